@@ -1,0 +1,136 @@
+# make            build into build/
+# make install    install beneath $(DESTDIR)$(PREFIX)
+# make demo, test, bench, lint    each first installs the packages that it lacks
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CC_FOR_BUILD ?= cc
+PYTHON ?= /usr/bin/python3
+JOBS := -j$(shell nproc)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wvla -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
+HARDENING := $(FORTIFY) -fstack-protector-strong -fstack-clash-protection \
+	-ftrivial-auto-var-init=zero -fPIE
+
+cflags_of = $(shell $(PKG_CONFIG) --cflags $1 2>/dev/null | sed 's/-I/-isystem /g')
+libs_of = $(shell $(PKG_CONFIG) --libs $1)
+HAVE_LLHTTP := $(shell $(PKG_CONFIG) --exists 'libllhttp >= 9.2.1' 2>/dev/null && echo yes)
+HTTP1_LIBS = $(if $(HAVE_LLHTTP),$(call libs_of,libllhttp),-lhttp_parser)
+
+DEFINES := -std=gnu17 -D_GNU_SOURCE -DCORDON_VERSION='"$(VERSION)"' -I. -I$(BUILD) \
+	$(if $(HAVE_LLHTTP),-DHAVE_LLHTTP) \
+	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl $(if $(HAVE_LLHTTP),libllhttp))
+COMPILE = $(CC) $(DEFINES) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
+
+# Each program takes from the library only what it calls, and loads only what that needs.
+FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
+LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard policy/*.c runtime/*/*.c))
+PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
+LIBRARY := $(BUILD)/libcordon.a
+HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+LIBS = $(call libs_of,jansson inih libcap libnl-3.0 libevent_core openssl) $(HTTP1_LIBS)
+objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
+
+.PHONY: all install uninstall clean demo test unit sanitized bench lint format
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/bin/cordon $(HELPERS)
+
+$(BUILD)/bin/cordon: $(call objects_of,$(wildcard cli/*.c) $(EXTRA_SOURCES)) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/libexec/cordon/cordon-%: $(BUILD)/runtime/%/main.o $(call objects_of,$(EXTRA_SOURCES)) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o $(LIBRARY)
+	$(LINK) -o $@ $^ $(LIBS) $(call libs_of,cmocka)
+
+$(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES)) $(BUILD)/generated/builtin.o
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/generated/builtin.o: $(BUILD)/generated/builtin.c
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/generated/builtin.c: tools/embed-profiles $(PROFILES)
+	@mkdir -p $(@D)
+	sh tools/embed-profiles $(PROFILES) >$@
+
+$(BUILD)/runtime/isolate/seccomp.o: $(BUILD)/generated/filters.h
+
+$(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/isolate/filters/filters.h
+	@mkdir -p $(@D)
+	$(CC_FOR_BUILD) -std=gnu17 -D_GNU_SOURCE -I. $(WARNINGS) -o $(@D)/compile-filters \
+		$(FILTER_SOURCES) $(shell pkg-config --cflags --libs libseccomp)
+	$(@D)/compile-filters >$@
+
+install: all
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/cordon
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/cordon' $(HELPERS)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/cordon' README.md docs/*.md
+	install -d '$(DESTDIR)$(PREFIX)/share/cordon'
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in \
+		>'$(DESTDIR)$(PREFIX)/share/cordon/cordon.apparmor'
+
+uninstall:
+	rm -rf $(foreach part,bin libexec share share/doc,'$(DESTDIR)$(PREFIX)/$(part)/cordon')
+
+clean:
+	rm -rf $(BUILD)
+
+demo:
+	@sh tools/install-packages build demo
+	@$(MAKE) -s $(JOBS) all
+	@sh examples/demo.sh $(BUILD)/bin/cordon
+
+SANITIZED := BUILD=$(BUILD)/sanitized FORTIFY= EXTRA_SOURCES=tests/sanitizers.c \
+	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+sanitized:
+	@$(MAKE) -s $(JOBS) $(SANITIZED) all $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
+
+test:
+	@sh tools/install-packages build test
+	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS) sanitized
+	@$(MAKE) -s unit
+	@$(MAKE) -s $(SANITIZED) unit
+	$(PYTHON) tests/isolated.py $(BUILD) -m pytest tests/e2e $(PYTEST_FLAGS)
+	$(PYTHON) tests/isolated.py $(BUILD)/sanitized -m pytest tests/e2e $(PYTEST_FLAGS)
+
+bench:
+	@sh tools/install-packages build bench
+	@$(MAKE) -s $(JOBS) all
+	$(PYTHON) tests/isolated.py $(BUILD) tests/bench/bench.py $(BENCH)
+
+C_FILES := $(wildcard cli/*.[ch] policy/*.[ch] runtime/*/*.[ch] runtime/*/*/*.[ch] tests/*.c tests/*/*.[ch])
+
+lint:
+	@sh tools/install-packages build lint
+	@$(MAKE) -s $(BUILD)/generated/filters.h
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
+	shellcheck .ci/run tools/* $(wildcard examples/*.sh examples/*/*.sh)
+	$(PYTHON) -m pyflakes tests examples
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples
+
+format:
+	clang-format -i $(C_FILES)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,33 @@
+#include "runtime/base/loop.h"
+
+#include "runtime/base/clock.h"
+
+struct event_base *loop_new(void)
+{
+	return must(event_base_new());
+}
+
+void event_drop(struct event **event)
+{
+	if (*event)
+		event_free(take_pointer(event));
+}
+
+struct event *event_watch(struct event_base *loop, int fd, short what, event_callback_fn callback,
+			  void *argument)
+{
+	struct event *event =
+		must(event_new(loop, fd, (short)(what | EV_PERSIST), callback, argument));
+
+	return must(event_add(event, NULL) == 0 ? event : NULL);
+}
+
+void event_after(struct event_base *loop, struct event **event, uint64_t milliseconds,
+		 event_callback_fn callback, void *argument)
+{
+	struct timeval delay = clock_interval(milliseconds);
+
+	if (!*event)
+		*event = must(evtimer_new(loop, callback, argument));
+	evtimer_add(*event, &delay);
+}

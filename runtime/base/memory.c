@@ -1,0 +1,139 @@
+#include "runtime/base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct arena_block {
+	struct arena_block *next;
+	max_align_t data[];
+};
+
+void free_pointer(void *variable)
+{
+	free(*(void **)variable);
+}
+
+void *must(void *allocated)
+{
+	if (!allocated) {
+		fputs("cordon: out of memory\n", stderr);
+		_exit(125);
+	}
+	return allocated;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return must(calloc(count ? count : 1, size));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+	return must(reallocarray(old, count ? count : 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+	return must(strdup(text));
+}
+
+char *xvformat(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xformat(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvformat(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+/* Lists double whenever their count reaches a power of two, so they store no capacity. */
+static bool is_full(size_t count)
+{
+	return (count & (count - 1)) == 0;
+}
+
+void strings_adopt(struct strings *list, char *text)
+{
+	if (is_full(list->count))
+		list->items = xreallocarray(list->items, 2 * list->count + 2, sizeof(char *));
+	list->items[list->count++] = text;
+	list->items[list->count] = NULL;
+}
+
+void strings_add(struct strings *list, const char *text)
+{
+	strings_adopt(list, xstrdup(text));
+}
+
+bool strings_contain(const struct strings *list, const char *text)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->items[i], text) == 0)
+			return true;
+	return false;
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct strings *list)
+{
+	if (list->count > 1)
+		qsort(list->items, list->count, sizeof(char *), compare_strings);
+}
+
+void strings_free(struct strings *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i]);
+	free(list->items);
+	*list = (struct strings){ 0 };
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	struct arena_block *block = xcalloc(1, sizeof(*block) + size);
+
+	block->next = arena->blocks;
+	arena->blocks = block;
+	return block->data;
+}
+
+char *arena_copy(struct arena *arena, const char *data, size_t length)
+{
+	char *copy = arena_alloc(arena, length + 1);
+
+	if (length > 0)
+		memcpy(copy, data, length);
+	return copy;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+{
+	if (count == 0)
+		return arena_alloc(arena, size);
+	if (!is_full(count))
+		return items;
+	return memcpy(arena_alloc(arena, 2 * count * size), items, count * size);
+}
+
+void arena_free(struct arena *arena)
+{
+	while (arena->blocks) {
+		struct arena_block *block = arena->blocks;
+
+		arena->blocks = block->next;
+		free(block);
+	}
+}

@@ -1,0 +1,91 @@
+#include "runtime/base/path.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/base/buffer.h"
+
+bool path_within(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+
+	return strncmp(path, folder, length) == 0 &&
+	       (length == 1 || path[length] == '\0' || path[length] == '/');
+}
+
+char *path_clean(const char *base, const char *path)
+{
+	auto_free char *whole = xformat("%s/%s", path[0] == '/' ? "" : base, path);
+	struct buffer clean = { 0 };
+
+	for (struct span rest = span_of(whole), part; span_next(&rest, "/", &part);) {
+		if (span_is(part, "..")) {
+			const char *text = buffer_text(&clean), *slash = strrchr(text, '/');
+
+			buffer_truncate(&clean, slash ? (size_t)(slash - text) : 0);
+		} else if (!span_is(part, ".")) {
+			buffer_add_byte(&clean, '/');
+			buffer_add_span(&clean, part);
+		}
+	}
+	if (buffer_length(&clean) == 0)
+		buffer_add_byte(&clean, '/');
+	return buffer_take_text(&clean);
+}
+
+char *path_parent(const char *path)
+{
+	auto_free char *copy = xstrdup(path);
+
+	return xstrdup(dirname(copy));
+}
+
+char *path_leaf(const char *path)
+{
+	auto_free char *copy = xstrdup(path);
+
+	return xstrdup(basename(copy));
+}
+
+int path_make_folders(const char *path, mode_t mode)
+{
+	auto_free char *partial = xformat("%s/", path);
+
+	for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (access(partial, F_OK) < 0 && mkdir(partial, mode) < 0 && errno != EEXIST)
+			return -1;
+		*slash = '/';
+	}
+	return 0;
+}
+
+const char *path_home(void)
+{
+	const char *home = getenv("HOME");
+
+	if (home && home[0] == '/')
+		return home;
+
+	const struct passwd *user = getpwuid(getuid());
+	return user && user->pw_dir[0] == '/' ? user->pw_dir : NULL;
+}
+
+char *path_xdg(const char *variable, const char *fallback)
+{
+	const char *base = getenv(variable);
+
+	if (base && base[0] == '/')
+		return path_clean(base, "cordon");
+
+	const char *home = path_home();
+	if (!home)
+		return NULL;
+
+	auto_free char *folder = path_clean(home, fallback);
+	return path_clean(folder, "cordon");
+}

@@ -1,0 +1,26 @@
+/* Paths as text, and the few places that Cordon finds by name. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "runtime/base/memory.h"
+
+/* Whether `path` is `folder` or lies beneath it. Both are absolute and clean. */
+bool path_within(const char *path, const char *folder);
+
+/* Makes `path` absolute, starting at `base`, and removes . and .. without looking at the disk. */
+char *path_clean(const char *base, const char *path) never_null;
+
+char *path_parent(const char *path) never_null;
+
+/* The last component, whatever slashes follow it. */
+char *path_leaf(const char *path) never_null;
+
+/* As mkdir -p. Returns -1 and leaves errno. */
+int path_make_folders(const char *path, mode_t mode);
+
+/* The user's home folder, or NULL if there is none. */
+const char *path_home(void);
+
+/* Cordon's folder under an XDG variable, or under `fallback` in the home; NULL without either. */
+char *path_xdg(const char *variable, const char *fallback);

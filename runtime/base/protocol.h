@@ -1,0 +1,68 @@
+/*
+ * What Cordon's processes say to each other. Each type lists its fields in order, and after a
+ * semicolon its descriptors. A change to any of them raises MESSAGE_VERSION.
+ */
+#pragma once
+
+enum message_type {
+	/* These two keep their numbers for ever, so that any version can stop any other. */
+	MSG_STOP = 1, /* client to keeper: nothing */
+	MSG_ERROR,    /* any reply: an error */
+
+	/* Client to keeper */
+	MSG_START,  /* name, whether throwaway, folders: authority, state, settings, home */
+	MSG_STATUS, /* nothing; answered by MSG_STATE */
+	MSG_RELOAD, /* how the stored policy has changed; answered by MSG_DONE */
+	MSG_EXEC,   /* job, timeout, variables, the caller's environment */
+	MSG_SIGNAL, /* signal, whether the command has to end; the keeper passes it to init */
+	MSG_ADOPT,  /* ; outputs that background processes still hold */
+
+	/* Keeper to client */
+	MSG_DONE,  /* nothing */
+	MSG_STATE, /* keeper's pid, Landlock ABI, start time, commands running; the sandbox's /proc
+		    */
+	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON */
+
+	/* Keeper to init; the id is the command's */
+	MSG_SPAWN, /* job, environment */
+	MSG_KILL,  /* enum reach */
+
+	/* Init, or a command before it executes, to keeper */
+	MSG_READY,   /* ; seccomp listener, door, DNS socket, /proc */
+	MSG_STARTED, /* ; outer ends of the streams (see job.h); the keeper passes it to the client
+		      */
+	MSG_FAILED,  /* an error: why the command cannot run */
+	MSG_EXITED,  /* exit code */
+
+	/* Keeper to egress */
+	MSG_SETUP,  /* sandbox name, uid, gid; CA key, DNS socket, the socket for what follows */
+	MSG_POLICY, /* the policy as JSON; answered by MSG_DONE */
+	MSG_CONNECTION, /* host, port, programs; the socket. The id is the connecting command's */
+
+	/* Egress to keeper, on a socket of their own, on which egress may block */
+	MSG_NAME, /* a name; answered by MSG_NAME with its stand-in address */
+	MSG_NOTE, /* one or more of: a command's id, a note for the journal */
+};
+
+/* How much of a command MSG_KILL ends. */
+enum reach {
+	REACH_NONE,
+	REACH_SESSION, /* spares what has left its session, as a daemon does */
+	REACH_TREE,
+};
+
+/* The descriptors that each helper is started with */
+enum { KEEPER_FD_FOLDER = 3, KEEPER_FD_LOCK, KEEPER_FD_STARTER };
+enum { EGRESS_FD_KEEPER = 3 };
+enum { TRUST_FD_FOLDER = 3, TRUST_FD_STARTER };
+
+enum exit_code {
+	EXIT_USAGE = 2,
+	EXIT_DENIED = 3,
+	EXIT_TIMED_OUT = 124,
+	EXIT_CORDON_FAILED = 125,
+	EXIT_NOT_EXECUTABLE = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+#define NO_TIMEOUT_GIVEN UINT64_MAX /* the policy's applies */

@@ -1,0 +1,41 @@
+/* Text for people: made harmless to show, quoted for a shell, and spelled for or read from them. */
+#pragma once
+
+#include "runtime/base/buffer.h"
+
+/* The length of the UTF-8 character that starts `text`, or 0 if it is malformed. */
+size_t utf8_decode(struct span text, uint32_t *character);
+void utf8_encode(struct buffer *out, uint32_t character);
+bool utf8_valid(struct span text);
+
+/* The value of a hexadecimal digit, or -1. */
+int hex_value(char digit);
+
+/* Adds `text` with controls, direction overrides and malformed bytes spelled as \xNN. */
+void text_escape(struct buffer *out, struct span text);
+
+/* Adds `word` so that a POSIX shell reads it back as one word. */
+void text_quote(struct buffer *out, const char *word);
+
+void text_base64(struct buffer *out, struct span data);
+void text_lower(char *text);
+void text_upper(char *text);
+
+/* Finds the candidate that a mistyped word most likely meant. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL if nothing offered was near */
+	size_t distance;
+};
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+
+enum { DURATION_MS_MAX = 2000000000 }; /* about 23 days */
+
+/* Reads 90, 90s, 1.5s, 500ms, 30m, 2h or 1d. */
+int duration_parse(const char *text, uint64_t *milliseconds, struct error *err);
+
+struct short_text {
+	char text[40];
+};
+struct short_text duration_text(uint64_t milliseconds);
+struct short_text size_text(uint64_t bytes);
