@@ -1,0 +1,9 @@
+/* The INI files under profiles/, built into the program by the Makefile. */
+#pragma once
+
+struct builtin_file {
+	const char *name; /* its path beneath profiles/, less ".ini"; NULL ends the list */
+	const char *text;
+};
+
+extern const struct builtin_file builtin_files[];

@@ -1,0 +1,120 @@
+#include "policy/document.h"
+
+#include <string.h>
+
+json_t *document_new(void)
+{
+	return must(json_pack("{s:i, s:{}}", "version", DOCUMENT_VERSION, "sections"));
+}
+
+json_t *document_section(json_t *document, const char *heading, const char *origin)
+{
+	json_t *section = json_member_object(json_member_object(document, "sections"), heading);
+
+	if (!json_object_get(section, "origin"))
+		json_put_text(section, "origin", origin);
+	json_member_object(section, "keys");
+	return section;
+}
+
+json_t *section_entries(const json_t *section, const char *key)
+{
+	return json_object_get(json_object_get(section, "keys"), key);
+}
+
+static void append(json_t *section, const char *key, json_t *entry)
+{
+	json_t *entries = json_member_array(json_member_object(section, "keys"), key);
+
+	must(json_array_append(entries, entry) == 0 ? entry : NULL);
+}
+
+void section_add(json_t *section, const char *key, struct span value, const char *origin)
+{
+	json_auto_t *entry = must(json_pack("{s:o, s:o}", "value", json_from_span(value), "origin",
+					    json_from_span(span_of(origin))));
+
+	append(section, key, entry);
+}
+
+static int merge_entry(void *section, const struct key *key, json_t *entry, struct error *err)
+{
+	bool clears = *json_text(entry, "value") == '\0';
+
+	if (clears || key->shape == SHAPE_ONE)
+		json_object_del(json_object_get(section, "keys"), key->name);
+	if (!clears && strcmp(key->name, "extends") != 0)
+		append(section, key->name, entry);
+	return 0;
+}
+
+void document_merge(json_t *document, json_t *upper)
+{
+	auto_strings struct strings none = { 0 };
+	const char *heading;
+	json_t *section;
+
+	json_object_foreach(json_object_get(upper, "sections"), heading, section) {
+		if (strchr(heading, ' '))
+			json_object_del(json_object_get(document, "sections"), heading);
+
+		json_t *merged = document_section(document, heading, json_text(section, "origin"));
+		section_visit(heading, section, merge_entry, merged, &none);
+		if (json_object_get(section, "faulty"))
+			json_object_set_new(merged, "faulty", json_true());
+	}
+}
+
+void problem_add(struct strings *problems, const char *origin, const struct error *err)
+{
+	strings_adopt(problems, xformat("%s: %s", origin, err->text));
+}
+
+void section_visit(const char *heading, json_t *section, entry_visitor *visit, void *context,
+		   struct strings *problems)
+{
+	json_t *entries, *entry;
+	const char *name;
+	struct error err;
+	size_t index;
+
+	json_object_foreach(json_object_get(section, "keys"), name, entries) {
+		const struct key *key = schema_find_key(heading, name, &err);
+
+		json_array_foreach(entries, index, entry)
+			if (!key || visit(context, key, entry, &err) < 0)
+				problem_add(problems, json_text(entry, "origin"), &err);
+	}
+}
+
+static int render_entry(void *out, const struct key *key, json_t *entry, struct error *err)
+{
+	struct span value = span_of(json_text(entry, "value")), name;
+	bool assigns = key->shape == SHAPE_ASSIGNMENTS;
+
+	buffer_printf(out, "%s = ", key->name);
+	if (assigns && span_split(value, '=', &name, &value))
+		buffer_printf(out, "%.*s=", SPAN_ARGS(name));
+	if (span_until(value, assigns ? "#;\"' \t" : "#;\"'") == value.length &&
+	    span_same(span_trim(value), value))
+		buffer_printf(out, "%.*s\n", SPAN_ARGS(value));
+	else
+		buffer_printf(out, span_has(value, '"') ? "'%.*s'\n" : "\"%.*s\"\n",
+			      SPAN_ARGS(value));
+	return 0;
+}
+
+void document_render(struct buffer *out, json_t *document)
+{
+	auto_strings struct strings none = { 0 };
+	const char *heading, *gap = "";
+	json_t *section;
+
+	json_object_foreach(json_object_get(document, "sections"), heading, section) {
+		if (json_object_size(json_object_get(section, "keys")) == 0)
+			continue;
+		buffer_printf(out, "%s[%s]\n", gap, heading);
+		section_visit(heading, section, render_entry, out, &none);
+		gap = "\n";
+	}
+}

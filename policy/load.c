@@ -1,0 +1,124 @@
+#include "policy/load.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "policy/lookup.h"
+#include "policy/profile.h"
+#include "policy/reader.h"
+#include "runtime/base/path.h"
+
+struct loader {
+	struct strings chain; /* the real paths, or built-in names, of the files read so far */
+	json_t *layers;       /* their documents, the outermost first */
+	struct strings *problems;
+};
+
+/* What a file extends. */
+struct parent {
+	char *profile, *file;
+	const char *origin; /* NULL for the outermost */
+	bool builtin_only;
+};
+
+static void parent_free(struct parent *parent)
+{
+	free(parent->profile);
+	free(parent->file);
+	*parent = (struct parent){ 0 };
+}
+
+static int enter_chain(struct loader *loader, const char *name, const char *path, struct error *err)
+{
+	auto_free char *real = path ? realpath(path, NULL) : NULL;
+
+	if (strings_contain(&loader->chain, real ? real : name))
+		return fail(err, 0, "extending '%s' makes a circle; remove one 'extends'", name);
+	if (loader->chain.count == EXTENDS_DEPTH_MAX)
+		return fail(err, 0, "extending '%s' makes a chain of over %d files; shorten it",
+			    name, EXTENDS_DEPTH_MAX);
+	strings_add(&loader->chain, real ? real : name);
+	return 0;
+}
+
+static int find_parent(const struct policy_source *source, json_t *document, const char *own_name,
+		       struct parent *parent, struct error *err)
+{
+	json_t *section = json_object_get(json_object_get(document, "sections"), "policy");
+	json_t *entry = json_array_get(section_entries(section, "extends"), 0);
+	const char *name = json_text(entry, "value");
+
+	if (!entry)
+		return 0;
+	parent->origin = json_text(entry, "origin");
+	if (strchr(name, '/') || span_ends(span_of(name), ".ini"))
+		return reader_expand_path(source, name, &parent->file, err);
+	parent->profile = xstrdup(name);
+	/* The user's coder.ini builds on the built-in one, and a built-in one on no file. */
+	parent->builtin_only = own_name && strcmp(own_name, name) == 0;
+	return 0;
+}
+
+/* Reads the file that *next names, and replaces *next with what that file extends. */
+static int read_layer(struct loader *loader, struct parent *next, struct error *err)
+{
+	auto_profile struct profile profile = { 0 };
+
+	if ((next->file ? profile_read(next->file, &profile, err) :
+			  profile_find(next->profile, next->builtin_only, &profile, err)) < 0)
+		return -1;
+
+	auto_free char *name =
+		profile.path ? xstrdup(profile.path) : xformat("%s.ini", next->profile);
+	if (enter_chain(loader, name, profile.path, err) < 0)
+		return -1;
+
+	auto_free char *here = profile.path ? getcwd(NULL, 0) : NULL;
+	auto_free char *whole = path_clean(here ? here : "/", name), *folder = path_parent(whole);
+	auto_free char *own_name = take_pointer(&next->profile);
+	struct policy_source source = { name, folder, path_home(), buffer_span(&profile.bytes) };
+	json_t *document = reader_read(&source, loader->problems);
+
+	json_array_append_new(loader->layers, document);
+	parent_free(next);
+
+	int result = find_parent(&source, document, own_name, next, err);
+	next->builtin_only |= !profile.path;
+	return result;
+}
+
+static int compare_problems(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+struct policy *policy_load(const struct policy_choice *choice, struct strings *problems)
+{
+	json_auto_t *layers = must(json_array()), *document = document_new();
+	struct loader loader = { .layers = layers, .problems = problems };
+	cleanup_with(parent_free) struct parent next = { 0 };
+	struct error err;
+
+	if (choice->file)
+		next.file = xstrdup(choice->file);
+	else
+		next.profile = xstrdup(choice->profile);
+	while (next.file || next.profile) {
+		if (read_layer(&loader, &next, &err) == 0)
+			continue;
+		if (next.origin)
+			problem_add(problems, next.origin, &err);
+		else
+			strings_add(problems, err.text);
+		break;
+	}
+	strings_free(&loader.chain);
+	for (size_t i = json_array_size(layers); i-- > 0;)
+		document_merge(document, json_array_get(layers, i));
+	lookup_resolve(document, choice->state_folder, problems);
+
+	struct policy *policy = policy_compile(document, problems);
+	if (problems->count > 1)
+		qsort(problems->items, problems->count, sizeof(char *), compare_problems);
+	return policy;
+}

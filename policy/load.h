@@ -1,0 +1,15 @@
+/* From a profile's or a file's name to a policy: follows `extends`, and looks paths up on the host.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+enum { EXTENDS_DEPTH_MAX = 16 };
+
+struct policy_choice {
+	const char *profile, *file; /* one of them */
+	const char *state_folder;   /* which no grant may name; may be NULL */
+};
+
+/* Returns NULL after adding every fault to `problems`, in the order of files and lines. */
+struct policy *policy_load(const struct policy_choice *choice, struct strings *problems);

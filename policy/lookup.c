@@ -1,0 +1,134 @@
+#include "policy/lookup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/base/text.h"
+
+enum { PEM_FILE_MAX = 1 << 20 };
+
+/* A grant at or above one of these would cover what the sandbox has of its own there. */
+static const char *const own_places[] = {
+	"/workspace",
+	"/home/sandbox",
+	"/etc/ssl/certs",
+	"/dev/pts",
+};
+
+static int check_grant(const char *path, mode_t mode, const char *state_folder, struct error *err)
+{
+	if (state_folder && path_within(path, state_folder))
+		return fail(err, 0,
+			    "'%s' is Cordon's own state, which no sandbox may see; move files "
+			    "with 'cordon copy'",
+			    path);
+	if (path_within(path, "/proc"))
+		return fail(err, 0,
+			    "'%s' would show the host's processes; the sandbox has its own "
+			    "/proc",
+			    path);
+	for (size_t i = 0; i < COUNT(own_places); i++)
+		if (path_within(own_places[i], path))
+			return fail(err, 0,
+				    "'%s' would cover the sandbox's own %s; grant the files "
+				    "or folders beneath it that you need",
+				    path, own_places[i]);
+	if (S_ISCHR(mode))
+		return fail(err, 0, "'%s' is a device; write 'device = %s'", path, path);
+	if (!S_ISDIR(mode) && !S_ISREG(mode))
+		return fail(err, 0,
+			    "'%s' is a socket, pipe or disk; only files and folders can be "
+			    "granted",
+			    path);
+	return 0;
+}
+
+static int resolve_path(const struct key *key, json_t *entry, const char *state_folder,
+			struct error *err)
+{
+	const char *path = json_text(entry, "value");
+	auto_free char *real = realpath(path, NULL);
+	struct stat status;
+
+	if (!real || stat(real, &status) < 0) {
+		error_set(err, errno, "cannot use '%s' for '%s'", path, key->name);
+		return fail_advising(err, "create it, or correct the path (one to a line)");
+	}
+	if (!utf8_valid(span_of(real)))
+		return fail(err, 0, "'%s' leads to a path that is not UTF-8; rename that", path);
+	if (key->lookup == LOOKUP_GRANT && check_grant(real, status.st_mode, state_folder, err) < 0)
+		return -1;
+	if (key->lookup == LOOKUP_MASK && !S_ISDIR(status.st_mode))
+		return fail(err, 0,
+			    "cannot hide the file '%s': its mask would fall off when the host "
+			    "saves it by renaming; hide its folder, or move it into one",
+			    path);
+	if (key->lookup == LOOKUP_DEVICE && !S_ISCHR(status.st_mode))
+		return fail(err, 0, "'%s' is not a character device; use 'read' or 'write'", path);
+	json_put_text(entry, "resolved", real);
+	return 0;
+}
+
+/* The program need not exist on the host: it may be one that is built in the sandbox. */
+static int resolve_program(json_t *entry, struct error *err)
+{
+	auto_free char *real = realpath(json_text(entry, "value"), NULL);
+
+	json_put_text(entry, "resolved", real);
+	return 0;
+}
+
+/* Keeps the certificates alone, so that a key in the same file is never stored. */
+static int resolve_certificates(json_t *entry, struct error *err)
+{
+	const struct span begin = span_of("-----BEGIN CERTIFICATE-----");
+	const struct span end = span_of("-----END CERTIFICATE-----");
+	const char *path = json_text(entry, "value");
+	auto_buffer struct buffer file = { 0 }, kept = { 0 };
+
+	if (file_read(AT_FDCWD, path, PEM_FILE_MAX, &file) < 0) {
+		error_set(err, errno, "cannot read '%s' for 'ca'", path);
+		return fail_advising(err, "name a PEM file of at most 1 MiB");
+	}
+	for (struct span rest = buffer_span(&file), block;;) {
+		rest = span_after(rest, span_find(rest, begin));
+		if (!span_take(&rest, span_find(rest, end) + end.length, &block))
+			break;
+		buffer_printf(&kept, "%.*s\n", SPAN_ARGS(block));
+	}
+	if (buffer_length(&kept) == 0)
+		return fail(err, 0,
+			    "'%s' holds no PEM certificate; convert a DER file with "
+			    "'openssl x509 -inform der'",
+			    path);
+	json_put_text(entry, "resolved", buffer_text(&kept));
+	return 0;
+}
+
+static int resolve_entry(void *state_folder, const struct key *key, json_t *entry,
+			 struct error *err)
+{
+	switch (key->lookup) {
+	case LOOKUP_NONE:
+		return 0;
+	case LOOKUP_PROGRAM:
+		return resolve_program(entry, err);
+	case LOOKUP_PEM:
+		return resolve_certificates(entry, err);
+	default:
+		return resolve_path(key, entry, state_folder, err);
+	}
+}
+
+void lookup_resolve(json_t *document, const char *state_folder, struct strings *problems)
+{
+	const char *heading;
+	json_t *section;
+
+	json_object_foreach(json_object_get(document, "sections"), heading, section)
+		section_visit(heading, section, resolve_entry, (void *)state_folder, problems);
+}

@@ -1,0 +1,102 @@
+/*
+ * A policy, ready for decisions. It is compiled from a document (see document.h), which is what a
+ * sandbox stores. A zeroed field always means the least access.
+ */
+#pragma once
+
+#include "policy/host.h"
+#include "policy/rule.h"
+#include "runtime/base/json.h"
+
+/* One value of one key. */
+struct entry {
+	const char *value;
+	const char *resolved; /* what the host made of it at load: a real path, a file's contents */
+	const char *origin;   /* FILE:LINE */
+};
+
+struct entries {
+	struct entry *items;
+	size_t count;
+};
+
+/* A value out of a fixed set; `origin` is NULL if the policy does not set it. */
+struct choice {
+	unsigned value;
+	const char *origin;
+};
+
+struct port_range {
+	uint16_t first, last;
+};
+
+struct port_ranges {
+	struct port_range *items;
+	size_t count;
+};
+
+struct host_patterns {
+	struct host_pattern *items;
+	size_t count;
+};
+
+struct rules {
+	struct rule *items;
+	size_t count;
+};
+
+struct ranges {
+	struct range *items;
+	size_t count;
+};
+
+struct addresses {
+	struct address *items;
+	size_t count;
+};
+
+enum waiver { WAIVE_LANDLOCK = 1 << 0, WAIVE_SOCKETS = 1 << 1 };
+enum protocol { PROTOCOL_HTTP };
+enum access { ACCESS_NONE, ACCESS_READ_ONLY, ACCESS_READ_WRITE, ACCESS_FULL };
+enum enforcement { ENFORCEMENT_ENFORCE, ENFORCEMENT_AUDIT };
+
+struct egress_section {
+	const char *heading; /* "egress NAME" */
+	const char *origin;
+	struct host_patterns hosts;
+	struct port_ranges ports;
+	struct choice protocol, access, enforcement;
+	struct rules allow, deny;
+	struct entries binaries;
+	struct addresses addresses;
+	struct ranges private_ranges;
+};
+
+struct policy {
+	struct choice version, waivers;
+	struct entries read, write, hide, exclude, devices;
+	struct entries pass, set;
+	struct choice ptrace;
+	uint64_t exec_timeout_ms;
+	struct choice otherwise;
+	struct entries authorities;
+	struct range stand_ins;
+	LIST(struct egress_section) egress;
+
+	json_t *document; /* the texts above point into this and into the arena */
+	struct arena arena;
+};
+
+/* Adds one line to `problems` for each fault; returns NULL if there was any. */
+struct policy *policy_compile(json_t *document, struct strings *problems);
+
+/* As policy_compile, for a document that was checked when it was stored. */
+int policy_from_stored(json_t *document, struct policy **ret_policy, struct error *err);
+
+void policy_free(struct policy **policy);
+#define auto_policy cleanup_with(policy_free)
+
+const char *access_name(enum access access);
+
+/* The least `access` that includes the method. */
+enum access access_needed(const char *method);

@@ -1,0 +1,176 @@
+#include "policy/rule.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "policy/glob.h"
+#include "runtime/base/text.h"
+
+static const char *const methods[] = {
+	"GET",   "HEAD",   "OPTIONS",  "POST",      "PUT",   "PATCH", "DELETE",
+	"TRACE", "QUERY",  "PROPFIND", "PROPPATCH", "MKCOL", "COPY",  "MOVE",
+	"LOCK",  "UNLOCK", "REPORT",   "SEARCH",    "PURGE",
+};
+
+uint32_t method_bit(const char *method)
+{
+	size_t i = 0;
+
+	while (i < COUNT(methods) && strcasecmp(method, methods[i]) != 0)
+		i++;
+	return 1U << i;
+}
+
+static int parse_method(struct span word, uint32_t *set, struct error *err)
+{
+	auto_free char *name = span_dup(word);
+	struct suggestion near = { .typed = name };
+
+	text_upper(name);
+	if (strcmp(name, "*") == 0) {
+		*set = UINT32_MAX;
+		return 0;
+	}
+	if (method_bit(name) != method_bit("")) {
+		*set |= method_bit(name) | (strcmp(name, "GET") == 0 ? method_bit("HEAD") : 0);
+		return 0;
+	}
+	for (size_t i = 0; i < COUNT(methods); i++)
+		suggestion_offer(&near, methods[i]);
+	error_set(err, 0, "'%.*s' is not a method", SPAN_ARGS(word));
+	return near.best ? fail_advising(err, "did you mean '%s'?", near.best) :
+			   fail_advising(err, "a rule is a method and a path, like 'GET /api/**'");
+}
+
+static struct span decoded(struct arena *arena, struct span field)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	target_decode_field(&text, field);
+	return (struct span){ arena_copy(arena, buffer_text(&text), buffer_length(&text)),
+			      buffer_length(&text) };
+}
+
+static int parse_constraints(struct arena *arena, struct rule *rule, struct error *err)
+{
+	struct span rest = span_of(rule->pattern.query ? rule->pattern.query : "");
+
+	for (struct span field, key, pattern; span_next(&rest, "&", &field);) {
+		if (!span_split(field, '=', &key, &pattern) || key.length == 0)
+			return fail(err, 0,
+				    "'%.*s' constrains no key; write '?key=value' or '?key=*'",
+				    SPAN_ARGS(field));
+		*list_append(arena, &rule->constraints) =
+			(struct query_constraint){ decoded(arena, key), decoded(arena, pattern) };
+	}
+	return 0;
+}
+
+int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct error *err)
+{
+	struct span whole = span_of(text), names = span_first(whole, span_until(whole, "/"));
+	struct span path = span_after(whole, names.length), word, piece;
+	auto_buffer struct buffer encoded = { 0 };
+
+	if (path.length == 0 || span_trim(names).length == 0 || span_same(span_trim(names), names))
+		return fail(err, 0,
+			    "'%s' is not a rule; write a method, or * for any, and a path "
+			    "that starts with '/', like 'GET /api/**'",
+			    text);
+	while (span_next(&names, " \t,|", &word))
+		if (parse_method(word, &rule->methods, err) < 0)
+			return -1;
+	if (span_find(path, span_of(" /")) < path.length)
+		return fail(err, 0,
+			    "'%s' looks like two rules; write one a line, or spell the "
+			    "space as %%20",
+			    text);
+	while (span_split(path, ' ', &piece, &path))
+		buffer_printf(&encoded, "%.*s%%20", SPAN_ARGS(piece));
+	buffer_add_span(&encoded, piece);
+	if (target_parse(arena, buffer_span(&encoded), &rule->pattern, err) < 0)
+		return fail_within(err, "'%s'", text);
+	rule->text = text;
+	return parse_constraints(arena, rule, err);
+}
+
+struct tally {
+	size_t matching, other;
+};
+
+/* Counts the values of one key, with fields split at `separators`. */
+static struct tally count_values(const struct query_constraint *constraint, const char *query,
+				 const char *separators, unsigned flags)
+{
+	struct span rest = span_of(query ? query : ""), field, key, value;
+	auto_buffer struct buffer text = { 0 };
+	struct tally tally = { 0 };
+
+	while (span_next(&rest, separators, &field)) {
+		span_split(field, '=', &key, &value);
+		buffer_truncate(&text, 0);
+		target_decode_field(&text, key);
+		if (!glob_matches(constraint->key, buffer_span(&text), flags))
+			continue;
+		buffer_truncate(&text, 0);
+		target_decode_field(&text, value);
+		if (glob_matches(constraint->pattern, buffer_span(&text), flags))
+			tally.matching++;
+		else
+			tally.other++;
+	}
+	return tally;
+}
+
+/* Some servers also split a query at semicolons. */
+static const char *const query_separators[] = { "&", "&;" };
+
+bool rule_allows(const struct rule *rule, uint32_t method, const struct target *target,
+		 enum reading reading)
+{
+	if (!(rule->methods & method) || !glob_matches(span_of(rule->pattern.readings[reading]),
+						       span_of(target->readings[reading]), 0))
+		return false;
+	for (size_t i = 0; i < rule->constraints.count; i++) {
+		for (size_t j = 0; j < COUNT(query_separators); j++) {
+			struct tally tally =
+				count_values(&rule->constraints.items[i], target->query,
+					     query_separators[j], GLOB_NO_SEGMENTS);
+
+			if (tally.matching == 0 || tally.other > 0)
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool path_denied(struct span pattern, struct span path)
+{
+	auto_buffer struct buffer bare_pattern = { 0 }, bare_path = { 0 };
+
+	if (glob_matches(pattern, path, GLOB_FOLD_CASE))
+		return true;
+	target_strip(&bare_pattern, pattern);
+	target_strip(&bare_path, path);
+	return glob_matches(buffer_span(&bare_pattern), buffer_span(&bare_path), GLOB_FOLD_CASE);
+}
+
+bool rule_denies(const struct rule *rule, uint32_t method, const struct target *target,
+		 enum reading reading)
+{
+	if (!(rule->methods & method) || !path_denied(span_of(rule->pattern.readings[reading]),
+						      span_of(target->readings[reading])))
+		return false;
+	for (size_t i = 0; i < rule->constraints.count; i++) {
+		size_t matching = 0;
+
+		for (size_t j = 0; j < COUNT(query_separators); j++)
+			matching +=
+				count_values(&rule->constraints.items[i], target->query,
+					     query_separators[j], GLOB_NO_SEGMENTS | GLOB_FOLD_CASE)
+					.matching;
+		if (matching == 0)
+			return false;
+	}
+	return true;
+}

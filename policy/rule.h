@@ -1,0 +1,27 @@
+/* One `allow` or `deny` line: methods, a path pattern, and constraints on the query. */
+#pragma once
+
+#include "policy/target.h"
+
+struct query_constraint {
+	struct span key, pattern;
+};
+
+struct rule {
+	uint32_t methods;
+	struct target pattern;
+	LIST(struct query_constraint) constraints;
+	const char *text, *origin;
+};
+
+/* Reads "METHODS PATH[?KEY=GLOB&...]". */
+int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct error *err);
+
+/* A method as a member of a set of methods. Those that rules cannot name share one bit. */
+uint32_t method_bit(const char *method);
+
+/* Where there is doubt, an allow does not match and a deny does. */
+bool rule_allows(const struct rule *rule, uint32_t method, const struct target *target,
+		 enum reading reading);
+bool rule_denies(const struct rule *rule, uint32_t method, const struct target *target,
+		 enum reading reading);

@@ -1,0 +1,185 @@
+#include "policy/schema.h"
+
+#include <string.h>
+
+#include "policy/values.h"
+#include "runtime/base/text.h"
+
+static const struct section_kind kinds[] = {
+	{ .name = "policy" },
+	{ .name = "filesystem" },
+	{ .name = "environment" },
+	{ .name = "process" },
+	{ .name = "limits" },
+	{ .name = "network" },
+	{ .name = "egress", .named = true },
+	{ .name = "secret", .named = true, .reserved = true },
+};
+
+static const struct keyword versions[] = { { "1", 1 }, { 0 } };
+static const struct keyword waivers[] = { { "landlock", WAIVE_LANDLOCK },
+					  { "sockets", WAIVE_SOCKETS },
+					  { 0 } };
+static const struct keyword switches[] = { { "yes", 1 },   { "no", 0 }, { "true", 1 },
+					   { "false", 0 }, { "on", 1 }, { "off", 0 },
+					   { "1", 1 },     { "0", 0 },  { 0 } };
+static const struct keyword defaults[] = { { "deny", 0 }, { 0 } };
+static const struct keyword protocols[] = { { "http", PROTOCOL_HTTP }, { 0 } };
+static const struct keyword accesses[] = { { "read-only", ACCESS_READ_ONLY },
+					   { "read-write", ACCESS_READ_WRITE },
+					   { "full", ACCESS_FULL },
+					   { 0 } };
+static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE },
+					       { "audit", ENFORCEMENT_AUDIT },
+					       { 0 } };
+
+#define POLICY(field) offsetof(struct policy, field)
+#define EGRESS(field) offsetof(struct egress_section, field)
+
+/* clang-format off */
+static const struct key keys[] = {
+	{ "policy", "version", SHAPE_ONE, value_choice, POLICY(version),
+	  "the version of this format", .keywords = versions },
+	{ "policy", "extends", SHAPE_ONE, value_ignored,
+	  .help = "a profile or file to build on" },
+	{ "policy", "waive", SHAPE_WORDS, value_choice, POLICY(waivers),
+	  "start even where the host lacks this protection", .keywords = waivers },
+
+	{ "filesystem", "read", SHAPE_LINES, value_entry, POLICY(read),
+	  "a host path to show read-only", .lookup = LOOKUP_GRANT },
+	{ "filesystem", "write", SHAPE_LINES, value_entry, POLICY(write),
+	  "a host path to show writable", .lookup = LOOKUP_GRANT },
+	{ "filesystem", "hide", SHAPE_LINES, value_entry, POLICY(hide),
+	  "a folder to mask inside a grant", .lookup = LOOKUP_MASK },
+	{ "filesystem", "exclude", SHAPE_LINES, value_entry, POLICY(exclude),
+	  .help = "a pattern of files that are never copied in" },
+	{ "filesystem", "device", SHAPE_LINES, value_entry, POLICY(devices),
+	  "a character device to show", .lookup = LOOKUP_DEVICE },
+
+	{ "environment", "pass", SHAPE_WORDS, value_variable, POLICY(pass),
+	  .help = "host variables that enter" },
+	{ "environment", "set", SHAPE_ASSIGNMENTS, value_assignment, POLICY(set),
+	  .help = "NAME=VALUE for every command" },
+
+	{ "process", "ptrace", SHAPE_ONE, value_choice, POLICY(ptrace),
+	  "debuggers work, among the sandbox's own processes", .keywords = switches },
+
+	{ "limits", "exec_timeout", SHAPE_ONE, value_duration, POLICY(exec_timeout_ms),
+	  .help = "how long a command may run; 0 for no limit" },
+	{ "limits", .name = "memory" },
+	{ "limits", .name = "processes" },
+	{ "limits", .name = "cpu" },
+	{ "limits", .name = "disk" },
+	{ "limits", .name = "lifetime" },
+	{ "limits", .name = "on_timeout" },
+
+	{ "network", "default", SHAPE_ONE, value_choice, POLICY(otherwise),
+	  "what becomes of a connection that no section names", .keywords = defaults },
+	{ "network", "ca", SHAPE_LINES, value_entry, POLICY(authorities),
+	  "a PEM file also trusted when verifying servers", .lookup = LOOKUP_PEM },
+	{ "network", "stand_ins", SHAPE_ONE, value_stand_ins, POLICY(stand_ins),
+	  .help = "the IPv4 range that names resolve to inside" },
+	{ "network", .name = "use" },
+	{ "network", .name = "upstream_proxy" },
+
+	{ "egress", "host", SHAPE_WORDS, value_host, EGRESS(hosts),
+	  .help = "names, wildcards, addresses or ranges" },
+	{ "egress", "port", SHAPE_WORDS, value_port, EGRESS(ports),
+	  .help = "ports and ranges; default 80 443" },
+	{ "egress", "protocol", SHAPE_ONE, value_choice, EGRESS(protocol),
+	  "what the connection carries", .keywords = protocols },
+	{ "egress", "access", SHAPE_ONE, value_choice, EGRESS(access),
+	  "the methods allowed on every path", .keywords = accesses },
+	{ "egress", "allow", SHAPE_LINES, value_rule, EGRESS(allow),
+	  .help = "METHOD PATH to allow" },
+	{ "egress", "deny", SHAPE_LINES, value_rule, EGRESS(deny),
+	  .help = "METHOD PATH to deny, whatever allows it" },
+	{ "egress", "binary", SHAPE_LINES, value_entry, EGRESS(binaries),
+	  "only this program and its descendants", .lookup = LOOKUP_PROGRAM },
+	{ "egress", "enforcement", SHAPE_ONE, value_choice, EGRESS(enforcement),
+	  "audit passes and logs what this section would deny", .keywords = enforcements },
+	{ "egress", "address", SHAPE_WORDS, value_address, EGRESS(addresses),
+	  .help = "dial exactly this, with no lookup" },
+	{ "egress", "private", SHAPE_WORDS, value_private, EGRESS(private_ranges),
+	  .help = "ranges that are not public, which these names may resolve to" },
+	{ "egress", .name = "websocket" },
+};
+/* clang-format on */
+
+const char *access_name(enum access access)
+{
+	return access == ACCESS_NONE ? "none" : accesses[access - ACCESS_READ_ONLY].name;
+}
+
+const struct section_kind *schema_find_section(const char *kind, struct error *err)
+{
+	struct suggestion near = { .typed = kind };
+
+	for (size_t i = 0; i < COUNT(kinds); i++) {
+		if (strcmp(kinds[i].name, kind) != 0) {
+			suggestion_offer(&near, kinds[i].name);
+		} else if (kinds[i].reserved) {
+			error_set(err, 0,
+				  "[%s] is not supported by this version of Cordon; remove it",
+				  kind);
+			return NULL;
+		} else {
+			return &kinds[i];
+		}
+	}
+	error_set(err, 0, "unknown section [%s]", kind);
+	if (near.best)
+		error_advise(err, "did you mean [%s]?", near.best);
+	else
+		error_advise(err, "'cordon policy keys' lists the sections");
+	return NULL;
+}
+
+const struct key *schema_find_key(const char *heading, const char *name, struct error *err)
+{
+	struct span kind = span_first(span_of(heading), strcspn(heading, " "));
+	struct suggestion near = { .typed = name };
+	const struct key *elsewhere = NULL;
+
+	for (const struct key *key = keys; key < keys + COUNT(keys); key++) {
+		bool here = span_is(kind, key->section);
+
+		if (strcmp(key->name, name) != 0)
+			continue;
+		if (here && key->parse)
+			return key;
+		if (here) {
+			error_set(err, 0,
+				  "'%s' in [%s] is not supported by this version of Cordon; "
+				  "remove it",
+				  name, heading);
+			return NULL;
+		}
+		elsewhere = key;
+	}
+	for (const struct key *key = keys; key < keys + COUNT(keys); key++)
+		if (span_is(kind, key->section))
+			suggestion_offer(&near, key->name);
+	error_set(err, 0, "unknown key '%s' in [%s]", name, heading);
+	if (elsewhere)
+		error_advise(err, "it belongs in [%s]", elsewhere->section);
+	else if (near.best)
+		error_advise(err, "did you mean '%s'?", near.best);
+	else
+		error_advise(err, "'cordon policy keys' lists the keys");
+	return NULL;
+}
+
+const struct key *schema_key_at(size_t index)
+{
+	return index < COUNT(keys) ? &keys[index] : NULL;
+}
+
+int schema_check(const struct key *key, const char *value, struct error *err)
+{
+	auto_arena struct arena arena = { 0 };
+	char *scratch = arena_alloc(&arena, key->offset + sizeof(struct policy));
+
+	return key->parse(
+		&(struct parsing){ &arena, key, { value, value, "" }, scratch + key->offset }, err);
+}

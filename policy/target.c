@@ -1,0 +1,190 @@
+#include "policy/target.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "runtime/base/text.h"
+
+/* The byte that a %XX at `at` stands for, or -1. */
+static int escape_at(struct span text, size_t at)
+{
+	if (text.data[at] != '%' || at + 2 >= text.length)
+		return -1;
+
+	int high = hex_value(text.data[at + 1]), low = hex_value(text.data[at + 2]);
+	return high < 0 || low < 0 ? -1 : high << 4 | low;
+}
+
+static int check_bytes(struct span text, struct error *err)
+{
+	if (text.length > TARGET_BYTES_MAX)
+		return fail(err, 0, "the path and query are over %d bytes", TARGET_BYTES_MAX);
+	if (!span_starts(text, "/"))
+		return fail(err, 0, "the path does not start with '/'");
+	for (size_t i = 0; i < text.length; i++) {
+		unsigned char byte = (unsigned char)text.data[i];
+
+		if (byte <= ' ' || byte == 0x7f || byte == '#')
+			return fail(err, 0,
+				    "the path or query holds a byte that must be sent as %%%02X",
+				    byte);
+	}
+	return 0;
+}
+
+/* RFC 3986 6.2.2: unreserved characters are decoded, and other escapes are put in upper case. */
+static int normalise_escapes(struct buffer *out, struct span path, struct error *err)
+{
+	for (size_t i = 0; i < path.length; i++) {
+		int byte = (unsigned char)path.data[i];
+		bool encode = byte >= 0x80;
+
+		if (byte == '\\')
+			return fail(err, 0,
+				    "the path holds a backslash, which must be sent as %%5C");
+		if (byte == '%') {
+			byte = escape_at(path, i);
+			if (byte < 0)
+				return fail(err, 0, "the path holds a '%%' that starts no escape");
+			if (byte < ' ' || byte == 0x7f)
+				return fail(err, 0, "the path holds the control character %%%02X",
+					    byte);
+			if (byte ==
+			    '/') { /* forwarded as it came: registries compare the spelling */
+				buffer_add(out, path.data + i, 3);
+				i += 2;
+				continue;
+			}
+			encode = byte >= 0x80 || !(isalnum(byte) || strchr("-._~", byte));
+			i += 2;
+		}
+		if (encode)
+			buffer_printf(out, "%%%02X", byte);
+		else
+			buffer_add_byte(out, byte);
+	}
+	return 0;
+}
+
+/* Some servers drop ;parameters before they resolve dots, and some after. */
+static bool is_disguised_dots(struct span segment)
+{
+	size_t dots = span_while(segment, ".");
+	struct span rest = span_after(segment, dots);
+
+	return (dots == 1 || dots == 2) && (span_starts(rest, ";") || span_starts(rest, "%3B"));
+}
+
+/* Merges repeated slashes and, if asked, resolves dot segments. */
+static int join_segments(struct arena *arena, struct span path, bool resolve, const char **ret_path,
+			 struct error *err)
+{
+	char *joined = arena_alloc(arena, path.length + 2);
+	size_t length = 0;
+	bool is_folder = true;
+
+	for (struct span rest = path, segment; span_next(&rest, "/", &segment);) {
+		bool up = resolve && span_is(segment, "..");
+
+		if (is_disguised_dots(segment))
+			return fail(err, 0, "servers disagree about the path segment '%.*s'",
+				    SPAN_ARGS(span_first(segment, 40)));
+		if (up && length == 0)
+			return fail(err, 0, "the path climbs above '/'");
+		is_folder = up || (resolve && span_is(segment, "."));
+		if (up) {
+			while (joined[--length] != '/')
+				;
+		} else if (!is_folder) {
+			joined[length++] = '/';
+			memcpy(joined + length, segment.data, segment.length);
+			length += segment.length;
+		}
+	}
+	if (is_folder || span_ends(path, "/"))
+		joined[length++] = '/';
+	joined[length] = '\0';
+	*ret_path = joined;
+	return 0;
+}
+
+/* %25 is never decoded, so that a decoded path cannot imitate an escape. */
+static void decode_path(struct buffer *out, struct span path, bool split)
+{
+	for (size_t i = 0; i < path.length; i++) {
+		int byte = escape_at(path, i);
+		bool separates = byte == '/' || byte == '\\';
+
+		if (byte < 0) {
+			buffer_add_byte(out, path.data[i]);
+			continue;
+		}
+		if (byte == '%' || (separates && !split))
+			buffer_printf(out, "%%%02X", byte);
+		else
+			buffer_add_byte(out, separates ? '/' : byte);
+		i += 2;
+	}
+}
+
+static int make_readings(struct arena *arena, struct target *target, struct error *err)
+{
+	const char **readings = target->readings;
+	auto_buffer struct buffer kept = { 0 }, split = { 0 };
+
+	readings[READING_KEPT] = target->path;
+	if (strchr(target->path, '%')) {
+		decode_path(&kept, span_of(target->path), false);
+		decode_path(&split, span_of(target->path), true);
+		readings[READING_KEPT] =
+			arena_copy(arena, buffer_text(&kept), buffer_length(&kept));
+	}
+	readings[READING_SPLIT] = readings[READING_RESOLVED] = readings[READING_KEPT];
+	if (span_same(buffer_span(&kept), buffer_span(&split)))
+		return 0;
+	if (join_segments(arena, buffer_span(&split), false, &readings[READING_SPLIT], err) < 0)
+		return -1;
+	return join_segments(arena, buffer_span(&split), true, &readings[READING_RESOLVED], err);
+}
+
+int target_parse(struct arena *arena, struct span text, struct target *target, struct error *err)
+{
+	auto_buffer struct buffer escaped = { 0 };
+	struct span path, query;
+
+	*target = (struct target){ 0 };
+	if (check_bytes(text, err) < 0)
+		return -1;
+	if (span_split(text, '?', &path, &query))
+		target->query = arena_copy(arena, query.data, query.length);
+	if (normalise_escapes(&escaped, path, err) < 0 ||
+	    join_segments(arena, buffer_span(&escaped), true, &target->path, err) < 0)
+		return -1;
+	return make_readings(arena, target, err);
+}
+
+void target_decode_field(struct buffer *out, struct span field)
+{
+	for (size_t i = 0; i < field.length; i++) {
+		int byte = escape_at(field, i);
+
+		if (byte >= 0)
+			i += 2;
+		else
+			byte = field.data[i] == '+' ? ' ' : field.data[i];
+		buffer_add_byte(out, byte);
+	}
+}
+
+void target_strip(struct buffer *out, struct span path)
+{
+	for (struct span segment; span_next(&path, "/", &segment);) {
+		segment = span_first(segment, span_until(segment, ";"));
+		if (segment.length > 0) {
+			buffer_add_byte(out, '/');
+			buffer_add_span(out, segment);
+		}
+	}
+	if (buffer_length(out) == 0)
+		buffer_add_byte(out, '/');
+}

@@ -1,0 +1,22 @@
+/* The parsers that the rows of schema.c name. Each stores into a field of the type beside it. */
+#pragma once
+
+#include "policy/schema.h"
+
+typedef int value_parser(const struct parsing *parsing, struct error *err);
+
+value_parser value_ignored;    /* none: the loader has acted on it */
+value_parser value_choice;     /* struct choice; a list's values are ORed */
+value_parser value_entry;      /* struct entries */
+value_parser value_variable;   /* struct entries */
+value_parser value_assignment; /* struct entries */
+value_parser value_duration;   /* uint64_t, in milliseconds */
+value_parser value_stand_ins;  /* struct range */
+value_parser value_host;       /* struct host_patterns */
+value_parser value_port;       /* struct port_ranges */
+value_parser value_rule;       /* struct rules */
+value_parser value_address;    /* struct addresses */
+value_parser value_private;    /* struct ranges */
+
+/* Whether `text` is NAME=VALUE with a name that a shell would take. */
+bool is_assignment(struct span text);
