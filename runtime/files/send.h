@@ -1,0 +1,15 @@
+/* Reads a file or a tree and writes it to the wire. Below its root it follows no link. */
+#pragma once
+
+#include "runtime/files/wire.h"
+
+struct sender {
+	struct wire wire;
+	struct strings excluded;    /* patterns: a name, or with a slash a path from the root */
+	const struct stat *avoided; /* a folder never to enter; may be NULL */
+	/* Called for each thing that is left out because it cannot be copied */
+	void (*warn)(const char *path, const char *why);
+};
+
+/* A link is sent as a link, unless `path` ends in a slash. */
+int send_tree(struct sender *sender, const char *path, struct error *err);

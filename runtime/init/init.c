@@ -1,0 +1,144 @@
+#include "runtime/init/init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/message.h"
+#include "runtime/base/protocol.h"
+#include "runtime/init/serve.h"
+#include "runtime/isolate/caps.h"
+#include "runtime/isolate/network.h"
+#include "runtime/isolate/seccomp.h"
+
+struct setup {
+	struct init_plan *plan;
+	struct network_sockets sockets;
+	int listener;
+};
+
+/* Anyone in the sandbox can read init's arguments, and they name a folder of the host. */
+static int forget_keeper(struct setup *setup, struct error *err)
+{
+	const struct grants *grants = &setup->plan->rootfs.grants;
+	auto_free int *kept = xcalloc(grants->count + 1, sizeof(*kept));
+	char **argv = setup->plan->argv;
+	size_t room = strlen(argv[0]) + 1;
+
+	for (size_t i = 0; i < grants->count; i++)
+		kept[i] = grants->items[i].tree;
+	kept[grants->count] = setup->plan->keeper;
+	fd_close_others(kept, grants->count + 1);
+	for (char **argument = argv; *argument; argument++)
+		memset(*argument, 0, strlen(*argument));
+	snprintf(argv[0], room, "cordon-init");
+	umask(022);
+	if (prctl(PR_SET_NAME, "cordon-init") < 0 || setsid() < 0)
+		return fail(err, errno, "cannot part init from the keeper");
+	return 0;
+}
+
+static int set_up_network(struct setup *setup, struct error *err)
+{
+	const char *name = setup->plan->rootfs.hostname;
+
+	if (sethostname(name, strlen(name)) < 0)
+		error_set(err, errno, "cannot set the sandbox's host name");
+	else if (network_set_up(&setup->plan->policy->stand_ins, &setup->sockets, err) == 0)
+		return 0;
+	return namespaces_explain(err);
+}
+
+static int await_mapping(struct setup *setup, struct error *err)
+{
+	char byte;
+
+	return read(setup->plan->keeper, &byte, 1) == 1 ? 0 : fail(err, 0, "the keeper has gone");
+}
+
+static int gather_folders(struct setup *setup, struct error *err)
+{
+	return rootfs_gather(&setup->plan->rootfs, err);
+}
+
+/* A change of ids clears the parent-death signal. Before it is set, the socket's end does its job.
+ */
+static int become_user(struct setup *setup, struct error *err)
+{
+	if (namespaces_become_user(setup->plan->identity, err) < 0)
+		return -1;
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+		return fail(err, errno, "cannot shield init");
+	return 0;
+}
+
+static int enter_root(struct setup *setup, struct error *err)
+{
+	return rootfs_enter(&setup->plan->rootfs, err);
+}
+
+static int drop_capabilities(struct setup *setup, struct error *err)
+{
+	return caps_drop(err);
+}
+
+static int apply_landlock(struct setup *setup, struct error *err)
+{
+	const struct places *places = &setup->plan->rootfs.places;
+
+	return setup->plan->landlock ? landlock_confine(places->items, places->count, err) : 0;
+}
+
+static int load_seccomp(struct setup *setup, struct error *err)
+{
+	bool tracing = setup->plan->policy->ptrace.value;
+
+	return seccomp_confine(tracing ? FILTER_SANDBOX_TRACING : FILTER_SANDBOX, &setup->listener,
+			       err);
+}
+
+/* The descriptors leave with the message: a command must never inherit the listener. */
+static int report_ready(struct setup *setup, struct error *err)
+{
+	auto_message struct message ready = { .type = MSG_READY };
+
+	message_put_fd(&ready, setup->listener);
+	message_put_fd(&ready, setup->sockets.door);
+	message_put_fd(&ready, setup->sockets.dns);
+	message_put_fd(&ready, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	if (message_send(setup->plan->keeper, &ready) < 0)
+		return fail(err, errno, "cannot report to the keeper");
+	return 0;
+}
+
+static int (*const steps[])(struct setup *, struct error *) = {
+	forget_keeper,  set_up_network, /* needs no ids, so it runs while the keeper maps them */
+	await_mapping,  gather_folders, /* before become_user: root's folders are closed to the
+					   sandbox's user */
+	become_user,    enter_root,     drop_capabilities,
+	apply_landlock, load_seccomp, /* last: it forbids the steps above */
+	report_ready,
+};
+
+void init_main(struct init_plan *plan)
+{
+	struct setup setup = { .plan = plan };
+	struct error err;
+
+	for (size_t i = 0; i < COUNT(steps); i++) {
+		if (steps[i](&setup, &err) < 0) {
+			struct message failure = { .type = MSG_ERROR };
+
+			message_put_error(&failure, &err);
+			message_send(plan->keeper, &failure);
+			_exit(EXIT_CORDON_FAILED);
+		}
+	}
+	grants_free(&plan->rootfs.grants);
+	serve_keeper(plan->keeper);
+}

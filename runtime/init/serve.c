@@ -1,0 +1,163 @@
+/*
+ * The kernel drops any signal that the workload sends to PID 1 unless it is handled or blocked,
+ * and only SIGCHLD is. Everything that could block, such as opening a file, is left to the child.
+ */
+#include "runtime/init/serve.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/queue.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/base/process.h"
+#include "runtime/base/protocol.h"
+#include "runtime/init/child.h"
+#include "runtime/init/sweep.h"
+
+enum {
+	SWEEP_PAUSE_MS = 1,
+	SWEEPS_MAX = 2000, /* what is left by then is stuck in the kernel, with SIGKILL pending */
+};
+
+struct command {
+	uint32_t id;
+	pid_t pid;
+	int exit_code;      /* -1 until it is reaped */
+	enum reach killing; /* what is being swept */
+	enum reach at_exit; /* what to sweep once it has ended */
+	unsigned sweeps;
+	LIST_ENTRY(command) link;
+};
+
+struct init {
+	int keeper;
+	LIST_HEAD(, command) commands;
+};
+
+static void report_exit(const struct init *init, uint32_t id, int exit_code)
+{
+	auto_message struct message exited = { .type = MSG_EXITED, .id = id };
+
+	message_put_number(&exited, (uint64_t)exit_code);
+	message_send(init->keeper, &exited);
+}
+
+static void spawn(struct init *init, struct message *request)
+{
+	pid_t pid = fork();
+	struct error err;
+
+	if (pid == 0)
+		child_main(init->keeper, request);
+	if (pid < 0) {
+		error_set(&err, errno, "cannot start a process in the sandbox");
+		error_advise(&err, "end some of its processes, or raise 'ulimit -u'");
+		child_report_failure(init->keeper, request->id, &err);
+		report_exit(init, request->id, EXIT_CORDON_FAILED);
+		return;
+	}
+
+	struct command *command = xcalloc(1, sizeof(*command));
+	*command = (struct command){ .id = request->id, .pid = pid, .exit_code = -1 };
+	LIST_INSERT_HEAD(&init->commands, command, link);
+}
+
+static void obey(struct init *init, struct message *request)
+{
+	struct command *command;
+
+	if (request->type == MSG_SPAWN) {
+		spawn(init, request);
+		return;
+	}
+	LIST_FOREACH(command, &init->commands, link) {
+		if (command->id != request->id)
+			continue;
+		if (request->type == MSG_KILL) {
+			enum reach reach = (enum reach)message_get_number(request, REACH_TREE);
+
+			command->killing = reach > command->killing ? reach : command->killing;
+			if (command->exit_code < 0)
+				kill(command->pid, SIGKILL); /* it may not have its tag yet */
+		} else if (request->type == MSG_SIGNAL && command->exit_code < 0) {
+			kill(-command->pid, (int)message_get_number(request, NSIG - 1));
+			if (message_get_number(request, 1))
+				command->at_exit = REACH_SESSION;
+		}
+	}
+}
+
+static void reap(struct init *init)
+{
+	struct command *command;
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		/* A child that made init its tracer has stopped, and will never be let go. */
+		if (WIFSTOPPED(status)) {
+			kill(pid, SIGKILL);
+			continue;
+		}
+		LIST_FOREACH(command, &init->commands, link) {
+			if (command->pid == pid && command->exit_code < 0) {
+				command->exit_code = process_exit_code(status);
+				if (command->killing == REACH_NONE)
+					command->killing = command->at_exit;
+			}
+		}
+	}
+}
+
+/* An exit is reported once all that was to die with it has. Returns whether a sweep goes on. */
+static bool settle(struct init *init)
+{
+	bool busy = false;
+
+	for (struct command *command = LIST_FIRST(&init->commands), *next; command;
+	     command = next) {
+		pid_t session = command->killing == REACH_SESSION ? command->pid : 0;
+
+		next = LIST_NEXT(command, link);
+		if (command->killing != REACH_NONE && command->sweeps++ < SWEEPS_MAX &&
+		    sweep_kill(command->id, session) > 0) {
+			busy = true;
+		} else if (command->exit_code >= 0) {
+			report_exit(init, command->id, command->exit_code);
+			LIST_REMOVE(command, link);
+			free(command);
+		}
+	}
+	return busy;
+}
+
+void serve_keeper(int keeper)
+{
+	struct init init = { .keeper = keeper };
+	sigset_t children;
+
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	sigprocmask(SIG_SETMASK, &children, NULL);
+
+	struct pollfd watched[] = {
+		{ .fd = keeper, .events = POLLIN },
+		{ .fd = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC), .events = POLLIN },
+	};
+	while (watched[1].fd >= 0) {
+		auto_message struct message request = { 0 };
+		struct signalfd_siginfo signal;
+
+		if (poll(watched, COUNT(watched), settle(&init) ? SWEEP_PAUSE_MS : -1) < 0)
+			continue;
+		if (watched[1].revents && read(watched[1].fd, &signal, sizeof(signal)) > 0)
+			reap(&init);
+		if (watched[0].revents && message_receive(keeper, &request) <= 0)
+			break;
+		if (request.type != 0)
+			obey(&init, &request);
+	}
+	_exit(0);
+}

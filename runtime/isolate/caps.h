@@ -1,0 +1,7 @@
+/* Capabilities. */
+#pragma once
+
+#include "runtime/base/error.h"
+
+/* Drops them all, and the means to gain any: the bounding set where it can, and no_new_privs. */
+int caps_drop(struct error *err);

@@ -1,0 +1,138 @@
+#include "runtime/isolate/etc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/isolate/layout.h"
+
+/* gitconfig, pip.conf, npmrc, Maven's settings and their like are absent: people keep tokens there.
+ */
+/* clang-format off */
+static const char *const shown[] = {
+	/* Finding programs and libraries */
+	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "shells",
+	/* Which system this is */
+	"*-release", "debian_version",
+	/* Time, language, fonts, terminals, file types, port names */
+	"localtime", "timezone", "locale.alias", "fonts", "terminfo", "inputrc", "mime.types",
+	"papersize", "protocols", "services",
+	/* Toolchains and tools that keep part of themselves here */
+	"java*", "python3*", "perl", "php", "R", "mono", "fpc*.cfg", "gnucobol", "gdb", "vim",
+	"groff", "manpath.config", "texmf", "ImageMagick-*", "crypto-policies",
+};
+
+static const char *const shown_deeper[] = {
+	"/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/maven/m2.conf", "/etc/maven/logging",
+};
+
+static const struct {
+	const char *path, *text;
+} written[] = {
+	{ "etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n" },
+	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
+	{ "etc/resolv.conf", "nameserver " SANDBOX_RESOLVER "\n" },
+	{ "etc/profile", "[ \"$PS1\" ] && [ \"$BASH\" ] && PS1='\\u@\\h:\\w\\$ '\n" },
+};
+
+/* Where other distributions' programs look for the trust stores */
+static const struct {
+	const char *path, *target;
+} linked[] = {
+	{ "etc/mtab", "/proc/mounts" },
+	{ "etc/ssl/cert.pem", SANDBOX_TRUST "/" TRUST_BUNDLE },
+	{ "etc/pki/tls/cert.pem", SANDBOX_TRUST "/" TRUST_BUNDLE },
+	{ "etc/pki/tls/certs", SANDBOX_TRUST },
+	{ "etc/pki/java", SANDBOX_TRUST "/java" },
+};
+/* clang-format on */
+
+int etc_mirror(const char *path)
+{
+	const char *inside = path + 1;
+	char target[PATH_MAX];
+	struct stat status;
+	ssize_t length = readlink(path, target, sizeof(target) - 1);
+
+	if (length > 0) {
+		auto_free char *parent = path_parent(path), *whole = NULL;
+
+		target[length] = '\0';
+		whole = path_clean(parent, target);
+		if (path_within(whole, "/usr"))
+			return symlink(target, inside);
+	}
+	if (stat(path, &status) < 0)
+		return errno == ENOENT || errno == EACCES || errno == ENOTDIR ? 0 : -1;
+	if ((S_ISDIR(status.st_mode) ? mkdir(inside, 0755) : mknod(inside, S_IFREG | 0644, 0)) < 0)
+		return -1;
+	return mount(path, inside, NULL, MS_BIND | MS_REC, NULL);
+}
+
+static bool is_shown(const char *name)
+{
+	for (size_t i = 0; i < COUNT(shown); i++)
+		if ((*shown[i] == *name || *shown[i] == '*') && fnmatch(shown[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+static int show_host_settings(struct error *err)
+{
+	auto_dir DIR *dir = dir_open(AT_FDCWD, "/etc/");
+
+	if (!dir)
+		return fail(err, errno, "cannot list the host's /etc");
+	for (const struct dirent *entry; (entry = dir_next(dir));) {
+		auto_free char *path =
+			is_shown(entry->d_name) ? xformat("/etc/%s", entry->d_name) : NULL;
+
+		if (path && etc_mirror(path) < 0)
+			return fail(err, errno, "cannot show '%s' in the sandbox", path);
+	}
+	for (size_t i = 0; i < COUNT(shown_deeper); i++)
+		if (etc_mirror(shown_deeper[i]) < 0)
+			return fail(err, errno, "cannot show '%s' in the sandbox", shown_deeper[i]);
+	return 0;
+}
+
+static int write_own_files(const char *hostname)
+{
+	static const char *const folders[] = { "etc", "etc/ssl", "etc/pki", "etc/pki/tls",
+					       "etc/maven" };
+	auto_free char *name = xformat("%s\n", hostname);
+	auto_free char *hosts =
+		xformat("127.0.0.1 localhost\n127.0.1.1 %s\n::1 localhost\n", hostname);
+	auto_free char *users =
+		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
+			":x:1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
+			"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
+			sandbox_shell());
+
+	for (size_t i = 0; i < COUNT(folders); i++)
+		if (mkdir(folders[i], 0755) < 0)
+			return -1;
+	for (size_t i = 0; i < COUNT(written); i++)
+		if (file_create(AT_FDCWD, written[i].path, 0644, span_of(written[i].text)) < 0)
+			return -1;
+	for (size_t i = 0; i < COUNT(linked); i++)
+		if (symlink(linked[i].target, linked[i].path) < 0)
+			return -1;
+	if (file_create(AT_FDCWD, "etc/hostname", 0644, span_of(name)) < 0 ||
+	    file_create(AT_FDCWD, "etc/hosts", 0644, span_of(hosts)) < 0)
+		return -1;
+	return file_create(AT_FDCWD, "etc/passwd", 0644, span_of(users));
+}
+
+int etc_build(const char *hostname, struct error *err)
+{
+	if (write_own_files(hostname) < 0)
+		return fail(err, errno, "cannot write the sandbox's /etc");
+	return show_host_settings(err);
+}

@@ -1,0 +1,16 @@
+/*
+ * The sandbox's /etc: who and where it is, written afresh, and those settings of the host's that
+ * installed programs need and that never hold a credential.
+ */
+#pragma once
+
+#include "runtime/base/error.h"
+
+/* The current folder is the new root. */
+int etc_build(const char *hostname, struct error *err);
+
+/*
+ * Shows the host's absolute `path`, if there is one, at the same place beneath the current
+ * folder. A link into /usr is made again as a link. Returns -1 and leaves errno.
+ */
+int etc_mirror(const char *path);

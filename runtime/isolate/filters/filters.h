@@ -1,0 +1,29 @@
+/*
+ * The system call filters as tables. They are compiled with libseccomp when Cordon is built, since
+ * compiling one takes longer than starting a sandbox. Nothing here is linked into the product.
+ */
+#pragma once
+
+#include <seccomp.h>
+#include <stddef.h>
+
+struct filter_rule {
+	const char *calls; /* names, separated by spaces; NULL ends a table */
+	uint32_t action;
+	struct scmp_arg_cmp conditions[2];
+};
+
+#define ALLOW SCMP_ACT_ALLOW
+#define REFUSE(code) SCMP_ACT_ERRNO(code)
+
+#define BITS(index, mask, value)                       \
+	{                                              \
+		index, SCMP_CMP_MASKED_EQ, mask, value \
+	}
+#define NO_BITS(index, mask) BITS(index, mask, 0)
+#define HAS_BIT(index, bit) BITS(index, bit, bit)
+/* The kernel ignores the upper half of an int argument, so a filter has to as well. */
+#define INT_IS(index, value) BITS(index, 0xffffffff, value)
+
+extern const struct filter_rule sandbox_rules[], tracing_rules[], no_tracing_rules[];
+extern const struct filter_rule command_rules[], egress_rules[];

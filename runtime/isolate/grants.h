@@ -1,0 +1,43 @@
+/* The host paths that a policy shows to a sandbox, and the folders that are masked within them. */
+#pragma once
+
+#include "policy/policy.h"
+#include "runtime/isolate/landlock.h"
+#include "runtime/isolate/namespaces.h"
+
+/* Where the user's own things are. The last two may be "". */
+struct host_folders {
+	const char *state, *settings, *home;
+};
+
+/* At one path, a later kind is mounted over an earlier one. */
+enum grant_kind { GRANT_PIN, GRANT_READ, GRANT_WRITE, GRANT_DEVICE, GRANT_MASK };
+
+struct grant {
+	enum grant_kind kind;
+	const char *path;
+	const char *alias; /* the path as the policy spells it, if a link made it another */
+	const char *origin;
+	int tree;
+};
+
+struct grants {
+	struct grant *items;
+	size_t count;
+	struct arena arena;
+};
+
+/* The host's folders that every sandbox sees, read-only. Ends in NULL. */
+extern const char *const system_folders[];
+
+/* In the keeper. For root it also opens the grants, since only root can map their owners. */
+int grants_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
+		struct identity identity, struct error *err);
+
+/* In init, while it still has the caller's ids. */
+int grants_open(struct grants *grants, struct error *err);
+
+/* Mounts them beneath `root`, and adds what Landlock has to allow for them. */
+int grants_attach(struct grants *grants, int root, struct places *places, struct error *err);
+
+void grants_free(struct grants *grants);

@@ -1,0 +1,26 @@
+/* The fixed names and numbers of a sandbox, as its workload sees them. */
+#pragma once
+
+#include <unistd.h>
+
+#define SANDBOX_USER "sandbox"
+#define SANDBOX_HOME "/home/sandbox"
+#define SANDBOX_WORKSPACE "/workspace"
+#define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define SANDBOX_RESOLVER "127.0.0.53"
+
+#define SANDBOX_TRUST "/etc/ssl/certs"
+#define TRUST_BUNDLE "ca-certificates.crt" /* the host's roots and the sandbox's CA */
+#define TRUST_CA "cordon-ca.pem"           /* the CA alone */
+#define TRUST_JAVA "java/cacerts"
+
+enum {
+	SANDBOX_ID = 1000,
+	DOOR_PORT = 4, /* unassigned, and below 1024, so that no workload can want it */
+};
+
+/* The sandbox has the host's programs, so the host can answer for it. */
+static inline const char *sandbox_shell(void)
+{
+	return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}

@@ -1,0 +1,109 @@
+#include "runtime/isolate/namespaces.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/isolate/layout.h"
+
+enum {
+	UNUSED_ID = 0x7000c0d0, /* above the ranges that distributions and systemd hand out */
+	NOBODY_ID = 65534,      /* for containers, which map only 65536 ids */
+};
+
+static bool is_mapped(const char *map, uint64_t id)
+{
+	auto_buffer struct buffer file = { 0 };
+	uint64_t first, count;
+
+	if (file_read(AT_FDCWD, map, 65536, &file) < 0)
+		return false;
+	for (struct span rest = buffer_span(&file), inner, outer, length;
+	     span_next(&rest, " \n", &inner) && span_next(&rest, " \n", &outer) &&
+	     span_next(&rest, " \n", &length);)
+		if (span_to_number(inner, UINT32_MAX, &first) &&
+		    span_to_number(length, UINT32_MAX, &count) && id >= first && id - first < count)
+			return true;
+	return false;
+}
+
+struct identity identity_choose(void)
+{
+	static const unsigned candidates[] = { UNUSED_ID, NOBODY_ID };
+
+	for (size_t i = 0; geteuid() == 0 && i < COUNT(candidates); i++)
+		if (is_mapped("/proc/self/uid_map", candidates[i]) &&
+		    is_mapped("/proc/self/gid_map", candidates[i]))
+			return (struct identity){ candidates[i], candidates[i], true };
+	return (struct identity){ geteuid(), getegid(), false };
+}
+
+static bool setting_is(const char *name, const char *value)
+{
+	auto_free char *path = xformat("/proc/sys/%s", name);
+	auto_buffer struct buffer file = { 0 };
+
+	return file_read(AT_FDCWD, path, 64, &file) == 0 && span_is(buffer_span(&file), value);
+}
+
+int namespaces_explain(struct error *err)
+{
+	if (err->code == ENOSPC)
+		return fail_advising(
+			err, "raise the sysctl user.max_user_namespaces (or its fellow "
+			     "for mnt, pid, net, ipc, uts or cgroup), or stop some sandboxes");
+	if (err->code != EPERM && err->code != EACCES)
+		return -1;
+	if (setting_is("kernel/unprivileged_userns_clone", "0\n"))
+		return fail_advising(err, "run 'sudo sysctl kernel.unprivileged_userns_clone=1'");
+	if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1\n"))
+		return fail_advising(err,
+				     "AppArmor restricts user namespaces here; install Cordon and "
+				     "load its profile, share/cordon/cordon.apparmor, with 'sudo "
+				     "apparmor_parser -r'");
+	return fail_advising(err,
+			     "in a container, allow user namespaces and mounts (Docker: "
+			     "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+			     "--security-opt systempaths=unconfined); 'cordon doctor' tells more");
+}
+
+pid_t namespaces_fork(unsigned long only, int *ret_pidfd, struct error *err)
+{
+	const unsigned long all = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET |
+				  CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
+
+	/* The first three arguments are in this order on both architectures. */
+	long pid = syscall(SYS_clone, (only ? only : all) | CLONE_PIDFD | SIGCHLD, NULL, ret_pidfd,
+			   NULL, NULL);
+	if (pid >= 0)
+		return (pid_t)pid;
+	error_set(err, errno, "cannot create the sandbox's namespaces");
+	return namespaces_explain(err);
+}
+
+int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, struct error *err)
+{
+	auto_free char *path = xformat("/proc/%d", child);
+	auto_free char *users = xformat("%u %u 1", uid, identity.uid);
+	auto_free char *groups = xformat("%u %u 1", gid, identity.gid);
+	auto_fd int proc = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (proc >= 0 && (identity.borrowed || file_put(proc, "setgroups", "deny") == 0) &&
+	    file_put(proc, "uid_map", users) == 0 && file_put(proc, "gid_map", groups) == 0)
+		return 0;
+	error_set(err, errno, "cannot map the sandbox's user to uid %u", identity.uid);
+	return namespaces_explain(err);
+}
+
+int namespaces_become_user(struct identity identity, struct error *err)
+{
+	if (identity.borrowed &&
+	    (setgroups(0, NULL) < 0 || setresgid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0 ||
+	     setresuid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0))
+		return fail(err, errno, "cannot give up root's ids");
+	return 0;
+}

@@ -1,0 +1,28 @@
+/* The sandbox's namespaces, and who its one user is on the host. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "runtime/base/error.h"
+
+struct identity {
+	uid_t uid;
+	gid_t gid;
+	bool borrowed; /* not the caller's own: the caller is root */
+};
+
+/* The caller's own ids, or for root a pair that owns nothing on the host. */
+struct identity identity_choose(void);
+
+/* As fork(), with the child in new namespaces of every kind, or in those of `only` if not 0. */
+pid_t namespaces_fork(unsigned long only, int *ret_pidfd, struct error *err);
+
+/* In the parent: makes `identity` the child's only user, known inside as `uid` and `gid`. */
+int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, struct error *err);
+
+/* In the child, once it is mapped: leaves the caller's ids and groups behind. */
+int namespaces_become_user(struct identity identity, struct error *err);
+
+/* Adds the likely cause to a refusal of something that a user namespace should permit. */
+int namespaces_explain(struct error *err);

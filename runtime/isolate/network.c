@@ -1,0 +1,93 @@
+#include "runtime/isolate/network.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <netlink/netlink.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/isolate/layout.h"
+
+enum { LOOPBACK_INDEX = 1, DNS_PORT = 53 };
+
+struct address network_own_address(const struct range *stand_ins)
+{
+	return address_from_v4(address_to_v4(stand_ins->first) + 1);
+}
+
+/* Sends a header and at most one attribute, and waits for the answer. Returns libnl's code. */
+static int request(struct nl_sock *netlink, int type, void *header, size_t size, int attribute,
+		   uint32_t value)
+{
+	struct nl_msg *message = must(nlmsg_alloc_simple(type, attribute ? NLM_F_CREATE : 0));
+	int result = nlmsg_append(message, header, size, NLMSG_ALIGNTO);
+
+	if (result >= 0 && attribute)
+		result = nla_put_u32(message, attribute, value);
+	if (result >= 0)
+		return nl_send_sync(netlink, message); /* frees the message */
+	nlmsg_free(message);
+	return result;
+}
+
+static int configure_loopback(struct address own, struct error *err)
+{
+	struct ifinfomsg link = { .ifi_index = LOOPBACK_INDEX,
+				  .ifi_flags = IFF_UP,
+				  .ifi_change = IFF_UP };
+	struct ifaddrmsg address = { .ifa_family = AF_INET,
+				     .ifa_prefixlen = 32,
+				     .ifa_index = LOOPBACK_INDEX };
+	struct rtmsg everything = { .rtm_family = AF_INET,
+				    .rtm_table = RT_TABLE_LOCAL,
+				    .rtm_protocol = RTPROT_STATIC,
+				    .rtm_scope = RT_SCOPE_HOST,
+				    .rtm_type = RTN_LOCAL };
+	struct nl_sock *netlink = must(nl_socket_alloc());
+	int result = nl_connect(netlink, NETLINK_ROUTE);
+
+	if (result >= 0)
+		result = request(netlink, RTM_NEWLINK, &link, sizeof(link), 0, 0);
+	if (result >= 0)
+		result = request(netlink, RTM_NEWADDR, &address, sizeof(address), IFA_LOCAL,
+				 htonl(address_to_v4(own)));
+	if (result >= 0)
+		result = request(netlink, RTM_NEWROUTE, &everything, sizeof(everything), RTA_OIF,
+				 LOOPBACK_INDEX);
+	nl_socket_free(netlink);
+	if (result >= 0)
+		return 0;
+	error_set(err, 0, "cannot set up the sandbox's loopback: %s", nl_geterror(result));
+	err->code = result == -NLE_PERM ? EPERM : 0;
+	return -1;
+}
+
+static int bound_socket(int family, int type, struct address address, uint16_t port)
+{
+	auto_fd int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	union socket_address local;
+	socklen_t length = address_to_socket(address, port, family, &local);
+
+	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
+}
+
+int network_set_up(const struct range *stand_ins, struct network_sockets *sockets,
+		   struct error *err)
+{
+	struct address any = { 0 }, resolver;
+
+	if (configure_loopback(network_own_address(stand_ins), err) < 0)
+		return -1;
+	sockets->door = bound_socket(AF_INET6, SOCK_STREAM, any, DOOR_PORT);
+	if (sockets->door < 0) /* a kernel without IPv6 */
+		sockets->door = bound_socket(AF_INET, SOCK_STREAM, any, DOOR_PORT);
+	if (sockets->door < 0 || listen(sockets->door, SOMAXCONN) < 0)
+		return fail(err, errno, "cannot open the sandbox's network door");
+	address_parse(span_of(SANDBOX_RESOLVER), &resolver);
+	sockets->dns = bound_socket(AF_INET, SOCK_DGRAM, resolver, DNS_PORT);
+	if (sockets->dns < 0)
+		return fail(err, errno, "cannot open the sandbox's DNS socket");
+	return 0;
+}

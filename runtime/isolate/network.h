@@ -1,0 +1,19 @@
+/*
+ * The sandbox's network namespace: loopback and nothing else. Every IPv4 address is routed to it,
+ * so a connection that misses the broker can reach only the sandbox itself.
+ */
+#pragma once
+
+#include "policy/address.h"
+
+struct network_sockets {
+	int door; /* listens; brokered connections arrive here */
+	int dns;
+};
+
+/* The address of the sandbox itself: resolvers skip IPv4 on a host that has only 127.0.0.1. */
+struct address network_own_address(const struct range *stand_ins);
+
+/* Call inside the namespace, with its capabilities. */
+int network_set_up(const struct range *stand_ins, struct network_sockets *sockets,
+		   struct error *err);

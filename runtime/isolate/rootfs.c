@@ -1,0 +1,180 @@
+#include "runtime/isolate/rootfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/isolate/etc.h"
+#include "runtime/isolate/layout.h"
+#include "runtime/isolate/mount.h"
+
+static const struct {
+	const char *inside;
+	uint64_t attributes;
+	enum use use;
+} own_folders[OWN_FOLDERS] = {
+	[OWN_WORKSPACE] = { SANDBOX_WORKSPACE, MOUNT_SAFE, USE_WRITE },
+	[OWN_HOME] = { SANDBOX_HOME, MOUNT_SAFE, USE_WRITE },
+	[OWN_TRUST] = { SANDBOX_TRUST, MOUNT_READ, USE_READ },
+};
+
+static void allow(struct rootfs *rootfs, const char *path, enum use use)
+{
+	*list_append(&rootfs->grants.arena, &rootfs->places) = (struct place){ path, use };
+}
+
+int rootfs_gather(struct rootfs *rootfs, struct error *err)
+{
+	auto_free char *trust = xformat("%s/public", rootfs->authority);
+	const char *const sources[OWN_FOLDERS] = { "workspace", "home", trust };
+
+	if (mount(NULL, "/", NULL, MS_PRIVATE | MS_REC, NULL) < 0) {
+		error_set(err, errno, "cannot take over the sandbox's mounts");
+		return namespaces_explain(err);
+	}
+	for (int i = 0; i < OWN_FOLDERS; i++) {
+		auto_fd int source = mount_open(AT_FDCWD, sources[i]);
+
+		rootfs->own[i] = source < 0 ? -1 : mount_clone(source, own_folders[i].attributes);
+		if (rootfs->own[i] < 0)
+			return fail(err, errno, "cannot open the sandbox's folder '%s'",
+				    sources[i]);
+	}
+	return grants_open(&rootfs->grants, err);
+}
+
+/*
+ * The new root goes on top of the old one, which takes up no name. Absolute paths still lead into
+ * the old one, and relative paths now into the new.
+ */
+static int make_root(struct rootfs *rootfs, struct error *err)
+{
+	rootfs->root = mount_new("tmpfs", "mode=0755", MOUNT_SAFE);
+	if (rootfs->root < 0 ||
+	    move_mount(rootfs->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+	    fchdir(rootfs->root) < 0)
+		return fail(err, errno, "cannot make the sandbox's root");
+	allow(rootfs, "/", USE_LIST);
+	return 0;
+}
+
+static int show_system(struct rootfs *rootfs, struct error *err)
+{
+	for (const char *const *folder = system_folders; *folder; folder++) {
+		if (etc_mirror(*folder) < 0)
+			return fail(err, errno, "cannot show '%s' in the sandbox", *folder);
+		allow(rootfs, *folder, USE_READ);
+	}
+	if (path_make_folders("sys/devices/system", 0755) < 0 ||
+	    etc_mirror("/sys/devices/system/cpu") < 0)
+		return fail(err, errno, "cannot show the processors in the sandbox");
+	allow(rootfs, "/sys", USE_READ);
+	allow(rootfs, "/etc", USE_READ);
+	if (etc_build(rootfs->hostname, err) < 0)
+		return -1;
+	/* One call for all those mounts. The root itself has more to be made in it. */
+	if (mount_change(rootfs->root, MOUNT_READ, 0, true) < 0 ||
+	    mount_change(rootfs->root, 0, MOUNT_ATTR_RDONLY, false) < 0)
+		return fail(err, errno, "cannot make the host's folders read-only");
+	return 0;
+}
+
+static int make_devices(struct rootfs *rootfs, struct error *err)
+{
+	static const char *const devices[] = {
+		"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+	};
+	static const char *const links[][2] = {
+		{ "dev/fd", "/proc/self/fd" },       { "dev/stdin", "/proc/self/fd/0" },
+		{ "dev/stdout", "/proc/self/fd/1" }, { "dev/stderr", "/proc/self/fd/2" },
+		{ "dev/ptmx", "pts/ptmx" },
+	};
+	auto_fd int terminals = mount_new("devpts", "mode=0620,ptmxmode=0666",
+					  MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+
+	if (terminals < 0 || mount_attach(terminals, rootfs->root, "/dev/pts") < 0)
+		return fail(err, errno, "cannot mount the sandbox's /dev/pts");
+	for (size_t i = 0; i < COUNT(devices); i++)
+		if (etc_mirror(devices[i]) < 0)
+			return fail(err, errno, "cannot show '%s' in the sandbox", devices[i]);
+	for (size_t i = 0; i < COUNT(links); i++)
+		if (symlink(links[i][1], links[i][0]) < 0)
+			return fail(err, errno, "cannot make the sandbox's /%s", links[i][0]);
+	allow(rootfs, "/dev", USE_KERNEL);
+	return 0;
+}
+
+static int make_proc(struct rootfs *rootfs, struct error *err)
+{
+	auto_fd int proc = mount_new_proc(err);
+
+	if (proc < 0)
+		return -1;
+	if (mount_attach(proc, rootfs->root, "/proc") < 0)
+		return fail(err, errno, "cannot attach the sandbox's /proc");
+	/* Keyrings have no namespace, and this file would list the user's. */
+	if (mount("/dev/null", "proc/keys", NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+		return fail(err, errno, "cannot mask the sandbox's /proc/keys");
+	allow(rootfs, "/proc", USE_KERNEL);
+	return 0;
+}
+
+/* Each is mounted on itself, and so stays writable when the root no longer is. */
+static int make_temporary_folders(struct rootfs *rootfs, struct error *err)
+{
+	static const char *const folders[] = { "/tmp", "/var/tmp", "/dev/shm" };
+
+	for (size_t i = 0; i < COUNT(folders); i++) {
+		const char *inside = folders[i] + 1;
+
+		if (path_make_folders(inside, 0755) < 0 || chmod(inside, 01777) < 0 ||
+		    mount(inside, inside, NULL, MS_BIND, NULL) < 0)
+			return fail(err, errno, "cannot make the sandbox's %s", folders[i]);
+		allow(rootfs, folders[i], USE_WRITE);
+	}
+	return 0;
+}
+
+static int attach_folders(struct rootfs *rootfs, struct error *err)
+{
+	for (int i = 0; i < OWN_FOLDERS; i++) {
+		auto_fd int tree = take_fd(&rootfs->own[i]);
+
+		if (mount_attach(tree, rootfs->root, own_folders[i].inside) < 0)
+			return fail(err, errno, "cannot mount the sandbox's %s",
+				    own_folders[i].inside);
+		allow(rootfs, own_folders[i].inside, own_folders[i].use);
+	}
+	return grants_attach(&rootfs->grants, rootfs->root, &rootfs->places, err);
+}
+
+static int leave_host(struct rootfs *rootfs, struct error *err)
+{
+	auto_fd int root = take_fd(&rootfs->root);
+
+	if (mount_change(root, MOUNT_ATTR_RDONLY, 0, false) < 0 ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+		return fail(err, errno, "cannot move into the sandbox's root");
+	return 0;
+}
+
+int rootfs_enter(struct rootfs *rootfs, struct error *err)
+{
+	static int (*const steps[])(struct rootfs *, struct error *) = {
+		make_root,
+		show_system, /* before the rest: it ends by making every mount read-only */
+		make_devices,
+		make_proc, /* while the host's is still mounted, as the kernel requires */
+		make_temporary_folders,
+		attach_folders, /* last, because a grant may lie within any of the above */
+		leave_host,
+	};
+
+	for (size_t i = 0; i < COUNT(steps); i++)
+		if (steps[i](rootfs, err) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* The sandbox's root: an empty tmpfs onto which only what is listed gets mounted. */
+#pragma once
+
+#include "runtime/isolate/grants.h"
+
+enum { OWN_WORKSPACE, OWN_HOME, OWN_TRUST, OWN_FOLDERS };
+
+struct rootfs {
+	const char *hostname;
+	const char *authority; /* the CA's folder, from the sandbox's own */
+	struct grants grants;
+	int own[OWN_FOLDERS];
+	int root;
+	struct places places; /* what Landlock has to allow; lives in the grants' arena */
+};
+
+/* Opens all that needs the caller's ids. The current folder is the sandbox's, in the store. */
+int rootfs_gather(struct rootfs *rootfs, struct error *err);
+
+/* Builds the root and moves into it. Nothing else of the host's tree remains mounted. */
+int rootfs_enter(struct rootfs *rootfs, struct error *err);

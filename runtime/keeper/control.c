@@ -1,0 +1,173 @@
+#include "runtime/keeper/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/protocol.h"
+#include "runtime/keeper/acceptor.h"
+#include "runtime/keeper/command.h"
+#include "runtime/keeper/drain.h"
+#include "runtime/keeper/egress_link.h"
+
+void client_send_error(struct client *client, const struct error *err)
+{
+	struct message reply = { .type = MSG_ERROR };
+
+	message_put_error(&reply, err);
+	channel_send(client->channel, &reply);
+}
+
+static void send_done(struct client *client)
+{
+	channel_send(client->channel, &(struct message){ .type = MSG_DONE });
+}
+
+static int handle_stop(struct client *client, struct message *request, struct error *err)
+{
+	keeper_stop(client->keeper, "by request");
+	return 0;
+}
+
+static int handle_status(struct client *client, struct message *request, struct error *err)
+{
+	struct keeper *keeper = client->keeper;
+	struct message reply = { .type = MSG_STATE };
+	int proc = fcntl(keeper->proc, F_DUPFD_CLOEXEC, 0);
+
+	if (proc < 0)
+		return fail(err, errno, "the keeper cannot share the sandbox's /proc");
+	message_put_number(&reply, (uint64_t)getpid());
+	message_put_number(&reply, (uint64_t)keeper->landlock_abi);
+	message_put_text(&reply, keeper->started.text);
+	message_put_number(&reply, command_count(keeper));
+	message_put_fd(&reply, proc);
+	channel_send(client->channel, &reply);
+	return 0;
+}
+
+static int handle_reload(struct client *client, struct message *request, struct error *err)
+{
+	struct keeper *keeper = client->keeper;
+	json_t *record = journal_record("policy", "changed");
+	struct policy *rules;
+
+	json_put_text(record, "detail", message_get_text(request));
+	journal_append(&keeper->journals[JOURNAL_ACTIONS], record);
+	if (sandbox_read_policy(&keeper->sandbox, &rules, err) < 0)
+		return -1;
+	if (keeper->rules != keeper->policy)
+		policy_free(&keeper->rules);
+	keeper->rules = rules;
+	client->awaited_policy = egress_link_send_policy(keeper);
+	if (client->awaited_policy == 0)
+		send_done(client);
+	return 0;
+}
+
+void control_policy_in_force(struct keeper *keeper, unsigned policy)
+{
+	struct client *client;
+
+	LIST_FOREACH(client, &keeper->clients, link) {
+		if (client->awaited_policy != 0 && client->awaited_policy <= policy) {
+			client->awaited_policy = 0;
+			send_done(client);
+		}
+	}
+}
+
+static int handle_adopt(struct client *client, struct message *request, struct error *err)
+{
+	for (size_t i = 0; i < request->fd_count; i++)
+		drain_adopt(client->keeper->loop, message_take_fd(request));
+	return 0;
+}
+
+static int (*const handlers[])(struct client *, struct message *, struct error *) = {
+	[MSG_STOP] = handle_stop,   [MSG_STATUS] = handle_status,  [MSG_RELOAD] = handle_reload,
+	[MSG_EXEC] = command_start, [MSG_SIGNAL] = command_signal, [MSG_ADOPT] = handle_adopt,
+};
+
+static void on_request(void *owner, struct message *request)
+{
+	struct error err;
+
+	if (request->type >= COUNT(handlers) || !handlers[request->type])
+		error_set(&err, 0, "the keeper does not know request %u", request->type);
+	else if (handlers[request->type](owner, request, &err) == 0)
+		return;
+	client_send_error(owner, &err);
+}
+
+static void on_client_gone(void *owner, int cause, const struct message *last)
+{
+	struct client *client = owner;
+	struct keeper *keeper = client->keeper;
+	struct error err;
+
+	if (cause == EPROTONOSUPPORT && last->type == MSG_STOP) {
+		keeper_stop(keeper, "by request");
+	} else if (cause == EPROTONOSUPPORT) {
+		error_set(&err, 0, "another version of Cordon started '%s'; run 'cordon stop %s'",
+			  keeper->sandbox.name, keeper->sandbox.name);
+		client_send_error(client, &err);
+	}
+	if (client->is_owner) {
+		keeper->abandoned = true;
+		keeper_stop(keeper, "its owner has gone");
+	}
+	command_abandon(client);
+	channel_free(client->channel);
+	LIST_REMOVE(client, link);
+	free(client);
+}
+
+static struct client *add_client(struct keeper *keeper, int socket)
+{
+	static const struct channel_handlers client_handlers = { on_request, on_client_gone };
+	struct client *client = xcalloc(1, sizeof(*client));
+
+	client->keeper = keeper;
+	client->channel = channel_new(keeper->loop, socket, &client_handlers, client);
+	LIST_INSERT_HEAD(&keeper->clients, client, link);
+	return client;
+}
+
+void control_greet_starter(struct keeper *keeper, int socket)
+{
+	struct client *client = add_client(keeper, socket);
+
+	client->is_owner = keeper->sandbox.throwaway;
+	send_done(client);
+}
+
+static void on_accepted(void *keeper, int socket)
+{
+	struct ucred peer;
+	socklen_t length = sizeof(peer);
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 &&
+	    peer.uid == geteuid())
+		add_client(keeper, socket);
+	else
+		close(socket);
+}
+
+int control_listen(struct keeper *keeper, struct error *err)
+{
+	static struct acceptor acceptor = { .accepted = on_accepted };
+	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "control" };
+
+	acceptor.owner = keeper;
+	acceptor.listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	unlink(address.sun_path); /* a killed keeper's */
+	if (acceptor.listener < 0 ||
+	    bind(acceptor.listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(acceptor.listener, SOMAXCONN) < 0)
+		return fail(err, errno, "cannot make the control socket");
+	acceptor_start(&acceptor, keeper->loop);
+	return 0;
+}

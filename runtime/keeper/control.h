@@ -1,0 +1,23 @@
+/* The control socket: the user's connections, and the requests that come over them. */
+#pragma once
+
+#include "runtime/keeper/keeper.h"
+
+struct client {
+	struct keeper *keeper;
+	struct channel *channel;
+	struct command *command; /* the one that it is waiting for */
+	bool is_owner;           /* a throwaway sandbox ends with this connection */
+	unsigned awaited_policy; /* it is answered once egress has this many policies */
+	LIST_ENTRY(client) link;
+};
+
+int control_listen(struct keeper *keeper, struct error *err);
+
+/* Tells the client that started the keeper that all is ready, and serves it like any other. */
+void control_greet_starter(struct keeper *keeper, int socket);
+
+/* Answers those who asked for a policy up to this one to be put in force. */
+void control_policy_in_force(struct keeper *keeper, unsigned policy);
+
+void client_send_error(struct client *client, const struct error *err);

@@ -1,0 +1,224 @@
+#include "runtime/keeper/egress_link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/process.h"
+#include "runtime/base/protocol.h"
+#include "runtime/keeper/control.h"
+#include "runtime/keeper/stand_in.h"
+
+enum {
+	RESTART_MS = 100, /* so that an egress which dies at once does not keep the keeper busy */
+	CATCH_UP_MAX = 4096,
+};
+
+struct egress_link {
+	struct keeper *keeper;
+	int dns;
+	struct event *dns_wanted; /* watches the socket while no egress does */
+	struct event *restart;
+	pid_t pid;
+	struct channel *orders, *reports;
+	unsigned policies_sent;
+};
+
+/* The workload can cause these, so they go with the network's records. */
+static void log_trouble(struct keeper *keeper, const char *detail)
+{
+	json_t *record = journal_record("lifecycle", "egress-ended");
+
+	json_put_text(record, "detail", detail);
+	journal_append(&keeper->journals[JOURNAL_NETWORK], record);
+}
+
+static int end_egress(struct egress_link *link)
+{
+	int status = 0;
+
+	channel_free(take_pointer(&link->orders));
+	channel_free(take_pointer(&link->reports));
+	if (link->pid > 0) {
+		kill(link->pid, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(link->pid, &status, 0));
+	}
+	link->pid = 0;
+	return status;
+}
+
+static void watch_dns(int fd, short what, void *argument)
+{
+	struct egress_link *link = argument;
+
+	if (!link->orders)
+		event_add(link->dns_wanted, NULL);
+}
+
+static void on_egress_gone(void *owner, int cause, const struct message *last)
+{
+	struct egress_link *link = owner;
+	auto_free char *detail = xformat("with status %d", process_exit_code(end_egress(link)));
+
+	log_trouble(link->keeper,
+		    cause == EPROTONOSUPPORT ?
+			    "Cordon was upgraded; stop the sandbox and start it again" :
+			    detail);
+	control_policy_in_force(link->keeper, UINT_MAX);
+	event_after(link->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
+}
+
+static void answer_name(struct egress_link *link, struct message *question)
+{
+	struct keeper *keeper = link->keeper;
+	struct message answer = { .type = MSG_NAME };
+	struct host name;
+
+	if (host_parse(message_get_span(question), &name) && !name.literal) {
+		struct note note = { NOTE_DNS,
+				     policy_names_host(keeper->rules, &name) ? NOTE_ALLOWED :
+									       NOTE_DENIED,
+				     .fields[NOTE_HOST] = name.text };
+
+		message_put_number(&answer,
+				   address_to_v4(stand_ins_assign(keeper->stand_ins, &name)));
+		keeper_note(keeper, 0, &note);
+	}
+	channel_send(link->reports, &answer);
+}
+
+static void on_egress_message(void *owner, struct message *message)
+{
+	struct egress_link *link = owner;
+	struct error err;
+	struct note note;
+
+	if (message->type == MSG_NAME) {
+		answer_name(link, message);
+	} else if (message->type == MSG_DONE) {
+		control_policy_in_force(link->keeper, message->id);
+	} else if (message->type == MSG_ERROR) {
+		message_get_error(message, &err);
+		log_trouble(link->keeper, err.text);
+	} else if (message->type == MSG_NOTE) {
+		while (!message->malformed && message->body_read < buffer_length(&message->body)) {
+			uint32_t command = (uint32_t)message_get_number(message, UINT32_MAX);
+
+			note_get(message, &note);
+			if (!message->malformed)
+				keeper_note(link->keeper, command, &note);
+		}
+	}
+}
+
+static int make_channel(struct egress_link *link, struct channel **ours, int *theirs)
+{
+	static const struct channel_handlers handlers = { on_egress_message, on_egress_gone };
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return -1;
+	*ours = channel_new(link->keeper->loop, pair[0], &handlers, link);
+	*theirs = pair[1];
+	return 0;
+}
+
+static int spawn_egress(struct egress_link *link, struct error *err)
+{
+	struct keeper *keeper = link->keeper;
+	auto_free char *program = NULL, *key_path = xformat("%s/key.pem", keeper->authority);
+	auto_fd int key = open(key_path, O_RDONLY | O_CLOEXEC), orders = -1, reports = -1;
+	auto_fd int dns = key < 0 ? -1 : fcntl(link->dns, F_DUPFD_CLOEXEC, 0);
+	struct message setup = { .type = MSG_SETUP };
+
+	if (dns < 0 || make_channel(link, &link->orders, &orders) < 0 ||
+	    make_channel(link, &link->reports, &reports) < 0)
+		return fail(err, errno, "cannot prepare egress and its '%s'", key_path);
+	if (helper_find("cordon-egress", &program, err) < 0 ||
+	    helper_spawn((char *[]){ program, NULL }, &orders, 1, &link->pid, err) < 0)
+		return -1;
+	message_put_text(&setup, keeper_lasting_name(keeper));
+	message_put_number(&setup, keeper->identity.uid);
+	message_put_number(&setup, keeper->identity.gid);
+	message_put_fd(&setup, take_fd(&key));
+	message_put_fd(&setup, take_fd(&dns));
+	message_put_fd(&setup, take_fd(&reports));
+	channel_send(link->orders, &setup);
+	egress_link_send_policy(keeper);
+	return 0;
+}
+
+static bool ensure_running(struct egress_link *link)
+{
+	struct error err;
+
+	if (link->orders)
+		return true;
+	event_del(link->dns_wanted);
+	if (spawn_egress(link, &err) == 0)
+		return true;
+	end_egress(link);
+	log_trouble(link->keeper, err.text);
+	event_after(link->keeper->loop, &link->restart, 10 * (uint64_t)RESTART_MS, watch_dns, link);
+	return false;
+}
+
+static void on_dns_wanted(int fd, short what, void *link)
+{
+	ensure_running(link);
+}
+
+void egress_link_open(struct keeper *keeper, int dns)
+{
+	struct egress_link *link = keeper->egress = xcalloc(1, sizeof(*link));
+
+	link->keeper = keeper;
+	link->dns = dns;
+	link->dns_wanted = event_watch(keeper->loop, dns, EV_READ, on_dns_wanted, link);
+}
+
+void egress_link_close(struct keeper *keeper)
+{
+	if (keeper->egress)
+		end_egress(keeper->egress);
+}
+
+void egress_link_hand_over(struct keeper *keeper, int socket, const struct destination *to,
+			   uint32_t command)
+{
+	auto_message struct message order = { .type = MSG_CONNECTION, .id = command };
+
+	message_put_text(&order, to->host.text);
+	message_put_number(&order, to->port);
+	message_put_list(&order, to->programs.items);
+	message_put_fd(&order, socket);
+	if (ensure_running(keeper->egress))
+		channel_send(keeper->egress->orders, &order);
+}
+
+unsigned egress_link_send_policy(struct keeper *keeper)
+{
+	struct egress_link *link = keeper->egress;
+	auto_buffer struct buffer text = { 0 };
+
+	if (!link->orders)
+		return 0;
+
+	struct message order = { .type = MSG_POLICY, .id = ++link->policies_sent };
+	json_write(&text, keeper->rules->document, JSON_COMPACT);
+	message_put_span(&order, buffer_span(&text));
+	channel_send(link->orders, &order);
+	return link->policies_sent;
+}
+
+void egress_link_catch_up(struct keeper *keeper)
+{
+	for (int i = 0; i < CATCH_UP_MAX; i++)
+		if (!keeper->egress->reports || !channel_receive(keeper->egress->reports))
+			break;
+}

@@ -1,0 +1,123 @@
+#include "runtime/keeper/environment.h"
+
+#include <string.h>
+
+#include "policy/glob.h"
+#include "runtime/base/path.h"
+#include "runtime/isolate/layout.h"
+
+#define BUNDLE SANDBOX_TRUST "/" TRUST_BUNDLE
+
+static const char *const standard[] = {
+	"HOME=" SANDBOX_HOME,
+	"USER=" SANDBOX_USER,
+	"LOGNAME=" SANDBOX_USER,
+	"LANG=C.UTF-8",
+	/* For tools that carry their own roots and would not look at the system's */
+	"SSL_CERT_FILE=" BUNDLE,
+	"CURL_CA_BUNDLE=" BUNDLE,
+	"REQUESTS_CA_BUNDLE=" BUNDLE,
+	"PIP_CERT=" BUNDLE,
+	"GIT_SSL_CAINFO=" BUNDLE,
+	"CARGO_HTTP_CAINFO=" BUNDLE,
+	"AWS_CA_BUNDLE=" BUNDLE,
+	"NIX_SSL_CERT_FILE=" BUNDLE,
+	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH=" BUNDLE,
+	"NODE_EXTRA_CA_CERTS=" SANDBOX_TRUST "/" TRUST_CA,
+	"DENO_CERT=" SANDBOX_TRUST "/" TRUST_CA,
+};
+
+static struct span name_of(const char *variable)
+{
+	return (struct span){ variable, strcspn(variable, "=") };
+}
+
+/* `seen` is used as a set, which keeps a long list from taking quadratic time. */
+static void add_unless_set(struct strings *environment, json_t *seen, const char *variable)
+{
+	auto_free char *name = span_dup(name_of(variable));
+
+	if (!json_object_get(seen, name)) {
+		json_object_set_new_nocheck(seen, name, json_null());
+		strings_add(environment, variable);
+	}
+}
+
+static bool is_passed(const struct policy *policy, struct span name)
+{
+	for (size_t i = 0; i < policy->pass.count; i++)
+		if (glob_matches(span_of(policy->pass.items[i].value), name, 0))
+			return true;
+	return span_is(name, "TERM");
+}
+
+static bool is_granted(const struct entries *grants, const char *folder)
+{
+	for (size_t i = 0; i < grants->count; i++)
+		if (path_within(folder, grants->items[i].value) ||
+		    path_within(folder, grants->items[i].resolved))
+			return true;
+	return false;
+}
+
+static bool is_standard_folder(struct span folder)
+{
+	for (struct span rest = span_of(SANDBOX_PATH), item; span_next(&rest, ":", &item);)
+		if (span_same(item, folder))
+			return true;
+	return false;
+}
+
+/* Those folders of the caller's PATH that the sandbox can see come first, so granted tools just
+ * run. */
+static char *search_path(const struct policy *policy, const struct strings *caller)
+{
+	struct buffer path = { 0 };
+
+	buffer_add_text(&path, "PATH=" SANDBOX_HOME "/.local/bin:");
+	for (size_t i = 0; i < caller->count; i++) {
+		if (!span_is(name_of(caller->items[i]), "PATH"))
+			continue;
+		for (struct span rest = span_after(span_of(caller->items[i]), strlen("PATH=")),
+				 item;
+		     span_next(&rest, ":", &item);) {
+			auto_free char *folder = span_dup(item);
+
+			if (is_granted(&policy->read, folder) ||
+			    is_granted(&policy->write, folder) || path_within(folder, "/opt") ||
+			    path_within(folder, "/nix") ||
+			    (path_within(folder, "/usr") && !is_standard_folder(item)))
+				buffer_printf(&path, "%s:", folder);
+		}
+	}
+	buffer_add_text(&path, SANDBOX_PATH);
+	return buffer_take_text(&path);
+}
+
+void environment_build(struct strings *environment, const struct keeper *keeper,
+		       const struct strings *caller, const struct strings *variables)
+{
+	const struct policy *policy = keeper->policy;
+	const json_t *created = json_object_get(keeper->record, "variables");
+	auto_free char *path = search_path(policy, caller);
+	auto_free char *shell = xformat("SHELL=%s", sandbox_shell());
+	auto_free char *name = xformat("CORDON_SANDBOX=%s", keeper->sandbox.name);
+	json_auto_t *seen = must(json_object());
+
+	for (size_t i = variables->count; i-- > 0;)
+		add_unless_set(environment, seen, variables->items[i]);
+	for (size_t i = json_array_size(created); i-- > 0;)
+		if (json_is_string(json_array_get(created, i)))
+			add_unless_set(environment, seen,
+				       json_string_value(json_array_get(created, i)));
+	for (size_t i = policy->set.count; i-- > 0;)
+		add_unless_set(environment, seen, policy->set.items[i].value);
+	for (size_t i = 0; i < caller->count; i++)
+		if (is_passed(policy, name_of(caller->items[i])))
+			add_unless_set(environment, seen, caller->items[i]);
+	for (size_t i = 0; i < COUNT(standard); i++)
+		add_unless_set(environment, seen, standard[i]);
+	add_unless_set(environment, seen, path);
+	add_unless_set(environment, seen, shell);
+	add_unless_set(environment, seen, name);
+}

@@ -1,0 +1,32 @@
+#include "runtime/keeper/keeper.h"
+
+#include "runtime/keeper/command.h"
+
+void keeper_stop(struct keeper *keeper, const char *why)
+{
+	if (!keeper->ending)
+		keeper->ending = why;
+	event_base_loopbreak(keeper->loop);
+}
+
+void keeper_log(struct keeper *keeper, const char *event, const char *detail)
+{
+	json_t *record = journal_record("lifecycle", event);
+
+	json_put_text(record, "detail", detail);
+	journal_append(&keeper->journals[JOURNAL_ACTIONS], record);
+}
+
+void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note)
+{
+	json_t *record = note_record(note);
+
+	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
+		command_add_denial(keeper, command, record);
+	journal_append(&keeper->journals[JOURNAL_NETWORK], record);
+}
+
+const char *keeper_lasting_name(const struct keeper *keeper)
+{
+	return keeper->sandbox.throwaway ? NULL : keeper->sandbox.name;
+}

@@ -1,0 +1,54 @@
+/*
+ * The keeper: the host's side of one running sandbox. It trusts its user, whose commands come over
+ * the control socket, and never init, egress or the workload. If it dies, so does the sandbox.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "runtime/base/channel.h"
+#include "runtime/base/text.h"
+#include "runtime/isolate/namespaces.h"
+#include "runtime/store/journal.h"
+#include "runtime/store/note.h"
+#include "runtime/store/sandbox.h"
+
+struct keeper {
+	struct event_base *loop;
+	struct sandbox sandbox;
+	json_t *record;
+	struct policy *policy; /* as it was at the start */
+	struct policy *rules;  /* as it is now: the network follows this one */
+	char *authority;       /* the CA's folder */
+	struct identity identity;
+	int landlock_abi; /* in force; 0 if waived */
+	struct short_text started;
+	struct journal journals[JOURNAL_STREAMS];
+
+	pid_t init_pid;
+	int init_pidfd;
+	struct channel *init;
+	int proc; /* the sandbox's /proc */
+
+	LIST_HEAD(, client) clients;
+	LIST_HEAD(, command) commands;
+	uint32_t last_command;
+
+	struct door *door;
+	struct stand_ins *stand_ins;
+	struct egress_link *egress;
+
+	const char *ending; /* why the loop was told to end */
+	bool abandoned;     /* a throwaway whose owner has gone: nobody else will remove it */
+};
+
+/* Ends the sandbox once the current callback returns. */
+void keeper_stop(struct keeper *keeper, const char *why);
+
+void keeper_log(struct keeper *keeper, const char *event, const char *detail);
+
+/* Writes down a decision of the network door, and holds a denial against `command`. */
+void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note);
+
+/* The name that a printed fix should use; NULL if the sandbox will not outlast its command. */
+const char *keeper_lasting_name(const struct keeper *keeper);

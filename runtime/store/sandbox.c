@@ -1,0 +1,238 @@
+#include "runtime/store/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/base/clock.h"
+#include "runtime/base/fd.h"
+#include "runtime/base/remove.h"
+#include "runtime/store/journal.h"
+
+void sandbox_close(struct sandbox *sandbox)
+{
+	close_fd(&sandbox->folder);
+}
+
+static bool is_name(const char *name)
+{
+	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
+
+	return name[0] >= 'a' && name[length] == '\0' && length <= SANDBOX_NAME_MAX;
+}
+
+int sandbox_check_name(const char *name, struct error *err)
+{
+	if (is_name(name))
+		return 0;
+	return fail(err, 0,
+		    "'%s' is not a sandbox name; use a lower-case letter and then up to 62 "
+		    "of a-z, 0-9, '_' and '-'",
+		    name);
+}
+
+static int parent_of(const struct store *store, const struct sandbox *sandbox)
+{
+	return sandbox->throwaway ? store->scratch : store->sandboxes;
+}
+
+int sandbox_open(const struct store *store, const char *name, struct sandbox *sandbox,
+		 struct error *err)
+{
+	if (sandbox_check_name(name, err) < 0)
+		return -1;
+	sandbox_close(sandbox);
+	snprintf(sandbox->name, sizeof(sandbox->name), "%s", name);
+	for (int throwaway = 0; throwaway <= 1; throwaway++) {
+		sandbox->throwaway = throwaway;
+		sandbox->folder =
+			openat(parent_of(store, sandbox), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (sandbox->folder < 0 && errno != ENOENT)
+			return fail(err, errno, "cannot open the sandbox '%s' in '%s'", name,
+				    store->path);
+		/* A throwaway that is not running is half made, half gone or abandoned. */
+		if (sandbox->folder >= 0 && (!throwaway || sandbox_is_running(sandbox)))
+			return 0;
+	}
+	sandbox_close(sandbox);
+	error_set(err, 0, "there is no sandbox '%s'", name);
+	err->code = ENOENT;
+	return -1;
+}
+
+static int write_json(int folder, const char *name, const json_t *value, bool durably)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	json_write(&text, value, JSON_COMPACT);
+	return (durably ? file_replace : file_create)(folder, name, 0600, buffer_span(&text));
+}
+
+static int fill(int folder, const struct sandbox_spec *spec)
+{
+	static const char *const writable[] = { "workspace", "home" };
+	json_auto_t *record = must(json_object());
+
+	json_put_text(record, "name", spec->name);
+	json_put_text(record, "profile", spec->profile);
+	json_put_text(record, "agent", spec->agent);
+	json_put_text(record, "created", clock_stamp(0).text);
+	json_object_set_new(record, "variables", json_from_strings(&spec->variables));
+	for (size_t i = 0; i < COUNT(writable); i++) {
+		if (mkdirat(folder, writable[i], 0755) < 0)
+			return -1;
+		if (spec->owner != geteuid() &&
+		    fchownat(folder, writable[i], spec->owner, spec->group, 0) < 0)
+			return -1;
+	}
+	if (write_json(folder, "sandbox.json", record, !spec->throwaway) < 0)
+		return -1;
+	return write_json(folder, "policy.json", spec->policy->document, !spec->throwaway);
+}
+
+static int name_taken(const char *name, struct error *err)
+{
+	error_set(err, 0,
+		  "the sandbox '%s' already exists; choose another name, or run 'cordon "
+		  "delete %s'",
+		  name, name);
+	err->code = EEXIST;
+	return -1;
+}
+
+static int publish(const struct store *store, const char *draft, struct sandbox *sandbox)
+{
+	journal_append_once(sandbox->folder, journal_record("lifecycle", "created"));
+	/* A sandbox's folder is never empty, so this cannot replace one. */
+	if (renameat(store->scratch, draft, store->sandboxes, sandbox->name) < 0)
+		return -1;
+	return flock(sandbox->folder, LOCK_UN);
+}
+
+int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
+		 struct sandbox *sandbox, struct error *err)
+{
+	auto_free char *draft = spec->throwaway ? xstrdup(spec->name) : store_random_name(".new-");
+	struct error ignored;
+
+	store_sweep(store);
+	if (sandbox_open(store, spec->name, sandbox, err) == 0)
+		return name_taken(spec->name, err);
+	if (err->code != ENOENT)
+		return -1;
+	sandbox->throwaway = spec->throwaway;
+	if (store_make_scratch(store, draft, &sandbox->folder, err) < 0)
+		return err->code == EEXIST ? name_taken(spec->name, err) : -1;
+	if (fill(sandbox->folder, spec) == 0 &&
+	    (spec->throwaway || publish(store, draft, sandbox) == 0))
+		return 0;
+
+	int cause = errno;
+	remove_tree(store->scratch, draft, &ignored);
+	sandbox_close(sandbox);
+	if (cause == EEXIST || cause == ENOTEMPTY)
+		return name_taken(spec->name, err);
+	return fail(err, cause, "cannot make the sandbox '%s' in '%s'", spec->name, store->path);
+}
+
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err)
+{
+	if (sandbox->throwaway)
+		return remove_tree(store->scratch, sandbox->name, err);
+
+	auto_free char *doomed = store_random_name(".old-");
+	if (flock(sandbox->folder, LOCK_EX) < 0 ||
+	    renameat(store->sandboxes, sandbox->name, store->scratch, doomed) < 0)
+		return fail(err, errno, "cannot delete the sandbox '%s'", sandbox->name);
+	if (remove_tree(store->scratch, doomed, err) < 0)
+		return fail_within(err, "files of '%s' remain in '%s/scratch'", sandbox->name,
+				   store->path);
+	return 0;
+}
+
+bool sandbox_exists(const struct store *store, const struct sandbox *sandbox)
+{
+	struct stat held, named;
+
+	return fstat(sandbox->folder, &held) == 0 &&
+	       fstatat(parent_of(store, sandbox), sandbox->name, &named, 0) == 0 &&
+	       held.st_ino == named.st_ino;
+}
+
+void sandbox_list(const struct store *store, struct strings *names)
+{
+	const int parents[] = { store->sandboxes, store->scratch };
+
+	for (size_t i = 0; i < COUNT(parents); i++) {
+		auto_dir DIR *dir = dir_open(parents[i], ".");
+
+		for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+			if (is_name(entry->d_name))
+				strings_add(names, entry->d_name);
+	}
+}
+
+int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err)
+{
+	if (json_read_file(sandbox->folder, "sandbox.json", ret_record, err) < 0)
+		return fail_within(err, "sandbox '%s'", sandbox->name);
+	return 0;
+}
+
+int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
+			struct error *err)
+{
+	json_auto_t *document = NULL;
+
+	if (json_read_file(sandbox->folder, "policy.json", &document, err) < 0 ||
+	    policy_from_stored(document, ret_policy, err) < 0)
+		return fail_within(err, "sandbox '%s'", sandbox->name);
+	return 0;
+}
+
+int sandbox_write_policy(const struct sandbox *sandbox, const struct policy *policy,
+			 struct error *err)
+{
+	if (write_json(sandbox->folder, "policy.json", policy->document, true) < 0)
+		return fail(err, errno, "cannot store the policy of '%s'", sandbox->name);
+	return 0;
+}
+
+static struct flock lock_region(enum sandbox_lock lock)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = lock, .l_len = 1 };
+}
+
+int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret_held,
+		 struct error *err)
+{
+	auto_fd int file = openat(sandbox->folder, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	struct flock region = lock_region(lock);
+
+	if (file < 0 || TEMP_FAILURE_RETRY(fcntl(file, F_OFD_SETLKW, &region)) < 0)
+		return fail(err, errno, "cannot lock the sandbox '%s'", sandbox->name);
+	*ret_held = take_fd(&file);
+	return 0;
+}
+
+bool sandbox_is_running(const struct sandbox *sandbox)
+{
+	auto_fd int file = openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC);
+	struct flock region = lock_region(LOCK_ALIVE);
+
+	return file >= 0 && fcntl(file, F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK;
+}
+
+struct sockaddr_un sandbox_control_address(const struct sandbox *sandbox)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/control",
+		 fd_path(sandbox->folder).text);
+	return address;
+}

@@ -1,0 +1,78 @@
+/*
+ * A sandbox's folder in the store.
+ *
+ *   sandbox.json   its name, profile, agent, time of creation and variables
+ *   policy.json    its flattened policy
+ *   workspace/ home/
+ *   authority/     its CA: key.pem, and public/, which the sandbox sees as /etc/ssl/certs
+ *   *.jsonl        its journal
+ *   lock, control  see enum sandbox_lock, and the keeper's socket
+ */
+#pragma once
+
+#include <sys/un.h>
+
+#include "policy/policy.h"
+#include "runtime/store/store.h"
+
+enum { SANDBOX_NAME_MAX = 63 };
+
+struct sandbox {
+	char name[SANDBOX_NAME_MAX + 1];
+	int folder;
+	bool throwaway; /* it lives in scratch/, for as long as its maker holds `folder` */
+};
+
+#define SANDBOX_CLOSED       \
+	{                    \
+		.folder = -1 \
+	}
+
+void sandbox_close(struct sandbox *sandbox);
+#define auto_sandbox cleanup_with(sandbox_close)
+
+struct sandbox_spec {
+	const char *name, *profile, *agent;
+	struct strings variables;
+	const struct policy *policy;
+	uid_t owner; /* of the workspace and the home */
+	gid_t group;
+	bool throwaway;
+};
+
+int sandbox_check_name(const char *name, struct error *err);
+
+/* Fails with the code ENOENT if there is no such sandbox. */
+int sandbox_open(const struct store *store, const char *name, struct sandbox *sandbox,
+		 struct error *err);
+
+/* Fails with the code EEXIST if the name is taken. */
+int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
+		 struct sandbox *sandbox, struct error *err);
+
+/* The caller holds both locks. */
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err);
+
+/* Whether the name still leads to this folder, or it was deleted meanwhile. */
+bool sandbox_exists(const struct store *store, const struct sandbox *sandbox);
+
+void sandbox_list(const struct store *store, struct strings *names);
+
+int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
+int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
+			struct error *err);
+int sandbox_write_policy(const struct sandbox *sandbox, const struct policy *policy,
+			 struct error *err);
+
+enum sandbox_lock {
+	LOCK_ALIVE,  /* held by the keeper: this, and no pid file, is what "running" means */
+	LOCK_CHANGE, /* held to start, stop or delete the sandbox, or to change its policy */
+};
+
+/* Waits for the lock. Closing the descriptor releases it. */
+int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret_held,
+		 struct error *err);
+bool sandbox_is_running(const struct sandbox *sandbox);
+
+/* An address for the control socket that is short enough however long the folder's path is. */
+struct sockaddr_un sandbox_control_address(const struct sandbox *sandbox);

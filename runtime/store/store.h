@@ -1,0 +1,42 @@
+/*
+ * The state folder. Only its user can enter it, and no sandbox sees it.
+ *
+ *   version            the format of all that follows
+ *   sandboxes/NAME/    a sandbox; it appears and disappears by one rename
+ *   scratch/           throwaway sandboxes, and others on their way in or out. Whoever uses a
+ *                      folder here holds a lock on it, so one that is not locked is rubbish
+ *   authority/         the CA of throwaway sandboxes that may reach nothing
+ */
+#pragma once
+
+#include "runtime/base/memory.h"
+
+enum { STORE_VERSION = 1 };
+
+struct store {
+	char *path;
+	int sandboxes, scratch;
+};
+
+#define STORE_CLOSED         \
+	{                    \
+		NULL, -1, -1 \
+	}
+
+/* Makes the folder if it is missing. */
+int store_open(struct store *store, struct error *err);
+void store_close(struct store *store);
+#define auto_store cleanup_with(store_close)
+
+/* The folder's path with no links in it. */
+int store_real_path(const struct store *store, char **ret_path, struct error *err);
+
+/* Makes and locks a folder in scratch/. Fails with EEXIST if it is in use. */
+int store_make_scratch(const struct store *store, const char *name, int *ret_folder,
+		       struct error *err);
+
+/* Removes whatever killed processes left in scratch/. */
+void store_sweep(const struct store *store);
+
+/* `prefix` and eight random hexadecimal digits. */
+char *store_random_name(const char *prefix) never_null;
