@@ -1,0 +1,148 @@
+#include "runtime/client/describe.h"
+
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/process.h"
+#include "runtime/base/protocol.h"
+#include "runtime/client/link.h"
+#include "runtime/isolate/landlock.h"
+#include "runtime/isolate/namespaces.h"
+
+int describe_sandbox(struct session *session, json_t **ret_description, struct error *err)
+{
+	const struct sandbox *sandbox = &session->sandbox;
+	json_auto_t *record = NULL;
+
+	if (session_is_made(session) && sandbox_read_record(sandbox, &record, err) < 0)
+		return -1;
+
+	const char *profile =
+		record ? json_text(record, "profile") : standing_find(sandbox->name)->profile;
+	const char *status = !record                     ? "ready" :
+			     sandbox_is_running(sandbox) ? "running" :
+							   "stopped";
+	*ret_description = must(json_pack(
+		"{s:s, s:s, s:O?, s:s, s:O?, s:b, s:s, s:s}", "name", sandbox->name, "profile",
+		profile, "agent", json_object_get(record, "agent"), "status", status, "created",
+		json_object_get(record, "created"), "throwaway", sandbox->throwaway && record,
+		"sandbox_id", sandbox->name, "template_id", profile));
+	return 0;
+}
+
+struct state {
+	uint64_t keeper, landlock_abi, commands;
+	const char *started;
+	int proc;
+};
+
+/* Returns 1, or 0 if the sandbox is not running. *state points into *reply. */
+static int ask_state(struct session *session, struct message *reply, struct state *state,
+		     struct error *err)
+{
+	int answered =
+		link_ask(session, false, &(struct message){ .type = MSG_STATUS }, reply, err);
+
+	if (answered <= 0)
+		return answered;
+	state->keeper = message_get_number(reply, INT32_MAX);
+	state->landlock_abi = message_get_number(reply, INT32_MAX);
+	state->started = message_get_text(reply);
+	state->commands = message_get_number(reply, UINT32_MAX);
+	state->proc = reply->fd_count > 0 ? reply->fds[0] : -1;
+	return 1;
+}
+
+static json_t *paths_of(const struct entries *entries)
+{
+	json_t *paths = must(json_array());
+
+	for (size_t i = 0; i < entries->count; i++)
+		json_array_append_new(paths, json_string(entries->items[i].resolved));
+	return paths;
+}
+
+static json_t *layers_of(const struct policy *policy, uint64_t abi)
+{
+	bool sockets_exposed =
+		abi < LANDLOCK_ABI_SOCKETS && policy->read.count + policy->write.count > 0;
+
+	return must(json_pack("{s:[sssssss], s:i, s:b, s:i, s:b, s:b, s:b, s:b, s:b}", "namespaces",
+			      "user", "mount", "pid", "network", "ipc", "uts", "cgroup", "host_uid",
+			      (int)identity_choose().uid, "landlock", abi > 0, "landlock_abi",
+			      (int)abi, "seccomp", true, "no_capabilities", true, "broker", true,
+			      "host_sockets_blocked", !sockets_exposed, "ptrace",
+			      policy->ptrace.value));
+}
+
+int describe_details(struct session *session, json_t *description, struct error *err)
+{
+	auto_message struct message reply = { 0 };
+	auto_policy struct policy *policy = NULL;
+	struct state state = { .landlock_abi = (uint64_t)landlock_abi() };
+	int running = ask_state(session, &reply, &state, err);
+
+	if (running < 0 || session_read_policy(session, &policy, err) < 0)
+		return -1;
+	if (running) {
+		json_put_text(description, "started", state.started);
+		json_put_number(description, "keeper_pid", state.keeper);
+		json_put_number(description, "commands", state.commands);
+	}
+	json_put_number(description, "exec_timeout_ms", policy->exec_timeout_ms);
+	json_object_set_new(description, "read", paths_of(&policy->read));
+	json_object_set_new(description, "write", paths_of(&policy->write));
+
+	json_t *egress = json_member_array(description, "egress");
+	for (size_t i = 0; i < policy->egress.count; i++)
+		json_array_append_new(
+			egress, json_string(policy->egress.items[i].heading + sizeof("egress")));
+	json_object_set_new(description, "enforced", layers_of(policy, state.landlock_abi));
+	return 0;
+}
+
+static json_t *describe_process(int proc, pid_t pid)
+{
+	auto_buffer struct buffer status = { 0 }, arguments = { 0 };
+
+	if (process_read(proc, pid, "status", &status) < 0)
+		return NULL; /* it has just ended */
+
+	struct span text = buffer_span(&status);
+	json_t *process = must(json_object());
+	json_put_number(process, "pid", (uint64_t)pid);
+	json_put_number(process, "ppid", process_status_number(text, "PPid"));
+	json_object_set_new(process, "state", json_from_span(process_status_word(text, "State")));
+	json_put_number(process, "rss_kib", process_status_number(text, "VmRSS"));
+
+	json_t *argv = json_member_array(process, "argv");
+	process_read(proc, pid, "cmdline", &arguments); /* of a very long one, the start will do */
+	struct span rest = buffer_span(&arguments), argument;
+	while (rest.length > 0 && rest.data[rest.length - 1] == '\0')
+		rest.length--;
+	if (rest.length == 0)
+		rest = process_status_word(text, "Name");
+	while (rest.length > 0) {
+		span_split(rest, '\0', &argument, &rest);
+		json_array_append_new(argv, json_from_span(argument));
+	}
+	return process;
+}
+
+int describe_processes(struct session *session, json_t **ret_processes, struct error *err)
+{
+	auto_message struct message reply = { 0 };
+	struct state state = { .proc = -1 };
+	uint64_t pid;
+
+	if (ask_state(session, &reply, &state, err) < 0)
+		return -1;
+
+	auto_dir DIR *dir = state.proc < 0 ? NULL : dir_open(state.proc, ".");
+	*ret_processes = must(json_array());
+	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+		if (span_to_number(span_of(entry->d_name), INT32_MAX, &pid))
+			json_array_append_new(*ret_processes,
+					      describe_process(state.proc, (pid_t)pid));
+	return 0;
+}

@@ -1,0 +1,180 @@
+#include "runtime/client/link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "policy/profile.h"
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/base/process.h"
+#include "runtime/base/protocol.h"
+#include "runtime/client/trust.h"
+
+enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000 };
+
+int link_connect(struct session *session, struct error *err)
+{
+	if (session->keeper >= 0 || !session_is_made(session))
+		return session->keeper >= 0;
+
+	struct sockaddr_un address = sandbox_control_address(&session->sandbox);
+	auto_fd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0) {
+		session->keeper = take_fd(&fd);
+		return 1;
+	}
+	if (errno == ENOENT || errno == ECONNREFUSED)
+		return 0;
+	return fail(err, errno, "cannot reach the keeper of '%s'", session->sandbox.name);
+}
+
+int link_receive(struct session *session, struct message *reply, struct error *err)
+{
+	const char *name = session->sandbox.name;
+	int got = message_receive(session->keeper, reply), cause = got < 0 ? errno : 0;
+
+	if (got > 0 && reply->type != MSG_ERROR)
+		return 0;
+	if (got > 0) {
+		message_get_error(reply, err);
+		return -1;
+	}
+	close_fd(&session->keeper);
+	if (cause == EPROTONOSUPPORT)
+		return fail(err, 0, "another version of Cordon started '%s'; run 'cordon stop %s'",
+			    name, name);
+	error_set(err, 0,
+		  "the keeper of '%s' has ended, and the sandbox's processes with it; its "
+		  "files remain, and the next command starts it again",
+		  name);
+	err->code = cause;
+	return -1;
+}
+
+static int describe_start(struct session *session, struct message *start, struct error *err)
+{
+	auto_free char *state = NULL, *settings = profile_settings_folder();
+	const char *authority;
+
+	if (store_real_path(&session->store, &state, err) < 0 ||
+	    trust_prepare(&session->sandbox, &authority, err) < 0)
+		return -1;
+	message_put_text(start, session->sandbox.name);
+	message_put_number(start, session->sandbox.throwaway);
+	message_put_text(start, authority);
+	message_put_text(start, state);
+	message_put_text(start, settings);
+	message_put_text(start, path_home());
+	return 0;
+}
+
+static int spawn_keeper(struct session *session, struct error *err)
+{
+	auto_message struct message start = { .type = MSG_START }, reply = { 0 };
+	auto_free char *program = NULL;
+	auto_fd int alive = -1;
+	int pair[2];
+	pid_t pid;
+
+	/* This waits for a keeper that is on its way out. */
+	if (sandbox_lock(&session->sandbox, LOCK_ALIVE, &alive, err) < 0 ||
+	    helper_find("cordon-keeper", &program, err) < 0)
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return fail(err, errno, "cannot make a socket for the keeper");
+
+	auto_fd int ours = pair[0], theirs = pair[1];
+	int fds[] = { session->sandbox.folder, alive, theirs };
+	if (helper_spawn((char *[]){ program, NULL }, fds, COUNT(fds), &pid, err) < 0 ||
+	    describe_start(session, &start, err) < 0)
+		return -1;
+	close_fd(&theirs);
+	session->keeper = take_fd(&ours);
+	message_send(session->keeper, &start);
+	if (link_receive(session, &reply, err) == 0)
+		return 0;
+	if (session->keeper < 0)
+		error_set(err, 0, "its keeper ended at once; run '%s' by hand to see why", program);
+	close_fd(&session->keeper);
+	return fail_within(err, "cannot start '%s'", session->sandbox.name);
+}
+
+int link_start(struct session *session, struct error *err)
+{
+	const struct sandbox *sandbox = &session->sandbox;
+	auto_fd int changing = -1;
+	int connected = link_connect(session, err);
+
+	if (connected != 0)
+		return connected < 0 ? -1 : 0;
+
+	int locked = sandbox_lock(sandbox, LOCK_CHANGE, &changing, err);
+	if (!sandbox_exists(&session->store, sandbox))
+		return fail(err, 0, "the sandbox '%s' was deleted just now", sandbox->name);
+	connected = locked < 0 ? -1 : link_connect(session, err);
+	if (connected != 0)
+		return connected < 0 ? -1 : 0;
+	return spawn_keeper(session, err);
+}
+
+int link_ask(struct session *session, bool start, const struct message *request,
+	     struct message *reply, struct error *err)
+{
+	for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+		int connected = start ? (link_start(session, err) < 0 ? -1 : 1) :
+					link_connect(session, err);
+
+		if (connected <= 0)
+			return connected;
+		if (message_send(session->keeper, request) < 0) {
+			error_set(err, errno, "cannot send to the keeper of '%s'",
+				  session->sandbox.name);
+			close_fd(&session->keeper);
+		} else if (link_receive(session, reply, err) == 0) {
+			return 1;
+		}
+		/* These two, unlike a plain end, mean that the request was never read. */
+		if (session->keeper >= 0 || (err->code != EPIPE && err->code != ECONNRESET))
+			return -1;
+	}
+	return -1;
+}
+
+static bool hangs_up_within(int socket, int milliseconds)
+{
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = socket }, 1, milliseconds)) > 0;
+}
+
+/* For a keeper that does not answer. While its socket is open, the id is still its own. */
+static int kill_keeper(struct session *session, struct error *err)
+{
+	struct ucred peer = { 0 };
+	socklen_t length = sizeof(peer);
+
+	close_fd(&session->keeper); /* the starter's socket names the starter as its peer */
+	if (link_connect(session, err) <= 0)
+		return 0;
+	getsockopt(session->keeper, SOL_SOCKET, SO_PEERCRED, &peer, &length);
+
+	auto_fd int pidfd = process_open(peer.pid, 0);
+	if (hangs_up_within(session->keeper, 0) || process_signal(pidfd, SIGKILL) == 0)
+		return 0;
+	return fail(err, errno, "the keeper of '%s' does not answer, and cannot be killed",
+		    session->sandbox.name);
+}
+
+int link_stop_keeper(struct session *session, struct error *err)
+{
+	int result = link_connect(session, err);
+
+	if (result > 0) {
+		message_send(session->keeper, &(struct message){ .type = MSG_STOP });
+		if (!hangs_up_within(session->keeper, STOP_PATIENCE_MS))
+			result = kill_keeper(session, err);
+	}
+	close_fd(&session->keeper);
+	return result < 0 ? -1 : 0;
+}

@@ -1,0 +1,23 @@
+/* The connection to a sandbox's keeper, and starting one where there is none. */
+#pragma once
+
+#include "runtime/client/session.h"
+
+/* Returns 1 if connected, or 0 if the sandbox is not running. */
+int link_connect(struct session *session, struct error *err);
+
+/* Connects, starting the sandbox if need be. */
+int link_start(struct session *session, struct error *err);
+
+/*
+ * Sends `request` and receives the first reply, turning MSG_ERROR into *err. With `start`, a keeper
+ * that died before it read the request is replaced and asked again; without, that returns 0, as a
+ * sandbox that is not running does. Returns 1 with a reply.
+ */
+int link_ask(struct session *session, bool start, const struct message *request,
+	     struct message *reply, struct error *err);
+
+int link_receive(struct session *session, struct message *reply, struct error *err);
+
+/* Returns once the keeper, if there is one, has ended. The caller holds LOCK_CHANGE. */
+int link_stop_keeper(struct session *session, struct error *err);

@@ -1,0 +1,161 @@
+#include "runtime/client/session.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "policy/load.h"
+#include "runtime/base/fd.h"
+#include "runtime/base/text.h"
+#include "runtime/client/link.h"
+#include "runtime/isolate/namespaces.h"
+
+const struct standing standing_sandboxes[] = {
+	{ "coder-sandbox", "coder" },
+	{ "debug-sandbox", "debug" },
+	{ "security-sandbox", "security" },
+	{ "test-sandbox", "test" },
+	{ 0 },
+};
+
+const struct standing *standing_find(const char *name)
+{
+	for (const struct standing *standing = standing_sandboxes; standing->name; standing++)
+		if (strcmp(standing->name, name) == 0)
+			return standing;
+	return NULL;
+}
+
+void session_close(struct session *session)
+{
+	close_fd(&session->keeper);
+	sandbox_close(&session->sandbox);
+	store_close(&session->store);
+}
+
+static int open_store(struct session *session, struct error *err)
+{
+	return session->store.path ? 0 : store_open(&session->store, err);
+}
+
+int session_list(struct session *session, struct strings *names, struct error *err)
+{
+	if (open_store(session, err) < 0)
+		return -1;
+	store_sweep(&session->store);
+	sandbox_list(&session->store, names);
+	for (const struct standing *standing = standing_sandboxes; standing->name; standing++)
+		if (!strings_contain(names, standing->name))
+			strings_add(names, standing->name);
+	strings_sort(names);
+	return 0;
+}
+
+static int suggest_name(struct session *session, const char *name, struct error *err)
+{
+	auto_strings struct strings names = { 0 };
+	struct suggestion near = { .typed = name };
+	struct error ignored;
+
+	session_list(session, &names, &ignored);
+	for (size_t i = 0; i < names.count; i++)
+		if (strcmp(names.items[i], name) != 0)
+			suggestion_offer(&near, names.items[i]);
+	if (near.best)
+		return fail_advising(err, "did you mean '%s'?", near.best);
+	return fail_advising(err, "see 'cordon list', or make it with 'cordon create %s'", name);
+}
+
+int session_find(struct session *session, const char *name, struct error *err)
+{
+	close_fd(&session->keeper);
+	if (open_store(session, err) < 0)
+		return -1;
+	if (sandbox_open(&session->store, name, &session->sandbox, err) == 0)
+		return 0;
+	if (err->code != ENOENT)
+		return -1;
+	return standing_find(name) ? 0 : suggest_name(session, name, err);
+}
+
+int session_load_policy(struct session *session, const char *profile, const char *file,
+			struct policy **ret_policy, struct strings *problems, struct error *err)
+{
+	auto_strings struct strings own = { 0 };
+	auto_free char *state = NULL;
+
+	if (open_store(session, err) < 0 || store_real_path(&session->store, &state, err) < 0)
+		return -1;
+	problems = problems ? problems : &own;
+	*ret_policy = policy_load(&(struct policy_choice){ profile, file, state }, problems);
+	return *ret_policy ? 0 : fail(err, 0, "%s", problems->items[0]);
+}
+
+int session_read_policy(struct session *session, struct policy **ret_policy, struct error *err)
+{
+	if (session_is_made(session))
+		return sandbox_read_policy(&session->sandbox, ret_policy, err);
+	return session_load_policy(session, standing_find(session->sandbox.name)->profile, NULL,
+				   ret_policy, NULL, err);
+}
+
+int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err)
+{
+	auto_free char *picked =
+		spec->name ? NULL : store_random_name(spec->throwaway ? "run-" : "box-");
+	struct identity identity = identity_choose();
+	struct sandbox_spec whole = *spec;
+
+	whole.name = picked ? picked : spec->name;
+	whole.owner = identity.uid;
+	whole.group = identity.gid;
+	if (open_store(session, err) < 0)
+		return -1;
+	return sandbox_make(&session->store, &whole, &session->sandbox, err);
+}
+
+int session_open(struct session *session, const char *name, struct error *err)
+{
+	while (session_find(session, name, err) == 0) {
+		auto_policy struct policy *policy = NULL;
+
+		if (session_is_made(session))
+			return 0;
+		if (session_read_policy(session, &policy, err) < 0)
+			break;
+
+		struct sandbox_spec spec = { name, standing_find(name)->profile, .policy = policy };
+		if (session_create(session, &spec, err) == 0)
+			return 0;
+		if (err->code != EEXIST) /* else another caller was quicker */
+			break;
+	}
+	return -1;
+}
+
+static int stop_and_maybe_erase(struct session *session, bool erase, struct error *err)
+{
+	const struct sandbox *sandbox = &session->sandbox;
+	auto_fd int changing = -1, alive = -1;
+
+	if (!session_is_made(session))
+		return 0;
+	if (sandbox_lock(sandbox, LOCK_CHANGE, &changing, err) < 0)
+		return sandbox_exists(&session->store, sandbox) ? -1 : 0;
+	if (link_stop_keeper(session, err) < 0)
+		return -1;
+	if (sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
+		return sandbox_exists(&session->store, sandbox) ? -1 : 0;
+	if (!erase || !sandbox_exists(&session->store, sandbox))
+		return 0;
+	return sandbox_erase(&session->store, sandbox, err);
+}
+
+int session_stop(struct session *session, struct error *err)
+{
+	return stop_and_maybe_erase(session, false, err);
+}
+
+int session_delete(struct session *session, struct error *err)
+{
+	return stop_and_maybe_erase(session, true, err);
+}

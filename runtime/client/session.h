@@ -1,0 +1,57 @@
+/*
+ * A front end's hold on one sandbox. This folder is the whole API: commands print and parse, and do
+ * everything else through these headers. Any number of clients may act on one name at once.
+ */
+#pragma once
+
+#include "runtime/base/message.h"
+#include "runtime/store/sandbox.h"
+
+struct session {
+	struct store store;
+	struct sandbox sandbox;
+	int keeper; /* the connection, once there is one */
+};
+
+#define SESSION_CLOSED                           \
+	{                                        \
+		STORE_CLOSED, SANDBOX_CLOSED, -1 \
+	}
+
+void session_close(struct session *session);
+#define auto_session cleanup_with(session_close)
+
+/* The sandboxes that are always listed, and are made at first use. Ends in a NULL name. */
+extern const struct standing {
+	const char *name, *profile;
+} standing_sandboxes[];
+
+const struct standing *standing_find(const char *name);
+
+/* Every name that is listed, sorted. */
+int session_list(struct session *session, struct strings *names, struct error *err);
+
+/* Finds a sandbox. A standing one that is not made yet is found too, with no folder. */
+int session_find(struct session *session, const char *name, struct error *err);
+
+static inline bool session_is_made(const struct session *session)
+{
+	return session->sandbox.folder >= 0;
+}
+
+/* As session_find, but makes a standing sandbox. */
+int session_open(struct session *session, const char *name, struct error *err);
+
+/* Loads a profile or a file. *err gets its first fault, and `problems`, if not NULL, all of them.
+ */
+int session_load_policy(struct session *session, const char *profile, const char *file,
+			struct policy **ret_policy, struct strings *problems, struct error *err);
+
+/* The policy of what session_find found. */
+int session_read_policy(struct session *session, struct policy **ret_policy, struct error *err);
+
+/* Makes a sandbox, and names it if `spec` does not. Its owner is chosen here. */
+int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);
+
+int session_stop(struct session *session, struct error *err);
+int session_delete(struct session *session, struct error *err);

@@ -1,0 +1,133 @@
+#include "runtime/egress/back_http1.h"
+
+#include "runtime/egress/http1.h"
+
+struct back_http1 {
+	struct http1_reader reader;
+	struct http1_writer writer;
+	struct exchange *exchange;
+	bool reused, heard; /* it has served before; it has said something to this exchange */
+};
+
+static bool has_room(const struct upstream *upstream)
+{
+	return upstream->load == 0;
+}
+
+static void attach(struct upstream *upstream, struct exchange *exchange)
+{
+	struct back_http1 *back = upstream->back_state;
+
+	back->exchange = exchange;
+	back->heard = false;
+	back->writer = (struct http1_writer){ .can_chunk = true };
+}
+
+/* Unless both messages were whole, the two ends no longer agree on where the next one starts. */
+static void detach(struct upstream *upstream, struct exchange *exchange)
+{
+	struct back_http1 *back = upstream->back_state;
+
+	if (!exchange->request.finished || !exchange->response.ended || !back->reader.keep_alive)
+		upstream->state = UPSTREAM_DEAD;
+	back->exchange = NULL;
+	back->reused = true;
+}
+
+static int read_response(struct upstream *upstream, struct back_http1 *back, struct error *err)
+{
+	struct exchange *exchange = back->exchange;
+	struct flow *response = &exchange->response;
+	bool to_head = span_is(exchange->request.method, "HEAD");
+
+	back->heard |= buffer_length(&upstream->server.in) > 0;
+
+	int result = http1_read(&back->reader, to_head ? HTTP1_RESPONSE_TO_HEAD : HTTP1_RESPONSE,
+				&upstream->server.in, response, err);
+	if (result < 0 || !response->has_head || response->status >= 200)
+		return result;
+	if (response->status == 101)
+		return fail(err, 0, "it switches protocols, which was not asked of it");
+	exchange->may_continue |= response->status == 100;
+	flow_free(response);
+	return 1;
+}
+
+static bool can_be_repeated(const struct flow *request)
+{
+	return request->ended && request->received == 0 && !span_is(request->method, "POST") &&
+	       !span_is(request->method, "PATCH");
+}
+
+static void handle_end(struct upstream *upstream, struct back_http1 *back)
+{
+	struct exchange *exchange = back->exchange;
+	struct error err;
+
+	upstream->state = UPSTREAM_DEAD;
+	if (exchange->response.has_head && back->reader.until_close && !upstream->server.broken &&
+	    flow_end(&exchange->response, &err) == 0) {
+		upstream_finish(exchange);
+	} else if (back->reused && !back->heard && can_be_repeated(&exchange->request)) {
+		upstream_retry(
+			exchange); /* it closed an idle connection just as the request went out */
+	} else {
+		error_set(&err, 0, "the server did not finish its response: %s",
+			  upstream->server.failure);
+		exchange_fail(exchange, err.text);
+	}
+}
+
+static bool advance(struct upstream *upstream)
+{
+	struct back_http1 *back = upstream->back_state;
+	struct exchange *exchange = back->exchange;
+	struct stream *server = &upstream->server;
+	bool progress = false;
+	struct error err;
+
+	if (exchange && stream_has_room(server))
+		progress |= http1_write(&back->writer, &exchange->request, &server->out);
+	progress |= stream_write(server);
+	if (exchange && !flow_has_room(&exchange->response))
+		return progress;
+	if (buffer_length(&server->in) < HEAD_BYTES_MAX)
+		progress |= stream_read(server);
+	if (!exchange) {
+		/* Whatever it sends unasked would be taken for the next response. */
+		if (server->ended || buffer_length(&server->in) > 0)
+			upstream->state = UPSTREAM_DEAD;
+		return progress;
+	}
+
+	int result = read_response(upstream, back, &err);
+	if (result < 0) {
+		error_place(&err, "the server's response is refused");
+		upstream->state = UPSTREAM_DEAD;
+		exchange_fail(exchange, err.text);
+	} else if (exchange->response.ended) {
+		/* A server may answer first and read the body afterwards. */
+		if (exchange->request.finished || server->ended || !back->reader.keep_alive ||
+		    exchange->response.status >= 300 || buffer_length(&server->in) > 0)
+			upstream_finish(exchange);
+	} else if (result == 0 && server->ended) {
+		handle_end(upstream, back);
+	}
+	return progress || result != 0 || !back->exchange;
+}
+
+static void close_back(struct upstream *upstream)
+{
+	struct back_http1 *back = upstream->back_state;
+
+	http1_reader_free(&back->reader);
+	free(back);
+}
+
+void back_http1_open(struct upstream *upstream)
+{
+	static const struct back back = { has_room, attach, detach, advance, close_back };
+
+	upstream->back = &back;
+	upstream->back_state = xcalloc(1, sizeof(struct back_http1));
+}

@@ -1,0 +1,221 @@
+#include "runtime/egress/connection.h"
+
+#include <sys/socket.h>
+
+#include "runtime/base/clock.h"
+#include "runtime/egress/front_http1.h"
+#include "runtime/egress/tls.h"
+#include "runtime/egress/upstream.h"
+
+enum { TLS_HANDSHAKE_BYTE = 0x16, ROUNDS_MAX = 16, TICK_MS = 1000 };
+
+void connection_note(const struct connection *connection, struct note *note)
+{
+	const struct destination *to = &connection->to;
+
+	note->port = to->port;
+	note->fields[NOTE_HOST] = to->host.text;
+	note->fields[NOTE_BINARY] = to->programs.count > 0 ? to->programs.items[0] : NULL;
+	egress_note(connection->egress, connection->command, note);
+}
+
+static void refuse(struct connection *connection, const char *detail, const char *fix)
+{
+	connection_note(connection,
+			&(struct note){ NOTE_CONNECT, NOTE_DENIED,
+					.fields = { [NOTE_DETAIL] = detail, [NOTE_FIX] = fix } });
+	connection->state = CONNECTION_DEAD;
+}
+
+void connection_expire_in(struct connection *connection, uint64_t milliseconds)
+{
+	connection->deadline = milliseconds ? clock_milliseconds() + milliseconds : 0;
+}
+
+static void end_exchanges(struct connection *connection)
+{
+	if (connection->front)
+		take_pointer(&connection->front)->close(connection);
+	upstreams_drop_unused(connection);
+}
+
+/* A reset, so that a response which ends by closing is not taken for whole when it was cut. */
+static void destroy(struct connection *connection)
+{
+	if (!connection->client.deaf && !connection->client.ended)
+		setsockopt(connection->client.socket, SOL_SOCKET, SO_LINGER,
+			   &(struct linger){ 1, 0 }, sizeof(struct linger));
+	end_exchanges(connection);
+	stream_close(&connection->client);
+	event_drop(&connection->resume);
+	strings_free(&connection->to.programs);
+	LIST_REMOVE(connection, link);
+	connection->egress->connection_count--;
+	free(connection);
+}
+
+static void begin_http(struct connection *connection)
+{
+	connection->state = CONNECTION_OPEN;
+	front_http1_open(connection);
+}
+
+static bool tell_protocol(struct connection *connection)
+{
+	int first = stream_peek(&connection->client);
+
+	if (connection->client.ended) {
+		connection->state = CONNECTION_DEAD;
+	} else if (first == TLS_HANDSHAKE_BYTE) {
+		connection->secure = true;
+		connection->state = CONNECTION_HANDSHAKING;
+		stream_secure(&connection->client,
+			      tls_accept(connection->egress->tls, &connection->to.host));
+	} else if (first >= 0) {
+		begin_http(connection);
+	}
+	return connection->state != CONNECTION_NEW;
+}
+
+static bool shake_hands(struct connection *connection)
+{
+	struct stream *client = &connection->client;
+
+	if (!stream_handshake(client))
+		return false;
+	if (!client->broken) {
+		begin_http(connection);
+		return true;
+	}
+
+	const char *asked = client->ssl ? tls_refused_name(client->ssl) : NULL;
+	auto_free char *detail = asked ? xformat("TLS asked for '%.300s' on a connection to %s",
+						 asked, connection->to.host.text) :
+					 xformat("the client broke off TLS: %s", client->failure);
+	refuse(connection, detail,
+	       asked ? "connect to the host that the request is for" :
+		       "have the client trust /etc/ssl/certs/cordon-ca.pem");
+	client->deaf = true;
+	return true;
+}
+
+static bool carry(struct connection *connection)
+{
+	bool progress = connection->front->advance(connection);
+
+	if (connection->state == CONNECTION_OPEN)
+		progress |= upstreams_advance(connection);
+	if (connection->client.deaf || connection->client.broken)
+		connection->state = CONNECTION_DEAD;
+	return progress;
+}
+
+static bool send_the_rest(struct connection *connection)
+{
+	end_exchanges(connection);
+	stream_write(&connection->client);
+	if (buffer_length(&connection->client.out) > 0)
+		return false;
+	stream_finish(&connection->client);
+	connection->state = CONNECTION_LINGERING;
+	connection_expire_in(connection, LINGER_MS);
+	return true;
+}
+
+static bool linger(struct connection *connection)
+{
+	bool progress = stream_read(&connection->client);
+
+	buffer_truncate(&connection->client.in, 0);
+	if (connection->client.ended)
+		connection->state = CONNECTION_DEAD;
+	return progress;
+}
+
+static void on_resume(int fd, short what, void *connection)
+{
+	connection_advance(connection);
+}
+
+void connection_advance(void *argument)
+{
+	static bool (*const steps[])(struct connection *) = {
+		[CONNECTION_NEW] = tell_protocol, [CONNECTION_HANDSHAKING] = shake_hands,
+		[CONNECTION_OPEN] = carry,        [CONNECTION_CLOSING] = send_the_rest,
+		[CONNECTION_LINGERING] = linger,
+	};
+	struct connection *connection = argument;
+
+	for (int round = 0; connection->state != CONNECTION_DEAD; round++) {
+		enum connection_state before = connection->state;
+
+		if (round == ROUNDS_MAX) { /* the others' turn */
+			event_after(connection->egress->loop, &connection->resume, 0, on_resume,
+				    connection);
+			return;
+		}
+		if (!steps[before](connection) && connection->state == before)
+			return;
+	}
+	destroy(connection);
+}
+
+/* Deadlines are long, so one coarse timer serves all. It also frees the queues that lie empty. */
+static void on_tick(int fd, short what, void *argument)
+{
+	struct egress *egress = argument;
+	uint64_t now = clock_milliseconds();
+
+	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, link);
+		if (connection->deadline != 0 && connection->deadline <= now) {
+			destroy(connection);
+			continue;
+		}
+		buffer_release_if_empty(&connection->client.in);
+		buffer_release_if_empty(&connection->client.out);
+		upstreams_release_memory(connection);
+	}
+	if (egress->connection_count > 0)
+		event_after(egress->loop, &egress->tick, TICK_MS, on_tick, egress);
+}
+
+void connection_open(struct egress *egress, int socket, struct destination *to, uint32_t command)
+{
+	struct connection *connection = xcalloc(1, sizeof(*connection));
+
+	connection->egress = egress;
+	connection->to = *to;
+	to->programs = (struct strings){ 0 };
+	connection->command = command;
+	TAILQ_INIT(&connection->exchanges);
+	LIST_INSERT_HEAD(&egress->connections, connection, link);
+	stream_open(&connection->client, egress->loop, socket, connection_advance, connection);
+	connection_expire_in(connection, HEAD_MS);
+	if (egress->connection_count++ == 0)
+		event_after(egress->loop, &egress->tick, TICK_MS, on_tick, egress);
+	if (egress->connection_count > CONNECTIONS_MAX)
+		refuse(connection, "the sandbox has too many connections open",
+		       "close some of them");
+	else if (policy_route(egress->policy, &connection->to) == ROUTE_INSPECT)
+		connection_note(connection, &(struct note){ NOTE_CONNECT, NOTE_ALLOWED });
+	connection_advance(connection);
+}
+
+void connections_review(struct egress *egress)
+{
+	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
+	     connection = next) {
+		struct exchange *exchange;
+		bool allowed = true;
+
+		next = LIST_NEXT(connection, link);
+		upstreams_drop_unused(connection);
+		TAILQ_FOREACH(exchange, &connection->exchanges, link)
+			allowed &= exchange_review(exchange);
+		if (!allowed)
+			connection->state = CONNECTION_DEAD;
+		connection_advance(connection);
+	}
+}

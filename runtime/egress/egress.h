@@ -1,0 +1,33 @@
+/*
+ * egress: the one process that speaks both to a sandbox and to the network. It trusts neither, and
+ * is itself confined, since it parses what both send. Only the keeper gives it orders.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "policy/policy.h"
+#include "runtime/base/loop.h"
+#include "runtime/store/note.h"
+
+struct egress {
+	struct event_base *loop;
+	struct policy *policy;
+	char *sandbox; /* for printed fixes; NULL if it is a throwaway */
+
+	int reports; /* to the keeper; blocking, so a flood of notes slows its own source */
+	struct message notes;
+	struct event *notes_due;
+
+	struct tls *tls;
+	struct resolver *resolver;
+	LIST_HEAD(, connection) connections;
+	size_t connection_count;
+	struct event *tick;
+};
+
+/* A denial reaches the keeper before this returns; other notes, within this turn of the loop. */
+void egress_note(struct egress *egress, uint32_t command, const struct note *note);
+
+/* Asks the keeper. False if it does not take the name. */
+bool egress_stand_in(struct egress *egress, const struct host *name, struct address *address);

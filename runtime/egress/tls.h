@@ -1,0 +1,26 @@
+/* TLS on both sides: to the sandbox as the host that it asked for, and to that host, verified. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "policy/policy.h"
+
+enum { LEAVES_MAX = 256 };
+
+struct tls;
+
+/* `key` is the CA's file. */
+int tls_new(int key, struct tls **ret_tls, struct error *err);
+
+/* Sets what is trusted beside the host's roots. The entries have to last until the next call. */
+void tls_trust(struct tls *tls, const struct entries *authorities);
+
+/* Both return NULL on failure. `host` has to outlive the result. */
+SSL *tls_accept(struct tls *tls, const struct host *host); /* refuses an SNI of any other host */
+SSL *tls_connect(struct tls *tls, const struct host *host);
+
+/* The name that the client asked for, if that is why its handshake was refused; else NULL. */
+const char *tls_refused_name(SSL *ssl);
+
+/* Why a handshake with a server failed, and what to do about it. */
+char *tls_explain(const SSL *ssl, const char *otherwise) never_null;

@@ -1,0 +1,217 @@
+#include "runtime/egress/upstream.h"
+
+#include "runtime/base/fd.h"
+#include "runtime/egress/back_http1.h"
+#include "runtime/egress/tls.h"
+
+void upstream_detach(struct exchange *exchange)
+{
+	struct upstream *upstream = take_pointer(&exchange->upstream);
+
+	if (!upstream)
+		return;
+	if (upstream->awaited_by == exchange) {
+		upstream->awaited_by = NULL;
+		upstream->state = UPSTREAM_DEAD;
+	} else {
+		upstream->load--;
+		upstream->back->detach(upstream, exchange);
+	}
+}
+
+void upstream_finish(struct exchange *exchange)
+{
+	upstream_detach(exchange);
+	exchange->state = EXCHANGE_ANSWERED;
+	flow_discard(&exchange->request);
+}
+
+void upstream_retry(struct exchange *exchange)
+{
+	upstream_detach(exchange);
+	exchange->state = EXCHANGE_ALLOWED;
+	exchange->request.head_sent = exchange->request.finished = false;
+}
+
+static bool suits(const struct upstream *upstream, const struct exchange *exchange)
+{
+	return peer_suits(&upstream->dial.peer, exchange->ruling.section,
+			  &upstream->connection->to.host);
+}
+
+bool upstream_still_suits(const struct exchange *exchange)
+{
+	return !exchange->upstream || suits(exchange->upstream, exchange);
+}
+
+static void destroy(struct upstream *upstream)
+{
+	if (upstream->awaited_by)
+		upstream_detach(upstream->awaited_by);
+	if (upstream->back)
+		upstream->back->close(upstream);
+	dial_close(&upstream->dial);
+	stream_close(&upstream->server);
+	event_drop(&upstream->handshake_timer);
+	LIST_REMOVE(upstream, link);
+	free(upstream);
+}
+
+static void attach(struct upstream *upstream, struct exchange *exchange)
+{
+	exchange->upstream = upstream;
+	exchange->state = EXCHANGE_SENT;
+	upstream->load++;
+	exchange_note_allowed(exchange);
+	upstream->back->attach(upstream, exchange);
+}
+
+static void dial_for(struct connection *connection, struct exchange *exchange)
+{
+	struct upstream *upstream = exchange->upstream = xcalloc(1, sizeof(*upstream));
+
+	upstream->connection = connection;
+	upstream->awaited_by = exchange;
+	upstream->dial = (struct dial){ connection->egress, &connection->to,
+					exchange->ruling.section, connection_advance, connection };
+	LIST_INSERT_HEAD(&connection->upstreams, upstream, link);
+	dial_start(&upstream->dial);
+}
+
+static void find_server(struct connection *connection, struct exchange *exchange)
+{
+	struct upstream *upstream;
+
+	LIST_FOREACH(upstream, &connection->upstreams, link) {
+		if (upstream->state == UPSTREAM_OPEN && upstream->back->has_room(upstream) &&
+		    suits(upstream, exchange)) {
+			attach(upstream, exchange);
+			return;
+		}
+	}
+	dial_for(connection, exchange);
+}
+
+static void become_open(struct upstream *upstream)
+{
+	event_drop(&upstream->handshake_timer);
+	upstream->state = UPSTREAM_OPEN;
+	back_http1_open(upstream);
+	attach(upstream, take_pointer(&upstream->awaited_by));
+}
+
+static void on_handshake_timeout(int fd, short what, void *argument)
+{
+	struct upstream *upstream = argument;
+	struct connection *connection = upstream->connection;
+
+	if (upstream->awaited_by)
+		exchange_fail(upstream->awaited_by,
+			      "the server did not finish the TLS handshake in time");
+	connection_advance(connection);
+}
+
+static bool finish_dialling(struct upstream *upstream)
+{
+	struct connection *connection = upstream->connection;
+	struct egress *egress = connection->egress;
+	struct dial *dial = &upstream->dial;
+
+	if (dial->state == DIAL_FORBIDDEN) {
+		exchange_refuse_address(upstream->awaited_by, &dial->peer);
+	} else if (dial->state == DIAL_FAILED) {
+		auto_free char *detail = dial_explain(dial);
+
+		exchange_fail(upstream->awaited_by, detail);
+	} else if (dial->state == DIAL_CONNECTED) {
+		stream_open(&upstream->server, egress->loop, take_fd(&dial->socket),
+			    connection_advance, connection);
+		if (!connection->secure) {
+			become_open(upstream);
+			return true;
+		}
+		upstream->state = UPSTREAM_HANDSHAKING;
+		stream_secure(&upstream->server, tls_connect(egress->tls, &connection->to.host));
+		event_after(egress->loop, &upstream->handshake_timer, DIAL_MS, on_handshake_timeout,
+			    upstream);
+	}
+	return dial->state != DIAL_PENDING;
+}
+
+static bool finish_handshake(struct upstream *upstream)
+{
+	struct stream *server = &upstream->server;
+
+	if (!stream_handshake(server))
+		return false;
+	if (server->broken) {
+		auto_free char *detail = server->ssl ? tls_explain(server->ssl, server->failure) :
+						       xstrdup(server->failure);
+
+		exchange_fail(upstream->awaited_by, detail);
+	} else {
+		become_open(upstream);
+	}
+	return true;
+}
+
+static bool advance_all(struct connection *connection)
+{
+	bool progress = false;
+
+	for (struct upstream *upstream = LIST_FIRST(&connection->upstreams), *next; upstream;
+	     upstream = next) {
+		next = LIST_NEXT(upstream, link);
+		if (upstream->state == UPSTREAM_DIALLING)
+			progress |= finish_dialling(upstream);
+		if (upstream->state == UPSTREAM_HANDSHAKING)
+			progress |= finish_handshake(upstream);
+		if (upstream->state == UPSTREAM_OPEN)
+			progress |= upstream->back->advance(upstream);
+		if (upstream->state == UPSTREAM_DEAD) {
+			destroy(upstream);
+			progress = true;
+		}
+	}
+	return progress;
+}
+
+/* The servers are heard first, so that one which has just closed is not given a request. */
+bool upstreams_advance(struct connection *connection)
+{
+	bool progress = advance_all(connection);
+	struct exchange *exchange;
+
+	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
+		if (exchange->state == EXCHANGE_ALLOWED && !exchange->upstream) {
+			find_server(connection, exchange);
+			progress = true;
+		}
+	}
+	return progress;
+}
+
+void upstreams_drop_unused(struct connection *connection)
+{
+	for (struct upstream *upstream = LIST_FIRST(&connection->upstreams), *next; upstream;
+	     upstream = next) {
+		next = LIST_NEXT(upstream, link);
+		if (upstream->load == 0)
+			destroy(upstream);
+	}
+}
+
+void upstreams_release_memory(struct connection *connection)
+{
+	struct upstream *upstream;
+	struct exchange *exchange;
+
+	LIST_FOREACH(upstream, &connection->upstreams, link) {
+		buffer_release_if_empty(&upstream->server.in);
+		buffer_release_if_empty(&upstream->server.out);
+	}
+	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
+		buffer_release_if_empty(&exchange->request.body);
+		buffer_release_if_empty(&exchange->response.body);
+	}
+}

@@ -1,0 +1,28 @@
+/* A sandbox's certificate authority, and the leaves that it signs. Both use ECDSA P-256. */
+#pragma once
+
+#include <openssl/x509.h>
+
+#include "policy/host.h"
+
+struct authority {
+	EVP_PKEY *key;
+	X509 *certificate;
+};
+
+int authority_generate(struct authority *authority, struct error *err);
+
+/* Reads the key and then the certificate, as PEM. */
+int authority_read(struct authority *authority, int fd, struct error *err);
+
+void authority_free(struct authority *authority);
+#define auto_authority cleanup_with(authority_free)
+
+EVP_PKEY *certificate_new_key(void);
+
+/* NULL on failure. */
+X509 *certificate_for_host(const struct authority *authority, EVP_PKEY *key,
+			   const struct host *host);
+
+/* As fail(), with OpenSSL's last reason for errno's. */
+int fail_openssl(struct error *err, const char *what);

@@ -1,0 +1,102 @@
+/*
+ * cordon-trust FOLDER BUNDLE: makes a CA in FOLDER if it has none, and beneath it the trust stores
+ * that a sandbox sees, from the CA and the host's BUNDLE of roots.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/pem.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/message.h"
+#include "runtime/base/path.h"
+#include "runtime/base/protocol.h"
+#include "runtime/isolate/layout.h"
+#include "runtime/trust/certificate.h"
+#include "runtime/trust/keystore.h"
+
+enum { BUNDLE_BYTES_MAX = 16 << 20 };
+
+static int add_pem(struct buffer *out, const struct authority *authority, bool with_key,
+		   struct error *err)
+{
+	BIO *memory = must(BIO_new(BIO_s_mem()));
+	bool ok = (!with_key ||
+		   PEM_write_bio_PrivateKey(memory, authority->key, NULL, NULL, 0, NULL, NULL)) &&
+		  PEM_write_bio_X509(memory, authority->certificate);
+	char *text;
+	long length = BIO_get_mem_data(memory, &text);
+
+	buffer_add(out, text, (size_t)length);
+	BIO_free(memory);
+	return ok ? 0 : fail_openssl(err, "cannot write the CA");
+}
+
+static int obtain_authority(int folder, struct authority *authority, struct error *err)
+{
+	auto_fd int file = openat(folder, "key.pem", O_RDONLY | O_CLOEXEC);
+	auto_buffer struct buffer pem = { 0 };
+
+	if (file >= 0)
+		return authority_read(authority, file, err);
+	if (authority_generate(authority, err) < 0 || add_pem(&pem, authority, true, err) < 0)
+		return -1;
+	if (file_replace(folder, "key.pem", 0600, buffer_span(&pem)) < 0)
+		return fail(err, errno, "cannot write key.pem");
+	return 0;
+}
+
+static int write_stores(int folder, const struct authority *authority, const char *host_bundle,
+			struct error *err)
+{
+	auto_buffer struct buffer own = { 0 }, bundle = { 0 }, java = { 0 };
+	auto_free char *hashed =
+		xformat("public/%08lx.0", X509_subject_name_hash(authority->certificate));
+
+	if (add_pem(&own, authority, false, err) < 0)
+		return -1;
+	buffer_add_span(&bundle, buffer_span(&own));
+	if (file_read(AT_FDCWD, host_bundle, BUNDLE_BYTES_MAX, &bundle) < 0)
+		return fail(err, errno, "cannot read '%s'", host_bundle);
+	keystore_write(&java, buffer_span(&bundle));
+	if (path_make_folders("public/java", 0755) < 0 ||
+	    (symlinkat(TRUST_CA, folder, hashed) < 0 && errno != EEXIST) ||
+	    file_replace(folder, "public/" TRUST_CA, 0644, buffer_span(&own)) < 0 ||
+	    file_replace(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
+	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0) /* last */
+		return fail(err, errno, "cannot write the trust stores");
+	return 0;
+}
+
+static int prepare(const char *path, const char *host_bundle, struct error *err)
+{
+	auto_authority struct authority authority = { 0 };
+
+	umask(022);
+	if (mkdirat(TRUST_FD_FOLDER, path, 0700) < 0 && errno != EEXIST)
+		return fail(err, errno, "cannot make '%s'", path);
+
+	auto_fd int folder = openat(TRUST_FD_FOLDER, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (folder < 0 || flock(folder, LOCK_EX) < 0 || fchdir(folder) < 0)
+		return fail(err, errno, "cannot lock '%s'", path);
+	if (obtain_authority(folder, &authority, err) < 0)
+		return -1;
+	return write_stores(folder, &authority, host_bundle, err);
+}
+
+int main(int argc, char **argv)
+{
+	auto_message struct message reply = { .type = MSG_DONE };
+	struct error err;
+
+	if (argc != 3 || fcntl(TRUST_FD_STARTER, F_GETFD) < 0) {
+		fputs("cordon-trust is started by cordon; run 'cordon --help'\n", stderr);
+		return EXIT_USAGE;
+	}
+	if (prepare(argv[1], argv[2], &err) < 0) {
+		reply.type = MSG_ERROR;
+		message_put_error(&reply, &err);
+	}
+	return message_send(TRUST_FD_STARTER, &reply) < 0;
+}
