@@ -1,0 +1,152 @@
+#include "cli/command.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/output.h"
+#include "runtime/base/text.h"
+
+/* In the order of the help. A row without a command is a heading. */
+static const struct {
+	const struct command *command;
+	const char *also; /* the heading, or another name for the command */
+} table[] = {
+	{ .also = "Sandboxes" },   { &create_command },
+	{ &run_command },          { &exec_command },
+	{ &connect_command },      { &start_command },
+	{ &stop_command },         { &delete_command, "kill" },
+	{ .also = "Files" },       { &copy_command, "cp" },
+	{ &upload_command },       { &download_command },
+	{ &read_command },         { &write_command },
+	{ .also = "Reports" },     { &list_command, "ls" },
+	{ &get_command },          { &ps_command },
+	{ &logs_command },         { &status_command },
+	{ &doctor_command },       { .also = "Policy" },
+	{ &policy_list_command },  { &policy_get_command },
+	{ &policy_check_command }, { &policy_explain_command },
+	{ &policy_set_command },   { &policy_allow_command },
+	{ &policy_keys_command },
+};
+
+const struct command *command_find(char ***argv, struct error *err)
+{
+	char **words = *argv;
+	auto_free char *both = xformat("%s %s", words[0], words[1] ? words[1] : "");
+	auto_free char *group = xformat("%s ", words[0]);
+	struct suggestion near = { .typed = words[0] };
+
+	for (size_t i = 0; i < COUNT(table); i++) {
+		const struct command *command = table[i].command;
+
+		if (!command)
+			continue;
+
+		bool grouped = strchr(command->name, ' ');
+		if (strcmp(command->name, grouped ? both : words[0]) == 0 ||
+		    (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
+			*argv += 1 + grouped;
+			return command;
+		}
+		if (span_starts(span_of(command->name), group) && near.typed != both)
+			near = (struct suggestion){ .typed = both };
+		suggestion_offer(&near, command->name);
+	}
+	error_set(err, 0, "unknown command '%s'", near.typed);
+	if (near.best)
+		error_advise(err, "did you mean '%s'?", near.best);
+	else
+		error_advise(err, "'cordon --help' lists the commands");
+	return NULL;
+}
+
+bool command_print_overview(const char *group)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	for (size_t i = 0; i < COUNT(table); i++) {
+		const struct command *command = table[i].command;
+
+		if (!command && !group)
+			buffer_printf(&text, "\n%s\n", table[i].also);
+		else if (command && (!group || (span_starts(span_of(command->name), group) &&
+						command->name[strlen(group)] == ' ')))
+			buffer_printf(&text, "  %-16s%s\n", command->name, command->summary);
+	}
+	if (buffer_length(&text) == 0)
+		return false;
+	if (group)
+		printf("Usage: cordon %s COMMAND [OPTIONS]\n\n", group);
+	else
+		puts("Usage: cordon [sandbox] COMMAND [OPTIONS]\n\n"
+		     "Runs code in sandboxes that see and reach only what their policy grants.");
+	printf("%s\nExamples:\n"
+	       "  cordon run -- python3 -c 'print(6 * 7)'\n"
+	       "  cordon copy ./project coder-sandbox:/workspace/\n"
+	       "  cordon policy allow coder-sandbox pypi.org\n\n"
+	       "'cordon COMMAND --help' has more.\n",
+	       buffer_text(&text));
+	return true;
+}
+
+void command_print_help(const struct command *command)
+{
+	printf("Usage: cordon %s %s\n\n%s.\n", command->name, command->usage, command->summary);
+	if (command->details)
+		printf("\n%s\n", command->details);
+	puts("\nOptions:");
+	for (int i = 0; i < OPTION_COUNT; i++) {
+		const struct option_row *row = &option_rows[i];
+		auto_free char *form = xformat("--%s %s", row->name, row->value ? row->value : "");
+
+		if (!((command->options | ALWAYS_TAKEN) & (uint64_t)1 << i))
+			continue;
+		printf(row->letter ? "  -%c, " : "  %c   ", row->letter ? row->letter : ' ');
+		printf("%-21s%s\n", form, row->help);
+	}
+	puts("\nExamples:");
+	for (struct span rest = span_of(command->examples), line; span_next(&rest, "\n", &line);)
+		printf("  %.*s\n", SPAN_ARGS(line));
+}
+
+int command_take_name(struct arguments *arguments, const char **ret_name, struct error *err)
+{
+	*ret_name = option_value(arguments, OPTION_NAME);
+	if (!*ret_name)
+		*ret_name = arguments_take(arguments);
+	if (!*ret_name)
+		return misuse(err, "name a sandbox, such as coder-sandbox");
+	return sandbox_check_name(*ret_name, err) < 0 ? MISUSED : 0;
+}
+
+int command_check_end(struct arguments *arguments, struct error *err)
+{
+	const char *extra = arguments_take(arguments);
+
+	return extra ? misuse(err, "'%s' is one word too many", extra) : 0;
+}
+
+int command_find_sandbox(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
+		return MISUSED;
+	return session_find(session, name, err);
+}
+
+int command_load_policy(const struct arguments *arguments, struct session *session,
+			struct policy **ret_policy, struct error *err)
+{
+	const char *profile = option_value(arguments, OPTION_PROFILE);
+	const char *file = option_value(arguments, OPTION_POLICY);
+	auto_strings struct strings problems = { 0 };
+
+	if (profile && file)
+		return misuse(err,
+			      "give --profile or --policy, not both; a file can say 'extends = %s'",
+			      profile);
+	if (session_load_policy(session, profile ? profile : "coder", file, ret_policy, &problems,
+				err) == 0)
+		return 0;
+	return problems.count > 0 ? output_problems(&problems, err) : FAILED;
+}

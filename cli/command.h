@@ -1,0 +1,49 @@
+/* What a subcommand is. Each file in this folder defines its own, and commands.c lists them. */
+#pragma once
+
+#include "cli/options.h"
+#include "runtime/client/session.h"
+
+/* Beside an exit code, `run` may return these; the top level prints *err and picks the code. */
+enum { FAILED = -1, MISUSED = -2 };
+
+#define misuse(err, ...) (error_set(err, 0, __VA_ARGS__), MISUSED)
+
+struct command {
+	const char *name; /* one word, or a group and a word: "policy check" */
+	const char *usage, *summary;
+	const char *details, *examples; /* `details` may be NULL */
+	uint64_t options;
+	bool runs;        /* it ends in a command line to run */
+	bool exits_as_it; /* and with that command's status, so its own failures are 125 */
+	int (*run)(struct arguments *arguments, struct session *session, struct error *err);
+};
+
+extern const struct command create_command, run_command, exec_command, connect_command;
+extern const struct command copy_command, upload_command, download_command, read_command,
+	write_command;
+extern const struct command list_command, get_command, ps_command, logs_command, status_command;
+extern const struct command start_command, stop_command, delete_command, doctor_command;
+extern const struct command policy_list_command, policy_get_command, policy_check_command;
+extern const struct command policy_explain_command, policy_keys_command, policy_set_command;
+extern const struct command policy_allow_command;
+
+/* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
+const struct command *command_find(char ***argv, struct error *err);
+
+/* Lists all commands, or those of a group such as "policy". False if there is no such group. */
+bool command_print_overview(const char *group);
+void command_print_help(const struct command *command);
+
+/* The sandbox's name, from -n or else the next word. Returns MISUSED if there is none. */
+int command_take_name(struct arguments *arguments, const char **ret_name, struct error *err);
+
+/* Returns MISUSED if words are left over. */
+int command_check_end(struct arguments *arguments, struct error *err);
+
+/* For a command whose only word is a sandbox: session_find on it. */
+int command_find_sandbox(struct arguments *arguments, struct session *session, struct error *err);
+
+/* The policy of --policy or --profile, or of coder. All its faults are printed. */
+int command_load_policy(const struct arguments *arguments, struct session *session,
+			struct policy **ret_policy, struct error *err);

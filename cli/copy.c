@@ -1,0 +1,129 @@
+/* copy, and upload and download, which are the same with the sandbox named apart. */
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/transfer.h"
+#include "runtime/isolate/layout.h"
+
+/* The length of NAME in NAME:PATH, or 0 for a local path. */
+static size_t name_length(const char *word)
+{
+	size_t length = strcspn(word, ":/");
+
+	return word[length] == ':' ? length : 0;
+}
+
+static int open_end(const char *word, struct session *session, struct copy_end *end,
+		    struct error *err)
+{
+	auto_free char *name = span_dup(span_first(span_of(word), name_length(word)));
+
+	*end = (struct copy_end){ NULL, word };
+	if (*name == '\0')
+		return 0;
+	*end = (struct copy_end){ session, word + strlen(name) + 1 };
+	if (session_open(session, name, err) < 0)
+		return fail_advising(err, "for a local file, write './%s'", word);
+	return 0;
+}
+
+static int copy(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const struct strings *words = &arguments->words;
+	struct transfer transfer = transfer_begin();
+	struct copy_end from, to;
+
+	if (words->count < 2)
+		return misuse(err, "give what to copy, and where to");
+
+	size_t sources = words->count - 1;
+	for (size_t i = 0; i < sources; i++)
+		if (name_length(words->items[i]) == 0 && name_length(words->items[sources]) == 0)
+			return misuse(
+				err,
+				"neither '%s' nor '%s' is in a sandbox; write one as NAME:PATH",
+				words->items[i], words->items[sources]);
+	if (open_end(words->items[sources], session, &to, err) < 0)
+		return FAILED;
+	for (size_t i = 0; i < sources; i++) {
+		auto_session struct session source = SESSION_CLOSED;
+
+		if (open_end(words->items[i], &source, &from, err) < 0 ||
+		    transfer_copy(&transfer, from, to,
+				  sources > 1 ? PLACE_INTO_FOLDER : PLACE_AS_CP, err) < 0)
+			return FAILED;
+	}
+	return transfer_end(&transfer, arguments->json);
+}
+
+const struct command copy_command = {
+	.name = "copy",
+	.usage = "SRC... DEST",
+	.summary = "Copy files and folders into, out of or between sandboxes",
+	.details = "Either side may be NAME:PATH; a relative PATH starts at /workspace. Names "
+		   "resolve as with\n"
+		   "cp -R. Links, modes and times are kept; owners, set-id bits and special files "
+		   "are not.",
+	.examples = "cordon copy ./project test-sandbox:/workspace/\n"
+		    "cordon copy test-sandbox:project/report.xml .\n"
+		    "cordon copy ./src/. coder-sandbox:   # the folder's contents",
+	.run = copy,
+};
+
+static int move_one(struct arguments *arguments, struct session *session, bool inward,
+		    struct error *err)
+{
+	struct transfer transfer = transfer_begin();
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+
+	const char *source = arguments_take(arguments), *target = arguments_take(arguments);
+	if (!source)
+		return misuse(err, "give what to copy");
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+
+	struct copy_end from = { inward ? NULL : session, source };
+	struct copy_end to = { inward ? session : NULL, target ? target :
+							inward ? SANDBOX_WORKSPACE :
+								 "." };
+	if (session_open(session, name, err) < 0 ||
+	    transfer_copy(&transfer, from, to, PLACE_MAKE_PARENTS, err) < 0)
+		return FAILED;
+	return transfer_end(&transfer, arguments->json);
+}
+
+static int upload(struct arguments *arguments, struct session *session, struct error *err)
+{
+	return move_one(arguments, session, true, err);
+}
+
+const struct command upload_command = {
+	.name = "upload",
+	.usage = "NAME SRC [DEST]",
+	.summary = "Copy a file or folder into a sandbox",
+	.details = "As copy, and missing folders of DEST are made. DEST is /workspace by default.",
+	.examples = "cordon upload coder-sandbox ./project\n"
+		    "cordon upload coder-sandbox data.csv inputs/today/",
+	.options = TAKES(NAME),
+	.run = upload,
+};
+
+static int download(struct arguments *arguments, struct session *session, struct error *err)
+{
+	return move_one(arguments, session, false, err);
+}
+
+const struct command download_command = {
+	.name = "download",
+	.usage = "NAME PATH [DEST]",
+	.summary = "Copy a file or folder out of a sandbox",
+	.details = "As copy, and missing folders of DEST are made. DEST is the current folder by "
+		   "default.",
+	.examples = "cordon download coder-sandbox project/dist\n"
+		    "cordon download coder-sandbox /workspace/out.txt result.txt",
+	.options = TAKES(NAME),
+	.run = download,
+};

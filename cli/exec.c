@@ -1,0 +1,33 @@
+#include "cli/execute.h"
+#include "runtime/base/protocol.h"
+
+static int run(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_exec_request struct exec_request request = { .timeout_ms = NO_TIMEOUT_GIVEN };
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0 ||
+	    execute_prepare(arguments, &request, err) < 0)
+		return MISUSED;
+	if (session_open(session, name, err) < 0)
+		return FAILED;
+	return execute(arguments, session, &request, err);
+}
+
+const struct command exec_command = {
+	.name = "exec",
+	.usage = "NAME [OPTIONS] -- COMMAND...",
+	.summary = "Run a command in a sandbox",
+	.details = "Without '--', a single argument runs under the shell. The exit code is the "
+		   "command's:\n"
+		   "128+N for signal N, 124 timed out, 125 Cordon failed, 126 not executable, 127 "
+		   "not found.\n"
+		   "The timeout is the policy's exec_timeout, 30m by default.",
+	.examples = "cordon exec coder-sandbox -- python3 script.py\n"
+		    "cordon exec coder-sandbox 'make && make test' --timeout 10m\n"
+		    "echo 'print(1)' | cordon exec coder-sandbox --json -- python3",
+	.options = TAKES(NAME) | EXEC_OPTIONS,
+	.runs = true,
+	.exits_as_it = true,
+	.run = run,
+};

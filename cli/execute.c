@@ -1,0 +1,149 @@
+#include "cli/execute.h"
+
+#include <string.h>
+
+#include "cli/output.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/protocol.h"
+#include "runtime/client/relay.h"
+#include "runtime/client/terminal.h"
+#include "runtime/isolate/layout.h"
+
+int execute_read_variables(const struct arguments *arguments, struct strings *variables,
+			   struct error *err)
+{
+	const struct strings *given = &arguments->values[OPTION_ENV];
+
+	for (size_t i = 0; i < given->count; i++) {
+		if (given->items[i][0] == '=' || !strchr(given->items[i], '='))
+			return misuse(err,
+				      "--env '%s' is not NAME=VALUE; write it like --env CI=true",
+				      given->items[i]);
+		strings_add(variables, given->items[i]);
+	}
+	return 0;
+}
+
+static int read_command_line(struct arguments *arguments, struct strings *argv, struct error *err)
+{
+	if (arguments->command.count > 0) {
+		for (size_t i = 0; i < arguments->command.count; i++)
+			strings_add(argv, arguments->command.items[i]);
+		return command_check_end(arguments, err);
+	}
+	if (arguments_left(arguments) == 0)
+		return misuse(err, "give the command to run, after '--'");
+	if (arguments_left(arguments) == 1) {
+		strings_add(argv, sandbox_shell());
+		strings_add(argv, "-c");
+	}
+	for (const char *word; (word = arguments_take(arguments));)
+		strings_add(argv, word);
+	return 0;
+}
+
+int execute_prepare(struct arguments *arguments, struct exec_request *request, struct error *err)
+{
+	const char *timeout = option_value(arguments, OPTION_TIMEOUT);
+	bool forced = option_value(arguments, OPTION_TTY);
+	bool refused = option_value(arguments, OPTION_NO_TTY);
+	struct job *job = &request->job;
+
+	if (forced && refused)
+		return misuse(err, "give --tty or --no-tty, not both");
+	if (timeout && duration_parse(timeout, &request->timeout_ms, err) < 0) {
+		error_place(err, "--timeout");
+		return MISUSED;
+	}
+	job->workdir = option_value(arguments, OPTION_WORKDIR);
+	job->terminal = forced || (!refused && !arguments->json && terminal_is_interactive());
+	job->separate_stderr = !forced && (arguments->json || !relay_outputs_are_one());
+	if (job->terminal)
+		job->window = terminal_size();
+	if (execute_read_variables(arguments, &request->variables, err) < 0)
+		return MISUSED;
+	return job->argv.count > 0 ? 0 : read_command_line(arguments, &job->argv, err);
+}
+
+/* The program that was not found: the command itself, or the first word given to the shell. */
+static char *missing_program(const struct exec_request *request, const struct exec_result *result)
+{
+	const struct strings *argv = &request->job.argv;
+
+	if (*result->failure.text)
+		return xstrdup(argv->items[0]);
+	if (argv->count != 3 || strcmp(argv->items[1], "-c") != 0)
+		return NULL;
+	return span_dup(span_first(span_of(argv->items[2]), strcspn(argv->items[2], " \t\n;&|")));
+}
+
+static void explain_end(const struct exec_request *request, const struct exec_result *result)
+{
+	const json_t *denial = json_array_get(result->denials, 0);
+	size_t others = json_array_size(result->denials) - 1;
+	auto_free char *program =
+		result->exit_code == EXIT_NOT_FOUND ? missing_program(request, result) : NULL;
+	auto_free char *found = NULL, *grant = program ? exec_missing_grant(program, &found) : NULL;
+
+	if (grant)
+		output_message("'%s' is not in the sandbox, but the host has %s; to use that, put "
+			       "'read = %s' under [filesystem] in the policy",
+			       program, found, grant);
+	else if (*result->failure.text)
+		output_message("%s", result->failure.text);
+	if (result->timed_out_after)
+		output_message("the command timed out after %s; --timeout allows it longer",
+			       duration_text(result->timed_out_after).text);
+	if (denial && result->exit_code != 0) {
+		auto_free char *more = others ? xformat(" (and %zu more)", others) : xstrdup("");
+
+		output_message("denied: %s%s; to allow it: %s", json_text(denial, "detail"), more,
+			       json_text(denial, "fix"));
+	}
+}
+
+/* A cut through the last character is no reason to call all of it binary. */
+static struct span captured(const struct capture *capture)
+{
+	struct span bytes = buffer_span(&capture->bytes);
+
+	for (size_t cut = 0; capture->truncated && cut < 4; cut++)
+		if (utf8_valid(span_first(bytes, bytes.length - cut)))
+			return span_first(bytes, bytes.length - cut);
+	return bytes;
+}
+
+static void report(const struct exec_result *result, const struct capture *captures,
+		   uint64_t duration)
+{
+	json_t *object = must(json_pack("{s:i}", "exit_code", result->exit_code));
+
+	output_put_bytes(object, "stdout", captured(&captures[0]));
+	output_put_bytes(object, "stderr", captured(&captures[1]));
+	json_object_set_new(object, "timed_out", json_boolean(result->timed_out_after));
+	json_object_set_new(object, "truncated",
+			    json_boolean(captures[0].truncated || captures[1].truncated));
+	json_put_number(object, "duration_ms", duration);
+	json_object_set(object, "denials", result->denials);
+	json_put_text(object, "error", result->failure.text);
+	output_json(object);
+}
+
+int execute(const struct arguments *arguments, struct session *session,
+	    const struct exec_request *request, struct error *err)
+{
+	auto_exec_result struct exec_result result = { 0 };
+	struct capture captures[2] = { 0 };
+	struct relay_options options = { option_value(arguments, OPTION_RAW),
+					 arguments->json ? captures : NULL };
+	uint64_t began = clock_milliseconds();
+	int ran = relay_run(session, request, &options, &result, err);
+
+	if (ran == 0 && arguments->json)
+		report(&result, captures, clock_milliseconds() - began);
+	else if (ran == 0)
+		explain_end(request, &result);
+	buffer_free(&captures[0].bytes);
+	buffer_free(&captures[1].bytes);
+	return ran < 0 ? FAILED : result.exit_code;
+}

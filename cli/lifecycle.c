@@ -1,0 +1,93 @@
+/* start, stop and delete. */
+#include <errno.h>
+
+#include "cli/output.h"
+#include "cli/report.h"
+#include "runtime/client/link.h"
+
+static int start(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (session_open(session, name, err) < 0 || link_start(session, err) < 0)
+		return FAILED;
+	return arguments->json ? report_one(session, true, err) : 0;
+}
+
+const struct command start_command = {
+	.name = "start",
+	.usage = "NAME",
+	.summary = "Start a stopped sandbox",
+	.details = "exec, connect and the file commands do this by themselves.",
+	.examples = "cordon start coder-sandbox",
+	.options = TAKES(NAME),
+	.run = start,
+};
+
+static int stop(struct arguments *arguments, struct session *session, struct error *err)
+{
+	int found = command_find_sandbox(arguments, session, err);
+
+	if (found < 0)
+		return found;
+	if (session_stop(session, err) < 0)
+		return FAILED;
+	return arguments->json && !session->sandbox.throwaway ? report_one(session, true, err) : 0;
+}
+
+const struct command stop_command = {
+	.name = "stop",
+	.usage = "NAME",
+	.summary = "Kill a sandbox's processes, and keep its files",
+	.details = "/workspace and the home stay; /tmp does not.",
+	.examples = "cordon stop coder-sandbox",
+	.options = TAKES(NAME),
+	.run = stop,
+};
+
+static int read_names(struct arguments *arguments, struct session *session, struct strings *names,
+		      struct error *err)
+{
+	bool all = option_value(arguments, OPTION_ALL);
+
+	if (option_value(arguments, OPTION_NAME))
+		strings_add(names, option_value(arguments, OPTION_NAME));
+	for (const char *word; (word = arguments_take(arguments));)
+		strings_add(names, word);
+	if (all == (names->count > 0))
+		return misuse(err, "give either names or --all");
+	return all ? session_list(session, names, err) : 0;
+}
+
+static int delete (struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_strings struct strings names = { 0 }, deleted = { 0 };
+	int result = read_names(arguments, session, &names, err);
+
+	for (size_t i = 0; result >= 0 && i < names.count; i++) {
+		if (session_find(session, names.items[i], err) == 0 &&
+		    session_delete(session, err) == 0) {
+			if (session_is_made(session))
+				strings_add(&deleted, names.items[i]);
+		} else if (err->code != ENOENT || !option_value(arguments, OPTION_ALL)) {
+			output_message("%s", err->text);
+			result = 1;
+		}
+	}
+	if (result >= 0 && arguments->json)
+		output_json_member("deleted", json_from_strings(&deleted));
+	return result;
+}
+
+const struct command delete_command = {
+	.name = "delete",
+	.usage = "(NAME... | --all)",
+	.summary = "Stop sandboxes and remove them, with their files and journals",
+	.details = "A standing sandbox is made afresh at its next use. 'kill' is another word for "
+		   "this.",
+	.examples = "cordon delete api\ncordon delete --all",
+	.options = TAKES(NAME) | TAKES(ALL),
+	.run = delete,
+};

@@ -1,0 +1,75 @@
+/* cordon: finds the subcommand, and is the one place that prints an error and picks an exit code.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/base/protocol.h"
+
+static bool is_one_of(const char *word, const char *a, const char *b)
+{
+	return word && (strcmp(word, a) == 0 || strcmp(word, b) == 0);
+}
+
+static int dispatch(const struct command *command, char **argv, bool wants_help)
+{
+	cleanup_with(arguments_free) struct arguments arguments = { 0 };
+	auto_session struct session session = SESSION_CLOSED;
+	struct error err = { 0 };
+	int result = MISUSED;
+
+	if (arguments_parse(&arguments, argv, command->options, command->runs, &err) == 0) {
+		if (wants_help || option_value(&arguments, OPTION_HELP)) {
+			command_print_help(command);
+			return 0;
+		}
+		result = command->run(&arguments, &session, &err);
+	}
+	if (result >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		result = fail(&err, errno, "cannot write to standard output");
+	if (result >= 0)
+		return result;
+	if (err.code == EPIPE && result == FAILED &&
+	    !command->exits_as_it) /* as in "cordon logs | head" */
+		return 128 + SIGPIPE;
+	output_message("%s", err.text);
+	if (result == MISUSED)
+		fprintf(stderr, "usage: cordon %s %s\n", command->name, command->usage);
+	return command->exits_as_it ? EXIT_CORDON_FAILED : result == MISUSED ? EXIT_USAGE : 1;
+}
+
+int main(int argc, char **argv)
+{
+	struct error err;
+
+	/* A descriptor of Cordon's must never be taken for a standard stream. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			return EXIT_CORDON_FAILED;
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	argv += argc > 0;
+	if (is_one_of(*argv, "--version", "version"))
+		return puts("cordon " CORDON_VERSION) < 0;
+
+	bool wants_help = is_one_of(*argv, "help", "help");
+	argv += wants_help;
+	argv += is_one_of(*argv, "sandbox", "sb");
+	if (!*argv || is_one_of(*argv, "--help", "-h")) {
+		command_print_overview(NULL);
+		return *argv || wants_help ? 0 : EXIT_USAGE;
+	}
+	if ((!argv[1] || is_one_of(argv[1], "--help", "-h")) && command_print_overview(*argv))
+		return argv[1] || wants_help ? 0 : EXIT_USAGE;
+
+	const struct command *command = command_find(&argv, &err);
+	if (command)
+		return dispatch(command, argv, wants_help);
+	output_message("%s", err.text);
+	return EXIT_USAGE;
+}

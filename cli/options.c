@@ -1,0 +1,164 @@
+#include "cli/options.h"
+
+#include <string.h>
+
+#include "runtime/base/span.h"
+#include "runtime/base/text.h"
+
+/* clang-format off */
+const struct option_row option_rows[OPTION_COUNT] = {
+	[OPTION_NAME] = { "name", 'n', "NAME", "the sandbox; the same as giving NAME bare" },
+	[OPTION_PROFILE] = { "profile", 0, "PROFILE", "a profile from 'cordon policy list' (default: coder)",
+			     .alias = "template" },
+	[OPTION_POLICY] = { "policy", 0, "FILE", "a policy file; - for standard input" },
+	[OPTION_ENV] = { "env", 'e', "K=V", "set a variable", .repeats = true },
+	[OPTION_UPLOAD] = { "upload", 0, "SRC[:DEST]", "copy files in first (default DEST: /workspace)",
+			    .repeats = true },
+	[OPTION_AGENT] = { "agent", 0, "LABEL", "who the sandbox is for" },
+	[OPTION_TIMEOUT] = { "timeout", 0, "D", "end the command and all that it started after D; 0 for never" },
+	[OPTION_WORKDIR] = { "workdir", 'w', "DIR", "where the command starts (default: /workspace)" },
+	[OPTION_TTY] = { "tty", 't', NULL, "give the command a terminal (default: if you are at one)" },
+	[OPTION_NO_TTY] = { "no-tty", 'T', NULL, "give it pipes" },
+	[OPTION_RAW] = { "raw", 0, NULL, "let clipboard and device-control sequences reach your terminal" },
+	[OPTION_STDIN] = { "stdin", 0, NULL, "take the contents from standard input" },
+	[OPTION_ALL] = { "all", 0, NULL, "every sandbox" },
+	[OPTION_LINES] = { "lines", 0, "COUNT", "only the last COUNT records; also -n COUNT" },
+	[OPTION_TAIL] = { "tail", 'f', NULL, "go on printing records as they come", .alias = "follow" },
+	[OPTION_SINCE] = { "since", 0, "D", "only records of the last D, such as 10m" },
+	[OPTION_DENIED] = { "denied", 0, NULL, "only what was denied, or would be but for audit" },
+	[OPTION_BINARY] = { "binary", 0, "PATH", "the program that makes the request" },
+	[OPTION_ACCESS] = { "access", 0, "A", "read-only (the default), read-write or full" },
+	[OPTION_ADDRESS] = { "address", 0, "IP", "dial exactly this address, private or not" },
+	[OPTION_JSON] = { "json", 0, NULL, "print JSON" },
+	[OPTION_OUTPUT] = { "output", 'o', "FORMAT", "json or table" },
+	[OPTION_HELP] = { "help", 'h', NULL, "show this help" },
+};
+/* clang-format on */
+
+/* Finds "--name", "--name=value", "-n" or "-nvalue". Returns OPTION_COUNT if it is none of `taken`.
+ */
+static enum option find(const char *word, uint64_t taken, const char **ret_value)
+{
+	bool is_long = word[1] == '-';
+	struct span name = { word + 2, is_long ? strcspn(word + 2, "=") : 0 };
+	const char *rest = name.data + name.length;
+	int i = 0;
+
+	*ret_value = *rest ? rest + is_long : NULL;
+	for (; i < OPTION_COUNT; i++) {
+		const struct option_row *row = &option_rows[i];
+		bool matches = is_long ? span_is(name, row->name) ||
+						 (row->alias && span_is(name, row->alias)) :
+					 word[1] == row->letter && (row->value || !*rest);
+
+		if (matches && (taken & (uint64_t)1 << i))
+			break;
+	}
+	return (enum option)i;
+}
+
+static int explain_unknown(const char *word, uint64_t taken, bool runs, struct error *err)
+{
+	const char *name = word + strspn(word, "-");
+	auto_free char *typed = span_dup(span_first(span_of(name), strcspn(name, "=")));
+	struct suggestion near = { .typed = typed };
+
+	for (int i = 0; i < OPTION_COUNT; i++)
+		if (taken & (uint64_t)1 << i)
+			suggestion_offer(&near, option_rows[i].name);
+	error_set(err, 0, "unknown option '%s'", word);
+	if (near.best)
+		return fail_advising(err, "did you mean '--%s'?", near.best);
+	return runs ? fail_advising(err, "put the command to run after '--'") : -1;
+}
+
+static int store(struct arguments *arguments, enum option option, const char *value, uint64_t taken,
+		 struct error *err)
+{
+	/* No sandbox's name starts with a digit. */
+	if (option == OPTION_NAME && (taken & TAKES(LINES)) && *value >= '0' && *value <= '9')
+		option = OPTION_LINES;
+
+	const struct option_row *row = &option_rows[option];
+	if (row->value && !row->repeats && arguments->values[option].count > 0)
+		return fail(err, 0, "--%s is given twice; keep one", row->name);
+	if (option == OPTION_OUTPUT && strcmp(value, "json") != 0 && strcmp(value, "table") != 0)
+		return fail(err, 0, "'%s' is not an output format; use json or table", value);
+	arguments->json |= option == OPTION_JSON || (option == OPTION_OUTPUT && *value == 'j');
+	strings_add(&arguments->values[option], value);
+	return 0;
+}
+
+/* How many of the words so far belong to the command to be run, and not to the sandbox's name. */
+static size_t command_words(const struct arguments *arguments)
+{
+	size_t count = arguments->words.count;
+
+	return count > 0 && !option_value(arguments, OPTION_NAME) ? count - 1 : count;
+}
+
+int arguments_parse(struct arguments *arguments, char *const *argv, uint64_t taken, bool runs,
+		    struct error *err)
+{
+	struct strings *verbatim = NULL;
+
+	taken |= ALWAYS_TAKEN;
+	for (const char *word, *value; (word = *argv++);) {
+		if (verbatim || word[0] != '-' || word[1] == '\0') {
+			strings_add(verbatim ? verbatim : &arguments->words, word);
+			continue;
+		}
+		if (strcmp(word, "--") == 0) {
+			verbatim = runs ? &arguments->command : &arguments->words;
+			continue;
+		}
+
+		/* In "exec box ls -l" and "exec box git log -n 1", the options are the program's.
+		 */
+		enum option option = find(word, taken, &value);
+		size_t given = runs ? command_words(arguments) : 0;
+		bool bare_program =
+			given == 1 &&
+			!strchr(arguments->words.items[arguments->words.count - 1], ' ');
+		if (given > 1 || (bare_program && (option == OPTION_COUNT || word[1] != '-'))) {
+			verbatim = &arguments->words;
+			strings_add(verbatim, word);
+			continue;
+		}
+		if (option == OPTION_COUNT)
+			return explain_unknown(word, taken, runs, err);
+
+		const struct option_row *row = &option_rows[option];
+		if (!row->value && value)
+			return fail(err, 0, "--%s takes no value", row->name);
+		if (row->value && !value && !(value = *argv++))
+			return fail(err, 0, "--%s needs a value: %s", row->name, row->value);
+		if (store(arguments, option, value ? value : "", taken, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+	for (int i = 0; i < OPTION_COUNT; i++)
+		strings_free(&arguments->values[i]);
+	strings_free(&arguments->words);
+	strings_free(&arguments->command);
+}
+
+const char *option_value(const struct arguments *arguments, enum option option)
+{
+	return arguments->values[option].count > 0 ? arguments->values[option].items[0] : NULL;
+}
+
+size_t arguments_left(const struct arguments *arguments)
+{
+	return arguments->words.count - arguments->words_taken;
+}
+
+const char *arguments_take(struct arguments *arguments)
+{
+	return arguments_left(arguments) > 0 ? arguments->words.items[arguments->words_taken++] :
+					       NULL;
+}

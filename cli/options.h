@@ -1,0 +1,68 @@
+/* The options of every command, in one table, and the parser for a command line. */
+#pragma once
+
+#include <stdint.h>
+
+#include "runtime/base/memory.h"
+
+enum option {
+	OPTION_NAME,
+	OPTION_PROFILE,
+	OPTION_POLICY,
+	OPTION_ENV,
+	OPTION_UPLOAD,
+	OPTION_AGENT,
+	OPTION_TIMEOUT,
+	OPTION_WORKDIR,
+	OPTION_TTY,
+	OPTION_NO_TTY,
+	OPTION_RAW,
+	OPTION_STDIN,
+	OPTION_ALL,
+	OPTION_LINES,
+	OPTION_TAIL,
+	OPTION_SINCE,
+	OPTION_DENIED,
+	OPTION_BINARY,
+	OPTION_ACCESS,
+	OPTION_ADDRESS,
+	OPTION_JSON,
+	OPTION_OUTPUT,
+	OPTION_HELP,
+	OPTION_COUNT,
+};
+
+/* A set of options. Every command takes the last three. */
+#define TAKES(name) ((uint64_t)1 << OPTION_##name)
+#define ALWAYS_TAKEN (TAKES(JSON) | TAKES(OUTPUT) | TAKES(HELP))
+
+struct option_row {
+	const char *name;
+	char letter;
+	const char *value; /* what it takes; NULL for a switch */
+	const char *help;
+	const char *alias;
+	bool repeats;
+};
+
+extern const struct option_row option_rows[OPTION_COUNT];
+
+struct arguments {
+	struct strings values[OPTION_COUNT];
+	struct strings words;   /* what is not an option */
+	struct strings command; /* what follows "--", for a command that runs one */
+	size_t words_taken;
+	bool json;
+};
+
+/* With `runs`, the arguments may end in another program's command line. */
+int arguments_parse(struct arguments *arguments, char *const *argv, uint64_t taken, bool runs,
+		    struct error *err);
+void arguments_free(struct arguments *arguments);
+
+/* The option's value, "" for a switch, or NULL if it was not given. */
+const char *option_value(const struct arguments *arguments, enum option option);
+
+/* Takes the next word, or returns NULL. It stays valid until the arguments are freed. */
+const char *arguments_take(struct arguments *arguments);
+size_t arguments_left(const struct arguments *arguments);

@@ -1,0 +1,130 @@
+#include "cli/output.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/base/text.h"
+
+static char *escaped(const char *format, va_list arguments) printf_like(1, 0);
+
+static char *escaped(const char *format, va_list arguments)
+{
+	auto_free char *text = xvformat(format, arguments);
+	struct buffer safe = { 0 };
+
+	text_escape(&safe, span_of(text));
+	return buffer_take_text(&safe);
+}
+
+void output_message(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	auto_free char *text = escaped(format, arguments);
+	va_end(arguments);
+	fflush(stdout);
+	fprintf(stderr, "cordon: %s\n", text);
+}
+
+void output_line(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	auto_free char *text = escaped(format, arguments);
+	va_end(arguments);
+	puts(text);
+}
+
+int output_problems(const struct strings *problems, struct error *err)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	for (size_t i = 0; i < smaller(problems->count, PROBLEMS_SHOWN_MAX); i++) {
+		text_escape(&text, span_of(problems->items[i]));
+		buffer_add_byte(&text, '\n');
+	}
+	fputs(buffer_text(&text), stderr);
+	return fail(err, 0, "the policy has %zu %s", problems->count,
+		    problems->count == 1 ? "error" : "errors");
+}
+
+void output_json(json_t *value)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	json_write(&text, value, 0);
+	json_decref(value);
+	fputs(buffer_text(&text), stdout);
+}
+
+void output_json_member(const char *key, json_t *value)
+{
+	output_json(must(json_pack("{s:o}", key, value)));
+}
+
+void output_put_bytes(json_t *object, const char *key, struct span bytes)
+{
+	auto_free char *encoded_key = xformat("%s_base64", key);
+	auto_buffer struct buffer encoded = { 0 };
+
+	if (utf8_valid(bytes)) {
+		json_object_set_new(object, key, json_from_span(bytes));
+	} else {
+		text_base64(&encoded, bytes);
+		json_put_text(object, encoded_key, buffer_text(&encoded));
+	}
+}
+
+char *output_command_line(const json_t *argv)
+{
+	struct buffer line = { 0 };
+	const json_t *word;
+	size_t index;
+
+	json_array_foreach(argv, index, word) {
+		if (index > 0)
+			buffer_add_byte(&line, ' ');
+		text_quote(&line, json_is_string(word) ? json_string_value(word) : "");
+	}
+	return buffer_take_text(&line);
+}
+
+struct table table_new(const char *headings)
+{
+	struct table table = { 0 };
+
+	for (struct span rest = span_of(headings), heading; span_next(&rest, " ", &heading);)
+		strings_adopt(&table.cells, span_dup(heading));
+	table.columns = table.cells.count;
+	return table;
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	strings_adopt(&table->cells, escaped(format, arguments));
+	va_end(arguments);
+}
+
+void table_print(struct table *table)
+{
+	auto_free size_t *widths = xcalloc(table->columns, sizeof(*widths));
+	char **cells = table->cells.items;
+
+	for (size_t i = 0; i < table->cells.count; i++)
+		if (strlen(cells[i]) > widths[i % table->columns])
+			widths[i % table->columns] = strlen(cells[i]);
+	for (size_t i = 0; i < table->cells.count; i++) {
+		const char *cell = *cells[i] ? cells[i] : "-";
+
+		if ((i + 1) % table->columns == 0)
+			puts(cell);
+		else
+			printf("%-*s  ", (int)widths[i % table->columns], cell);
+	}
+	strings_free(&table->cells);
+}

@@ -1,0 +1,37 @@
+/* Printing. Whatever may have come from a sandbox goes through here, and stays text. */
+#pragma once
+
+#include "runtime/base/json.h"
+
+enum { PROBLEMS_SHOWN_MAX = 100 };
+
+/* "cordon: ..." on standard error. */
+void output_message(const char *format, ...) printf_like(1, 2);
+
+/* A line on standard output. */
+void output_line(const char *format, ...) printf_like(1, 2);
+
+/* Prints a policy's faults, and returns -1 with their count in *err. */
+int output_problems(const struct strings *problems, struct error *err);
+
+/* Both take the value. The second puts it in an object under `key`. */
+void output_json(json_t *value);
+void output_json_member(const char *key, json_t *value);
+
+/* Sets a member to text, or KEY_base64 if the bytes are not UTF-8. */
+void output_put_bytes(json_t *object, const char *key, struct span bytes);
+
+/* An array of strings as a command line that a shell would read back. */
+char *output_command_line(const json_t *argv) never_null;
+
+/* Columns as wide as their contents. The first row is the heading. */
+struct table {
+	size_t columns;
+	struct strings cells;
+};
+
+void table_add(struct table *table, const char *format, ...) printf_like(2, 3);
+struct table table_new(const char *headings); /* separated by spaces */
+
+/* Frees the table too. */
+void table_print(struct table *table);

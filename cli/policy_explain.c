@@ -1,0 +1,144 @@
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "policy/explain.h"
+#include "runtime/base/protocol.h"
+#include "runtime/base/text.h"
+
+struct verdict {
+	bool allowed, audited;
+	const char *rule;
+	char *detail, *fix;
+};
+
+static int parse_url(const char *url, struct destination *to, struct buffer *target,
+		     struct error *err)
+{
+	struct span rest = span_of(url), scheme = span_first(rest, span_find(rest, span_of("://")));
+
+	rest = span_after(rest, scheme.length + strlen("://"));
+	rest = span_first(rest, span_until(rest, "#"));
+	to->port = span_is_folded(scheme, "https") ? 443 : span_is_folded(scheme, "http") ? 80 : 0;
+
+	struct span authority = span_first(rest, span_until(rest, "/?"));
+	if (to->port == 0 || !authority_parse(authority, &to->host, &to->port))
+		return fail(err, 0, "'%s' is not a URL; write it like https://api.example.com/path",
+			    url);
+	rest = span_after(rest, authority.length);
+	buffer_printf(target, "%s%.*s", span_starts(rest, "/") ? "" : "/", SPAN_ARGS(rest));
+	return 0;
+}
+
+static struct verdict judge(const struct policy *policy, const struct request *request,
+			    const char *sandbox)
+{
+	const struct destination *to = request->to;
+	struct ruling ruling = policy_decide(policy, request);
+	bool allowed = ruling.decision == DECISION_ALLOW;
+
+	/* What a name resolves to is checked when it is dialled; an address can be checked now. */
+	if (allowed && to->host.literal && ruling.section->addresses.count == 0 &&
+	    !policy_admits_address(ruling.section, &to->host, to->host.address, false))
+		return (struct verdict){
+			.rule = ruling.origin,
+			.detail = explain_address(to, to->host.address, false),
+			.fix = explain_address_fix(to, to->host.address,
+						   access_needed(request->method), sandbox),
+		};
+	return (struct verdict){ allowed, allowed && ruling.reason != REASON_ALLOWED, ruling.origin,
+				 explain_ruling(&ruling, request),
+				 allowed ? NULL : explain_fix(&ruling, request, sandbox) };
+}
+
+static void print_verdict(const struct verdict *verdict, const struct request *request, bool json)
+{
+	const char *decision = verdict->allowed ? "allow" : "deny";
+
+	if (!json) {
+		output_line("%s%s: %s", decision, verdict->audited ? " (audit)" : "",
+			    verdict->detail);
+		if (verdict->rule)
+			output_line("rule: %s", verdict->rule);
+		if (verdict->fix)
+			output_line("fix: %s", verdict->fix);
+		return;
+	}
+
+	json_t *object = must(json_pack("{s:s, s:b, s:s, s:i}", "decision", decision, "audit",
+					verdict->audited, "host", request->to->host.text, "port",
+					request->to->port));
+	json_put_text(object, "method", request->method);
+	json_put_text(object, "path", request->target.path);
+	json_put_text(object, "rule", verdict->rule);
+	json_put_text(object, "detail", verdict->detail);
+	json_put_text(object, "fix", verdict->fix);
+	output_json(object);
+}
+
+static int explain(const struct arguments *arguments, const struct policy *policy,
+		   const char *sandbox, const char *method, const char *url, struct error *err)
+{
+	const char *binary = option_value(arguments, OPTION_BINARY);
+	auto_buffer struct buffer target = { 0 };
+	auto_arena struct arena arena = { 0 };
+	char *upper = arena_copy(&arena, method, strlen(method));
+	struct destination to = { 0 };
+	struct request request = { &to, upper };
+	struct verdict verdict = { 0 };
+
+	text_upper(upper);
+	if (*upper == '\0' || upper[strspn(upper, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-")] != '\0')
+		return misuse(err, "'%s' is not a method; write it like GET", method);
+	if (parse_url(url, &to, &target, err) < 0)
+		return MISUSED;
+	if (binary)
+		strings_add(&to.programs, binary);
+	if (target_parse(&arena, buffer_span(&target), &request.target, err) < 0)
+		verdict.detail = xstrdup(err->text);
+	else
+		verdict = judge(policy, &request, sandbox);
+	if (!binary && !verdict.allowed && policy_has_binary_rules(policy))
+		output_message("the policy has 'binary' rules; name the program with --binary");
+	print_verdict(&verdict, &request, arguments->json);
+	strings_free(&to.programs);
+	free(verdict.detail);
+	free(verdict.fix);
+	return verdict.allowed ? 0 : EXIT_DENIED;
+}
+
+static int run(struct arguments *arguments, struct session *session, struct error *err)
+{
+	bool of_sandbox =
+		!option_value(arguments, OPTION_PROFILE) && !option_value(arguments, OPTION_POLICY);
+	auto_policy struct policy *policy = NULL;
+	const char *name = NULL;
+
+	if (arguments_left(arguments) != 2U + (of_sandbox && !option_value(arguments, OPTION_NAME)))
+		return misuse(err, "give a sandbox or --policy, then a method and a URL");
+	if (of_sandbox && command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+	if (of_sandbox && session_find(session, name, err) < 0)
+		return FAILED;
+
+	int loaded = of_sandbox ? session_read_policy(session, &policy, err) :
+				  command_load_policy(arguments, session, &policy, err);
+	if (loaded < 0)
+		return loaded;
+
+	const char *method = arguments_take(arguments), *url = arguments_take(arguments);
+	return explain(arguments, policy, name, method, url, err);
+}
+
+const struct command policy_explain_command = {
+	.name = "policy explain",
+	.usage = "(NAME | --policy FILE) METHOD URL",
+	.summary = "Say whether a request would pass, and which line decides",
+	.details = "Exits with 0 if it would pass and 3 if not. Nothing is sent and no name is "
+		   "looked up.",
+	.examples = "cordon policy explain api POST https://api.github.com/repos/acme/app/issues\n"
+		    "cordon policy explain --policy api.ini GET https://example.com/ --binary "
+		    "/usr/bin/curl",
+	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(BINARY),
+	.run = run,
+};

@@ -1,0 +1,189 @@
+/* policy list, get, check and keys. */
+#include <stdio.h>
+
+#include "cli/output.h"
+#include "cli/report.h"
+#include "policy/document.h"
+#include "policy/profile.h"
+#include "runtime/client/describe.h"
+
+static json_t *describe_profiles(void)
+{
+	auto_strings struct strings names = { 0 };
+	json_t *profiles = must(json_array());
+
+	profile_list(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		auto_profile struct profile profile = { 0 };
+		json_t *description = must(json_object());
+		struct error err;
+		auto_free char *summary = profile_find(names.items[i], false, &profile, &err) == 0 ?
+						  profile_summary(&profile) :
+						  xstrdup(err.text);
+
+		json_put_text(description, "name", names.items[i]);
+		json_put_text(description, "source", profile.path ? profile.path : "built-in");
+		json_put_text(description, "summary", summary);
+		json_array_append_new(profiles, description);
+	}
+	return profiles;
+}
+
+static void add_policies(struct session *session, json_t *sandboxes, struct error *err)
+{
+	json_t *sandbox;
+	size_t index;
+
+	json_array_foreach(sandboxes, index, sandbox)
+		if (session_find(session, json_text(sandbox, "name"), err) < 0 ||
+		    describe_details(session, sandbox, err) < 0)
+			output_message("%s", err->text);
+}
+
+static void print_tables(const json_t *profiles, const json_t *sandboxes)
+{
+	struct table table = table_new("PROFILE SOURCE SUMMARY");
+	const json_t *row;
+	size_t index;
+
+	json_array_foreach(profiles, index, row) {
+		table_add(&table, "%s", json_text(row, "name"));
+		table_add(&table, "%s", json_text(row, "source"));
+		table_add(&table, "%s", json_text(row, "summary"));
+	}
+	table_print(&table);
+	putchar('\n');
+	table = table_new("SANDBOX POLICY GRANTS EGRESS");
+	json_array_foreach(sandboxes, index, row) {
+		auto_free char *egress = output_command_line(json_object_get(row, "egress"));
+
+		table_add(&table, "%s", json_text(row, "name"));
+		table_add(&table, "%s", json_text(row, "profile"));
+		table_add(&table, "%zu read, %zu write",
+			  json_array_size(json_object_get(row, "read")),
+			  json_array_size(json_object_get(row, "write")));
+		table_add(&table, "%s", *egress ? egress : "none");
+	}
+	table_print(&table);
+}
+
+static int list(struct arguments *arguments, struct session *session, struct error *err)
+{
+	json_auto_t *profiles = describe_profiles(), *sandboxes = NULL;
+
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (report_all(session, &sandboxes, err) < 0)
+		return FAILED;
+	add_policies(session, sandboxes, err);
+	if (arguments->json)
+		output_json(must(
+			json_pack("{s:O, s:O}", "profiles", profiles, "sandboxes", sandboxes)));
+	else
+		print_tables(profiles, sandboxes);
+	return 0;
+}
+
+const struct command policy_list_command = {
+	.name = "policy list",
+	.usage = "[--json]",
+	.summary = "List the profiles, and each sandbox's policy",
+	.details = "Your own profiles are the .ini files in ~/.config/cordon/profiles.",
+	.examples = "cordon policy list",
+	.run = list,
+};
+
+static int get(struct arguments *arguments, struct session *session, struct error *err)
+{
+	bool of_sandbox =
+		!option_value(arguments, OPTION_PROFILE) && !option_value(arguments, OPTION_POLICY);
+	auto_policy struct policy *policy = NULL;
+	auto_buffer struct buffer text = { 0 };
+	int result = of_sandbox ? command_find_sandbox(arguments, session, err) :
+				  command_check_end(arguments, err);
+
+	if (result == 0)
+		result = of_sandbox ? session_read_policy(session, &policy, err) :
+				      command_load_policy(arguments, session, &policy, err);
+	if (result < 0)
+		return result;
+	if (arguments->json) {
+		output_json(json_incref(policy->document));
+		return 0;
+	}
+	document_render(&text, policy->document);
+	fputs(buffer_text(&text), stdout);
+	return 0;
+}
+
+const struct command policy_get_command = {
+	.name = "policy get",
+	.usage = "(NAME | --profile PROFILE | --policy FILE)",
+	.summary = "Print a policy, flattened, as INI",
+	.details = "With --json, each value comes with the file and line that it came from.",
+	.examples = "cordon policy get api\ncordon policy get --profile debug > mine.ini",
+	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY),
+	.run = get,
+};
+
+static int check(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *file = option_value(arguments, OPTION_POLICY);
+	auto_strings struct strings problems = { 0 };
+	auto_policy struct policy *policy = NULL;
+
+	if (!file && !(file = arguments_take(arguments)))
+		return misuse(err, "give the policy file to check");
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (session_load_policy(session, NULL, file, &policy, &problems, err) < 0 &&
+	    problems.count == 0)
+		return FAILED;
+	if (arguments->json)
+		output_json(must(json_pack("{s:b, s:o}", "ok", policy != NULL, "errors",
+					   json_from_strings(&problems))));
+	else if (policy)
+		output_line("%s: ok", file);
+	else
+		return output_problems(&problems, err);
+	return policy ? 0 : 1;
+}
+
+const struct command policy_check_command = {
+	.name = "policy check",
+	.usage = "FILE",
+	.summary = "Check a policy file, and report all its errors",
+	.examples = "cordon policy check api.ini",
+	.options = TAKES(POLICY),
+	.run = check,
+};
+
+static int keys(struct arguments *arguments, struct session *session, struct error *err)
+{
+	json_auto_t *rows = must(json_array());
+	const struct key *key;
+
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+	for (size_t i = 0; (key = schema_key_at(i)); i++) {
+		if (key->parse && arguments->json)
+			json_array_append_new(rows,
+					      json_pack("{s:s, s:s, s:s}", "section", key->section,
+							"key", key->name, "help", key->help));
+		else if (key->parse)
+			output_line("[%s]%*s%-16s%s", key->section,
+				    13 - (int)span_of(key->section).length, "", key->name,
+				    key->help);
+	}
+	if (arguments->json)
+		output_json_member("keys", take_pointer(&rows));
+	return 0;
+}
+
+const struct command policy_keys_command = {
+	.name = "policy keys",
+	.usage = "[--json]",
+	.summary = "List the sections and keys that a policy may have",
+	.examples = "cordon policy keys",
+	.run = keys,
+};

@@ -1,0 +1,71 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/base/fd.h"
+#include "runtime/client/copy.h"
+#include "runtime/client/pump.h"
+
+static int print_piece(void *filter, struct span piece)
+{
+	auto_buffer struct buffer safe = { 0 };
+
+	if (filter)
+		escapes_filter(filter, piece, &safe);
+	return fd_write_all(STDOUT_FILENO, filter ? buffer_span(&safe) : piece);
+}
+
+static int keep_piece(void *contents, struct span piece)
+{
+	buffer_add_span(contents, piece);
+	errno = EFBIG;
+	return buffer_length(contents) > CAPTURE_BYTES_MAX ? -1 : 0;
+}
+
+static int print_json(struct copy_end file, struct error *err)
+{
+	auto_buffer struct buffer contents = { 0 };
+
+	if (copy_read(file, keep_piece, &contents, err) < 0)
+		return err->code == EFBIG ?
+			       fail_advising(err, "--json holds 16 MiB; go without it") :
+			       FAILED;
+
+	json_t *object = must(json_object());
+	json_put_text(object, "path", file.path);
+	json_put_number(object, "bytes", buffer_length(&contents));
+	output_put_bytes(object, "content", buffer_span(&contents));
+	output_json(object);
+	return 0;
+}
+
+static int run(struct arguments *arguments, struct session *session, struct error *err)
+{
+	bool filters = isatty(STDOUT_FILENO) && !option_value(arguments, OPTION_RAW);
+	struct escapes filter = { 0 };
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+
+	struct copy_end file = { session, arguments_take(arguments) };
+	if (!file.path)
+		return misuse(err, "give the file to read");
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (session_open(session, name, err) < 0)
+		return FAILED;
+	if (arguments->json)
+		return print_json(file, err);
+	return copy_read(file, print_piece, filters ? &filter : NULL, err);
+}
+
+const struct command read_command = {
+	.name = "read",
+	.usage = "NAME PATH",
+	.summary = "Print a file from a sandbox",
+	.examples = "cordon read coder-sandbox /workspace/out.txt",
+	.options = TAKES(NAME) | TAKES(RAW),
+	.run = run,
+};

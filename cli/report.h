@@ -1,0 +1,10 @@
+/* What the commands that report on sandboxes share. */
+#pragma once
+
+#include "cli/command.h"
+
+/* Descriptions of every listed sandbox. One that cannot be read is warned of and left out. */
+int report_all(struct session *session, json_t **ret_sandboxes, struct error *err);
+
+/* Prints the session's sandbox as `get` does. */
+int report_one(struct session *session, bool json, struct error *err);

@@ -1,0 +1,68 @@
+#include "cli/transfer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "runtime/base/clock.h"
+
+enum { REDRAW_MS = 100 };
+
+/* There is one terminal, so there is one progress line. */
+static uint64_t next_redraw;
+static bool drawn;
+
+static void draw(const struct progress *progress)
+{
+	uint64_t now = clock_milliseconds();
+
+	if (now < next_redraw)
+		return;
+	next_redraw = now + REDRAW_MS;
+	drawn = true;
+	fprintf(stderr, "\r%" PRIu64 " files, %s\033[K", progress->files,
+		size_text(progress->bytes).text);
+}
+
+static void wipe(void)
+{
+	if (drawn)
+		fputs("\r\033[K", stderr);
+	drawn = false;
+}
+
+static void warn(const char *path, const char *why)
+{
+	wipe();
+	output_message("left out '%s': %s", path, why);
+}
+
+struct transfer transfer_begin(void)
+{
+	return (struct transfer){ .progress.changed = isatty(STDERR_FILENO) ? draw : NULL };
+}
+
+int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
+		  unsigned placing, struct error *err)
+{
+	int result = copy_tree(from, to,
+			       &(struct copy_options){ placing, &transfer->progress, warn }, err);
+
+	wipe();
+	return result;
+}
+
+int transfer_end(const struct transfer *transfer, bool json)
+{
+	const struct progress *progress = &transfer->progress;
+
+	if (json)
+		output_json(must(json_pack("{s:I, s:I, s:I}", "files", (json_int_t)progress->files,
+					   "bytes", (json_int_t)progress->bytes, "excluded",
+					   (json_int_t)progress->skipped)));
+	else if (progress->skipped > 0)
+		output_message("left out %" PRIu64 " that the policy's 'exclude' names",
+			       progress->skipped);
+	return 0;
+}

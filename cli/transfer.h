@@ -1,0 +1,15 @@
+/* What the commands that copy trees share: progress on a terminal, warnings, and the summary. */
+#pragma once
+
+#include "runtime/client/copy.h"
+
+struct transfer {
+	struct progress progress;
+};
+
+struct transfer transfer_begin(void);
+int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
+		  unsigned placing, struct error *err);
+
+/* Returns 0, the exit code. */
+int transfer_end(const struct transfer *transfer, bool json);
