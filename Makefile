@@ -26,7 +26,7 @@ DEFINES := -std=gnu17 -D_GNU_SOURCE -DCORDON_VERSION='"$(VERSION)"' -I. -I$(BUIL
 	$(if $(HAVE_LLHTTP),-DHAVE_LLHTTP) \
 	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl $(if $(HAVE_LLHTTP),libllhttp))
 COMPILE = $(CC) $(DEFINES) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 
 # Each program takes from the library only what it calls, and loads only what that needs.
 FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
@@ -35,7 +35,18 @@ PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 LIBRARY := $(BUILD)/libcordon.a
 HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-LIBS = $(call libs_of,jansson inih libcap libnl-3.0 libevent_core openssl) $(HTTP1_LIBS)
+LIGHT := jansson inih libcap libnl-3.0 libevent_core
+LIBS = -pie $(call libs_of,$(LIGHT) openssl) $(HTTP1_LIBS)
+
+# Loading shared libraries is a third of a warm exec, so the two programs that every command
+# waits for are linked statically where the archives exist. STATIC=no is for distributions.
+NEVER_CALLED := getaddrinfo getservbyname getprotobyname getprotobynumber # they need shared NSS
+STATIC_LIBS = -static-pie $(call libs_of,--static $(LIGHT)) \
+	-Wl,--undefined=abort $(foreach name,$(NEVER_CALLED),-Wl,--wrap=$(name),--defsym=__wrap_$(name)=abort)
+STATIC ?= $(shell echo 'int main(void) { return 0; }' | \
+	$(CC) -fPIE -x c - -o /dev/null $(STATIC_LIBS) 2>/dev/null && echo yes)
+$(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
+	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 .PHONY: all install uninstall clean demo test unit sanitized bench lint format
@@ -97,7 +108,7 @@ demo:
 	@$(MAKE) -s $(JOBS) all
 	@sh examples/demo.sh $(BUILD)/bin/cordon
 
-SANITIZED := BUILD=$(BUILD)/sanitized FORTIFY= EXTRA_SOURCES=tests/sanitizers.c \
+SANITIZED := BUILD=$(BUILD)/sanitized STATIC=no FORTIFY= EXTRA_SOURCES=tests/sanitizers.c \
 	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 unit: $(UNIT_TESTS)

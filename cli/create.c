@@ -43,7 +43,9 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	auto_free char *label = file ? path_leaf(file) : xstrdup(profile ? profile : "coder");
 	auto_policy struct policy *policy = NULL;
 	struct error ignored;
-	int result = command_load_policy(arguments, session, &policy, err);
+	int result = link_prepare(session, err) < 0 ?
+			     FAILED :
+			     command_load_policy(arguments, session, &policy, err);
 
 	if (result < 0)
 		return result;
@@ -118,7 +120,8 @@ const struct command create_command = {
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .timeout_ms = NO_TIMEOUT_GIVEN };
+	auto_exec_request struct exec_request request = { .job.is_last = true,
+							  .timeout_ms = NO_TIMEOUT_GIVEN };
 	struct sandbox_spec spec = { option_value(arguments, OPTION_NAME), .throwaway = true };
 	struct error deleting;
 
@@ -134,7 +137,8 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	if (result < 0)
 		return result;
 	result = execute(arguments, session, &request, err);
-	if (session_delete(session, &deleting) < 0)
+	if ((result < 0 ? session_delete(session, &deleting) :
+			  session_discard(session, &deleting)) < 0)
 		output_message("%s", deleting.text);
 	return result;
 }

@@ -23,7 +23,7 @@ static int decode_utf16(struct buffer *out, struct span rest, bool big_endian, s
 				 low < 0xdc00 || low > 0xdfff;
 			unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
 		}
-		utf8_encode(out, unit);
+		utf8_append(out, unit);
 	}
 	return broken ? fail(err, 0, "the file starts as UTF-16 but is not; save it as UTF-8") : 0;
 }

@@ -22,6 +22,7 @@ struct job {
 	enum job_kind kind;
 	bool terminal;
 	bool separate_stderr;
+	bool is_last; /* nothing in the sandbox outlives it */
 	struct winsize window;
 	const char *workdir; /* NULL or "" for /workspace */
 	struct strings argv;

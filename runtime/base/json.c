@@ -19,7 +19,7 @@ json_t *json_from_span(struct span text)
 		uint32_t character;
 		size_t length = utf8_decode(text, &character);
 
-		utf8_encode(&mended, length ? character : 0xfffd);
+		utf8_append(&mended, length ? character : 0xfffd);
 		text = span_after(text, length ? length : 1);
 	}
 	text = buffer_span(&mended);

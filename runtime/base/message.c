@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/protocol.h"
 
 /* The version and the type keep their places in every version. */
 struct header {
@@ -136,6 +137,17 @@ void message_get_error(struct message *message, struct error *err)
 	err->code = code;
 }
 
+int message_socket_pair(int *ret_ours, int *ret_theirs, struct error *err)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return fail(err, errno, "cannot make a pair of sockets");
+	*ret_ours = pair[0];
+	*ret_theirs = pair[1];
+	return 0;
+}
+
 static int spill(struct span body)
 {
 	if (body.length > MESSAGE_BODY_MAX) {
@@ -183,6 +195,14 @@ int message_send(int socket, const struct message *message)
 		packet.msg_controllen = CMSG_SPACE(all);
 	}
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0 ? -1 : 0;
+}
+
+int message_send_error(int socket, const struct error *err)
+{
+	auto_message struct message failure = { .type = MSG_ERROR };
+
+	message_put_error(&failure, err);
+	return message_send(socket, &failure);
 }
 
 /* Moves the packet's descriptors into the message, or into *ret_spilled for a spilled body. */

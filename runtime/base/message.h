@@ -43,8 +43,11 @@ void message_get_list(struct message *message, struct strings *list);
 int message_take_fd(struct message *message);
 void message_get_error(struct message *message, struct error *err);
 
+int message_socket_pair(int *ret_ours, int *ret_theirs, struct error *err);
+
 /* Returns 0, or -1 with errno. Whether it blocks is up to the socket. */
 int message_send(int socket, const struct message *message);
+int message_send_error(int socket, const struct error *err);
 
 /*
  * Replaces *message. Returns 1, 0 once the peer has gone, or -1 with errno: EPROTONOSUPPORT

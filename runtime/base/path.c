@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,15 +65,30 @@ int path_make_folders(const char *path, mode_t mode)
 	return 0;
 }
 
+/* The file is read directly because getpwuid needs shared libraries. */
+static char *home_in_passwd(void)
+{
+	FILE *file = fopen("/etc/passwd", "re");
+	char *home = NULL;
+
+	for (const struct passwd *user; file && !home && (user = fgetpwent(file));)
+		if (user->pw_uid == getuid() && user->pw_dir[0] == '/')
+			home = xstrdup(user->pw_dir);
+	if (file)
+		fclose(file);
+	return home;
+}
+
 const char *path_home(void)
 {
+	static char *listed;
 	const char *home = getenv("HOME");
 
 	if (home && home[0] == '/')
 		return home;
-
-	const struct passwd *user = getpwuid(getuid());
-	return user && user->pw_dir[0] == '/' ? user->pw_dir : NULL;
+	if (!listed)
+		listed = home_in_passwd();
+	return listed;
 }
 
 char *path_xdg(const char *variable, const char *fallback)

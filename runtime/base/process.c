@@ -1,6 +1,5 @@
 #include "runtime/base/process.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,9 +11,10 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/message.h"
 #include "runtime/base/path.h"
 
-int helper_find(const char *name, char **ret_path, struct error *err)
+static int helper_find(const char *name, char **ret_path, struct error *err)
 {
 	char self[PATH_MAX];
 	ssize_t length = readlink("/proc/self/exe", self, sizeof(self) - 1);
@@ -30,33 +30,14 @@ int helper_find(const char *name, char **ret_path, struct error *err)
 	return 0;
 }
 
-/* Moves the descriptors out of each other's way first, then down to their places. */
-static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *fds, int count)
-{
-	int above = HELPER_FIRST_FD + count, failed = 0;
-
-	for (int i = 0; i < count; i++)
-		if (fds[i] >= above)
-			above = fds[i] + 1;
-	for (int i = 0; i < count; i++)
-		failed |= posix_spawn_file_actions_adddup2(actions, fds[i], above + i);
-	for (int i = 0; i < count; i++)
-		failed |= posix_spawn_file_actions_adddup2(actions, above + i, HELPER_FIRST_FD + i);
-	failed |= posix_spawn_file_actions_addclosefrom_np(actions, HELPER_FIRST_FD + count);
-	failed |= posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	failed |= posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
-	failed |= posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDERR_FILENO);
-	return failed ? EMFILE : 0;
-}
-
-int helper_spawn(char *const *argv, const int *fds, size_t count, pid_t *ret_pid, struct error *err)
+static int spawn(const char *path, int socket, pid_t *ret_pid)
 {
 	static char *const no_environment[] = { NULL };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t all, none;
+	int code = ENOMEM;
 
-	assert(count <= HELPER_FDS_MAX);
 	sigfillset(&all);
 	sigemptyset(&none);
 	posix_spawnattr_init(&attributes);
@@ -65,17 +46,43 @@ int helper_spawn(char *const *argv, const int *fds, size_t count, pid_t *ret_pid
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF |
 						      POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
-
-	int code = plan_descriptors(&actions, fds, (int)count);
-	if (code == 0)
-		code = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, no_environment);
+	if (posix_spawn_file_actions_adddup2(&actions, socket, HELPER_SOCKET) == 0 &&
+	    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + 1) == 0 &&
+	    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
+	    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO) == 0 &&
+	    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) == 0)
+		code = posix_spawn(ret_pid, path, &actions, &attributes,
+				   (char *[]){ (char *)path, NULL }, no_environment);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
-	if (code == 0)
-		return 0;
-	error_set(err, code, "cannot start %s", argv[0]);
-	return code == ENOENT ? fail_advising(err, "install Cordon whole, with 'make install'") :
-				-1;
+	return code;
+}
+
+int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error *err)
+{
+	auto_fd int ours = -1, theirs = -1;
+	auto_free char *path = NULL;
+
+	if (helper_find(name, &path, err) < 0 || message_socket_pair(&ours, &theirs, err) < 0)
+		return -1;
+
+	int code = spawn(path, theirs, ret_pid);
+	if (code != 0) {
+		error_set(err, code, "cannot start %s", path);
+		return code == ENOENT ?
+			       fail_advising(err, "install Cordon whole, with 'make install'") :
+			       -1;
+	}
+	*ret_socket = take_fd(&ours);
+	return 0;
+}
+
+void helper_check_started(void)
+{
+	if (fcntl(HELPER_SOCKET, F_GETFD) < 0) {
+		fputs("This program is started by cordon; run 'cordon --help'.\n", stderr);
+		exit(2);
+	}
 }
 
 int process_open(pid_t pid, unsigned flags)

@@ -5,17 +5,17 @@
 
 #include "runtime/base/buffer.h"
 
-enum { HELPER_FIRST_FD = 3, HELPER_FDS_MAX = 8 };
-
-/* The path of a program in libexec/cordon, found from this program's own place. */
-int helper_find(const char *name, char **ret_path, struct error *err);
+enum { HELPER_SOCKET = 3 };
 
 /*
- * Starts argv[0] in a session of its own with no environment, default signals, /dev/null for its
- * standard streams, `fds` numbered from HELPER_FIRST_FD, and no other descriptor.
+ * Starts a program from libexec/cordon, which is found from this program's own place. It gets a
+ * session of its own, no environment, default signals, /dev/null for its standard streams, and one
+ * other descriptor: HELPER_SOCKET, a message socket whose peer is *ret_socket.
  */
-int helper_spawn(char *const *argv, const int *fds, size_t count, pid_t *ret_pid,
-		 struct error *err);
+int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error *err);
+
+/* In a helper: ends it with a word of advice if a person, and not Cordon, has started it. */
+void helper_check_started(void);
 
 int process_open(pid_t pid, unsigned flags);
 int process_signal(int pidfd, int signal);

@@ -10,12 +10,17 @@ enum message_type {
 	MSG_ERROR,    /* any reply: an error */
 
 	/* Client to keeper */
-	MSG_START,  /* name, whether throwaway, folders: authority, state, settings, home */
+	MSG_START,  /* name, whether throwaway, folders: authority, state, settings, home; folder,
+		       lock */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
 	MSG_RELOAD, /* how the stored policy has changed; answered by MSG_DONE */
 	MSG_EXEC,   /* job, timeout, variables, the caller's environment */
 	MSG_SIGNAL, /* signal, whether the command has to end; the keeper passes it to init */
 	MSG_ADOPT,  /* ; outputs that background processes still hold */
+
+	/* Client to cordon-trust; answered by MSG_DONE */
+	MSG_TRUST, /* the CA's folder, the host's bundle of roots; the folder that the first is
+		      relative to */
 
 	/* Keeper to client */
 	MSG_DONE,  /* nothing */
@@ -49,12 +54,8 @@ enum reach {
 	REACH_NONE,
 	REACH_SESSION, /* spares what has left its session, as a daemon does */
 	REACH_TREE,
+	REACH_ALL, /* every process of the sandbox but init */
 };
-
-/* The descriptors that each helper is started with */
-enum { KEEPER_FD_FOLDER = 3, KEEPER_FD_LOCK, KEEPER_FD_STARTER };
-enum { EGRESS_FD_KEEPER = 3 };
-enum { TRUST_FD_FOLDER = 3, TRUST_FD_STARTER };
 
 enum exit_code {
 	EXIT_USAGE = 2,

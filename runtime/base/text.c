@@ -32,7 +32,7 @@ size_t utf8_decode(struct span text, uint32_t *character)
 	return length;
 }
 
-void utf8_encode(struct buffer *out, uint32_t character)
+void utf8_append(struct buffer *out, uint32_t character)
 {
 	static const uint32_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
 	int tail = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);

@@ -5,7 +5,7 @@
 
 /* The length of the UTF-8 character that starts `text`, or 0 if it is malformed. */
 size_t utf8_decode(struct span text, uint32_t *character);
-void utf8_encode(struct buffer *out, uint32_t character);
+void utf8_append(struct buffer *out, uint32_t character);
 bool utf8_valid(struct span text);
 
 /* The value of a hexadecimal digit, or -1. */

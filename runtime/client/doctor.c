@@ -24,16 +24,13 @@ enum { FINE, DOUBTFUL };
 
 static int answer_trial(int socket, int (*trial)(struct error *), struct identity identity)
 {
-	auto_message struct message answer = { .type = MSG_DONE };
 	struct error err;
 
 	if (read(socket, &(char){ 0 }, 1) != 1)
 		return -1;
-	if (namespaces_become_user(identity, &err) < 0 || (trial && trial(&err) < 0)) {
-		answer.type = MSG_ERROR;
-		message_put_error(&answer, &err);
-	}
-	return message_send(socket, &answer);
+	if (namespaces_become_user(identity, &err) < 0 || (trial && trial(&err) < 0))
+		return message_send_error(socket, &err);
+	return message_send(socket, &(struct message){ .type = MSG_DONE });
 }
 
 /* Runs `trial` in a child with a sandbox's namespaces; with `probe`, also looks into the child. */
@@ -41,14 +38,12 @@ static int in_namespaces(int (*trial)(struct error *), bool probe, struct error 
 {
 	struct identity identity = identity_choose();
 	auto_message struct message answer = { 0 };
-	auto_fd int pidfd = -1;
-	int pair[2];
+	auto_fd int pidfd = -1, ours = -1, theirs = -1;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail(err, errno, "cannot make a socket");
+	if (message_socket_pair(&ours, &theirs, err) < 0)
+		return -1;
 
-	auto_fd int ours = pair[0], theirs = pair[1];
-	pid_t child = namespaces_fork(0, &pidfd, err);
+	pid_t child = namespaces_fork(NAMESPACES_ALL, &pidfd, err);
 	if (child == 0)
 		_exit(close(ours) < 0 || answer_trial(theirs, trial, identity) < 0);
 	if (child < 0)
@@ -139,18 +134,19 @@ static int check_helpers(struct error *err)
 	static const char *const helpers[] = { "cordon-keeper", "cordon-egress", "cordon-trust" };
 
 	for (size_t i = 0; i < COUNT(helpers); i++) {
-		auto_free char *path = NULL;
-		int status = 0;
+		int socket, status = 0;
 		pid_t pid;
 
-		if (helper_find(helpers[i], &path, err) < 0 ||
-		    helper_spawn((char *[]){ path, NULL }, NULL, 0, &pid, err) < 0)
+		/* One that finds its socket closed has nothing to do, and ends well. */
+		if (helper_spawn(helpers[i], &socket, &pid, err) < 0)
 			return -1;
+		close(socket);
 		waitpid(pid, &status, 0);
-		if (process_exit_code(status) != EXIT_USAGE)
+		if (status != 0)
 			return fail(err, 0,
-				    "%s does not start; run it to see which library it lacks",
-				    path);
+				    "libexec/cordon/%s does not start; run it to see which library "
+				    "it lacks",
+				    helpers[i]);
 	}
 	return report(FINE, err, "keeper, egress and trust");
 }

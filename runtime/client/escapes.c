@@ -81,7 +81,7 @@ static bool in_character(struct escapes *filter, unsigned char byte, struct buff
 	if (utf8_decode(held(filter), &character) > 0) {
 		release(filter, character >= 0xa0, out);
 	} else if (!continues || filter->length == 4) {
-		utf8_encode(out, 0xfffd);
+		utf8_append(out, 0xfffd);
 		release(filter, false, out);
 	}
 	return continues;

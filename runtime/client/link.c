@@ -1,6 +1,7 @@
 #include "runtime/client/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -36,6 +37,10 @@ int link_receive(struct session *session, struct message *reply, struct error *e
 	const char *name = session->sandbox.name;
 	int got = message_receive(session->keeper, reply), cause = got < 0 ? errno : 0;
 
+	/* A reset is reported ahead of what the keeper said before it went. */
+	if (cause == ECONNRESET)
+		got = message_receive(session->keeper, reply);
+
 	if (got > 0 && reply->type != MSG_ERROR)
 		return 0;
 	if (got > 0) {
@@ -58,9 +63,12 @@ static int describe_start(struct session *session, struct message *start, struct
 {
 	auto_free char *state = NULL, *settings = profile_settings_folder();
 	const char *authority;
+	int alive;
 
+	/* Taking the lock waits for a keeper that is on its way out. */
 	if (store_real_path(&session->store, &state, err) < 0 ||
-	    trust_prepare(&session->sandbox, &authority, err) < 0)
+	    trust_prepare(&session->sandbox, &authority, err) < 0 ||
+	    sandbox_lock(&session->sandbox, LOCK_ALIVE, &alive, err) < 0)
 		return -1;
 	message_put_text(start, session->sandbox.name);
 	message_put_number(start, session->sandbox.throwaway);
@@ -68,38 +76,37 @@ static int describe_start(struct session *session, struct message *start, struct
 	message_put_text(start, state);
 	message_put_text(start, settings);
 	message_put_text(start, path_home());
+	message_put_fd(start, fcntl(session->sandbox.folder, F_DUPFD_CLOEXEC, 0));
+	message_put_fd(start, alive);
 	return 0;
 }
 
-static int spawn_keeper(struct session *session, struct error *err)
+int link_prepare(struct session *session, struct error *err)
 {
-	auto_message struct message start = { .type = MSG_START }, reply = { 0 };
-	auto_free char *program = NULL;
-	auto_fd int alive = -1;
-	int pair[2];
 	pid_t pid;
 
-	/* This waits for a keeper that is on its way out. */
-	if (sandbox_lock(&session->sandbox, LOCK_ALIVE, &alive, err) < 0 ||
-	    helper_find("cordon-keeper", &program, err) < 0)
-		return -1;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail(err, errno, "cannot make a socket for the keeper");
+	if (session->spare >= 0)
+		return 0;
+	return helper_spawn("cordon-keeper", &session->spare, &pid, err);
+}
 
-	auto_fd int ours = pair[0], theirs = pair[1];
-	int fds[] = { session->sandbox.folder, alive, theirs };
-	if (helper_spawn((char *[]){ program, NULL }, fds, COUNT(fds), &pid, err) < 0 ||
-	    describe_start(session, &start, err) < 0)
+static int start_keeper(struct session *session, struct error *err)
+{
+	auto_message struct message start = { .type = MSG_START }, reply = { 0 };
+
+	if (link_prepare(session, err) < 0 || describe_start(session, &start, err) < 0)
 		return -1;
-	close_fd(&theirs);
-	session->keeper = take_fd(&ours);
+	session->keeper = take_fd(&session->spare);
 	message_send(session->keeper, &start);
-	if (link_receive(session, &reply, err) == 0)
+	message_free(&start); /* the lock is the keeper's now */
+	/* Nobody else is waiting to start a throwaway, so its first request can follow at once. */
+	if (session->sandbox.throwaway || link_receive(session, &reply, err) == 0)
 		return 0;
 	if (session->keeper < 0)
-		error_set(err, 0, "its keeper ended at once; run '%s' by hand to see why", program);
+		error_set(err, 0, "the keeper of '%s' ended at once; run 'cordon doctor'",
+			  session->sandbox.name);
 	close_fd(&session->keeper);
-	return fail_within(err, "cannot start '%s'", session->sandbox.name);
+	return -1;
 }
 
 int link_start(struct session *session, struct error *err)
@@ -117,7 +124,7 @@ int link_start(struct session *session, struct error *err)
 	connected = locked < 0 ? -1 : link_connect(session, err);
 	if (connected != 0)
 		return connected < 0 ? -1 : 0;
-	return spawn_keeper(session, err);
+	return start_keeper(session, err);
 }
 
 int link_ask(struct session *session, bool start, const struct message *request,
@@ -129,15 +136,15 @@ int link_ask(struct session *session, bool start, const struct message *request,
 
 		if (connected <= 0)
 			return connected;
-		if (message_send(session->keeper, request) < 0) {
-			error_set(err, errno, "cannot send to the keeper of '%s'",
-				  session->sandbox.name);
-			close_fd(&session->keeper);
-		} else if (link_receive(session, reply, err) == 0) {
+
+		int unsent = message_send(session->keeper, request) < 0 ? errno : 0;
+		if (unsent != 0 && unsent != EPIPE && unsent != ECONNRESET)
+			return fail(err, unsent, "cannot send to the keeper of '%s'",
+				    session->sandbox.name);
+		if (link_receive(session, reply, err) == 0)
 			return 1;
-		}
-		/* These two, unlike a plain end, mean that the request was never read. */
-		if (session->keeper >= 0 || (err->code != EPIPE && err->code != ECONNRESET))
+		/* A reset, unlike a plain end, means that the request was never read. */
+		if (session->keeper >= 0 || (unsent == 0 && err->code != ECONNRESET))
 			return -1;
 	}
 	return -1;

@@ -6,6 +6,9 @@
 /* Returns 1 if connected, or 0 if the sandbox is not running. */
 int link_connect(struct session *session, struct error *err);
 
+/* Lets a keeper load while the caller makes the sandbox that link_start will give it. */
+int link_prepare(struct session *session, struct error *err);
+
 /* Connects, starting the sandbox if need be. */
 int link_start(struct session *session, struct error *err);
 

@@ -27,6 +27,7 @@ const struct standing *standing_find(const char *name)
 
 void session_close(struct session *session)
 {
+	close_fd(&session->spare);
 	close_fd(&session->keeper);
 	sandbox_close(&session->sandbox);
 	store_close(&session->store);
@@ -158,4 +159,14 @@ int session_stop(struct session *session, struct error *err)
 int session_delete(struct session *session, struct error *err)
 {
 	return stop_and_maybe_erase(session, true, err);
+}
+
+/* The keeper goes when its owner does, and being last to hold the folder, pays for freeing it. */
+int session_discard(struct session *session, struct error *err)
+{
+	int result = sandbox_erase(&session->store, &session->sandbox, err);
+
+	sandbox_close(&session->sandbox);
+	close_fd(&session->keeper);
+	return result;
 }

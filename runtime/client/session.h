@@ -11,11 +11,12 @@ struct session {
 	struct store store;
 	struct sandbox sandbox;
 	int keeper; /* the connection, once there is one */
+	int spare;  /* to a keeper that is loading, and has no sandbox yet */
 };
 
-#define SESSION_CLOSED                           \
-	{                                        \
-		STORE_CLOSED, SANDBOX_CLOSED, -1 \
+#define SESSION_CLOSED                               \
+	{                                            \
+		STORE_CLOSED, SANDBOX_CLOSED, -1, -1 \
 	}
 
 void session_close(struct session *session);
@@ -55,3 +56,6 @@ int session_create(struct session *session, const struct sandbox_spec *spec, str
 
 int session_stop(struct session *session, struct error *err);
 int session_delete(struct session *session, struct error *err);
+
+/* As session_delete, for a throwaway whose last job has ended: it does not wait for the keeper. */
+int session_discard(struct session *session, struct error *err);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -31,22 +30,16 @@ static const char *find_host_bundle(struct stat *status)
 static int run_helper(const struct sandbox *sandbox, const char *authority, const char *bundle,
 		      struct error *err)
 {
-	auto_message struct message reply = { 0 };
-	auto_free char *program = NULL;
-	int pair[2];
+	auto_message struct message request = { .type = MSG_TRUST }, reply = { 0 };
+	auto_fd int ours = -1;
 	pid_t pid;
 
-	if (helper_find("cordon-trust", &program, err) < 0)
+	if (helper_spawn("cordon-trust", &ours, &pid, err) < 0)
 		return -1;
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail(err, errno, "cannot make a socket for %s", program);
-
-	auto_fd int ours = pair[0], theirs = pair[1];
-	int fds[] = { sandbox->folder, theirs };
-	char *const argv[] = { program, (char *)authority, (char *)bundle, NULL };
-	if (helper_spawn(argv, fds, COUNT(fds), &pid, err) < 0)
-		return -1;
-	close_fd(&theirs);
+	message_put_text(&request, authority);
+	message_put_text(&request, bundle);
+	message_put_fd(&request, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
+	message_send(ours, &request);
 	message_receive(ours, &reply);
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	if (reply.type == MSG_DONE)
@@ -54,7 +47,7 @@ static int run_helper(const struct sandbox *sandbox, const char *authority, cons
 	if (reply.type == MSG_ERROR)
 		message_get_error(&reply, err);
 	else
-		error_set(err, 0, "%s ended without a word; run it by hand to see why", program);
+		error_set(err, 0, "cordon-trust ended without a word; run 'cordon doctor'");
 	return fail_within(err, "cannot make the CA of '%s'", sandbox->name);
 }
 

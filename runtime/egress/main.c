@@ -1,12 +1,10 @@
 /* cordon-egress: started by a keeper at its sandbox's first use of the network. */
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "runtime/base/channel.h"
 #include "runtime/base/fd.h"
+#include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/egress/confine.h"
 #include "runtime/egress/connection.h"
@@ -46,10 +44,7 @@ static void take_connection(struct egress *egress, struct message *order)
 
 static _Noreturn void give_up(const struct egress *egress, const struct error *err)
 {
-	struct message failure = { .type = MSG_ERROR };
-
-	message_put_error(&failure, err);
-	message_send(egress->reports, &failure);
+	message_send_error(egress->reports, err);
 	_exit(1);
 }
 
@@ -73,7 +68,10 @@ static int set_up(struct egress *egress, struct error *err)
 	static const struct channel_handlers handlers = { on_order, on_keeper_gone };
 	auto_message struct message setup = { 0 };
 
-	if (message_receive(EGRESS_FD_KEEPER, &setup) <= 0 || setup.type != MSG_SETUP)
+	int got = message_receive(HELPER_SOCKET, &setup);
+	if (got == 0)
+		_exit(0);
+	if (got < 0 || setup.type != MSG_SETUP)
 		return fail(err, 0, "cordon-egress is of another version than its keeper");
 
 	const char *sandbox = message_get_text(&setup);
@@ -89,20 +87,17 @@ static int set_up(struct egress *egress, struct error *err)
 	if (tls_new(key, &egress->tls, err) < 0 ||
 	    resolver_new(egress->loop, &egress->resolver, err) < 0)
 		return -1;
-	channel_new(egress->loop, EGRESS_FD_KEEPER, &handlers, egress);
+	channel_new(egress->loop, HELPER_SOCKET, &handlers, egress);
 	dns_serve(egress, take_fd(&dns));
 	return confine_egress(uid, gid, err);
 }
 
 int main(void)
 {
-	static struct egress egress = { .reports = EGRESS_FD_KEEPER };
+	static struct egress egress = { .reports = HELPER_SOCKET };
 	struct error err;
 
-	if (fcntl(EGRESS_FD_KEEPER, F_GETFD) < 0) {
-		fputs("cordon-egress is started by cordon; run 'cordon --help'\n", stderr);
-		return EXIT_USAGE;
-	}
+	helper_check_started();
 	signal(SIGPIPE, SIG_IGN);
 	if (set_up(&egress, &err) < 0)
 		give_up(&egress, &err);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,6 +22,10 @@ struct setup {
 	struct init_plan *plan;
 	struct network_sockets sockets;
 	int listener;
+	pthread_t builder;
+	bool has_builder;
+	int root_result;
+	struct error root_error;
 };
 
 /* Anyone in the sandbox can read init's arguments, and they name a folder of the host. */
@@ -43,17 +49,6 @@ static int forget_keeper(struct setup *setup, struct error *err)
 	return 0;
 }
 
-static int set_up_network(struct setup *setup, struct error *err)
-{
-	const char *name = setup->plan->rootfs.hostname;
-
-	if (sethostname(name, strlen(name)) < 0)
-		error_set(err, errno, "cannot set the sandbox's host name");
-	else if (network_set_up(&setup->plan->policy->stand_ins, &setup->sockets, err) == 0)
-		return 0;
-	return namespaces_explain(err);
-}
-
 static int await_mapping(struct setup *setup, struct error *err)
 {
 	char byte;
@@ -66,7 +61,7 @@ static int gather_folders(struct setup *setup, struct error *err)
 	return rootfs_gather(&setup->plan->rootfs, err);
 }
 
-/* A change of ids clears the parent-death signal. Before it is set, the socket's end does its job.
+/* A change of ids clears the parent-death signal. Until it is set, the socket's end does its job.
  */
 static int become_user(struct setup *setup, struct error *err)
 {
@@ -77,21 +72,62 @@ static int become_user(struct setup *setup, struct error *err)
 	return 0;
 }
 
-static int enter_root(struct setup *setup, struct error *err)
+static void *build_root(void *argument)
 {
-	return rootfs_enter(&setup->plan->rootfs, err);
+	struct setup *setup = argument;
+
+	setup->root_result = rootfs_enter(&setup->plan->rootfs, &setup->root_error);
+	return NULL;
+}
+
+/*
+ * Building the root takes as long as all the steps up to finish_root, so a thread does it
+ * meanwhile. It shares this one's mounts and folders, but keeps capabilities of its own. The
+ * scheduler would leave so short a task on this processor, so it is told to use another.
+ */
+static int start_root(struct setup *setup, struct error *err)
+{
+	pthread_attr_t attributes;
+	cpu_set_t others;
+	int here = sched_getcpu();
+
+	if (here >= 0 && sched_getaffinity(0, sizeof(others), &others) == 0 &&
+	    CPU_COUNT(&others) > 1) {
+		CPU_CLR((size_t)here, &others);
+		pthread_attr_init(&attributes);
+		pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
+		setup->has_builder =
+			pthread_create(&setup->builder, &attributes, build_root, setup) == 0;
+		pthread_attr_destroy(&attributes);
+	}
+	if (!setup->has_builder)
+		build_root(setup);
+	return 0;
+}
+
+static int finish_root(struct setup *setup, struct error *err)
+{
+	if (setup->has_builder && pthread_join(setup->builder, NULL) != 0)
+		return fail(err, 0, "cannot wait for the sandbox's root");
+	if (setup->root_result < 0)
+		*err = setup->root_error;
+	return setup->root_result;
+}
+
+static int set_up_network(struct setup *setup, struct error *err)
+{
+	const char *name = setup->plan->rootfs.hostname;
+
+	if (sethostname(name, strlen(name)) < 0)
+		error_set(err, errno, "cannot set the sandbox's host name");
+	else if (network_set_up(&setup->plan->policy->stand_ins, &setup->sockets, err) == 0)
+		return 0;
+	return namespaces_explain(err);
 }
 
 static int drop_capabilities(struct setup *setup, struct error *err)
 {
 	return caps_drop(err);
-}
-
-static int apply_landlock(struct setup *setup, struct error *err)
-{
-	const struct places *places = &setup->plan->rootfs.places;
-
-	return setup->plan->landlock ? landlock_confine(places->items, places->count, err) : 0;
 }
 
 static int load_seccomp(struct setup *setup, struct error *err)
@@ -100,6 +136,13 @@ static int load_seccomp(struct setup *setup, struct error *err)
 
 	return seccomp_confine(tracing ? FILTER_SANDBOX_TRACING : FILTER_SANDBOX, &setup->listener,
 			       err);
+}
+
+static int apply_landlock(struct setup *setup, struct error *err)
+{
+	const struct places *places = &setup->plan->rootfs.places;
+
+	return setup->plan->landlock ? landlock_confine(places->items, places->count, err) : 0;
 }
 
 /* The descriptors leave with the message: a command must never inherit the listener. */
@@ -117,11 +160,12 @@ static int report_ready(struct setup *setup, struct error *err)
 }
 
 static int (*const steps[])(struct setup *, struct error *) = {
-	forget_keeper,  set_up_network, /* needs no ids, so it runs while the keeper maps them */
-	await_mapping,  gather_folders, /* before become_user: root's folders are closed to the
-					   sandbox's user */
-	become_user,    enter_root,     drop_capabilities,
-	apply_landlock, load_seccomp, /* last: it forbids the steps above */
+	forget_keeper,  await_mapping, gather_folders, /* before become_user: root's folders are
+					  closed to the sandbox's user */
+	become_user,    start_root,    set_up_network, drop_capabilities,
+	load_seccomp,   finish_root, /* from here on, no thread is left that could undo any of this
+				      */
+	apply_landlock,              /* its rules name places in the finished root */
 	report_ready,
 };
 
@@ -132,10 +176,7 @@ void init_main(struct init_plan *plan)
 
 	for (size_t i = 0; i < COUNT(steps); i++) {
 		if (steps[i](&setup, &err) < 0) {
-			struct message failure = { .type = MSG_ERROR };
-
-			message_put_error(&failure, &err);
-			message_send(plan->keeper, &failure);
+			message_send_error(plan->keeper, &err);
 			_exit(EXIT_CORDON_FAILED);
 		}
 	}

@@ -62,6 +62,8 @@ static void spawn(struct init *init, struct message *request)
 
 	struct command *command = xcalloc(1, sizeof(*command));
 	*command = (struct command){ .id = request->id, .pid = pid, .exit_code = -1 };
+	if (message_get_number(request, 1))
+		command->at_exit = REACH_ALL;
 	LIST_INSERT_HEAD(&init->commands, command, link);
 }
 
@@ -84,7 +86,7 @@ static void obey(struct init *init, struct message *request)
 				kill(command->pid, SIGKILL); /* it may not have its tag yet */
 		} else if (request->type == MSG_SIGNAL && command->exit_code < 0) {
 			kill(-command->pid, (int)message_get_number(request, NSIG - 1));
-			if (message_get_number(request, 1))
+			if (message_get_number(request, 1) && command->at_exit == REACH_NONE)
 				command->at_exit = REACH_SESSION;
 		}
 	}
@@ -104,11 +106,19 @@ static void reap(struct init *init)
 		LIST_FOREACH(command, &init->commands, link) {
 			if (command->pid == pid && command->exit_code < 0) {
 				command->exit_code = process_exit_code(status);
-				if (command->killing == REACH_NONE)
+				if (command->killing < command->at_exit)
 					command->killing = command->at_exit;
 			}
 		}
 	}
+}
+
+/* Returns whether there was anything left to kill. */
+static bool sweep(const struct command *command)
+{
+	if (command->killing == REACH_ALL)
+		return kill(-1, SIGKILL) == 0;
+	return sweep_kill(command->id, command->killing == REACH_SESSION ? command->pid : 0) > 0;
 }
 
 /* An exit is reported once all that was to die with it has. Returns whether a sweep goes on. */
@@ -118,11 +128,9 @@ static bool settle(struct init *init)
 
 	for (struct command *command = LIST_FIRST(&init->commands), *next; command;
 	     command = next) {
-		pid_t session = command->killing == REACH_SESSION ? command->pid : 0;
-
 		next = LIST_NEXT(command, link);
 		if (command->killing != REACH_NONE && command->sweeps++ < SWEEPS_MAX &&
-		    sweep_kill(command->id, session) > 0) {
+		    sweep(command)) {
 			busy = true;
 		} else if (command->exit_code >= 0) {
 			report_exit(init, command->id, command->exit_code);

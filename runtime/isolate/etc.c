@@ -53,26 +53,32 @@ static const struct {
 };
 /* clang-format on */
 
+static int bind_here(const char *path, bool is_folder)
+{
+	if ((is_folder ? mkdir(path + 1, 0755) : mknod(path + 1, S_IFREG | 0644, 0)) < 0)
+		return -1;
+	return mount(path, path + 1, NULL, MS_BIND | MS_REC, NULL);
+}
+
 int etc_mirror(const char *path)
 {
-	const char *inside = path + 1;
 	char target[PATH_MAX];
 	struct stat status;
-	ssize_t length = readlink(path, target, sizeof(target) - 1);
+	int found = lstat(path, &status);
 
-	if (length > 0) {
-		auto_free char *parent = path_parent(path), *whole = NULL;
+	if (found == 0 && S_ISLNK(status.st_mode)) {
+		ssize_t length = readlink(path, target, sizeof(target) - 1);
 
-		target[length] = '\0';
-		whole = path_clean(parent, target);
+		target[length > 0 ? length : 0] = '\0';
+
+		auto_free char *parent = path_parent(path), *whole = path_clean(parent, target);
 		if (path_within(whole, "/usr"))
-			return symlink(target, inside);
+			return symlink(target, path + 1);
+		found = stat(path, &status);
 	}
-	if (stat(path, &status) < 0)
+	if (found < 0)
 		return errno == ENOENT || errno == EACCES || errno == ENOTDIR ? 0 : -1;
-	if ((S_ISDIR(status.st_mode) ? mkdir(inside, 0755) : mknod(inside, S_IFREG | 0644, 0)) < 0)
-		return -1;
-	return mount(path, inside, NULL, MS_BIND | MS_REC, NULL);
+	return bind_here(path, S_ISDIR(status.st_mode));
 }
 
 static bool is_shown(const char *name)

@@ -71,14 +71,11 @@ int namespaces_explain(struct error *err)
 			     "--security-opt systempaths=unconfined); 'cordon doctor' tells more");
 }
 
-pid_t namespaces_fork(unsigned long only, int *ret_pidfd, struct error *err)
+pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err)
 {
-	const unsigned long all = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET |
-				  CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
-
 	/* The first three arguments are in this order on both architectures. */
-	long pid = syscall(SYS_clone, (only ? only : all) | CLONE_PIDFD | SIGCHLD, NULL, ret_pidfd,
-			   NULL, NULL);
+	long pid = syscall(SYS_clone, (long)(kinds | CLONE_PIDFD | SIGCHLD), NULL, ret_pidfd, NULL,
+			   NULL);
 	if (pid >= 0)
 		return (pid_t)pid;
 	error_set(err, errno, "cannot create the sandbox's namespaces");

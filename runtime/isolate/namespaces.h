@@ -1,6 +1,7 @@
 /* The sandbox's namespaces, and who its one user is on the host. */
 #pragma once
 
+#include <sched.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -15,8 +16,13 @@ struct identity {
 /* The caller's own ids, or for root a pair that owns nothing on the host. */
 struct identity identity_choose(void);
 
-/* As fork(), with the child in new namespaces of every kind, or in those of `only` if not 0. */
-pid_t namespaces_fork(unsigned long only, int *ret_pidfd, struct error *err);
+enum {
+	NAMESPACES_ALL = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
+			 CLONE_NEWUTS | CLONE_NEWCGROUP,
+};
+
+/* As fork(), with the child in new namespaces of these kinds. */
+pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err);
 
 /* In the parent: makes `identity` the child's only user, known inside as `uid` and `gid`. */
 int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, struct error *err);

@@ -6,6 +6,7 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
+#include <sched.h>
 
 #include "runtime/base/fd.h"
 #include "runtime/isolate/layout.h"
@@ -78,6 +79,8 @@ int network_set_up(const struct range *stand_ins, struct network_sockets *socket
 {
 	struct address any = { 0 }, resolver;
 
+	if (unshare(CLONE_NEWNET) < 0)
+		return fail(err, errno, "cannot create the sandbox's network namespace");
 	if (configure_loopback(network_own_address(stand_ins), err) < 0)
 		return -1;
 	sockets->door = bound_socket(AF_INET6, SOCK_STREAM, any, DOOR_PORT);

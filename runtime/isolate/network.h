@@ -14,6 +14,6 @@ struct network_sockets {
 /* The address of the sandbox itself: resolvers skip IPv4 on a host that has only 127.0.0.1. */
 struct address network_own_address(const struct range *stand_ins);
 
-/* Call inside the namespace, with its capabilities. */
+/* Moves the calling thread into a new namespace, and sets that up. */
 int network_set_up(const struct range *stand_ins, struct network_sockets *sockets,
 		   struct error *err);

@@ -136,14 +136,6 @@ static struct client *add_client(struct keeper *keeper, int socket)
 	return client;
 }
 
-void control_greet_starter(struct keeper *keeper, int socket)
-{
-	struct client *client = add_client(keeper, socket);
-
-	client->is_owner = keeper->sandbox.throwaway;
-	send_done(client);
-}
-
 static void on_accepted(void *keeper, int socket)
 {
 	struct ucred peer;
@@ -156,18 +148,25 @@ static void on_accepted(void *keeper, int socket)
 		close(socket);
 }
 
-int control_listen(struct keeper *keeper, struct error *err)
+int control_listen(struct keeper *keeper, int starter, struct error *err)
 {
-	static struct acceptor acceptor = { .accepted = on_accepted };
 	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "control" };
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	acceptor.owner = keeper;
-	acceptor.listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	keeper->control = (struct acceptor){ listener, on_accepted, keeper };
 	unlink(address.sun_path); /* a killed keeper's */
-	if (acceptor.listener < 0 ||
-	    bind(acceptor.listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(acceptor.listener, SOMAXCONN) < 0)
+	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(listener, SOMAXCONN) < 0)
 		return fail(err, errno, "cannot make the control socket");
-	acceptor_start(&acceptor, keeper->loop);
+	add_client(keeper, starter)->is_owner = keeper->sandbox.throwaway;
 	return 0;
+}
+
+void control_open(struct keeper *keeper)
+{
+	struct client *starter = LIST_FIRST(&keeper->clients);
+
+	if (starter && !starter->is_owner) /* an owner does not wait to be told */
+		send_done(starter);
+	acceptor_start(&keeper->control, keeper->loop);
 }

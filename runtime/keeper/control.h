@@ -12,10 +12,11 @@ struct client {
 	LIST_ENTRY(client) link;
 };
 
-int control_listen(struct keeper *keeper, struct error *err);
+/* Binds the socket, and serves the client that started the keeper, whose socket it takes. */
+int control_listen(struct keeper *keeper, int starter, struct error *err);
 
-/* Tells the client that started the keeper that all is ready, and serves it like any other. */
-void control_greet_starter(struct keeper *keeper, int socket);
+/* The sandbox is ready: tells the starter so, and lets others in. */
+void control_open(struct keeper *keeper);
 
 /* Answers those who asked for a policy up to this one to be put in force. */
 void control_policy_in_force(struct keeper *keeper, unsigned policy);

@@ -116,32 +116,23 @@ static void on_egress_message(void *owner, struct message *message)
 	}
 }
 
-static int make_channel(struct egress_link *link, struct channel **ours, int *theirs)
-{
-	static const struct channel_handlers handlers = { on_egress_message, on_egress_gone };
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return -1;
-	*ours = channel_new(link->keeper->loop, pair[0], &handlers, link);
-	*theirs = pair[1];
-	return 0;
-}
-
 static int spawn_egress(struct egress_link *link, struct error *err)
 {
+	static const struct channel_handlers handlers = { on_egress_message, on_egress_gone };
 	struct keeper *keeper = link->keeper;
-	auto_free char *program = NULL, *key_path = xformat("%s/key.pem", keeper->authority);
-	auto_fd int key = open(key_path, O_RDONLY | O_CLOEXEC), orders = -1, reports = -1;
+	auto_free char *key_path = xformat("%s/key.pem", keeper->authority);
+	auto_fd int key = open(key_path, O_RDONLY | O_CLOEXEC), orders = -1, ours = -1,
+		    reports = -1;
 	auto_fd int dns = key < 0 ? -1 : fcntl(link->dns, F_DUPFD_CLOEXEC, 0);
 	struct message setup = { .type = MSG_SETUP };
 
-	if (dns < 0 || make_channel(link, &link->orders, &orders) < 0 ||
-	    make_channel(link, &link->reports, &reports) < 0)
+	if (dns < 0)
 		return fail(err, errno, "cannot prepare egress and its '%s'", key_path);
-	if (helper_find("cordon-egress", &program, err) < 0 ||
-	    helper_spawn((char *[]){ program, NULL }, &orders, 1, &link->pid, err) < 0)
+	if (message_socket_pair(&ours, &reports, err) < 0 ||
+	    helper_spawn("cordon-egress", &orders, &link->pid, err) < 0)
 		return -1;
+	link->orders = channel_new(keeper->loop, take_fd(&orders), &handlers, link);
+	link->reports = channel_new(keeper->loop, take_fd(&ours), &handlers, link);
 	message_put_text(&setup, keeper_lasting_name(keeper));
 	message_put_number(&setup, keeper->identity.uid);
 	message_put_number(&setup, keeper->identity.gid);
@@ -162,7 +153,6 @@ static bool ensure_running(struct egress_link *link)
 	event_del(link->dns_wanted);
 	if (spawn_egress(link, &err) == 0)
 		return true;
-	end_egress(link);
 	log_trouble(link->keeper, err.text);
 	event_after(link->keeper->loop, &link->restart, 10 * (uint64_t)RESTART_MS, watch_dns, link);
 	return false;

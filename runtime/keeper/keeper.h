@@ -9,6 +9,7 @@
 #include "runtime/base/channel.h"
 #include "runtime/base/text.h"
 #include "runtime/isolate/namespaces.h"
+#include "runtime/keeper/acceptor.h"
 #include "runtime/store/journal.h"
 #include "runtime/store/note.h"
 #include "runtime/store/sandbox.h"
@@ -16,6 +17,7 @@
 struct keeper {
 	struct event_base *loop;
 	struct sandbox sandbox;
+	int lock; /* LOCK_ALIVE, held until the process ends */
 	json_t *record;
 	struct policy *policy; /* as it was at the start */
 	struct policy *rules;  /* as it is now: the network follows this one */
@@ -28,8 +30,11 @@ struct keeper {
 	pid_t init_pid;
 	int init_pidfd;
 	struct channel *init;
-	int proc; /* the sandbox's /proc */
+	bool ready;           /* init is confined */
+	struct error failure; /* or why it is not */
+	int proc;             /* the sandbox's /proc */
 
+	struct acceptor control;
 	LIST_HEAD(, client) clients;
 	LIST_HEAD(, command) commands;
 	uint32_t last_command;

@@ -10,6 +10,7 @@
 #include "runtime/isolate/layout.h"
 #include "runtime/keeper/broker.h"
 #include "runtime/keeper/command.h"
+#include "runtime/keeper/control.h"
 #include "runtime/keeper/door.h"
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/stand_in.h"
@@ -17,15 +18,13 @@
 static int fork_init(struct keeper *keeper, struct init_plan *plan, int *ret_socket,
 		     struct error *err)
 {
-	int pair[2];
+	auto_fd int theirs = -1;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail(err, errno, "cannot make a socket for init");
-
-	auto_fd int theirs = pair[1];
-	*ret_socket = pair[0];
+	if (message_socket_pair(ret_socket, &theirs, err) < 0)
+		return -1;
 	plan->keeper = theirs;
-	keeper->init_pid = namespaces_fork(0, &keeper->init_pidfd, err);
+	keeper->init_pid =
+		namespaces_fork(NAMESPACES_ALL & ~CLONE_NEWNET, &keeper->init_pidfd, err);
 	if (keeper->init_pid == 0)
 		init_main(plan);
 	if (keeper->init_pid < 0)
@@ -61,37 +60,46 @@ int launch_begin(struct keeper *keeper, const struct host_folders *host, char **
 	return result;
 }
 
-static void on_init_message(void *keeper, struct message *message)
+static void become_ready(struct keeper *keeper, struct message *report)
 {
-	command_hear_init(keeper, message);
+	keeper->ready = true;
+	keeper->stand_ins = stand_ins_new(&keeper->policy->stand_ins);
+	broker_open(keeper, message_take_fd(report));
+	door_open(keeper, message_take_fd(report));
+	egress_link_open(keeper, message_take_fd(report));
+	keeper->proc = message_take_fd(report);
+	keeper_log(keeper, "started", NULL);
+	control_open(keeper);
 }
 
-static void on_init_gone(void *keeper, int cause, const struct message *last)
+static void on_init_message(void *owner, struct message *message)
 {
-	keeper_stop(keeper, "its init was killed");
+	struct keeper *keeper = owner;
+
+	if (keeper->ready) {
+		command_hear_init(keeper, message);
+	} else if (message->type == MSG_READY && message->fd_count == 4) {
+		become_ready(keeper, message);
+	} else {
+		if (message->type == MSG_ERROR)
+			message_get_error(message, &keeper->failure);
+		keeper_stop(keeper, "init could not set it up");
+	}
 }
 
-int launch_finish(struct keeper *keeper, int socket, struct error *err)
+static void on_init_gone(void *owner, int cause, const struct message *last)
+{
+	struct keeper *keeper = owner;
+
+	/* A reset is reported ahead of what init said before it went. */
+	if (cause == ECONNRESET)
+		channel_receive(keeper->init);
+	keeper_stop(keeper, "its init has died");
+}
+
+void launch_watch(struct keeper *keeper, int socket)
 {
 	static const struct channel_handlers handlers = { on_init_message, on_init_gone };
-	auto_message struct message report = { 0 };
-	auto_fd int init = socket;
 
-	/* A reset comes first if init died with the keeper's byte unread. */
-	if (message_receive(init, &report) < 0)
-		message_receive(init, &report);
-	if (report.type == MSG_ERROR) {
-		message_get_error(&report, err);
-		return -1;
-	}
-	if (report.type != MSG_READY || report.fd_count != 4)
-		return fail(err, 0, "init ended while it set the sandbox up; run 'cordon doctor'");
-
-	keeper->init = channel_new(keeper->loop, take_fd(&init), &handlers, keeper);
-	keeper->stand_ins = stand_ins_new(&keeper->policy->stand_ins);
-	broker_open(keeper, message_take_fd(&report));
-	door_open(keeper, message_take_fd(&report));
-	egress_link_open(keeper, message_take_fd(&report));
-	keeper->proc = message_take_fd(&report);
-	return 0;
+	keeper->init = channel_new(keeper->loop, socket, &handlers, keeper);
 }

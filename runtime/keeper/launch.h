@@ -1,4 +1,4 @@
-/* Bringing init to life, in two halves so that the keeper can work in between. */
+/* Bringing init to life, and opening the sandbox to clients once it is confined. */
 #pragma once
 
 #include "runtime/isolate/grants.h"
@@ -8,5 +8,5 @@
 int launch_begin(struct keeper *keeper, const struct host_folders *host, char **argv,
 		 int *ret_socket, struct error *err);
 
-/* Waits until init is confined, and opens the network door. Takes the socket. */
-int launch_finish(struct keeper *keeper, int socket, struct error *err);
+/* Takes the socket. Orders can be sent at once; init reads them when it is ready. */
+void launch_watch(struct keeper *keeper, int socket);

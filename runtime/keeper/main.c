@@ -1,8 +1,7 @@
-/* cordon-keeper: started by a client, which hands it the sandbox's folder and its lock. */
+/* cordon-keeper: started by a client, which then hands it a sandbox's folder and its lock. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,14 +18,26 @@
 
 enum { FOLDER_CHECK_MS = 30 * 1000 };
 
+/* For failures before the keeper is in its folder, where it has nothing to clean up. */
+static _Noreturn void refuse_to_start(const char *why)
+{
+	struct error err;
+
+	error_set(&err, 0, "%s", why);
+	message_send_error(HELPER_SOCKET, &err);
+	_exit(1);
+}
+
 static int start(struct keeper *keeper, char **argv, struct error *err)
 {
 	auto_message struct message request = { 0 };
 	struct host_folders host;
 
-	if (message_receive(KEEPER_FD_STARTER, &request) <= 0 || request.type != MSG_START)
-		return fail(
-			err, 0,
+	int got = message_receive(HELPER_SOCKET, &request);
+	if (got == 0) /* the client found that it had nothing to start */
+		_exit(0);
+	if (got < 0 || request.type != MSG_START)
+		refuse_to_start(
 			"cordon-keeper is of another version than cordon; install Cordon again");
 	span_to_text(span_of(message_get_text(&request)), keeper->sandbox.name,
 		     sizeof(keeper->sandbox.name));
@@ -35,8 +46,13 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	host.state = message_get_text(&request);
 	host.settings = message_get_text(&request);
 	host.home = message_get_text(&request);
+	keeper->sandbox.folder = message_take_fd(&request);
+	keeper->lock = message_take_fd(&request);
+	for (int i = 0; i < JOURNAL_STREAMS; i++)
+		keeper->journals[i] =
+			JOURNAL_WRITER(keeper->sandbox.folder, (enum journal_stream)i);
 	if (request.malformed || fchdir(keeper->sandbox.folder) < 0)
-		return fail(err, errno, "the keeper cannot enter the sandbox's folder");
+		refuse_to_start("the keeper cannot enter the sandbox's folder");
 	if (sandbox_read_policy(&keeper->sandbox, &keeper->policy, err) < 0)
 		return -1;
 	keeper->rules = keeper->policy;
@@ -49,10 +65,10 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	signal(SIGPIPE, SIG_IGN);
 	keeper->loop = loop_new();
 	keeper->started = clock_stamp(0);
-	if (sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0 ||
-	    control_listen(keeper, err) < 0)
+	launch_watch(keeper, take_fd(&init));
+	if (sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0)
 		return -1;
-	return launch_finish(keeper, take_fd(&init), err);
+	return control_listen(keeper, fcntl(HELPER_SOCKET, F_DUPFD_CLOEXEC, 0), err);
 }
 
 static void on_signal(int signal, short what, void *keeper)
@@ -60,13 +76,17 @@ static void on_signal(int signal, short what, void *keeper)
 	keeper_stop(keeper, "its keeper was told to end");
 }
 
-/* A sandbox whose folder someone removed by hand could never be reached, or stopped, again. */
-static void check_folder(int fd, short what, void *argument)
+static bool folder_exists(const struct keeper *keeper)
 {
-	struct keeper *keeper = argument;
 	struct stat status;
 
-	if (fstat(keeper->sandbox.folder, &status) == 0 && status.st_nlink == 0)
+	return fstat(keeper->sandbox.folder, &status) < 0 || status.st_nlink > 0;
+}
+
+/* A sandbox whose folder someone removed by hand could never be reached, or stopped, again. */
+static void check_folder(int fd, short what, void *keeper)
+{
+	if (!folder_exists(keeper))
 		keeper_stop(keeper, "its folder was removed");
 }
 
@@ -79,13 +99,21 @@ static void serve(struct keeper *keeper)
 	};
 
 	event_add(events[0], &interval);
-	control_greet_starter(keeper, KEEPER_FD_STARTER);
-	keeper_log(keeper, "started", NULL);
 	event_base_dispatch(keeper->loop);
 	for (size_t i = 0; i < COUNT(events); i++)
 		event_drop(&events[i]);
-	command_end_all(keeper);
-	keeper_log(keeper, "stopped", keeper->ending);
+}
+
+static void report_failure(struct keeper *keeper)
+{
+	struct error *failure = &keeper->failure;
+
+	if (*failure->text == '\0')
+		error_set(failure, 0, "%s; run 'cordon doctor'", keeper->ending);
+	keeper_log(keeper, "failed", failure->text);
+	error_place(failure, "cannot start '%s'", keeper->sandbox.name);
+	if (message_send_error(HELPER_SOCKET, failure) < 0)
+		keeper->abandoned = keeper->sandbox.throwaway;
 }
 
 /* The kernel lets init be reaped only after every other process of its namespace. */
@@ -99,7 +127,7 @@ static void end_sandbox(struct keeper *keeper)
 	egress_link_close(keeper);
 	if (keeper->init_pid > 0)
 		TEMP_FAILURE_RETRY(waitpid(keeper->init_pid, NULL, 0));
-	if (keeper->abandoned) {
+	if (keeper->abandoned && folder_exists(keeper)) {
 		auto_fd int scratch = open("..", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 		remove_tree(scratch, keeper->sandbox.name, &ignored);
@@ -108,25 +136,17 @@ static void end_sandbox(struct keeper *keeper)
 
 int main(int argc, char **argv)
 {
-	static struct keeper keeper = { .sandbox.folder = KEEPER_FD_FOLDER };
-	struct error err;
+	static struct keeper keeper;
 
-	if (fcntl(KEEPER_FD_STARTER, F_GETFD) < 0) {
-		fputs("cordon-keeper is started by cordon; run 'cordon --help'\n", stderr);
-		return EXIT_USAGE;
-	}
+	helper_check_started();
 	umask(077);
-	for (int i = 0; i < JOURNAL_STREAMS; i++)
-		keeper.journals[i] = JOURNAL_WRITER(KEEPER_FD_FOLDER, (enum journal_stream)i);
-	if (start(&keeper, argv, &err) == 0) {
+	if (start(&keeper, argv, &keeper.failure) == 0)
 		serve(&keeper);
+	if (keeper.ready) {
+		command_end_all(&keeper);
+		keeper_log(&keeper, "stopped", keeper.ending);
 	} else {
-		auto_message struct message failure = { .type = MSG_ERROR };
-
-		keeper_log(&keeper, "failed", err.text);
-		message_put_error(&failure, &err);
-		keeper.abandoned =
-			message_send(KEEPER_FD_STARTER, &failure) < 0 && keeper.sandbox.throwaway;
+		report_failure(&keeper);
 	}
 	end_sandbox(&keeper);
 	return 0;

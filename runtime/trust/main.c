@@ -1,6 +1,6 @@
 /*
- * cordon-trust FOLDER BUNDLE: makes a CA in FOLDER if it has none, and beneath it the trust stores
- * that a sandbox sees, from the CA and the host's BUNDLE of roots.
+ * cordon-trust: makes a CA in a folder that has none, and beneath it the trust stores that a
+ * sandbox sees, from that CA and the host's roots.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/message.h"
 #include "runtime/base/path.h"
+#include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/trust/certificate.h"
@@ -69,15 +70,17 @@ static int write_stores(int folder, const struct authority *authority, const cha
 	return 0;
 }
 
-static int prepare(const char *path, const char *host_bundle, struct error *err)
+static int prepare(struct message *request, struct error *err)
 {
+	const char *path = message_get_text(request), *host_bundle = message_get_text(request);
+	auto_fd int base = message_take_fd(request);
 	auto_authority struct authority authority = { 0 };
 
 	umask(022);
-	if (mkdirat(TRUST_FD_FOLDER, path, 0700) < 0 && errno != EEXIST)
+	if (mkdirat(base, path, 0700) < 0 && errno != EEXIST)
 		return fail(err, errno, "cannot make '%s'", path);
 
-	auto_fd int folder = openat(TRUST_FD_FOLDER, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_fd int folder = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0 || flock(folder, LOCK_EX) < 0 || fchdir(folder) < 0)
 		return fail(err, errno, "cannot lock '%s'", path);
 	if (obtain_authority(folder, &authority, err) < 0)
@@ -85,18 +88,15 @@ static int prepare(const char *path, const char *host_bundle, struct error *err)
 	return write_stores(folder, &authority, host_bundle, err);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-	auto_message struct message reply = { .type = MSG_DONE };
+	auto_message struct message request = { 0 };
 	struct error err;
 
-	if (argc != 3 || fcntl(TRUST_FD_STARTER, F_GETFD) < 0) {
-		fputs("cordon-trust is started by cordon; run 'cordon --help'\n", stderr);
-		return EXIT_USAGE;
-	}
-	if (prepare(argv[1], argv[2], &err) < 0) {
-		reply.type = MSG_ERROR;
-		message_put_error(&reply, &err);
-	}
-	return message_send(TRUST_FD_STARTER, &reply) < 0;
+	helper_check_started();
+	if (message_receive(HELPER_SOCKET, &request) <= 0)
+		return 0;
+	if (prepare(&request, &err) < 0)
+		return message_send_error(HELPER_SOCKET, &err) < 0;
+	return message_send(HELPER_SOCKET, &(struct message){ .type = MSG_DONE }) < 0;
 }
