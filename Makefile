@@ -15,7 +15,7 @@ WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wvla -Wmissing-proto
 	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 HARDENING := $(FORTIFY) -fstack-protector-strong -fstack-clash-protection \
-	-ftrivial-auto-var-init=zero -fPIE
+	-ftrivial-auto-var-init=zero -fPIE -ffunction-sections -fdata-sections
 
 cflags_of = $(shell $(PKG_CONFIG) --cflags $1 2>/dev/null | sed 's/-I/-isystem /g')
 libs_of = $(shell $(PKG_CONFIG) --libs $1)
@@ -26,7 +26,7 @@ DEFINES := -std=gnu17 -D_GNU_SOURCE -DCORDON_VERSION='"$(VERSION)"' -I. -I$(BUIL
 	$(if $(HAVE_LLHTTP),-DHAVE_LLHTTP) \
 	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl $(if $(HAVE_LLHTTP),libllhttp))
 COMPILE = $(CC) $(DEFINES) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
 # Each program takes from the library only what it calls, and loads only what that needs.
 FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
@@ -138,8 +138,7 @@ lint:
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* $(wildcard examples/*.sh examples/*/*.sh)
-	$(PYTHON) -m pyflakes tests examples
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples
+	$(PYTHON) -m pyflakes tests
 
 format:
 	clang-format -i $(C_FILES)

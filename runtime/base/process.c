@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -83,6 +86,27 @@ void helper_check_started(void)
 		fputs("This program is started by cordon; run 'cordon --help'.\n", stderr);
 		exit(2);
 	}
+}
+
+static int unmap_code(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	uintptr_t page = (uintptr_t)getpagesize();
+
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		uintptr_t start = (object->dlpi_addr + segment->p_vaddr + page - 1) & -page;
+		uintptr_t end = (object->dlpi_addr + segment->p_vaddr + segment->p_memsz) & -page;
+
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
+			syscall(SYS_madvise, start, end - start, MADV_DONTNEED);
+	}
+	return 0;
+}
+
+void process_trim(void)
+{
+	malloc_trim(0);
+	dl_iterate_phdr(unmap_code, NULL);
 }
 
 int process_open(pid_t pid, unsigned flags)

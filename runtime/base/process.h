@@ -17,6 +17,14 @@ int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error
 /* In a helper: ends it with a word of advice if a person, and not Cordon, has started it. */
 void helper_check_started(void);
 
+enum { IDLE_BEFORE_TRIM_MS = 100 };
+
+/*
+ * For a process that may now idle for hours: returns free heap, and unmaps its code, most of which
+ * served only to start the sandbox. What is needed again comes back from the page cache.
+ */
+void process_trim(void);
+
 int process_open(pid_t pid, unsigned flags);
 int process_signal(int pidfd, int signal);
 int process_copy_fd(int pidfd, int fd);

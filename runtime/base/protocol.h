@@ -28,6 +28,10 @@ enum message_type {
 		    */
 	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON */
 
+	/* Keeper to init, before it sets the sandbox up */
+	MSG_GRANT, /* kind, path, alias, origin; the tree, if the keeper has opened it */
+	MSG_PLAN,  /* name, folder, CA's folder, first stand-in, whether ptrace, whether Landlock */
+
 	/* Keeper to init; the id is the command's */
 	MSG_SPAWN, /* job, environment */
 	MSG_KILL,  /* enum reach */

@@ -16,10 +16,19 @@
 #include "runtime/init/serve.h"
 #include "runtime/isolate/caps.h"
 #include "runtime/isolate/network.h"
+#include "runtime/isolate/rootfs.h"
 #include "runtime/isolate/seccomp.h"
 
 struct setup {
-	struct init_plan *plan;
+	int keeper;
+	struct identity identity;
+	char **argv;
+
+	struct message plan; /* the texts below point into it */
+	struct rootfs rootfs;
+	struct address first_stand_in;
+	bool tracing, landlock;
+
 	struct network_sockets sockets;
 	int listener;
 	pthread_t builder;
@@ -31,15 +40,10 @@ struct setup {
 /* Anyone in the sandbox can read init's arguments, and they name a folder of the host. */
 static int forget_keeper(struct setup *setup, struct error *err)
 {
-	const struct grants *grants = &setup->plan->rootfs.grants;
-	auto_free int *kept = xcalloc(grants->count + 1, sizeof(*kept));
-	char **argv = setup->plan->argv;
+	char **argv = setup->argv;
 	size_t room = strlen(argv[0]) + 1;
 
-	for (size_t i = 0; i < grants->count; i++)
-		kept[i] = grants->items[i].tree;
-	kept[grants->count] = setup->plan->keeper;
-	fd_close_others(kept, grants->count + 1);
+	fd_close_others(&setup->keeper, 1);
 	for (char **argument = argv; *argument; argument++)
 		memset(*argument, 0, strlen(*argument));
 	snprintf(argv[0], room, "cordon-init");
@@ -49,23 +53,36 @@ static int forget_keeper(struct setup *setup, struct error *err)
 	return 0;
 }
 
-static int await_mapping(struct setup *setup, struct error *err)
+/* The keeper has mapped the ids by the time it sends anything. */
+static int receive_plan(struct setup *setup, struct error *err)
 {
-	char byte;
+	struct message *plan = &setup->plan;
 
-	return read(setup->plan->keeper, &byte, 1) == 1 ? 0 : fail(err, 0, "the keeper has gone");
+	while (message_receive(setup->keeper, plan) > 0 && plan->type == MSG_GRANT)
+		if (grants_get(plan, &setup->rootfs.grants) < 0)
+			break;
+	setup->rootfs.hostname = message_get_text(plan);
+	setup->rootfs.folder = message_get_text(plan);
+	setup->rootfs.authority = message_get_text(plan);
+	setup->first_stand_in = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
+	setup->tracing = message_get_number(plan, 1);
+	setup->landlock = message_get_number(plan, 1);
+	if (plan->type != MSG_PLAN || plan->malformed)
+		return fail(err, 0,
+			    "init did not get its plan; with many grants, raise 'ulimit -n'");
+	return 0;
 }
 
 static int gather_folders(struct setup *setup, struct error *err)
 {
-	return rootfs_gather(&setup->plan->rootfs, err);
+	return rootfs_gather(&setup->rootfs, err);
 }
 
 /* A change of ids clears the parent-death signal. Until it is set, the socket's end does its job.
  */
 static int become_user(struct setup *setup, struct error *err)
 {
-	if (namespaces_become_user(setup->plan->identity, err) < 0)
+	if (namespaces_become_user(setup->identity, err) < 0)
 		return -1;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail(err, errno, "cannot shield init");
@@ -76,7 +93,7 @@ static void *build_root(void *argument)
 {
 	struct setup *setup = argument;
 
-	setup->root_result = rootfs_enter(&setup->plan->rootfs, &setup->root_error);
+	setup->root_result = rootfs_enter(&setup->rootfs, &setup->root_error);
 	return NULL;
 }
 
@@ -116,11 +133,11 @@ static int finish_root(struct setup *setup, struct error *err)
 
 static int set_up_network(struct setup *setup, struct error *err)
 {
-	const char *name = setup->plan->rootfs.hostname;
+	const char *name = setup->rootfs.hostname;
 
 	if (sethostname(name, strlen(name)) < 0)
 		error_set(err, errno, "cannot set the sandbox's host name");
-	else if (network_set_up(&setup->plan->policy->stand_ins, &setup->sockets, err) == 0)
+	else if (network_set_up(setup->first_stand_in, &setup->sockets, err) == 0)
 		return 0;
 	return namespaces_explain(err);
 }
@@ -132,17 +149,16 @@ static int drop_capabilities(struct setup *setup, struct error *err)
 
 static int load_seccomp(struct setup *setup, struct error *err)
 {
-	bool tracing = setup->plan->policy->ptrace.value;
 
-	return seccomp_confine(tracing ? FILTER_SANDBOX_TRACING : FILTER_SANDBOX, &setup->listener,
-			       err);
+	return seccomp_confine(setup->tracing ? FILTER_SANDBOX_TRACING : FILTER_SANDBOX,
+			       &setup->listener, err);
 }
 
 static int apply_landlock(struct setup *setup, struct error *err)
 {
-	const struct places *places = &setup->plan->rootfs.places;
+	const struct places *places = &setup->rootfs.places;
 
-	return setup->plan->landlock ? landlock_confine(places->items, places->count, err) : 0;
+	return setup->landlock ? landlock_confine(places->items, places->count, err) : 0;
 }
 
 /* The descriptors leave with the message: a command must never inherit the listener. */
@@ -154,32 +170,33 @@ static int report_ready(struct setup *setup, struct error *err)
 	message_put_fd(&ready, setup->sockets.door);
 	message_put_fd(&ready, setup->sockets.dns);
 	message_put_fd(&ready, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
-	if (message_send(setup->plan->keeper, &ready) < 0)
+	if (message_send(setup->keeper, &ready) < 0)
 		return fail(err, errno, "cannot report to the keeper");
 	return 0;
 }
 
 static int (*const steps[])(struct setup *, struct error *) = {
-	forget_keeper,  await_mapping, gather_folders, /* before become_user: root's folders are
+	forget_keeper,  receive_plan, gather_folders, /* before become_user: root's folders are
 					  closed to the sandbox's user */
-	become_user,    start_root,    set_up_network, drop_capabilities,
+	become_user,    start_root,   set_up_network, drop_capabilities,
 	load_seccomp,   finish_root, /* from here on, no thread is left that could undo any of this
 				      */
 	apply_landlock,              /* its rules name places in the finished root */
 	report_ready,
 };
 
-void init_main(struct init_plan *plan)
+void init_main(int keeper, struct identity identity, char **argv)
 {
-	struct setup setup = { .plan = plan };
+	struct setup setup = { keeper, identity, argv };
 	struct error err;
 
 	for (size_t i = 0; i < COUNT(steps); i++) {
 		if (steps[i](&setup, &err) < 0) {
-			message_send_error(plan->keeper, &err);
+			message_send_error(keeper, &err);
 			_exit(EXIT_CORDON_FAILED);
 		}
 	}
-	grants_free(&plan->rootfs.grants);
-	serve_keeper(plan->keeper);
+	grants_free(&setup.rootfs.grants);
+	message_free(&setup.plan);
+	serve_keeper(keeper);
 }

@@ -157,8 +157,15 @@ void serve_keeper(int keeper)
 	while (watched[1].fd >= 0) {
 		auto_message struct message request = { 0 };
 		struct signalfd_siginfo signal;
+		bool sweeping = settle(&init);
+		int events = poll(watched, COUNT(watched),
+				  sweeping ? SWEEP_PAUSE_MS : IDLE_BEFORE_TRIM_MS);
 
-		if (poll(watched, COUNT(watched), settle(&init) ? SWEEP_PAUSE_MS : -1) < 0)
+		if (events == 0 && !sweeping) {
+			process_trim();
+			events = poll(watched, COUNT(watched), -1);
+		}
+		if (events <= 0)
 			continue;
 		if (watched[1].revents && read(watched[1].fd, &signal, sizeof(signal)) > 0)
 			reap(&init);

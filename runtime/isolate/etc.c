@@ -17,14 +17,14 @@
 /* clang-format off */
 static const char *const shown[] = {
 	/* Finding programs and libraries */
-	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "shells",
+	"alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d",
 	/* Which system this is */
 	"*-release", "debian_version",
 	/* Time, language, fonts, terminals, file types, port names */
-	"localtime", "timezone", "locale.alias", "fonts", "terminfo", "inputrc", "mime.types",
+	"localtime", "fonts", "inputrc", "mime.types",
 	"papersize", "protocols", "services",
 	/* Toolchains and tools that keep part of themselves here */
-	"java*", "python3*", "perl", "php", "R", "mono", "fpc*.cfg", "gnucobol", "gdb", "vim",
+	"java*", "python3.*", "php", "R", "mono", "fpc*.cfg", "gnucobol", "vim",
 	"groff", "manpath.config", "texmf", "ImageMagick-*", "crypto-policies",
 };
 
@@ -57,7 +57,7 @@ static int bind_here(const char *path, bool is_folder)
 {
 	if ((is_folder ? mkdir(path + 1, 0755) : mknod(path + 1, S_IFREG | 0644, 0)) < 0)
 		return -1;
-	return mount(path, path + 1, NULL, MS_BIND | MS_REC, NULL);
+	return mount(path, path + 1, NULL, MS_BIND | MS_REC, NULL) < 0 ? -1 : 1;
 }
 
 int etc_mirror(const char *path)

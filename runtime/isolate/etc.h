@@ -11,6 +11,7 @@ int etc_build(const char *hostname, struct error *err);
 
 /*
  * Shows the host's absolute `path`, if there is one, at the same place beneath the current
- * folder. A link into /usr is made again as a link. Returns -1 and leaves errno.
+ * folder. A link into /usr is made again as a link. Returns 1 if it made a mount, else 0, or -1 and
+ * leaves errno.
  */
 int etc_mirror(const char *path);

@@ -202,6 +202,36 @@ int grants_plan(struct grants *grants, const struct policy *policy, const struct
 	return 0;
 }
 
+void grant_put(struct message *message, struct grant *grant)
+{
+	message_put_number(message, grant->kind);
+	message_put_text(message, grant->path);
+	message_put_text(message, grant->alias);
+	message_put_text(message, grant->origin);
+	message_put_number(message, grant->tree >= 0);
+	if (grant->tree >= 0)
+		message_put_fd(message, take_fd(&grant->tree));
+}
+
+static const char *get_kept_text(struct message *message, struct arena *arena)
+{
+	const char *text = message_get_text(message);
+
+	return *text ? arena_copy(arena, text, strlen(text)) : NULL;
+}
+
+int grants_get(struct message *message, struct grants *grants)
+{
+	struct grant *grant = list_append(&grants->arena, grants);
+
+	grant->kind = (enum grant_kind)message_get_number(message, GRANT_MASK);
+	grant->path = get_kept_text(message, &grants->arena);
+	grant->alias = get_kept_text(message, &grants->arena);
+	grant->origin = get_kept_text(message, &grants->arena);
+	grant->tree = message_get_number(message, 1) ? message_take_fd(message) : -1;
+	return message->malformed || !grant->path || !grant->origin ? -1 : 0;
+}
+
 int grants_open(struct grants *grants, struct error *err)
 {
 	for (struct grant *grant = grants->items; grant < grants->items + grants->count; grant++) {

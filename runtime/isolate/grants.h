@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "runtime/base/message.h"
 #include "runtime/isolate/landlock.h"
 #include "runtime/isolate/namespaces.h"
 
@@ -33,6 +34,10 @@ extern const char *const system_folders[];
 /* In the keeper. For root it also opens the grants, since only root can map their owners. */
 int grants_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
 		struct identity identity, struct error *err);
+
+/* From the keeper to init. The message takes the tree. */
+void grant_put(struct message *message, struct grant *grant);
+int grants_get(struct message *message, struct grants *grants);
 
 /* In init, while it still has the caller's ids. */
 int grants_open(struct grants *grants, struct error *err);

@@ -13,9 +13,9 @@
 
 enum { LOOPBACK_INDEX = 1, DNS_PORT = 53 };
 
-struct address network_own_address(const struct range *stand_ins)
+struct address network_own_address(struct address first_stand_in)
 {
-	return address_from_v4(address_to_v4(stand_ins->first) + 1);
+	return address_from_v4(address_to_v4(first_stand_in) + 1);
 }
 
 /* Sends a header and at most one attribute, and waits for the answer. Returns libnl's code. */
@@ -74,14 +74,14 @@ static int bound_socket(int family, int type, struct address address, uint16_t p
 	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
 }
 
-int network_set_up(const struct range *stand_ins, struct network_sockets *sockets,
+int network_set_up(struct address first_stand_in, struct network_sockets *sockets,
 		   struct error *err)
 {
 	struct address any = { 0 }, resolver;
 
 	if (unshare(CLONE_NEWNET) < 0)
 		return fail(err, errno, "cannot create the sandbox's network namespace");
-	if (configure_loopback(network_own_address(stand_ins), err) < 0)
+	if (configure_loopback(network_own_address(first_stand_in), err) < 0)
 		return -1;
 	sockets->door = bound_socket(AF_INET6, SOCK_STREAM, any, DOOR_PORT);
 	if (sockets->door < 0) /* a kernel without IPv6 */

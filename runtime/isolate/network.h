@@ -12,8 +12,8 @@ struct network_sockets {
 };
 
 /* The address of the sandbox itself: resolvers skip IPv4 on a host that has only 127.0.0.1. */
-struct address network_own_address(const struct range *stand_ins);
+struct address network_own_address(struct address first_stand_in);
 
 /* Moves the calling thread into a new namespace, and sets that up. */
-int network_set_up(const struct range *stand_ins, struct network_sockets *sockets,
+int network_set_up(struct address first_stand_in, struct network_sockets *sockets,
 		   struct error *err);

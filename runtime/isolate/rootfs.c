@@ -35,6 +35,8 @@ int rootfs_gather(struct rootfs *rootfs, struct error *err)
 		error_set(err, errno, "cannot take over the sandbox's mounts");
 		return namespaces_explain(err);
 	}
+	if (chdir(rootfs->folder) < 0)
+		return fail(err, errno, "cannot enter '%s'", rootfs->folder);
 	for (int i = 0; i < OWN_FOLDERS; i++) {
 		auto_fd int source = mount_open(AT_FDCWD, sources[i]);
 
@@ -64,9 +66,12 @@ static int make_root(struct rootfs *rootfs, struct error *err)
 static int show_system(struct rootfs *rootfs, struct error *err)
 {
 	for (const char *const *folder = system_folders; *folder; folder++) {
-		if (etc_mirror(*folder) < 0)
+		int mounted = etc_mirror(*folder);
+
+		if (mounted < 0)
 			return fail(err, errno, "cannot show '%s' in the sandbox", *folder);
-		allow(rootfs, *folder, USE_READ);
+		if (mounted)
+			allow(rootfs, *folder, USE_READ);
 	}
 	if (path_make_folders("sys/devices/system", 0755) < 0 ||
 	    etc_mirror("/sys/devices/system/cpu") < 0)

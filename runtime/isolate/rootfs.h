@@ -7,6 +7,7 @@ enum { OWN_WORKSPACE, OWN_HOME, OWN_TRUST, OWN_FOLDERS };
 
 struct rootfs {
 	const char *hostname;
+	const char *folder;    /* the sandbox's, in the store */
 	const char *authority; /* the CA's folder, from the sandbox's own */
 	struct grants grants;
 	int own[OWN_FOLDERS];
@@ -14,7 +15,7 @@ struct rootfs {
 	struct places places; /* what Landlock has to allow; lives in the grants' arena */
 };
 
-/* Opens all that needs the caller's ids. The current folder is the sandbox's, in the store. */
+/* Opens all that needs the caller's ids. */
 int rootfs_gather(struct rootfs *rootfs, struct error *err);
 
 /* Builds the root and moves into it. Nothing else of the host's tree remains mounted. */

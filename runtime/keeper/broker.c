@@ -28,7 +28,7 @@ enum { PATIENCE_MS = 50 };
 static bool is_inside(const struct keeper *keeper, struct address address)
 {
 	return address_classify(address) == ADDRESS_LOOPBACK || address_is_unspecified(address) ||
-	       address_equal(address, network_own_address(&keeper->policy->stand_ins));
+	       address_equal(address, network_own_address(keeper->policy->stand_ins.first));
 }
 
 /* A repeated connect(), after EINTR or to collect a result, finds its socket no longer closed. */

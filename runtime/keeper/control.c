@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/keeper/acceptor.h"
 #include "runtime/keeper/command.h"
@@ -102,6 +103,11 @@ static void on_request(void *owner, struct message *request)
 	client_send_error(owner, &err);
 }
 
+static void on_idle(int fd, short what, void *unused)
+{
+	process_trim();
+}
+
 static void on_client_gone(void *owner, int cause, const struct message *last)
 {
 	struct client *client = owner;
@@ -123,6 +129,8 @@ static void on_client_gone(void *owner, int cause, const struct message *last)
 	channel_free(client->channel);
 	LIST_REMOVE(client, link);
 	free(client);
+	if (LIST_EMPTY(&keeper->clients))
+		event_after(keeper->loop, &keeper->idle, IDLE_BEFORE_TRIM_MS, on_idle, NULL);
 }
 
 static struct client *add_client(struct keeper *keeper, int socket)

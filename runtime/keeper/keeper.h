@@ -38,6 +38,7 @@ struct keeper {
 	LIST_HEAD(, client) clients;
 	LIST_HEAD(, command) commands;
 	uint32_t last_command;
+	struct event *idle;
 
 	struct door *door;
 	struct stand_ins *stand_ins;

@@ -15,51 +15,6 @@
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/stand_in.h"
 
-static int fork_init(struct keeper *keeper, struct init_plan *plan, int *ret_socket,
-		     struct error *err)
-{
-	auto_fd int theirs = -1;
-
-	if (message_socket_pair(ret_socket, &theirs, err) < 0)
-		return -1;
-	plan->keeper = theirs;
-	keeper->init_pid =
-		namespaces_fork(NAMESPACES_ALL & ~CLONE_NEWNET, &keeper->init_pidfd, err);
-	if (keeper->init_pid == 0)
-		init_main(plan);
-	if (keeper->init_pid < 0)
-		return -1;
-
-	/* An init that has failed already can be neither mapped nor probed, and says why itself. */
-	if (namespaces_map(keeper->init_pid, SANDBOX_ID, SANDBOX_ID, keeper->identity, err) < 0 ||
-	    caller_probe(keeper->init_pid, keeper->init_pidfd, theirs, err) < 0)
-		return recv(*ret_socket, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0 ? 0 : -1;
-	send(*ret_socket, "", 1, MSG_NOSIGNAL);
-	return 0;
-}
-
-int launch_begin(struct keeper *keeper, const struct host_folders *host, char **argv,
-		 int *ret_socket, struct error *err)
-{
-	keeper->identity = identity_choose();
-	keeper->landlock_abi = landlock_abi();
-	if (keeper->landlock_abi == 0 && !(keeper->policy->waivers.value & WAIVE_LANDLOCK))
-		return landlock_explain_absence(err);
-
-	struct init_plan plan = {
-		.policy = keeper->policy,
-		.identity = keeper->identity,
-		.rootfs = { .hostname = keeper->sandbox.name, .authority = keeper->authority },
-		.landlock = keeper->landlock_abi > 0,
-		.argv = argv,
-	};
-	int result = grants_plan(&plan.rootfs.grants, keeper->policy, host, keeper->identity, err);
-	if (result == 0)
-		result = fork_init(keeper, &plan, ret_socket, err);
-	grants_free(&plan.rootfs.grants);
-	return result;
-}
-
 static void become_ready(struct keeper *keeper, struct message *report)
 {
 	keeper->ready = true;
@@ -97,9 +52,55 @@ static void on_init_gone(void *owner, int cause, const struct message *last)
 	keeper_stop(keeper, "its init has died");
 }
 
-void launch_watch(struct keeper *keeper, int socket)
+int launch_fork(struct keeper *keeper, char **argv, struct error *err)
 {
 	static const struct channel_handlers handlers = { on_init_message, on_init_gone };
+	auto_fd int ours = -1, theirs = -1;
 
-	keeper->init = channel_new(keeper->loop, socket, &handlers, keeper);
+	keeper->identity = identity_choose();
+	if (message_socket_pair(&ours, &theirs, err) < 0)
+		return -1;
+	keeper->init_pid =
+		namespaces_fork(NAMESPACES_ALL & ~CLONE_NEWNET, &keeper->init_pidfd, err);
+	if (keeper->init_pid == 0)
+		init_main(theirs, keeper->identity, argv);
+	if (keeper->init_pid < 0)
+		return -1;
+
+	/* An init that has failed already can be neither mapped nor probed, and says why itself. */
+	if ((namespaces_map(keeper->init_pid, SANDBOX_ID, SANDBOX_ID, keeper->identity, err) < 0 ||
+	     caller_probe(keeper->init_pid, keeper->init_pidfd, theirs, err) < 0) &&
+	    recv(ours, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
+		return -1;
+	keeper->loop = loop_new();
+	keeper->init = channel_new(keeper->loop, take_fd(&ours), &handlers, keeper);
+	return 0;
+}
+
+int launch_plan(struct keeper *keeper, const struct host_folders *host, struct error *err)
+{
+	cleanup_with(grants_free) struct grants grants = { 0 };
+	auto_free char *folder = sandbox_path(&keeper->sandbox, host->state);
+	const struct policy *policy = keeper->policy;
+	struct message order = { 0 };
+
+	keeper->landlock_abi = landlock_abi();
+	if (keeper->landlock_abi == 0 && !(policy->waivers.value & WAIVE_LANDLOCK))
+		return landlock_explain_absence(err);
+	if (grants_plan(&grants, policy, host, keeper->identity, err) < 0)
+		return -1;
+	for (size_t i = 0; i < grants.count; i++) {
+		order.type = MSG_GRANT;
+		grant_put(&order, &grants.items[i]);
+		channel_send(keeper->init, &order);
+	}
+	order.type = MSG_PLAN;
+	message_put_text(&order, keeper->sandbox.name);
+	message_put_text(&order, folder);
+	message_put_text(&order, keeper->authority);
+	message_put_number(&order, address_to_v4(policy->stand_ins.first));
+	message_put_number(&order, policy->ptrace.value);
+	message_put_number(&order, keeper->landlock_abi > 0);
+	channel_send(keeper->init, &order);
+	return 0;
 }

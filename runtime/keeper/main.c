@@ -33,6 +33,7 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	auto_message struct message request = { 0 };
 	struct host_folders host;
 
+	int forked = launch_fork(keeper, argv, err);
 	int got = message_receive(HELPER_SOCKET, &request);
 	if (got == 0) /* the client found that it had nothing to start */
 		_exit(0);
@@ -53,20 +54,15 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 			JOURNAL_WRITER(keeper->sandbox.folder, (enum journal_stream)i);
 	if (request.malformed || fchdir(keeper->sandbox.folder) < 0)
 		refuse_to_start("the keeper cannot enter the sandbox's folder");
-	if (sandbox_read_policy(&keeper->sandbox, &keeper->policy, err) < 0)
+	fd_raise_limit();
+	signal(SIGPIPE, SIG_IGN);
+	if (forked < 0 || sandbox_read_policy(&keeper->sandbox, &keeper->policy, err) < 0)
 		return -1;
 	keeper->rules = keeper->policy;
 
-	/* init builds its root while the keeper prepares the rest. */
-	auto_fd int init = -1;
-	if (launch_begin(keeper, &host, argv, &init, err) < 0)
-		return -1;
-	fd_raise_limit();
-	signal(SIGPIPE, SIG_IGN);
-	keeper->loop = loop_new();
 	keeper->started = clock_stamp(0);
-	launch_watch(keeper, take_fd(&init));
-	if (sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0)
+	if (launch_plan(keeper, &host, err) < 0 ||
+	    sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0)
 		return -1;
 	return control_listen(keeper, fcntl(HELPER_SOCKET, F_DUPFD_CLOEXEC, 0), err);
 }

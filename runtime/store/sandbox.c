@@ -41,6 +41,12 @@ static int parent_of(const struct store *store, const struct sandbox *sandbox)
 	return sandbox->throwaway ? store->scratch : store->sandboxes;
 }
 
+char *sandbox_path(const struct sandbox *sandbox, const char *state_folder)
+{
+	return xformat("%s/%s/%s", state_folder, sandbox->throwaway ? "scratch" : "sandboxes",
+		       sandbox->name);
+}
+
 int sandbox_open(const struct store *store, const char *name, struct sandbox *sandbox,
 		 struct error *err)
 {

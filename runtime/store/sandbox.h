@@ -53,6 +53,8 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 /* The caller holds both locks. */
 int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err);
 
+char *sandbox_path(const struct sandbox *sandbox, const char *state_folder) never_null;
+
 /* Whether the name still leads to this folder, or it was deleted meanwhile. */
 bool sandbox_exists(const struct store *store, const struct sandbox *sandbox);
 

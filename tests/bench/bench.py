@@ -1,0 +1,71 @@
+"""bench.py [NAME...]: Cordon beside its peers, with every layer on. Run it through `make bench`."""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
+
+from harness import Cordon
+from measure import medians, memory_kib, report
+
+LINKS = " ".join(f"--symlink {os.readlink(path)} {path}" if os.path.islink(path) else f"--ro-bind {path} {path}"
+                 for path in ("/bin", "/lib", "/lib64") if os.path.exists(path))
+BUBBLEWRAP = f"bwrap --unshare-all --ro-bind /usr /usr {LINKS} --proc /proc --dev /dev --tmpfs /tmp /bin/true"
+
+
+def start(cordon):
+    cordon.create()
+    commands = [BUBBLEWRAP, "cordon exec box -- /bin/true", "cordon run -- /bin/true"]
+    peer, warm, cold = medians(cordon, commands, 20, 50, "-N", "--warmup", "5")
+    report("exec / bubblewrap", f"{warm * 1e3:.2f} ms / {peer * 1e3:.2f} ms", warm / peer, "x", at_most=0.45)
+    report("run / bubblewrap", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x", at_most=1.0)
+
+
+def idle(cordon):
+    box = cordon.create()
+    box("true")
+    keeper, init = box.keeper(), box.child_of_keeper("init")
+    time.sleep(1)
+    # Only root may read init's PSS, so it is worked out: its program is a file that the keeper maps too.
+    kib = [memory_kib(keeper, "Pss", "smaps_rollup"), memory_kib(init, "RssAnon") + memory_kib(init, "RssFile") // 2]
+    report("one idle sandbox, PSS", f"keeper {kib[0]} KiB, init {kib[1]} KiB", sum(kib) / 1024, " MiB", at_most=1)
+
+
+def stream(cordon):
+    cordon.create()
+    commands = [f"dd if=/dev/zero bs=1M count=1024 | {cat} | cat >/dev/null" for cat in ("cat", "cordon exec box -- cat")]
+    plain, ours = medians(cordon, commands, 5, 2)
+    report("1 GiB through cat / a plain pipe", f"{1 / ours:.2f} GiB/s / {1 / plain:.2f} GiB/s", plain / ours, "x", at_least=0.8)
+
+
+def peak_kib(cordon, *words):
+    return int(cordon.shell(f"/usr/bin/time -f %M cordon {' '.join(words)}").stderr)
+
+
+def copy(cordon):
+    box = cordon.create()
+    for folder in range(500):
+        (cordon.home / f"tree/{folder}").mkdir(parents=True)
+        for name in range(100):
+            (cordon.home / f"tree/{folder}/{name}").write_bytes(bytes(1024))
+    # Each run has a new target: ext4 is slow to reuse inodes that were freed a moment ago.
+    peak = [peak_kib(cordon, "copy", source, "box:") for source in ("tree/0", "tree")]
+    commands = ["cp -a tree cp-$$", "cordon copy tree box:in-$$", "cordon copy box:tree out-$$"]
+    peer, inward, outward = medians(cordon, commands, 5, 1, "--prepare", "sync")
+    assert len(list(box.workspace.glob("in-*/499/99"))) == 5
+    report("copy in, 50,000 files / cp -a", f"{inward:.2f} s / {peer:.2f} s", inward / peer, "x", at_most=1.5)
+    report("copy out, 50,000 files / cp -a", f"{outward:.2f} s / {peer:.2f} s", outward / peer, "x", at_most=1.5)
+    report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
+
+
+BENCHMARKS = [start, idle, stream, copy]
+
+if __name__ == "__main__":
+    for benchmark in BENCHMARKS:
+        if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
+            cordon = Cordon(Path(tempfile.mkdtemp()))
+            benchmark(cordon)
+            cordon("delete", "--all")

@@ -1,0 +1,30 @@
+"""Timing commands side by side, and printing the results against their targets."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+
+
+def medians(cordon, commands, rounds, runs, *options):
+    """Median seconds of each command. They take turns, so that a machine that drifts favours none."""
+    times = [[] for _ in commands]
+    for _ in range(rounds):
+        with tempfile.NamedTemporaryFile() as export:
+            subprocess.run(["hyperfine", "--runs", str(runs), "--export-json", export.name, *options, *commands],
+                           env=cordon.env, cwd=cordon.home, check=True, stdout=subprocess.DEVNULL,
+                           stderr=subprocess.DEVNULL)
+            for kept, result in zip(times, json.load(open(export.name))["results"]):
+                kept += result["times"]
+    return [statistics.median(kept) for kept in times]
+
+
+def report(what, figures, value, unit, at_most=None, at_least=None):
+    met = value <= at_most if at_most is not None else value >= at_least
+    target = f"<= {at_most}" if at_most is not None else f">= {at_least}"
+    print(f"{what:<34}{value:8.2f}{unit:<5} target {target + unit:<12}{'met' if met else 'MISSED':<8}{figures}", flush=True)
+
+
+def memory_kib(pid, field, file="status"):
+    with open(f"/proc/{pid}/{file}") as text:
+        return int(text.read().split(field + ":")[1].split()[0])

@@ -1,0 +1,80 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Cordon, eventually, helpers
+from servers import Authority, Origin, Resolver
+
+
+def pytest_configure():
+    if not Path("/tmp/prefix/bin/cordon").exists():
+        pytest.exit("run these through 'make test', which gives them namespaces of their own")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("it starts Cordon as root, and the tests were not started by root")
+
+
+@pytest.fixture
+def cordon():
+    """Also checks what every test should leave: no process, no sandbox, no sanitizer's report."""
+    cordon = Cordon(Path(tempfile.mkdtemp(prefix="home-")))
+    yield cordon
+    cordon.state.mkdir(parents=True, exist_ok=True)
+    journals = "".join(path.read_text() for path in cordon.state.glob("sandboxes/*/network.jsonl"))
+    cordon("delete", "--all")
+    eventually(lambda: not helpers(), "Cordon's processes to end")
+    assert list(cordon.state.glob("s*/*")) == []
+    assert "with status 99" not in journals, "a sanitizer stopped egress"
+    reports = [(path.read_text(), path.unlink())[0] for path in Path("/tmp").glob("sanitizer-report*")]
+    assert not reports, reports[0]
+    shutil.rmtree(cordon.home, ignore_errors=True)
+
+
+@pytest.fixture
+def box(cordon):
+    return cordon.create()
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return Authority(Path(tempfile.mkdtemp(prefix="ca-")))
+
+
+@pytest.fixture
+def serve(authority):
+    origins = []
+
+    def start(**options):
+        origins.append(Origin(authority, **options))
+        return origins[-1]
+
+    yield start
+    for origin in origins:
+        origin.close()
+
+
+@pytest.fixture
+def origin(serve):
+    return serve()
+
+
+@pytest.fixture
+def plain(serve):
+    return serve(secure=False)
+
+
+@pytest.fixture
+def resolver():
+    server = Resolver()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture(scope="session")
+def is_sanitized():
+    return b"__asan_init" in Path("/tmp/prefix/bin/cordon").read_bytes()

@@ -1,0 +1,78 @@
+"""P1: on a host that lacks something, the start is refused, and doctor says how to mend it."""
+
+import errno
+import subprocess
+
+import pytest
+
+WITHOUT = """
+#include <seccomp.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(int argc, char **argv)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	int code = atoi(argv[2]);
+
+	seccomp_rule_add(filter, code ? SCMP_ACT_ERRNO(code) : SCMP_ACT_NOTIFY, seccomp_syscall_resolve_name(argv[1]), 0);
+	if (seccomp_load(filter) < 0 || (!code && dup2(seccomp_notify_fd(filter), 50) < 0))
+		return 99;
+	return execvp(argv[3], argv + 3);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def without(tmp_path_factory):
+    """`without CALL ERRNO COMMAND...` plays a host that refuses CALL, or with 0 has a listener for it."""
+    program = tmp_path_factory.mktemp("without") / "without"
+    subprocess.run(["cc", "-x", "c", "-", "-o", program, "-lseccomp"], input=WITHOUT, text=True, check=True)
+    return program
+
+
+def test_doctor_passes_here(cordon):
+    report = cordon.json("doctor", "check")
+    assert report["ok"] and {"namespaces", "landlock", "seccomp", "broker", "sandbox"} <= {c["name"] for c in report["checks"]}
+
+
+@pytest.mark.parametrize("call, code, check, remedy", [
+    ("landlock_create_ruleset", errno.ENOSYS, "landlock", "waive = landlock"),
+    ("landlock_create_ruleset", errno.EOPNOTSUPP, "landlock", "lsm="),
+    ("landlock_restrict_self", errno.EPERM, "sandbox", "Landlock"),
+    ("seccomp", errno.EINVAL, "seccomp", "CONFIG_SECCOMP_FILTER"),
+    ("reboot", 0, "seccomp", "already has a seccomp listener"),
+    ("pidfd_getfd", errno.EPERM, "broker", "ptrace_scope"),
+    ("fsopen", errno.EPERM, "mounts", "cannot"),
+    ("unshare", errno.ENOSPC, "sandbox", "user.max_user_namespaces"),
+    ("capset", errno.EPERM, "sandbox", "capabilities"),
+])
+def test_missing_layer_stops_the_start(cordon, without, call, code, check, remedy):
+    host = f"{without} {call} {code} cordon"
+    doctor = cordon.shell(f"{host} doctor check")
+    assert doctor.returncode == 1
+    assert [line for line in doctor.stdout.splitlines() if line.split()[:2] == ["failed", check] and remedy in line]
+    for command, status in (("run -- echo ran", 125), ("create box -- echo ran", 1)):
+        result = cordon.shell(f"{host} {command}")
+        assert (result.returncode, result.stdout) == (status, "") and remedy in result.stderr
+    assert list(cordon.state.glob("sandboxes/*")) == []
+
+
+def test_waived_landlock_starts_and_get_says_what_is_missing(cordon, without):
+    host = f"{without} landlock_create_ruleset {errno.ENOSYS} cordon"
+    cordon.file("home.ini", "[policy]\nwaive = landlock\n[filesystem]\nread = ~")
+    assert "waive = sockets" in cordon.shell(f"{host} create box --policy home.ini").stderr
+    cordon.file("home.ini", "[policy]\nwaive = landlock, sockets\n[filesystem]\nread = ~")
+    assert cordon.shell(f"{host} create box --policy home.ini -- echo ran").stdout == "ran\n"
+    report = cordon("get", "box").stdout
+    assert "NOT ENFORCED" in report and "REACHABLE" in report
+    cordon("stop", "box")
+    assert cordon.json("start", "box")["enforced"]["landlock"]  # a waiver does not switch off what the host has
+
+
+@pytest.mark.parametrize("setup, remedy", [
+    ("echo 0 >/proc/sys/user/max_user_namespaces", "user.max_user_namespaces"),  # this namespace's own
+    ("mount --bind /dev/null /proc/loadavg", "parts of the host's /proc are masked"),
+])
+def test_container_that_forbids_something_is_told_what_to_change(cordon, setup, remedy):
+    result = cordon.shell(f"unshare -rm sh -c 'cordon run -- echo before; {setup}; cordon run -- echo after'")
+    assert result.stdout == "before\n" and remedy in result.stderr

@@ -1,0 +1,162 @@
+"""P2 and P3: what a workload cannot see or do, each beside what it can."""
+
+import errno
+import os
+import platform
+import socket
+
+import pytest
+
+CALL = """
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#define TRY(call) printf("%%d\\n", (call) < 0 ? errno : 0), fflush(stdout)
+int main(void) { struct rlimit low = { 8, 8 }; long word[16] = { 1 }; %s }
+"""
+HIGH = "(1L << 32)"  # the kernel ignores the upper half of an int; a careless filter does not
+
+CALLS = {
+    "unshare(CLONE_FILES)": 0,
+    "unshare(CLONE_NEWUSER)": errno.EPERM,
+    "syscall(SYS_clone, CLONE_NEWUSER | 17, 0, 0, 0, 0)": errno.EPERM,
+    "syscall(SYS_clone3, word, 88)": errno.ENOSYS,
+    'mount("x", "/tmp", "tmpfs", 0, 0)': errno.EPERM,
+    'syscall(SYS_fsopen, "tmpfs", 0)': errno.ENOSYS,
+    "syscall(SYS_io_uring_setup, 1, word)": errno.ENOSYS,
+    "syscall(SYS_keyctl, 0, -4, 0)": errno.EPERM,
+    "syscall(SYS_bpf, 0, word, 8)": errno.EPERM,
+    "socket(AF_INET, SOCK_STREAM, 0)": 0,
+    "socket(AF_INET6, SOCK_DGRAM, 17)": 0,
+    "socket(AF_NETLINK, SOCK_RAW, 0)": 0,
+    "socket(AF_VSOCK, SOCK_STREAM, 0)": errno.EAFNOSUPPORT,
+    f"syscall(SYS_socket, {HIGH} | AF_VSOCK, SOCK_STREAM, 0)": errno.EAFNOSUPPORT,
+    "socket(AF_ALG, SOCK_SEQPACKET, 0)": errno.EAFNOSUPPORT,
+    "socket(AF_NETLINK, SOCK_RAW, 12)": errno.ENOSYS,
+    "socket(AF_INET, SOCK_STREAM, 262)": errno.ENOSYS,
+    'open("plain", O_CREAT | O_WRONLY, 0755)': 0,
+    'syscall(SYS_openat, AT_FDCWD, "plain", O_RDONLY, 06777)': 0,
+    'chmod("plain", 0700)': 0,
+    'chmod("plain", 04755)': errno.EPERM,
+    'fchmodat(AT_FDCWD, "plain", 02755, 0)': errno.EPERM,
+    'fchmod(open("plain", O_RDONLY), 04755)': errno.EPERM,
+    'syscall(452, AT_FDCWD, "plain", 04755, 0)': errno.ENOSYS,  # fchmodat2
+    'open("setuid", O_CREAT | O_WRONLY, 04755)': errno.EPERM,
+    'open(".", O_TMPFILE | O_WRONLY, 04755)': errno.ENOSYS,
+    'creat("setgid", 02755)': errno.EPERM,
+    'mknod("node", S_IFREG | 04755, 0)': errno.EPERM,
+    'syscall(SYS_openat2, AT_FDCWD, "plain", word, 24)': errno.ENOSYS,
+    "setpriority(PRIO_PROCESS, 0, 5)": 0,
+    "setpriority(PRIO_PROCESS, 1, 19)": errno.EPERM,
+    "setpriority(PRIO_PGRP, 1, 19)": errno.EPERM,
+    "setpriority(PRIO_USER, 0, 19)": errno.EPERM,
+    "syscall(SYS_ioprio_set, 1, 1, 3 << 13)": errno.EPERM,
+    "sched_setaffinity(1, 8, (void *)word)": errno.EPERM,
+    "sched_setscheduler(1, SCHED_IDLE, (void *)(word + 1))": errno.EPERM,
+    "prlimit(1, RLIMIT_NOFILE, &low, 0)": errno.EPERM,
+    f"syscall(SYS_prlimit64, {HIGH} | 1, RLIMIT_NOFILE, &low, 0)": errno.EPERM,
+    "setrlimit(RLIMIT_LOCKS, &low)": errno.EPERM,
+    "setrlimit(RLIMIT_NOFILE, &low)": 0,
+}
+
+
+@pytest.mark.parametrize("profile", ["coder", "debug"])
+def test_system_calls_are_refused_or_allowed(cordon, profile):
+    box = cordon.create(None, "box", "--profile", profile)
+    box.compile("calls", CALL % "".join(f"TRY({call});" for call in CALLS))
+    assert dict(zip(CALLS, map(int, box("./calls").stdout.split()))) == CALLS
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has a second ABI in reach of C")
+@pytest.mark.parametrize("call, code", [
+    ("syscall(SYS_getpid);", 0),
+    ("syscall(0x40000000 | SYS_getpid);", 128 + 31),
+    ('__asm__ volatile("int $0x80" : : "a"(20));', None),
+])
+def test_another_abi_kills_the_process(box, call, code):
+    box.compile("abi", CALL % call)
+    result = box("./abi", code=code)
+    assert code is not None or result.returncode in (128 + 31, 128 + 11)  # SIGSEGV: the kernel has none
+
+
+def test_there_are_no_capabilities_and_every_namespace_is_new(box):
+    status = dict(line.split(":\t") for line in box.sh("grep -E 'Cap|NoNewPrivs|Seccomp:' /proc/self/status").splitlines())
+    assert {status[name] for name in status if name.startswith("Cap")} == {"0" * 16}
+    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
+    for kind in ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup"):
+        assert box("readlink", f"/proc/self/ns/{kind}").stdout.strip() != os.readlink(f"/proc/self/ns/{kind}")
+
+
+def test_host_files_are_out_of_reach_and_the_system_is_read_only(cordon, box):
+    secret = cordon.file("secret", "hidden")
+    for path in (secret, cordon.state, "/etc/shadow", "/etc/machine-id", "/root", "/run", "/sys/class", f"/proc/1/root{secret}"):
+        box("ls", path, code=2)
+    for folder in ("/", "/usr", "/etc", "/etc/ssl/certs", "/dev", "/home"):
+        box("touch", f"{folder}/new", code=1)
+    box("touch", "/etc/passwd", code=1)
+    box("touch", "/tmp/new", "/var/tmp/new", "/dev/shm/new", "/workspace/new", "/home/sandbox/new")
+
+
+def test_landlock_is_in_force(box):
+    """The mounts already refuse nearly all that it would. But a process can have only 16 domains."""
+    box.compile("stack", CALL % """int added = 0;
+        while (syscall(SYS_landlock_restrict_self, syscall(SYS_landlock_create_ruleset, word, 8, 0), 0) == 0)
+            added++;
+        printf("%d", added);""")
+    assert 0 < int(box("./stack").stdout) < 16
+
+
+def test_only_named_variables_enter(cordon):
+    caller = {"TOKEN": "hidden", "WANTED": "1", "LC_TIME": "C", "OVERRIDDEN": "caller"}
+    policy = cordon.file("p.ini", "[environment]\npass = WANTED LC_* OVERRIDDEN\nset = OVERRIDDEN=policy\nset = A=policy")
+    cordon("create", "box", "--policy", policy, "--env", "A=create", "--env", "B=create", env=caller)
+    script = "env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null; :"
+    seen = cordon("exec", "box", "--env", "B=exec", script, env=caller).stdout
+    assert "hidden" not in seen and str(cordon.home) not in seen and "libexec" not in seen
+    assert {"WANTED=1", "LC_TIME=C", "OVERRIDDEN=policy", "A=create", "B=exec", "TERM=xterm"} <= set(seen.split("\n"))
+
+
+def test_callers_descriptors_stay_outside(cordon):
+    with open(cordon.file("secret", "hidden")) as secret:
+        listing = cordon("run", "--", "sh", "-c", "ls -l /proc/$$/fd", stdin=secret, pass_fds=[secret.fileno()]).stdout
+    assert [line.split()[-3] for line in listing.splitlines()[1:]] == ["0", "1", "2"]
+    assert listing.count("pipe:") == 3
+
+
+def test_host_processes_and_keys_are_invisible(box):
+    assert box.sh("cat /proc/[0-9]*/comm; cat /proc/keys 2>/dev/null || :").split() == ["cordon-init", "sh"]
+
+
+def test_init_survives_its_workload(cordon):
+    box = cordon.create(None, "box", "--profile", "debug")
+    keeper = box.keeper()
+    box.sh("for s in $(seq 1 64); do kill -$s 1 2>/dev/null || :; done; kill -KILL -1 || :")
+    for attack in ("cat /proc/1/mem", "ls /proc/1/fd", "cat /proc/1/environ", "strace -p 1", "echo 1000 >/proc/1/oom_score_adj"):
+        assert box("sh", "-c", attack, code=None).returncode != 0, attack
+    assert box.sh("ls /proc/self/fd/0; echo 1000 >/proc/self/oom_score_adj") and box.keeper() == keeper
+
+
+def test_the_hosts_loopback_and_abstract_sockets_are_not_the_sandboxs(box):
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as abstract:
+        abstract.bind("\0cordon-test")
+        abstract.listen()
+        assert box.python("""
+            import socket, sys
+            own = socket.create_server(("127.0.0.1", 0))
+            print(socket.socket().connect_ex(own.getsockname()),
+                  socket.socket().connect_ex(("127.0.0.1", int(sys.argv[1]))),
+                  socket.socket(socket.AF_UNIX).connect_ex("\\0cordon-test"))
+        """, tcp.getsockname()[1]).split() == ["0", str(errno.ECONNREFUSED), str(errno.ECONNREFUSED)]
+
+
+def test_sandboxes_do_not_see_each_other(cordon, box):
+    box.sh("touch /workspace/mine /tmp/mine /dev/shm/mine ~/mine")
+    find = "find /workspace /tmp /dev/shm /home -name mine | wc -l"
+    assert (box.sh(find), cordon.create(None, "other").sh(find)) == ("4\n", "0\n")

@@ -1,0 +1,98 @@
+"""isolated.py BUILD PYTHON-ARGUMENTS...
+
+Runs the tests or the benchmarks against a copy of BUILD, as an unprivileged user, in network, mount
+and PID namespaces of their own: they can reach nothing but what they start, and leave nothing
+running. Under root, the tests marked `root` then get a pass of their own.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+USER = 54321
+NO_TESTS_SELECTED = 5
+FILES = {
+    "/etc/resolv.conf": "nameserver 127.0.0.1\noptions timeout:1 attempts:1\nsearch search.test\n",
+    "/etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
+    "/etc/passwd": Path("/etc/passwd").read_text() + f"tester:x:{USER}:{USER}::/tmp:/bin/sh\n",
+}
+
+
+def run(command):
+    subprocess.run(command.split(), check=True)
+
+
+def stage(build, folder):
+    """The checkout may be in a home that the test user cannot enter."""
+    shutil.copytree(SOURCE, folder / "source", ignore=shutil.ignore_patterns(".git", "build", "__pycache__"))
+    for part in ("bin", "libexec"):
+        shutil.copytree(build / part, folder / "prefix" / part)
+    subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+    folder.chmod(0o1777)
+
+
+def set_up_namespaces(folder):
+    run("ip link set lo up")
+    Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")  # this namespace's own
+    subprocess.run(["mount", "--bind", folder, "/tmp"], check=True)
+    for path, text in FILES.items():
+        copy = Path("/tmp") / Path(path).name
+        copy.write_text(text)
+        copy.chmod(0o644)
+        run(f"mount --bind {copy} {path}")
+
+
+def run_as_init(command, environment):
+    """As PID 1, reaps the keepers that their clients leave behind."""
+    child = subprocess.Popen(command, env=environment, cwd="/tmp/source")
+    while True:
+        pid, status = os.wait()
+        if pid == child.pid:
+            return os.waitstatus_to_exitcode(status)
+
+
+def inside(folder, is_root, arguments):
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
+    set_up_namespaces(folder)
+    environment = {
+        "PATH": "/tmp/prefix/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+        "HOME": "/tmp",
+        "LANG": "C.UTF-8",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    drop = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+    command = [sys.executable, *arguments]
+    if not is_root:
+        return run_as_init(drop + command, environment)
+    drop += [f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
+    if "pytest" not in arguments:
+        return run_as_init(drop + command, environment)
+    codes = [
+        run_as_init(drop + command + ["-m", "not root"], environment),
+        run_as_init(command + ["-m", "root"], environment),
+    ]
+    return max(codes) if set(codes) == {NO_TESTS_SELECTED} else max(c % NO_TESTS_SELECTED for c in codes)
+
+
+def main():
+    if sys.argv[1] == "--inside":
+        return inside(sys.argv[2], sys.argv[3] == "0", sys.argv[4:])
+    folder = Path(tempfile.mkdtemp(prefix="cordon-test-", dir="/var/tmp"))
+    unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if os.geteuid() != 0:
+        unshare += ["--map-current-user", "--keep-caps"]
+    try:
+        stage(Path(sys.argv[1]), folder)
+        script = [sys.executable, __file__, "--inside", folder, str(os.geteuid())]
+        return subprocess.run(unshare + script + sys.argv[2:]).returncode
+    finally:
+        subprocess.run(["chmod", "-R", "u+rwX", folder])
+        subprocess.run(["rm", "-rf", folder])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
