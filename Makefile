@@ -24,7 +24,7 @@ HTTP1_LIBS = $(if $(HAVE_LLHTTP),$(call libs_of,libllhttp),-lhttp_parser)
 
 DEFINES := -std=gnu17 -D_GNU_SOURCE -DCORDON_VERSION='"$(VERSION)"' -I. -I$(BUILD) \
 	$(if $(HAVE_LLHTTP),-DHAVE_LLHTTP) \
-	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl $(if $(HAVE_LLHTTP),libllhttp))
+	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl libnghttp2 $(if $(HAVE_LLHTTP),libllhttp))
 COMPILE = $(CC) $(DEFINES) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
@@ -36,7 +36,7 @@ LIBRARY := $(BUILD)/libcordon.a
 HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih libcap libnl-3.0 libevent_core
-LIBS = -pie $(call libs_of,$(LIGHT) openssl) $(HTTP1_LIBS)
+LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2) $(HTTP1_LIBS)
 
 # Loading shared libraries is a third of a warm exec, so the two programs that every command
 # waits for are linked statically where the archives exist. STATIC=no is for distributions.

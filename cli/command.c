@@ -4,28 +4,62 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/client/secrets.h"
 
 /* In the order of the help. A row without a command is a heading. */
 static const struct {
 	const struct command *command;
 	const char *also; /* the heading, or another name for the command */
 } table[] = {
-	{ .also = "Sandboxes" },   { &create_command },
-	{ &run_command },          { &exec_command },
-	{ &connect_command },      { &start_command },
-	{ &stop_command },         { &delete_command, "kill" },
-	{ .also = "Files" },       { &copy_command, "cp" },
-	{ &upload_command },       { &download_command },
-	{ &read_command },         { &write_command },
-	{ .also = "Reports" },     { &list_command, "ls" },
-	{ &get_command },          { &ps_command },
-	{ &logs_command },         { &status_command },
-	{ &doctor_command },       { .also = "Policy" },
-	{ &policy_list_command },  { &policy_get_command },
-	{ &policy_check_command }, { &policy_explain_command },
-	{ &policy_set_command },   { &policy_allow_command },
+	{ .also = "Sandboxes" },
+	{ &create_command },
+	{ &run_command },
+	{ &exec_command },
+	{ &connect_command },
+	{ &start_command },
+	{ &stop_command },
+	{ &delete_command, "kill" },
+	{ .also = "Files" },
+	{ &copy_command, "cp" },
+	{ &upload_command },
+	{ &download_command },
+	{ &read_command },
+	{ &write_command },
+	{ .also = "Reports" },
+	{ &list_command, "ls" },
+	{ &get_command },
+	{ &ps_command },
+	{ &logs_command },
+	{ &status_command },
+	{ &doctor_command },
+	{ .also = "Policy" },
+	{ &policy_list_command },
+	{ &policy_get_command },
+	{ &policy_check_command },
+	{ &policy_explain_command },
+	{ &policy_set_command },
+	{ &policy_allow_command },
+	{ &policy_revoke_command },
+	{ &policy_learn_command },
 	{ &policy_keys_command },
+	{ &approvals_command },
+	{ &approve_command },
+	{ &reject_command },
+	{ .also = "Secrets" },
+	{ &provider_create_command },
+	{ &provider_update_command },
+	{ &provider_list_command },
+	{ &provider_get_command },
+	{ &provider_delete_command },
+	{ &inference_set_command },
+	{ &inference_get_command },
+	{ &inference_delete_command },
+	{ .also = "Ports" },
+	{ &forward_start_command },
+	{ &forward_stop_command },
+	{ &forward_list_command },
 };
 
 const struct command *command_find(char ***argv, struct error *err)
@@ -51,7 +85,7 @@ const struct command *command_find(char ***argv, struct error *err)
 			near = (struct suggestion){ .typed = both };
 		suggestion_offer(&near, command->name);
 	}
-	error_set(err, 0, "unknown command '%s'", near.typed);
+	error_set(err, 0, "'%s' is not a command of this version of Cordon", near.typed);
 	if (near.best)
 		error_advise(err, "did you mean '%s'?", near.best);
 	else
@@ -70,7 +104,7 @@ bool command_print_overview(const char *group)
 			buffer_printf(&text, "\n%s\n", table[i].also);
 		else if (command && (!group || (span_starts(span_of(command->name), group) &&
 						command->name[strlen(group)] == ' ')))
-			buffer_printf(&text, "  %-16s%s\n", command->name, command->summary);
+			buffer_printf(&text, "  %-18s%s\n", command->name, command->summary);
 	}
 	if (buffer_length(&text) == 0)
 		return false;
@@ -98,7 +132,7 @@ void command_print_help(const struct command *command)
 		const struct option_row *row = &option_rows[i];
 		auto_free char *form = xformat("--%s %s", row->name, row->value ? row->value : "");
 
-		if (!((command->options | ALWAYS_TAKEN) & (uint64_t)1 << i))
+		if (!((command->options | COMMON_OPTIONS) & (uint64_t)1 << i))
 			continue;
 		printf(row->letter ? "  -%c, " : "  %c   ", row->letter ? row->letter : ' ');
 		printf("%-21s%s\n", form, row->help);
@@ -125,6 +159,15 @@ int command_check_end(struct arguments *arguments, struct error *err)
 	return extra ? misuse(err, "'%s' is one word too many", extra) : 0;
 }
 
+int command_take_optional_name(struct arguments *arguments, const char **ret_name,
+			       struct error *err)
+{
+	if ((option_value(arguments, OPTION_NAME) || arguments_left(arguments) > 0) &&
+	    command_take_name(arguments, ret_name, err) < 0)
+		return MISUSED;
+	return command_check_end(arguments, err);
+}
+
 int command_find_sandbox(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *name;
@@ -132,6 +175,14 @@ int command_find_sandbox(struct arguments *arguments, struct session *session, s
 	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
 		return MISUSED;
 	return session_find(session, name, err);
+}
+
+char *command_policy_label(const struct arguments *arguments)
+{
+	const char *profile = option_value(arguments, OPTION_PROFILE),
+		   *file = option_value(arguments, OPTION_POLICY);
+
+	return file ? path_leaf(file) : xstrdup(profile ? profile : "coder");
 }
 
 int command_load_policy(const struct arguments *arguments, struct session *session,
@@ -147,6 +198,7 @@ int command_load_policy(const struct arguments *arguments, struct session *sessi
 			      profile);
 	if (session_load_policy(session, profile ? profile : "coder", file, ret_policy, &problems,
 				err) == 0)
-		return 0;
+		return secrets_attach_providers(
+			&session->store, &arguments->values[OPTION_PROVIDER], ret_policy, err);
 	return problems.count > 0 ? output_problems(&problems, err) : FAILED;
 }

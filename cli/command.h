@@ -1,4 +1,4 @@
-/* What a subcommand is. Each file in this folder defines its own, and commands.c lists them. */
+/* What a subcommand is. Each file in this folder defines its own, and command.c lists them. */
 #pragma once
 
 #include "cli/options.h"
@@ -26,7 +26,12 @@ extern const struct command list_command, get_command, ps_command, logs_command,
 extern const struct command start_command, stop_command, delete_command, doctor_command;
 extern const struct command policy_list_command, policy_get_command, policy_check_command;
 extern const struct command policy_explain_command, policy_keys_command, policy_set_command;
-extern const struct command policy_allow_command;
+extern const struct command policy_allow_command, policy_revoke_command, policy_learn_command;
+extern const struct command approvals_command, approve_command, reject_command;
+extern const struct command provider_create_command, provider_update_command, provider_list_command;
+extern const struct command provider_get_command, provider_delete_command;
+extern const struct command inference_set_command, inference_get_command, inference_delete_command;
+extern const struct command forward_start_command, forward_stop_command, forward_list_command;
 
 /* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
 const struct command *command_find(char ***argv, struct error *err);
@@ -38,12 +43,20 @@ void command_print_help(const struct command *command);
 /* The sandbox's name, from -n or else the next word. Returns MISUSED if there is none. */
 int command_take_name(struct arguments *arguments, const char **ret_name, struct error *err);
 
+/* For a command whose only word is a name that may be left out. */
+int command_take_optional_name(struct arguments *arguments, const char **ret_name,
+			       struct error *err);
+
 /* Returns MISUSED if words are left over. */
 int command_check_end(struct arguments *arguments, struct error *err);
 
 /* For a command whose only word is a sandbox: session_find on it. */
 int command_find_sandbox(struct arguments *arguments, struct session *session, struct error *err);
 
-/* The policy of --policy or --profile, or of coder. All its faults are printed. */
+/* What a sandbox with the policy of these options has for its "profile". */
+char *command_policy_label(const struct arguments *arguments) never_null;
+
+/* The policy of --policy or --profile, or of coder, with any --provider. All its faults are
+ * printed. */
 int command_load_policy(const struct arguments *arguments, struct session *session,
 			struct policy **ret_policy, struct error *err);

@@ -6,20 +6,24 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "cli/transfer.h"
-#include "runtime/base/path.h"
 #include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
 #include "runtime/isolate/layout.h"
 
-#define CREATE_OPTIONS \
-	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(ENV) | TAKES(UPLOAD) | TAKES(AGENT))
+#define CREATE_OPTIONS                                                                 \
+	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) | \
+	 TAKES(PROVIDER))
 
 static int upload_all(const struct arguments *arguments, struct session *session, struct error *err)
 {
 	const struct strings *uploads = &arguments->values[OPTION_UPLOAD];
 	struct transfer transfer = transfer_begin();
+	bool guards = uploads->count > 0 && !session->sandbox.throwaway;
 
+	/* So that being killed meanwhile leaves no sandbox with half its files. */
+	if (guards && link_own(session, true, err) < 0)
+		return FAILED;
 	for (size_t i = 0; i < uploads->count; i++) {
 		auto_free char *source = xstrdup(uploads->items[i]);
 		char *colon = access(source, F_OK) == 0 ? NULL : strrchr(source, ':');
@@ -31,16 +35,15 @@ static int upload_all(const struct arguments *arguments, struct session *session
 				  PLACE_MAKE_PARENTS, err) < 0)
 			return FAILED;
 	}
-	return transfer_end(&transfer, false);
+	return guards && link_own(session, false, err) < 0 ? FAILED :
+							     transfer_end(&transfer, false);
 }
 
 /* Makes the sandbox, starts it and fills it. A failure leaves nothing behind. */
 static int bring_up(const struct arguments *arguments, struct session *session,
 		    struct sandbox_spec spec, struct error *err)
 {
-	const char *file = option_value(arguments, OPTION_POLICY);
-	const char *profile = option_value(arguments, OPTION_PROFILE);
-	auto_free char *label = file ? path_leaf(file) : xstrdup(profile ? profile : "coder");
+	auto_free char *label = command_policy_label(arguments);
 	auto_policy struct policy *policy = NULL;
 	struct error ignored;
 	int result = link_prepare(session, err) < 0 ?
@@ -62,8 +65,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 
 static int read_spec(struct arguments *arguments, struct sandbox_spec *spec, struct error *err)
 {
-	if ((option_value(arguments, OPTION_NAME) || arguments_left(arguments) > 0) &&
-	    command_take_name(arguments, &spec->name, err) < 0)
+	if (command_take_optional_name(arguments, &spec->name, err) < 0)
 		return MISUSED;
 	if (execute_read_variables(arguments, &spec->variables, err) < 0)
 		return MISUSED;
@@ -73,7 +75,7 @@ static int read_spec(struct arguments *arguments, struct sandbox_spec *spec, str
 				err,
 				"--env '%s' is not UTF-8, so it cannot be stored; give it to exec",
 				spec->variables.items[i]);
-	return command_check_end(arguments, err);
+	return 0;
 }
 
 static int create(struct arguments *arguments, struct session *session, struct error *err)
@@ -113,7 +115,8 @@ const struct command create_command = {
 		   "as exec does. Its /workspace and home last until 'cordon delete'.",
 	.examples = "cordon create api --policy api.ini\n"
 		    "cordon create --profile test --upload ./project --env DEBUG=1",
-	.options = CREATE_OPTIONS | TAKES(WORKDIR) | TAKES(TTY) | TAKES(NO_TTY) | TAKES(RAW),
+	.options = CREATE_OPTIONS | TAKES(ENV) | TAKES(WORKDIR) | TAKES(TTY) | TAKES(NO_TTY) |
+		   TAKES(RAW),
 	.runs = true,
 	.run = create,
 };

@@ -1,5 +1,6 @@
 #include "cli/execute.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "cli/output.h"
@@ -129,7 +130,7 @@ static void report(const struct exec_result *result, const struct capture *captu
 	output_json(object);
 }
 
-int execute(const struct arguments *arguments, struct session *session,
+int execute(struct arguments *arguments, struct session *session,
 	    const struct exec_request *request, struct error *err)
 {
 	auto_exec_result struct exec_result result = { 0 };
@@ -143,6 +144,7 @@ int execute(const struct arguments *arguments, struct session *session,
 		report(&result, captures, clock_milliseconds() - began);
 	else if (ran == 0)
 		explain_end(request, &result);
+	arguments->interrupted = result.interrupted && result.exit_code == 128 + SIGINT;
 	buffer_free(&captures[0].bytes);
 	buffer_free(&captures[1].bytes);
 	return ran < 0 ? FAILED : result.exit_code;

@@ -16,5 +16,5 @@ int execute_read_variables(const struct arguments *arguments, struct strings *va
 int execute_prepare(struct arguments *arguments, struct exec_request *request, struct error *err);
 
 /* Returns the command's exit code. */
-int execute(const struct arguments *arguments, struct session *session,
+int execute(struct arguments *arguments, struct session *session,
 	    const struct exec_request *request, struct error *err);

@@ -51,6 +51,7 @@ static void print_record(json_t *record, bool json)
 	else
 		add_word(&line, " ", json_text(record, "event"), "");
 	add_word(&line, " ", json_text(record, "method"), "");
+	add_word(&line, " ", json_text(record, "protocol"), "");
 	add_word(&line, strchr(host, ':') ? " [" : " ", host, strchr(host, ':') ? "]" : "");
 	if (json_object_get(record, "port"))
 		buffer_printf(&line, ":%u", (unsigned)json_number(record, "port"));

@@ -32,6 +32,9 @@ static int dispatch(const struct command *command, char **argv, bool wants_help)
 	}
 	if (result >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		result = fail(&err, errno, "cannot write to standard output");
+	if (arguments.interrupted) /* a shell stops its loop only for a child that the signal killed
+				    */
+		raise(SIGINT);
 	if (result >= 0)
 		return result;
 	if (err.code == EPIPE && result == FAILED &&

@@ -26,9 +26,22 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_TAIL] = { "tail", 'f', NULL, "go on printing records as they come", .alias = "follow" },
 	[OPTION_SINCE] = { "since", 0, "D", "only records of the last D, such as 10m" },
 	[OPTION_DENIED] = { "denied", 0, NULL, "only what was denied, or would be but for audit" },
-	[OPTION_BINARY] = { "binary", 0, "PATH", "the program that makes the request" },
+	[OPTION_BINARY] = { "binary", 0, "PATH", "the program that makes the request", .repeats = true },
 	[OPTION_ACCESS] = { "access", 0, "A", "read-only (the default), read-write or full" },
 	[OPTION_ADDRESS] = { "address", 0, "IP", "dial exactly this address, private or not" },
+	[OPTION_PROTOCOL] = { "protocol", 0, "P", "http (the default), or tcp to pass bytes unread" },
+	[OPTION_WEBSOCKET] = { "websocket", 0, NULL, "allow upgrades to WebSocket too" },
+	[OPTION_REVISION] = { "rev", 0, "N", "an earlier revision, from 'cordon policy list NAME'" },
+	[OPTION_ALWAYS] = { "always", 0, NULL, "also add a rule for that host, port and level of access" },
+	[OPTION_DETACH] = { "detach", 'd', NULL, "return at once, and leave it running" },
+	[OPTION_PROVIDER] = { "provider", 0, "NAME", "a stored secret, from 'cordon provider list'", .repeats = true },
+	[OPTION_MODEL] = { "model", 0, "MODEL", "the model that every request gets" },
+	[OPTION_TYPE] = { "type", 0, "TYPE", "anthropic, openai, github, gitlab, npm or generic" },
+	[OPTION_FROM_EXISTING] = { "from-existing", 0, NULL, "take the value from the type's usual variable" },
+	[OPTION_CREDENTIAL] = { "credential", 0, "KEY[=V]", "take it from the variable KEY, or as given" },
+	[OPTION_HOST] = { "host", 0, "HOST", "where the value may be sent, in place of the type's hosts", .repeats = true },
+	[OPTION_HEADER] = { "header", 0, "NAME", "a header to put it into, beside Authorization", .repeats = true },
+	[OPTION_URL] = { "url", 0, "URL", "the base URL of a compatible model API", .alias = "base-url" },
 	[OPTION_JSON] = { "json", 0, NULL, "print JSON" },
 	[OPTION_OUTPUT] = { "output", 'o', "FORMAT", "json or table" },
 	[OPTION_HELP] = { "help", 'h', NULL, "show this help" },
@@ -66,10 +79,11 @@ static int explain_unknown(const char *word, uint64_t taken, bool runs, struct e
 	for (int i = 0; i < OPTION_COUNT; i++)
 		if (taken & (uint64_t)1 << i)
 			suggestion_offer(&near, option_rows[i].name);
-	error_set(err, 0, "unknown option '%s'", word);
+	error_set(err, 0, "'%s' is not an option here, in this version of Cordon", word);
 	if (near.best)
 		return fail_advising(err, "did you mean '--%s'?", near.best);
-	return runs ? fail_advising(err, "put the command to run after '--'") : -1;
+	return fail_advising(err, "--help lists them%s",
+			     runs ? ", and a program's own go after '--'" : "");
 }
 
 static int store(struct arguments *arguments, enum option option, const char *value, uint64_t taken,
@@ -100,16 +114,18 @@ static size_t command_words(const struct arguments *arguments)
 int arguments_parse(struct arguments *arguments, char *const *argv, uint64_t taken, bool runs,
 		    struct error *err)
 {
-	struct strings *verbatim = NULL;
+	bool verbatim = false;
 
-	taken |= ALWAYS_TAKEN;
+	taken |= COMMON_OPTIONS;
 	for (const char *word, *value; (word = *argv++);) {
 		if (verbatim || word[0] != '-' || word[1] == '\0') {
-			strings_add(verbatim ? verbatim : &arguments->words, word);
+			strings_add(&arguments->words, word);
 			continue;
 		}
 		if (strcmp(word, "--") == 0) {
-			verbatim = runs ? &arguments->command : &arguments->words;
+			while (*argv)
+				strings_add(runs ? &arguments->command : &arguments->words,
+					    *argv++);
 			continue;
 		}
 
@@ -121,8 +137,8 @@ int arguments_parse(struct arguments *arguments, char *const *argv, uint64_t tak
 			given == 1 &&
 			!strchr(arguments->words.items[arguments->words.count - 1], ' ');
 		if (given > 1 || (bare_program && (option == OPTION_COUNT || word[1] != '-'))) {
-			verbatim = &arguments->words;
-			strings_add(verbatim, word);
+			verbatim = true;
+			strings_add(&arguments->words, word);
 			continue;
 		}
 		if (option == OPTION_COUNT)

@@ -26,6 +26,19 @@ enum option {
 	OPTION_BINARY,
 	OPTION_ACCESS,
 	OPTION_ADDRESS,
+	OPTION_PROTOCOL,
+	OPTION_WEBSOCKET,
+	OPTION_REVISION,
+	OPTION_ALWAYS,
+	OPTION_DETACH,
+	OPTION_PROVIDER,
+	OPTION_MODEL,
+	OPTION_TYPE,
+	OPTION_FROM_EXISTING,
+	OPTION_CREDENTIAL,
+	OPTION_HOST,
+	OPTION_HEADER,
+	OPTION_URL,
 	OPTION_JSON,
 	OPTION_OUTPUT,
 	OPTION_HELP,
@@ -34,7 +47,7 @@ enum option {
 
 /* A set of options. Every command takes the last three. */
 #define TAKES(name) ((uint64_t)1 << OPTION_##name)
-#define ALWAYS_TAKEN (TAKES(JSON) | TAKES(OUTPUT) | TAKES(HELP))
+#define COMMON_OPTIONS (TAKES(JSON) | TAKES(OUTPUT) | TAKES(HELP))
 
 struct option_row {
 	const char *name;
@@ -53,6 +66,7 @@ struct arguments {
 	struct strings command; /* what follows "--", for a command that runs one */
 	size_t words_taken;
 	bool json;
+	bool interrupted; /* the command died of Ctrl-C, so cordon should too */
 };
 
 /* With `runs`, the arguments may end in another program's command line. */

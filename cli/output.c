@@ -128,3 +128,34 @@ void table_print(struct table *table)
 	}
 	strings_free(&table->cells);
 }
+
+static void add_member(struct table *table, const json_t *row, struct span column)
+{
+	auto_free char *key = span_dup(column);
+	const json_t *value = json_object_get(row, key);
+	auto_free char *words = output_command_line(value);
+
+	if (json_is_integer(value))
+		table_add(table, "%u", (unsigned)json_number(row, key));
+	else
+		table_add(table, "%.200s", json_is_array(value) ? words : json_text(row, key));
+}
+
+void output_rows(const char *key, json_t *rows, const char *columns, bool json)
+{
+	auto_free char *headings = xstrdup(columns);
+	const json_t *row;
+	size_t index;
+
+	if (json) {
+		output_json_member(key, json_incref(rows));
+		return;
+	}
+	text_upper(headings);
+
+	struct table table = table_new(headings);
+	json_array_foreach(rows, index, row)
+		for (struct span rest = span_of(columns), column; span_next(&rest, " ", &column);)
+			add_member(&table, row, column);
+	table_print(&table);
+}

@@ -24,6 +24,10 @@ void output_put_bytes(json_t *object, const char *key, struct span bytes);
 /* An array of strings as a command line that a shell would read back. */
 char *output_command_line(const json_t *argv) never_null;
 
+/* Prints objects as JSON under `key`, or as a table of the members in `columns`, separated by
+ * spaces. */
+void output_rows(const char *key, json_t *rows, const char *columns, bool json);
+
 /* Columns as wide as their contents. The first row is the heading. */
 struct table {
 	size_t columns;

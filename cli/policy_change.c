@@ -1,39 +1,49 @@
-/* policy set and allow. */
+/* policy set, allow and revoke. */
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/client/amend.h"
+#include "runtime/client/describe.h"
 
-static void report_change(const struct arguments *arguments, const char *name, bool needs_restart)
+static int report_change(const struct arguments *arguments, struct session *session,
+			 struct error *err)
 {
+	json_auto_t *details = must(json_object()), *document = NULL;
+	const char *name = session->sandbox.name;
+
+	if (describe_details(session, details, err) < 0 ||
+	    sandbox_read_revision(&session->sandbox, 0, &document, err) < 0)
+		return FAILED;
+
+	bool needs_restart = json_is_true(json_object_get(details, "needs_restart"));
 	if (arguments->json)
-		output_json(must(
-			json_pack("{s:s, s:b}", "name", name, "needs_restart", needs_restart)));
+		output_json(must(json_pack("{s:s, s:O, s:b}", "name", name, "revision",
+					   json_object_get(document, "revision"), "needs_restart",
+					   needs_restart)));
 	else if (needs_restart)
 		output_message(
 			"the network rules are in force; the rest of the policy needs a restart: "
 			"run 'cordon stop %s'",
 			name);
+	return 0;
 }
 
 static int set(struct arguments *arguments, struct session *session, struct error *err)
 {
-	const char *source = option_value(arguments, OPTION_POLICY), *name;
+	auto_free char *label = command_policy_label(arguments);
 	auto_policy struct policy *policy = NULL;
-	bool needs_restart;
+	const char *name;
 
 	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (!source && !(source = option_value(arguments, OPTION_PROFILE)))
+	if (!option_value(arguments, OPTION_POLICY) && !option_value(arguments, OPTION_PROFILE))
 		return misuse(err, "give the new policy with --policy FILE");
 
 	int loaded = command_load_policy(arguments, session, &policy, err);
 	if (loaded < 0)
 		return loaded;
-	if (session_open(session, name, err) < 0 ||
-	    amend_replace(session, policy, source, &needs_restart, err) < 0)
+	if (session_open(session, name, err) < 0 || amend_replace(session, policy, label, err) < 0)
 		return FAILED;
-	report_change(arguments, name, needs_restart);
-	return 0;
+	return report_change(arguments, session, err);
 }
 
 const struct command policy_set_command = {
@@ -44,31 +54,43 @@ const struct command policy_set_command = {
 		   "file with an\n"
 		   "error changes nothing.",
 	.examples = "cordon policy set api --policy api.ini",
-	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY),
+	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(PROVIDER),
 	.run = set,
 };
 
-static int allow(struct arguments *arguments, struct session *session, struct error *err)
+static int take_target(struct arguments *arguments, struct session *session,
+		       const char **ret_target, struct error *err)
 {
-	static const enum option keys[] = { OPTION_ACCESS, OPTION_ADDRESS };
-	auto_strings struct strings settings = { 0 };
-	const char *name, *target;
+	const char *name;
 
 	if (command_take_name(arguments, &name, err) < 0)
 		return MISUSED;
-	if (!(target = arguments_take(arguments)))
-		return misuse(err, "give the host to allow");
-	if (command_check_end(arguments, err) < 0)
-		return MISUSED;
-	for (size_t i = 0; i < COUNT(keys); i++)
-		if (option_value(arguments, keys[i]))
-			strings_adopt(&settings, xformat("%s=%s", option_rows[keys[i]].name,
-							 option_value(arguments, keys[i])));
-	if (session_open(session, name, err) < 0 ||
-	    amend_allow(session, target, &settings, err) < 0)
-		return FAILED;
-	report_change(arguments, name, false);
-	return 0;
+	if (!(*ret_target = arguments_take(arguments)))
+		return misuse(err, "give the host");
+	return command_check_end(arguments, err) < 0 ? MISUSED : session_open(session, name, err);
+}
+
+static int allow(struct arguments *arguments, struct session *session, struct error *err)
+{
+	static const enum option keys[] = { OPTION_PROTOCOL, OPTION_ACCESS, OPTION_ADDRESS,
+					    OPTION_BINARY, OPTION_WEBSOCKET };
+	auto_strings struct strings settings = { 0 };
+	const char *target;
+	int result = take_target(arguments, session, &target, err);
+
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < COUNT(keys); i++) {
+		const struct option_row *row = &option_rows[keys[i]];
+		const struct strings *given = &arguments->values[keys[i]];
+
+		for (size_t j = 0; j < given->count; j++)
+			strings_adopt(&settings, xformat("%s=%s", row->name,
+							 row->value ? given->items[j] : "yes"));
+	}
+	return amend_allow(session, target, &settings, err) < 0 ?
+		       FAILED :
+		       report_change(arguments, session, err);
 }
 
 const struct command policy_allow_command = {
@@ -78,7 +100,29 @@ const struct command policy_allow_command = {
 	.details = "Without a port, 80 and 443 are allowed. Every denial prints the command that "
 		   "would lift it.",
 	.examples = "cordon policy allow coder-sandbox pypi.org\n"
-		    "cordon policy allow api app.test:8080 --access full --address 127.0.0.1",
-	.options = TAKES(NAME) | TAKES(ACCESS) | TAKES(ADDRESS),
+		    "cordon policy allow api app.test:8080 --access full --address 127.0.0.1\n"
+		    "cordon policy allow security-sandbox 192.0.2.0/24:1-65535 --protocol tcp",
+	.options = TAKES(NAME) | TAKES(ACCESS) | TAKES(ADDRESS) | TAKES(PROTOCOL) | TAKES(BINARY) |
+		   TAKES(WEBSOCKET),
 	.run = allow,
+};
+
+static int revoke_host(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *target;
+	int result = take_target(arguments, session, &target, err);
+
+	if (result < 0)
+		return result;
+	return amend_revoke(session, target, err) < 0 ? FAILED :
+							report_change(arguments, session, err);
+}
+
+const struct command policy_revoke_command = {
+	.name = "policy revoke",
+	.usage = "NAME HOST[:PORT]",
+	.summary = "Take a host out of a sandbox's policy, and close its connections",
+	.examples = "cordon policy revoke coder-sandbox pypi.org",
+	.options = TAKES(NAME),
+	.run = revoke_host,
 };

@@ -7,26 +7,23 @@
 #include "runtime/base/text.h"
 
 struct verdict {
-	bool allowed, audited;
+	enum decision decision;
+	bool audited;
 	const char *rule;
 	char *detail, *fix;
 };
 
-static int parse_url(const char *url, struct destination *to, struct buffer *target,
+static int parse_url(const char *text, struct destination *to, struct buffer *target,
 		     struct error *err)
 {
-	struct span rest = span_of(url), scheme = span_first(rest, span_find(rest, span_of("://")));
+	struct url url;
 
-	rest = span_after(rest, scheme.length + strlen("://"));
-	rest = span_first(rest, span_until(rest, "#"));
-	to->port = span_is_folded(scheme, "https") ? 443 : span_is_folded(scheme, "http") ? 80 : 0;
-
-	struct span authority = span_first(rest, span_until(rest, "/?"));
-	if (to->port == 0 || !authority_parse(authority, &to->host, &to->port))
+	if (!url_parse(span_of(text), &url))
 		return fail(err, 0, "'%s' is not a URL; write it like https://api.example.com/path",
-			    url);
-	rest = span_after(rest, authority.length);
-	buffer_printf(target, "%s%.*s", span_starts(rest, "/") ? "" : "/", SPAN_ARGS(rest));
+			    text);
+	to->host = url.host;
+	to->port = url.port;
+	buffer_printf(target, "%s%.*s", span_starts(url.rest, "/") ? "" : "/", SPAN_ARGS(url.rest));
 	return 0;
 }
 
@@ -34,26 +31,34 @@ static struct verdict judge(const struct policy *policy, const struct request *r
 			    const char *sandbox)
 {
 	const struct destination *to = request->to;
-	struct ruling ruling = policy_decide(policy, request);
+	bool spliced = policy_route(policy, to) == ROUTE_SPLICE;
+	struct ruling ruling =
+		spliced ? policy_decide_tcp(policy, to) : policy_decide(policy, request);
 	bool allowed = ruling.decision == DECISION_ALLOW;
 
 	/* What a name resolves to is checked when it is dialled; an address can be checked now. */
-	if (allowed && to->host.literal && ruling.section->addresses.count == 0 &&
+	if (ruling.decision != DECISION_DENY && to->host.literal &&
+	    ruling.section->addresses.count == 0 &&
 	    !policy_admits_address(ruling.section, &to->host, to->host.address, false))
-		return (struct verdict){
-			.rule = ruling.origin,
-			.detail = explain_address(to, to->host.address, false),
-			.fix = explain_address_fix(to, to->host.address,
-						   access_needed(request->method), sandbox),
-		};
-	return (struct verdict){ allowed, allowed && ruling.reason != REASON_ALLOWED, ruling.origin,
-				 explain_ruling(&ruling, request),
-				 allowed ? NULL : explain_fix(&ruling, request, sandbox) };
+		return (struct verdict){ .rule = ruling.origin,
+					 .detail = explain_address(to, to->host.address, false),
+					 .fix = explain_address_fix(&ruling, to, to->host.address,
+								    sandbox) };
+	return (struct verdict){ ruling.decision, allowed && ruling.reason != REASON_ALLOWED,
+				 ruling.origin,
+				 spliced ? explain_tcp(&ruling, to) :
+					   explain_ruling(&ruling, request),
+				 allowed ? NULL :
+				 spliced ? explain_tcp_fix(&ruling, to, sandbox) :
+					   explain_fix(&ruling, request, sandbox) };
 }
 
 static void print_verdict(const struct verdict *verdict, const struct request *request, bool json)
 {
-	const char *decision = verdict->allowed ? "allow" : "deny";
+	static const char *const names[] = {
+		[DECISION_DENY] = "deny", [DECISION_ASK] = "ask", [DECISION_ALLOW] = "allow"
+	};
+	const char *decision = names[verdict->decision];
 
 	if (!json) {
 		output_line("%s%s: %s", decision, verdict->audited ? " (audit)" : "",
@@ -98,13 +103,13 @@ static int explain(const struct arguments *arguments, const struct policy *polic
 		verdict.detail = xstrdup(err->text);
 	else
 		verdict = judge(policy, &request, sandbox);
-	if (!binary && !verdict.allowed && policy_has_binary_rules(policy))
+	if (!binary && verdict.decision != DECISION_ALLOW && policy_has_binary_rules(policy))
 		output_message("the policy has 'binary' rules; name the program with --binary");
 	print_verdict(&verdict, &request, arguments->json);
 	strings_free(&to.programs);
 	free(verdict.detail);
 	free(verdict.fix);
-	return verdict.allowed ? 0 : EXIT_DENIED;
+	return verdict.decision == DECISION_ALLOW ? 0 : EXIT_DENIED;
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)

@@ -67,12 +67,40 @@ static void print_tables(const json_t *profiles, const json_t *sandboxes)
 	table_print(&table);
 }
 
+static int list_revisions(struct session *session, const char *name, bool json, struct error *err)
+{
+	json_auto_t *revisions = must(json_array()), *record = NULL;
+	struct error oldest; /* the list ends where the revisions that are kept do */
+	json_t *document;
+
+	if (session_find(session, name, err) < 0 ||
+	    (session_is_made(session) && sandbox_read_record(&session->sandbox, &record, err) < 0))
+		return FAILED;
+	for (uint64_t wanted = 0;
+	     record && sandbox_read_revision(&session->sandbox, wanted, &document, &oldest) == 0;) {
+		wanted = json_number(document, "revision") - 1;
+		json_object_del(document, "sections");
+		json_object_del(document, "version");
+		json_array_insert_new(revisions, 0, document);
+		if (wanted == 0) {
+			json_put_text(document, "time", json_text(record, "created"));
+			json_put_text(document, "change", "created");
+			break;
+		}
+	}
+	output_rows("revisions", revisions, "revision time change", json);
+	return 0;
+}
+
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
 	json_auto_t *profiles = describe_profiles(), *sandboxes = NULL;
+	const char *name = NULL;
 
-	if (command_check_end(arguments, err) < 0)
+	if (command_take_optional_name(arguments, &name, err) < 0)
 		return MISUSED;
+	if (name)
+		return list_revisions(session, name, arguments->json, err);
 	if (report_all(session, &sandboxes, err) < 0)
 		return FAILED;
 	add_policies(session, sandboxes, err);
@@ -86,12 +114,29 @@ static int list(struct arguments *arguments, struct session *session, struct err
 
 const struct command policy_list_command = {
 	.name = "policy list",
-	.usage = "[--json]",
-	.summary = "List the profiles, and each sandbox's policy",
+	.usage = "[NAME]",
+	.summary = "List the profiles and each sandbox's policy, or one sandbox's revisions",
 	.details = "Your own profiles are the .ini files in ~/.config/cordon/profiles.",
-	.examples = "cordon policy list",
+	.examples = "cordon policy list\ncordon policy list api",
+	.options = TAKES(NAME),
 	.run = list,
 };
+
+static int read_stored(const struct arguments *arguments, struct session *session,
+		       struct policy **ret_policy, struct error *err)
+{
+	const char *wanted = option_value(arguments, OPTION_REVISION);
+	json_auto_t *document = NULL;
+	uint64_t revision;
+
+	if (!wanted)
+		return session_read_policy(session, ret_policy, err);
+	if (!span_to_number(span_of(wanted), UINT32_MAX, &revision))
+		return misuse(err, "'%s' is not a revision; write it like --rev 2", wanted);
+	if (sandbox_read_revision(&session->sandbox, revision, &document, err) < 0)
+		return FAILED;
+	return policy_from_stored(document, ret_policy, err);
+}
 
 static int get(struct arguments *arguments, struct session *session, struct error *err)
 {
@@ -103,9 +148,9 @@ static int get(struct arguments *arguments, struct session *session, struct erro
 				  command_check_end(arguments, err);
 
 	if (result == 0)
-		result = of_sandbox ? session_read_policy(session, &policy, err) :
+		result = of_sandbox ? read_stored(arguments, session, &policy, err) :
 				      command_load_policy(arguments, session, &policy, err);
-	if (result < 0)
+	if (!policy)
 		return result;
 	if (arguments->json) {
 		output_json(json_incref(policy->document));
@@ -122,7 +167,7 @@ const struct command policy_get_command = {
 	.summary = "Print a policy, flattened, as INI",
 	.details = "With --json, each value comes with the file and line that it came from.",
 	.examples = "cordon policy get api\ncordon policy get --profile debug > mine.ini",
-	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY),
+	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(REVISION),
 	.run = get,
 };
 
@@ -171,7 +216,7 @@ static int keys(struct arguments *arguments, struct session *session, struct err
 					      json_pack("{s:s, s:s, s:s}", "section", key->section,
 							"key", key->name, "help", key->help));
 		else if (key->parse)
-			output_line("[%s]%*s%-16s%s", key->section,
+			output_line("[%s]%*s%-19s%s", key->section,
 				    13 - (int)span_of(key->section).length, "", key->name,
 				    key->help);
 	}

@@ -51,6 +51,8 @@ static void print_layers(const json_t *enforced)
 	print_field("seccomp", json_is_true(json_object_get(enforced, "ptrace")) ?
 				       "allow-list, with ptrace" :
 				       "allow-list");
+	if (!json_is_true(json_object_get(enforced, "broker")))
+		print_field("broker", "waived: proxy variables and HTTP rules only");
 	print_field("capabilities", "none");
 	print_field("host sockets",
 		    json_is_true(json_object_get(enforced, "host_sockets_blocked")) ?
@@ -79,6 +81,11 @@ int report_one(struct session *session, bool json, struct error *err)
 	print_list(description, "read", "");
 	print_list(description, "write", "");
 	print_list(description, "egress", "none");
+	print_field("otherwise", json_text(description, "default"));
+	print_list(description, "secrets", "");
+	if (json_is_true(json_object_get(description, "needs_restart")))
+		print_field("pending",
+			    "a newer policy, which takes full effect after 'cordon stop'");
 	print_layers(json_object_get(description, "enforced"));
 	return 0;
 }

@@ -6,19 +6,21 @@
 
 static bool matches_host(const struct egress_section *section, const struct host *host)
 {
-	for (size_t i = 0; i < section->hosts.count; i++)
-		if (host_pattern_matches(&section->hosts.items[i], host))
-			return true;
+	return host_patterns_match(&section->hosts, host);
+}
+
+bool section_covers(const struct egress_section *section, const struct host *host, uint16_t port)
+{
+	for (size_t i = 0; i < section->ports.count; i++)
+		if (port >= section->ports.items[i].first && port <= section->ports.items[i].last)
+			return matches_host(section, host);
 	return false;
 }
 
-static bool matches_destination(const struct egress_section *section, const struct destination *to)
+static bool inspects(const struct egress_section *section, const struct destination *to)
 {
-	for (size_t i = 0; i < section->ports.count; i++)
-		if (to->port >= section->ports.items[i].first &&
-		    to->port <= section->ports.items[i].last)
-			return matches_host(section, &to->host);
-	return false;
+	return section->protocol.value != PROTOCOL_TCP &&
+	       section_covers(section, &to->host, to->port);
 }
 
 static bool matches_program(const struct egress_section *section, const struct strings *programs)
@@ -40,7 +42,7 @@ bool policy_names_host(const struct policy *policy, const struct host *host)
 	for (size_t i = 0; i < policy->egress.count; i++)
 		if (matches_host(&policy->egress.items[i], host))
 			return true;
-	return false;
+	return policy->otherwise.value == OTHERWISE_OPEN;
 }
 
 bool policy_has_binary_rules(const struct policy *policy)
@@ -51,13 +53,83 @@ bool policy_has_binary_rules(const struct policy *policy)
 	return false;
 }
 
+/* A plain allow beats one by audit, which beats a denial; the nearest miss explains the most. */
+static int rank(const struct ruling *ruling)
+{
+	if (ruling->decision != DECISION_ALLOW)
+		return (int)ruling->reason;
+	return REASON_ALLOWED + (ruling->reason == REASON_ALLOWED ? 2 : 1);
+}
+
+/* Of two that allow, one that says where the host is will be able to dial it. */
+static bool outranks(const struct ruling *ruling, const struct ruling *best)
+{
+	const struct egress_section *section = ruling->section;
+
+	if (rank(ruling) != rank(best) || ruling->decision != DECISION_ALLOW)
+		return rank(ruling) > rank(best);
+	return section->addresses.count > 0 ||
+	       (section->private_ranges.count > 0 && best->section->addresses.count == 0);
+}
+
+/* What `default` makes of a denial that no deny rule gave. It grants no address that is not public.
+ */
+static struct ruling apply_default(const struct policy *policy, struct ruling ruling)
+{
+	static const struct egress_section anything_public = { .heading = "network" };
+	bool opens =
+		policy->otherwise.value == OTHERWISE_OPEN && ruling.reason == REASON_NO_SECTION;
+
+	if (ruling.decision == DECISION_ALLOW ||
+	    (!opens && policy->otherwise.value != OTHERWISE_ASK))
+		return ruling;
+	ruling.decision = opens ? DECISION_ALLOW : DECISION_ASK;
+	ruling.reason = opens ? REASON_ALLOWED : ruling.reason;
+	if (!ruling.section) {
+		ruling.section = &anything_public;
+		ruling.origin = policy->otherwise.origin;
+	}
+	return ruling;
+}
+
+struct ruling policy_decide_tcp(const struct policy *policy, const struct destination *to)
+{
+	struct ruling best = { 0 };
+
+	for (size_t i = 0; i < policy->egress.count; i++) {
+		const struct egress_section *section = &policy->egress.items[i];
+		struct ruling ruling = { DECISION_ALLOW, REASON_ALLOWED, section, section->origin };
+
+		if (inspects(section, to))
+			return (struct ruling){ 0 };
+		if (!section_covers(section, &to->host, to->port))
+			continue;
+		if (!matches_program(section, &to->programs)) {
+			ruling.decision = section->enforcement.value == ENFORCEMENT_AUDIT ?
+						  DECISION_ALLOW :
+						  DECISION_DENY;
+			ruling.reason = REASON_OTHER_BINARY;
+			ruling.origin = section->binaries.items[0].origin;
+		}
+		if (outranks(&ruling, &best))
+			best = ruling;
+	}
+	return apply_default(policy, best);
+}
+
 enum route policy_route(const struct policy *policy, const struct destination *to)
 {
+	bool is_web = !to->host.literal && (to->port == 80 || to->port == 443);
+
 	for (size_t i = 0; i < policy->egress.count; i++)
-		if (matches_destination(&policy->egress.items[i], to))
+		if (inspects(&policy->egress.items[i], to))
 			return ROUTE_INSPECT;
-	return !to->host.literal && (to->port == 80 || to->port == 443) ? ROUTE_EXPLAIN :
-									  ROUTE_REFUSE;
+
+	struct ruling ruling = policy_decide_tcp(policy, to);
+	if (ruling.decision == DECISION_DENY)
+		return is_web ? ROUTE_EXPLAIN : ROUTE_REFUSE;
+	return is_web && ruling.section->protocol.value != PROTOCOL_TCP ? ROUTE_INSPECT :
+									  ROUTE_SPLICE;
 }
 
 /* One way to understand a request. It passes only if it passes in every way. */
@@ -67,46 +139,125 @@ struct view {
 	enum reading reading;
 };
 
+typedef bool rule_test(const struct rule *, uint32_t, const struct target *, enum reading);
+
+/* The origin of the first rule that matches, or NULL. */
+static const char *first_match(const struct rules *rules, rule_test *matches, uint32_t methods,
+			       const struct view *view)
+{
+	for (size_t i = 0; i < rules->count; i++)
+		if (matches(&rules->items[i], methods, &view->request->target, view->reading))
+			return rules->items[i].origin;
+	return NULL;
+}
+
+static enum dialect dialect_of(const struct egress_section *section)
+{
+	return section->protocol.value == PROTOCOL_GRAPHQL ? DIALECT_GRAPHQL : DIALECT_RPC;
+}
+
+/* Whether the request may be for the section's endpoint, by any method and in any spelling. */
+static bool reads_body(const struct egress_section *section, const struct view *view)
+{
+	return section->protocol.value > PROTOCOL_TCP &&
+	       (section->access.origin ||
+		first_match(&section->allow, rule_denies, UINT32_MAX, view));
+}
+
+unsigned policy_dialects(const struct policy *policy, const struct request *request)
+{
+	unsigned dialects = 0;
+
+	for (size_t i = 0; i < policy->egress.count; i++) {
+		const struct egress_section *section = &policy->egress.items[i];
+
+		for (int reading = 0;
+		     section->protocol.value > PROTOCOL_TCP && reading < READING_COUNT; reading++)
+			if (inspects(section, request->to) &&
+			    reads_body(section,
+				       &(struct view){ request, NULL, (enum reading)reading }))
+				dialects |= 1U << dialect_of(section);
+	}
+	return dialects;
+}
+
+static const char *first_call_match(const struct call_rules *rules, const struct call *call,
+				    bool denying)
+{
+	for (size_t i = 0; i < rules->count; i++)
+		if (call_rule_matches(&rules->items[i], call, denying))
+			return rules->items[i].origin;
+	return NULL;
+}
+
+/* No MCP session can begin or go on without these. */
+static bool is_mcp_upkeep(const struct egress_section *section, const struct call *call)
+{
+	struct span method = span_of(call->kind);
+
+	return section->protocol.value == PROTOCOL_MCP &&
+	       (span_is(method, "initialize") || span_is(method, "ping") ||
+		span_starts(method, "notifications/"));
+}
+
+/* What cannot be read, a WebSocket's frames included, could be hiding any call. */
+static void judge_calls(const struct egress_section *section, const struct request *request,
+			struct ruling *ruling)
+{
+	const struct calls *calls = &request->calls[dialect_of(section)];
+	struct ruling refusal = { DECISION_DENY,   REASON_DENY_RULE, section,
+				  section->origin, ruling->method,   calls };
+
+	if (!calls->understood || request->is_websocket) {
+		refusal.reason = section->deny_calls.count > 0 ? REASON_DENY_RULE : REASON_CALL;
+		*ruling = refusal;
+		return;
+	}
+	for (size_t i = 0; i < calls->count && ruling->reason != REASON_DENY_RULE; i++) {
+		const struct call *call = refusal.call = &calls->items[i];
+		const char *denied_by = first_call_match(&section->deny_calls, call, true);
+
+		if (denied_by) {
+			*ruling = refusal;
+			ruling->origin = denied_by;
+		} else if (ruling->reason == REASON_ALLOWED && !is_mcp_upkeep(section, call) &&
+			   !first_call_match(&section->allow_calls, call, false)) {
+			*ruling = refusal;
+			ruling->reason = REASON_CALL;
+		}
+	}
+}
+
 /* What one section says by itself, before audit. */
 static struct ruling judge(const struct egress_section *section, const struct view *view)
 {
 	const struct request *request = view->request;
-	struct ruling ruling = { DECISION_DENY, REASON_NOT_ALLOWED, section, section->origin,
-				 view->method };
 	uint32_t method = method_bit(view->method);
-	const char *allowed_by = NULL;
+	const char *denied_by = first_match(&section->deny, rule_denies, method, view);
+	const char *allowed_by = section->access.value >= access_needed(view->method) ?
+					 section->access.origin :
+					 first_match(&section->allow, rule_allows, method, view);
+	struct ruling ruling = { DECISION_DENY, REASON_NOT_ALLOWED, section,
+				 section->access.origin ? section->access.origin : section->origin,
+				 view->method };
 
-	for (size_t i = 0; i < section->deny.count; i++) {
-		if (rule_denies(&section->deny.items[i], method, &request->target, view->reading)) {
-			ruling.reason = REASON_DENY_RULE;
-			ruling.origin = section->deny.items[i].origin;
-			return ruling;
-		}
+	if (denied_by) {
+		ruling.reason = REASON_DENY_RULE;
+		ruling.origin = denied_by;
+		return ruling;
 	}
-	if (section->access.origin)
-		ruling.origin = section->access.origin;
-	if (section->access.value >= access_needed(view->method))
-		allowed_by = section->access.origin;
-	for (size_t i = 0; !allowed_by && i < section->allow.count; i++)
-		if (rule_allows(&section->allow.items[i], method, &request->target, view->reading))
-			allowed_by = section->allow.items[i].origin;
-
 	if (!matches_program(section, &request->to->programs)) {
 		ruling.reason = REASON_OTHER_BINARY;
 		ruling.origin = section->binaries.items[0].origin;
+	} else if (allowed_by && request->is_websocket && !section->websocket.value) {
+		ruling.reason = REASON_UPGRADE;
 	} else if (allowed_by) {
 		ruling = (struct ruling){ DECISION_ALLOW, REASON_ALLOWED, section, allowed_by,
 					  view->method };
 	}
+	if (reads_body(section, view))
+		judge_calls(section, request, &ruling);
 	return ruling;
-}
-
-/* A plain allow beats one by audit, which beats a denial; the nearest miss explains the most. */
-static int rank(const struct ruling *ruling)
-{
-	if (ruling->decision == DECISION_DENY)
-		return (int)ruling->reason;
-	return REASON_ALLOWED + (ruling->reason == REASON_ALLOWED ? 2 : 1);
 }
 
 static struct ruling decide_view(const struct policy *policy, const struct view *view)
@@ -116,7 +267,7 @@ static struct ruling decide_view(const struct policy *policy, const struct view 
 	for (size_t i = 0; i < policy->egress.count; i++) {
 		const struct egress_section *section = &policy->egress.items[i];
 
-		if (!matches_destination(section, view->request->to))
+		if (!inspects(section, view->request->to))
 			continue;
 
 		struct ruling ruling = judge(section, view);
@@ -124,10 +275,10 @@ static struct ruling decide_view(const struct policy *policy, const struct view 
 			ruling.decision = DECISION_ALLOW;
 		else if (ruling.reason == REASON_DENY_RULE)
 			return ruling;
-		if (rank(&ruling) > rank(&best))
+		if (outranks(&ruling, &best))
 			best = ruling;
 	}
-	return best;
+	return apply_default(policy, best);
 }
 
 struct ruling policy_decide(const struct policy *policy, const struct request *request)
@@ -146,11 +297,6 @@ struct ruling policy_decide(const struct policy *policy, const struct request *r
 			if (!worst.section || rank(&ruling) < rank(&worst))
 				worst = ruling;
 		}
-	}
-	/* Nothing could be read after an upgrade, so audit does not soften this. */
-	if (request->upgrade) {
-		worst.decision = DECISION_DENY;
-		worst.reason = REASON_UPGRADE;
 	}
 	return worst;
 }

@@ -12,20 +12,28 @@ struct destination {
 	struct strings programs; /* the connecting program, then its ancestors */
 };
 
+enum dialect { DIALECT_GRAPHQL, DIALECT_RPC, DIALECTS };
+
 struct request {
 	const struct destination *to;
 	const char *method;
 	struct target target;
 	LIST(const char *) overrides; /* methods named by override headers */
-	const char *upgrade;          /* the protocol asked for, or NULL */
+	bool is_websocket;
+	struct calls calls[DIALECTS]; /* for those that policy_dialects asked for */
 };
 
-enum decision { DECISION_DENY, DECISION_ALLOW };
+enum decision {
+	DECISION_DENY,
+	DECISION_ASK, /* denied unless the user approves */
+	DECISION_ALLOW,
+};
 
 enum reason {
 	REASON_NO_SECTION,   /* nothing names the host and port */
 	REASON_OTHER_BINARY, /* a section does, for other programs */
 	REASON_NOT_ALLOWED,  /* a section does, but not this method and path */
+	REASON_CALL,         /* or not what the body asks for */
 	REASON_UPGRADE,
 	REASON_DENY_RULE,
 	REASON_ALLOWED,
@@ -34,21 +42,29 @@ enum reason {
 struct ruling {
 	enum decision decision;
 	enum reason reason; /* anything but REASON_ALLOWED on an allow means that audit passed it */
-	const struct egress_section *section;
-	const char *origin; /* the deciding line; NULL with REASON_NO_SECTION */
-	const char *method; /* the one that was ruled on */
+	const struct egress_section *section; /* NULL only in a denial */
+	const char *origin;                   /* the deciding line, if there is one */
+	const char *method;                   /* the one that was ruled on */
+	const struct calls *calls;            /* if the body decided */
+	const struct call *call; /* and which call of it, unless it was not understood */
 };
 
 enum route {
 	ROUTE_REFUSE,  /* connect() fails */
 	ROUTE_EXPLAIN, /* it is accepted, so that its requests can be denied in words */
 	ROUTE_INSPECT,
+	ROUTE_SPLICE, /* policy_decide_tcp allows it, or asks */
 };
 
 bool policy_names_host(const struct policy *policy, const struct host *host);
 bool policy_has_binary_rules(const struct policy *policy);
+bool section_covers(const struct egress_section *section, const struct host *host, uint16_t port);
 
 enum route policy_route(const struct policy *policy, const struct destination *to);
+struct ruling policy_decide_tcp(const struct policy *policy, const struct destination *to);
+
+/* The set of dialects in which the request's body has to be read before policy_decide. */
+unsigned policy_dialects(const struct policy *policy, const struct request *request);
 struct ruling policy_decide(const struct policy *policy, const struct request *request);
 
 /* Whether `address`, which `host` is or resolved to, may be dialled under the allowing section. */

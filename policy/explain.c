@@ -1,79 +1,144 @@
 #include "policy/explain.h"
 
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
 enum { SHOWN_PATH_MAX = 512 };
 
-static char *grant(const struct destination *to, enum access access, const char *address,
-		   const char *sandbox)
+static void add_setting(struct buffer *fix, const char *key, const char *value, const char *sandbox)
+{
+	buffer_printf(fix, sandbox ? " --%s " : ", %s = ", key);
+	text_quote(fix, value);
+}
+
+/* Where a section is for some programs only, so is the fix: for the same ones, or for this one. */
+static void add_programs(struct buffer *fix, const struct ruling *ruling,
+			 const struct destination *to, const char *sandbox)
+{
+	if (ruling->reason == REASON_OTHER_BINARY && to->programs.count > 0) {
+		auto_free char *program = xstrdup(to->programs.items[0]);
+
+		for (char *c = program; *c;
+		     c++) /* the workload chose the name, and must not widen it */
+			*c = *c == '*' || *c < ' ' || *c > '~' ? '?' : *c;
+		add_setting(fix, "binary", program, sandbox);
+		return;
+	}
+	for (size_t i = 0; ruling->section && i < ruling->section->binaries.count; i++)
+		add_setting(fix, "binary", ruling->section->binaries.items[i].value, sandbox);
+}
+
+/* With no `method`, the grant is of TCP. */
+static char *grant(const struct ruling *ruling, const struct destination *to, const char *method,
+		   bool websocket, const struct address *address, const char *sandbox)
 {
 	struct buffer fix = { 0 };
 
 	if (sandbox) {
 		buffer_printf(&fix, "cordon policy allow %s ", sandbox);
 		text_quote(&fix, authority_text(&to->host, to->port).text);
-		buffer_printf(&fix, " --access %s", access_name(access));
 	} else {
-		buffer_printf(&fix,
-			      "add an [egress NAME] section to the policy with: host = %s, "
-			      "port = %u, access = %s",
-			      to->host.text, to->port, access_name(access));
+		buffer_printf(
+			&fix,
+			"add an [egress NAME] section to the policy with: host = %s, port = %u",
+			to->host.text, to->port);
 	}
+	if (method)
+		add_setting(&fix, "access", access_name(access_needed(method)), sandbox);
+	else
+		add_setting(&fix, "protocol", "tcp", sandbox);
+	if (websocket)
+		buffer_add_text(&fix, sandbox ? " --websocket" : ", websocket = yes");
 	if (address)
-		buffer_printf(&fix, sandbox ? " --address %s" : ", address = %s", address);
+		add_setting(&fix, "address", address_text(*address).text, sandbox);
+	add_programs(&fix, ruling, to, sandbox);
 	return buffer_take_text(&fix);
 }
 
-char *explain_refusal(const struct destination *to)
+static const struct address *pinned_address(const struct ruling *ruling)
 {
-	return xformat("no [egress] section names %s", authority_text(&to->host, to->port).text);
+	return ruling->section ? ruling->section->addresses.items : NULL;
 }
 
-char *explain_refusal_fix(const struct destination *to, const char *sandbox)
+bool explain_looks_like_http(const struct host *host, uint16_t port, const char *program)
 {
-	return grant(to, ACCESS_READ_ONLY, NULL, sandbox);
+	static const char *const clients[] = { "curl", "wget", "git-remote-http",
+					       "git-remote-https" };
+	static const uint16_t ports[] = { 80, 443, 3000, 8000, 8080, 8443 };
+	auto_free char *name = path_leaf(program);
+	bool likely = false;
+
+	for (size_t i = 0; i < COUNT(clients); i++)
+		likely |= span_is(span_of(name), clients[i]);
+	for (size_t i = 0; i < COUNT(ports); i++)
+		likely |= port == ports[i] && !host->literal;
+	return likely;
+}
+
+static const char *program_of(const struct destination *to)
+{
+	return to->programs.count > 0 ? to->programs.items[0] : "this one";
+}
+
+char *explain_tcp(const struct ruling *ruling, const struct destination *to)
+{
+	struct authority_text where = authority_text(&to->host, to->port);
+
+	if (ruling->reason == REASON_NO_SECTION)
+		return xformat("no [egress] section names %s", where.text);
+	if (ruling->reason == REASON_OTHER_BINARY)
+		return xformat("[%s] is for other programs than %s", ruling->section->heading,
+			       program_of(to));
+	return xformat("[%s] allows TCP to %s", ruling->section->heading, where.text);
+}
+
+char *explain_tcp_fix(const struct ruling *ruling, const struct destination *to,
+		      const char *sandbox)
+{
+	bool http = ruling->reason == REASON_NO_SECTION &&
+		    explain_looks_like_http(&to->host, to->port, program_of(to));
+
+	return grant(ruling, to, http ? "GET" : NULL, false, pinned_address(ruling), sandbox);
 }
 
 char *explain_ruling(const struct ruling *ruling, const struct request *request)
 {
-	if (!ruling->section)
-		return explain_refusal(request->to);
+	if (ruling->reason == REASON_NO_SECTION || ruling->reason == REASON_OTHER_BINARY)
+		return explain_tcp(ruling, request->to);
 
-	const struct strings *programs = &request->to->programs;
 	const char *heading = ruling->section->heading;
 	auto_free char *what =
-		xformat("%s %.*s", ruling->method, SHOWN_PATH_MAX, request->target.path);
+		ruling->call ? xformat("the call '%.100s%s%.200s'", ruling->call->kind,
+				       *ruling->call->subject ? " " : "", ruling->call->subject) :
+			       xformat("%s %.*s%s", ruling->method, SHOWN_PATH_MAX,
+				       request->target.path, request->target.query ? "?..." : "");
 
-	switch (ruling->reason) {
-	case REASON_ALLOWED:
-		return xformat("[%s] allows %s", heading, what);
-	case REASON_DENY_RULE:
-		return xformat("[%s] denies %s", heading, what);
-	case REASON_OTHER_BINARY:
-		return xformat("[%s] is for other programs than %s", heading,
-			       programs->count ? programs->items[0] : "this one");
-	case REASON_UPGRADE:
-		return xformat("%s asks to upgrade to '%.40s', which could not be inspected", what,
-			       request->upgrade);
-	default:
-		return xformat("[%s] does not allow %s", heading, what);
-	}
+	if (ruling->calls && !ruling->call)
+		return xformat("[%s] cannot judge the calls of %s: %s", heading, what,
+			       ruling->calls->problem ? ruling->calls->problem :
+							"they were not read");
+	if (ruling->reason == REASON_UPGRADE)
+		return xformat("[%s] does not allow a WebSocket, which %s asks for", heading, what);
+	return xformat("[%s] %s %s", heading,
+		       ruling->reason == REASON_ALLOWED   ? "allows" :
+		       ruling->reason == REASON_DENY_RULE ? "denies" :
+							    "does not allow",
+		       what);
 }
 
 char *explain_fix(const struct ruling *ruling, const struct request *request, const char *sandbox)
 {
-	const struct addresses *fixed = ruling->section ? &ruling->section->addresses : NULL;
+	const char *edit = ruling->reason == REASON_DENY_RULE ? "without that deny rule" :
+								"with an allow_call for it";
 
-	if (ruling->reason == REASON_UPGRADE)
-		return xstrdup("have the client do without the upgrade");
-	if (ruling->reason == REASON_DENY_RULE && sandbox)
-		return xformat(
-			"cordon policy set %s --policy FILE  # a policy without that deny rule",
-			sandbox);
-	if (ruling->reason == REASON_DENY_RULE)
-		return xstrdup("remove that deny rule from the policy");
-	return grant(request->to, access_needed(ruling->method),
-		     fixed && fixed->count ? address_text(fixed->items[0]).text : NULL, sandbox);
+	if (ruling->calls && !ruling->call)
+		return xstrdup("have the client send a plain, uncompressed request");
+	if (ruling->reason != REASON_DENY_RULE && ruling->reason != REASON_CALL)
+		return grant(ruling, request->to, ruling->method, request->is_websocket,
+			     pinned_address(ruling), sandbox);
+	return sandbox ?
+		       xformat("cordon policy set %s --policy FILE  # a policy %s", sandbox, edit) :
+		       xformat("use a policy %s", edit);
 }
 
 char *explain_address(const struct destination *to, struct address address, bool is_this_machine)
@@ -87,8 +152,8 @@ char *explain_address(const struct destination *to, struct address address, bool
 								    address_class_name(class));
 }
 
-char *explain_address_fix(const struct destination *to, struct address address, enum access access,
-			  const char *sandbox)
+char *explain_address_fix(const struct ruling *ruling, const struct destination *to,
+			  struct address address, const char *sandbox)
 {
-	return grant(to, access, address_text(address).text, sandbox);
+	return grant(ruling, to, ruling->method, false, &address, sandbox);
 }

@@ -12,12 +12,16 @@ char *explain_ruling(const struct ruling *ruling, const struct request *request)
 char *explain_fix(const struct ruling *ruling, const struct request *request, const char *sandbox)
 	never_null;
 
-/* For a connection that no section names */
-char *explain_refusal(const struct destination *to) never_null;
-char *explain_refusal_fix(const struct destination *to, const char *sandbox) never_null;
+/* For a connection that is not inspected */
+char *explain_tcp(const struct ruling *ruling, const struct destination *to) never_null;
+char *explain_tcp_fix(const struct ruling *ruling, const struct destination *to,
+		      const char *sandbox) never_null;
+
+/* Whether a connection that nothing is known about is more likely HTTP than not. */
+bool explain_looks_like_http(const struct host *host, uint16_t port, const char *program);
 
 /* For an allowed host whose address is not */
 char *explain_address(const struct destination *to, struct address address, bool is_this_machine)
 	never_null;
-char *explain_address_fix(const struct destination *to, struct address address, enum access access,
-			  const char *sandbox) never_null;
+char *explain_address_fix(const struct ruling *ruling, const struct destination *to,
+			  struct address address, const char *sandbox) never_null;

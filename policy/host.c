@@ -69,6 +69,24 @@ bool authority_parse(struct span text, struct host *host, uint16_t *port)
 	return true;
 }
 
+bool url_parse(struct span text, struct url *url)
+{
+	struct span scheme = span_first(text, span_find(text, span_of("://"))), authority, before,
+		    after;
+
+	*url = (struct url){ .secure = span_is_folded(scheme, "https") };
+	url->port = url->secure ? 443 : 80;
+	text = span_after(text, scheme.length + strlen("://"));
+	url->rest = span_first(text, span_until(text, "#"));
+	span_take(&url->rest, span_until(url->rest, "/?"), &authority);
+	if (span_split(authority, '@', &before, &after)) {
+		url->credentials = before;
+		authority = after;
+	}
+	return (url->secure || span_is_folded(scheme, "http")) &&
+	       authority_parse(authority, &url->host, &url->port);
+}
+
 struct authority_text authority_text(const struct host *host, uint16_t port)
 {
 	struct authority_text out;
@@ -136,5 +154,13 @@ bool host_pattern_matches(const struct host_pattern *pattern, const struct host 
 		if (pattern->kind == HOST_ONE_LABEL)
 			break;
 	}
+	return false;
+}
+
+bool host_patterns_match(const struct host_patterns *patterns, const struct host *host)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (host_pattern_matches(&patterns->items[i], host))
+			return true;
 	return false;
 }

@@ -21,6 +21,11 @@ struct host_pattern {
 	struct range range;
 };
 
+struct host_patterns {
+	struct host_pattern *items;
+	size_t count;
+};
+
 /* HOST:PORT, with brackets where the host needs them. */
 struct authority_text {
 	char text[HOST_NAME_LENGTH_MAX + sizeof("[]:65535")];
@@ -32,9 +37,21 @@ struct host host_from_address(struct address address);
 /* Reads HOST or HOST:PORT; *port is left alone if there is none. */
 bool authority_parse(struct span text, struct host *host, uint16_t *port);
 
+/* An http or https URL. The spans point into its text. */
+struct url {
+	bool secure;
+	struct span credentials; /* USER:PASSWORD, still encoded */
+	struct host host;
+	uint16_t port;
+	struct span rest; /* the path and query, either of which may be missing */
+};
+
+bool url_parse(struct span text, struct url *url);
+
 /* A port of 0 is left out. */
 struct authority_text authority_text(const struct host *host, uint16_t port);
 
 int host_pattern_parse(struct arena *arena, const char *text, struct host_pattern *pattern,
 		       struct error *err);
 bool host_pattern_matches(const struct host_pattern *pattern, const struct host *host);
+bool host_patterns_match(const struct host_patterns *patterns, const struct host *host);

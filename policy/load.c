@@ -87,6 +87,30 @@ static int read_layer(struct loader *loader, struct parent *next, struct error *
 	return result;
 }
 
+/* A section of the policy's own takes the place of a rule set's with the same name. */
+static void add_rule_sets(json_t *document, struct strings *problems)
+{
+	json_t *sections = json_object_get(document, "sections"), *entry;
+	json_t *network = json_object_get(sections, "network");
+	struct error err;
+	size_t index;
+
+	json_array_foreach(section_entries(network, "use"), index, entry) {
+		auto_free char *name = xformat("rules/%s.ini", json_text(entry, "value"));
+		const char *text = profile_rule_set(json_text(entry, "value"), &err);
+
+		if (!text) {
+			problem_add(problems, json_text(entry, "origin"), &err);
+			continue;
+		}
+
+		json_auto_t *set = reader_read(
+			&(struct policy_source){ name, "/", NULL, span_of(text) }, problems);
+		json_object_update_missing(sections, json_object_get(set, "sections"));
+	}
+	json_object_del(json_object_get(network, "keys"), "use");
+}
+
 static int compare_problems(const void *a, const void *b)
 {
 	return strverscmp(*(char *const *)a, *(char *const *)b);
@@ -115,6 +139,7 @@ struct policy *policy_load(const struct policy_choice *choice, struct strings *p
 	strings_free(&loader.chain);
 	for (size_t i = json_array_size(layers); i-- > 0;)
 		document_merge(document, json_array_get(layers, i));
+	add_rule_sets(document, problems);
 	lookup_resolve(document, choice->state_folder, problems);
 
 	struct policy *policy = policy_compile(document, problems);

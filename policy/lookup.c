@@ -114,6 +114,7 @@ static int resolve_entry(void *state_folder, const struct key *key, json_t *entr
 {
 	switch (key->lookup) {
 	case LOOKUP_NONE:
+	case LOOKUP_SOURCE: /* read at each start, and never stored */
 		return 0;
 	case LOOKUP_PROGRAM:
 		return resolve_program(entry, err);
@@ -131,4 +132,16 @@ void lookup_resolve(json_t *document, const char *state_folder, struct strings *
 
 	json_object_foreach(json_object_get(document, "sections"), heading, section)
 		section_visit(heading, section, resolve_entry, (void *)state_folder, problems);
+}
+
+void lookup_resolve_programs(json_t *document)
+{
+	const char *heading;
+	json_t *section, *entry;
+	size_t index;
+
+	json_object_foreach(json_object_get(document, "sections"), heading, section)
+		json_array_foreach(section_entries(section, "binary"), index, entry)
+			if (!json_object_get(entry, "resolved"))
+				resolve_program(entry, NULL);
 }

@@ -8,3 +8,6 @@
 
 /* Fills in "resolved" for every entry that needs it. No grant may lie within `state_folder`. */
 void lookup_resolve(json_t *document, const char *state_folder, struct strings *problems);
+
+/* For a document that has been resolved, and has since gained `binary` entries. */
+void lookup_resolve_programs(json_t *document);

@@ -3,8 +3,13 @@
 #include <string.h>
 
 #include "policy/document.h"
+#include "policy/values.h"
 
-enum { EXEC_TIMEOUT_DEFAULT_MS = 30 * 60 * 1000 };
+enum {
+	EXEC_TIMEOUT_DEFAULT_MS = 30 * 60 * 1000,
+	ASK_TIMEOUT_DEFAULT_MS = 2 * 60 * 1000,
+	IDLE_TIMEOUT_DEFAULT_MS = 10 * 60 * 1000,
+};
 
 struct compiling {
 	struct arena *arena;
@@ -25,6 +30,28 @@ static int compile_entry(void *context, const struct key *key, json_t *entry, st
 	return key->parse(&parsing, err);
 }
 
+static int finish_calls(struct arena *arena, struct egress_section *section, struct error *err)
+{
+	if (section->allow_calls.count == 0)
+		return fail(err, 0, "[%s] allows no call; add one, like 'allow_call = %s'",
+			    section->heading,
+			    section->protocol.value == PROTOCOL_GRAPHQL ? "query" : "tools/list");
+	if (section->websocket.value)
+		return fail(err, 0,
+			    "[%s] has rules on calls, which cannot see into a WebSocket; remove "
+			    "'websocket'",
+			    section->heading);
+	if (section->access.origin || section->allow.count > 0)
+		return 0;
+
+	struct rule *anywhere = list_append(arena, &section->allow);
+	anywhere->origin = section->origin;
+	return rule_parse(arena,
+			  section->protocol.value == PROTOCOL_MCP ? "GET,POST,DELETE /**" :
+								    "GET,POST /**",
+			  anywhere, err);
+}
+
 static int finish_egress(struct arena *arena, struct egress_section *section, struct error *err)
 {
 	if (section->ports.count == 0) {
@@ -34,7 +61,21 @@ static int finish_egress(struct arena *arena, struct egress_section *section, st
 	if (section->hosts.count == 0)
 		return fail(err, 0, "[%s] names no host; add one, like 'host = api.example.com'",
 			    section->heading);
-	if (!section->access.origin && section->allow.count == 0)
+	if (section->protocol.value > PROTOCOL_TCP)
+		return finish_calls(arena, section, err);
+	if (section->allow_calls.count + section->deny_calls.count > 0)
+		return fail(err, 0,
+			    "[%s] has rules on calls; add 'protocol = graphql', mcp or json-rpc",
+			    section->heading);
+
+	bool allows = section->access.origin || section->allow.count > 0;
+	if (section->protocol.value == PROTOCOL_TCP &&
+	    (allows || section->deny.count > 0 || section->websocket.origin))
+		return fail(err, 0,
+			    "[%s] is tcp, which is not inspected; remove its access, allow, deny "
+			    "and websocket, or its 'protocol'",
+			    section->heading);
+	if (section->protocol.value == PROTOCOL_HTTP && !allows)
 		return fail(err, 0,
 			    "[%s] allows nothing; add 'access = read-only', or a rule like "
 			    "'allow = GET /api/**'",
@@ -42,25 +83,76 @@ static int finish_egress(struct arena *arena, struct egress_section *section, st
 	return 0;
 }
 
+static int finish_secret(struct arena *arena, struct secret_section *secret, struct error *err)
+{
+	auto_free char *assignment = xformat("%s=", secret->name);
+	auto_free char *placeholder = xformat("cordon-secret-%s-placeholder", secret->name);
+
+	secret->placeholder = arena_copy(arena, placeholder, strlen(placeholder));
+	if (strchr(secret->name, '=') || !is_assignment(span_of(assignment)))
+		return fail(
+			err, 0,
+			"[secret %s] is not named as a variable; write it like [secret API_TOKEN]",
+			secret->name);
+	if (secret->source.count == 0)
+		return fail(err, 0, "[secret %s] has no source; add 'from = env:%s'", secret->name,
+			    secret->name);
+	if (secret->hosts.count == 0)
+		return fail(
+			err, 0,
+			"[secret %s] is bound to no host; add one, like 'host = api.example.com'",
+			secret->name);
+	return 0;
+}
+
 static void compile_section(struct policy *policy, const char *heading, json_t *source,
 			    struct strings *problems)
 {
-	struct compiling compiling = { &policy->arena, (char *)policy };
-	struct egress_section *egress = NULL;
+	const char *origin = json_text(source, "origin");
+	struct arena *arena = &policy->arena;
 	struct error err;
+	int finished = 0;
 
 	if (span_starts(span_of(heading), "egress ")) {
-		egress = list_append(&policy->arena, &policy->egress);
-		egress->heading = heading;
-		egress->origin = json_text(source, "origin");
-		compiling.target = (char *)egress;
-	}
-	section_visit(heading, source, compile_entry, &compiling, problems);
+		struct egress_section *egress = list_append(arena, &policy->egress);
 
+		*egress = (struct egress_section){ heading, origin };
+		section_visit(heading, source, compile_entry,
+			      &(struct compiling){ arena, (char *)egress }, problems);
+		finished = finish_egress(arena, egress, &err);
+	} else if (span_starts(span_of(heading), "secret ")) {
+		struct secret_section *secret = list_append(arena, &policy->secrets);
+
+		*secret = (struct secret_section){ heading + strlen("secret "), origin };
+		section_visit(heading, source, compile_entry,
+			      &(struct compiling){ arena, (char *)secret }, problems);
+		finished = finish_secret(arena, secret, &err);
+	} else {
+		section_visit(heading, source, compile_entry,
+			      &(struct compiling){ arena, (char *)policy }, problems);
+	}
 	/* A line that was refused may be the very one that the section would be said to lack. */
-	if (egress && finish_egress(&policy->arena, egress, &err) < 0 &&
-	    !json_object_get(source, "faulty"))
-		problem_add(problems, egress->origin, &err);
+	if (finished < 0 && !json_object_get(source, "faulty"))
+		problem_add(problems, origin, &err);
+}
+
+/* Without the broker nobody knows which program connects, and only proxied HTTP arrives. */
+static void check_without_broker(const struct policy *policy, struct strings *problems)
+{
+	struct error err;
+
+	for (size_t i = 0; (policy->waivers.value & WAIVE_BROKER) && i < policy->egress.count;
+	     i++) {
+		const struct egress_section *section = &policy->egress.items[i];
+
+		if (section->protocol.value == PROTOCOL_TCP || section->binaries.count > 0) {
+			error_set(&err, 0,
+				  "[%s] has a tcp or binary rule, which needs the broker; remove "
+				  "that, or 'waive = broker'",
+				  section->heading);
+			problem_add(problems, section->origin, &err);
+		}
+	}
 }
 
 struct policy *policy_compile(json_t *document, struct strings *problems)
@@ -71,9 +163,12 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 
 	policy->document = json_incref(document);
 	policy->exec_timeout_ms = EXEC_TIMEOUT_DEFAULT_MS;
+	policy->ask_timeout_ms = ASK_TIMEOUT_DEFAULT_MS;
+	policy->idle_timeout_ms = IDLE_TIMEOUT_DEFAULT_MS;
 	policy->stand_ins = (struct range){ address_from_v4(0xc6120000), 96 + 15 }; /* 198.18/15 */
 	json_object_foreach(json_object_get(document, "sections"), heading, section)
 		compile_section(policy, heading, section, problems);
+	check_without_broker(policy, problems);
 	return problems->count == 0 ? take_pointer(&policy) : NULL;
 }
 

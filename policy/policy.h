@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/calls.h"
 #include "policy/host.h"
 #include "policy/rule.h"
 #include "runtime/base/json.h"
@@ -35,13 +36,13 @@ struct port_ranges {
 	size_t count;
 };
 
-struct host_patterns {
-	struct host_pattern *items;
+struct rules {
+	struct rule *items;
 	size_t count;
 };
 
-struct rules {
-	struct rule *items;
+struct call_rules {
+	struct call_rule *items;
 	size_t count;
 };
 
@@ -55,8 +56,10 @@ struct addresses {
 	size_t count;
 };
 
-enum waiver { WAIVE_LANDLOCK = 1 << 0, WAIVE_SOCKETS = 1 << 1 };
-enum protocol { PROTOCOL_HTTP };
+enum waiver { WAIVE_LANDLOCK = 1 << 0, WAIVE_SOCKETS = 1 << 1, WAIVE_BROKER = 1 << 2 };
+enum otherwise { OTHERWISE_DENY, OTHERWISE_ASK, OTHERWISE_OPEN };
+/* Those after TCP are HTTP with rules on the body. */
+enum protocol { PROTOCOL_HTTP, PROTOCOL_TCP, PROTOCOL_GRAPHQL, PROTOCOL_MCP, PROTOCOL_JSON_RPC };
 enum access { ACCESS_NONE, ACCESS_READ_ONLY, ACCESS_READ_WRITE, ACCESS_FULL };
 enum enforcement { ENFORCEMENT_ENFORCE, ENFORCEMENT_AUDIT };
 
@@ -65,11 +68,28 @@ struct egress_section {
 	const char *origin;
 	struct host_patterns hosts;
 	struct port_ranges ports;
-	struct choice protocol, access, enforcement;
+	struct choice protocol, access, enforcement, websocket;
 	struct rules allow, deny;
+	struct call_rules allow_calls, deny_calls;
 	struct entries binaries;
 	struct addresses addresses;
 	struct ranges private_ranges;
+};
+
+struct secret_section {
+	const char *name, *origin;
+	const char *placeholder; /* what the variable holds inside */
+	struct entries source;   /* one */
+	struct host_patterns hosts;
+	struct entries headers, query_keys;
+	struct choice in_path;
+};
+
+struct proxy {
+	const char *origin; /* NULL if there is none */
+	struct url url;
+	struct entries credentials; /* at most one source, as for a secret */
+	struct host_patterns exceptions;
 };
 
 struct policy {
@@ -81,7 +101,11 @@ struct policy {
 	struct choice otherwise;
 	struct entries authorities;
 	struct range stand_ins;
+	uint64_t ask_timeout_ms, idle_timeout_ms;
+	struct proxy proxy;
+	struct choice inference_off;
 	LIST(struct egress_section) egress;
+	LIST(struct secret_section) secrets;
 
 	json_t *document; /* the texts above point into this and into the arena */
 	struct arena arena;
@@ -97,6 +121,7 @@ void policy_free(struct policy **policy);
 #define auto_policy cleanup_with(policy_free)
 
 const char *access_name(enum access access);
+const char *otherwise_name(unsigned otherwise);
 
 /* The least `access` that includes the method. */
 enum access access_needed(const char *method);

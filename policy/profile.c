@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "policy/builtin.h"
@@ -79,12 +80,28 @@ int profile_find(const char *name, bool builtin_only, struct profile *profile, s
 			return profile_read(path, profile, err);
 	}
 	for (const struct builtin_file *file = builtin_files; file->name; file++) {
-		if (strcmp(file->name, name) == 0) {
+		if (strcasecmp(file->name, name) == 0) {
 			buffer_add_text(&profile->bytes, file->text);
 			return 0;
 		}
 	}
 	return explain_unknown(name, err);
+}
+
+const char *profile_rule_set(const char *name, struct error *err)
+{
+	auto_buffer struct buffer known = { 0 };
+
+	for (const struct builtin_file *file = builtin_files; file->name; file++) {
+		const char *slash = strchr(file->name, '/');
+
+		if (slash && strcasecmp(slash + 1, name) == 0)
+			return file->text;
+		if (slash)
+			buffer_printf(&known, " %s", slash + 1);
+	}
+	error_set(err, 0, "there is no rule set '%s'; use one of:%s", name, buffer_text(&known));
+	return NULL;
 }
 
 char *profile_summary(const struct profile *profile)

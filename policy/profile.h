@@ -15,6 +15,9 @@ void profile_list(struct strings *names);
 
 int profile_find(const char *name, bool builtin_only, struct profile *profile, struct error *err);
 
+/* The text of a ready-made rule set, or NULL. */
+const char *profile_rule_set(const char *name, struct error *err);
+
 /* Reads a policy file of the user's; "-" is standard input. */
 int profile_read(const char *path, struct profile *profile, struct error *err);
 

@@ -97,8 +97,16 @@ static int add_item(struct reader *reader, const struct key *key, struct span it
 
 	if (key->lookup == LOOKUP_PROGRAM && !strchr(text, '/'))
 		return fail(err, 0, "'%s' is not a path; write it like /usr/bin/%s", text, text);
-	if (key->lookup != LOOKUP_NONE && reader_expand_path(reader->source, text, &path, err) < 0)
+	if (key->lookup == LOOKUP_SOURCE && span_starts(item, "file:")) {
+		auto_free char *file = NULL;
+
+		if (reader_expand_path(reader->source, text + strlen("file:"), &file, err) < 0)
+			return -1;
+		path = xformat("file:%s", file);
+	} else if (key->lookup != LOOKUP_NONE && key->lookup != LOOKUP_SOURCE &&
+		   reader_expand_path(reader->source, text, &path, err) < 0) {
 		return -1;
+	}
 	if (schema_check(key, text, err) < 0)
 		return -1;
 	section_add(reader->section, key->name, span_of(path ? path : text), origin);

@@ -7,9 +7,8 @@
 #include "runtime/base/text.h"
 
 static const char *const methods[] = {
-	"GET",   "HEAD",   "OPTIONS",  "POST",      "PUT",   "PATCH", "DELETE",
-	"TRACE", "QUERY",  "PROPFIND", "PROPPATCH", "MKCOL", "COPY",  "MOVE",
-	"LOCK",  "UNLOCK", "REPORT",   "SEARCH",    "PURGE",
+	"GET",       "HEAD",  "OPTIONS", "POST", "PUT",  "PATCH",  "DELETE", "TRACE",  "PROPFIND",
+	"PROPPATCH", "MKCOL", "COPY",    "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH", "PURGE",
 };
 
 uint32_t method_bit(const char *method)

@@ -13,18 +13,28 @@ static const struct section_kind kinds[] = {
 	{ .name = "limits" },
 	{ .name = "network" },
 	{ .name = "egress", .named = true },
-	{ .name = "secret", .named = true, .reserved = true },
+	{ .name = "secret", .named = true },
 };
 
 static const struct keyword versions[] = { { "1", 1 }, { 0 } };
 static const struct keyword waivers[] = { { "landlock", WAIVE_LANDLOCK },
 					  { "sockets", WAIVE_SOCKETS },
+					  { "broker", WAIVE_BROKER },
 					  { 0 } };
 static const struct keyword switches[] = { { "yes", 1 },   { "no", 0 }, { "true", 1 },
 					   { "false", 0 }, { "on", 1 }, { "off", 0 },
 					   { "1", 1 },     { "0", 0 },  { 0 } };
-static const struct keyword defaults[] = { { "deny", 0 }, { 0 } };
-static const struct keyword protocols[] = { { "http", PROTOCOL_HTTP }, { 0 } };
+static const struct keyword defaults[] = {
+	{ "deny", OTHERWISE_DENY }, { "ask", OTHERWISE_ASK }, { "open", OTHERWISE_OPEN }, { 0 }
+};
+static const struct keyword off_switches[] = {
+	{ "yes", 0 }, { "no", 1 }, { "true", 0 }, { "false", 1 }, { 0 }
+};
+static const struct keyword protocols[] = {
+	{ "http", PROTOCOL_HTTP },         { "tcp", PROTOCOL_TCP },
+	{ "graphql", PROTOCOL_GRAPHQL },   { "mcp", PROTOCOL_MCP },
+	{ "json-rpc", PROTOCOL_JSON_RPC }, { 0 }
+};
 static const struct keyword accesses[] = { { "read-only", ACCESS_READ_ONLY },
 					   { "read-write", ACCESS_READ_WRITE },
 					   { "full", ACCESS_FULL },
@@ -35,6 +45,7 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 
 #define POLICY(field) offsetof(struct policy, field)
 #define EGRESS(field) offsetof(struct egress_section, field)
+#define SECRET(field) offsetof(struct secret_section, field)
 
 /* clang-format off */
 static const struct key keys[] = {
@@ -79,8 +90,20 @@ static const struct key keys[] = {
 	  "a PEM file also trusted when verifying servers", .lookup = LOOKUP_PEM },
 	{ "network", "stand_ins", SHAPE_ONE, value_stand_ins, POLICY(stand_ins),
 	  .help = "the IPv4 range that names resolve to inside" },
-	{ "network", .name = "use" },
-	{ "network", .name = "upstream_proxy" },
+	{ "network", "use", SHAPE_WORDS, value_ignored,
+	  .help = "ready-made rule sets" },
+	{ "network", "ask_timeout", SHAPE_ONE, value_duration, POLICY(ask_timeout_ms),
+	  .help = "how long a request waits for approval" },
+	{ "network", "idle_timeout", SHAPE_ONE, value_duration, POLICY(idle_timeout_ms),
+	  .help = "how long an HTTP connection may go without a request" },
+	{ "network", "upstream_proxy", SHAPE_ONE, value_proxy, POLICY(proxy),
+	  .help = "an HTTP proxy through which everything is dialled" },
+	{ "network", "proxy_credentials", SHAPE_ONE, value_source, POLICY(proxy.credentials),
+	  "where its USER:PASSWORD is read, as for a secret", .lookup = LOOKUP_SOURCE },
+	{ "network", "no_proxy", SHAPE_WORDS, value_host, POLICY(proxy.exceptions),
+	  .help = "hosts that are dialled directly" },
+	{ "network", "inference", SHAPE_ONE, value_choice, POLICY(inference_off),
+	  "no closes the route of 'cordon inference set'", .keywords = off_switches },
 
 	{ "egress", "host", SHAPE_WORDS, value_host, EGRESS(hosts),
 	  .help = "names, wildcards, addresses or ranges" },
@@ -102,7 +125,23 @@ static const struct key keys[] = {
 	  .help = "dial exactly this, with no lookup" },
 	{ "egress", "private", SHAPE_WORDS, value_private, EGRESS(private_ranges),
 	  .help = "ranges that are not public, which these names may resolve to" },
-	{ "egress", .name = "websocket" },
+	{ "egress", "websocket", SHAPE_ONE, value_choice, EGRESS(websocket),
+	  "an allowed request may upgrade", .keywords = switches },
+	{ "egress", "allow_call", SHAPE_LINES, value_call, EGRESS(allow_calls),
+	  .help = "a GraphQL operation, or an MCP or JSON-RPC method, to allow" },
+	{ "egress", "deny_call", SHAPE_LINES, value_call, EGRESS(deny_calls),
+	  .help = "one to deny, whatever allows it" },
+
+	{ "secret", "from", SHAPE_ONE, value_source, SECRET(source),
+	  "env:NAME, file:PATH, command:CMD or provider:NAME, read on the host", .lookup = LOOKUP_SOURCE },
+	{ "secret", "host", SHAPE_WORDS, value_host, SECRET(hosts),
+	  .help = "the only hosts that are sent the real value" },
+	{ "secret", "header", SHAPE_WORDS, value_entry, SECRET(headers),
+	  .help = "headers that it is put into, beside Authorization" },
+	{ "secret", "query", SHAPE_WORDS, value_entry, SECRET(query_keys),
+	  .help = "query keys that it is put into" },
+	{ "secret", "path", SHAPE_ONE, value_choice, SECRET(in_path),
+	  "it is put into the path too", .keywords = switches },
 };
 /* clang-format on */
 
@@ -111,21 +150,19 @@ const char *access_name(enum access access)
 	return access == ACCESS_NONE ? "none" : accesses[access - ACCESS_READ_ONLY].name;
 }
 
+const char *otherwise_name(unsigned otherwise)
+{
+	return defaults[otherwise].name;
+}
+
 const struct section_kind *schema_find_section(const char *kind, struct error *err)
 {
 	struct suggestion near = { .typed = kind };
 
 	for (size_t i = 0; i < COUNT(kinds); i++) {
-		if (strcmp(kinds[i].name, kind) != 0) {
-			suggestion_offer(&near, kinds[i].name);
-		} else if (kinds[i].reserved) {
-			error_set(err, 0,
-				  "[%s] is not supported by this version of Cordon; remove it",
-				  kind);
-			return NULL;
-		} else {
+		if (strcmp(kinds[i].name, kind) == 0)
 			return &kinds[i];
-		}
+		suggestion_offer(&near, kinds[i].name);
 	}
 	error_set(err, 0, "unknown section [%s]", kind);
 	if (near.best)

@@ -12,7 +12,15 @@ enum shape {
 };
 
 /* What the loader has to look up on the host for a value. */
-enum lookup { LOOKUP_NONE, LOOKUP_GRANT, LOOKUP_MASK, LOOKUP_DEVICE, LOOKUP_PROGRAM, LOOKUP_PEM };
+enum lookup {
+	LOOKUP_NONE,
+	LOOKUP_GRANT,
+	LOOKUP_MASK,
+	LOOKUP_DEVICE,
+	LOOKUP_PROGRAM,
+	LOOKUP_PEM,
+	LOOKUP_SOURCE
+};
 
 struct keyword {
 	const char *name;
@@ -39,8 +47,7 @@ struct key {
 
 struct section_kind {
 	const char *name;
-	bool named;    /* written [KIND NAME]; it replaces an inherited section of that name */
-	bool reserved; /* part of the format, but not of this version */
+	bool named; /* written [KIND NAME]; it replaces an inherited section of that name */
 };
 
 /* These take names in lower case with underscores. An error suggests what was meant. */

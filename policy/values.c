@@ -166,3 +166,41 @@ int value_private(const struct parsing *parsing, struct error *err)
 			    parsing->entry.value);
 	return 0;
 }
+
+int value_call(const struct parsing *parsing, struct error *err)
+{
+	struct call_rules *rules = parsing->field;
+	struct call_rule *rule = list_append(parsing->arena, rules);
+
+	rule->origin = parsing->entry.origin;
+	return call_rule_parse(parsing->arena, parsing->entry.value, rule, err);
+}
+
+/* These two do not repeat a bad value, which may be the secret itself. */
+
+int value_source(const struct parsing *parsing, struct error *err)
+{
+	struct span kind, rest;
+
+	if (!span_split(span_of(parsing->entry.value), ':', &kind, &rest) || rest.length == 0 ||
+	    !(span_is(kind, "env") || span_is(kind, "file") || span_is(kind, "command") ||
+	      span_is(kind, "provider")))
+		return fail(err, 0,
+			    "'%s' names where the value is kept, never the value; write env:NAME, "
+			    "file:PATH, command:CMD or provider:NAME",
+			    parsing->key->name);
+	return value_entry(parsing, err);
+}
+
+int value_proxy(const struct parsing *parsing, struct error *err)
+{
+	struct proxy *proxy = parsing->field;
+
+	if (!url_parse(span_of(parsing->entry.value), &proxy->url) || proxy->url.secure ||
+	    proxy->url.rest.length > 1)
+		return fail(err, 0,
+			    "'upstream_proxy' is not a plain HTTP proxy; write it like "
+			    "http://proxy.corp:3128 or http://USER:PASSWORD@proxy.corp:3128");
+	proxy->origin = parsing->entry.origin;
+	return 0;
+}

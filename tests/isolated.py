@@ -46,6 +46,16 @@ def set_up_namespaces(folder):
         run(f"mount --bind {copy} {path}")
 
 
+def start_target():
+    target = subprocess.Popen(["unshare", "--net", sys.executable, "/tmp/source/tests/target.py"], stdout=subprocess.PIPE)
+    target.stdout.readline()
+    run(f"ip link add near type veth peer name far netns {target.pid}")
+    run("ip address add 192.0.2.10/24 dev near")
+    run("ip link set near up")
+    for command in ("address add 192.0.2.20/24 dev far", "address add 192.0.2.21/24 dev far", "link set far up"):
+        run(f"nsenter --target {target.pid} --net ip {command}")
+
+
 def run_as_init(command, environment):
     """As PID 1, reaps the keepers that their clients leave behind."""
     child = subprocess.Popen(command, env=environment, cwd="/tmp/source")
@@ -58,6 +68,7 @@ def run_as_init(command, environment):
 def inside(folder, is_root, arguments):
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     set_up_namespaces(folder)
+    start_target()
     environment = {
         "PATH": "/tmp/prefix/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
         "HOME": "/tmp",

@@ -6,7 +6,9 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 void close_fd(int *fd)
@@ -42,6 +44,11 @@ int fd_set_nonblocking(int fd)
 	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
+void socket_reset_on_close(int socket)
+{
+	setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
+}
+
 int fd_write_all(int fd, struct span data)
 {
 	while (data.length > 0) {
@@ -71,6 +78,26 @@ int fd_read_all(int fd, size_t most, struct buffer *into)
 	}
 	errno = EFBIG;
 	return -1;
+}
+
+enum { SEALS = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK };
+
+int fd_seal(struct span data)
+{
+	auto_fd int fd = memfd_create("cordon", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0 || fd_write_all(fd, data) < 0 || fcntl(fd, F_ADD_SEALS, SEALS) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+int fd_read_sealed(int fd, size_t most, struct buffer *into)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	if (seals < 0 || (seals & SEALS) != SEALS || lseek(fd, 0, SEEK_SET) < 0)
+		return -1;
+	return fd_read_all(fd, most, into);
 }
 
 void fd_close_others(const int *keep, size_t count)

@@ -32,11 +32,21 @@ struct fd_path fd_path(int fd);
 
 int fd_set_nonblocking(int fd);
 
+/* Makes close() send a reset, so that the peer cannot take what it got for the whole. */
+void socket_reset_on_close(int socket);
+
 /* Writes everything, waiting for room if the descriptor is non-blocking. */
 int fd_write_all(int fd, struct span data);
 
 /* Reads to the end; fails with EFBIG past `most` bytes. */
 int fd_read_all(int fd, size_t most, struct buffer *into);
+
+/* A memfd that holds `data` for good. */
+int fd_seal(struct span data);
+
+/* Reads one from its start. The seals show that it is a memfd, which cannot make its reader wait.
+ */
+int fd_read_sealed(int fd, size_t most, struct buffer *into);
 
 /* Closes every descriptor from 3 up that is not listed. */
 void fd_close_others(const int *keep, size_t count);

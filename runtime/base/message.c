@@ -2,9 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -17,8 +15,6 @@ struct header {
 	uint32_t id;
 	uint32_t spilled; /* the last descriptor holds the body */
 };
-
-enum { SEALS = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK };
 
 union control {
 	struct cmsghdr header;
@@ -155,20 +151,7 @@ static int spill(struct span body)
 		return -1;
 	}
 
-	auto_fd int fd = memfd_create("cordon-message", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (fd < 0 || fd_write_all(fd, body) < 0 || fcntl(fd, F_ADD_SEALS, SEALS) < 0)
-		return -1;
-	return take_fd(&fd);
-}
-
-/* The seals show that the descriptor is a memfd, which cannot make its reader wait. */
-static int read_spilled(int fd, struct buffer *body)
-{
-	int seals = fcntl(fd, F_GET_SEALS);
-
-	if (seals < 0 || (seals & SEALS) != SEALS || lseek(fd, 0, SEEK_SET) < 0)
-		return -1;
-	return fd_read_all(fd, MESSAGE_BODY_MAX, body);
+	return fd_seal(body);
 }
 
 int message_send(int socket, const struct message *message)
@@ -258,7 +241,7 @@ int message_receive(int socket, struct message *message)
 	}
 	/* Descriptors lost to a full table cost this message, not the conversation. */
 	if (header.spilled)
-		message->malformed = read_spilled(spilled, &message->body) < 0;
+		message->malformed = fd_read_sealed(spilled, MESSAGE_BODY_MAX, &message->body) < 0;
 	else
 		buffer_add(&message->body, landing, (size_t)got - sizeof(header));
 	return 1;

@@ -17,7 +17,7 @@
 #include "runtime/base/message.h"
 #include "runtime/base/path.h"
 
-static int helper_find(const char *name, char **ret_path, struct error *err)
+int helper_folder(char **ret_folder, struct error *err)
 {
 	char self[PATH_MAX];
 	ssize_t length = readlink("/proc/self/exe", self, sizeof(self) - 1);
@@ -28,8 +28,7 @@ static int helper_find(const char *name, char **ret_path, struct error *err)
 
 	bool is_helper =
 		span_find(span_of(self), span_of("/libexec/cordon/cordon-")) < (size_t)length;
-	auto_free char *relative = xformat(is_helper ? "../%s" : "../../libexec/cordon/%s", name);
-	*ret_path = path_clean(self, relative);
+	*ret_folder = path_clean(self, is_helper ? ".." : "../../libexec/cordon");
 	return 0;
 }
 
@@ -64,11 +63,12 @@ static int spawn(const char *path, int socket, pid_t *ret_pid)
 int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error *err)
 {
 	auto_fd int ours = -1, theirs = -1;
-	auto_free char *path = NULL;
+	auto_free char *folder = NULL;
 
-	if (helper_find(name, &path, err) < 0 || message_socket_pair(&ours, &theirs, err) < 0)
+	if (helper_folder(&folder, err) < 0 || message_socket_pair(&ours, &theirs, err) < 0)
 		return -1;
 
+	auto_free char *path = path_clean(folder, name);
 	int code = spawn(path, theirs, ret_pid);
 	if (code != 0) {
 		error_set(err, code, "cannot start %s", path);

@@ -14,6 +14,9 @@ enum { HELPER_SOCKET = 3 };
  */
 int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error *err);
 
+/* Where this program's helpers are, and bin/cordon beside them. */
+int helper_folder(char **ret_folder, struct error *err);
+
 /* In a helper: ends it with a word of advice if a person, and not Cordon, has started it. */
 void helper_check_started(void);
 

@@ -9,35 +9,41 @@ enum message_type {
 	MSG_STOP = 1, /* client to keeper: nothing */
 	MSG_ERROR,    /* any reply: an error */
 
-	/* Client to keeper */
-	MSG_START,  /* name, whether throwaway, folders: authority, state, settings, home; folder,
-		       lock */
+	/* Client to keeper. Those without a word on their answer get MSG_DONE. */
+	MSG_START,  /* name, whether throwaway, CA's folder, struct host_folders; folder, lock,
+		       vaults */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
-	MSG_RELOAD, /* how the stored policy has changed; answered by MSG_DONE */
-	MSG_EXEC,   /* job, timeout, variables, the caller's environment */
-	MSG_SIGNAL, /* signal, whether the command has to end; the keeper passes it to init */
-	MSG_ADOPT,  /* ; outputs that background processes still hold */
+	MSG_RELOAD, /* how the stored policy has changed, which vaults follow; those vaults */
+	MSG_EXEC, /* job, timeout, variables, the caller's environment; MSG_STARTED, MSG_FINISHED */
+	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
+	MSG_ADOPT,   /* ; outputs that background processes still hold. Not answered */
+	MSG_OWN,     /* whether the sandbox is to be deleted if this connection ends */
+	MSG_DECIDE,  /* a waiting request's id, whether it is approved */
+	MSG_FORWARD, /* whether it is detached; a listening socket. If not, MSG_DONE again at its
+			end */
+	MSG_UNFORWARD, /* port */
 
 	/* Client to cordon-trust; answered by MSG_DONE */
-	MSG_TRUST, /* the CA's folder, the host's bundle of roots; the folder that the first is
+	MSG_TRUST, /* the CA's folder, the host's bundle, more roots; the folder that the first is
 		      relative to */
 
 	/* Keeper to client */
-	MSG_DONE,  /* nothing */
-	MSG_STATE, /* keeper's pid, Landlock ABI, start time, commands running; the sandbox's /proc
-		    */
+	MSG_DONE,     /* nothing */
+	MSG_STATE,    /* what the keeper knows, as JSON; the sandbox's /proc
+		       */
 	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON */
 
 	/* Keeper to init, before it sets the sandbox up */
 	MSG_GRANT, /* kind, path, alias, origin; the tree, if the keeper has opened it */
-	MSG_PLAN,  /* name, folder, CA's folder, first stand-in, whether ptrace, whether Landlock */
+	MSG_PLAN,  /* name, folder, CA's folder, first stand-in, enum filter, whether Landlock */
 
 	/* Keeper to init; the id is the command's */
-	MSG_SPAWN, /* job, environment */
-	MSG_KILL,  /* enum reach */
+	MSG_SPAWN,   /* job, environment */
+	MSG_KILL,    /* enum reach */
+	MSG_SOCKETS, /* nothing; answered by MSG_SOCKETS with a TCP socket of each family */
 
 	/* Init, or a command before it executes, to keeper */
-	MSG_READY,   /* ; seccomp listener, door, DNS socket, /proc */
+	MSG_READY,   /* ; door, lobby, raw socket, DNS socket, /proc, and any seccomp listener */
 	MSG_STARTED, /* ; outer ends of the streams (see job.h); the keeper passes it to the client
 		      */
 	MSG_FAILED,  /* an error: why the command cannot run */
@@ -45,12 +51,20 @@ enum message_type {
 
 	/* Keeper to egress */
 	MSG_SETUP,  /* sandbox name, uid, gid; CA key, DNS socket, the socket for what follows */
-	MSG_POLICY, /* the policy as JSON; answered by MSG_DONE */
-	MSG_CONNECTION, /* host, port, programs; the socket. The id is the connecting command's */
+	MSG_POLICY, /* the policy as JSON; vaults. Answered by MSG_DONE */
+	MSG_CONNECTION, /* host, port, programs, command; the caller's connection, to be inspected
+			 */
+	MSG_DIAL,       /* the same without the socket; answered by MSG_DIALLED under the same id */
+	MSG_JOIN,       /* ; the caller's connection, unless it has given up */
+	MSG_PAIR,       /* ; two connections to join */
+	MSG_ANSWER,     /* whether the request with this id is approved, why */
 
 	/* Egress to keeper, on a socket of their own, on which egress may block */
-	MSG_NAME, /* a name; answered by MSG_NAME with its stand-in address */
-	MSG_NOTE, /* one or more of: a command's id, a note for the journal */
+	MSG_NAME,     /* a name; answered by MSG_NAME with its stand-in address */
+	MSG_NOTE,     /* one or more of: a command's id, a note for the journal */
+	MSG_DIALLED,  /* 0 or an errno value */
+	MSG_ASK,      /* a note of what waits for approval */
+	MSG_WITHDRAW, /* nothing */
 };
 
 /* How much of a command MSG_KILL ends. */

@@ -3,13 +3,14 @@
 
 #include "runtime/client/session.h"
 
-/* Sets *ret_needs_restart if the running sandbox keeps some part of the old policy. */
-int amend_replace(struct session *session, const struct policy *policy, const char *source,
-		  bool *ret_needs_restart, struct error *err);
+/* Whether the two differ in what is fixed when a sandbox starts. */
+bool amend_needs_restart(const struct policy *running, const struct policy *stored);
 
-/*
- * Adds the section named after `target`, which is HOST or HOST:PORTS, or amends the one that there
- * is. `settings` are its further keys, as KEY=VALUE.
- */
+/* Reads the policy's secrets anew. `label` is what the sandbox's profile is then called. */
+int amend_replace(struct session *session, const struct policy *policy, const char *label,
+		  struct error *err);
+
+/* See policy/edit.h. */
 int amend_allow(struct session *session, const char *target, const struct strings *settings,
 		struct error *err);
+int amend_revoke(struct session *session, const char *target, struct error *err);

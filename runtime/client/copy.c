@@ -10,6 +10,7 @@
 #include "runtime/client/exec.h"
 #include "runtime/files/inner.h"
 #include "runtime/files/send.h"
+#include "runtime/isolate/layout.h"
 
 enum { PIPE_BYTES = 1 << 20, MESSAGES_BYTES_MAX = 1 << 20 };
 
@@ -129,6 +130,16 @@ static char *describe(struct copy_end end)
 			     xstrdup(end.path);
 }
 
+static bool is_into_itself(struct copy_end from, struct copy_end to)
+{
+	auto_free char *source = path_clean(SANDBOX_WORKSPACE, from.path);
+	auto_free char *target = path_clean(SANDBOX_WORKSPACE, to.path);
+
+	return from.session && to.session &&
+	       strcmp(from.session->sandbox.name, to.session->sandbox.name) == 0 &&
+	       path_within(target, source);
+}
+
 int copy_tree(struct copy_end from, struct copy_end to, const struct copy_options *options,
 	      struct error *err)
 {
@@ -140,6 +151,8 @@ int copy_tree(struct copy_end from, struct copy_end to, const struct copy_option
 	auto_inner struct inner sending = INNER_NONE, receiving = INNER_NONE;
 	int result = 0;
 
+	if (is_into_itself(from, to))
+		return fail(err, 0, "cannot copy '%s' into itself, at '%s'", source, target);
 	fd_raise_limit();
 	if (from.session)
 		result = inner_start(&sending, from, JOB_SEND, label, NULL, err);

@@ -5,6 +5,7 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
+#include "runtime/client/amend.h"
 #include "runtime/client/link.h"
 #include "runtime/isolate/landlock.h"
 #include "runtime/isolate/namespaces.h"
@@ -30,27 +31,18 @@ int describe_sandbox(struct session *session, json_t **ret_description, struct e
 	return 0;
 }
 
-struct state {
-	uint64_t keeper, landlock_abi, commands;
-	const char *started;
-	int proc;
-};
-
-/* Returns 1, or 0 if the sandbox is not running. *state points into *reply. */
-static int ask_state(struct session *session, struct message *reply, struct state *state,
-		     struct error *err)
+int describe_state(struct session *session, json_t **ret_state, int *ret_proc, struct error *err)
 {
-	int answered =
-		link_ask(session, false, &(struct message){ .type = MSG_STATUS }, reply, err);
+	auto_message struct message reply = { 0 };
 
-	if (answered <= 0)
-		return answered;
-	state->keeper = message_get_number(reply, INT32_MAX);
-	state->landlock_abi = message_get_number(reply, INT32_MAX);
-	state->started = message_get_text(reply);
-	state->commands = message_get_number(reply, UINT32_MAX);
-	state->proc = reply->fd_count > 0 ? reply->fds[0] : -1;
-	return 1;
+	if (link_ask(session, false, &(struct message){ .type = MSG_STATUS }, &reply, err) < 0)
+		return -1;
+
+	struct span text = message_get_span(&reply);
+	*ret_state = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
+	if (ret_proc)
+		*ret_proc = message_take_fd(&reply);
+	return 0;
 }
 
 static json_t *paths_of(const struct entries *entries)
@@ -70,34 +62,44 @@ static json_t *layers_of(const struct policy *policy, uint64_t abi)
 	return must(json_pack("{s:[sssssss], s:i, s:b, s:i, s:b, s:b, s:b, s:b, s:b}", "namespaces",
 			      "user", "mount", "pid", "network", "ipc", "uts", "cgroup", "host_uid",
 			      (int)identity_choose().uid, "landlock", abi > 0, "landlock_abi",
-			      (int)abi, "seccomp", true, "no_capabilities", true, "broker", true,
-			      "host_sockets_blocked", !sockets_exposed, "ptrace",
-			      policy->ptrace.value));
+			      (int)abi, "seccomp", true, "no_capabilities", true, "broker",
+			      !(policy->waivers.value & WAIVE_BROKER), "host_sockets_blocked",
+			      !sockets_exposed, "ptrace", policy->ptrace.value));
 }
 
+/* A running sandbox has the network rules that are stored, and the rest as it was at its start. */
 int describe_details(struct session *session, json_t *description, struct error *err)
 {
-	auto_message struct message reply = { 0 };
-	auto_policy struct policy *policy = NULL;
-	struct state state = { .landlock_abi = (uint64_t)landlock_abi() };
-	int running = ask_state(session, &reply, &state, err);
+	static const char *const copied[] = { "started", "keeper_pid", "commands" };
+	auto_policy struct policy *stored = NULL, *started = NULL;
+	json_auto_t *state = NULL;
 
-	if (running < 0 || session_read_policy(session, &policy, err) < 0)
+	if (describe_state(session, &state, NULL, err) < 0 ||
+	    session_read_policy(session, &stored, err) < 0 ||
+	    (state && policy_from_stored(json_object_get(state, "policy"), &started, err) < 0))
 		return -1;
-	if (running) {
-		json_put_text(description, "started", state.started);
-		json_put_number(description, "keeper_pid", state.keeper);
-		json_put_number(description, "commands", state.commands);
-	}
+
+	const struct policy *policy = started ? started : stored;
+	for (size_t i = 0; state && i < COUNT(copied); i++)
+		json_object_set(description, copied[i], json_object_get(state, copied[i]));
+	json_object_set_new(description, "needs_restart",
+			    json_boolean(amend_needs_restart(policy, stored)));
 	json_put_number(description, "exec_timeout_ms", policy->exec_timeout_ms);
 	json_object_set_new(description, "read", paths_of(&policy->read));
 	json_object_set_new(description, "write", paths_of(&policy->write));
 
 	json_t *egress = json_member_array(description, "egress");
-	for (size_t i = 0; i < policy->egress.count; i++)
+	for (size_t i = 0; i < stored->egress.count; i++)
 		json_array_append_new(
-			egress, json_string(policy->egress.items[i].heading + sizeof("egress")));
-	json_object_set_new(description, "enforced", layers_of(policy, state.landlock_abi));
+			egress, json_string(stored->egress.items[i].heading + sizeof("egress")));
+
+	json_t *secrets = json_member_array(description, "secrets");
+	for (size_t i = 0; i < stored->secrets.count; i++)
+		json_array_append_new(secrets, json_string(stored->secrets.items[i].name));
+	json_put_text(description, "default", otherwise_name(stored->otherwise.value));
+	json_object_set_new(description, "enforced",
+			    layers_of(policy, state ? json_number(state, "landlock_abi") :
+						      (uint64_t)landlock_abi()));
 	return 0;
 }
 
@@ -131,18 +133,17 @@ static json_t *describe_process(int proc, pid_t pid)
 
 int describe_processes(struct session *session, json_t **ret_processes, struct error *err)
 {
-	auto_message struct message reply = { 0 };
-	struct state state = { .proc = -1 };
+	json_auto_t *state = NULL;
+	auto_fd int proc = -1;
 	uint64_t pid;
 
-	if (ask_state(session, &reply, &state, err) < 0)
+	if (describe_state(session, &state, &proc, err) < 0)
 		return -1;
 
-	auto_dir DIR *dir = state.proc < 0 ? NULL : dir_open(state.proc, ".");
+	auto_dir DIR *dir = proc < 0 ? NULL : dir_open(proc, ".");
 	*ret_processes = must(json_array());
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
 		if (span_to_number(span_of(entry->d_name), INT32_MAX, &pid))
-			json_array_append_new(*ret_processes,
-					      describe_process(state.proc, (pid_t)pid));
+			json_array_append_new(*ret_processes, describe_process(proc, (pid_t)pid));
 	return 0;
 }

@@ -124,8 +124,10 @@ static bool in_string(struct escapes *filter, unsigned char byte, struct buffer 
 		return false;
 	} else if (byte == ESC) {
 		filter->state = IN_STRING_ESCAPE;
-	} else if (byte == CAN || byte == SUB) {
+	} else if (byte == CAN || byte == SUB ||
+		   byte == '\n') { /* or it could swallow all that follows */
 		release(filter, false, out);
+		return byte != '\n';
 	} else {
 		hold(filter, byte);
 	}

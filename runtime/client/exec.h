@@ -33,6 +33,7 @@ struct exec_result {
 	uint64_t timed_out_after; /* milliseconds, or 0 */
 	struct error failure;     /* why it never ran or was cut short; else its text is empty */
 	json_t *denials;          /* an array of journal records */
+	bool interrupted;         /* by Ctrl-C at the caller's terminal */
 };
 
 void exec_result_free(struct exec_result *result);

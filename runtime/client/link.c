@@ -12,6 +12,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
+#include "runtime/client/secrets.h"
 #include "runtime/client/trust.h"
 
 enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000 };
@@ -59,26 +60,44 @@ int link_receive(struct session *session, struct message *reply, struct error *e
 	return -1;
 }
 
+static int put_host_folders(const struct store *store, struct message *start, struct error *err)
+{
+	auto_free char *state = NULL, *helpers = NULL, *settings = profile_settings_folder();
+	auto_free char *here = store->path[0] == '/' ? NULL : getcwd(NULL, 0);
+	auto_free char *named = xformat("%s/%s", here ? here : "", store->path);
+
+	if (store_real_path(store, &state, err) < 0 || helper_folder(&helpers, err) < 0)
+		return -1;
+
+	auto_free char *program = path_clean(helpers, "../../bin/cordon");
+	const char *const folders[] = { state, named, settings, path_home(), program, helpers };
+	for (size_t i = 0; i < COUNT(folders); i++)
+		message_put_text(start, folders[i]);
+	return 0;
+}
+
 static int describe_start(struct session *session, struct message *start, struct error *err)
 {
-	auto_free char *state = NULL, *settings = profile_settings_folder();
-	const char *authority;
+	const struct sandbox *sandbox = &session->sandbox;
+	auto_policy struct policy *policy = NULL;
 	int alive;
 
-	/* Taking the lock waits for a keeper that is on its way out. */
-	if (store_real_path(&session->store, &state, err) < 0 ||
-	    trust_prepare(&session->sandbox, &authority, err) < 0 ||
-	    sandbox_lock(&session->sandbox, LOCK_ALIVE, &alive, err) < 0)
+	if (sandbox_read_policy(sandbox, &policy, err) < 0 ||
+	    trust_prepare(sandbox, policy, false, err) < 0)
 		return -1;
-	message_put_text(start, session->sandbox.name);
-	message_put_number(start, session->sandbox.throwaway);
-	message_put_text(start, authority);
-	message_put_text(start, state);
-	message_put_text(start, settings);
-	message_put_text(start, path_home());
-	message_put_fd(start, fcntl(session->sandbox.folder, F_DUPFD_CLOEXEC, 0));
+	message_put_text(start, sandbox->name);
+	message_put_number(start, sandbox->throwaway);
+	message_put_text(start, trust_folder(sandbox, policy));
+	message_put_fd(start, fcntl(sandbox->folder, F_DUPFD_CLOEXEC, 0));
+
+	/* Taking the lock waits for a keeper that is on its way out. */
+	if (put_host_folders(&session->store, start, err) < 0 ||
+	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
+		return -1;
 	message_put_fd(start, alive);
-	return 0;
+	if (secrets_put(&session->store, policy, start, err) < 0)
+		return -1;
+	return secrets_put_inference(&session->store, start, err);
 }
 
 int link_prepare(struct session *session, struct error *err)
@@ -148,6 +167,14 @@ int link_ask(struct session *session, bool start, const struct message *request,
 			return -1;
 	}
 	return -1;
+}
+
+int link_own(struct session *session, bool owned, struct error *err)
+{
+	auto_message struct message order = { .type = MSG_OWN }, reply = { 0 };
+
+	message_put_number(&order, owned);
+	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 
 static bool hangs_up_within(int socket, int milliseconds)

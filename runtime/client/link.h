@@ -22,5 +22,8 @@ int link_ask(struct session *session, bool start, const struct message *request,
 
 int link_receive(struct session *session, struct message *reply, struct error *err);
 
+/* While a sandbox is owned, its keeper deletes it if this connection ends. */
+int link_own(struct session *session, bool owned, struct error *err);
+
 /* Returns once the keeper, if there is one, has ended. The caller holds LOCK_CHANGE. */
 int link_stop_keeper(struct session *session, struct error *err);

@@ -19,6 +19,7 @@ struct relay {
 	struct terminal terminal;
 	sigset_t saved_mask;
 	int signals;
+	bool interrupted;
 };
 
 bool relay_outputs_are_one(void)
@@ -77,6 +78,7 @@ static void pass_signal(struct relay *relay)
 		return;
 
 	int signal = (int)info.ssi_signo;
+	relay->interrupted |= signal == SIGINT && info.ssi_code == SI_KERNEL;
 	if (signal != SIGWINCH && signal != SIGCONT) {
 		exec_signal(relay->session, signal,
 			    signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT);
@@ -172,6 +174,7 @@ int relay_run(struct session *session, const struct exec_request *request,
 	/* A stalled reader must not make this process unkillable, nor a signal leave the terminal
 	 * raw. */
 	int waited = exec_wait(session, result, err);
+	result->interrupted = relay.interrupted;
 	if (!relay.terminal.raw)
 		release_signals(&relay);
 

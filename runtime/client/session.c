@@ -33,14 +33,14 @@ void session_close(struct session *session)
 	store_close(&session->store);
 }
 
-static int open_store(struct session *session, struct error *err)
+int session_open_store(struct session *session, struct error *err)
 {
 	return session->store.path ? 0 : store_open(&session->store, err);
 }
 
 int session_list(struct session *session, struct strings *names, struct error *err)
 {
-	if (open_store(session, err) < 0)
+	if (session_open_store(session, err) < 0)
 		return -1;
 	store_sweep(&session->store);
 	sandbox_list(&session->store, names);
@@ -69,7 +69,7 @@ static int suggest_name(struct session *session, const char *name, struct error 
 int session_find(struct session *session, const char *name, struct error *err)
 {
 	close_fd(&session->keeper);
-	if (open_store(session, err) < 0)
+	if (session_open_store(session, err) < 0)
 		return -1;
 	if (sandbox_open(&session->store, name, &session->sandbox, err) == 0)
 		return 0;
@@ -84,7 +84,8 @@ int session_load_policy(struct session *session, const char *profile, const char
 	auto_strings struct strings own = { 0 };
 	auto_free char *state = NULL;
 
-	if (open_store(session, err) < 0 || store_real_path(&session->store, &state, err) < 0)
+	if (session_open_store(session, err) < 0 ||
+	    store_real_path(&session->store, &state, err) < 0)
 		return -1;
 	problems = problems ? problems : &own;
 	*ret_policy = policy_load(&(struct policy_choice){ profile, file, state }, problems);
@@ -109,7 +110,7 @@ int session_create(struct session *session, const struct sandbox_spec *spec, str
 	whole.name = picked ? picked : spec->name;
 	whole.owner = identity.uid;
 	whole.group = identity.gid;
-	if (open_store(session, err) < 0)
+	if (session_open_store(session, err) < 0)
 		return -1;
 	return sandbox_make(&session->store, &whole, &session->sandbox, err);
 }

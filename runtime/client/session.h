@@ -29,6 +29,8 @@ extern const struct standing {
 
 const struct standing *standing_find(const char *name);
 
+int session_open_store(struct session *session, struct error *err);
+
 /* Every name that is listed, sorted. */
 int session_list(struct session *session, struct strings *names, struct error *err);
 

@@ -27,17 +27,22 @@ static const char *find_host_bundle(struct stat *status)
 	return "/dev/null";
 }
 
-static int run_helper(const struct sandbox *sandbox, const char *authority, const char *bundle,
-		      struct error *err)
+static int run_helper(const struct sandbox *sandbox, const struct policy *policy,
+		      const char *bundle, struct error *err)
 {
 	auto_message struct message request = { .type = MSG_TRUST }, reply = { 0 };
 	auto_fd int ours = -1;
+	auto_buffer struct buffer extra = { 0 };
 	pid_t pid;
 
 	if (helper_spawn("cordon-trust", &ours, &pid, err) < 0)
 		return -1;
-	message_put_text(&request, authority);
+	for (size_t i = 0; i < policy->authorities.count;
+	     i++) /* for TLS that passes through unread */
+		buffer_add_text(&extra, policy->authorities.items[i].resolved);
+	message_put_text(&request, trust_folder(sandbox, policy));
 	message_put_text(&request, bundle);
+	message_put_text(&request, buffer_text(&extra));
 	message_put_fd(&request, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
 	message_send(ours, &request);
 	message_receive(ours, &reply);
@@ -51,22 +56,28 @@ static int run_helper(const struct sandbox *sandbox, const char *authority, cons
 	return fail_within(err, "cannot make the CA of '%s'", sandbox->name);
 }
 
-int trust_prepare(const struct sandbox *sandbox, const char **ret_authority, struct error *err)
+/*
+ * Making a CA takes several times as long as starting a sandbox. Throwaways whose policy allows
+ * nothing need one only to be told so, and they share it.
+ */
+const char *trust_folder(const struct sandbox *sandbox, const struct policy *policy)
 {
-	auto_policy struct policy *policy = NULL;
+	bool closed = policy->egress.count + policy->authorities.count == 0 &&
+		      policy->otherwise.value == OTHERWISE_DENY;
+
+	return sandbox->throwaway && closed ? "../../authority" : "authority";
+}
+
+int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bool anew,
+		  struct error *err)
+{
+	auto_free char *written_last =
+		xformat("%s/public/" TRUST_JAVA, trust_folder(sandbox, policy));
 	struct stat host, ours;
 	const char *bundle = find_host_bundle(&host);
 
-	/*
-	 * Making a CA takes several times as long as starting a sandbox. Throwaways that may reach
-	 * nothing need one only to be told so, and they share it.
-	 */
-	if (sandbox->throwaway && sandbox_read_policy(sandbox, &policy, err) < 0)
-		return -1;
-	*ret_authority = policy && policy->egress.count == 0 ? "../../authority" : "authority";
-
-	auto_free char *written_last = xformat("%s/public/" TRUST_JAVA, *ret_authority);
-	if (fstatat(sandbox->folder, written_last, &ours, 0) == 0 && ours.st_mtime >= host.st_mtime)
+	if (!anew && fstatat(sandbox->folder, written_last, &ours, 0) == 0 &&
+	    ours.st_mtime >= host.st_mtime)
 		return 0;
-	return run_helper(sandbox, *ret_authority, bundle, err);
+	return run_helper(sandbox, policy, bundle, err);
 }

@@ -7,5 +7,9 @@
 
 #include "runtime/store/sandbox.h"
 
-/* Yields the CA's folder, as a path from the sandbox's. */
-int trust_prepare(const struct sandbox *sandbox, const char **ret_authority, struct error *err);
+/* The CA's folder, as a path from the sandbox's. */
+const char *trust_folder(const struct sandbox *sandbox, const struct policy *policy);
+
+/* With `anew`, writes the stores even if they are no older than the host's. */
+int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bool anew,
+		  struct error *err);

@@ -1,15 +1,17 @@
 #include "runtime/egress/back_http1.h"
 
 #include "runtime/egress/http1.h"
+#include "runtime/egress/proxy.h"
 
 struct back_http1 {
 	struct http1_reader reader;
 	struct http1_writer writer;
 	struct exchange *exchange;
+	char *proxy_fields;
 	bool reused, heard; /* it has served before; it has said something to this exchange */
 };
 
-static bool has_room(const struct upstream *upstream)
+static bool has_room(const struct upstream *upstream, const struct exchange *exchange)
 {
 	return upstream->load == 0;
 }
@@ -20,7 +22,8 @@ static void attach(struct upstream *upstream, struct exchange *exchange)
 
 	back->exchange = exchange;
 	back->heard = false;
-	back->writer = (struct http1_writer){ .can_chunk = true };
+	back->writer =
+		(struct http1_writer){ .can_chunk = true, .proxy_fields = back->proxy_fields };
 }
 
 /* Unless both messages were whole, the two ends no longer agree on where the next one starts. */
@@ -44,19 +47,25 @@ static int read_response(struct upstream *upstream, struct back_http1 *back, str
 
 	int result = http1_read(&back->reader, to_head ? HTTP1_RESPONSE_TO_HEAD : HTTP1_RESPONSE,
 				&upstream->server.in, response, err);
-	if (result < 0 || !response->has_head || response->status >= 200)
+	if (result < 0 || !response->has_head || response->status >= 200 || response->raw)
 		return result;
-	if (response->status == 101)
-		return fail(err, 0, "it switches protocols, which was not asked of it");
-	exchange->may_continue |= response->status == 100;
-	flow_free(response);
+	if (response->status != 101) {
+		exchange->may_continue |= response->status == 100;
+		flow_reset(response);
+		return 1;
+	}
+	if (!exchange->judged.is_websocket || !span_is_folded(response->upgrade, "websocket"))
+		return fail(err, 0, "it switches to a protocol that was not asked for");
+	flow_become_raw(&exchange->request);
+	flow_become_raw(response);
+	back->reader.until_close = true;
+	back->reader.keep_alive = false;
 	return 1;
 }
 
-static bool can_be_repeated(const struct flow *request)
+static bool is_idempotent(const struct flow *request)
 {
-	return request->ended && request->received == 0 && !span_is(request->method, "POST") &&
-	       !span_is(request->method, "PATCH");
+	return !span_is(request->method, "POST") && !span_is(request->method, "PATCH");
 }
 
 static void handle_end(struct upstream *upstream, struct back_http1 *back)
@@ -68,10 +77,9 @@ static void handle_end(struct upstream *upstream, struct back_http1 *back)
 	if (exchange->response.has_head && back->reader.until_close && !upstream->server.broken &&
 	    flow_end(&exchange->response, &err) == 0) {
 		upstream_finish(exchange);
-	} else if (back->reused && !back->heard && can_be_repeated(&exchange->request)) {
-		upstream_retry(
-			exchange); /* it closed an idle connection just as the request went out */
-	} else {
+	} else if (!back->reused || back->heard || !is_idempotent(&exchange->request) ||
+		   !upstream_retry(exchange)) {
+		/* Otherwise it closed an idle connection just as the request went out. */
 		error_set(&err, 0, "the server did not finish its response: %s",
 			  upstream->server.failure);
 		exchange_fail(exchange, err.text);
@@ -89,6 +97,9 @@ static bool advance(struct upstream *upstream)
 	if (exchange && stream_has_room(server))
 		progress |= http1_write(&back->writer, &exchange->request, &server->out);
 	progress |= stream_write(server);
+	if (exchange && exchange->request.raw && exchange->request.finished && !server->deaf &&
+	    buffer_length(&server->out) == 0)
+		stream_shut(server);
 	if (exchange && !flow_has_room(&exchange->response))
 		return progress;
 	if (buffer_length(&server->in) < HEAD_BYTES_MAX)
@@ -121,6 +132,7 @@ static void close_back(struct upstream *upstream)
 	struct back_http1 *back = upstream->back_state;
 
 	http1_reader_free(&back->reader);
+	free(back->proxy_fields);
 	free(back);
 }
 
@@ -128,6 +140,10 @@ void back_http1_open(struct upstream *upstream)
 {
 	static const struct back back = { has_room, attach, detach, advance, close_back };
 
+	struct back_http1 *state = xcalloc(1, sizeof(*state));
+
+	if (upstream->dial.through_proxy && upstream->dial.proxy_forwards)
+		state->proxy_fields = proxy_authorization(upstream->connection->egress);
 	upstream->back = &back;
-	upstream->back_state = xcalloc(1, sizeof(struct back_http1));
+	upstream->back_state = state;
 }

@@ -1,21 +1,20 @@
 #include "runtime/egress/connection.h"
 
-#include <sys/socket.h>
+#include <string.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/fd.h"
 #include "runtime/egress/front_http1.h"
+#include "runtime/egress/front_http2.h"
+#include "runtime/egress/proxied.h"
 #include "runtime/egress/tls.h"
 #include "runtime/egress/upstream.h"
 
 enum { TLS_HANDSHAKE_BYTE = 0x16, ROUNDS_MAX = 16, TICK_MS = 1000 };
 
-void connection_note(const struct connection *connection, struct note *note)
+static void connection_note(const struct connection *connection, struct note *note)
 {
-	const struct destination *to = &connection->to;
-
-	note->port = to->port;
-	note->fields[NOTE_HOST] = to->host.text;
-	note->fields[NOTE_BINARY] = to->programs.count > 0 ? to->programs.items[0] : NULL;
+	note_address(note, &connection->to);
 	egress_note(connection->egress, connection->command, note);
 }
 
@@ -29,7 +28,16 @@ static void refuse(struct connection *connection, const char *detail, const char
 
 void connection_expire_in(struct connection *connection, uint64_t milliseconds)
 {
+	uint64_t idle = connection->egress->policy->idle_timeout_ms;
+
+	if (idle > 0 && milliseconds > idle)
+		milliseconds = idle;
 	connection->deadline = milliseconds ? clock_milliseconds() + milliseconds : 0;
+}
+
+void connection_expire_when_idle(struct connection *connection)
+{
+	connection_expire_in(connection, connection->egress->policy->idle_timeout_ms);
 }
 
 static void end_exchanges(struct connection *connection)
@@ -43,8 +51,7 @@ static void end_exchanges(struct connection *connection)
 static void destroy(struct connection *connection)
 {
 	if (!connection->client.deaf && !connection->client.ended)
-		setsockopt(connection->client.socket, SOL_SOCKET, SO_LINGER,
-			   &(struct linger){ 1, 0 }, sizeof(struct linger));
+		socket_reset_on_close(connection->client.socket);
 	end_exchanges(connection);
 	stream_close(&connection->client);
 	event_drop(&connection->resume);
@@ -54,10 +61,30 @@ static void destroy(struct connection *connection)
 	free(connection);
 }
 
-static void begin_http(struct connection *connection)
+void connection_begin_http(struct connection *connection, bool is_http2)
 {
+	const struct egress *egress = connection->egress;
+	const struct url *backend = &egress->inference.backend;
+
+	connection->is_inference = egress->inference.endpoints &&
+				   !egress->policy->inference_off.value &&
+				   strcmp(connection->to.host.text, INFERENCE_HOST) == 0;
+	connection->server.host = connection->is_inference ? backend->host : connection->to.host;
+	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
+	connection->server_is_secure =
+		connection->is_inference ? backend->secure : connection->secure;
 	connection->state = CONNECTION_OPEN;
-	front_http1_open(connection);
+	(is_http2 ? front_http2_open : front_http1_open)(connection);
+}
+
+static bool tell_version(struct connection *connection)
+{
+	bool progress = stream_read(&connection->client);
+	struct span start = buffer_span(&connection->client.in);
+
+	if (start.length >= strlen("PRI ") || connection->client.ended)
+		connection_begin_http(connection, span_starts(start, "PRI "));
+	return progress;
 }
 
 static bool tell_protocol(struct connection *connection)
@@ -72,7 +99,7 @@ static bool tell_protocol(struct connection *connection)
 		stream_secure(&connection->client,
 			      tls_accept(connection->egress->tls, &connection->to.host));
 	} else if (first >= 0) {
-		begin_http(connection);
+		connection->state = CONNECTION_PLAIN;
 	}
 	return connection->state != CONNECTION_NEW;
 }
@@ -84,7 +111,7 @@ static bool shake_hands(struct connection *connection)
 	if (!stream_handshake(client))
 		return false;
 	if (!client->broken) {
-		begin_http(connection);
+		connection_begin_http(connection, tls_chose_http2(client->ssl));
 		return true;
 	}
 
@@ -140,8 +167,12 @@ static void on_resume(int fd, short what, void *connection)
 void connection_advance(void *argument)
 {
 	static bool (*const steps[])(struct connection *) = {
-		[CONNECTION_NEW] = tell_protocol, [CONNECTION_HANDSHAKING] = shake_hands,
-		[CONNECTION_OPEN] = carry,        [CONNECTION_CLOSING] = send_the_rest,
+		[CONNECTION_PROXIED] = proxied_read_destination,
+		[CONNECTION_PLAIN] = tell_version,
+		[CONNECTION_NEW] = tell_protocol,
+		[CONNECTION_HANDSHAKING] = shake_hands,
+		[CONNECTION_OPEN] = carry,
+		[CONNECTION_CLOSING] = send_the_rest,
 		[CONNECTION_LINGERING] = linger,
 	};
 	struct connection *connection = argument;
@@ -189,6 +220,7 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	connection->to = *to;
 	to->programs = (struct strings){ 0 };
 	connection->command = command;
+	connection->state = connection->to.port == 0 ? CONNECTION_PROXIED : CONNECTION_NEW;
 	TAILQ_INIT(&connection->exchanges);
 	LIST_INSERT_HEAD(&egress->connections, connection, link);
 	stream_open(&connection->client, egress->loop, socket, connection_advance, connection);
@@ -203,19 +235,24 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	connection_advance(connection);
 }
 
-void connections_review(struct egress *egress)
+void connections_review(struct egress *egress, bool inference_changed)
 {
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
 	     connection = next) {
-		struct exchange *exchange;
-		bool allowed = true;
-
 		next = LIST_NEXT(connection, link);
 		upstreams_drop_unused(connection);
-		TAILQ_FOREACH(exchange, &connection->exchanges, link)
-			allowed &= exchange_review(exchange);
-		if (!allowed)
+		/* Its backend may be another now. */
+		if (connection->is_inference &&
+		    (inference_changed || egress->policy->inference_off.value))
 			connection->state = CONNECTION_DEAD;
+		for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *after;
+		     exchange; exchange = after) {
+			after = TAILQ_NEXT(exchange, link);
+			if (connection->state == CONNECTION_DEAD)
+				exchange->ruling = (struct ruling){ 0 };
+			else if (!exchange_review(exchange))
+				connection->front->cut(connection, exchange);
+		}
 		connection_advance(connection);
 	}
 }

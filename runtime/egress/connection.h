@@ -12,8 +12,7 @@
 
 enum {
 	CONNECTIONS_MAX = 4096,
-	HEAD_MS = 60 * 1000,      /* for a handshake, or a head that has begun */
-	IDLE_MS = 10 * 60 * 1000, /* between requests; one in progress has no limit */
+	HEAD_MS = 60 * 1000, /* for a handshake, or a head that has begun */
 	LINGER_MS =
 		30 *
 		1000, /* reading what a refused client still sends, so that it hears the answer */
@@ -22,6 +21,7 @@ enum {
 /* The side that faces the sandbox, in one version of HTTP. */
 struct front {
 	bool (*advance)(struct connection *connection);
+	void (*cut)(struct connection *connection, struct exchange *exchange); /* may free it */
 	void (*close)(struct connection *connection);
 };
 
@@ -30,9 +30,16 @@ struct connection {
 	struct destination to;
 	uint32_t command;
 	struct stream client;
-	bool secure;
+	bool secure, is_http2;
+	bool serves_once;
+	bool is_inference;
+	struct destination server; /* the same as `to`, but for inference; it has no programs */
+	bool server_is_secure;
+	bool dials_each; /* a new connection to the server for each exchange at once */
 	enum connection_state {
+		CONNECTION_PROXIED, /* its destination is not known yet */
 		CONNECTION_NEW,
+		CONNECTION_PLAIN, /* nor its version of HTTP */
 		CONNECTION_HANDSHAKING,
 		CONNECTION_OPEN,
 		CONNECTION_CLOSING, /* once what is queued has been sent */
@@ -48,17 +55,19 @@ struct connection {
 	LIST_ENTRY(connection) link;
 };
 
-/* Takes the socket, and the destination's programs. */
+/* Takes the socket, and the destination's programs. A port of 0 means a proxy's client. */
 void connection_open(struct egress *egress, int socket, struct destination *to, uint32_t command);
 
-/* May free the connection. */
-void connection_advance(void *connection);
+/* The argument is the connection, which this may free. */
+void connection_advance(void *argument);
 
-/* Closes it after `milliseconds`, or with 0 never. */
+void connection_begin_http(struct connection *connection, bool is_http2);
+
+/* Closes it after `milliseconds`, or with 0 never. No wait is longer than the idle timeout. */
 void connection_expire_in(struct connection *connection, uint64_t milliseconds);
 
-/* Fills in the host, port and program. */
-void connection_note(const struct connection *connection, struct note *note);
+/* Between requests. One in progress has no limit. */
+void connection_expire_when_idle(struct connection *connection);
 
 /* The policy has changed: cuts off whatever it no longer allows. */
-void connections_review(struct egress *egress);
+void connections_review(struct egress *egress, bool inference_changed);

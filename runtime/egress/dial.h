@@ -17,7 +17,8 @@ enum {
 struct peer {
 	struct address address;
 	bool is_this_machine;
-	bool pinned; /* it came from a section's `address`, not from the name */
+	bool pinned;  /* it came from a section's `address`, not from the name */
+	bool unknown; /* only the proxy can look it up */
 };
 
 struct dial {
@@ -27,12 +28,19 @@ struct dial {
 	const struct egress_section *section;
 	void (*wake)(void *owner); /* the state has changed; never called from dial_start */
 	void *owner;
+	uint64_t patience_ms;
+	bool proxy_forwards; /* a proxy will be sent plain requests, so it needs no CONNECT */
 
 	enum { DIAL_PENDING, DIAL_CONNECTED, DIAL_FORBIDDEN, DIAL_FAILED } state;
 	int socket;       /* for the owner to take, once connected */
 	struct peer peer; /* the one connected to, or forbidden */
 	int cause;        /* an errno value, or 0 if the name did not resolve */
 
+	bool through_proxy;
+
+	bool awaits_tunnel;
+	int proxy_status;
+	struct buffer proxy_answer;
 	struct resolved candidates;
 	size_t tried;
 	struct inquiry inquiry;

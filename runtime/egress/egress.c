@@ -6,8 +6,7 @@
 
 enum { NOTES_BYTES_MAX = 32 * 1024 };
 
-/* Nothing may pass that cannot be written down. */
-static void report(const struct egress *egress, const struct message *message)
+void egress_report(const struct egress *egress, const struct message *message)
 {
 	if (message_send(egress->reports, message) < 0)
 		_exit(1);
@@ -20,7 +19,7 @@ static void send_notes(int fd, short what, void *argument)
 	if (buffer_length(&egress->notes.body) == 0)
 		return;
 	egress->notes.type = MSG_NOTE;
-	report(egress, &egress->notes);
+	egress_report(egress, &egress->notes);
 	buffer_truncate(&egress->notes.body, 0);
 }
 
@@ -41,7 +40,7 @@ bool egress_stand_in(struct egress *egress, const struct host *name, struct addr
 	auto_message struct message message = { .type = MSG_NAME };
 
 	message_put_span(&message, span_of(name->text));
-	report(egress, &message);
+	egress_report(egress, &message);
 	if (message_receive(egress->reports, &message) <= 0)
 		_exit(1);
 	*address = address_from_v4((uint32_t)message_get_number(&message, UINT32_MAX));

@@ -8,11 +8,14 @@
 
 #include "policy/policy.h"
 #include "runtime/base/loop.h"
+#include "runtime/egress/inference.h"
 #include "runtime/store/note.h"
 
 struct egress {
 	struct event_base *loop;
 	struct policy *policy;
+	json_t *secrets; /* their values, by name */
+	struct inference inference;
 	char *sandbox; /* for printed fixes; NULL if it is a throwaway */
 
 	int reports; /* to the keeper; blocking, so a flood of notes slows its own source */
@@ -24,7 +27,15 @@ struct egress {
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;
 	struct event *tick;
+	LIST_HEAD(, tunnel) tunnels;
+	size_t tunnel_count;
+	LIST_HEAD(, approval) approvals;
+	uint32_t last_approval;
+	size_t collected, window_growth; /* budgets that all exchanges share */
 };
+
+/* Ends egress if the keeper cannot be told: nothing may pass that is not written down. */
+void egress_report(const struct egress *egress, const struct message *message);
 
 /* A denial reaches the keeper before this returns; other notes, within this turn of the loop. */
 void egress_note(struct egress *egress, uint32_t command, const struct note *note);

@@ -5,6 +5,8 @@
 
 #include "policy/explain.h"
 #include "runtime/egress/connection.h"
+#include "runtime/egress/request.h"
+#include "runtime/egress/secrets.h"
 #include "runtime/egress/upstream.h"
 
 struct answer {
@@ -15,6 +17,7 @@ struct answer {
 static const struct answer denied = { 403, "Forbidden", "policy_denied" };
 static const struct answer malformed = { 400, "Bad Request", "bad_request" };
 static const struct answer too_large = { 431, "Request Header Fields Too Large", "bad_request" };
+static const struct answer body_too_large = { 413, "Content Too Large", "bad_request" };
 static const struct answer unreachable = { 502, "Bad Gateway", "upstream_failed" };
 
 struct exchange *exchange_new(struct connection *connection)
@@ -26,29 +29,48 @@ struct exchange *exchange_new(struct connection *connection)
 	return exchange;
 }
 
-static void write_note(struct exchange *exchange, enum note_verdict verdict, const char *detail,
-		       const char *fix)
+static struct note note_of(const struct exchange *exchange, enum note_verdict verdict,
+			   const char *detail, const char *fix)
 {
 	struct note note = { NOTE_HTTP, verdict,
 			     .fields = { [NOTE_METHOD] = exchange->request.method.data,
 					 [NOTE_PATH] = exchange->judged.target.path,
+					 [NOTE_PROTOCOL] =
+						 exchange->judged.is_websocket ? "websocket" : NULL,
 					 [NOTE_RULE] = exchange->ruling.origin,
 					 [NOTE_DETAIL] = detail,
 					 [NOTE_FIX] = fix } };
 
+	note_address(&note, &exchange->connection->to);
+	return note;
+}
+
+static void write_note(struct exchange *exchange, enum note_verdict verdict, const char *detail,
+		       const char *fix)
+{
+	struct note note = note_of(exchange, verdict, detail, fix);
+
 	exchange->noted = true;
-	connection_note(exchange->connection, &note);
+	egress_note(exchange->connection->egress, exchange->connection->command, &note);
+}
+
+static bool is_passed(const struct exchange *exchange)
+{
+	return exchange->ruling.decision == DECISION_ALLOW ||
+	       (exchange->ruling.decision == DECISION_ASK && exchange->approved);
 }
 
 static void note_passed(struct exchange *exchange, const char *trouble)
 {
-	bool audited = exchange->ruling.reason != REASON_ALLOWED;
+	bool audited = exchange->ruling.reason != REASON_ALLOWED && !exchange->approved;
 
-	if (exchange->noted || exchange->ruling.decision != DECISION_ALLOW)
+	if (exchange->noted || !is_passed(exchange))
 		return;
 
 	auto_free char *detail =
 		audited ? explain_ruling(&exchange->ruling, &exchange->judged) : NULL;
+	if (!trouble && exchange->approved)
+		trouble = "approved";
 	write_note(exchange, audited ? NOTE_AUDITED : NOTE_ALLOWED, detail ? detail : trouble,
 		   NULL);
 }
@@ -61,10 +83,15 @@ void exchange_note_allowed(struct exchange *exchange)
 void exchange_free(struct exchange *exchange)
 {
 	note_passed(exchange, "the client left before a server was reached");
+	if (exchange->state == EXCHANGE_ASKING && !exchange->noted)
+		write_note(exchange, NOTE_DENIED, "the client left before the user answered", NULL);
+	approval_withdraw(exchange->connection->egress, &exchange->approval);
+	exchange->connection->egress->collected -= exchange->collected;
 	upstream_detach(exchange);
 	TAILQ_REMOVE(&exchange->connection->exchanges, exchange, link);
 	flow_free(&exchange->request);
 	flow_free(&exchange->response);
+	mask_free(&exchange->mask);
 	free(exchange);
 }
 
@@ -73,8 +100,8 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 {
 	struct flow *response = &exchange->response;
 	json_auto_t *body = must(json_object());
-	struct error impossible;
 
+	approval_withdraw(exchange->connection->egress, &exchange->approval);
 	upstream_detach(exchange);
 	flow_discard(&exchange->request);
 	exchange->state = EXCHANGE_ANSWERED;
@@ -82,7 +109,6 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 		response->broken = !response->ended;
 		return;
 	}
-	exchange->is_local = true;
 	flow_free(response);
 	json_put_text(body, "error", answer->error);
 	json_put_text(body, "detail", detail);
@@ -90,8 +116,7 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	if (answer == &denied)
 		json_put_text(body, "rule", exchange->ruling.origin);
 	json_write(&response->body, body, 0);
-	flow_add_header(response, &response->headers, span_of("Content-Type"),
-			span_of("application/json"), &impossible);
+	flow_set_header(response, "Content-Type", "application/json");
 	response->status = answer->status;
 	response->reason = span_of(answer->reason);
 	response->length = buffer_length(&response->body);
@@ -120,116 +145,170 @@ void exchange_refuse_address(struct exchange *exchange, const struct peer *peer)
 	const struct connection *connection = exchange->connection;
 	auto_free char *detail =
 		explain_address(&connection->to, peer->address, peer->is_this_machine);
-	auto_free char *fix = explain_address_fix(&connection->to, peer->address,
-						  access_needed(exchange->judged.method),
+	auto_free char *fix = explain_address_fix(&exchange->ruling, &connection->to, peer->address,
 						  connection->egress->sandbox);
 
 	refuse(exchange, &denied, detail, fix);
 }
 
+/* What a server sent may be quoted in `detail`. */
 void exchange_fail(struct exchange *exchange, const char *detail)
 {
-	note_passed(exchange, detail);
-	answer_locally(exchange, &unreachable, detail, NULL);
+	auto_free char *masked = xstrdup(detail);
+
+	mask_in_place(&exchange->mask, masked, strlen(masked));
+	note_passed(exchange, masked);
+	answer_locally(exchange, &unreachable, masked, NULL);
 }
 
-/* A server may be chosen by Host alone, so it has to be the host that was checked. */
-static int check_authority(struct exchange *exchange, struct error *err)
+static const struct policy *rules_of(const struct exchange *exchange)
 {
-	const struct destination *to = &exchange->connection->to;
-	struct flow *request = &exchange->request;
-	struct host host = to->host;
-	uint16_t port = 0;
+	const struct connection *connection = exchange->connection;
 
-	if (request->authority.data &&
-	    (!authority_parse(request->authority, &host, &port) ||
-	     strcmp(host.text, to->host.text) != 0 || (port && port != to->port)))
-		return fail(err, 0, "the request is for '%.*s', but the connection is to %s",
-			    SPAN_ARGS(span_first(request->authority, 300)),
-			    authority_text(&to->host, to->port).text);
-
-	/* The usual port is spelled out only if it was: some requests carry a signature over Host.
-	 */
-	if (to->port != (exchange->connection->secure ? 443 : 80))
-		port = to->port;
-	request->authority = flow_keep(request, span_of(authority_text(&host, port).text));
-	return 0;
+	return connection->is_inference ? connection->egress->inference.endpoints :
+					  connection->egress->policy;
 }
 
-static void collect_overrides(struct exchange *exchange)
+const struct egress_section *exchange_section(const struct exchange *exchange)
 {
-	static const char *const names[] = { "x-http-method-override", "x-http-method",
-					     "x-method-override" };
-	struct flow *request = &exchange->request;
+	const struct connection *connection = exchange->connection;
 
-	for (size_t i = 0; i < request->headers.count; i++)
-		for (size_t j = 0; j < COUNT(names); j++)
-			if (header_is(request->headers.items[i].name, names[j]))
-				*list_append(&request->arena, &exchange->judged.overrides) =
-					request->headers.items[i].value.data;
+	return connection->is_inference ? &connection->egress->inference.dialling :
+					  exchange->ruling.section;
 }
 
-static int read_request(struct exchange *exchange, struct error *err)
+static void refuse_by_ruling(struct exchange *exchange, const char *detail)
 {
+	auto_free char *why =
+		detail ? xstrdup(detail) : explain_ruling(&exchange->ruling, &exchange->judged);
+	auto_free char *fix = exchange->connection->is_inference ?
+				      xstrdup("use an endpoint of the backend that 'cordon "
+					      "inference get' shows") :
+				      explain_fix(&exchange->ruling, &exchange->judged,
+						  exchange->connection->egress->sandbox);
+
+	refuse(exchange, &denied, why, fix);
+}
+
+static void allow(struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+	const struct egress *egress = connection->egress;
 	struct flow *request = &exchange->request;
-	struct request *judged = &exchange->judged;
+	struct error err;
 
-	judged->to = &exchange->connection->to;
-	judged->method = request->method.data;
-	if (span_is(request->method, "CONNECT"))
-		return fail(err, 0, "CONNECT would open a tunnel that no rule could see into");
-	if (target_parse(&request->arena, request->target, &judged->target, err) < 0)
-		return -1;
+	if (!connection->is_inference) {
+		secrets_apply(egress->policy, egress->secrets, &connection->to.host,
+			      connection->secure, request, &exchange->mask);
+	} else if (inference_apply(&egress->inference, request, &exchange->mask, &err) < 0) {
+		exchange_refuse_malformed(exchange, &err);
+		return;
+	}
+	if (exchange->mask.secrets.count > 0) { /* an echo has to be seen to be masked */
+		flow_set_header(request, "Accept-Encoding", "identity");
+		headers_remove(&request->headers, "sec-websocket-extensions");
+		exchange->response.mask = &exchange->mask;
+	}
+	exchange->state = EXCHANGE_ALLOWED;
+}
 
-	auto_free char *target =
-		judged->target.query ? xformat("%s?%s", judged->target.path, judged->target.query) :
-				       NULL;
-	request->target =
-		target ? flow_keep(request, span_of(target)) : span_of(judged->target.path);
-	collect_overrides(exchange);
-	for (size_t i = 0; i < judged->overrides.count; i++)
-		if (method_bit(judged->overrides.items[i]) == method_bit(""))
-			return fail(err, 0, "'%.40s' in a method-override header is not one method",
-				    judged->overrides.items[i]);
+static void on_answer(void *owner, bool approved, const char *detail)
+{
+	struct exchange *exchange = owner;
 
-	/* Other offers, h2c for one, are merely not passed on: the client then does without. */
-	if (span_is_folded(request->upgrade, "websocket"))
-		judged->upgrade = "websocket";
-	return 0;
+	exchange->approved = approved;
+	if (approved)
+		allow(exchange);
+	else
+		refuse_by_ruling(exchange, detail);
+	connection_advance(exchange->connection);
+}
+
+static void ask(struct exchange *exchange)
+{
+	auto_free char *detail = explain_ruling(&exchange->ruling, &exchange->judged);
+	struct note question = note_of(exchange, NOTE_DENIED, detail, NULL);
+
+	exchange->state = EXCHANGE_ASKING;
+	exchange->approval = (struct approval){ on_answer, exchange };
+	approval_ask(exchange->connection->egress, &exchange->approval, &question);
+}
+
+static void decide(struct exchange *exchange)
+{
+	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
+	if (exchange->ruling.decision == DECISION_ASK) {
+		if (exchange->state != EXCHANGE_ASKING)
+			ask(exchange);
+		return;
+	}
+	approval_withdraw(exchange->connection->egress, &exchange->approval);
+	if (exchange->ruling.decision == DECISION_ALLOW)
+		allow(exchange);
+	else
+		refuse_by_ruling(exchange, NULL);
 }
 
 void exchange_judge(struct exchange *exchange)
 {
-	const struct egress *egress = exchange->connection->egress;
+	const struct connection *connection = exchange->connection;
+	struct flow *request = &exchange->request;
 	struct error err;
 
-	if (read_request(exchange, &err) < 0) {
+	exchange->judged.to = &connection->to;
+	if (request_read_head(request, &exchange->judged, &err) < 0) {
 		exchange_refuse_malformed(exchange, &err);
-		return;
-	}
-	if (check_authority(exchange, &err) < 0) {
+	} else if (request_check_authority(request, &connection->to, connection->secure, &err) <
+		   0) {
 		refuse(exchange, &denied, err.text, "connect to the host that the request is for");
-		return;
+	} else if (connection->is_inference ||
+		   policy_dialects(rules_of(exchange), &exchange->judged)) {
+		exchange->state = EXCHANGE_COLLECTING;
+		request->collecting = true;
+		exchange->may_continue = headers_list(&request->headers, "expect", "100-continue");
+		headers_remove(&request->headers, "expect");
+	} else {
+		decide(exchange);
 	}
-	exchange->ruling = policy_decide(egress->policy, &exchange->judged);
-	if (exchange->ruling.decision == DECISION_ALLOW) {
-		exchange->state = EXCHANGE_ALLOWED;
-		return;
-	}
+}
 
-	auto_free char *detail = explain_ruling(&exchange->ruling, &exchange->judged);
-	auto_free char *fix = explain_fix(&exchange->ruling, &exchange->judged, egress->sandbox);
-	refuse(exchange, &denied, detail, fix);
+bool exchange_collect(struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+	size_t most = connection->is_inference ? INFERENCE_BODY_BYTES_MAX : CALL_BODY_BYTES_MAX;
+	size_t *all = &connection->egress->collected;
+	struct flow *request = &exchange->request;
+
+	*all += buffer_length(&request->body) - exchange->collected;
+	exchange->collected = buffer_length(&request->body);
+	if (exchange->collected > most || request->length > most || *all > COLLECTED_BYTES_MAX) {
+		auto_free char *detail =
+			xformat("a body that has to be inspected may be %zu MiB, and all such "
+				"at once %d MiB",
+				most >> 20, COLLECTED_BYTES_MAX >> 20);
+
+		*all -= exchange->collected;
+		exchange->collected = 0;
+		refuse(exchange, &body_too_large, detail, "send less at a time");
+	} else if (request->ended) {
+		request_read_calls(request, &exchange->judged,
+				   policy_dialects(rules_of(exchange), &exchange->judged));
+		decide(exchange);
+	}
+	return exchange->state != EXCHANGE_COLLECTING;
 }
 
 bool exchange_review(struct exchange *exchange)
 {
-	if (exchange->state != EXCHANGE_ALLOWED && exchange->state != EXCHANGE_SENT) {
-		exchange->ruling = (struct ruling){ 0 };
+	exchange->ruling = (struct ruling){ 0 }; /* it points into the old policy */
+	if (exchange->state == EXCHANGE_ASKING) {
+		decide(exchange);
 		return true;
 	}
-	exchange->ruling = policy_decide(exchange->connection->egress->policy, &exchange->judged);
-	if (exchange->ruling.decision == DECISION_ALLOW && upstream_still_suits(exchange))
+	if (exchange->state != EXCHANGE_ALLOWED && exchange->state != EXCHANGE_SENT)
+		return true;
+	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
+	if (is_passed(exchange) && upstream_still_suits(exchange))
 		return true;
 	write_note(exchange, NOTE_DENIED, "cut off, because the policy has changed", NULL);
 	return false;

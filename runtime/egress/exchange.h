@@ -1,33 +1,52 @@
 /*
- * A request and its response. This is the gate: an exchange reaches a server only after
- * exchange_judge has allowed it, and what is sent is the very value that was judged.
+ * A request and its response. This is the gate: an exchange reaches a server only after it has been
+ * allowed here, and but for secrets, what is sent is the very value that was judged.
  */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "policy/decide.h"
+#include "runtime/egress/approval.h"
 #include "runtime/egress/dial.h"
 #include "runtime/egress/flow.h"
 
+enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being held to be judged */
+
 enum exchange_state {
-	EXCHANGE_ARRIVING, /* its head is not whole yet */
-	EXCHANGE_ALLOWED,  /* and in need of a server */
+	EXCHANGE_ARRIVING,   /* its head is not whole yet */
+	EXCHANGE_COLLECTING, /* its body has to be whole before it can be judged */
+	EXCHANGE_ASKING,
+	EXCHANGE_ALLOWED, /* and in need of a server */
 	EXCHANGE_SENT,
 	EXCHANGE_ANSWERED, /* no server has a part in it any more */
+};
+
+enum side { SIDE_FRONT, SIDE_BACK };
+
+/* An exchange's stream, on a side that speaks HTTP/2. */
+struct lane {
+	int32_t id;
+	size_t unacknowledged, growth; /* of its window */
+	bool deferred, unreadable;
 };
 
 struct exchange {
 	struct connection *connection;
 	enum exchange_state state;
 	struct flow request, response;
-	bool may_continue; /* the server has sent 100, and the client is yet to hear it */
-	bool is_local;     /* the response is Cordon's own */
+	struct lane lanes[2];
+	bool may_continue; /* the client is yet to hear 100 */
 
 	struct request judged;
 	struct ruling ruling;
-	bool noted;
+	struct approval approval;
+	bool approved, noted;
+	size_t collected;
+	struct mask mask;
+
 	struct upstream *upstream;
+	unsigned attempts;
 	TAILQ_ENTRY(exchange) link;
 };
 
@@ -39,8 +58,14 @@ void exchange_free(struct exchange *exchange);
 /* Call once the request's head is whole. */
 void exchange_judge(struct exchange *exchange);
 
+/* Call while it is collecting. Returns whether that is over. */
+bool exchange_collect(struct exchange *exchange);
+
 /* Judges it again after the policy has changed. False if it has to be cut off. */
 bool exchange_review(struct exchange *exchange);
+
+/* The section under which its server is dialled. */
+const struct egress_section *exchange_section(const struct exchange *exchange);
 
 /* It is about to be sent. */
 void exchange_note_allowed(struct exchange *exchange);

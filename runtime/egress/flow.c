@@ -13,9 +13,39 @@ void flow_free(struct flow *flow)
 	*flow = (struct flow){ 0 };
 }
 
+void flow_reset(struct flow *flow)
+{
+	struct mask *mask = flow->mask;
+
+	flow_free(flow);
+	flow->mask = mask;
+}
+
 struct span flow_keep(struct flow *flow, struct span text)
 {
-	return (struct span){ arena_copy(&flow->arena, text.data, text.length), text.length };
+	char *copy = arena_copy(&flow->arena, text.data, text.length);
+
+	if (flow->mask)
+		mask_in_place(flow->mask, copy, text.length);
+	return (struct span){ copy, text.length };
+}
+
+void headers_remove(struct headers *headers, const char *name)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < headers->count; i++)
+		if (!span_is_folded(headers->items[i].name, name))
+			headers->items[kept++] = headers->items[i];
+	headers->count = kept;
+}
+
+void flow_set_header(struct flow *flow, const char *name, const char *value)
+{
+	struct header header = { span_of(name), flow_keep(flow, span_of(value)) };
+
+	headers_remove(&flow->headers, name);
+	*list_append(&flow->arena, &flow->headers) = header;
 }
 
 static bool is_token(struct span text)
@@ -151,6 +181,7 @@ int flow_settle_head(struct flow *flow, struct error *err)
 	if (hosts == 1)
 		flow->authority = host;
 	flow->has_length = lengths == 1;
+	flow->takes_trailers = headers_list(&flow->headers, "te", "trailers");
 	drop_hop_by_hop(flow, &flow->headers);
 	flow->has_head = true;
 	return 0;
@@ -161,7 +192,9 @@ int flow_add_body(struct flow *flow, struct span data, struct error *err)
 	flow->received += data.length;
 	if (flow->bodiless || (flow->has_length && flow->received > flow->length))
 		return fail(err, 0, "the body is longer than was declared");
-	if (!flow->unwanted)
+	if (flow->mask)
+		mask_stream(flow->mask, data, false, &flow->body);
+	else if (!flow->unwanted)
 		buffer_add_span(&flow->body, data);
 	return 0;
 }
@@ -170,6 +203,8 @@ int flow_end(struct flow *flow, struct error *err)
 {
 	if (flow->has_length && !flow->bodiless && flow->received != flow->length)
 		return fail(err, 0, "the body is shorter than was declared");
+	if (flow->mask)
+		mask_stream(flow->mask, span_of(""), true, &flow->body);
 	drop_hop_by_hop(flow, &flow->trailers);
 	flow->ended = true;
 	return 0;
@@ -177,11 +212,17 @@ int flow_end(struct flow *flow, struct error *err)
 
 bool flow_has_room(const struct flow *flow)
 {
-	return buffer_length(&flow->body) < BODY_QUEUE_BYTES;
+	return flow->collecting || buffer_length(&flow->body) < BODY_QUEUE_BYTES;
 }
 
 void flow_discard(struct flow *flow)
 {
 	flow->unwanted = true;
 	buffer_free(&flow->body);
+}
+
+void flow_become_raw(struct flow *flow)
+{
+	flow->raw = true;
+	flow->has_length = flow->bodiless = flow->ended = flow->finished = flow->collecting = false;
 }

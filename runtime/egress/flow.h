@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/base/buffer.h"
+#include "runtime/egress/mask.h"
 
 enum { HEAD_BYTES_MAX = 64 * 1024, HEADERS_MAX = 200 };
 
@@ -24,11 +24,15 @@ struct flow {
 	unsigned status;                                /* of a response */
 	struct span reason;
 	struct headers headers, trailers;
+	bool takes_trailers; /* TE said so */
+	struct mask *mask;   /* for all that is added; may be NULL */
 
 	bool has_length; /* `length` was declared */
 	uint64_t length, received;
 	bool bodiless; /* whatever `length` says, as in the answer to HEAD */
 	struct buffer body;
+	bool collecting; /* it is kept whole, so there is always room */
+	bool raw;        /* it is what follows an upgrade, and has no framing */
 
 	/* The producer's progress */
 	bool has_head, ended, broken;
@@ -38,6 +42,9 @@ struct flow {
 };
 
 void flow_free(struct flow *flow);
+
+/* Forgets an interim response. */
+void flow_reset(struct flow *flow);
 
 /* Copies `text` so that it lasts as long as the flow, and ends in a NUL. */
 struct span flow_keep(struct flow *flow, struct span text);
@@ -51,6 +58,10 @@ int flow_fail_too_large(struct error *err);
 
 /* `wanted` is in lower case. An underscore counts as a hyphen, as it does to CGI and its heirs. */
 bool header_is(struct span name, const char *wanted);
+
+/* Sets a field of Cordon's own, in place of any of that name. */
+void flow_set_header(struct flow *flow, const char *name, const char *value);
+void headers_remove(struct headers *headers, const char *name);
 
 /* How many fields have the name; *value is the last one's. */
 size_t headers_find(const struct headers *headers, const char *name, struct span *value);
@@ -67,3 +78,6 @@ int flow_end(struct flow *flow, struct error *err);
 
 bool flow_has_room(const struct flow *flow);
 void flow_discard(struct flow *flow);
+
+/* The message is over, and the bytes of another protocol follow. */
+void flow_become_raw(struct flow *flow);

@@ -28,6 +28,8 @@ static bool read_request(struct connection *connection, struct front_http1 *fron
 
 	int result =
 		http1_read(&front->reader, HTTP1_REQUEST, &client->in, &exchange->request, &err);
+	if (exchange->request.raw && client->ended)
+		result = flow_end(&exchange->request, &err) < 0 ? -1 : 1;
 	if (result < 0) {
 		front->unreadable = true;
 		exchange_refuse_malformed(exchange, &err);
@@ -50,7 +52,8 @@ static bool write_response(struct connection *connection, struct front_http1 *fr
 		front->writer = (struct http1_writer){
 			.can_chunk = front->reader.version == 11,
 			.closing =
-				!front->reader.keep_alive || front->unreadable ||
+				!front->reader.keep_alive || connection->serves_once ||
+				front->unreadable ||
 				(!exchange->request.ended && exchange->state == EXCHANGE_ANSWERED),
 		};
 		if (exchange->may_continue && front->writer.can_chunk)
@@ -74,19 +77,19 @@ static bool conclude(struct connection *connection, struct front_http1 *front)
 	}
 
 	const struct flow *request = &exchange->request, *response = &exchange->response;
-	if (response->finished && (front->writer.closing || front->unreadable)) {
+	if (response->finished && (front->writer.closing || front->unreadable || response->raw)) {
 		connection->state = CONNECTION_CLOSING;
 	} else if (response->finished && request->ended &&
 		   (request->finished || request->unwanted)) {
 		exchange_free(take_pointer(&front->exchange));
-		connection_expire_in(connection, IDLE_MS);
+		connection_expire_when_idle(connection);
 		return true;
 	} else if (response->broken && buffer_length(&response->body) == 0) {
 		/* Only where the framing will show the cut may it look like an orderly end. */
 		connection->state = response->has_length || front->writer.chunked ?
 					    CONNECTION_CLOSING :
 					    CONNECTION_DEAD;
-	} else if (starved && !request->ended && !front->unreadable) {
+	} else if (starved && !request->ended && !request->raw && !front->unreadable) {
 		connection->state = response->finished ? CONNECTION_CLOSING : CONNECTION_DEAD;
 	} else if (client->ended && !connection->deadline) {
 		/* It may only have closed its sending half; if it has gone, the next write will
@@ -112,6 +115,11 @@ static bool advance(struct connection *connection)
 	return conclude(connection, front) || progress;
 }
 
+static void cut(struct connection *connection, struct exchange *exchange)
+{
+	connection->state = CONNECTION_DEAD;
+}
+
 static void close_front(struct connection *connection)
 {
 	struct front_http1 *front = connection->front_state;
@@ -124,9 +132,9 @@ static void close_front(struct connection *connection)
 
 void front_http1_open(struct connection *connection)
 {
-	static const struct front front = { advance, close_front };
+	static const struct front front = { advance, cut, close_front };
 
 	connection->front = &front;
 	connection->front_state = xcalloc(1, sizeof(struct front_http1));
-	connection_expire_in(connection, IDLE_MS);
+	connection_expire_when_idle(connection);
 }

@@ -105,6 +105,12 @@ int http1_read(struct http1_reader *reader, enum http1_expected expected, struct
 
 	if (!flow->has_head || flow->ended)
 		return progress;
+	if (flow->raw) {
+		progress = buffer_length(in) > 0;
+		flow_add_body(flow, buffer_span(in), err);
+		buffer_truncate(in, 0);
+		return progress;
+	}
 	if (!http1_parser_is_complete(reader->parser) && buffer_length(in) > 0) {
 		if (http1_parser_body(reader->parser, buffer_span(in), &used, err) < 0)
 			return -1;
@@ -140,16 +146,21 @@ static bool is_plain_text(struct span text)
 
 static void write_head(struct http1_writer *writer, const struct flow *flow, struct buffer *out)
 {
-	bool unframed = !flow->has_length && !flow->bodiless;
+	bool unframed = !flow->has_length && !flow->bodiless && !flow->raw;
 
 	if (flow->status) {
 		buffer_printf(out, "HTTP/1.1 %u ", flow->status);
 		buffer_add_span(out, is_plain_text(flow->reason) ? flow->reason : span_of(""));
 		buffer_add_text(out, "\r\n");
 	} else {
-		buffer_printf(out, "%.*s %.*s HTTP/1.1\r\n", SPAN_ARGS(flow->method),
-			      SPAN_ARGS(flow->target));
+		buffer_add_span(out, flow->method);
+		buffer_add_byte(out, ' ');
+		if (writer->proxy_fields)
+			buffer_printf(out, "http://%.*s", SPAN_ARGS(flow->authority));
+		buffer_add_span(out, flow->target);
+		buffer_add_text(out, " HTTP/1.1\r\n");
 		write_field(out, span_of("Host"), flow->authority);
+		buffer_add_text(out, writer->proxy_fields ? writer->proxy_fields : "");
 	}
 	write_fields(out, &flow->headers);
 	writer->chunked = unframed && writer->can_chunk;
@@ -158,7 +169,9 @@ static void write_head(struct http1_writer *writer, const struct flow *flow, str
 		buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", flow->length);
 	if (writer->chunked)
 		buffer_add_text(out, "Transfer-Encoding: chunked\r\n");
-	if (writer->closing)
+	if (flow->status ? flow->raw : flow->upgrade.length > 0)
+		buffer_add_text(out, "Upgrade: websocket\r\nConnection: Upgrade\r\n");
+	else if (writer->closing)
 		buffer_add_text(out, "Connection: close\r\n");
 	buffer_add_text(out, "\r\n");
 }

@@ -11,36 +11,8 @@
 #include "runtime/egress/dns.h"
 #include "runtime/egress/resolver.h"
 #include "runtime/egress/tls.h"
-
-static int take_policy(struct egress *egress, struct message *order, struct error *err)
-{
-	struct span text = message_get_span(order);
-	json_auto_t *document = json_loadb(text.data, text.length, 0, NULL);
-	auto_policy struct policy *old = egress->policy;
-
-	egress->policy = NULL;
-	if (policy_from_stored(document, &egress->policy, err) < 0)
-		return -1;
-	tls_trust(egress->tls, &egress->policy->authorities);
-	connections_review(egress);
-	return message_send(egress->reports,
-			    &(struct message){ .type = MSG_DONE, .id = order->id });
-}
-
-static void take_connection(struct egress *egress, struct message *order)
-{
-	struct destination to = { 0 };
-	bool named = host_parse(span_of(message_get_text(order)), &to.host);
-
-	to.port = (uint16_t)message_get_number(order, UINT16_MAX);
-	message_get_list(order, &to.programs);
-
-	auto_fd int socket =
-		message_take_fd(order); /* missing when there are no descriptors left */
-	if (named && !order->malformed && egress->policy)
-		connection_open(egress, take_fd(&socket), &to, order->id);
-	strings_free(&to.programs);
-}
+#include "runtime/egress/tunnel.h"
+#include "runtime/store/vault.h"
 
 static _Noreturn void give_up(const struct egress *egress, const struct error *err)
 {
@@ -48,14 +20,69 @@ static _Noreturn void give_up(const struct egress *egress, const struct error *e
 	_exit(1);
 }
 
+static void take_policy(struct egress *egress, struct message *order)
+{
+	struct span text = message_get_span(order);
+	json_auto_t *document = json_loadb(text.data, text.length, 0, NULL);
+	auto_policy struct policy *old = take_pointer(&egress->policy);
+	struct error err;
+
+	if (policy_from_stored(document, &egress->policy, &err) < 0)
+		give_up(egress, &err);
+	json_decref(egress->secrets);
+	egress->secrets = vault_open(order);
+
+	json_auto_t *route = vault_open(order);
+	bool rerouted =
+		route != egress->inference.route && !json_equal(route, egress->inference.route);
+	if (rerouted)
+		inference_set(&egress->inference, take_pointer(&route));
+	tls_trust(egress->tls, &egress->policy->authorities);
+	connections_review(egress, rerouted);
+	tunnels_review(egress);
+	egress_report(egress, &(struct message){ .type = MSG_DONE, .id = order->id });
+}
+
+/* A descriptor is missing from an order when there were none left to receive it with. */
+static void take_caller(struct egress *egress, struct message *order)
+{
+	struct destination to = { 0 };
+	bool named = host_parse(span_of(message_get_text(order)), &to.host);
+
+	to.port = (uint16_t)message_get_number(order, UINT16_MAX);
+	message_get_list(order, &to.programs);
+
+	uint32_t command = (uint32_t)message_get_number(order, UINT32_MAX);
+	if (named && order->type == MSG_DIAL)
+		tunnel_dial(egress, order->id, &to, command);
+	else if (named == (to.port != 0) && order->fd_count == 1)
+		connection_open(egress, message_take_fd(order), &to, command);
+	strings_free(&to.programs);
+}
+
+static void take_join(struct egress *egress, struct message *order)
+{
+	tunnel_join(egress, order->id, message_take_fd(order));
+}
+
+static void take_pair(struct egress *egress, struct message *order)
+{
+	int one = order->fd_count == 2 ? message_take_fd(order) : -1;
+
+	if (one >= 0)
+		tunnel_between(egress, one, message_take_fd(order));
+}
+
 static void on_order(void *egress, struct message *order)
 {
-	struct error err = { .text = "egress cannot reach its keeper" };
+	static void (*const handlers[])(struct egress *, struct message *) = {
+		[MSG_POLICY] = take_policy, [MSG_CONNECTION] = take_caller,
+		[MSG_DIAL] = take_caller,   [MSG_JOIN] = take_join,
+		[MSG_PAIR] = take_pair,     [MSG_ANSWER] = approval_hear,
+	};
 
-	if (order->type == MSG_CONNECTION)
-		take_connection(egress, order);
-	else if (order->type == MSG_POLICY && take_policy(egress, order, &err) < 0)
-		give_up(egress, &err);
+	if (order->type < COUNT(handlers) && handlers[order->type])
+		handlers[order->type](egress, order);
 }
 
 static void on_keeper_gone(void *egress, int cause, const struct message *last)

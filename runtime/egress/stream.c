@@ -156,12 +156,17 @@ bool stream_write(struct stream *stream)
 	return buffer_length(&stream->out) != before;
 }
 
-void stream_finish(struct stream *stream)
+void stream_shut(struct stream *stream)
 {
 	if (stream->ssl && !stream->broken && !stream->deaf)
 		SSL_shutdown(stream->ssl);
 	ERR_clear_error();
-	SSL_free(take_pointer(&stream->ssl));
 	shutdown(stream->socket, SHUT_WR);
 	stream->deaf = true;
+}
+
+void stream_finish(struct stream *stream)
+{
+	stream_shut(stream);
+	SSL_free(take_pointer(&stream->ssl));
 }

@@ -44,7 +44,8 @@ bool stream_handshake(struct stream *stream);
 bool stream_read(struct stream *stream);
 bool stream_write(struct stream *stream);
 
-/* Ends the sending half. What arrives afterwards is read without being decrypted. */
+/* Both end the sending half. After the second, what arrives is read without being decrypted. */
+void stream_shut(struct stream *stream);
 void stream_finish(struct stream *stream);
 
 static inline bool stream_has_room(const struct stream *stream)

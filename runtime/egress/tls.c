@@ -11,6 +11,12 @@
 
 enum { LEAF_REUSE_SECONDS = 24 * 60 * 60 };
 
+static const char *const offers[] = {
+	[OFFER_HTTP1] = "\10http/1.1",
+	[OFFER_HTTP1_FIRST] = "\10http/1.1\2h2",
+	[OFFER_HTTP2_FIRST] = "\2h2\10http/1.1",
+};
+
 struct leaf {
 	struct host host;
 	X509 *certificate;
@@ -60,11 +66,11 @@ static int on_server_name(SSL *ssl, int *alert, void *unused)
 static int on_protocols(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
 			const unsigned char *offered, unsigned offered_length, void *unused)
 {
-	static const unsigned char spoken[] = "\x08http/1.1";
+	const char *spoken = offers[OFFER_HTTP2_FIRST];
 
-	return SSL_select_next_proto((unsigned char **)chosen, chosen_length, spoken,
-				     sizeof(spoken) - 1, offered,
-				     offered_length) == OPENSSL_NPN_NEGOTIATED ?
+	return SSL_select_next_proto((unsigned char **)chosen, chosen_length,
+				     (const unsigned char *)spoken, (unsigned)strlen(spoken),
+				     offered, offered_length) == OPENSSL_NPN_NEGOTIATED ?
 		       SSL_TLSEXT_ERR_OK :
 		       SSL_TLSEXT_ERR_NOACK;
 }
@@ -162,17 +168,25 @@ static SSL_CTX *new_connecting_context(const struct entries *authorities)
 	return context;
 }
 
-SSL *tls_connect(struct tls *tls, const struct host *host)
+bool tls_chose_http2(const SSL *ssl)
 {
-	static const unsigned char spoken[] = "\x08http/1.1";
+	const unsigned char *chosen;
+	unsigned length;
 
+	SSL_get0_alpn_selected(ssl, &chosen, &length);
+	return span_is((struct span){ (const char *)chosen, length }, "h2");
+}
+
+SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_offer offer)
+{
 	if (!tls->connecting)
 		tls->connecting = new_connecting_context(tls->authorities);
 
 	SSL *ssl = must(SSL_new(tls->connecting));
 	SSL_set_connect_state(ssl);
 	SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-	if (SSL_set_alpn_protos(ssl, spoken, sizeof(spoken) - 1) == 0 &&
+	if (SSL_set_alpn_protos(ssl, (const unsigned char *)offers[offer],
+				(unsigned)strlen(offers[offer])) == 0 &&
 	    (host->literal ?
 		     X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host->text) :
 		     SSL_set1_host(ssl, host->text) && SSL_set_tlsext_host_name(ssl, host->text)))

@@ -9,6 +9,8 @@ enum { LEAVES_MAX = 256 };
 
 struct tls;
 
+enum tls_offer { OFFER_HTTP1, OFFER_HTTP1_FIRST, OFFER_HTTP2_FIRST };
+
 /* `key` is the CA's file. */
 int tls_new(int key, struct tls **ret_tls, struct error *err);
 
@@ -17,7 +19,9 @@ void tls_trust(struct tls *tls, const struct entries *authorities);
 
 /* Both return NULL on failure. `host` has to outlive the result. */
 SSL *tls_accept(struct tls *tls, const struct host *host); /* refuses an SNI of any other host */
-SSL *tls_connect(struct tls *tls, const struct host *host);
+SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_offer offer);
+
+bool tls_chose_http2(const SSL *ssl);
 
 /* The name that the client asked for, if that is why its handshake was refused; else NULL. */
 const char *tls_refused_name(SSL *ssl);

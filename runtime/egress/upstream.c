@@ -2,7 +2,10 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/egress/back_http1.h"
+#include "runtime/egress/back_http2.h"
 #include "runtime/egress/tls.h"
+
+enum { ATTEMPTS_MAX = 3 };
 
 void upstream_detach(struct exchange *exchange)
 {
@@ -13,6 +16,7 @@ void upstream_detach(struct exchange *exchange)
 	if (upstream->awaited_by == exchange) {
 		upstream->awaited_by = NULL;
 		upstream->state = UPSTREAM_DEAD;
+		upstream->connection->dials_each = true; /* so that failures do not take turns */
 	} else {
 		upstream->load--;
 		upstream->back->detach(upstream, exchange);
@@ -26,17 +30,23 @@ void upstream_finish(struct exchange *exchange)
 	flow_discard(&exchange->request);
 }
 
-void upstream_retry(struct exchange *exchange)
+bool upstream_retry(struct exchange *exchange)
 {
+	struct flow *request = &exchange->request;
+
+	if (request->received != buffer_length(&request->body) || exchange->response.has_head ||
+	    ++exchange->attempts == ATTEMPTS_MAX)
+		return false;
 	upstream_detach(exchange);
 	exchange->state = EXCHANGE_ALLOWED;
-	exchange->request.head_sent = exchange->request.finished = false;
+	request->head_sent = request->finished = false;
+	return true;
 }
 
 static bool suits(const struct upstream *upstream, const struct exchange *exchange)
 {
-	return peer_suits(&upstream->dial.peer, exchange->ruling.section,
-			  &upstream->connection->to.host);
+	return peer_suits(&upstream->dial.peer, exchange_section(exchange),
+			  &upstream->connection->server.host);
 }
 
 bool upstream_still_suits(const struct exchange *exchange)
@@ -72,31 +82,51 @@ static void dial_for(struct connection *connection, struct exchange *exchange)
 
 	upstream->connection = connection;
 	upstream->awaited_by = exchange;
-	upstream->dial = (struct dial){ connection->egress, &connection->to,
-					exchange->ruling.section, connection_advance, connection };
+	upstream->dial = (struct dial){ connection->egress,
+					&connection->server,
+					exchange_section(exchange),
+					connection_advance,
+					connection,
+					DIAL_MS,
+					.proxy_forwards = !connection->server_is_secure &&
+							  !connection->is_http2 &&
+							  !exchange->judged.is_websocket };
 	LIST_INSERT_HEAD(&connection->upstreams, upstream, link);
 	dial_start(&upstream->dial);
 }
 
-static void find_server(struct connection *connection, struct exchange *exchange)
+/* Until the server is known to take one request at a time, one dial may well do for all. */
+static bool find_server(struct connection *connection, struct exchange *exchange)
 {
 	struct upstream *upstream;
+	bool dialling = false;
 
 	LIST_FOREACH(upstream, &connection->upstreams, link) {
-		if (upstream->state == UPSTREAM_OPEN && upstream->back->has_room(upstream) &&
-		    suits(upstream, exchange)) {
+		dialling |= upstream->awaited_by != NULL;
+		if (upstream->state == UPSTREAM_OPEN &&
+		    upstream->back->has_room(upstream, exchange) && suits(upstream, exchange)) {
 			attach(upstream, exchange);
-			return;
+			return true;
 		}
 	}
+	if (dialling && !connection->dials_each)
+		return false;
 	dial_for(connection, exchange);
+	return true;
 }
 
 static void become_open(struct upstream *upstream)
 {
+	struct connection *connection = upstream->connection;
+	/* Without TLS there is no way to ask, so the client's own knowledge is taken. */
+	bool is_http2 = upstream->server.ssl ? tls_chose_http2(upstream->server.ssl) :
+					       connection->is_http2 && !connection->secure &&
+						       !connection->is_inference;
+
 	event_drop(&upstream->handshake_timer);
 	upstream->state = UPSTREAM_OPEN;
-	back_http1_open(upstream);
+	(is_http2 ? back_http2_open : back_http1_open)(upstream);
+	connection->dials_each = !is_http2;
 	attach(upstream, take_pointer(&upstream->awaited_by));
 }
 
@@ -109,6 +139,13 @@ static void on_handshake_timeout(int fd, short what, void *argument)
 		exchange_fail(upstream->awaited_by,
 			      "the server did not finish the TLS handshake in time");
 	connection_advance(connection);
+}
+
+static enum tls_offer offer_for(const struct exchange *exchange)
+{
+	if (exchange->judged.is_websocket)
+		return OFFER_HTTP1;
+	return exchange->connection->is_http2 ? OFFER_HTTP2_FIRST : OFFER_HTTP1_FIRST;
 }
 
 static bool finish_dialling(struct upstream *upstream)
@@ -126,12 +163,13 @@ static bool finish_dialling(struct upstream *upstream)
 	} else if (dial->state == DIAL_CONNECTED) {
 		stream_open(&upstream->server, egress->loop, take_fd(&dial->socket),
 			    connection_advance, connection);
-		if (!connection->secure) {
+		if (!connection->server_is_secure) {
 			become_open(upstream);
 			return true;
 		}
 		upstream->state = UPSTREAM_HANDSHAKING;
-		stream_secure(&upstream->server, tls_connect(egress->tls, &connection->to.host));
+		stream_secure(&upstream->server, tls_connect(egress->tls, &connection->server.host,
+							     offer_for(upstream->awaited_by)));
 		event_after(egress->loop, &upstream->handshake_timer, DIAL_MS, on_handshake_timeout,
 			    upstream);
 	}
@@ -183,10 +221,10 @@ bool upstreams_advance(struct connection *connection)
 	struct exchange *exchange;
 
 	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
-		if (exchange->state == EXCHANGE_ALLOWED && !exchange->upstream) {
-			find_server(connection, exchange);
-			progress = true;
-		}
+		if (exchange->state == EXCHANGE_COLLECTING)
+			progress |= exchange_collect(exchange);
+		if (exchange->state == EXCHANGE_ALLOWED && !exchange->upstream)
+			progress |= find_server(connection, exchange);
 	}
 	return progress;
 }

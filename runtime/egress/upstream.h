@@ -9,7 +9,7 @@
 
 /* The side that faces the server, in one version of HTTP. */
 struct back {
-	bool (*has_room)(const struct upstream *upstream); /* for another exchange */
+	bool (*has_room)(const struct upstream *upstream, const struct exchange *exchange);
 	void (*attach)(struct upstream *upstream, struct exchange *exchange);
 	void (*detach)(struct upstream *upstream, struct exchange *exchange);
 	bool (*advance)(struct upstream *upstream);
@@ -35,9 +35,11 @@ bool upstreams_advance(struct connection *connection);
 /* Parts an exchange from its upstream, if it has one. */
 void upstream_detach(struct exchange *exchange);
 
-/* The server's part is over: the response is whole, or the request has to be sent anew. */
+/* The server's part is over: the response is whole. */
 void upstream_finish(struct exchange *exchange);
-void upstream_retry(struct exchange *exchange);
+
+/* Has the request sent anew. False if its body is gone, or it has been tried too often. */
+bool upstream_retry(struct exchange *exchange);
 
 bool upstream_still_suits(const struct exchange *exchange);
 

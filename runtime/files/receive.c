@@ -185,7 +185,15 @@ static int choose_place(const char *destination, const char *name, unsigned plac
 	if ((placing & PLACE_MAKE_PARENTS) &&
 	    path_make_folders(into ? destination : parent, 0755) < 0)
 		return fail(err, errno, "cannot make the folders of '%s'", destination);
-	if (stat(destination, &status) < 0 || !S_ISDIR(status.st_mode)) {
+	if (stat(destination, &status) < 0)
+		status.st_mode = S_IFREG;
+	if (!S_ISDIR(status.st_mode)) {
+		if (!S_ISREG(status.st_mode))
+			return fail(
+				err, 0,
+				"'%s' is a device, pipe or socket, which a copy would replace; use "
+				"'cordon read' or 'cordon exec'",
+				destination);
 		if (into)
 			return fail(err, 0, "'%s' is not a folder; make it first", destination);
 		*ret_folder = take_pointer(&parent);

@@ -14,6 +14,7 @@ struct walk {
 	struct wire *wire;
 	struct buffer path; /* of the entry in hand, for patterns and messages */
 	size_t root_length;
+	size_t unreadable;
 	struct error *err;
 };
 
@@ -28,6 +29,17 @@ static int leave_out(struct walk *walk, int depth, const char *why)
 		return fail(walk->err, 0, "cannot copy '%s': %s", buffer_text(&walk->path), why);
 	walk->sender->warn(buffer_text(&walk->path), why);
 	return 0;
+}
+
+/* As with cp, the rest is still copied. What was removed since it was listed is not missed. */
+static int cannot_open(struct walk *walk, int depth)
+{
+	if (depth == 0 || (errno != EACCES && errno != ENOENT))
+		return cannot(walk, "read");
+	if (errno == ENOENT)
+		return 0;
+	walk->unreadable++;
+	return leave_out(walk, depth, "it cannot be read");
 }
 
 /* Sends the hole at `offset`, if there is one. Yields where its data starts and ends. */
@@ -81,7 +93,7 @@ static int send_file(struct walk *walk, int parent, const char *name, int depth)
 	struct stat status;
 
 	if (file < 0 || fstat(file, &status) < 0)
-		return cannot(walk, "read");
+		return cannot_open(walk, depth);
 	if (!S_ISREG(status.st_mode))
 		return leave_out(walk, depth, "it changed while it was copied");
 	wire_put_entry(walk->wire, RECORD_FILE, depth ? name : "", &status, span_of(""));
@@ -95,7 +107,7 @@ static int send_link(struct walk *walk, int parent, const char *name, int depth)
 	ssize_t length = readlinkat(parent, name, target, sizeof(target));
 
 	if (length < 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return cannot(walk, "read the link");
+		return cannot_open(walk, depth);
 	wire_put_entry(walk->wire, RECORD_LINK, depth ? name : "", &status,
 		       (struct span){ target, (size_t)length });
 	return 0;
@@ -132,7 +144,7 @@ static int send_folder(struct walk *walk, int parent, const char *name, int dept
 	struct stat status;
 
 	if (!dir || fstat(dirfd(dir), &status) < 0)
-		return cannot(walk, "open");
+		return cannot_open(walk, depth);
 	if (avoided && status.st_dev == avoided->st_dev && status.st_ino == avoided->st_ino)
 		return leave_out(walk, depth, "it is Cordon's own state");
 	if (depth == WIRE_DEPTH_MAX)
@@ -141,17 +153,12 @@ static int send_folder(struct walk *walk, int parent, const char *name, int dept
 	wire_put_entry(walk->wire, RECORD_FOLDER, depth ? name : "", &status, span_of(""));
 	for (const struct dirent *entry; (entry = dir_next(dir));) {
 		buffer_printf(&walk->path, "/%s", entry->d_name);
-		/* Something removed since it was listed is no longer part of the tree. */
-		if (send_entry(walk, dirfd(dir), entry->d_name, entry->d_type, depth + 1) < 0 &&
-		    walk->err->code != ENOENT)
+		if (send_entry(walk, dirfd(dir), entry->d_name, entry->d_type, depth + 1) < 0)
 			return -1;
 		buffer_truncate(&walk->path, length);
 	}
-	if (errno != 0) {
-		cannot(walk, "list");
-		walk->err->code = 0;
-		return -1;
-	}
+	if (errno != 0)
+		return cannot(walk, "list");
 	wire_put_mark(walk->wire, RECORD_END, 0);
 	return 0;
 }
@@ -164,7 +171,7 @@ static int send_entry(struct walk *walk, int parent, const char *name, int type,
 		return -1;
 	if (type == DT_UNKNOWN) {
 		if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-			return cannot(walk, "read");
+			return cannot_open(walk, depth);
 		type = IFTODT(status.st_mode);
 	}
 
@@ -193,5 +200,10 @@ int send_tree(struct sender *sender, const char *path, struct error *err)
 
 	int result = send_entry(&walk, AT_FDCWD, path, DT_UNKNOWN, 0);
 	buffer_free(&walk.path);
-	return result < 0 ? -1 : wire_flush(&sender->wire, true, err);
+	if (result < 0 || wire_flush(&sender->wire, true, err) < 0)
+		return -1;
+	if (walk.unreadable > 0)
+		return fail(err, 0, "the rest of '%s' was copied, but %zu in it could not be read",
+			    path, walk.unreadable);
+	return 0;
 }

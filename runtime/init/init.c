@@ -27,7 +27,8 @@ struct setup {
 	struct message plan; /* the texts below point into it */
 	struct rootfs rootfs;
 	struct address first_stand_in;
-	bool tracing, landlock;
+	enum filter filter;
+	bool landlock;
 
 	struct network_sockets sockets;
 	int listener;
@@ -65,7 +66,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->rootfs.folder = message_get_text(plan);
 	setup->rootfs.authority = message_get_text(plan);
 	setup->first_stand_in = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
-	setup->tracing = message_get_number(plan, 1);
+	setup->filter = (enum filter)message_get_number(plan, FILTER_TRACING_UNBROKERED);
 	setup->landlock = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
 		return fail(err, 0,
@@ -150,8 +151,8 @@ static int drop_capabilities(struct setup *setup, struct error *err)
 static int load_seccomp(struct setup *setup, struct error *err)
 {
 
-	return seccomp_confine(setup->tracing ? FILTER_SANDBOX_TRACING : FILTER_SANDBOX,
-			       &setup->listener, err);
+	return seccomp_confine(setup->filter,
+			       setup->filter & FILTER_UNBROKERED ? NULL : &setup->listener, err);
 }
 
 static int apply_landlock(struct setup *setup, struct error *err)
@@ -166,10 +167,13 @@ static int report_ready(struct setup *setup, struct error *err)
 {
 	auto_message struct message ready = { .type = MSG_READY };
 
-	message_put_fd(&ready, setup->listener);
 	message_put_fd(&ready, setup->sockets.door);
+	message_put_fd(&ready, setup->sockets.lobby);
+	message_put_fd(&ready, setup->sockets.raw);
 	message_put_fd(&ready, setup->sockets.dns);
 	message_put_fd(&ready, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	if (!(setup->filter & FILTER_UNBROKERED))
+		message_put_fd(&ready, setup->listener);
 	if (message_send(setup->keeper, &ready) < 0)
 		return fail(err, errno, "cannot report to the keeper");
 	return 0;

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/queue.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,14 +68,28 @@ static void spawn(struct init *init, struct message *request)
 	LIST_INSERT_HEAD(&init->commands, command, link);
 }
 
+static void make_sockets(const struct init *init)
+{
+	static const int families[] = { AF_INET, AF_INET6 };
+	auto_message struct message reply = { .type = MSG_SOCKETS };
+
+	for (size_t i = 0; i < COUNT(families) && i == reply.fd_count; i++) {
+		int made = socket(families[i], SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+		if (made >= 0)
+			message_put_fd(&reply, made);
+	}
+	message_send(init->keeper, &reply);
+}
+
 static void obey(struct init *init, struct message *request)
 {
 	struct command *command;
 
-	if (request->type == MSG_SPAWN) {
+	if (request->type == MSG_SPAWN)
 		spawn(init, request);
-		return;
-	}
+	else if (request->type == MSG_SOCKETS)
+		make_sockets(init);
 	LIST_FOREACH(command, &init->commands, link) {
 		if (command->id != request->id)
 			continue;

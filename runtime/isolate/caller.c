@@ -34,8 +34,9 @@ int caller_probe(pid_t init, int pidfd, int fd, struct error *err)
 		return 0;
 	error_set(err, errno, "cannot broker connections: this host refuses %s",
 		  copy < 0 ? "pidfd_getfd" : "process_vm_readv");
-	return fail_advising(err, "kernel.yama.ptrace_scope must be below 3, and a container must "
-				  "allow that call");
+	return fail_advising(
+		err, "kernel.yama.ptrace_scope must be below 3, and a container must allow that "
+		     "call; or put 'waive = broker' under [policy] to use proxy variables");
 }
 
 bool caller_read_address(pid_t thread, uint64_t pointer, uint64_t length,

@@ -40,18 +40,10 @@ static void add_entries(struct grants *grants, enum grant_kind kind, const struc
 		add(grants, kind, span_of(entry->resolved), entry->value, entry->origin);
 }
 
-/* The first of the entries that holds `path`, or NULL. */
-static const struct entry *covering(const struct entries *entries, const char *path)
-{
-	for (size_t i = 0; i < entries->count; i++)
-		if (path_within(path, entries->items[i].resolved))
-			return &entries->items[i];
-	return NULL;
-}
-
 static void mask_own_folder(struct grants *grants, const struct policy *policy, const char *folder)
 {
-	bool visible = covering(&policy->read, folder) || covering(&policy->write, folder);
+	bool visible =
+		entries_covering(&policy->read, folder) || entries_covering(&policy->write, folder);
 
 	for (const char *const *system = system_folders; *system; system++)
 		visible = visible || path_within(folder, *system);
@@ -59,26 +51,42 @@ static void mask_own_folder(struct grants *grants, const struct policy *policy, 
 		add(grants, GRANT_MASK, span_of(folder), NULL, "Cordon's own files");
 }
 
-/* A workload that could make the settings folder could write the profile of its next sandbox. */
-static int mask_settings(struct grants *grants, const struct policy *policy, const char *settings,
-			 struct error *err)
+/* The keeper starts egress when the workload asks it to, and the user starts the rest. */
+static int keep_read_only(struct grants *grants, const struct policy *policy, const char *path,
+			  struct error *err)
 {
-	auto_free char *existing = xstrdup(settings), *real = NULL;
+	for (size_t i = 0; i < policy->write.count; i++)
+		if (path_within(policy->write.items[i].resolved, path))
+			return fail(
+				err, 0,
+				"%s: '%s' is part of Cordon itself, which no sandbox may change",
+				policy->write.items[i].origin, path);
+	if (entries_covering(&policy->write, path) && access(path, F_OK) == 0)
+		add(grants, GRANT_READ, span_of(path), NULL, "Cordon's own programs");
+	return 0;
+}
 
-	if (*settings == '\0' || policy->write.count == 0)
-		return 0;
-	while (!(real = realpath(existing, NULL)) && strcmp(existing, "/") != 0) {
-		auto_free char *child = existing;
+static int protect_own_files(struct grants *grants, const struct policy *policy,
+			     const struct host_folders *host, struct error *err)
+{
+	auto_free char *state = NULL, *settings = NULL;
 
-		existing = path_parent(child);
-	}
-	if (!real || !covering(&policy->write, real))
+	mask_own_folder(grants, policy, host->state);
+	if (policy->write.count == 0)
 		return 0;
-	free(take_pointer(&real));
-	if (path_make_folders(settings, 0700) < 0 || !(real = realpath(settings, NULL)))
+	if (keep_read_only(grants, policy, host->program, err) < 0 ||
+	    keep_read_only(grants, policy, host->helpers, err) < 0 ||
+	    own_files_resolve(&policy->write, host->state_as_named, &state, err) < 0 ||
+	    own_files_resolve(&policy->write, host->settings, &settings, err) < 0)
+		return -1;
+	if (!entries_covering(&policy->write, settings))
+		return 0;
+
+	/* A workload that could make this folder could write the profile of its next sandbox. */
+	if (path_make_folders(settings, 0700) < 0)
 		return fail(err, errno, "cannot protect '%s', which a write grant covers",
 			    settings);
-	mask_own_folder(grants, policy, real);
+	mask_own_folder(grants, policy, settings);
 	return 0;
 }
 
@@ -93,7 +101,7 @@ static void pin_ancestors(struct grants *grants, const struct policy *policy, st
 		struct span ancestor = { grant.path, (size_t)(slash - grant.path) };
 		auto_free char *above = span_dup(ancestor), *parent = path_parent(above);
 
-		if (covering(&policy->write, parent))
+		if (entries_covering(&policy->write, parent))
 			add(grants, GRANT_PIN, ancestor, NULL, grant.origin);
 	}
 }
@@ -117,9 +125,9 @@ static int check_sockets(const struct policy *policy, const char *home, struct e
 	if (landlock_abi() >= LANDLOCK_ABI_SOCKETS || (policy->waivers.value & WAIVE_SOCKETS))
 		return 0;
 	for (size_t i = 0; i < COUNT(crowded); i++) {
-		const struct entry *entry = covering(&policy->read, crowded[i]);
+		const struct entry *entry = entries_covering(&policy->read, crowded[i]);
 
-		entry = entry ? entry : covering(&policy->write, crowded[i]);
+		entry = entry ? entry : entries_covering(&policy->write, crowded[i]);
 		if (entry)
 			return fail(err, 0,
 				    "%s: '%s' holds the host's Unix sockets, and this kernel "
@@ -180,8 +188,7 @@ int grants_plan(struct grants *grants, const struct policy *policy, const struct
 	add_entries(grants, GRANT_WRITE, &policy->write);
 	add_entries(grants, GRANT_DEVICE, &policy->devices);
 	add_entries(grants, GRANT_MASK, &policy->hide);
-	mask_own_folder(grants, policy, host->state);
-	if (mask_settings(grants, policy, host->settings, err) < 0 ||
+	if (protect_own_files(grants, policy, host, err) < 0 ||
 	    (grants->count > 0 && check_sockets(policy, host->home, err) < 0))
 		return -1;
 	for (size_t i = 0, listed = grants->count; i < listed; i++) {

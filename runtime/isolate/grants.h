@@ -5,11 +5,7 @@
 #include "runtime/base/message.h"
 #include "runtime/isolate/landlock.h"
 #include "runtime/isolate/namespaces.h"
-
-/* Where the user's own things are. The last two may be "". */
-struct host_folders {
-	const char *state, *settings, *home;
-};
+#include "runtime/isolate/own_files.h"
 
 /* At one path, a later kind is mounted over an earlier one. */
 enum grant_kind { GRANT_PIN, GRANT_READ, GRANT_WRITE, GRANT_DEVICE, GRANT_MASK };

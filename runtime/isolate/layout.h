@@ -8,15 +8,18 @@
 #define SANDBOX_WORKSPACE "/workspace"
 #define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define SANDBOX_RESOLVER "127.0.0.53"
+#define SANDBOX_PROXY "http://127.0.0.1:4" /* the door, where there is no broker */
 
 #define SANDBOX_TRUST "/etc/ssl/certs"
 #define TRUST_BUNDLE "ca-certificates.crt" /* the host's roots and the sandbox's CA */
-#define TRUST_CA "cordon-ca.pem"           /* the CA alone */
+#define TRUST_CA "cordon-ca.pem"           /* the CA, and the policy's own roots */
 #define TRUST_JAVA "java/cacerts"
 
 enum {
 	SANDBOX_ID = 1000,
-	DOOR_PORT = 4, /* unassigned, and below 1024, so that no workload can want it */
+	/* Unassigned or long unused, and below 1024, so that no workload can want them */
+	DOOR_PORT = 4,
+	LOBBY_PORT = 6,
 };
 
 /* The sandbox has the host's programs, so the host can answer for it. */

@@ -65,11 +65,12 @@ static int configure_loopback(struct address own, struct error *err)
 	return -1;
 }
 
-static int bound_socket(int family, int type, struct address address, uint16_t port)
+static int bound_socket(int type, struct address address, uint16_t port)
 {
-	auto_fd int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	auto_fd int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC,
+				type == SOCK_RAW ? IPPROTO_TCP : 0);
 	union socket_address local;
-	socklen_t length = address_to_socket(address, port, family, &local);
+	socklen_t length = address_to_socket(address, port, AF_INET, &local);
 
 	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
 }
@@ -83,14 +84,13 @@ int network_set_up(struct address first_stand_in, struct network_sockets *socket
 		return fail(err, errno, "cannot create the sandbox's network namespace");
 	if (configure_loopback(network_own_address(first_stand_in), err) < 0)
 		return -1;
-	sockets->door = bound_socket(AF_INET6, SOCK_STREAM, any, DOOR_PORT);
-	if (sockets->door < 0) /* a kernel without IPv6 */
-		sockets->door = bound_socket(AF_INET, SOCK_STREAM, any, DOOR_PORT);
-	if (sockets->door < 0 || listen(sockets->door, SOMAXCONN) < 0)
-		return fail(err, errno, "cannot open the sandbox's network door");
 	address_parse(span_of(SANDBOX_RESOLVER), &resolver);
-	sockets->dns = bound_socket(AF_INET, SOCK_DGRAM, resolver, DNS_PORT);
-	if (sockets->dns < 0)
-		return fail(err, errno, "cannot open the sandbox's DNS socket");
+	if ((sockets->door = bound_socket(SOCK_STREAM, any, DOOR_PORT)) < 0 ||
+	    listen(sockets->door, SOMAXCONN) < 0 ||
+	    (sockets->lobby = bound_socket(SOCK_STREAM, any, LOBBY_PORT)) < 0 ||
+	    (sockets->raw = bound_socket(SOCK_RAW, resolver, 0)) <
+		    0 || /* where it sees nothing yet */
+	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, DNS_PORT)) < 0)
+		return fail(err, errno, "cannot open the sandbox's network door");
 	return 0;
 }

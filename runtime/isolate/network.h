@@ -7,7 +7,8 @@
 #include "policy/address.h"
 
 struct network_sockets {
-	int door; /* listens; brokered connections arrive here */
+	int door;       /* listens; brokered connections arrive here */
+	int lobby, raw; /* see keeper/lobby.h */
 	int dns;
 };
 

@@ -26,9 +26,10 @@ int seccomp_confine(enum filter filter, int *ret_listener, struct error *err)
 	if (result < 0 && errno == EINVAL && ret_listener) /* before Linux 5.19 */
 		result = load(filter, listening);
 	if (result < 0 && errno == EBUSY)
-		return fail(err, 0,
-			    "cannot broker connections: something above Cordon already has a "
-			    "seccomp listener; run Cordon outside that container or sandbox");
+		return fail(
+			err, 0,
+			"cannot broker connections: something above Cordon already has a seccomp "
+			"listener; put 'waive = broker' under [policy] to use proxy variables");
 	if (result < 0) {
 		error_set(err, errno, "cannot load a seccomp filter");
 		return fail_advising(err, "the kernel needs CONFIG_SECCOMP_FILTER");

@@ -4,9 +4,12 @@
 #include "runtime/base/error.h"
 
 enum filter {
-	FILTER_SANDBOX,         /* the allow-list; hands connect() to a listener */
-	FILTER_SANDBOX_TRACING, /* the same with ptrace */
-	FILTER_COMMAND,         /* on top of those: shields init and the command's tag */
+	/* The allow-list. These four are FILTER_SANDBOX with either or both of the two bits. */
+	FILTER_SANDBOX,
+	FILTER_TRACING = 1 << 0,
+	FILTER_UNBROKERED = 1 << 1, /* connect() goes to no listener */
+	FILTER_TRACING_UNBROKERED,
+	FILTER_COMMAND, /* on top of those: shields init and the command's tag */
 	FILTER_EGRESS,
 	FILTER_COUNT,
 };

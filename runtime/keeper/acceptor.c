@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "runtime/base/fd.h"
+
 enum { REST_MS = 50 };
 
 static void on_rested(int fd, short what, void *argument)
@@ -33,4 +35,11 @@ static void on_readable(int fd, short what, void *acceptor)
 void acceptor_start(struct acceptor *acceptor, struct event_base *loop)
 {
 	acceptor->readable = event_watch(loop, acceptor->listener, EV_READ, on_readable, acceptor);
+}
+
+void acceptor_close(struct acceptor *acceptor)
+{
+	event_drop(&acceptor->readable);
+	event_drop(&acceptor->rest);
+	close_fd(&acceptor->listener);
 }

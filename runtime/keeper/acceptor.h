@@ -14,3 +14,5 @@ void acceptor_start(struct acceptor *acceptor, struct event_base *loop);
 
 /* Accepts one waiting connection now, ahead of the loop. */
 void acceptor_accept(struct acceptor *acceptor);
+
+void acceptor_close(struct acceptor *acceptor);

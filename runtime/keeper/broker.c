@@ -15,6 +15,7 @@
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/network.h"
 #include "runtime/keeper/door.h"
+#include "runtime/keeper/lobby.h"
 #include "runtime/keeper/stand_in.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -44,21 +45,41 @@ static bool is_fresh_tcp_socket(int socket, int family)
 	       info.tcpi_state == TCP_CLOSE;
 }
 
-static int refuse(struct keeper *keeper, uint32_t command, const struct destination *to)
+static int refuse(struct keeper *keeper, const struct knock *knock, const struct ruling *ruling)
 {
-	auto_free char *detail = explain_refusal(to);
-	auto_free char *fix = explain_refusal_fix(to, keeper_lasting_name(keeper));
-	struct note note = { NOTE_CONNECT,
-			     NOTE_DENIED,
-			     to->port,
-			     { [NOTE_HOST] = to->host.text,
-			       [NOTE_DETAIL] = detail,
-			       [NOTE_FIX] = fix,
-			       [NOTE_BINARY] =
-				       to->programs.count ? to->programs.items[0] : NULL } };
+	const struct destination *to = &knock->to;
+	const char *sandbox = keeper_lasting_name(keeper);
+	bool for_address = ruling->decision != DECISION_DENY;
+	auto_free char *detail = for_address ? explain_address(to, to->host.address, false) :
+					       explain_tcp(ruling, to);
+	auto_free char *fix = for_address ?
+				      explain_address_fix(ruling, to, to->host.address, sandbox) :
+				      explain_tcp_fix(ruling, to, sandbox);
+	struct note note = {
+		NOTE_CONNECT, NOTE_DENIED,
+		.fields = { [NOTE_RULE] = ruling->origin, [NOTE_DETAIL] = detail, [NOTE_FIX] = fix }
+	};
 
-	keeper_note(keeper, command, &note);
+	note_address(&note, to);
+	keeper_note(keeper, knock->command, &note);
 	return EACCES;
+}
+
+/* egress decides again, and knows more; what can be refused here is refused at once. */
+static int route(struct keeper *keeper, int socket, struct knock *knock)
+{
+	const struct host *host = &knock->to.host;
+	enum route route = policy_route(keeper->rules, &knock->to);
+
+	if (route == ROUTE_INSPECT || route == ROUTE_EXPLAIN)
+		return door_admit(keeper, socket, knock);
+
+	struct ruling ruling = policy_decide_tcp(keeper->rules, &knock->to);
+	if (route == ROUTE_REFUSE ||
+	    (host->literal && ruling.section->addresses.count == 0 &&
+	     !policy_admits_address(ruling.section, host, host->address, false)))
+		return refuse(keeper, knock, &ruling);
+	return lobby_admit(keeper, socket, knock);
 }
 
 static int broker_outbound(struct keeper *keeper, int listener, const struct seccomp_notif *call,
@@ -80,10 +101,8 @@ static int broker_outbound(struct keeper *keeper, int listener, const struct sec
 	 */
 	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
 		return ESRCH;
-	if (policy_route(keeper->rules, &knock->to) == ROUTE_REFUSE)
-		return refuse(keeper, knock->command, &knock->to);
 
-	int result = door_admit(keeper, socket, knock);
+	int result = route(keeper, socket, knock);
 	return result == EINTR ? CONTINUE : result; /* the caller can do its own waiting */
 }
 
@@ -104,7 +123,8 @@ static int broker(struct keeper *keeper, int listener, const struct seccomp_noti
 	    !address_from_socket(&wanted, &knock.address, &knock.to.port))
 		return CONTINUE;
 	if (is_inside(keeper, knock.address))
-		return knock.to.port == DOOR_PORT ? ECONNREFUSED : CONTINUE;
+		return knock.to.port == DOOR_PORT || knock.to.port == LOBBY_PORT ? ECONNREFUSED :
+										   CONTINUE;
 	knock.family = wanted.any.sa_family;
 
 	/* The caller controls whether its socket blocks, in connect() and in close(). */

@@ -9,9 +9,11 @@
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/keeper/acceptor.h"
+#include "runtime/keeper/approvals.h"
 #include "runtime/keeper/command.h"
 #include "runtime/keeper/drain.h"
 #include "runtime/keeper/egress_link.h"
+#include "runtime/keeper/forward.h"
 
 void client_send_error(struct client *client, const struct error *err)
 {
@@ -21,7 +23,7 @@ void client_send_error(struct client *client, const struct error *err)
 	channel_send(client->channel, &reply);
 }
 
-static void send_done(struct client *client)
+void client_send_done(struct client *client)
 {
 	channel_send(client->channel, &(struct message){ .type = MSG_DONE });
 }
@@ -36,14 +38,19 @@ static int handle_status(struct client *client, struct message *request, struct 
 {
 	struct keeper *keeper = client->keeper;
 	struct message reply = { .type = MSG_STATE };
+	auto_buffer struct buffer text = { 0 };
 	int proc = fcntl(keeper->proc, F_DUPFD_CLOEXEC, 0);
 
 	if (proc < 0)
 		return fail(err, errno, "the keeper cannot share the sandbox's /proc");
-	message_put_number(&reply, (uint64_t)getpid());
-	message_put_number(&reply, (uint64_t)keeper->landlock_abi);
-	message_put_text(&reply, keeper->started.text);
-	message_put_number(&reply, command_count(keeper));
+
+	json_auto_t *state = must(json_pack(
+		"{s:i, s:i, s:s, s:i, s:O, s:o, s:o}", "keeper_pid", getpid(), "landlock_abi",
+		keeper->landlock_abi, "started", keeper->started.text, "commands",
+		(int)command_count(keeper), "policy", keeper->policy->document, "approvals",
+		approvals_describe(keeper), "forwards", forward_describe(keeper)));
+	json_write(&text, state, JSON_COMPACT);
+	message_put_span(&reply, buffer_span(&text));
 	message_put_fd(&reply, proc);
 	channel_send(client->channel, &reply);
 	return 0;
@@ -52,19 +59,26 @@ static int handle_status(struct client *client, struct message *request, struct 
 static int handle_reload(struct client *client, struct message *request, struct error *err)
 {
 	struct keeper *keeper = client->keeper;
-	json_t *record = journal_record("policy", "changed");
+	const char *change = message_get_text(request);
+	uint64_t vaults = message_get_number(request, (1 << VAULTS) - 1);
 	struct policy *rules;
 
-	json_put_text(record, "detail", message_get_text(request));
-	journal_append(&keeper->journals[JOURNAL_ACTIONS], record);
 	if (sandbox_read_policy(&keeper->sandbox, &rules, err) < 0)
 		return -1;
+	if (*change)
+		journal_append(&keeper->journals[JOURNAL_ACTIONS], journal_policy_change(change));
+	for (int i = 0; i < VAULTS; i++) {
+		if (vaults & 1U << i) {
+			close_fd(&keeper->vaults[i]);
+			keeper->vaults[i] = vault_take(request);
+		}
+	}
 	if (keeper->rules != keeper->policy)
 		policy_free(&keeper->rules);
 	keeper->rules = rules;
 	client->awaited_policy = egress_link_send_policy(keeper);
 	if (client->awaited_policy == 0)
-		send_done(client);
+		client_send_done(client);
 	return 0;
 }
 
@@ -75,7 +89,7 @@ void control_policy_in_force(struct keeper *keeper, unsigned policy)
 	LIST_FOREACH(client, &keeper->clients, link) {
 		if (client->awaited_policy != 0 && client->awaited_policy <= policy) {
 			client->awaited_policy = 0;
-			send_done(client);
+			client_send_done(client);
 		}
 	}
 }
@@ -87,9 +101,19 @@ static int handle_adopt(struct client *client, struct message *request, struct e
 	return 0;
 }
 
+static int handle_own(struct client *client, struct message *request, struct error *err)
+{
+	client->is_owner = message_get_number(request, 1);
+	client_send_done(client);
+	return 0;
+}
+
 static int (*const handlers[])(struct client *, struct message *, struct error *) = {
-	[MSG_STOP] = handle_stop,   [MSG_STATUS] = handle_status,  [MSG_RELOAD] = handle_reload,
-	[MSG_EXEC] = command_start, [MSG_SIGNAL] = command_signal, [MSG_ADOPT] = handle_adopt,
+	[MSG_STOP] = handle_stop,      [MSG_STATUS] = handle_status,
+	[MSG_RELOAD] = handle_reload,  [MSG_EXEC] = command_start,
+	[MSG_SIGNAL] = command_signal, [MSG_ADOPT] = handle_adopt,
+	[MSG_OWN] = handle_own,        [MSG_DECIDE] = approvals_decide,
+	[MSG_FORWARD] = forward_start, [MSG_UNFORWARD] = forward_stop,
 };
 
 static void on_request(void *owner, struct message *request)
@@ -126,6 +150,7 @@ static void on_client_gone(void *owner, int cause, const struct message *last)
 		keeper_stop(keeper, "its owner has gone");
 	}
 	command_abandon(client);
+	forward_abandon(client);
 	channel_free(client->channel);
 	LIST_REMOVE(client, link);
 	free(client);
@@ -175,6 +200,6 @@ void control_open(struct keeper *keeper)
 	struct client *starter = LIST_FIRST(&keeper->clients);
 
 	if (starter && !starter->is_owner) /* an owner does not wait to be told */
-		send_done(starter);
+		client_send_done(starter);
 	acceptor_start(&keeper->control, keeper->loop);
 }

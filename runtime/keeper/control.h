@@ -7,7 +7,7 @@ struct client {
 	struct keeper *keeper;
 	struct channel *channel;
 	struct command *command; /* the one that it is waiting for */
-	bool is_owner;           /* a throwaway sandbox ends with this connection */
+	bool is_owner;           /* the sandbox is deleted when this connection ends */
 	unsigned awaited_policy; /* it is answered once egress has this many policies */
 	LIST_ENTRY(client) link;
 };
@@ -22,3 +22,4 @@ void control_open(struct keeper *keeper);
 void control_policy_in_force(struct keeper *keeper, unsigned policy);
 
 void client_send_error(struct client *client, const struct error *err);
+void client_send_done(struct client *client);

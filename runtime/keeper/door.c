@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/protocol.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/keeper/acceptor.h"
 #include "runtime/keeper/egress_link.h"
@@ -11,12 +12,6 @@
 enum {
 	EXPECTED_MAX = 4096, /* nearly always one: on loopback a handshake ends within connect() */
 	EXPECTED_MS = 10 * 1000,
-};
-
-/* Both ends of a connection, as the caller's socket sees them */
-struct ends {
-	struct address from, to;
-	uint16_t from_port;
 };
 
 struct expected {
@@ -53,29 +48,15 @@ static void forget_stale(struct door *door)
 	}
 }
 
-static bool end_of(int socket, bool peer, struct address *address, uint16_t *port)
-{
-	union socket_address name = { 0 };
-	socklen_t length = sizeof(name);
-
-	return (peer ? getpeername(socket, &name.any, &length) :
-		       getsockname(socket, &name.any, &length)) == 0 &&
-	       address_from_socket(&name, address, port);
-}
-
 static struct expected *find(const struct door *door, int accepted)
 {
 	struct expected *expected;
 	struct ends ends;
-	uint16_t port;
 
-	if (!end_of(accepted, true, &ends.from, &ends.from_port) ||
-	    !end_of(accepted, false, &ends.to, &port))
+	if (!ends_of_accepted(accepted, &ends))
 		return NULL;
 	TAILQ_FOREACH(expected, &door->expected, link)
-		if (expected->ends.from_port == ends.from_port &&
-		    address_equal(expected->ends.from, ends.from) &&
-		    address_equal(expected->ends.to, ends.to))
+		if (ends_equal(&expected->ends, &ends))
 			break;
 	return expected;
 }
@@ -87,27 +68,23 @@ static void on_accepted(void *owner, int socket)
 	forget_stale(door);
 
 	struct expected *expected = find(door, socket);
-	if (!expected) {
-		close(socket);
-		return;
-	}
-	egress_link_hand_over(door->keeper, socket, &expected->knock.to, expected->knock.command);
-	forget(door, expected);
+	auto_message struct message order = { .type = MSG_CONNECTION };
+
+	knock_put(&order, expected ? &expected->knock : &(struct knock){ 0 });
+	message_put_fd(&order, socket);
+	if (expected || !door->keeper->brokers)
+		egress_link_order(door->keeper, &order);
+	if (expected)
+		forget(door, expected);
 }
 
 int door_admit(struct keeper *keeper, int socket, struct knock *knock)
 {
-	static const struct address loopback6 = { { [15] = 1 } };
 	struct door *door = keeper->door;
-	/* Any IPv4 address is local here, so the caller's peer can keep the address it asked for.
-	 */
-	struct ends ends = { .to = address_is_v4(knock->address) ? knock->address : loopback6 };
-	union socket_address target;
-	socklen_t length = address_to_socket(ends.to, DOOR_PORT, knock->family, &target);
-	int result = connect(socket, &target.any, length) == 0 ? 0 : errno;
+	struct ends ends;
+	int result = ends_connect(keeper, socket, knock, DOOR_PORT, &ends);
 
-	if ((result != 0 && result != EINPROGRESS && result != EINTR) ||
-	    !end_of(socket, false, &ends.from, &ends.from_port))
+	if (result != 0 && result != EINPROGRESS && result != EINTR)
 		return result;
 	forget_stale(door);
 

@@ -5,16 +5,7 @@
  */
 #pragma once
 
-#include "policy/decide.h"
-#include "runtime/keeper/keeper.h"
-
-/* A connect() that is bound outside. */
-struct knock {
-	struct destination to;
-	struct address address; /* as the caller gave it */
-	int family;             /* of the caller's socket */
-	uint32_t command;
-};
+#include "runtime/keeper/knock.h"
 
 /* Takes the listener. */
 void door_open(struct keeper *keeper, int listener);

@@ -11,7 +11,9 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
+#include "runtime/keeper/approvals.h"
 #include "runtime/keeper/control.h"
+#include "runtime/keeper/lobby.h"
 #include "runtime/keeper/stand_in.h"
 
 enum {
@@ -70,6 +72,8 @@ static void on_egress_gone(void *owner, int cause, const struct message *last)
 			    "Cordon was upgraded; stop the sandbox and start it again" :
 			    detail);
 	control_policy_in_force(link->keeper, UINT_MAX);
+	approvals_forget_all(link->keeper);
+	lobby_turn_all_away(link->keeper);
 	event_after(link->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
 }
 
@@ -100,6 +104,11 @@ static void on_egress_message(void *owner, struct message *message)
 
 	if (message->type == MSG_NAME) {
 		answer_name(link, message);
+	} else if (message->type == MSG_DIALLED) {
+		lobby_hear_outcome(link->keeper, message->id,
+				   (int)message_get_number(message, 4095));
+	} else if (message->type == MSG_ASK || message->type == MSG_WITHDRAW) {
+		approvals_hear_egress(link->keeper, message);
 	} else if (message->type == MSG_DONE) {
 		control_policy_in_force(link->keeper, message->id);
 	} else if (message->type == MSG_ERROR) {
@@ -178,17 +187,18 @@ void egress_link_close(struct keeper *keeper)
 		end_egress(keeper->egress);
 }
 
-void egress_link_hand_over(struct keeper *keeper, int socket, const struct destination *to,
-			   uint32_t command)
+void egress_link_tell(struct keeper *keeper, struct message *order)
 {
-	auto_message struct message order = { .type = MSG_CONNECTION, .id = command };
+	if (keeper->egress->orders)
+		channel_send(keeper->egress->orders, order);
+}
 
-	message_put_text(&order, to->host.text);
-	message_put_number(&order, to->port);
-	message_put_list(&order, to->programs.items);
-	message_put_fd(&order, socket);
-	if (ensure_running(keeper->egress))
-		channel_send(keeper->egress->orders, &order);
+bool egress_link_order(struct keeper *keeper, struct message *order)
+{
+	bool running = ensure_running(keeper->egress);
+
+	egress_link_tell(keeper, order);
+	return running;
 }
 
 unsigned egress_link_send_policy(struct keeper *keeper)
@@ -202,6 +212,8 @@ unsigned egress_link_send_policy(struct keeper *keeper)
 	struct message order = { .type = MSG_POLICY, .id = ++link->policies_sent };
 	json_write(&text, keeper->rules->document, JSON_COMPACT);
 	message_put_span(&order, buffer_span(&text));
+	for (int i = 0; i < VAULTS; i++)
+		vault_pass(&order, keeper->vaults[i]);
 	channel_send(link->orders, &order);
 	return link->policies_sent;
 }

@@ -4,16 +4,17 @@
  */
 #pragma once
 
-#include "policy/decide.h"
 #include "runtime/keeper/keeper.h"
 
 /* Takes the DNS socket. */
 void egress_link_open(struct keeper *keeper, int dns);
 void egress_link_close(struct keeper *keeper);
 
-/* Takes the socket. */
-void egress_link_hand_over(struct keeper *keeper, int socket, const struct destination *to,
-			   uint32_t command);
+/* Sends an order, starting egress if need be. False if it cannot be started. */
+bool egress_link_order(struct keeper *keeper, struct message *order);
+
+/* Sends what concerns only an egress that is running. */
+void egress_link_tell(struct keeper *keeper, struct message *order);
 
 /* Returns the number under which the policy will be reported in force, or 0 if it already is. */
 unsigned egress_link_send_policy(struct keeper *keeper);

@@ -27,6 +27,16 @@ static const char *const standard[] = {
 	"DENO_CERT=" SANDBOX_TRUST "/" TRUST_CA,
 };
 
+static const char *const proxied[] = {
+	"http_proxy=" SANDBOX_PROXY,
+	"https_proxy=" SANDBOX_PROXY,
+	"no_proxy=localhost,127.0.0.1,::1",
+	"HTTP_PROXY=" SANDBOX_PROXY,
+	"HTTPS_PROXY=" SANDBOX_PROXY,
+	"NO_PROXY=localhost,127.0.0.1,::1",
+	"NODE_USE_ENV_PROXY=1",
+};
+
 static struct span name_of(const char *variable)
 {
 	return (struct span){ variable, strcspn(variable, "=") };
@@ -94,6 +104,31 @@ static char *search_path(const struct policy *policy, const struct strings *call
 	return buffer_take_text(&path);
 }
 
+static void add_placeholders(struct strings *environment, json_t *seen, const struct policy *rules)
+{
+	for (size_t i = 0; i < rules->secrets.count; i++) {
+		const struct secret_section *secret = &rules->secrets.items[i];
+		auto_free char *variable = xformat("%s=%s", secret->name, secret->placeholder);
+
+		add_unless_set(environment, seen, variable);
+	}
+}
+
+static bool is_source(const struct entries *source, struct span name)
+{
+	struct span text = span_of(source->count > 0 ? source->items[0].value : "");
+
+	return span_starts(text, "env:") && span_same(span_after(text, strlen("env:")), name);
+}
+
+static bool holds_secret(const struct policy *rules, struct span name)
+{
+	for (size_t i = 0; i < rules->secrets.count; i++)
+		if (is_source(&rules->secrets.items[i].source, name))
+			return true;
+	return is_source(&rules->proxy.credentials, name);
+}
+
 void environment_build(struct strings *environment, const struct keeper *keeper,
 		       const struct strings *caller, const struct strings *variables)
 {
@@ -110,10 +145,14 @@ void environment_build(struct strings *environment, const struct keeper *keeper,
 		if (json_is_string(json_array_get(created, i)))
 			add_unless_set(environment, seen,
 				       json_string_value(json_array_get(created, i)));
+	add_placeholders(environment, seen, keeper->rules);
 	for (size_t i = policy->set.count; i-- > 0;)
 		add_unless_set(environment, seen, policy->set.items[i].value);
+	for (size_t i = 0; !keeper->brokers && i < COUNT(proxied); i++)
+		add_unless_set(environment, seen, proxied[i]);
 	for (size_t i = 0; i < caller->count; i++)
-		if (is_passed(policy, name_of(caller->items[i])))
+		if (is_passed(policy, name_of(caller->items[i])) &&
+		    !holds_secret(keeper->rules, name_of(caller->items[i])))
 			add_unless_set(environment, seen, caller->items[i]);
 	for (size_t i = 0; i < COUNT(standard); i++)
 		add_unless_set(environment, seen, standard[i]);

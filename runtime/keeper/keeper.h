@@ -13,6 +13,7 @@
 #include "runtime/store/journal.h"
 #include "runtime/store/note.h"
 #include "runtime/store/sandbox.h"
+#include "runtime/store/vault.h"
 
 struct keeper {
 	struct event_base *loop;
@@ -41,11 +42,17 @@ struct keeper {
 	struct event *idle;
 
 	struct door *door;
+	struct lobby *lobby;
+	bool brokers;                /* else clients come through proxy variables */
+	struct error broker_trouble; /* why this host would not let it */
 	struct stand_ins *stand_ins;
 	struct egress_link *egress;
+	int vaults[VAULTS];
+	LIST_HEAD(, question) questions;
+	LIST_HEAD(, forward) forwards;
 
 	const char *ending; /* why the loop was told to end */
-	bool abandoned;     /* a throwaway whose owner has gone: nobody else will remove it */
+	bool abandoned;     /* its owner has gone: nobody else will remove it */
 };
 
 /* Ends the sandbox once the current callback returns. */

@@ -8,21 +8,28 @@
 #include "runtime/init/init.h"
 #include "runtime/isolate/caller.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/isolate/seccomp.h"
 #include "runtime/keeper/broker.h"
 #include "runtime/keeper/command.h"
 #include "runtime/keeper/control.h"
 #include "runtime/keeper/door.h"
 #include "runtime/keeper/egress_link.h"
+#include "runtime/keeper/forward.h"
+#include "runtime/keeper/lobby.h"
 #include "runtime/keeper/stand_in.h"
 
 static void become_ready(struct keeper *keeper, struct message *report)
 {
 	keeper->ready = true;
 	keeper->stand_ins = stand_ins_new(&keeper->policy->stand_ins);
-	broker_open(keeper, message_take_fd(report));
 	door_open(keeper, message_take_fd(report));
+
+	int lobby = message_take_fd(report);
+	lobby_open(keeper, lobby, message_take_fd(report));
 	egress_link_open(keeper, message_take_fd(report));
 	keeper->proc = message_take_fd(report);
+	if (keeper->brokers)
+		broker_open(keeper, message_take_fd(report));
 	keeper_log(keeper, "started", NULL);
 	control_open(keeper);
 }
@@ -31,9 +38,11 @@ static void on_init_message(void *owner, struct message *message)
 {
 	struct keeper *keeper = owner;
 
-	if (keeper->ready) {
+	if (keeper->ready && message->type == MSG_SOCKETS) {
+		forward_hear_init(keeper, message);
+	} else if (keeper->ready) {
 		command_hear_init(keeper, message);
-	} else if (message->type == MSG_READY && message->fd_count == 4) {
+	} else if (message->type == MSG_READY && message->fd_count == 5U + keeper->brokers) {
 		become_ready(keeper, message);
 	} else {
 		if (message->type == MSG_ERROR)
@@ -67,11 +76,9 @@ int launch_fork(struct keeper *keeper, char **argv, struct error *err)
 	if (keeper->init_pid < 0)
 		return -1;
 
-	/* An init that has failed already can be neither mapped nor probed, and says why itself. */
-	if ((namespaces_map(keeper->init_pid, SANDBOX_ID, SANDBOX_ID, keeper->identity, err) < 0 ||
-	     caller_probe(keeper->init_pid, keeper->init_pidfd, theirs, err) < 0) &&
-	    recv(ours, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
+	if (namespaces_map(keeper->init_pid, SANDBOX_ID, SANDBOX_ID, keeper->identity, err) < 0)
 		return -1;
+	caller_probe(keeper->init_pid, keeper->init_pidfd, theirs, &keeper->broker_trouble);
 	keeper->loop = loop_new();
 	keeper->init = channel_new(keeper->loop, take_fd(&ours), &handlers, keeper);
 	return 0;
@@ -87,6 +94,9 @@ int launch_plan(struct keeper *keeper, const struct host_folders *host, struct e
 	keeper->landlock_abi = landlock_abi();
 	if (keeper->landlock_abi == 0 && !(policy->waivers.value & WAIVE_LANDLOCK))
 		return landlock_explain_absence(err);
+	keeper->brokers = !(policy->waivers.value & WAIVE_BROKER);
+	if (keeper->brokers && *keeper->broker_trouble.text)
+		return fail(err, 0, "%s", keeper->broker_trouble.text);
 	if (grants_plan(&grants, policy, host, keeper->identity, err) < 0)
 		return -1;
 	for (size_t i = 0; i < grants.count; i++) {
@@ -99,7 +109,8 @@ int launch_plan(struct keeper *keeper, const struct host_folders *host, struct e
 	message_put_text(&order, folder);
 	message_put_text(&order, keeper->authority);
 	message_put_number(&order, address_to_v4(policy->stand_ins.first));
-	message_put_number(&order, policy->ptrace.value);
+	message_put_number(&order, (policy->ptrace.value ? FILTER_TRACING : 0) |
+					   (keeper->brokers ? 0 : FILTER_UNBROKERED));
 	message_put_number(&order, keeper->landlock_abi > 0);
 	channel_send(keeper->init, &order);
 	return 0;

@@ -10,7 +10,6 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
-#include "runtime/base/remove.h"
 #include "runtime/keeper/command.h"
 #include "runtime/keeper/control.h"
 #include "runtime/keeper/egress_link.h"
@@ -45,10 +44,15 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	keeper->sandbox.throwaway = message_get_number(&request, 1);
 	keeper->authority = xstrdup(message_get_text(&request));
 	host.state = message_get_text(&request);
+	host.state_as_named = message_get_text(&request);
 	host.settings = message_get_text(&request);
 	host.home = message_get_text(&request);
+	host.program = message_get_text(&request);
+	host.helpers = message_get_text(&request);
 	keeper->sandbox.folder = message_take_fd(&request);
 	keeper->lock = message_take_fd(&request);
+	for (int i = 0; i < VAULTS; i++)
+		keeper->vaults[i] = vault_take(&request);
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
 		keeper->journals[i] =
 			JOURNAL_WRITER(keeper->sandbox.folder, (enum journal_stream)i);
@@ -56,6 +60,8 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 		refuse_to_start("the keeper cannot enter the sandbox's folder");
 	fd_raise_limit();
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ,
+	       SIG_IGN); /* the starter's 'ulimit -f' may cost records, but not the sandbox */
 	if (forked < 0 || sandbox_read_policy(&keeper->sandbox, &keeper->policy, err) < 0)
 		return -1;
 	keeper->rules = keeper->policy;
@@ -124,9 +130,13 @@ static void end_sandbox(struct keeper *keeper)
 	if (keeper->init_pid > 0)
 		TEMP_FAILURE_RETRY(waitpid(keeper->init_pid, NULL, 0));
 	if (keeper->abandoned && folder_exists(keeper)) {
-		auto_fd int scratch = open("..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+		auto_store struct store store = {
+			xstrdup("the state folder"),
+			open("../../sandboxes", O_PATH | O_DIRECTORY | O_CLOEXEC),
+			open("../../scratch", O_PATH | O_DIRECTORY | O_CLOEXEC)
+		};
 
-		remove_tree(scratch, keeper->sandbox.name, &ignored);
+		sandbox_erase(&store, &keeper->sandbox, &ignored);
 	}
 }
 

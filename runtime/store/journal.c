@@ -26,6 +26,14 @@ json_t *journal_record(const char *kind, const char *event)
 	return record;
 }
 
+json_t *journal_policy_change(const char *change)
+{
+	json_t *record = journal_record("policy", "changed");
+
+	json_put_text(record, "detail", change);
+	return record;
+}
+
 static int open_current(struct journal *journal)
 {
 	char last = '\n';

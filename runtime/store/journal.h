@@ -25,6 +25,8 @@ struct journal {
 /* A record with its time and kind; `event` may be NULL. */
 json_t *journal_record(const char *kind, const char *event) never_null;
 
+json_t *journal_policy_change(const char *change) never_null;
+
 /* Both take the record. A disk too full for it loses the record and nothing else. */
 void journal_append(struct journal *journal, json_t *record);
 void journal_append_once(int folder, json_t *record); /* an action, while no keeper runs */

@@ -9,10 +9,17 @@ static const char *const kinds[] = {
 };
 
 static const char *const field_names[NOTE_FIELDS] = {
-	[NOTE_HOST] = "host",     [NOTE_METHOD] = "method", [NOTE_PATH] = "path",
-	[NOTE_BINARY] = "binary", [NOTE_RULE] = "rule",     [NOTE_DETAIL] = "detail",
-	[NOTE_FIX] = "fix",
+	[NOTE_HOST] = "host",     [NOTE_METHOD] = "method",     [NOTE_PATH] = "path",
+	[NOTE_BINARY] = "binary", [NOTE_RULE] = "rule",         [NOTE_DETAIL] = "detail",
+	[NOTE_FIX] = "fix",       [NOTE_PROTOCOL] = "protocol",
 };
+
+void note_address(struct note *note, const struct destination *to)
+{
+	note->port = to->port;
+	note->fields[NOTE_HOST] = to->host.text;
+	note->fields[NOTE_BINARY] = to->programs.count > 0 ? to->programs.items[0] : NULL;
+}
 
 void note_put(struct message *message, const struct note *note)
 {

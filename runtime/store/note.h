@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/decide.h"
 #include "runtime/base/json.h"
 #include "runtime/base/message.h"
 
@@ -17,6 +18,7 @@ enum note_verdict {
 
 enum note_field {
 	NOTE_HOST,
+	NOTE_PROTOCOL, /* "tcp" or "websocket" */
 	NOTE_METHOD,
 	NOTE_PATH,
 	NOTE_BINARY,
@@ -32,6 +34,9 @@ struct note {
 	uint16_t port;
 	const char *fields[NOTE_FIELDS]; /* NULL or "" where one does not apply */
 };
+
+/* Fills in the host, port and program, which point into `to`. */
+void note_address(struct note *note, const struct destination *to);
 
 void note_put(struct message *message, const struct note *note);
 

@@ -201,11 +201,62 @@ int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_polic
 	return 0;
 }
 
-int sandbox_write_policy(const struct sandbox *sandbox, const struct policy *policy,
+static struct short_text revision_file(uint64_t revision)
+{
+	struct short_text name;
+
+	snprintf(name.text, sizeof(name.text), "policy.%u.json", (unsigned)revision);
+	return name;
+}
+
+int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json_t **ret_document,
+			  struct error *err)
+{
+	json_auto_t *newest = NULL;
+
+	if (json_read_file(sandbox->folder, "policy.json", &newest, err) < 0)
+		return fail_within(err, "sandbox '%s'", sandbox->name);
+	if (json_number(newest, "revision") == 0)
+		json_put_number(newest, "revision", 1);
+	if (revision == 0 || revision == json_number(newest, "revision")) {
+		*ret_document = take_pointer(&newest);
+		return 0;
+	}
+	if (json_read_file(sandbox->folder, revision_file(revision).text, ret_document, err) < 0)
+		return fail(err, 0, "'%s' has no revision %u; see 'cordon policy list %s'",
+			    sandbox->name, (unsigned)revision, sandbox->name);
+	return 0;
+}
+
+int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const char *change,
 			 struct error *err)
 {
-	if (write_json(sandbox->folder, "policy.json", policy->document, true) < 0)
+	json_auto_t *old = NULL;
+
+	if (sandbox_read_revision(sandbox, 0, &old, err) < 0)
+		return -1;
+
+	uint64_t revision = json_number(old, "revision");
+	json_put_number(document, "revision", revision + 1);
+	json_put_text(document, "time", clock_stamp(0).text);
+	json_put_text(document, "change", change);
+	if (write_json(sandbox->folder, revision_file(revision).text, old, true) < 0 ||
+	    write_json(sandbox->folder, "policy.json", document, true) < 0)
 		return fail(err, errno, "cannot store the policy of '%s'", sandbox->name);
+	if (revision >= REVISIONS_KEPT)
+		unlinkat(sandbox->folder, revision_file(revision + 1 - REVISIONS_KEPT).text, 0);
+	return 0;
+}
+
+int sandbox_set_profile(const struct sandbox *sandbox, const char *profile, struct error *err)
+{
+	json_auto_t *record = NULL;
+
+	if (sandbox_read_record(sandbox, &record, err) < 0)
+		return -1;
+	json_put_text(record, "profile", profile);
+	if (write_json(sandbox->folder, "sandbox.json", record, true) < 0)
+		return fail(err, errno, "cannot store the record of '%s'", sandbox->name);
 	return 0;
 }
 

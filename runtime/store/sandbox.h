@@ -2,7 +2,8 @@
  * A sandbox's folder in the store.
  *
  *   sandbox.json   its name, profile, agent, time of creation and variables
- *   policy.json    its flattened policy
+ *   policy.json    its flattened policy, with "revision", "time" and "change" from the second on
+ *   policy.N.json  the revisions before it
  *   workspace/ home/
  *   authority/     its CA: key.pem, and public/, which the sandbox sees as /etc/ssl/certs
  *   *.jsonl        its journal
@@ -15,7 +16,7 @@
 #include "policy/policy.h"
 #include "runtime/store/store.h"
 
-enum { SANDBOX_NAME_MAX = 63 };
+enum { SANDBOX_NAME_MAX = 63, REVISIONS_KEPT = 100 };
 
 struct sandbox {
 	char name[SANDBOX_NAME_MAX + 1];
@@ -63,8 +64,16 @@ void sandbox_list(const struct store *store, struct strings *names);
 int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
 			struct error *err);
-int sandbox_write_policy(const struct sandbox *sandbox, const struct policy *policy,
+
+/* Stores `document` as the next revision. The caller holds LOCK_CHANGE. */
+int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const char *change,
 			 struct error *err);
+
+/* The document of a revision; with 0, of the newest. Its "revision" is filled in. */
+int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json_t **ret_document,
+			  struct error *err);
+
+int sandbox_set_profile(const struct sandbox *sandbox, const char *profile, struct error *err);
 
 enum sandbox_lock {
 	LOCK_ALIVE,  /* held by the keeper: this, and no pid file, is what "running" means */

@@ -49,7 +49,7 @@ static int obtain_authority(int folder, struct authority *authority, struct erro
 }
 
 static int write_stores(int folder, const struct authority *authority, const char *host_bundle,
-			struct error *err)
+			const char *extra, struct error *err)
 {
 	auto_buffer struct buffer own = { 0 }, bundle = { 0 }, java = { 0 };
 	auto_free char *hashed =
@@ -57,6 +57,7 @@ static int write_stores(int folder, const struct authority *authority, const cha
 
 	if (add_pem(&own, authority, false, err) < 0)
 		return -1;
+	buffer_add_text(&own, extra);
 	buffer_add_span(&bundle, buffer_span(&own));
 	if (file_read(AT_FDCWD, host_bundle, BUNDLE_BYTES_MAX, &bundle) < 0)
 		return fail(err, errno, "cannot read '%s'", host_bundle);
@@ -73,6 +74,7 @@ static int write_stores(int folder, const struct authority *authority, const cha
 static int prepare(struct message *request, struct error *err)
 {
 	const char *path = message_get_text(request), *host_bundle = message_get_text(request);
+	const char *extra = message_get_text(request);
 	auto_fd int base = message_take_fd(request);
 	auto_authority struct authority authority = { 0 };
 
@@ -85,7 +87,7 @@ static int prepare(struct message *request, struct error *err)
 		return fail(err, errno, "cannot lock '%s'", path);
 	if (obtain_authority(folder, &authority, err) < 0)
 		return -1;
-	return write_stores(folder, &authority, host_bundle, err);
+	return write_stores(folder, &authority, host_bundle, extra, err);
 }
 
 int main(void)

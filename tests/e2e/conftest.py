@@ -1,10 +1,11 @@
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Cordon, eventually, helpers
+from harness import Cordon, eventually, free_port, helpers, is_listening
 from servers import Authority, Origin, Resolver
 
 
@@ -65,6 +66,24 @@ def origin(serve):
 @pytest.fixture
 def plain(serve):
     return serve(secure=False)
+
+
+@pytest.fixture
+def daemon():
+    """Starts a real server, with a free port in the place of PORT, and returns that port."""
+    started = []
+
+    def start(*argv):
+        port = free_port()
+        argv = [str(word).replace("PORT", str(port)) for word in argv]
+        started.append(subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        eventually(lambda: is_listening(port), argv[0])
+        return port
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.wait()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import select
+import socket
 import struct
 import subprocess
 import termios
@@ -44,6 +45,22 @@ def running(*argv):
 def helpers(name=""):
     return [pid for pid, (_, argv) in live_processes().items()
             if Path(argv[0]).name.startswith("cordon-" + name)]
+
+
+def fetch(box, *arguments):
+    """The status and the JSON that curl gets."""
+    body, status = box("curl", "-sS", "-w", "\n%{http_code}", *arguments).stdout.rsplit("\n", 1)
+    return int(status), json.loads(body)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Cordon:

@@ -1,5 +1,6 @@
 """The servers that stand for the outside world. All listen on the tests' own loopback."""
 
+import copy
 import hashlib
 import json
 import socket
@@ -11,7 +12,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-NAMES = ["api.test", "other.test", "*.wild.test"]
+NAMES = ["api.test", "other.test", "*.wild.test", "github.com", "pypi.org", "files.pythonhosted.org",
+         "registry.npmjs.org"]
 
 
 class Authority:
@@ -90,7 +92,7 @@ class Handler(BaseHTTPRequestHandler):
                                "sha256": digest.hexdigest(), "headers": dict(self.headers)}))
 
     def serve(self):
-        self.server.requests.append(self)
+        self.server.requests.append(copy.copy(self))  # the next on this connection overwrites it
         self.server.seen.append(f"{self.command} {self.path}")
         path = urlsplit(self.path).path
         routes = [route for prefix, route in self.server.routes.items() if path.startswith(prefix)]

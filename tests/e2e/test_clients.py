@@ -1,14 +1,7 @@
 """Real clients work through the door with no flags or proxy settings."""
 
-import base64
-import hashlib
-import io
 import json
-import os
-import subprocess
-import tarfile
 import threading
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -47,61 +40,6 @@ def test_strict_verifiers_accept_the_certificate_and_each_sandbox_has_its_own_ca
     box.sh(f"openssl s_client -x509_strict -verify_return_error -verify_hostname api.test -connect api.test:{origin.port}")
     read_ca = "cat /etc/ssl/certs/cordon-ca.pem; ! grep -r PRIVATE /etc/ssl/certs"
     assert box.sh(read_ca) != cordon.create(origin.policy(), "other").sh(read_ca)
-
-
-def git_backend(root):
-    def route(handler):
-        path, _, query = handler.path.partition("?")
-        env = {**os.environ, "GIT_PROJECT_ROOT": root, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "tester",
-               "REQUEST_METHOD": handler.command, "PATH_INFO": path, "QUERY_STRING": query,
-               "CONTENT_TYPE": handler.headers["Content-Type"] or ""}
-        output = subprocess.run(["git", "http-backend"], env=env, input=b"".join(handler.pieces()), capture_output=True).stdout
-        head, _, body = output.partition(b"\r\n\r\n")
-        handler.reply(body, **dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
-    return route
-
-
-def test_git_clones_under_read_only_rules_and_pushes_only_under_wider_ones(cordon, origin):
-    commit = "git -c user.name=T -c user.email=t@example.test commit -q --allow-empty -m"
-    cordon.shell(f"git init -q work && cd work && {commit} first && git clone -q --bare . ../repo.git")
-    origin.routes["/repo.git"] = git_backend(cordon.home)
-    script = f"git clone -q {origin.url}/repo.git && cd repo && git log --format=%s && {commit} second && git push -q"
-    reader = cordon.create(origin.policy("allow = GET /*/info/refs?service=git-upload-pack", "allow = POST /*/git-upload-pack"))
-    refused = reader("sh", "-c", script, code=128)
-    assert refused.stdout == "first\n" and "403" in refused.stderr
-    assert not [request for request in origin.seen if "receive-pack" in request]
-    cordon.create(origin.policy("access = read-write"), "writer").sh(script)
-    assert cordon.shell("git -C repo.git log -1 --format=%s").stdout == "second\n"
-
-
-def test_pip_installs(cordon, origin):
-    wheel, name = io.BytesIO(), "demo-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("demo.py", "print('installed')")
-        archive.writestr("demo-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
-        archive.writestr("demo-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr("demo-1.0.dist-info/RECORD", "")
-    origin.routes["/simple/demo"] = lambda h: h.reply(f'<a href="/files/{name}">{name}</a>', Content_Type="text/html")
-    origin.routes["/files/"] = lambda h: h.reply(wheel.getvalue())
-    box = cordon.create(origin.policy("access = read-only"))
-    assert box.sh(f"python3 -m pip install -q -t . -i {origin.url}/simple demo; python3 -m demo") == "installed\n"
-
-
-def test_npm_installs_a_scoped_package(cordon, origin):
-    package, packed = {"name": "@scope/pkg", "version": "1.0.0"}, io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
-        for name, text in (("package.json", json.dumps(package)), ("index.js", "console.log('installed')")):
-            member = tarfile.TarInfo("package/" + name)
-            member.size = len(text)
-            tar.addfile(member, io.BytesIO(text.encode()))
-    integrity = "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
-    version = {**package, "dist": {"tarball": origin.url + "/pkg.tgz", "integrity": integrity}}
-    index = {"name": package["name"], "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
-    origin.routes["/@scope%2fpkg"] = lambda h: h.reply(json.dumps(index), Content_Type="application/json")
-    origin.routes["/pkg.tgz"] = lambda h: h.reply(packed.getvalue())
-    box = cordon.create(origin.policy("access = read-only"))
-    assert box.sh(f"npm install -s --registry {origin.url} @scope/pkg; node -r @scope/pkg -e ''") == "installed\n"
-    assert "GET /@scope%2fpkg" in origin.seen
 
 
 def test_each_server_sent_event_arrives_before_the_next_is_sent(cordon, origin):

@@ -20,7 +20,7 @@ deny = * /admin/**
 
 def test_every_command_has_help_with_examples_and_a_place_in_the_manual(cordon):
     manual = Path("/tmp/source/docs/commands.md").read_text()
-    names = re.findall(r"^  ((?:policy )?[a-z]+)  ", cordon("--help").stdout, re.M)
+    names = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", cordon("--help").stdout, re.M)
     assert len(names) >= 25
     for name in names:
         text = cordon(*name.split(), "--help").stdout

@@ -86,6 +86,8 @@ def test_upload_download_read_and_write(cordon, box):
     (["write", "box", "/usr/x", "text"], 1, "Read-only file system"),
     (["write", "box", "file"], 2, "--stdin"),
     (["copy", "/etc/hosts", "box:/usr"], 1, "Read-only file system"),
+    (["copy", "box:/etc/hosts", "/dev/null"], 1, "device, pipe or socket"),
+    (["copy", "box:.", "box:/workspace/inner"], 1, "into itself"),
     (["copy", "a", "b"], 2, "NAME:PATH"),
     (["copy", "notes:1", "."], 1, "write './notes:1'"),
 ])
@@ -168,3 +170,9 @@ def test_exclude_and_cordons_state_are_never_copied_in(cordon):
 def test_depth_limit(cordon, box, depth, code):
     box.python(f"import os\nfor _ in range({depth} + 1): os.mkdir('d'); os.chdir('d')")
     assert ("1000 folders deep" in cordon("copy", "box:d", "coder-sandbox:", code=code).stderr) == bool(code)
+
+
+def test_unreadable_entry_is_named_and_the_rest_is_copied(cordon, box):
+    box.sh("mkdir -p d/closed; touch d/a d/b d/c; chmod 0 d/b d/closed")
+    said = cordon("copy", "box:d", ".", code=1).stderr
+    assert "'d/b'" in said and "'d/closed'" in said and sorted(os.listdir(cordon.home / "d")) == ["a", "c"]

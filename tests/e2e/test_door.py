@@ -1,27 +1,22 @@
 """P4 to P6: names, addresses and certificates, explained denials, and egress's own failures."""
 
 import errno
-import json
 import os
 import resource
 import shlex
 import signal
 import threading
+import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, eventually
+from harness import PATIENCE, eventually, fetch
 
 CONNECT = """
     import socket, sys
     host, port = sys.argv[1], int(sys.argv[2])
     print(socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET).connect_ex((host, port)))
 """
-
-
-def fetch(box, *arguments):
-    body, status = box("curl", "-sS", "-w", "\n%{http_code}", *arguments).stdout.rsplit("\n", 1)
-    return int(status), json.loads(body)
 
 
 def test_denied_request_gets_a_403_whose_fix_works_without_a_restart(cordon, origin):
@@ -232,3 +227,26 @@ def test_policy_set_cuts_off_only_what_it_no_longer_allows(cordon, origin):
     release.set()
     assert kept.wait(PATIENCE) == 0
     assert "needs a restart" in cordon("policy", "set", "box", "--profile", "debug").stderr
+
+
+def test_limit_on_connections(cordon, plain):
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 5000:
+        pytest.skip("the hard limit on descriptors is below the limit on connections")
+    assert cordon.create(plain.policy()).python("""
+        import resource, socket, sys
+        resource.setrlimit(resource.RLIMIT_NOFILE, (5000, 5000))
+        address = (socket.gethostbyname("api.test"), int(sys.argv[1]))
+        held = [socket.create_connection(address) for _ in range(4096)]
+        try: print(socket.create_connection(address).recv(1) or "closed")
+        except ConnectionResetError: print("closed")
+        held[-1].sendall(b"GET / HTTP/1.0\\r\\n\\r\\n"); print(held[-1].recv(12).decode())
+    """, plain.port) == "closed\nHTTP/1.1 200\n"
+
+
+def test_idle_or_slow_client_is_dropped_and_a_slow_response_is_not(cordon, plain):
+    plain.routes["/slow"] = lambda handler: time.sleep(2) or handler.describe()
+    box = cordon.create(plain.policy() + "[network]\nidle_timeout = 300ms")
+    dropped = [box.spawn("bash", "-c", f"exec 3<>/dev/tcp/api.test/{plain.port}; printf '{sent}' >&3; cat <&3 2>&1")
+               for sent in ("", "GET / HTTP/1.1\\r\\nHo")]
+    assert fetch(box, plain.url + "/slow")[0] == 200
+    assert [b"reset" in client.communicate(timeout=PATIENCE)[0] for client in dropped] == [True, True]

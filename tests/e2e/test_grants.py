@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import socket
 
 import pytest
@@ -103,3 +104,30 @@ def test_host_socket_in_a_granted_folder_is_out_of_reach_or_get_says_that_it_is_
     enforced = cordon.json("get", "box")["enforced"]
     assert enforced["host_sockets_blocked"] == (enforced["landlock_abi"] >= 9)
     assert int(result) == (errno.EACCES if enforced["host_sockets_blocked"] else 0)
+
+
+def test_grant_that_covers_cordons_programs_cannot_change_them(cordon):
+    shutil.copytree("/tmp/prefix", cordon.home / "tools/cordon")
+    cordon.file("p.ini", "[filesystem]\nwrite = tools")
+    run = "tools/cordon/bin/cordon run --policy p.ini -- sh -c 'cd $0/tools; {}' $PWD"
+    assert cordon.shell(run.format("touch cordon/beside")).returncode == 0
+    for refused in ("cp /bin/true cordon/libexec/cordon/cordon-egress", "rm cordon/bin/cordon", "mv cordon/libexec cordon/l", "mv cordon c"):
+        assert cordon.shell(run.format(refused)).returncode == 1, refused
+
+
+@pytest.mark.parametrize("granted, code", [("~", 1), ("dotfiles", 0)])
+def test_grant_that_covers_a_link_to_cordons_settings_is_refused(cordon, granted, code):
+    (cordon.home / "dotfiles").mkdir()
+    (cordon.home / ".config").symlink_to("dotfiles")
+    policy = cordon.file("p.ini", f"[policy]\nwaive = sockets\n[filesystem]\nwrite = {granted}")
+    assert ("could replace it" in cordon("create", "box", "--policy", policy, code=code).stderr) == bool(code)
+
+
+def test_get_shows_what_is_in_force_until_a_restart(cordon):
+    shown = cordon.file("shown/file", "").parent
+    cordon.create("[filesystem]\nread = shown")
+    cordon("policy", "set", "box", "--profile", "coder")
+    before = cordon.json("get", "box")
+    cordon("stop", "box")
+    after = cordon.json("start", "box")
+    assert [(state["read"], state["needs_restart"]) for state in (before, after)] == [([str(shown)], True), ([], False)]

@@ -4,6 +4,7 @@ import errno
 import subprocess
 
 import pytest
+from harness import Box
 
 WITHOUT = """
 #include <seccomp.h>
@@ -40,7 +41,7 @@ def test_doctor_passes_here(cordon):
     ("landlock_create_ruleset", errno.EOPNOTSUPP, "landlock", "lsm="),
     ("landlock_restrict_self", errno.EPERM, "sandbox", "Landlock"),
     ("seccomp", errno.EINVAL, "seccomp", "CONFIG_SECCOMP_FILTER"),
-    ("reboot", 0, "seccomp", "already has a seccomp listener"),
+    ("reboot", 0, "seccomp", "waive = broker"),
     ("pidfd_getfd", errno.EPERM, "broker", "ptrace_scope"),
     ("fsopen", errno.EPERM, "mounts", "cannot"),
     ("unshare", errno.ENOSPC, "sandbox", "user.max_user_namespaces"),
@@ -76,3 +77,15 @@ def test_waived_landlock_starts_and_get_says_what_is_missing(cordon, without):
 def test_container_that_forbids_something_is_told_what_to_change(cordon, setup, remedy):
     result = cordon.shell(f"unshare -rm sh -c 'cordon run -- echo before; {setup}; cordon run -- echo after'")
     assert result.stdout == "before\n" and remedy in result.stderr
+
+
+@pytest.mark.parametrize("call, code", [("reboot", 0), ("pidfd_getfd", errno.EPERM)])
+def test_waived_broker_gives_proxy_variables_and_http_rules_only(cordon, without, origin, plain, call, code):
+    policy = "[policy]\nwaive = broker\n" + origin.policy("access = read-only", f"port = {plain.port}")
+    assert cordon.shell(f"{without} {call} {code} cordon create box --policy {cordon.file('p.ini', policy)}").returncode == 0
+    box = Box(cordon, "box")
+    codes = "curl -so /dev/null -w '%{http_code} '"
+    assert box.sh(f"{codes} {origin.url}; {codes} {plain.url}; {codes} -d x {origin.url}; {codes} https://other.test") == "200 200 403 403 "
+    box("curl", "-s", "--noproxy", "*", origin.url, code=7)
+    assert not cordon.json("get", "box")["enforced"]["broker"]
+    assert "needs the broker" in cordon("policy", "allow", "box", "api.test:22", "--protocol", "tcp", code=1).stderr

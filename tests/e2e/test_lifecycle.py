@@ -176,3 +176,16 @@ def test_state_folder_may_have_a_long_path_and_nothing_needs_xdg_runtime_dir(cor
     assert cordon("exec", "coder-sandbox", "echo ok", env=env).stdout == "ok\n"
     assert cordon.json("status", env=env)["running"] == 1 and cordon.json("status")["running"] == 0
     cordon("delete", "--all", env=env)
+
+
+def test_create_that_is_killed_while_uploading_leaves_nothing(cordon):
+    for number in range(5000):
+        cordon.file(f"tree/{number}", "")
+    process = cordon.spawn("create", "box", "--upload", "tree")
+    while not (cordon.state / "sandboxes/box/workspace/tree").exists():
+        assert process.poll() is None
+    process.kill()
+    process.wait()
+    eventually(lambda: not helpers())
+    assert list(statuses(cordon)) == STANDING
+    assert cordon.create(None, "box", "--upload", "tree").sh("ls tree | wc -l") == "5000\n"

@@ -102,3 +102,10 @@ def test_copy_shows_progress_only_on_a_terminal(cordon, box):
     terminal = Terminal(cordon, "cordon", "copy", "file", "box:")
     assert terminal.finish() == 0 and b"1 files, 5 B" in terminal.seen
     assert cordon("copy", "file", "box:").stderr == ""
+
+
+def test_ctrl_c_stops_a_shell_loop_around_exec(cordon, box):
+    terminal = Terminal(cordon, "bash", "-c", "for i in 1 2; do cordon exec box -- sleep 982 >/dev/null; echo next; done")
+    eventually(lambda: running("sleep", "982"))
+    terminal.type("\x03")
+    assert terminal.finish() != 0 and b"next" not in terminal.seen

@@ -211,11 +211,53 @@ static void test_what_a_resolver_would_take_for_an_address_is_no_name(void **sta
 	assert_string_equal(host.text, "1.2.3.4.nip_x.test");
 }
 
+static void test_routes(void **state)
+{
+#define SECTIONS                                                                             \
+	"[egress raw]\nhost = **.test\nport = 1-1000\nprotocol = tcp\n[egress web]\nhost = " \
+	"web.test\naccess = full\n"
+	static const struct {
+		const char *policy, *authority;
+		enum route route;
+	} cases[] = {
+		{ SECTIONS, "web.test:443", ROUTE_INSPECT },
+		{ SECTIONS, "web.test:22", ROUTE_SPLICE },
+		{ SECTIONS, "db.test:443", ROUTE_SPLICE },
+		{ SECTIONS, "db.test:1001", ROUTE_REFUSE },
+		{ SECTIONS, "other:443", ROUTE_EXPLAIN },
+		{ SECTIONS, "1.2.3.4:443", ROUTE_REFUSE },
+		{ SECTIONS "[egress b]\nhost = b\nport = 22\nprotocol = tcp\nbinary = /x", "b:22",
+		  ROUTE_REFUSE },
+		{ "[network]\ndefault = open", "any:443", ROUTE_INSPECT },
+		{ "[network]\ndefault = open", "any:22", ROUTE_SPLICE },
+		{ "[network]\ndefault = ask", "1.2.3.4:443", ROUTE_SPLICE },
+	};
+
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		auto_policy struct policy *policy = policy_of(cases[i].policy);
+		struct destination to = { 0 };
+
+		assert_true(authority_parse(span_of(cases[i].authority), &to.host, &to.port));
+		expect(policy_route(policy, &to) == cases[i].route, "case %zu", i);
+	}
+}
+
+static void test_open_default_leaves_named_hosts_to_their_sections(void **state)
+{
+	static const struct trial trials[] = { { ALLOW, "DELETE", "any", "/" },
+					       { DENY, "POST", "named", "/" } };
+
+	expect_outcomes("[network]\ndefault = open\n[egress a]\nhost = named\naccess = read-only",
+			trials, COUNT(trials));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_empty_policy_denies),
 		cmocka_unit_test(test_hosts_and_ports),
+		cmocka_unit_test(test_routes),
+		cmocka_unit_test(test_open_default_leaves_named_hosts_to_their_sections),
 		cmocka_unit_test(test_access_levels),
 		cmocka_unit_test(test_paths_queries_and_encoded_slashes),
 		cmocka_unit_test(

@@ -12,6 +12,7 @@
 #include "runtime/base/remove.h"
 #include "runtime/client/escapes.h"
 #include "runtime/egress/dns.h"
+#include "runtime/egress/mask.h"
 #include "runtime/files/receive.h"
 #include "runtime/keeper/stand_in.h"
 
@@ -25,6 +26,7 @@ static void test_escape_filter_wherever_the_input_is_split(void **state)
 		{ "\033]0;title\a\033]8;;https://a.test\033\\", NULL },
 		{ "a\033]52;c;eA==\ab\033]052;c;?\033\\c", "abc" },
 		{ "a\033]1337;File=x\ab\033P$q\033\\c\033_G\033\\d", "abcd" },
+		{ "a\033_never ended\nb", "a\nb" },
 		{ "a\033[21tb\033[5ic\005d", "abcd" },
 		{ "a\xc2\x9d"
 		  "52;b",
@@ -177,10 +179,29 @@ static void test_message_of_any_allowed_size_arrives_and_is_never_overread(void 
 	assert_true(message_send(ours, &huge) < 0 && errno == E2BIG);
 }
 
+static void
+test_secret_is_masked_wherever_the_stream_is_split_and_nothing_else_is_held(void **state)
+{
+	struct span input = span_of("a sesesecret, secre\n");
+
+	for (size_t cut = 0; cut <= input.length; cut++) {
+		auto_buffer struct buffer out = { 0 };
+		struct mask mask = { 0 };
+
+		mask_add(&mask, "sesecret");
+		mask_stream(&mask, span_first(input, cut), false, &out);
+		mask_stream(&mask, span_after(input, cut), false, &out);
+		assert_string_equal(buffer_text(&out), "a se********, secre\n");
+		mask_free(&mask);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_escape_filter_wherever_the_input_is_split),
+		cmocka_unit_test(
+			test_secret_is_masked_wherever_the_stream_is_split_and_nothing_else_is_held),
 		cmocka_unit_test(test_dns_answers_only_a_queries_for_sound_names),
 		cmocka_unit_test(test_oldest_name_gives_up_its_stand_in_at_the_limit),
 		cmocka_unit_test(test_copy_stream_cannot_leave_its_folder_or_set_ids),

@@ -12,10 +12,16 @@
 static const struct definition {
 	const char *name;
 	uint32_t otherwise;
-	const struct filter_rule *tables[2];
+	const struct filter_rule *tables[3];
 } definitions[] = {
-	{ "FILTER_SANDBOX", REFUSE(ENOSYS), { sandbox_rules, no_tracing_rules } },
-	{ "FILTER_SANDBOX_TRACING", REFUSE(ENOSYS), { sandbox_rules, tracing_rules } },
+	{ "FILTER_SANDBOX", REFUSE(ENOSYS), { sandbox_rules, no_tracing_rules, broker_rules } },
+	{ "FILTER_TRACING", REFUSE(ENOSYS), { sandbox_rules, tracing_rules, broker_rules } },
+	{ "FILTER_UNBROKERED",
+	  REFUSE(ENOSYS),
+	  { sandbox_rules, no_tracing_rules, no_broker_rules } },
+	{ "FILTER_TRACING_UNBROKERED",
+	  REFUSE(ENOSYS),
+	  { sandbox_rules, tracing_rules, no_broker_rules } },
 	{ "FILTER_COMMAND", ALLOW, { command_rules } },
 	{ "FILTER_EGRESS", REFUSE(ENOSYS), { egress_rules } },
 	{ 0 },
@@ -59,7 +65,7 @@ static void print_filter(const struct definition *definition, uint32_t architect
 	check(seccomp_arch_add(filter, architecture), "the architecture");
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "to kill");
 	check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a binary tree");
-	for (size_t i = 0; i < 2; i++)
+	for (size_t i = 0; i < 3; i++)
 		for (const struct filter_rule *rule = definition->tables[i]; rule && rule->calls;
 		     rule++)
 			add_rule(filter, architecture, rule);

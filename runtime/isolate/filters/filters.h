@@ -26,4 +26,4 @@ struct filter_rule {
 #define INT_IS(index, value) BITS(index, 0xffffffff, value)
 
 extern const struct filter_rule sandbox_rules[], tracing_rules[], no_tracing_rules[];
-extern const struct filter_rule command_rules[], egress_rules[];
+extern const struct filter_rule broker_rules[], no_broker_rules[], command_rules[], egress_rules[];

@@ -126,13 +126,15 @@ const struct filter_rule sandbox_rules[] = {
 	{ "socket", REFUSE(EAFNOSUPPORT), { { 0, SCMP_CMP_GT, AF_NETLINK } } },
 	{ "bind listen accept accept4 getsockname getpeername getsockopt setsockopt sendto sendmsg "
 	  "sendmmsg recvfrom recvmsg recvmmsg shutdown", ALLOW },
-	{ "connect", SCMP_ACT_NOTIFY },
 
 	/* Where "not permitted" tells a person more than "not implemented" */
 	{ "mount umount2 pivot_root chroot setns sethostname keyctl add_key request_key bpf "
 	  "perf_event_open userfaultfd", REFUSE(EPERM) },
 	{ 0 },
 };
+
+const struct filter_rule broker_rules[] = { { "connect", SCMP_ACT_NOTIFY }, { 0 } };
+const struct filter_rule no_broker_rules[] = { { "connect", ALLOW }, { 0 } };
 
 #define TRACING_CALLS "ptrace process_vm_readv process_vm_writev kcmp pidfd_getfd"
 const struct filter_rule tracing_rules[] = { { TRACING_CALLS, ALLOW }, { 0 } };

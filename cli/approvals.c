@@ -1,0 +1,71 @@
+/* approvals, approve and reject. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/client/live.h"
+
+static int list(struct arguments *arguments, struct session *session, struct error *err)
+{
+	json_auto_t *waiting = NULL;
+	const char *name = NULL;
+
+	if (command_take_optional_name(arguments, &name, err) < 0)
+		return MISUSED;
+	if (live_gather(session, name, "approvals", &waiting, err) < 0)
+		return FAILED;
+	output_rows("approvals", waiting, "id binary host port protocol method path",
+		    arguments->json);
+	return 0;
+}
+
+const struct command approvals_command = {
+	.name = "approvals",
+	.usage = "[NAME]",
+	.summary = "List the requests that wait for approval",
+	.details = "A request waits where the policy has 'default = ask' under [network].",
+	.examples = "cordon approvals",
+	.options = TAKES(NAME),
+	.run = list,
+};
+
+static int decide(struct arguments *arguments, struct session *session, bool approved,
+		  struct error *err)
+{
+	const char *id = arguments_take(arguments);
+
+	if (!id)
+		return misuse(err, "give an id from 'cordon approvals'");
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (live_decide(session, id, approved, option_value(arguments, OPTION_ALWAYS), err) < 0)
+		return FAILED;
+	if (arguments->json)
+		output_json(must(json_pack("{s:s, s:b}", "id", id, "approved", approved)));
+	return 0;
+}
+
+static int approve(struct arguments *arguments, struct session *session, struct error *err)
+{
+	return decide(arguments, session, true, err);
+}
+
+const struct command approve_command = {
+	.name = "approve",
+	.usage = "ID [--always]",
+	.summary = "Let a waiting request pass",
+	.examples = "cordon approve api.3fa2c19b --always",
+	.options = TAKES(ALWAYS),
+	.run = approve,
+};
+
+static int reject(struct arguments *arguments, struct session *session, struct error *err)
+{
+	return decide(arguments, session, false, err);
+}
+
+const struct command reject_command = {
+	.name = "reject",
+	.usage = "ID",
+	.summary = "Deny a waiting request",
+	.examples = "cordon reject api.3fa2c19b",
+	.run = reject,
+};

@@ -1,0 +1,89 @@
+/* forward start, stop and list. */
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/client/live.h"
+
+static int take_port_and_name(struct arguments *arguments, const char **ret_port,
+			      const char **ret_name, struct error *err)
+{
+	if (!(*ret_port = arguments_take(arguments)))
+		return misuse(err, "give the port");
+	return command_take_name(arguments, ret_name, err) < 0 ? MISUSED :
+								 command_check_end(arguments, err);
+}
+
+static int start(struct arguments *arguments, struct session *session, struct error *err)
+{
+	bool detached = option_value(arguments, OPTION_DETACH);
+	const char *where, *name;
+
+	if (take_port_and_name(arguments, &where, &name, err) < 0)
+		return MISUSED;
+	if (session_open(session, name, err) < 0 || live_forward(session, where, detached, err) < 0)
+		return FAILED;
+	if (arguments->json)
+		output_json(must(json_pack("{s:s, s:s}", "sandbox", name, "forwarding", where)));
+	else
+		output_line("forwarding %s to %s%s", where, name,
+			    detached ? "" : "; Ctrl-C ends it");
+	fflush(stdout);
+	return detached ? 0 : live_await_forward(session, err);
+}
+
+const struct command forward_start_command = {
+	.name = "forward start",
+	.usage = "[ADDR:]PORT NAME [-d]",
+	.summary = "Reach a server in a sandbox on the same port of this machine",
+	.details = "ADDR is 127.0.0.1 by default. A forward ends when its sandbox stops.",
+	.examples = "cordon forward start 8000 coder-sandbox -d",
+	.options = TAKES(NAME) | TAKES(DETACH),
+	.run = start,
+};
+
+static int stop(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *where, *name;
+	uint64_t port;
+
+	if (take_port_and_name(arguments, &where, &name, err) < 0)
+		return MISUSED;
+	if (!span_to_number(span_of(where), UINT16_MAX, &port))
+		return misuse(err, "'%s' is not a port; write it like 8000", where);
+	if (session_find(session, name, err) < 0 ||
+	    live_stop_forward(session, (uint16_t)port, err) < 0)
+		return FAILED;
+	if (arguments->json)
+		output_json(must(json_pack("{s:s, s:i}", "sandbox", name, "stopped", (int)port)));
+	return 0;
+}
+
+const struct command forward_stop_command = {
+	.name = "forward stop",
+	.usage = "PORT NAME",
+	.summary = "Stop taking connections on a forwarded port",
+	.examples = "cordon forward stop 8000 coder-sandbox",
+	.options = TAKES(NAME),
+	.run = stop,
+};
+
+static int list(struct arguments *arguments, struct session *session, struct error *err)
+{
+	json_auto_t *forwards = NULL;
+
+	if (command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (live_gather(session, NULL, "forwards", &forwards, err) < 0)
+		return FAILED;
+	output_rows("forwards", forwards, "sandbox address port", arguments->json);
+	return 0;
+}
+
+const struct command forward_list_command = {
+	.name = "forward list",
+	.usage = "[--json]",
+	.summary = "List the forwarded ports",
+	.examples = "cordon forward list",
+	.run = list,
+};

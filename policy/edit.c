@@ -1,0 +1,271 @@
+#include "policy/edit.h"
+
+#include <string.h>
+
+#include "policy/decide.h"
+#include "runtime/base/path.h"
+
+#define ALLOWED "cordon policy allow"
+#define REVOKED "cordon policy revoke"
+
+static int add_values(json_t *section, const char *name, struct span values, struct error *err)
+{
+	const struct key *key = schema_find_key("egress", name, err);
+	struct span value;
+
+	if (!key)
+		return -1;
+	while (span_next(&values, key->shape == SHAPE_WORDS ? ", " : "", &value)) {
+		auto_free char *text = span_dup(value);
+
+		if (key->lookup == LOOKUP_PROGRAM && text[0] != '/')
+			return fail(err, 0, "'%s' is not a whole path; write it like /usr/bin/curl",
+				    text);
+		if (schema_check(key, text, err) < 0)
+			return -1;
+		section_add(section, name, value, ALLOWED);
+	}
+	return 0;
+}
+
+/* An IPv6 address or range has colons of its own, and takes a port only behind brackets. */
+static int read_target(const char *target, json_t *section, struct error *err)
+{
+	struct span whole = span_of(target), host, ports;
+
+	if (span_starts(whole, "[") && span_split(span_after(whole, 1), ']', &host, &ports)) {
+		ports = span_after(ports, span_starts(ports, ":"));
+	} else if (span_split(whole, ':', &host, &ports) && span_has(ports, ':')) {
+		host = whole;
+		ports = span_of("");
+	}
+	if (host.length == 0 || strstr(target, "://") || span_until(host, " ,#;") < host.length)
+		return fail(err, 0,
+			    "'%s' is not HOST or HOST:PORT; write it like api.example.com:443",
+			    target);
+	return add_values(section, "host", host, err) < 0 ? -1 :
+							    add_values(section, "port", ports, err);
+}
+
+static const char *first_value(const json_t *section, const char *key)
+{
+	return json_text(json_array_get(section_entries(section, key), 0), "value");
+}
+
+/* A grant for some programs only is kept apart from one for all. */
+static char *heading_for(const char *target, const json_t *section)
+{
+	auto_free char *program = path_leaf(first_value(section, "binary"));
+	char *heading = section_entries(section, "binary") ?
+				xformat("egress %.180s for %.60s", target, program) :
+				xformat("egress %.250s", target);
+
+	for (char *c = heading; *c; c++)
+		if (strchr("[]#;\"'", *c) || *c < ' ' || *c > '~')
+			*c = '_';
+	return heading;
+}
+
+static int access_rank(const json_t *section)
+{
+	for (int access = ACCESS_FULL; access > ACCESS_NONE; access--)
+		if (strcmp(first_value(section, "access"), access_name((enum access)access)) == 0)
+			return access;
+	return ACCESS_FULL + 1;
+}
+
+/* Where the policy already says where the host is, the new section says the same. */
+static void inherit_addresses(json_t *document, json_t *given)
+{
+	static const char *const keys[] = { "address", "private" };
+	auto_policy struct policy *policy = NULL;
+	uint64_t port = 443;
+	struct error ignored;
+	struct host host;
+
+	span_to_number(span_of(first_value(given, "port")), UINT16_MAX, &port);
+	if (section_entries(given, "address") ||
+	    !host_parse(span_of(first_value(given, "host")), &host) ||
+	    policy_from_stored(document, &policy, &ignored) < 0)
+		return;
+	for (size_t i = 0; i < policy->egress.count; i++) {
+		const struct egress_section *section = &policy->egress.items[i];
+		const json_t *source =
+			json_object_get(json_object_get(document, "sections"), section->heading);
+
+		for (size_t j = 0;
+		     j < COUNT(keys) && section_covers(section, &host, (uint16_t)port); j++)
+			json_object_set(json_object_get(given, "keys"), keys[j],
+					section_entries(source, keys[j]));
+	}
+}
+
+int edit_allow(json_t *document, const char *target, const struct strings *settings,
+	       struct error *err)
+{
+	json_auto_t *given = must(json_object());
+	struct span name, value;
+
+	if (read_target(target, given, err) < 0)
+		return -1;
+	for (size_t i = 0; i < settings->count; i++) {
+		span_split(span_of(settings->items[i]), '=', &name, &value);
+
+		auto_free char *key = span_dup(name);
+		if (add_values(given, key, value, err) < 0)
+			return -1;
+	}
+
+	inherit_addresses(document, given);
+
+	auto_free char *heading = heading_for(target, given);
+	json_t *section = document_section(document, heading, ALLOWED),
+	       *keys = json_object_get(section, "keys");
+	bool is_tcp = span_is_folded(span_of(first_value(given, "protocol")), "tcp");
+
+	/* Allowing never takes away: a fix for a GET must not undo an earlier one for a POST. */
+	if (section_entries(section, "access") && access_rank(section) > access_rank(given) &&
+	    !is_tcp)
+		json_object_del(json_object_get(given, "keys"), "access");
+	if (is_tcp) {
+		json_object_del(keys, "access");
+		json_object_del(keys, "websocket");
+	} else if (section_entries(given, "access")) {
+		json_object_del(keys, "protocol");
+	}
+	json_object_update(keys, json_object_get(given, "keys"));
+	if (span_is_folded(span_of(first_value(section, "protocol")), "tcp") ||
+	    section_entries(section, "access") || section_entries(section, "allow"))
+		return 0;
+	return add_values(section, "access", span_of("read-only"), err);
+}
+
+static bool same_pattern(const struct host_pattern *a, const struct host_pattern *b)
+{
+	if (a->kind != b->kind)
+		return false;
+	if (a->kind != HOST_RANGE)
+		return strcmp(a->name, b->name) == 0;
+	return a->range.prefix == b->range.prefix && address_equal(a->range.first, b->range.first);
+}
+
+static bool has_port(const struct port_ranges *ports, unsigned port)
+{
+	for (size_t i = 0; i < ports->count; i++)
+		if (port >= ports->items[i].first && port <= ports->items[i].last)
+			return true;
+	return false;
+}
+
+/* Gives `remainder` the ports of `section` that are not revoked. Returns whether any was. */
+static bool subtract_ports(const struct egress_section *section, const struct port_ranges *revoked,
+			   json_t *remainder)
+{
+	bool any = false;
+
+	json_object_del(json_object_get(remainder, "keys"), "port");
+	for (unsigned port = 1, first = 0; port <= UINT16_MAX + 1U; port++) {
+		bool had = has_port(&section->ports, port),
+		     kept = had && revoked && !has_port(revoked, port);
+
+		any |= had && !kept;
+		if (kept && first == 0)
+			first = port;
+		if (!kept && first != 0) {
+			auto_free char *range = first == port - 1 ?
+							xformat("%u", first) :
+							xformat("%u-%u", first, port - 1);
+
+			section_add(remainder, "port", span_of(range), REVOKED);
+			first = 0;
+		}
+	}
+	return any;
+}
+
+/* The host's other ports move to a section of their own, since its fellows keep all theirs. */
+static bool revoke_from(json_t *sections, const struct egress_section *section, size_t host,
+			const struct port_ranges *revoked)
+{
+	json_t *source = json_object_get(sections, section->heading),
+	       *hosts = section_entries(source, "host");
+	json_auto_t *remainder = must(json_deep_copy(source));
+
+	if (!subtract_ports(section, revoked, remainder))
+		return false;
+
+	const char *name = json_text(json_array_get(hosts, host), "value");
+	auto_free char *heading = json_array_size(hosts) > 1 ?
+					  xformat("%.120s, %.120s", section->heading, name) :
+					  xstrdup(section->heading);
+	json_object_set_new(json_object_get(remainder, "keys"), "host",
+			    json_pack("[O]", json_array_get(hosts, host)));
+	json_array_remove(hosts, host);
+	if (json_array_size(hosts) == 0)
+		json_object_del(sections, section->heading);
+	if (section_entries(remainder, "port"))
+		json_object_set(sections, heading, remainder);
+	return true;
+}
+
+static int check_revoked(json_t *document, const struct egress_section *wanted, bool all_ports,
+			 struct error *err)
+{
+	const struct host_pattern *pattern = &wanted->hosts.items[0];
+	auto_policy struct policy *policy = NULL;
+	struct host host = host_from_address(pattern->range.first);
+
+	if (pattern->kind == HOST_EXACT)
+		host_parse(span_of(pattern->name), &host);
+	else if (pattern->kind != HOST_RANGE || pattern->range.prefix < 128)
+		return 0;
+	if (policy_from_stored(document, &policy, err) < 0)
+		return -1;
+	if (policy->otherwise.value == OTHERWISE_OPEN)
+		return fail(err, 0,
+			    "'default = open' would still let %s through; change that with 'cordon "
+			    "policy set'",
+			    host.text);
+	for (size_t i = 0; i < policy->egress.count; i++) {
+		const struct egress_section *section = &policy->egress.items[i];
+
+		if (all_ports ? host_patterns_match(&section->hosts, &host) :
+				section_covers(section, &host, wanted->ports.items[0].first))
+			return fail(err, 0,
+				    "[%s] covers %s by a wildcard or a range; revoke that as it is "
+				    "written, or use 'cordon policy set'",
+				    section->heading, host.text);
+	}
+	return 0;
+}
+
+int edit_revoke(json_t *document, const char *target, struct error *err)
+{
+	json_auto_t *probe = document_new(), *copy = must(json_deep_copy(document));
+	json_t *given = document_section(probe, "egress target", REVOKED);
+	auto_policy struct policy *parsed = NULL, *before = NULL;
+	bool changed = false;
+
+	if (read_target(target, given, err) < 0 ||
+	    add_values(given, "access", span_of("full"), err) < 0 ||
+	    policy_from_stored(probe, &parsed, err) < 0 ||
+	    policy_from_stored(copy, &before, err) < 0)
+		return -1;
+
+	const struct egress_section *wanted = parsed->egress.items;
+	bool all_ports = !section_entries(given, "port");
+	for (size_t i = 0; i < before->egress.count; i++) {
+		const struct egress_section *section = &before->egress.items[i];
+
+		for (size_t host = section->hosts.count; host-- > 0;)
+			if (same_pattern(&section->hosts.items[host], wanted->hosts.items))
+				changed |=
+					revoke_from(json_object_get(document, "sections"), section,
+						    host, all_ports ? NULL : &wanted->ports);
+	}
+	if (check_revoked(document, wanted, all_ports, err) < 0)
+		return -1;
+	return changed ?
+		       0 :
+		       fail(err, 0, "no section allows %s; 'cordon policy get' shows them", target);
+}

@@ -1,0 +1,21 @@
+/* Reads secrets from where the user keeps them, on the host, into vaults for a keeper. */
+#pragma once
+
+#include "runtime/client/session.h"
+
+enum { SECRET_BYTES_MAX = 16 * 1024 };
+
+/* Reads env:NAME, file:PATH, command:CMD or provider:NAME. */
+int secret_read(const struct store *store, const char *source, char **ret_value, struct error *err);
+
+/* Refuses what could not go into a header. */
+int secret_check(struct span value, struct error *err);
+
+/* Each adds one vault to the message. */
+int secrets_put(const struct store *store, const struct policy *policy, struct message *message,
+		struct error *err);
+int secrets_put_inference(const struct store *store, struct message *message, struct error *err);
+
+/* Replaces *policy by one that has a [secret] for each variable of each provider. */
+int secrets_attach_providers(const struct store *store, const struct strings *providers,
+			     struct policy **policy, struct error *err);

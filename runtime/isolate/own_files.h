@@ -1,0 +1,22 @@
+/* Cordon's own files on the host, and whether a policy's write grants would put them at risk. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* All are absolute. Those that may be missing are then "". */
+struct host_folders {
+	const char *state;          /* with no links in it */
+	const char *state_as_named; /* as the next command will look for it */
+	const char *settings, *home;
+	const char *program, *helpers; /* bin/cordon and libexec/cordon */
+};
+
+/* The first of the entries that holds `path`, or NULL. */
+const struct entry *entries_covering(const struct entries *entries, const char *path);
+
+/*
+ * Yields where `path` leads, though it need not exist. Refuses a link on the way that a write grant
+ * covers: a mask can be put on a folder, but nothing keeps a link from being replaced.
+ */
+int own_files_resolve(const struct entries *writable, const char *path, char **ret_real,
+		      struct error *err);
