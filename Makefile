@@ -137,8 +137,9 @@ lint:
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
-	shellcheck .ci/run tools/* $(wildcard examples/*.sh examples/*/*.sh)
-	$(PYTHON) -m pyflakes tests
+	shellcheck .ci/run tools/* examples/*.sh
+	$(PYTHON) -m pyflakes tests examples
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples
 
 format:
 	clang-format -i $(C_FILES)

@@ -107,10 +107,3 @@ def test_cordon_builds_and_installs_inside_coder_sandbox(cordon):
     script = """cd source && make -s -j2 CFLAGS=-O0 install DESTDIR=/tmp/stage PREFIX=/opt/c && cd .. &&
                 rm -rf source && /tmp/stage/opt/c/bin/cordon doctor | grep helpers"""
     assert cordon("exec", "coder-sandbox", script).stdout.split()[:2] == ["ok", "helpers"]
-
-
-def test_demo_shows_a_command_a_hidden_file_an_allowed_request_and_a_denied_one(cordon):
-    result = cordon.shell("sh /tmp/source/examples/demo.sh")
-    assert result.returncode == 0 and "keeps this to itself" not in result.stdout
-    for shown in ("uid=1000(sandbox)", "No such file", "Hello from the server.", '"policy_denied"', "deny POST"):
-        assert shown in result.stdout

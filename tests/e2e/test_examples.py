@@ -1,0 +1,15 @@
+"""The examples run, and show what they claim to."""
+
+import pytest
+
+
+@pytest.mark.parametrize("name, shown, absent", [
+    ("demo", ["uid=1000(sandbox)", "No such file", "Hello from the server.", '"policy_denied"', "deny POST"], "keeps this"),
+    ("scan", ["/tcp open", "/tcp filtered", "deny other.test"], "deny site.test"),
+    ("install-package", ["Hello from the package.", "does not allow PUT /greet"], "npm error"),
+    ("api-call", ["cordon-secret-SITE_TOKEN-placeholder", "Welcome. You sent: Bearer **************"], "the-real-token"),
+])
+def test_example(cordon, name, shown, absent):
+    result = cordon.shell(f"/tmp/source/examples/{name}.sh")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert [text for text in shown if text not in result.stdout] == [] and absent not in result.stdout
