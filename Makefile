@@ -119,7 +119,8 @@ sanitized:
 
 test:
 	@sh tools/install-packages build test
-	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS) sanitized
+	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS)
+	@$(MAKE) -s sanitized
 	@$(MAKE) -s unit
 	@$(MAKE) -s $(SANITIZED) unit
 	$(PYTHON) tests/isolated.py $(BUILD) -m pytest tests/e2e $(PYTEST_FLAGS)

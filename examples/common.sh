@@ -14,10 +14,10 @@ cordon() {
 	"$program" "$@" 2>&1
 }
 
-# Serves ./site and sets $port. With the argument "tls", as site.test under the root ./site.pem.
+# Serves ./site and sets $port: "plain", or with "tls" as site.test under the root ./site.pem.
 serve() {
 	mkdir -p site
-	[ $# = 0 ] || openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site.test \
+	[ "$1" = plain ] || openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site.test \
 		-addext subjectAltName=DNS:site.test -keyout site.key -out site.pem 2>/dev/null
 	python3 "$examples/server.py" "$@" >port &
 	server=$!

@@ -4,7 +4,7 @@ set -eu
 # shellcheck source=examples/common.sh
 . "$(dirname "$0")/common.sh"
 
-serve
+serve plain
 echo 'Hello from the server.' >site/hello
 echo 'The host keeps this to itself.' >secret
 policy demo.ini <<END

@@ -4,7 +4,7 @@ set -eu
 # shellcheck source=examples/common.sh
 . "$(dirname "$0")/common.sh"
 
-serve
+serve plain
 cordon policy allow security-sandbox "site.test:$port" --protocol tcp --address 127.0.0.1
 cordon exec security-sandbox -- nmap -Pn -p "$port" site.test
 cordon exec security-sandbox -- nmap -Pn -p "$port" other.test

@@ -20,7 +20,8 @@ static void add_programs(struct buffer *fix, const struct ruling *ruling,
 
 		for (char *c = program; *c;
 		     c++) /* the workload chose the name, and must not widen it */
-			*c = *c == '*' || *c < ' ' || *c > '~' ? '?' : *c;
+			if (*c == '*' || *c < ' ' || *c > '~')
+				*c = '?';
 		add_setting(fix, "binary", program, sandbox);
 		return;
 	}

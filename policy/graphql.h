@@ -6,4 +6,4 @@
 enum { GRAPHQL_DEFINITIONS_MAX = 256 };
 
 /* Adds a call for every root field of every operation. Returns what is wrong, or NULL. */
-const char *graphql_read(struct arena *arena, struct span document, struct calls *calls);
+const char *graphql_read(struct arena *arena, struct span text, struct calls *calls);

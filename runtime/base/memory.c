@@ -101,13 +101,34 @@ void strings_free(struct strings *list)
 	*list = (struct strings){ 0 };
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+/* Under ASan each allocation has a block to itself, so that an overrun is seen. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SHARED_BLOCK_BYTES = 0 };
+#else
+enum { SHARED_BLOCK_BYTES = 1000 };
+#endif
+
+static char *add_block(struct arena *arena, size_t size)
 {
-	struct arena_block *block = xcalloc(1, sizeof(*block) + size);
+	struct arena_block *block = must(malloc(sizeof(*block) + size));
 
 	block->next = arena->blocks;
 	arena->blocks = block;
-	return block->data;
+	return (char *)block->data;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	size_t rounded = (size / _Alignof(max_align_t) + 1) * _Alignof(max_align_t);
+
+	if (2 * size + 1 > SHARED_BLOCK_BYTES)
+		return memset(add_block(arena, size), 0, size);
+	if (rounded > arena->room) {
+		arena->free = add_block(arena, SHARED_BLOCK_BYTES);
+		arena->room = SHARED_BLOCK_BYTES;
+	}
+	arena->room -= rounded;
+	return memset(arena->free + arena->room, 0, size);
 }
 
 char *arena_copy(struct arena *arena, const char *data, size_t length)
@@ -136,4 +157,5 @@ void arena_free(struct arena *arena)
 		arena->blocks = block->next;
 		free(block);
 	}
+	*arena = (struct arena){ 0 };
 }

@@ -56,6 +56,8 @@ void strings_free(struct strings *list);
 /* Many zeroed allocations that are freed together. */
 struct arena {
 	struct arena_block *blocks;
+	char *free; /* the unused start of a block */
+	size_t room;
 };
 
 void *arena_alloc(struct arena *arena, size_t size) never_null;

@@ -191,7 +191,7 @@ void connection_advance(void *argument)
 	destroy(connection);
 }
 
-/* Deadlines are long, so one coarse timer serves all. It also frees the queues that lie empty. */
+/* Deadlines are long, so one coarse timer serves all.  */
 static void on_tick(int fd, short what, void *argument)
 {
 	struct egress *egress = argument;
@@ -200,13 +200,8 @@ static void on_tick(int fd, short what, void *argument)
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
-		if (connection->deadline != 0 && connection->deadline <= now) {
+		if (connection->deadline != 0 && connection->deadline <= now)
 			destroy(connection);
-			continue;
-		}
-		buffer_release_if_empty(&connection->client.in);
-		buffer_release_if_empty(&connection->client.out);
-		upstreams_release_memory(connection);
 	}
 	if (egress->connection_count > 0)
 		event_after(egress->loop, &egress->tick, TICK_MS, on_tick, egress);

@@ -2,9 +2,10 @@
 
 #include <unistd.h>
 
+#include "runtime/base/clock.h"
 #include "runtime/base/protocol.h"
 
-enum { NOTES_BYTES_MAX = 32 * 1024 };
+enum { NOTES_BYTES_MAX = 32 * 1024, WINDOW_MS = 10, FLOOD_NOTES = 16 };
 
 void egress_report(const struct egress *egress, const struct message *message)
 {
@@ -25,13 +26,22 @@ static void send_notes(int fd, short what, void *argument)
 
 void egress_note(struct egress *egress, uint32_t command, const struct note *note)
 {
-	if (!egress->notes_due)
-		egress->notes_due = must(event_new(egress->loop, -1, 0, send_notes, egress));
+	bool is_first = buffer_length(&egress->notes.body) == 0;
+	uint64_t now = clock_milliseconds();
+
+	if (now >= egress->window_end) {
+		egress->window_end = now + WINDOW_MS;
+		egress->notes_in_window =
+			egress->notes_in_window > 2 * FLOOD_NOTES ? FLOOD_NOTES : 0;
+	}
+	egress->notes_in_window++;
 	message_put_number(&egress->notes, command);
 	note_put(&egress->notes, note);
 	if (note->verdict == NOTE_DENIED || buffer_length(&egress->notes.body) > NOTES_BYTES_MAX)
 		send_notes(-1, 0, egress);
-	else
+	else if (is_first)
+		event_after(egress->loop, &egress->notes_due, WINDOW_MS, send_notes, egress);
+	if (egress->notes_due && egress->notes_in_window <= FLOOD_NOTES)
 		event_active(egress->notes_due, 0, 0);
 }
 

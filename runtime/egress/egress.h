@@ -21,6 +21,8 @@ struct egress {
 	int reports; /* to the keeper; blocking, so a flood of notes slows its own source */
 	struct message notes;
 	struct event *notes_due;
+	uint64_t window_end; /* notes are counted by windows of time */
+	unsigned notes_in_window;
 
 	struct tls *tls;
 	struct resolver *resolver;
@@ -37,7 +39,10 @@ struct egress {
 /* Ends egress if the keeper cannot be told: nothing may pass that is not written down. */
 void egress_report(const struct egress *egress, const struct message *message);
 
-/* A denial reaches the keeper before this returns; other notes, within this turn of the loop. */
+/*
+ * A denial reaches the keeper before this returns, and other notes within this turn of the loop,
+ * unless they come in a flood: those are gathered for a few milliseconds.
+ */
 void egress_note(struct egress *egress, uint32_t command, const struct note *note);
 
 /* Asks the keeper. False if it does not take the name. */

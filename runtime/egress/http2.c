@@ -229,6 +229,7 @@ static ssize_t provide(nghttp2_session *session, int32_t id, uint8_t *into, size
 	struct span piece = span_first(buffer_span(&flow->body), room);
 	memcpy(into, piece.data, piece.length);
 	buffer_consume(&flow->body, piece.length);
+	buffer_release_if_empty(&flow->body);
 	if (flow->ended && !flow->unwanted && buffer_length(&flow->body) == 0) {
 		struct fields trailers = { .count = 0 };
 

@@ -1,4 +1,5 @@
 /* cordon-egress: started by a keeper at its sandbox's first use of the network. */
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -126,6 +127,9 @@ int main(void)
 
 	helper_check_started();
 	signal(SIGPIPE, SIG_IGN);
+	/* Queues come and go with every read, and should not take the heap's pages with them. */
+	mallopt(M_TRIM_THRESHOLD, 4 << 20);
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
 	if (set_up(&egress, &err) < 0)
 		give_up(&egress, &err);
 	event_base_dispatch(egress.loop);

@@ -129,6 +129,7 @@ bool stream_read(struct stream *stream)
 		buffer_commit(&stream->in, (size_t)got);
 		total += (size_t)got;
 	}
+	buffer_release_if_empty(&stream->in);
 	return total > 0;
 }
 
@@ -153,6 +154,7 @@ bool stream_write(struct stream *stream)
 	}
 	if (stream->deaf)
 		buffer_truncate(&stream->out, 0);
+	buffer_release_if_empty(&stream->out);
 	return buffer_length(&stream->out) != before;
 }
 

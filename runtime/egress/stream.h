@@ -1,7 +1,7 @@
 /*
  * A socket, with or without TLS, and its two queues. Nothing here calls back with data: the owner
  * is woken, and then reads and writes as much as it has room for. That is all there is to
- * back-pressure.
+ * back-pressure. An empty queue holds no memory.
  */
 #pragma once
 

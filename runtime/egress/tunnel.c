@@ -96,7 +96,8 @@ static void on_dial(void *owner)
 		write_note(tunnel, NOTE_DENIED, detail, fix);
 		conclude(tunnel, EACCES);
 	} else if (dial->state == DIAL_FAILED) {
-		note_passed(tunnel, detail = dial_explain(dial));
+		detail = dial_explain(dial);
+		note_passed(tunnel, detail);
 		conclude(tunnel, dial->cause && !dial->through_proxy ? dial->cause : EHOSTUNREACH);
 	} else if (dial->state == DIAL_CONNECTED) {
 		note_passed(tunnel, tunnel->approved ? "approved" : NULL);

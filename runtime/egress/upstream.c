@@ -238,18 +238,3 @@ void upstreams_drop_unused(struct connection *connection)
 			destroy(upstream);
 	}
 }
-
-void upstreams_release_memory(struct connection *connection)
-{
-	struct upstream *upstream;
-	struct exchange *exchange;
-
-	LIST_FOREACH(upstream, &connection->upstreams, link) {
-		buffer_release_if_empty(&upstream->server.in);
-		buffer_release_if_empty(&upstream->server.out);
-	}
-	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
-		buffer_release_if_empty(&exchange->request.body);
-		buffer_release_if_empty(&exchange->response.body);
-	}
-}

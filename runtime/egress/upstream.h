@@ -45,5 +45,3 @@ bool upstream_still_suits(const struct exchange *exchange);
 
 /* Drops those that are idle or not open yet; the latter's exchanges will dial anew. */
 void upstreams_drop_unused(struct connection *connection);
-
-void upstreams_release_memory(struct connection *connection);

@@ -172,7 +172,7 @@ static int send_entry(struct walk *walk, int parent, const char *name, int type,
 	if (type == DT_UNKNOWN) {
 		if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			return cannot_open(walk, depth);
-		type = IFTODT(status.st_mode);
+		type = (int)IFTODT(status.st_mode);
 	}
 
 	auto_free char *leaf = depth == 0 ? path_leaf(name) : NULL;

@@ -61,7 +61,7 @@ static int refuse(struct keeper *keeper, const struct knock *knock, const struct
 	};
 
 	note_address(&note, to);
-	keeper_note(keeper, knock->command, &note);
+	keeper_note(keeper, knock->command, &note, false);
 	return EACCES;
 }
 

@@ -91,16 +91,27 @@ static void answer_name(struct egress_link *link, struct message *question)
 
 		message_put_number(&answer,
 				   address_to_v4(stand_ins_assign(keeper->stand_ins, &name)));
-		keeper_note(keeper, 0, &note);
+		keeper_note(keeper, 0, &note, false);
 	}
 	channel_send(link->reports, &answer);
+}
+
+static void take_notes(struct keeper *keeper, struct message *message)
+{
+	for (bool more = true; more;) {
+		uint32_t command = (uint32_t)message_get_number(message, UINT32_MAX);
+		struct note note;
+
+		note_get(message, &note);
+		more = !message->malformed && message->body_read < buffer_length(&message->body);
+		keeper_note(keeper, command, &note, more);
+	}
 }
 
 static void on_egress_message(void *owner, struct message *message)
 {
 	struct egress_link *link = owner;
 	struct error err;
-	struct note note;
 
 	if (message->type == MSG_NAME) {
 		answer_name(link, message);
@@ -115,13 +126,7 @@ static void on_egress_message(void *owner, struct message *message)
 		message_get_error(message, &err);
 		log_trouble(link->keeper, err.text);
 	} else if (message->type == MSG_NOTE) {
-		while (!message->malformed && message->body_read < buffer_length(&message->body)) {
-			uint32_t command = (uint32_t)message_get_number(message, UINT32_MAX);
-
-			note_get(message, &note);
-			if (!message->malformed)
-				keeper_note(link->keeper, command, &note);
-		}
+		take_notes(link->keeper, message);
 	}
 }
 

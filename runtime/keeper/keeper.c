@@ -17,13 +17,15 @@ void keeper_log(struct keeper *keeper, const char *event, const char *detail)
 	journal_append(&keeper->journals[JOURNAL_ACTIONS], record);
 }
 
-void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note)
+void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note, bool more)
 {
 	json_t *record = note_record(note);
 
 	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
 		command_add_denial(keeper, command, record);
-	journal_append(&keeper->journals[JOURNAL_NETWORK], record);
+	journal_add(&keeper->journals[JOURNAL_NETWORK], record);
+	if (!more)
+		journal_flush(&keeper->journals[JOURNAL_NETWORK]);
 }
 
 const char *keeper_lasting_name(const struct keeper *keeper)

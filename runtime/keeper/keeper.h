@@ -60,8 +60,11 @@ void keeper_stop(struct keeper *keeper, const char *why);
 
 void keeper_log(struct keeper *keeper, const char *event, const char *detail);
 
-/* Writes down a decision of the network door, and holds a denial against `command`. */
-void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note);
+/*
+ * Writes down a decision of the network door, and holds a denial against `command`. With `more`,
+ * the writing waits for the next call.
+ */
+void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note, bool more);
 
 /* The name that a printed fix should use; NULL if the sandbox will not outlast its command. */
 const char *keeper_lasting_name(const struct keeper *keeper);

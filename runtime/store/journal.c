@@ -49,7 +49,7 @@ static int open_current(struct journal *journal)
 	return last == '\n' ? 0 : fd_write_all(journal->file, span_of("\n"));
 }
 
-static int write_line(struct journal *journal, struct span line)
+static int write_lines(struct journal *journal, struct span line)
 {
 	if (journal->file < 0 && open_current(journal) < 0)
 		return -1;
@@ -64,14 +64,23 @@ static int write_line(struct journal *journal, struct span line)
 	return fd_write_all(journal->file, line);
 }
 
+void journal_add(struct journal *journal, json_t *record)
+{
+	json_write(&journal->unwritten, record, JSON_COMPACT);
+	json_decref(record);
+}
+
+void journal_flush(struct journal *journal)
+{
+	if (write_lines(journal, buffer_span(&journal->unwritten)) < 0)
+		close_fd(&journal->file);
+	buffer_free(&journal->unwritten);
+}
+
 void journal_append(struct journal *journal, json_t *record)
 {
-	auto_buffer struct buffer line = { 0 };
-
-	json_write(&line, record, JSON_COMPACT);
-	json_decref(record);
-	if (write_line(journal, buffer_span(&line)) < 0)
-		close_fd(&journal->file);
+	journal_add(journal, record);
+	journal_flush(journal);
 }
 
 void journal_append_once(int folder, json_t *record)

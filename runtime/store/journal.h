@@ -18,9 +18,10 @@ struct journal {
 	enum journal_stream stream;
 	int file;
 	size_t size;
+	struct buffer unwritten;
 };
 
-#define JOURNAL_WRITER(sandbox_folder, which) ((struct journal){ sandbox_folder, which, -1, 0 })
+#define JOURNAL_WRITER(sandbox_folder, which) ((struct journal){ sandbox_folder, which, -1 })
 
 /* A record with its time and kind; `event` may be NULL. */
 json_t *journal_record(const char *kind, const char *event) never_null;
@@ -30,6 +31,10 @@ json_t *journal_policy_change(const char *change) never_null;
 /* Both take the record. A disk too full for it loses the record and nothing else. */
 void journal_append(struct journal *journal, json_t *record);
 void journal_append_once(int folder, json_t *record); /* an action, while no keeper runs */
+
+/* For many records at once: the first takes one, and the second writes them all. */
+void journal_add(struct journal *journal, json_t *record);
+void journal_flush(struct journal *journal);
 
 struct journal_cursor {
 	int file, next_file;
