@@ -12,7 +12,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 		return MISUSED;
 	if (live_gather(session, name, "approvals", &waiting, err) < 0)
 		return FAILED;
-	output_rows("approvals", waiting, "id binary host port protocol method path",
+	output_rows("approvals", waiting, "id binary host port method path detail",
 		    arguments->json);
 	return 0;
 }

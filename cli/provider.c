@@ -77,12 +77,6 @@ static int read_value(const struct arguments *arguments, json_t *provider, struc
 	return 0;
 }
 
-static bool is_local(const struct host *host)
-{
-	return host->literal ? address_classify(host->address) == ADDRESS_LOOPBACK :
-			       strcmp(host->text, "localhost") == 0;
-}
-
 static int read_places(const struct arguments *arguments, json_t *provider, struct error *err)
 {
 	const struct strings *hosts = &arguments->values[OPTION_HOST],
@@ -90,7 +84,8 @@ static int read_places(const struct arguments *arguments, json_t *provider, stru
 	const char *address = option_value(arguments, OPTION_URL);
 	struct url url;
 
-	if (address && (!url_parse(span_of(address), &url) || !(url.secure || is_local(&url.host))))
+	if (address &&
+	    (!url_parse(span_of(address), &url) || !(url.secure || host_is_loopback(&url.host))))
 		return misuse(err,
 			      "--url '%s' is not https://, or http:// on this machine's loopback",
 			      address);

@@ -129,8 +129,29 @@ void calls_from_rpc(struct arena *arena, const struct payload *payload, struct c
 	calls->understood = !calls->problem;
 }
 
+/* A server that knows the stored query may run that in place of the one that was judged. */
+static bool names_stored_query(struct span key, struct span value)
+{
+	static const char *const keys[] = { "id", "documentId", "doc_id", "queryId" };
+
+	for (size_t i = 0; i < COUNT(keys); i++)
+		if (span_is_folded(key, keys[i]))
+			return true;
+	return span_is_folded(key, "extensions") &&
+	       span_find(value, span_of("persistedQuery")) < value.length;
+}
+
 static const char *read_graphql(struct arena *arena, json_t *item, struct calls *calls)
 {
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(item, key, value)
+		if (names_stored_query(span_of(key),
+				       span_of(json_object_get(value, "persistedQuery") ?
+						       "persistedQuery" :
+						       "")))
+			return "it names a stored query";
 	return graphql_read(arena, span_of(json_text(item, "query")), calls);
 }
 
@@ -144,6 +165,9 @@ void calls_from_graphql(struct arena *arena, const struct payload *payload, stru
 		span_split(field, '=', &key, &value);
 		buffer_truncate(&text, 0);
 		target_decode_field(&text, key);
+		if (names_stored_query(buffer_span(&text),
+				       span_of("persistedQuery"))) /* however it is encoded */
+			calls->problem = "it may name a stored query";
 		if (!span_is_folded(buffer_span(&text), "query"))
 			continue;
 		buffer_truncate(&text, 0);

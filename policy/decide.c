@@ -220,7 +220,7 @@ static void judge_calls(const struct egress_section *section, const struct reque
 		if (denied_by) {
 			*ruling = refusal;
 			ruling->origin = denied_by;
-		} else if (ruling->reason == REASON_ALLOWED && !is_mcp_upkeep(section, call) &&
+		} else if (ruling->reason != REASON_CALL && !is_mcp_upkeep(section, call) &&
 			   !first_call_match(&section->allow_calls, call, false)) {
 			*ruling = refusal;
 			ruling->reason = REASON_CALL;
@@ -260,9 +260,11 @@ static struct ruling judge(const struct egress_section *section, const struct vi
 	return ruling;
 }
 
+/* Once an endpoint's call rules have refused a call, a section that sees only the path cannot pass
+ * it. */
 static struct ruling decide_view(const struct policy *policy, const struct view *view)
 {
-	struct ruling best = { .method = view->method };
+	struct ruling best = { .method = view->method }, best_on_calls = best;
 
 	for (size_t i = 0; i < policy->egress.count; i++) {
 		const struct egress_section *section = &policy->egress.items[i];
@@ -277,8 +279,13 @@ static struct ruling decide_view(const struct policy *policy, const struct view 
 			return ruling;
 		if (outranks(&ruling, &best))
 			best = ruling;
+		if (section->protocol.value > PROTOCOL_TCP && outranks(&ruling, &best_on_calls))
+			best_on_calls = ruling;
 	}
-	return apply_default(policy, best);
+
+	bool call_refused =
+		best_on_calls.decision == DECISION_DENY && best_on_calls.reason == REASON_CALL;
+	return apply_default(policy, call_refused ? best_on_calls : best);
 }
 
 struct ruling policy_decide(const struct policy *policy, const struct request *request)

@@ -75,7 +75,7 @@ static int access_rank(const json_t *section)
 }
 
 /* Where the policy already says where the host is, the new section says the same. */
-static void inherit_addresses(json_t *document, json_t *given)
+static int fit_in(json_t *document, json_t *given, const char *heading, struct error *err)
 {
 	static const char *const keys[] = { "address", "private" };
 	auto_policy struct policy *policy = NULL;
@@ -83,21 +83,31 @@ static void inherit_addresses(json_t *document, json_t *given)
 	struct error ignored;
 	struct host host;
 
-	span_to_number(span_of(first_value(given, "port")), UINT16_MAX, &port);
-	if (section_entries(given, "address") ||
-	    !host_parse(span_of(first_value(given, "host")), &host) ||
+	bool one_raw_port =
+		span_to_number(span_of(first_value(given, "port")), UINT16_MAX, &port) &&
+		span_is_folded(span_of(first_value(given, "protocol")), "tcp");
+	bool has_address = section_entries(given, "address");
+	if (!host_parse(span_of(first_value(given, "host")), &host) ||
 	    policy_from_stored(document, &policy, &ignored) < 0)
-		return;
+		return 0;
 	for (size_t i = 0; i < policy->egress.count; i++) {
 		const struct egress_section *section = &policy->egress.items[i];
 		const json_t *source =
 			json_object_get(json_object_get(document, "sections"), section->heading);
 
-		for (size_t j = 0;
-		     j < COUNT(keys) && section_covers(section, &host, (uint16_t)port); j++)
+		if (!section_covers(section, &host, (uint16_t)port))
+			continue;
+		if (one_raw_port && section->protocol.value != PROTOCOL_TCP &&
+		    strcmp(section->heading, heading) != 0)
+			return fail(err, 0,
+				    "[%s] has that port inspected, whatever tcp sections say; "
+				    "revoke it first",
+				    section->heading);
+		for (size_t j = 0; j < COUNT(keys) && !has_address; j++)
 			json_object_set(json_object_get(given, "keys"), keys[j],
 					section_entries(source, keys[j]));
 	}
+	return 0;
 }
 
 int edit_allow(json_t *document, const char *target, const struct strings *settings,
@@ -116,9 +126,9 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 			return -1;
 	}
 
-	inherit_addresses(document, given);
-
 	auto_free char *heading = heading_for(target, given);
+	if (fit_in(document, given, heading, err) < 0)
+		return -1;
 	json_t *section = document_section(document, heading, ALLOWED),
 	       *keys = json_object_get(section, "keys");
 	bool is_tcp = span_is_folded(span_of(first_value(given, "protocol")), "tcp");
@@ -142,11 +152,17 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 
 static bool same_pattern(const struct host_pattern *a, const struct host_pattern *b)
 {
-	if (a->kind != b->kind)
-		return false;
-	if (a->kind != HOST_RANGE)
-		return strcmp(a->name, b->name) == 0;
-	return a->range.prefix == b->range.prefix && address_equal(a->range.first, b->range.first);
+	return host_pattern_includes(a, b) && host_pattern_includes(b, a);
+}
+
+static bool ports_overlap(const struct port_ranges *a, const struct port_ranges *b)
+{
+	for (size_t i = 0; i < a->count; i++)
+		for (size_t j = 0; j < b->count; j++)
+			if (a->items[i].first <= b->items[j].last &&
+			    b->items[j].first <= a->items[i].last)
+				return true;
+	return false;
 }
 
 static bool has_port(const struct port_ranges *ports, unsigned port)
@@ -208,33 +224,38 @@ static bool revoke_from(json_t *sections, const struct egress_section *section, 
 	return true;
 }
 
-static int check_revoked(json_t *document, const struct egress_section *wanted, bool all_ports,
-			 struct error *err)
+/* A section's denials go with it, so what they held back from other sections would be let through.
+ */
+static int check_revoked(json_t *document, const struct host_pattern *host,
+			 const struct port_ranges *ports, bool lost_denials, struct error *err)
 {
-	const struct host_pattern *pattern = &wanted->hosts.items[0];
 	auto_policy struct policy *policy = NULL;
-	struct host host = host_from_address(pattern->range.first);
 
-	if (pattern->kind == HOST_EXACT)
-		host_parse(span_of(pattern->name), &host);
-	else if (pattern->kind != HOST_RANGE || pattern->range.prefix < 128)
-		return 0;
 	if (policy_from_stored(document, &policy, err) < 0)
 		return -1;
 	if (policy->otherwise.value == OTHERWISE_OPEN)
 		return fail(err, 0,
-			    "'default = open' would still let %s through; change that with 'cordon "
-			    "policy set'",
-			    host.text);
+			    "'default = open' would still let it through; change that with 'cordon "
+			    "policy set'");
 	for (size_t i = 0; i < policy->egress.count; i++) {
 		const struct egress_section *section = &policy->egress.items[i];
 
-		if (all_ports ? host_patterns_match(&section->hosts, &host) :
-				section_covers(section, &host, wanted->ports.items[0].first))
-			return fail(err, 0,
-				    "[%s] covers %s by a wildcard or a range; revoke that as it is "
-				    "written, or use 'cordon policy set'",
-				    section->heading, host.text);
+		for (size_t j = 0;
+		     j < section->hosts.count && (!ports || ports_overlap(ports, &section->ports));
+		     j++) {
+			if (host_pattern_includes(&section->hosts.items[j], host))
+				return fail(err, 0,
+					    "[%s] covers it by a wildcard or a range; revoke that "
+					    "as it is "
+					    "written, or use 'cordon policy set'",
+					    section->heading);
+			if (lost_denials && host_pattern_includes(host, &section->hosts.items[j]))
+				return fail(err, 0,
+					    "that would also lift denials that hold [%s] back; "
+					    "revoke its "
+					    "hosts first, or use 'cordon policy set'",
+					    section->heading);
+		}
 	}
 	return 0;
 }
@@ -244,7 +265,7 @@ int edit_revoke(json_t *document, const char *target, struct error *err)
 	json_auto_t *probe = document_new(), *copy = must(json_deep_copy(document));
 	json_t *given = document_section(probe, "egress target", REVOKED);
 	auto_policy struct policy *parsed = NULL, *before = NULL;
-	bool changed = false;
+	bool changed = false, lost_denials = false;
 
 	if (read_target(target, given, err) < 0 ||
 	    add_values(given, "access", span_of("full"), err) < 0 ||
@@ -253,17 +274,22 @@ int edit_revoke(json_t *document, const char *target, struct error *err)
 		return -1;
 
 	const struct egress_section *wanted = parsed->egress.items;
-	bool all_ports = !section_entries(given, "port");
+	const struct port_ranges *ports = section_entries(given, "port") ? &wanted->ports : NULL;
 	for (size_t i = 0; i < before->egress.count; i++) {
 		const struct egress_section *section = &before->egress.items[i];
 
-		for (size_t host = section->hosts.count; host-- > 0;)
-			if (same_pattern(&section->hosts.items[host], wanted->hosts.items))
-				changed |=
-					revoke_from(json_object_get(document, "sections"), section,
-						    host, all_ports ? NULL : &wanted->ports);
+		for (size_t host = section->hosts.count; host-- > 0;) {
+			if (!same_pattern(&section->hosts.items[host], wanted->hosts.items) ||
+			    !revoke_from(json_object_get(document, "sections"), section, host,
+					 ports))
+				continue;
+			changed = true;
+			/* Any HTTP section holds a tcp one back, by having the connection
+			 * inspected. */
+			lost_denials |= section->protocol.value != PROTOCOL_TCP;
+		}
 	}
-	if (check_revoked(document, wanted, all_ports, err) < 0)
+	if (check_revoked(document, wanted->hosts.items, ports, lost_denials, err) < 0)
 		return -1;
 	return changed ?
 		       0 :

@@ -52,6 +52,13 @@ bool host_parse(struct span text, struct host *host)
 	return is_name(host->text);
 }
 
+bool host_is_loopback(const struct host *host)
+{
+	if (host->literal)
+		return address_classify(host->address) == ADDRESS_LOOPBACK;
+	return strcmp(host->text, "localhost") == 0 || span_ends(span_of(host->text), ".localhost");
+}
+
 bool authority_parse(struct span text, struct host *host, uint16_t *port)
 {
 	size_t length = span_starts(text, "[") ? span_until(text, "]") + 1 : span_until(text, ":");
@@ -163,4 +170,20 @@ bool host_patterns_match(const struct host_patterns *patterns, const struct host
 		if (host_pattern_matches(&patterns->items[i], host))
 			return true;
 	return false;
+}
+
+bool host_pattern_includes(const struct host_pattern *outer, const struct host_pattern *inner)
+{
+	struct host sample = { 0 };
+
+	if (outer->kind == HOST_RANGE || inner->kind == HOST_RANGE)
+		return outer->kind == inner->kind && outer->range.prefix <= inner->range.prefix &&
+		       range_contains(&outer->range, inner->range.first);
+	snprintf(sample.text, sizeof(sample.text), "%s%s",
+		 inner->kind == HOST_ANY_LABELS ? "*.*." :
+		 inner->kind == HOST_ONE_LABEL  ? "*." :
+						  "",
+		 inner->name);
+	return host_pattern_matches(outer, &sample) &&
+	       (inner->kind != HOST_ANY_LABELS || outer->kind == HOST_ANY_LABELS);
 }

@@ -34,6 +34,8 @@ struct authority_text {
 bool host_parse(struct span text, struct host *host);
 struct host host_from_address(struct address address);
 
+bool host_is_loopback(const struct host *host);
+
 /* Reads HOST or HOST:PORT; *port is left alone if there is none. */
 bool authority_parse(struct span text, struct host *host, uint16_t *port);
 
@@ -55,3 +57,6 @@ int host_pattern_parse(struct arena *arena, const char *text, struct host_patter
 		       struct error *err);
 bool host_pattern_matches(const struct host_pattern *pattern, const struct host *host);
 bool host_patterns_match(const struct host_patterns *patterns, const struct host *host);
+
+/* Whether `outer` matches every host that `inner` does. */
+bool host_pattern_includes(const struct host_pattern *outer, const struct host_pattern *inner);

@@ -9,7 +9,9 @@ const char *__ubsan_default_options(void);
 
 const char *__asan_default_options(void)
 {
-	return "log_path=/tmp/sanitizer-report:exitcode=99";
+	/* With handlers for these, init could be killed from inside. */
+	return "log_path=/tmp/"
+	       "sanitizer-report:exitcode=99:handle_segv=0:handle_sigbus=0:handle_sigfpe=0";
 }
 
 const char *__ubsan_default_options(void)

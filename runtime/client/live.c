@@ -59,6 +59,14 @@ static int allow_always(struct session *session, const json_t *request, struct e
 				      access_name(access_needed(json_text(request, "method")))));
 	if (strcmp(protocol, "websocket") == 0)
 		strings_add(&settings, "websocket=yes");
+	if (strstr(json_text(request, "fix"),
+		   " --binary ")) /* the section that it missed is for some programs */
+		strings_adopt(&settings, xformat("binary=%s", json_text(request, "binary")));
+	if (!span_starts(span_of(json_text(request, "fix")), "cordon policy allow ") ||
+	    strchr(json_text(request, "binary"), '*'))
+		return fail(err, 0,
+			    "it was approved this once, since no simple rule covers it; use "
+			    "'cordon policy set'");
 	return amend_allow(session, target, &settings, err);
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/egress/back_http1.h"
 
+#include <string.h>
+
 #include "runtime/egress/http1.h"
 #include "runtime/egress/proxy.h"
 
@@ -22,6 +24,15 @@ static void attach(struct upstream *upstream, struct exchange *exchange)
 
 	back->exchange = exchange;
 	back->heard = false;
+	if (back->proxy_fields &&
+	    *back->proxy_fields) { /* a proxy's error page may quote the request */
+		const char *token = strrchr(back->proxy_fields, ' ') + 1;
+		auto_free char *credentials =
+			span_dup(span_first(span_of(token), strcspn(token, "\r")));
+
+		mask_add(&exchange->mask, credentials);
+		exchange->response.mask = &exchange->mask;
+	}
 	back->writer =
 		(struct http1_writer){ .can_chunk = true, .proxy_fields = back->proxy_fields };
 }

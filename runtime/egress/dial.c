@@ -138,6 +138,7 @@ static void use_candidates(struct dial *dial)
 	const struct proxy *proxy = &dial->egress->policy->proxy;
 
 	if (dial->through_proxy || !proxy->origin || dial->section->addresses.count > 0 ||
+	    host_is_loopback(&dial->to->host) ||
 	    host_patterns_match(&proxy->exceptions, &dial->to->host)) {
 		try_next(dial);
 		return;

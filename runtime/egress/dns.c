@@ -60,8 +60,7 @@ static bool address_of(const struct host *name, dns_assigner *assign, void *cont
 		       struct address *address)
 {
 	/* RFC 6761: these are the asker's own. */
-	if (span_is(span_of(name->text), "localhost") ||
-	    span_ends(span_of(name->text), ".localhost")) {
+	if (host_is_loopback(name)) {
 		*address = address_from_v4(INADDR_LOOPBACK);
 		return true;
 	}

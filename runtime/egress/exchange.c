@@ -80,13 +80,19 @@ void exchange_note_allowed(struct exchange *exchange)
 	note_passed(exchange, NULL);
 }
 
+void exchange_release(struct exchange *exchange)
+{
+	exchange->connection->egress->collected -= exchange->collected;
+	exchange->collected = 0;
+}
+
 void exchange_free(struct exchange *exchange)
 {
 	note_passed(exchange, "the client left before a server was reached");
 	if (exchange->state == EXCHANGE_ASKING && !exchange->noted)
 		write_note(exchange, NOTE_DENIED, "the client left before the user answered", NULL);
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
-	exchange->connection->egress->collected -= exchange->collected;
+	exchange_release(exchange);
 	upstream_detach(exchange);
 	TAILQ_REMOVE(&exchange->connection->exchanges, exchange, link);
 	flow_free(&exchange->request);
@@ -227,8 +233,11 @@ static void on_answer(void *owner, bool approved, const char *detail)
 static void ask(struct exchange *exchange)
 {
 	auto_free char *detail = explain_ruling(&exchange->ruling, &exchange->judged);
-	struct note question = note_of(exchange, NOTE_DENIED, detail, NULL);
+	auto_free char *fix = explain_fix(&exchange->ruling, &exchange->judged,
+					  exchange->connection->egress->sandbox);
+	struct note question = note_of(exchange, NOTE_DENIED, detail, fix);
 
+	question.fields[NOTE_METHOD] = exchange->ruling.method; /* which may be an override's */
 	exchange->state = EXCHANGE_ASKING;
 	exchange->approval = (struct approval){ on_answer, exchange };
 	approval_ask(exchange->connection->egress, &exchange->approval, &question);
@@ -287,8 +296,7 @@ bool exchange_collect(struct exchange *exchange)
 				"at once %d MiB",
 				most >> 20, COLLECTED_BYTES_MAX >> 20);
 
-		*all -= exchange->collected;
-		exchange->collected = 0;
+		exchange_release(exchange);
 		refuse(exchange, &body_too_large, detail, "send less at a time");
 	} else if (request->ended) {
 		request_read_calls(request, &exchange->judged,

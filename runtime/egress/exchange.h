@@ -61,6 +61,9 @@ void exchange_judge(struct exchange *exchange);
 /* Call while it is collecting. Returns whether that is over. */
 bool exchange_collect(struct exchange *exchange);
 
+/* Its body has been sent on, and no longer counts as collected. */
+void exchange_release(struct exchange *exchange);
+
 /* Judges it again after the policy has changed. False if it has to be cut off. */
 bool exchange_review(struct exchange *exchange);
 

@@ -91,6 +91,8 @@ static bool conclude(struct connection *connection, struct front_http1 *front)
 					    CONNECTION_DEAD;
 	} else if (starved && !request->ended && !request->raw && !front->unreadable) {
 		connection->state = response->finished ? CONNECTION_CLOSING : CONNECTION_DEAD;
+	} else if (client->ended && exchange->state == EXCHANGE_ASKING) {
+		connection->state = CONNECTION_DEAD;
 	} else if (client->ended && !connection->deadline) {
 		/* It may only have closed its sending half; if it has gone, the next write will
 		 * show it. */

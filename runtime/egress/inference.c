@@ -4,6 +4,10 @@
 
 #include "policy/document.h"
 
+enum {
+	REAL_KEY_LEAST = 8
+}; /* a local server takes any word for a key, and a model may say that word */
+
 static bool is_anthropic(const json_t *route)
 {
 	return strcmp(json_text(route, "style"), "anthropic") == 0;
@@ -44,15 +48,18 @@ void inference_set(struct inference *inference, json_t *route)
 static int set_model(struct flow *request, const char *model, struct error *err)
 {
 	struct span text = buffer_span(&request->body);
-	json_auto_t *body = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
+	json_error_t problem = { .text = "it is an array" };
+	json_auto_t *body = json_loadb(text.data, text.length, JSON_ALLOW_NUL, &problem);
 
 	if (!json_is_object(body))
 		return fail(err, 0,
-			    "the body of a request to " INFERENCE_HOST " has to be a JSON object");
+			    "the body of a request to " INFERENCE_HOST " is not a JSON object: %s",
+			    problem.text);
 	json_object_del(body, "model"); /* last, for a server that takes "Model" for the same key */
 	json_put_text(body, "model", model);
 	buffer_truncate(&request->body, 0);
-	json_write(&request->body, body, JSON_COMPACT);
+	json_write(&request->body, body,
+		   JSON_COMPACT | JSON_REAL_PRECISION(15)); /* 0.7 stays 0.7 */
 	request->has_length = true;
 	request->length = request->received = buffer_length(&request->body);
 	return 0;
@@ -83,7 +90,8 @@ int inference_apply(const struct inference *inference, struct flow *request, str
 		if (headers_find(&request->headers, "anthropic-version", &version) == 0)
 			flow_set_header(request, "anthropic-version", "2023-06-01");
 	}
-	mask_add(mask, key);
+	if (strlen(key) >= REAL_KEY_LEAST)
+		mask_add(mask, key);
 
 	/* An OpenAI-style base URL has the version in it, whatever it calls it; an Anthropic-style
 	 * one does not. */

@@ -47,10 +47,17 @@ void mask_stream(struct mask *mask, struct span data, bool last, struct buffer *
 		return;
 	mask_in_place(mask, held->data + held->start, buffer_length(held));
 
-	size_t ready =
-		buffer_length(held) - (last ? 0 : unfinished_length(mask, buffer_span(held)));
-	buffer_add_span(out, span_first(buffer_span(held), ready));
-	buffer_consume(held, ready);
+	size_t unfinished = last ? 0 : unfinished_length(mask, buffer_span(held));
+	size_t settled = buffer_length(held) - unfinished;
+	size_t ready = unfinished < MASKED_LEAST ? buffer_length(held) : settled;
+
+	if (ready > mask->passed) {
+		buffer_add_span(out,
+				span_after(span_first(buffer_span(held), ready), mask->passed));
+		mask->passed = ready;
+	}
+	buffer_consume(held, settled);
+	mask->passed -= settled;
 }
 
 void mask_free(struct mask *mask)

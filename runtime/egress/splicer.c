@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -68,6 +69,19 @@ static void return_pipe(struct half *half)
 	}
 }
 
+/* splice() stops at urgent data as it does at the end, so that byte is carried by hand. */
+static bool pass_urgent_byte(const struct half *half)
+{
+	int at_mark = 0;
+	char byte;
+
+	if (ioctl(half->from, SIOCATMARK, &at_mark) < 0 || !at_mark ||
+	    recv(half->from, &byte, 1, 0) != 1)
+		return false;
+	send(half->to, &byte, 1, MSG_OOB);
+	return true;
+}
+
 /* Returns -1 if a socket has failed. */
 static int move(struct half *half)
 {
@@ -78,8 +92,13 @@ static int move(struct half *half)
 						   splice(half->from, NULL, half->pipe->ends[1],
 							  NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
 
+		if (moved < 0 && errno != EAGAIN)
+			return -1;
+		if (moved <= 0 && half->queued == 0 && (moved == 0 || round == 0) &&
+		    pass_urgent_byte(half))
+			continue;
 		if (moved < 0)
-			return errno == EAGAIN ? 0 : -1;
+			return 0;
 		half->queued += (size_t)moved;
 		if (half->queued == 0) {
 			half->ended = true;
@@ -135,6 +154,7 @@ struct splicer *splicer_new(struct event_base *loop, int one, int other, void (*
 		struct half *half = &splicer->halves[i];
 
 		*half = (struct half){ splicer, i ? other : one, i ? one : other };
+		setsockopt(half->from, SOL_SOCKET, SO_OOBINLINE, &(int){ 1 }, sizeof(int));
 		setsockopt(half->to, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 		half->readable = event_watch(loop, half->from, EV_READ, on_ready, half);
 		half->writable =

@@ -139,7 +139,9 @@ static void proceed(struct tunnel *tunnel)
 	}
 
 	auto_free char *detail = explain_tcp(&tunnel->ruling, &tunnel->to);
-	struct note question = note_of(tunnel, NOTE_DENIED, detail, NULL);
+	auto_free char *fix =
+		explain_tcp_fix(&tunnel->ruling, &tunnel->to, tunnel->egress->sandbox);
+	struct note question = note_of(tunnel, NOTE_DENIED, detail, fix);
 	if (tunnel->ruling.decision == DECISION_DENY)
 		refuse(tunnel, detail);
 	else if (tunnel->approval.id == 0)

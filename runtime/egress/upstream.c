@@ -223,6 +223,8 @@ bool upstreams_advance(struct connection *connection)
 	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
 		if (exchange->state == EXCHANGE_COLLECTING)
 			progress |= exchange_collect(exchange);
+		if (exchange->request.finished)
+			exchange_release(exchange);
 		if (exchange->state == EXCHANGE_ALLOWED && !exchange->upstream)
 			progress |= find_server(connection, exchange);
 	}

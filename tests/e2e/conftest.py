@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -29,7 +30,7 @@ def cordon():
     cordon("delete", "--all")
     eventually(lambda: not helpers(), "Cordon's processes to end")
     assert list(cordon.state.glob("s*/*")) == []
-    assert "with status 99" not in journals, "a sanitizer stopped egress"
+    assert not re.search("with status (99|134|139|159)", journals), "egress crashed"
     reports = [(path.read_text(), path.unlink())[0] for path in Path("/tmp").glob("sanitizer-report*")]
     assert not reports, reports[0]
     shutil.rmtree(cordon.home, ignore_errors=True)

@@ -27,6 +27,14 @@ def test_revoke_takes_only_what_it_names_or_says_why_it_cannot(cordon):
     cordon("policy", "explain", "box", "GET", "http://x.wild.test", code=3)
 
 
+def test_edit_that_would_not_do_what_it_says_is_refused(cordon):
+    cordon.create("[egress all]\nhost = *.w.test 10.0.0.0/24\naccess = read-only\ndeny = * /admin\n[egress one]\nhost = a.w.test 10.0.0.9\naccess = full")
+    assert "lift denials" in cordon("policy", "revoke", "box", "*.w.test", code=1).stderr
+    assert "by a wildcard or a range" in cordon("policy", "revoke", "box", "10.0.0.9:79-80", code=1).stderr
+    assert "inspected" in cordon("policy", "allow", "box", "a.w.test:443", "--protocol", "tcp", code=1).stderr
+    assert cordon.json("policy", "allow", "box", "a.w.test:22", "--protocol", "tcp")["revision"] == 2
+
+
 def test_allow_never_takes_away_and_a_fix_keeps_the_binary_rule(cordon, origin):
     box = cordon.create(origin.policy("access = read-only", "binary = /usr/bin/curl"))
     cordon(*shlex.split(fetch(box, "-d", "x", origin.url)[1]["fix"])[1:])
@@ -101,3 +109,11 @@ def test_limit_on_waiting_requests(cordon, origin, asking):
     assert b"too many requests are waiting" in client.stdout.readline() and len(waiting(cordon)) == 64
     client.kill()
     eventually(lambda: waiting(cordon) == [])
+
+
+def test_question_shows_the_overriding_method_and_goes_with_its_client(cordon, origin, asking):
+    client = asking.spawn("curl", "-s", "--http1.1", "-H", "X-HTTP-Method-Override: DELETE", origin.url)
+    assert eventually(lambda: waiting(cordon))[0]["method"] == "DELETE"
+    client.kill()
+    eventually(lambda: asking.logs(detail="the client left before the user answered"))
+    assert waiting(cordon) == []

@@ -171,6 +171,12 @@ def test_graphql_rules(cordon, origin, version):
     assert fetch(box, version, origin.url + "/other")[0] == 200 and len(origin.seen) == 3
 
 
+def test_wider_rule_on_paths_does_not_switch_the_rules_on_calls_off(cordon, origin):
+    box = cordon.create(origin.policy("protocol = graphql", "allow = POST /graphql", "allow_call = query"))
+    cordon("policy", "allow", "box", f"api.test:{origin.port}", "--access", "full")
+    assert [post(box, origin.url + path, {"query": "mutation { drop }"})[0] for path in ("/upload", "/graphql")] == [200, 403]
+
+
 def test_mcp_rules_and_one_denied_call_fails_its_batch(cordon, origin):
     def call(tool):
         return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool}}

@@ -55,7 +55,7 @@ def test_value_goes_to_no_other_host_and_never_in_the_clear(cordon, origin, plai
 
 def test_echo_is_masked_in_headers_and_across_chunks(cordon, origin):
     origin.routes["/header"] = lambda handler: handler.reply("", X_Echo=VALUE)
-    origin.routes["/chunks"] = lambda handler: handler.reply_in_chunks([b"<s3c", b"ret/+v", b"alue> s3c"])
+    origin.routes["/chunks"] = lambda handler: handler.reply_in_chunks([b"<s3cr", b"et/+v", b"alue> s3c"])
     box = cordon.create(with_secret(origin, f"command:echo {VALUE}"))
     assert box.sh(f"curl -sw '%header{{x-echo}}' {origin.url}/header; curl -s {origin.url}/chunks") == "*" * 13 + "<" + "*" * 13 + "> s3c"
 
@@ -168,3 +168,11 @@ def test_proxy_that_refuses_the_credentials_is_named(cordon, origin, proxy):
     box = cordon.create(origin.policy(address="") + f"[network]\nupstream_proxy = http://localhost:{proxy.port}")
     status, failure = fetch(box, origin.url)
     assert status == 502 and "answered 407" in failure["detail"]
+
+
+def test_proxy_is_never_used_for_loopback_and_its_credentials_are_masked(cordon, plain, proxy):
+    cordon("provider", "create", "p", "--type", "openai", "--credential", "KEY=none", "--url", f"http://127.0.0.1:{plain.port}")
+    cordon("inference", "set", "--provider", "p", "--model", "m")
+    box = cordon.create(f"[network]\nupstream_proxy = http://me:p%40ss+@127.0.0.1:{proxy.port}\n[egress a]\nhost = api.test\naccess = full")
+    assert fetch(box, "-d", "{}", "https://inference.local/v1/responses")[1]["headers"]["Authorization"] == "Bearer none"
+    assert proxy.seen == [] and fetch(box, "http://api.test")[1]["headers"]["Proxy-Authorization"] == "Basic " + "*" * 12

@@ -82,6 +82,18 @@ def test_bytes_pass_both_ways_and_each_half_closes_by_itself(cordon, host, addre
         """, host, port, input=data, text=False) == data[::-1]
 
 
+def test_urgent_byte_does_not_end_the_stream(cordon):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        client = cordon.create(tcp(port)).spawn("bash", "-c", f"cat </dev/tcp/db.test/{port}")
+        with server.accept()[0] as connection:
+            connection.sendall(b"before\n")
+            assert client.stdout.readline() == b"before\n"
+            connection.send(b"!", socket.MSG_OOB)
+            connection.sendall(b"after")
+        assert client.stdout.read() == b"after"
+
+
 def test_name_that_leads_to_a_private_address_is_not_dialled(cordon, resolver):
     resolver.addresses["db.test"] = TARGET
     box = cordon.create(tcp(2222, address=""))

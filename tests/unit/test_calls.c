@@ -62,6 +62,9 @@ static void test_every_document_that_a_server_could_pick_is_judged(void **state)
 		     NULL, NULL);
 	expect_calls(calls_from_graphql, json, "{\"extensions\":{\"persistedQuery\":{}}}", NULL,
 		     NULL);
+	expect_calls(calls_from_graphql, json, "{\"query\":\"{a}\",\"documentId\":\"1\"}", NULL,
+		     NULL);
+	expect_calls(calls_from_graphql, json, "{\"query\":\"{a}\"}", "doc_id=1", NULL);
 	expect_calls(calls_from_graphql, "application/x-www-form-urlencoded", "{\"query\":\"{a}\"}",
 		     NULL, NULL);
 	expect_calls(calls_from_graphql, "application/json; charset=utf-7", "{\"query\":\"{a}\"}",

@@ -27,6 +27,7 @@ const struct filter_rule egress_rules[] = {
 	{ "open", ALLOW, { NO_BITS(1, WRITING) } },
 	{ "openat", ALLOW, { NO_BITS(2, WRITING) } },
 	{ "ioctl", ALLOW, { INT_IS(1, FIONREAD) } },
+	{ "ioctl", ALLOW, { INT_IS(1, SIOCATMARK) } },
 	{ "clone", ALLOW, { HAS_BIT(0, CLONE_THREAD) } },
 	{ "socket", ALLOW, { INT_IS(0, AF_INET) } },
 	{ "socket", ALLOW, { INT_IS(0, AF_INET6) } },
