@@ -201,9 +201,7 @@ enum access access_needed(const char *method)
 {
 	uint32_t bit = method_bit(method);
 
-	if (bit & (method_bit("GET") | method_bit("HEAD") | method_bit("OPTIONS")))
-		return ACCESS_READ_ONLY;
-	if (bit & (method_bit("POST") | method_bit("PUT") | method_bit("PATCH")))
-		return ACCESS_READ_WRITE;
-	return ACCESS_FULL;
+	return bit & METHODS_READING ? ACCESS_READ_ONLY :
+	       bit & METHODS_WRITING ? ACCESS_READ_WRITE :
+				       ACCESS_FULL;
 }

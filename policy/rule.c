@@ -6,6 +6,7 @@
 #include "policy/glob.h"
 #include "runtime/base/text.h"
 
+/* The first six are in the order of METHODS_READING and METHODS_WRITING. */
 static const char *const methods[] = {
 	"GET",       "HEAD",  "OPTIONS", "POST", "PUT",  "PATCH",  "DELETE", "TRACE",  "PROPFIND",
 	"PROPPATCH", "MKCOL", "COPY",    "MOVE", "LOCK", "UNLOCK", "REPORT", "SEARCH", "PURGE",

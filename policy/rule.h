@@ -20,6 +20,11 @@ int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct 
 /* A method as a member of a set of methods. Those that rules cannot name share one bit. */
 uint32_t method_bit(const char *method);
 
+enum {
+	METHODS_READING = 0x07, /* GET, HEAD, OPTIONS */
+	METHODS_WRITING = 0x38, /* POST, PUT, PATCH */
+};
+
 /* Where there is doubt, an allow does not match and a deny does. */
 bool rule_allows(const struct rule *rule, uint32_t method, const struct target *target,
 		 enum reading reading);

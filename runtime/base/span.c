@@ -1,7 +1,6 @@
 #include "runtime/base/span.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "runtime/base/memory.h"
 
@@ -49,8 +48,10 @@ bool span_is(struct span span, const char *text)
 
 bool span_is_folded(struct span span, const char *text)
 {
-	return span.length == strlen(text) &&
-	       (span.length == 0 || strncasecmp(span.data, text, span.length) == 0);
+	for (size_t i = 0; i < span.length; i++)
+		if (text[i] == '\0' || ascii_lower(span.data[i]) != ascii_lower(text[i]))
+			return false;
+	return text[span.length] == '\0';
 }
 
 bool span_starts(struct span span, const char *prefix)
@@ -75,7 +76,9 @@ size_t span_find(struct span span, struct span needle)
 	if (span.length == 0)
 		return 0;
 
-	const char *found = memmem(span.data, span.length, needle.data, needle.length);
+	const char *found = needle.length == 1 ?
+				    memchr(span.data, needle.data[0], span.length) :
+				    memmem(span.data, span.length, needle.data, needle.length);
 	return found ? (size_t)(found - span.data) : span.length;
 }
 

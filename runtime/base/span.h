@@ -13,6 +13,11 @@ struct span {
 /* For "%.*s". */
 #define SPAN_ARGS(span) (int)(span).length, (span).data
 
+static inline char ascii_lower(char byte)
+{
+	return (char)(byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte);
+}
+
 struct span span_of(const char *text);
 
 /* Both clamp `count` to the span's length. */

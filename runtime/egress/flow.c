@@ -53,7 +53,8 @@ static bool is_token(struct span text)
 	for (size_t i = 0; i < text.length; i++) {
 		unsigned char byte = (unsigned char)text.data[i];
 
-		if (!isalnum(byte) && (byte == '\0' || !strchr("-_!#$%&'*+.^`|~", byte)))
+		if (!isalnum(byte) && byte != '-' &&
+		    (byte == '\0' || !strchr("_!#$%&'*+.^`|~", byte)))
 			return false;
 	}
 	return text.length > 0;
@@ -121,7 +122,7 @@ bool headers_list(const struct headers *headers, const char *name, const char *w
 bool header_is(struct span name, const char *wanted)
 {
 	for (size_t i = 0; i < name.length; i++, wanted++)
-		if (*wanted != (name.data[i] == '_' ? '-' : tolower((unsigned char)name.data[i])))
+		if (*wanted != (name.data[i] == '_' ? '-' : ascii_lower(name.data[i])))
 			return false;
 	return *wanted == '\0';
 }

@@ -148,6 +148,8 @@ static void write_head(struct http1_writer *writer, const struct flow *flow, str
 {
 	bool unframed = !flow->has_length && !flow->bodiless && !flow->raw;
 
+	buffer_reserve(out, flow->headers.bytes + 2048); /* once, not field by field */
+
 	if (flow->status) {
 		buffer_printf(out, "HTTP/1.1 %u ", flow->status);
 		buffer_add_span(out, is_plain_text(flow->reason) ? flow->reason : span_of(""));

@@ -11,13 +11,40 @@
 
 enum { READ_BYTES = 16 * 1024 }; /* a TLS record */
 
-static void on_event(int socket, short what, void *argument)
+/* An owner that has not taken what it was last told of has no room, and will come back by itself.
+ */
+static void on_input(int socket, short what, void *argument)
 {
 	struct stream *stream = argument;
 
-	stream->readable |= (what & EV_READ) != 0;
-	stream->writable |= (what & EV_WRITE) != 0;
+	if (stream->readable)
+		event_del(stream->input);
+	stream->readable = true;
 	stream->wake(stream->owner);
+}
+
+static void on_room(int socket, short what, void *argument)
+{
+	struct stream *stream = argument;
+
+	stream->writable = true;
+	stream->wake(stream->owner);
+}
+
+static void await_room(struct stream *stream)
+{
+	stream->writable = false;
+	event_add(stream->room, NULL);
+}
+
+/* TLS may have to write before it can read on. */
+static void await_input(struct stream *stream)
+{
+	if (stream->ssl && SSL_want_write(stream->ssl))
+		await_room(stream);
+	else
+		stream->readable = false;
+	event_add(stream->input, NULL);
 }
 
 void stream_open(struct stream *stream, struct event_base *loop, int socket, void (*wake)(void *),
@@ -26,14 +53,16 @@ void stream_open(struct stream *stream, struct event_base *loop, int socket, voi
 	*stream = (struct stream){ socket, .readable = true, .writable = true, .wake = wake,
 				   .owner = owner };
 	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	stream->event = event_watch(loop, socket, EV_READ | EV_WRITE | EV_ET, on_event, stream);
+	stream->input = event_watch(loop, socket, EV_READ, on_input, stream);
+	stream->room = must(event_new(loop, socket, EV_WRITE, on_room, stream));
 }
 
 void stream_close(struct stream *stream)
 {
-	if (!stream->event)
+	if (!stream->input)
 		return;
-	event_drop(&stream->event);
+	event_drop(&stream->input);
+	event_drop(&stream->room);
 	SSL_free(take_pointer(&stream->ssl));
 	close_fd(&stream->socket);
 	buffer_free(&stream->in);
@@ -79,6 +108,8 @@ int stream_peek(struct stream *stream)
 
 	if (got == 0 || got == FAILED)
 		note_end(stream, got);
+	if (got == WOULD_BLOCK)
+		await_input(stream);
 	return got == 1 ? byte : -1;
 }
 
@@ -100,6 +131,10 @@ bool stream_handshake(struct stream *stream)
 	ssize_t outcome = secure_outcome(stream, SSL_do_handshake(stream->ssl));
 	if (outcome == 0 || outcome == FAILED)
 		note_end(stream, FAILED);
+	if (outcome == WOULD_BLOCK)
+		await_input(stream);
+	else
+		stream->readable = true; /* data may have come in with the handshake */
 	return outcome != WOULD_BLOCK;
 }
 
@@ -117,9 +152,7 @@ bool stream_read(struct stream *stream)
 				plain_outcome(stream, recv(stream->socket, into, room, 0));
 
 		if (got == WOULD_BLOCK) {
-			/* TLS may be waiting to write, and then the next event need not say
-			 * "readable". */
-			stream->readable = stream->ssl && SSL_want_write(stream->ssl);
+			await_input(stream);
 			break;
 		}
 		if (got <= 0) {
@@ -128,6 +161,12 @@ bool stream_read(struct stream *stream)
 		}
 		buffer_commit(&stream->in, (size_t)got);
 		total += (size_t)got;
+		/* That was most likely all, and if not the loop will say so; asking costs a system
+		 * call. */
+		if ((size_t)got < room / 2 && !(stream->ssl && SSL_has_pending(stream->ssl))) {
+			await_input(stream);
+			break;
+		}
 	}
 	buffer_release_if_empty(&stream->in);
 	return total > 0;
@@ -148,7 +187,7 @@ bool stream_write(struct stream *stream)
 		if (sent > 0)
 			buffer_consume(&stream->out, (size_t)sent);
 		else if (sent == WOULD_BLOCK)
-			stream->writable = false;
+			await_room(stream);
 		else
 			stream->deaf = true;
 	}

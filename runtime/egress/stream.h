@@ -16,12 +16,12 @@ struct stream {
 	int socket;
 	SSL *ssl;
 	struct buffer in, out;
-	bool readable, writable; /* as far as is known; events are edge-triggered */
+	bool readable, writable; /* as far as is known */
 	bool ended;              /* nothing more will arrive */
 	bool broken;             /* and that was no orderly end */
 	bool deaf;               /* nothing more can be sent */
 	const char *failure;
-	struct event *event;
+	struct event *input, *room;
 	void (*wake)(void *owner);
 	void *owner;
 };

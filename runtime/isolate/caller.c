@@ -61,10 +61,18 @@ static pid_t related(pid_t pid, const char *relation)
 	return (pid_t)process_status_number(buffer_span(&status), relation);
 }
 
+/* A scanner calls again and again. The pidfd of a thread that has died merely fails. */
 int caller_copy_fd(pid_t thread, int fd)
 {
-	auto_fd int pidfd = process_open(thread, PIDFD_THREAD);
+	static pid_t last_thread;
+	static int pidfd = -1;
+	int copy = thread == last_thread ? process_copy_fd(pidfd, fd) : -1;
 
+	if (copy >= 0)
+		return copy;
+	close_fd(&pidfd);
+	pidfd = process_open(thread, PIDFD_THREAD);
+	last_thread = pidfd >= 0 ? thread : 0;
 	if (pidfd < 0 && errno == EINVAL) /* before Linux 6.9 */
 		pidfd = process_open(related(thread, "Tgid"), 0);
 	return pidfd < 0 ? -1 : process_copy_fd(pidfd, fd);
