@@ -87,7 +87,7 @@ static int explain(const struct arguments *arguments, const struct policy *polic
 	const char *binary = option_value(arguments, OPTION_BINARY);
 	auto_buffer struct buffer target = { 0 };
 	auto_arena struct arena arena = { 0 };
-	char *upper = arena_copy(&arena, method, strlen(method));
+	char *upper = arena_copy_text(&arena, method);
 	struct destination to = { 0 };
 	struct request request = { &to, upper };
 	struct verdict verdict = { 0 };

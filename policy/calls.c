@@ -96,11 +96,6 @@ static const char *read_batch(struct arena *arena, const struct payload *payload
 	return NULL;
 }
 
-static const char *keep(struct arena *arena, const char *text)
-{
-	return arena_copy(arena, text, strlen(text));
-}
-
 static const char *read_rpc(struct arena *arena, json_t *item, struct calls *calls)
 {
 	json_t *method = json_object_get(item, "method"), *params = json_object_get(item, "params");
@@ -115,8 +110,9 @@ static const char *read_rpc(struct arena *arena, json_t *item, struct calls *cal
 		return "its method or parameters are not plainly spelled";
 	if (span_is(span_of(json_string_value(method)), "tools/call") && !*json_text(params, key))
 		return "it names no tool";
-	*list_append(arena, calls) = (struct call){ keep(arena, json_string_value(method)),
-						    keep(arena, json_text(params, key)), "" };
+	*list_append(arena, calls) =
+		(struct call){ arena_copy_text(arena, json_string_value(method)),
+			       arena_copy_text(arena, json_text(params, key)), "" };
 	return NULL;
 }
 

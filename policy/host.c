@@ -144,7 +144,7 @@ int host_pattern_parse(struct arena *arena, const char *text, struct host_patter
 		name = span_after(name, span_until(name, ".") + 1);
 	if (!host_parse(name, &host) || host.literal)
 		return explain_bad_host(text, err);
-	pattern->name = arena_copy(arena, host.text, strlen(host.text));
+	pattern->name = arena_copy_text(arena, host.text);
 	return 0;
 }
 

@@ -74,12 +74,11 @@ static int resolve_path(const struct key *key, json_t *entry, const char *state_
 }
 
 /* The program need not exist on the host: it may be one that is built in the sandbox. */
-static int resolve_program(json_t *entry, struct error *err)
+static void resolve_program(json_t *entry)
 {
 	auto_free char *real = realpath(json_text(entry, "value"), NULL);
 
 	json_put_text(entry, "resolved", real);
-	return 0;
 }
 
 /* Keeps the certificates alone, so that a key in the same file is never stored. */
@@ -117,7 +116,8 @@ static int resolve_entry(void *state_folder, const struct key *key, json_t *entr
 	case LOOKUP_SOURCE: /* read at each start, and never stored */
 		return 0;
 	case LOOKUP_PROGRAM:
-		return resolve_program(entry, err);
+		resolve_program(entry);
+		return 0;
 	case LOOKUP_PEM:
 		return resolve_certificates(entry, err);
 	default:
@@ -143,5 +143,5 @@ void lookup_resolve_programs(json_t *document)
 	json_object_foreach(json_object_get(document, "sections"), heading, section)
 		json_array_foreach(section_entries(section, "binary"), index, entry)
 			if (!json_object_get(entry, "resolved"))
-				resolve_program(entry, NULL);
+				resolve_program(entry);
 }

@@ -88,7 +88,7 @@ static int finish_secret(struct arena *arena, struct secret_section *secret, str
 	auto_free char *assignment = xformat("%s=", secret->name);
 	auto_free char *placeholder = xformat("cordon-secret-%s-placeholder", secret->name);
 
-	secret->placeholder = arena_copy(arena, placeholder, strlen(placeholder));
+	secret->placeholder = arena_copy_text(arena, placeholder);
 	if (strchr(secret->name, '=') || !is_assignment(span_of(assignment)))
 		return fail(
 			err, 0,

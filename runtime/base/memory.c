@@ -140,6 +140,11 @@ char *arena_copy(struct arena *arena, const char *data, size_t length)
 	return copy;
 }
 
+char *arena_copy_text(struct arena *arena, const char *text)
+{
+	return arena_copy(arena, text, strlen(text));
+}
+
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
 {
 	if (count == 0)

@@ -62,6 +62,7 @@ struct arena {
 
 void *arena_alloc(struct arena *arena, size_t size) never_null;
 char *arena_copy(struct arena *arena, const char *data, size_t length) never_null;
+char *arena_copy_text(struct arena *arena, const char *text) never_null;
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) never_null;
 void arena_free(struct arena *arena);
 #define auto_arena cleanup_with(arena_free)

@@ -55,7 +55,9 @@ int secret_check(struct span value, struct error *err)
 	return 0;
 }
 
-int secret_read(const struct store *store, const char *source, char **ret_value, struct error *err)
+/* Reads env:NAME, file:PATH, command:CMD or provider:NAME. */
+static int secret_read(const struct store *store, const char *source, char **ret_value,
+		       struct error *err)
 {
 	const char *where = source + strcspn(source, ":") + 1, *variable;
 	auto_buffer struct buffer value = { 0 };

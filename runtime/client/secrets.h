@@ -5,9 +5,6 @@
 
 enum { SECRET_BYTES_MAX = 16 * 1024 };
 
-/* Reads env:NAME, file:PATH, command:CMD or provider:NAME. */
-int secret_read(const struct store *store, const char *source, char **ret_value, struct error *err);
-
 /* Refuses what could not go into a header. */
 int secret_check(struct span value, struct error *err);
 

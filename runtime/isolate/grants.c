@@ -224,7 +224,7 @@ static const char *get_kept_text(struct message *message, struct arena *arena)
 {
 	const char *text = message_get_text(message);
 
-	return *text ? arena_copy(arena, text, strlen(text)) : NULL;
+	return *text ? arena_copy_text(arena, text) : NULL;
 }
 
 int grants_get(struct message *message, struct grants *grants)

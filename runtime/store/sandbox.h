@@ -30,7 +30,6 @@ struct sandbox {
 	}
 
 void sandbox_close(struct sandbox *sandbox);
-#define auto_sandbox cleanup_with(sandbox_close)
 
 struct sandbox_spec {
 	const char *name, *profile, *agent;
