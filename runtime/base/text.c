@@ -176,48 +176,79 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 	}
 }
 
-static const struct {
-	const char *name;
-	uint64_t milliseconds;
-} time_units[] = {
-	{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 },
-	{ "s", 1000 },     { "ms", 1 },      { "", 1000 },
+struct unit {
+	const char *name; /* NULL ends a table */
+	uint64_t each;
 };
+
+static const struct unit time_units[] = {
+	{ "d", 86400000 }, { "h", 3600000 }, { "m", 60000 }, { "s", 1000 },
+	{ "ms", 1 },       { "", 1000 },     { 0 },
+};
+
+/* A decimal number and one of `units`. The result is rounded up, because 0 means no limit. */
+static bool quantity_parse(struct span text, const struct unit *units, uint64_t *quantity)
+{
+	struct span number = span_first(text, span_while(text, "0123456789."));
+	struct span unit = span_trim(span_after(text, number.length)), whole, fraction;
+	bool has_fraction = span_split(number, '.', &whole, &fraction);
+	uint64_t count = 0, part = 0, scale = 1;
+
+	while (units->name && !span_is_folded(unit, units->name))
+		units++;
+	if (!units->name || !span_to_number(whole, INT64_MAX / units->each - 1, &count) ||
+	    (has_fraction && !span_to_number(fraction, UINT32_MAX, &part)) || fraction.length > 9)
+		return false;
+	for (size_t i = 0; i < fraction.length; i++)
+		scale *= 10;
+	*quantity = count * units->each +
+		    (uint64_t)(((unsigned __int128)part * units->each + scale - 1) / scale);
+	return true;
+}
 
 int duration_parse(const char *text, uint64_t *milliseconds, struct error *err)
 {
-	struct span number = span_first(span_of(text), strspn(text, "0123456789."));
-	struct span unit = span_trim(span_of(text + number.length)), whole, fraction;
-	bool has_fraction = span_split(number, '.', &whole, &fraction);
-	uint64_t count = 0, part = 0, scale = 1;
-	bool is_number = span_to_number(whole, UINT32_MAX, &count) && fraction.length <= 9 &&
-			 (!has_fraction || span_to_number(fraction, UINT32_MAX, &part));
+	if (!quantity_parse(span_of(text), time_units, milliseconds))
+		return fail(err, 0, "'%s' is not a duration; write it like 90s, 30m or 2h", text);
+	if (*milliseconds > DURATION_MS_MAX)
+		return fail(err, 0, "'%s' is longer than 23 days; write 0 for no limit", text);
+	return 0;
+}
 
-	for (size_t i = 0; is_number && i < fraction.length; i++)
-		scale *= 10;
-	for (size_t i = 0; is_number && i < COUNT(time_units); i++) {
-		uint64_t each = time_units[i].milliseconds;
+int size_parse(const char *text, uint64_t *bytes, struct error *err)
+{
+	static const struct unit units[] = {
+		{ "", 1 },           { "k", 1ULL << 10 }, { "m", 1ULL << 20 },
+		{ "g", 1ULL << 30 }, { "t", 1ULL << 40 }, { 0 },
+	};
+	struct span size = span_of(text);
 
-		if (!span_is_folded(unit, time_units[i].name))
-			continue;
-		/* Rounded up, because 0 means no limit. */
-		*milliseconds = count * each + (part * each + scale - 1) / scale;
-		if (*milliseconds > DURATION_MS_MAX)
-			return fail(err, 0, "'%s' is longer than 23 days; write 0 for no limit",
-				    text);
-		return 0;
-	}
-	return fail(err, 0, "'%s' is not a duration; write it like 90s, 30m or 2h", text);
+	for (const char *suffix = "bi"; *suffix; suffix++)
+		size.length -=
+			size.length > 0 && ascii_lower(size.data[size.length - 1]) == *suffix;
+	if (!quantity_parse(size, units, bytes))
+		return fail(err, 0, "'%s' is not a size; write it like 512M or 4G", text);
+	return 0;
+}
+
+int cores_parse(const char *text, uint64_t *thousandths, struct error *err)
+{
+	static const struct unit units[] = { { "", 1000 }, { "m", 1 }, { 0 } };
+
+	if (!quantity_parse(span_of(text), units, thousandths) || *thousandths > INT32_MAX)
+		return fail(err, 0, "'%s' is not a count of processors; write it like 2 or 0.5",
+			    text);
+	return 0;
 }
 
 struct short_text duration_text(uint64_t milliseconds)
 {
 	struct short_text out = { "0s" };
 
-	for (size_t i = 0; milliseconds > 0 && i < COUNT(time_units); i++) {
-		if (milliseconds % time_units[i].milliseconds == 0) {
+	for (size_t i = 0; milliseconds > 0 && time_units[i].name; i++) {
+		if (milliseconds % time_units[i].each == 0) {
 			snprintf(out.text, sizeof(out.text), "%" PRIu64 "%s",
-				 milliseconds / time_units[i].milliseconds, time_units[i].name);
+				 milliseconds / time_units[i].each, time_units[i].name);
 			break;
 		}
 	}

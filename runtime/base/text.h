@@ -34,6 +34,12 @@ enum { DURATION_MS_MAX = 2000000000 }; /* about 23 days */
 /* Reads 90, 90s, 1.5s, 500ms, 30m, 2h or 1d. */
 int duration_parse(const char *text, uint64_t *milliseconds, struct error *err);
 
+/* Reads 4096, 512M, 1.5G, 4GB or 4GiB. Every unit is a power of 1024. */
+int size_parse(const char *text, uint64_t *bytes, struct error *err);
+
+/* Reads a count of processors, 2, 0.5 or 500m, in thousandths. */
+int cores_parse(const char *text, uint64_t *thousandths, struct error *err);
+
 struct short_text {
 	char text[40];
 };

@@ -2,20 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/random.h"
 
 /* Random, because in a shared folder a workload could otherwise lie in wait at the name. */
 static const char *choose_name(struct draft *draft)
 {
-	unsigned long long number = 0;
-
-	while (getrandom(&number, sizeof(number), 0) < 0 && errno == EINTR)
-		;
-	snprintf(draft->name, sizeof(draft->name), ".cordon-%016llx", number);
+	snprintf(draft->name, sizeof(draft->name), ".cordon-%016" PRIx64, random_number());
 	return draft->name;
 }
 

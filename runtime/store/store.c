@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
+#include "runtime/base/random.h"
 #include "runtime/base/remove.h"
 
 static int open_folder(int at, const char *path)
@@ -141,9 +141,5 @@ void store_sweep(const struct store *store)
 
 char *store_random_name(const char *prefix)
 {
-	uint32_t number = (uint32_t)getpid();
-
-	while (getrandom(&number, sizeof(number), 0) < 0 && errno == EINTR)
-		;
-	return xformat("%s%08x", prefix, number);
+	return xformat("%s%08x", prefix, (uint32_t)random_number());
 }
