@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void close_fd(int *fd)
@@ -146,6 +148,18 @@ struct dirent *dir_next(DIR *dir)
 		entry = readdir(dir);
 	} while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
 	return entry;
+}
+
+/* A rename anywhere can make the kernel unsure of a "..", and ask for another try. */
+int file_open_resolving(int at, const char *path, int flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC, .resolve = resolve };
+	int fd, tries = 100;
+
+	do {
+		fd = (int)syscall(SYS_openat2, at, path, &how, sizeof(how));
+	} while (fd < 0 && errno == EAGAIN && --tries > 0);
+	return fd;
 }
 
 int file_read(int at, const char *path, size_t most, struct buffer *into)

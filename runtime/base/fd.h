@@ -60,6 +60,9 @@ DIR *dir_open(int at, const char *path);
 /* The next entry other than . and .., or NULL with errno 0 at the end. */
 struct dirent *dir_next(DIR *dir);
 
+/* openat2, with RESOLVE_ flags. The descriptor closes on exec. */
+int file_open_resolving(int at, const char *path, int flags, uint64_t resolve);
+
 int file_read(int at, const char *path, size_t most, struct buffer *into);
 
 /* Creates a file that must not exist yet. */

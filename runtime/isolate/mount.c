@@ -16,9 +16,7 @@
 
 int mount_open(int at, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-
-	return (int)syscall(SYS_openat2, at, path, &how, sizeof(how));
+	return file_open_resolving(at, path, O_PATH, RESOLVE_NO_SYMLINKS);
 }
 
 /* Private, or what is mounted on the copy would also appear on the host. */
