@@ -6,6 +6,7 @@
  *   scratch/           throwaway sandboxes, and others on their way in or out. Whoever uses a
  *                      folder here holds a lock on it, so one that is not locked is rubbish
  *   authority/         the CA of throwaway sandboxes that may reach nothing
+ *   images/            see image.h
  *   providers/         see provider.h
  */
 #pragma once
