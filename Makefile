@@ -24,7 +24,7 @@ HTTP1_LIBS = $(if $(HAVE_LLHTTP),$(call libs_of,libllhttp),-lhttp_parser)
 
 DEFINES := -std=gnu17 -D_GNU_SOURCE -DCORDON_VERSION='"$(VERSION)"' -I. -I$(BUILD) \
 	$(if $(HAVE_LLHTTP),-DHAVE_LLHTTP) \
-	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl libnghttp2 $(if $(HAVE_LLHTTP),libllhttp))
+	$(call cflags_of,jansson inih libnl-3.0 libevent_core openssl libnghttp2 libarchive $(if $(HAVE_LLHTTP),libllhttp))
 COMPILE = $(CC) $(DEFINES) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
@@ -33,7 +33,7 @@ FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
 LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard policy/*.c runtime/*/*.c))
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 LIBRARY := $(BUILD)/libcordon.a
-HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust)
+HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust image)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2) $(HTTP1_LIBS)
@@ -47,6 +47,7 @@ STATIC ?= $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) -fPIE -x c - -o /dev/null $(STATIC_LIBS) 2>/dev/null && echo yes)
 $(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
 	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
+$(BUILD)/libexec/cordon/cordon-image: LIBS += $(call libs_of,libarchive)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 .PHONY: all install uninstall clean demo test unit sanitized bench lint format

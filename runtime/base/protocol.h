@@ -65,7 +65,17 @@ enum message_type {
 	MSG_DIALLED,  /* 0 or an errno value */
 	MSG_ASK,      /* a note of what waits for approval */
 	MSG_WITHDRAW, /* nothing */
+
+	/* Client to cordon-image, and its answers, of which MSG_UNPACKED is the last */
+	MSG_UNPACK,     /* enum unpacking, tag, most bytes, the state folder's device and inode; the
+			   source, the folder to make root/ in */
+	MSG_PROGRESS,   /* entries, bytes */
+	MSG_IDENTIFIED, /* the ID, where that is known before the layers are read */
+	MSG_UNPACKED,   /* ID, kind, environment */
 };
+
+/* What the source in MSG_UNPACK is. */
+enum unpacking { UNPACK_ARCHIVE, UNPACK_LAYOUT, UNPACK_FOLDER, UNPACK_PULLED };
 
 /* How much of a command MSG_KILL ends. */
 enum reach {

@@ -131,7 +131,8 @@ static int check_broker(struct error *err)
 
 static int check_helpers(struct error *err)
 {
-	static const char *const helpers[] = { "cordon-keeper", "cordon-egress", "cordon-trust" };
+	static const char *const helpers[] = { "cordon-keeper", "cordon-egress", "cordon-trust",
+					       "cordon-image" };
 
 	for (size_t i = 0; i < COUNT(helpers); i++) {
 		int socket, status = 0;
@@ -148,7 +149,7 @@ static int check_helpers(struct error *err)
 				    "it lacks",
 				    helpers[i]);
 	}
-	return report(FINE, err, "keeper, egress and trust");
+	return report(FINE, err, "keeper, egress, trust and image");
 }
 
 static int check_state(struct error *err)

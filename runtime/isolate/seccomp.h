@@ -11,6 +11,7 @@ enum filter {
 	FILTER_TRACING_UNBROKERED,
 	FILTER_COMMAND, /* on top of those: shields init and the command's tag */
 	FILTER_EGRESS,
+	FILTER_IMAGE,
 	FILTER_COUNT,
 };
 

@@ -24,6 +24,7 @@ static const struct definition {
 	  { sandbox_rules, tracing_rules, no_broker_rules } },
 	{ "FILTER_COMMAND", ALLOW, { command_rules } },
 	{ "FILTER_EGRESS", REFUSE(ENOSYS), { egress_rules } },
+	{ "FILTER_IMAGE", REFUSE(ENOSYS), { image_rules } },
 	{ 0 },
 };
 
