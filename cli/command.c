@@ -27,6 +27,10 @@ static const struct {
 	{ &download_command },
 	{ &read_command },
 	{ &write_command },
+	{ .also = "Images" },
+	{ &image_add_command },
+	{ &image_list_command, "images" },
+	{ &image_delete_command },
 	{ .also = "Reports" },
 	{ &list_command, "ls" },
 	{ &get_command },
@@ -76,9 +80,9 @@ const struct command *command_find(char ***argv, struct error *err)
 			continue;
 
 		bool grouped = strchr(command->name, ' ');
-		if (strcmp(command->name, grouped ? both : words[0]) == 0 ||
-		    (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
-			*argv += 1 + grouped;
+		bool is_named = strcmp(command->name, grouped ? both : words[0]) == 0;
+		if (is_named || (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
+			*argv += 1 + (grouped && is_named);
 			return command;
 		}
 		if (span_starts(span_of(command->name), group) && near.typed != both)

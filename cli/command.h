@@ -32,6 +32,7 @@ extern const struct command provider_create_command, provider_update_command, pr
 extern const struct command provider_get_command, provider_delete_command;
 extern const struct command inference_set_command, inference_get_command, inference_delete_command;
 extern const struct command forward_start_command, forward_stop_command, forward_list_command;
+extern const struct command image_add_command, image_list_command, image_delete_command;
 
 /* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
 const struct command *command_find(char ***argv, struct error *err);

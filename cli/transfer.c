@@ -25,7 +25,7 @@ static void draw(const struct progress *progress)
 		size_text(progress->bytes).text);
 }
 
-static void wipe(void)
+void transfer_wipe(void)
 {
 	if (drawn)
 		fputs("\r\033[K", stderr);
@@ -34,7 +34,7 @@ static void wipe(void)
 
 static void warn(const char *path, const char *why)
 {
-	wipe();
+	transfer_wipe();
 	output_message("left out '%s': %s", path, why);
 }
 
@@ -49,7 +49,7 @@ int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_e
 	int result = copy_tree(from, to,
 			       &(struct copy_options){ placing, &transfer->progress, warn }, err);
 
-	wipe();
+	transfer_wipe();
 	return result;
 }
 

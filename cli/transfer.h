@@ -11,5 +11,8 @@ struct transfer transfer_begin(void);
 int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
 		  unsigned placing, struct error *err);
 
+/* Takes the progress line off the terminal. */
+void transfer_wipe(void);
+
 /* Returns 0, the exit code. */
 int transfer_end(const struct transfer *transfer, bool json);
