@@ -18,6 +18,8 @@
 #include "runtime/isolate/namespaces.h"
 #include "runtime/store/alias.h"
 
+enum { TURN_TRIES = 4 };
+
 struct draft {
 	char *name;
 	int folder;
@@ -181,12 +183,24 @@ static int remember(const struct import *import, const struct image *image, stru
 		       alias_set(import->store, source->key, source->stamp, image->id, err);
 }
 
-static void await_unlocked(int parent, const char *name)
+/*
+ * A folder named after the source says whose turn it is. It only spares work, so whoever does not
+ * get it goes ahead after a few tries, and the first to publish wins. Returns it locked, or -1.
+ */
+static int await_turn(const struct store *store, const char *name)
 {
-	auto_fd int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct error ignored;
+	int held = -1;
 
-	if (folder >= 0)
-		TEMP_FAILURE_RETRY(flock(folder, LOCK_SH));
+	for (int i = 0; i < TURN_TRIES && store_make_scratch(store, name, &held, &ignored) < 0;
+	     i++) {
+		auto_fd int other =
+			openat(store->scratch, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (other >= 0)
+			TEMP_FAILURE_RETRY(flock(other, LOCK_SH));
+	}
+	return held;
 }
 
 int import_run(const struct import *import, struct image *image, struct error *err)
@@ -195,18 +209,12 @@ int import_run(const struct import *import, struct image *image, struct error *e
 	const struct source *source = import->source;
 	cleanup_with(draft_close) struct draft draft = { store_random_name(".new-"), -1 };
 	auto_free char *turn = xformat(".turn-%s", alias_hash(source->key).text);
-	auto_fd int held = -1;
 	struct error ignored;
 
-	/*
-	 * A folder named after the source says whose turn it is. It only spares work: those whose
-	 * wait was in vain go ahead together, and the first to publish wins.
-	 */
 	image_close(image);
 	store_sweep(store);
-	if (!import->anew && store_make_scratch(store, turn, &held, &ignored) < 0)
-		await_unlocked(store->scratch, turn);
 
+	auto_fd int held = import->anew ? -1 : await_turn(store, turn);
 	bool done = import_recall(import, image) ||
 		    (store_make_scratch(store, draft.name, &draft.folder, err) == 0 &&
 		     fill(import, &draft, image, err) == 0 && remember(import, image, err) == 0);

@@ -401,6 +401,18 @@ def test_parallel_imports_give_one_image(cordon, images):
     assert len(images.ids()) == 1 and len(images.files("one")) == 200 and not images.drafts()
 
 
+def test_an_import_waits_for_another_of_the_same_source_and_goes_on_if_that_dies(cordon, images):
+    path = images.place(tar({"a": "1"}))
+    pause = f"strace -e trace=syncfs -e inject=syncfs:delay_enter=60s -o /dev/null cordon image add {path}"
+    with subprocess.Popen(pause.split(), env=cordon.env, start_new_session=True) as first:
+        eventually(lambda: list(cordon.state.glob("scratch/*/root")))
+        second = cordon.spawn("image", "add", path)
+        eventually(lambda: any("->" in line and f" {second.pid} " in line for line in open("/proc/locks")))
+        os.killpg(first.pid, 9)
+    assert second.communicate()[0].decode() == images.ids()[0][:12] + "\n"
+    assert len(cordon.json("images")["images"]) == 1 and not images.drafts()
+
+
 # Commands
 
 def test_images_are_named_listed_and_deleted(cordon, images):
