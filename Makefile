@@ -1,6 +1,6 @@
 # make            build into build/
 # make install    install beneath $(DESTDIR)$(PREFIX)
-# make demo, test, bench, lint    each first installs the packages that it lacks
+# make demo, test, test-vm, bench, lint    each first installs the packages that it lacks
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
@@ -50,7 +50,7 @@ $(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
 $(BUILD)/libexec/cordon/cordon-image: LIBS += $(call libs_of,libarchive)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall clean demo test unit sanitized bench lint format
+.PHONY: all install uninstall clean demo test test-vm unit sanitized bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -84,7 +84,7 @@ $(BUILD)/generated/builtin.c: tools/embed-profiles $(PROFILES)
 
 $(BUILD)/runtime/isolate/seccomp.o: $(BUILD)/generated/filters.h
 
-$(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/isolate/filters/filters.h
+$(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/isolate/filters/filters.h runtime/isolate/seccomp.h
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) -std=gnu17 -D_GNU_SOURCE -I. $(WARNINGS) -o $(@D)/compile-filters \
 		$(FILTER_SOURCES) $(shell pkg-config --cflags --libs libseccomp)
@@ -127,6 +127,11 @@ test:
 	$(PYTHON) tests/isolated.py $(BUILD) -m pytest tests/e2e $(PYTEST_FLAGS)
 	$(PYTHON) tests/isolated.py $(BUILD)/sanitized -m pytest tests/e2e $(PYTEST_FLAGS)
 
+test-vm:
+	@sh tools/install-packages build test vm
+	@$(MAKE) -s $(JOBS) all
+	$(PYTHON) tests/vm/run.py $(BUILD) tests/e2e $(PYTEST_FLAGS)
+
 bench:
 	@sh tools/install-packages build bench
 	@$(MAKE) -s $(JOBS) all
@@ -139,9 +144,9 @@ lint:
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
-	shellcheck .ci/run tools/* examples/*.sh
+	shellcheck .ci/run tools/* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/vm
 
 format:
 	clang-format -i $(C_FILES)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "cli/settings.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/client/secrets.h"
@@ -20,13 +21,29 @@ static const struct {
 	{ &connect_command },
 	{ &start_command },
 	{ &stop_command },
+	{ &pause_command },
+	{ &resume_command },
 	{ &delete_command, "kill" },
+	{ .also = "Jobs" },
+	{ &job_list_command, "jobs" },
+	{ &job_output_command },
+	{ &job_wait_command },
+	{ &job_signal_command },
 	{ .also = "Files" },
 	{ &copy_command, "cp" },
 	{ &upload_command },
 	{ &download_command },
 	{ &read_command },
 	{ &write_command },
+	{ .also = "Projects and snapshots" },
+	{ &diff_command },
+	{ &apply_command },
+	{ &fetch_command },
+	{ &snapshot_list_command, "snapshots" },
+	{ &snapshot_delete_command },
+	{ &snapshot_command },
+	{ &restore_command },
+	{ &fork_command },
 	{ .also = "Images" },
 	{ &image_add_command },
 	{ &image_list_command, "images" },
@@ -36,6 +53,7 @@ static const struct {
 	{ &get_command },
 	{ &ps_command },
 	{ &logs_command },
+	{ &usage_command },
 	{ &status_command },
 	{ &doctor_command },
 	{ .also = "Policy" },
@@ -136,10 +154,10 @@ void command_print_help(const struct command *command)
 		const struct option_row *row = &option_rows[i];
 		auto_free char *form = xformat("--%s %s", row->name, row->value ? row->value : "");
 
-		if (!((command->options | COMMON_OPTIONS) & (uint64_t)1 << i))
+		if (!((command->options | COMMON_OPTIONS) & OPTION_BIT(i)))
 			continue;
 		printf(row->letter ? "  -%c, " : "  %c   ", row->letter ? row->letter : ' ');
-		printf("%-21s%s\n", form, row->help);
+		printf("%-24s %s\n", form, row->help);
 	}
 	puts("\nExamples:");
 	for (struct span rest = span_of(command->examples), line; span_next(&rest, "\n", &line);)
@@ -195,13 +213,20 @@ int command_load_policy(const struct arguments *arguments, struct session *sessi
 	const char *profile = option_value(arguments, OPTION_PROFILE);
 	const char *file = option_value(arguments, OPTION_POLICY);
 	auto_strings struct strings problems = { 0 };
+	cleanup_with(settings_free) struct settings settings = { 0 };
 
 	if (profile && file)
 		return misuse(err,
 			      "give --profile or --policy, not both; a file can say 'extends = %s'",
 			      profile);
-	if (session_load_policy(session, profile ? profile : "coder", file, ret_policy, &problems,
-				err) == 0)
+
+	int read = settings_read(arguments, &settings, err);
+	if (read < 0)
+		return read;
+
+	struct policy_choice choice = { profile ? profile : "coder", file, NULL, settings.items,
+					settings.count };
+	if (session_load_policy(session, choice, ret_policy, &problems, err) == 0)
 		return secrets_attach_providers(
 			&session->store, &arguments->values[OPTION_PROVIDER], ret_policy, err);
 	return problems.count > 0 ? output_problems(&problems, err) : FAILED;

@@ -13,7 +13,7 @@ struct command {
 	const char *name; /* one word, or a group and a word: "policy check" */
 	const char *usage, *summary;
 	const char *details, *examples; /* `details` may be NULL */
-	uint64_t options;
+	option_set options;
 	bool runs;        /* it ends in a command line to run */
 	bool exits_as_it; /* and with that command's status, so its own failures are 125 */
 	int (*run)(struct arguments *arguments, struct session *session, struct error *err);
@@ -33,6 +33,12 @@ extern const struct command provider_get_command, provider_delete_command;
 extern const struct command inference_set_command, inference_get_command, inference_delete_command;
 extern const struct command forward_start_command, forward_stop_command, forward_list_command;
 extern const struct command image_add_command, image_list_command, image_delete_command;
+extern const struct command pause_command, resume_command, usage_command;
+extern const struct command job_list_command, job_output_command, job_wait_command,
+	job_signal_command;
+extern const struct command diff_command, apply_command, fetch_command, restore_command,
+	fork_command;
+extern const struct command snapshot_command, snapshot_list_command, snapshot_delete_command;
 
 /* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
 const struct command *command_find(char ***argv, struct error *err);

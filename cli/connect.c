@@ -3,7 +3,7 @@
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .timeout_ms = 0 };
+	auto_exec_request struct exec_request request = { .job.by_shell = true, .timeout_ms = 0 };
 	const char *name;
 
 	strings_add(&request.job.argv, sandbox_shell());

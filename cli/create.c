@@ -3,17 +3,20 @@
 #include <unistd.h>
 
 #include "cli/execute.h"
+#include "cli/image.h"
 #include "cli/output.h"
 #include "cli/report.h"
+#include "cli/settings.h"
 #include "cli/transfer.h"
 #include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
+#include "runtime/client/projects.h"
 #include "runtime/isolate/layout.h"
 
 #define CREATE_OPTIONS                                                                 \
 	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) | \
-	 TAKES(PROVIDER))
+	 TAKES(PROVIDER) | TAKES(PROJECT) | TAKES(FROM) | SETTING_OPTIONS)
 
 static int upload_all(const struct arguments *arguments, struct session *session, struct error *err)
 {
@@ -39,6 +42,27 @@ static int upload_all(const struct arguments *arguments, struct session *session
 							     transfer_end(&transfer, false);
 }
 
+static int make(const struct arguments *arguments, struct session *session,
+		struct sandbox_spec spec, struct error *err)
+{
+	const char *from = option_value(arguments, OPTION_FROM),
+		   *folder = option_value(arguments, OPTION_PROJECT);
+	struct transfer transfer = folder ? transfer_begin() : (struct transfer){ 0 };
+	cleanup_with(project_source_free) struct project_source project = {
+		.cloner = { .progress = &transfer.progress, .warn = transfer_warn }
+	};
+	auto_image struct image image = IMAGE_CLOSED;
+
+	if ((folder && projects_prepare(session, folder, &project, &spec, err) < 0) ||
+	    (from && image_obtain_shown(session, from, &image, err) < 0))
+		return FAILED;
+	spec.image = from ? image.id : NULL;
+
+	int result = session_create(session, &spec, err);
+	transfer_wipe();
+	return result < 0 ? FAILED : transfer_end(&transfer, false);
+}
+
 /* Makes the sandbox, starts it and fills it. A failure leaves nothing behind. */
 static int bring_up(const struct arguments *arguments, struct session *session,
 		    struct sandbox_spec spec, struct error *err)
@@ -55,7 +79,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	spec.profile = label;
 	spec.agent = option_value(arguments, OPTION_AGENT);
 	spec.policy = policy;
-	if (session_create(session, &spec, err) < 0)
+	if (make(arguments, session, spec, err) < 0)
 		return FAILED;
 	if (link_start(session, err) == 0 && upload_all(arguments, session, err) == 0)
 		return 0;
@@ -114,9 +138,10 @@ const struct command create_command = {
 		   "runs that\n"
 		   "as exec does. Its /workspace and home last until 'cordon delete'.",
 	.examples = "cordon create api --policy api.ini\n"
+		    "cordon create work --project ~/src/app --lifetime 30m --memory 4G\n"
 		    "cordon create --profile test --upload ./project --env DEBUG=1",
 	.options = CREATE_OPTIONS | TAKES(ENV) | TAKES(WORKDIR) | TAKES(TTY) | TAKES(NO_TTY) |
-		   TAKES(RAW),
+		   TAKES(RAW) | TAKES(DETACH) | TAKES(LIFETIME_AS_TIMEOUT),
 	.runs = true,
 	.run = create,
 };

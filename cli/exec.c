@@ -22,11 +22,13 @@ const struct command exec_command = {
 		   "command's:\n"
 		   "128+N for signal N, 124 timed out, 125 Cordon failed, 126 not executable, 127 "
 		   "not found.\n"
-		   "The timeout is the policy's exec_timeout, 30m by default.",
+		   "The timeout is the policy's exec_timeout, 30m by default.\n"
+		   "With --detach it prints the id of a job, which has no timeout unless you give "
+		   "one.",
 	.examples = "cordon exec coder-sandbox -- python3 script.py\n"
 		    "cordon exec coder-sandbox 'make && make test' --timeout 10m\n"
 		    "echo 'print(1)' | cordon exec coder-sandbox --json -- python3",
-	.options = TAKES(NAME) | EXEC_OPTIONS,
+	.options = TAKES(NAME) | EXEC_OPTIONS | TAKES(DETACH),
 	.runs = true,
 	.exits_as_it = true,
 	.run = run,

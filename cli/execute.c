@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/protocol.h"
+#include "runtime/base/text.h"
 #include "runtime/client/relay.h"
 #include "runtime/client/terminal.h"
 #include "runtime/isolate/layout.h"
@@ -25,8 +26,10 @@ int execute_read_variables(const struct arguments *arguments, struct strings *va
 	return 0;
 }
 
-static int read_command_line(struct arguments *arguments, struct strings *argv, struct error *err)
+static int read_command_line(struct arguments *arguments, struct job *job, struct error *err)
 {
+	struct strings *argv = &job->argv;
+
 	if (arguments->command.count > 0) {
 		for (size_t i = 0; i < arguments->command.count; i++)
 			strings_add(argv, arguments->command.items[i]);
@@ -35,6 +38,7 @@ static int read_command_line(struct arguments *arguments, struct strings *argv, 
 	if (arguments_left(arguments) == 0)
 		return misuse(err, "give the command to run, after '--'");
 	if (arguments_left(arguments) == 1) {
+		job->by_shell = true;
 		strings_add(argv, sandbox_shell());
 		strings_add(argv, "-c");
 	}
@@ -48,22 +52,30 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 	const char *timeout = option_value(arguments, OPTION_TIMEOUT);
 	bool forced = option_value(arguments, OPTION_TTY);
 	bool refused = option_value(arguments, OPTION_NO_TTY);
+	bool detached = option_value(arguments, OPTION_DETACH);
 	struct job *job = &request->job;
 
 	if (forced && refused)
 		return misuse(err, "give --tty or --no-tty, not both");
+	if (forced && detached)
+		return misuse(
+			err,
+			"a detached command has no terminal; leave out --tty, or use tmux inside");
+	if (detached)
+		request->timeout_ms = 0;
 	if (timeout && duration_parse(timeout, &request->timeout_ms, err) < 0) {
 		error_place(err, "--timeout");
 		return MISUSED;
 	}
 	job->workdir = option_value(arguments, OPTION_WORKDIR);
-	job->terminal = forced || (!refused && !arguments->json && terminal_is_interactive());
-	job->separate_stderr = !forced && (arguments->json || !relay_outputs_are_one());
+	job->terminal =
+		forced || (!refused && !detached && !arguments->json && terminal_is_interactive());
+	job->separate_stderr = !forced && (detached || arguments->json || !relay_outputs_are_one());
 	if (job->terminal)
 		job->window = terminal_size();
 	if (execute_read_variables(arguments, &request->variables, err) < 0)
 		return MISUSED;
-	return job->argv.count > 0 ? 0 : read_command_line(arguments, &job->argv, err);
+	return job->argv.count > 0 ? 0 : read_command_line(arguments, job, err);
 }
 
 /* The program that was not found: the command itself, or the first word given to the shell. */
@@ -78,12 +90,29 @@ static char *missing_program(const struct exec_request *request, const struct ex
 	return span_dup(span_first(span_of(argv->items[2]), strcspn(argv->items[2], " \t\n;&|")));
 }
 
-static void explain_end(const struct exec_request *request, const struct exec_result *result)
+void execute_explain_denials(const json_t *denials)
 {
-	const json_t *denial = json_array_get(result->denials, 0);
-	size_t others = json_array_size(result->denials) - 1;
-	auto_free char *program =
-		result->exit_code == EXIT_NOT_FOUND ? missing_program(request, result) : NULL;
+	const json_t *denial = json_array_get(denials, 0);
+	size_t others = json_array_size(denials) - 1;
+	auto_free char *more = others ? xformat(" (and %zu more)", others) : xstrdup("");
+
+	if (denial)
+		output_message("denied: %s%s; to allow it: %s", json_text(denial, "detail"), more,
+			       json_text(denial, "fix"));
+}
+
+/* An image has its own programs, which no grant of the host's would help. */
+static bool has_image(const struct session *session)
+{
+	return faccessat(session->sandbox.folder, "layer", F_OK, 0) == 0;
+}
+
+static void explain_end(const struct session *session, const struct exec_request *request,
+			const struct exec_result *result)
+{
+	auto_free char *program = result->exit_code == EXIT_NOT_FOUND && !has_image(session) ?
+					  missing_program(request, result) :
+					  NULL;
 	auto_free char *found = NULL, *grant = program ? exec_missing_grant(program, &found) : NULL;
 
 	if (grant)
@@ -95,12 +124,10 @@ static void explain_end(const struct exec_request *request, const struct exec_re
 	if (result->timed_out_after)
 		output_message("the command timed out after %s; --timeout allows it longer",
 			       duration_text(result->timed_out_after).text);
-	if (denial && result->exit_code != 0) {
-		auto_free char *more = others ? xformat(" (and %zu more)", others) : xstrdup("");
-
-		output_message("denied: %s%s; to allow it: %s", json_text(denial, "detail"), more,
-			       json_text(denial, "fix"));
-	}
+	if (*result->limit)
+		output_message("%s", result->limit_words.text);
+	if (result->exit_code != 0)
+		execute_explain_denials(result->denials);
 }
 
 /* A cut through the last character is no reason to call all of it binary. */
@@ -127,12 +154,32 @@ static void report(const struct exec_result *result, const struct capture *captu
 	json_put_number(object, "duration_ms", duration);
 	json_object_set(object, "denials", result->denials);
 	json_put_text(object, "error", result->failure.text);
+	json_put_text(object, "limit", result->limit);
+	json_put_text(object, "limit_detail", result->limit_words.text);
 	output_json(object);
+}
+
+static int detach(const struct arguments *arguments, struct session *session,
+		  const struct exec_request *request, struct error *err)
+{
+	uint32_t id;
+
+	if (exec_detach(session, request, &id, err) < 0)
+		return FAILED;
+	if (arguments->json)
+		output_json(must(json_pack("{s:s, s:I}", "sandbox", session->sandbox.name, "id",
+					   (json_int_t)id)));
+	else
+		output_line("%u", id);
+	return 0;
 }
 
 int execute(struct arguments *arguments, struct session *session,
 	    const struct exec_request *request, struct error *err)
 {
+	if (option_value(arguments, OPTION_DETACH))
+		return detach(arguments, session, request, err);
+
 	auto_exec_result struct exec_result result = { 0 };
 	struct capture captures[2] = { 0 };
 	struct relay_options options = { option_value(arguments, OPTION_RAW),
@@ -143,7 +190,7 @@ int execute(struct arguments *arguments, struct session *session,
 	if (ran == 0 && arguments->json)
 		report(&result, captures, clock_milliseconds() - began);
 	else if (ran == 0)
-		explain_end(request, &result);
+		explain_end(session, request, &result);
 	arguments->interrupted = result.interrupted && result.exit_code == 128 + SIGINT;
 	buffer_free(&captures[0].bytes);
 	buffer_free(&captures[1].bytes);

@@ -18,3 +18,6 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 /* Returns the command's exit code. */
 int execute(struct arguments *arguments, struct session *session,
 	    const struct exec_request *request, struct error *err);
+
+/* The line that follows a failed command, if anything was denied. */
+void execute_explain_denials(const json_t *denials);

@@ -1,9 +1,8 @@
-/* start, stop and delete. */
+/* start, stop, pause, resume and delete. */
 #include <errno.h>
 
 #include "cli/output.h"
 #include "cli/report.h"
-#include "runtime/client/link.h"
 
 static int start(struct arguments *arguments, struct session *session, struct error *err)
 {
@@ -11,7 +10,7 @@ static int start(struct arguments *arguments, struct session *session, struct er
 
 	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_open(session, name, err) < 0 || link_start(session, err) < 0)
+	if (session_open(session, name, err) < 0 || session_resume(session, err) < 0)
 		return FAILED;
 	return arguments->json ? report_one(session, true, err) : 0;
 }
@@ -45,6 +44,43 @@ const struct command stop_command = {
 	.examples = "cordon stop coder-sandbox",
 	.options = TAKES(NAME),
 	.run = stop,
+};
+
+static int pause_sandbox(struct arguments *arguments, struct session *session, struct error *err)
+{
+	int result = command_find_sandbox(arguments, session, err);
+
+	if (result == 0)
+		result = session_pause(session, err);
+	if (result < 0)
+		return result;
+	if (arguments->json)
+		return report_one(session, true, err);
+	if (result == 0)
+		output_message("'%s' is not running, so it has nothing to pause",
+			       session->sandbox.name);
+	return 0;
+}
+
+const struct command pause_command = {
+	.name = "pause",
+	.usage = "NAME",
+	.summary = "Make a sandbox stand still, with every process and its memory",
+	.details = "The next command in it resumes it. It is refused while someone waits for a "
+		   "command.",
+	.examples = "cordon pause coder-sandbox",
+	.options = TAKES(NAME),
+	.run = pause_sandbox,
+};
+
+const struct command resume_command = {
+	.name = "resume",
+	.usage = "NAME",
+	.summary = "Let a paused sandbox go on",
+	.details = "exec, connect and the file commands do this by themselves.",
+	.examples = "cordon resume coder-sandbox",
+	.options = TAKES(NAME),
+	.run = start,
 };
 
 static int read_names(struct arguments *arguments, struct session *session, struct strings *names,

@@ -67,12 +67,12 @@ int main(int argc, char **argv)
 		command_print_overview(NULL);
 		return *argv || wants_help ? 0 : EXIT_USAGE;
 	}
-	if ((!argv[1] || is_one_of(argv[1], "--help", "-h")) && command_print_overview(*argv))
-		return argv[1] || wants_help ? 0 : EXIT_USAGE;
 
 	const struct command *command = command_find(&argv, &err);
 	if (command)
 		return dispatch(command, argv, wants_help);
+	if ((!argv[1] || is_one_of(argv[1], "--help", "-h")) && command_print_overview(*argv))
+		return argv[1] || wants_help ? 0 : EXIT_USAGE;
 	output_message("%s", err.text);
 	return EXIT_USAGE;
 }

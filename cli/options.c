@@ -15,6 +15,18 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_UPLOAD] = { "upload", 0, "SRC[:DEST]", "copy files in first (default DEST: /workspace)",
 			    .repeats = true },
 	[OPTION_AGENT] = { "agent", 0, "LABEL", "who the sandbox is for" },
+	[OPTION_PROJECT] = { "project", 0, "DIR", "work on a copy of DIR as /workspace; see diff and apply" },
+	[OPTION_MOUNT] = { "mount", 0, "DIR[:DEST][:ro]", "share a live host folder (default DEST: /workspace/its name)",
+			   .repeats = true },
+	[OPTION_FROM] = { "from", 0, "IMAGE", "use an image's root in place of the host's programs" },
+	[OPTION_GPU] = { "gpu", 0, NULL, "grant the host's NVIDIA or DRI devices" },
+	[OPTION_MEMORY] = { "memory", 0, "SIZE", "the most memory, such as 4G" },
+	[OPTION_CPU] = { "cpu", 0, "N", "the most processors", .alias = "cpus" },
+	[OPTION_DISK] = { "disk", 0, "SIZE", "the most space for the sandbox's own files" },
+	[OPTION_LIFETIME] = { "lifetime", 0, "D", "how long it stays awake after its last command" },
+	[OPTION_LIFETIME_AS_TIMEOUT] = { "timeout", 0, "D", "the same as --lifetime" },
+	[OPTION_ON_TIMEOUT] = { "on-timeout", 0, "ACTION", "what happens then: pause (the default) or delete" },
+	[OPTION_RESET] = { "reset", 0, NULL, "forget what such options have set before" },
 	[OPTION_TIMEOUT] = { "timeout", 0, "D", "end the command and all that it started after D; 0 for never" },
 	[OPTION_WORKDIR] = { "workdir", 'w', "DIR", "where the command starts (default: /workspace)" },
 	[OPTION_TTY] = { "tty", 't', NULL, "give the command a terminal (default: if you are at one)" },
@@ -45,6 +57,15 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_IMAGE_NAME] = { "name", 'n', "NAME", "a name for the image, taken from any other that has it" },
 	[OPTION_MAX_SIZE] = { "max-size", 0, "SIZE", "the most that the image may unpack to (default: 32G)" },
 	[OPTION_ALL_IMAGES] = { "all", 0, NULL, "every image" },
+	[OPTION_PATCH] = { "patch", 'p', NULL, "print a patch that 'git apply' takes" },
+	[OPTION_IGNORED] = { "ignored", 0, NULL, "also the new files that .gitignore names" },
+	[OPTION_FORCE] = { "force", 0, NULL, "also replace files that have changed on the host" },
+	[OPTION_UNDO] = { "undo", 0, NULL, "take back the last apply" },
+	[OPTION_FOLLOW] = { "follow", 'f', NULL, "go on printing until the job ends", .alias = "tail" },
+	[OPTION_PATIENCE] = { "timeout", 0, "D", "give up with 124 after D, and leave the job running" },
+	[OPTION_SIGNAL] = { "signal", 's', "SIGNAL", "a name or a number (default: TERM)" },
+	[OPTION_BY] = { "by", 0, "WHAT", "sandbox (the default) or agent" },
+	[OPTION_OF_AGENT] = { "agent", 0, "LABEL", "only the sandboxes of this agent" },
 	[OPTION_JSON] = { "json", 0, NULL, "print JSON" },
 	[OPTION_OUTPUT] = { "output", 'o', "FORMAT", "json or table" },
 	[OPTION_HELP] = { "help", 'h', NULL, "show this help" },
@@ -53,7 +74,7 @@ const struct option_row option_rows[OPTION_COUNT] = {
 
 /* Finds "--name", "--name=value", "-n" or "-nvalue". Returns OPTION_COUNT if it is none of `taken`.
  */
-static enum option find(const char *word, uint64_t taken, const char **ret_value)
+static enum option find(const char *word, option_set taken, const char **ret_value)
 {
 	bool is_long = word[1] == '-';
 	struct span name = { word + 2, is_long ? strcspn(word + 2, "=") : 0 };
@@ -67,20 +88,20 @@ static enum option find(const char *word, uint64_t taken, const char **ret_value
 						 (row->alias && span_is(name, row->alias)) :
 					 word[1] == row->letter && (row->value || !*rest);
 
-		if (matches && (taken & (uint64_t)1 << i))
+		if (matches && (taken & OPTION_BIT(i)))
 			break;
 	}
 	return (enum option)i;
 }
 
-static int explain_unknown(const char *word, uint64_t taken, bool runs, struct error *err)
+static int explain_unknown(const char *word, option_set taken, bool runs, struct error *err)
 {
 	const char *name = word + strspn(word, "-");
 	auto_free char *typed = span_dup(span_first(span_of(name), strcspn(name, "=")));
 	struct suggestion near = { .typed = typed };
 
 	for (int i = 0; i < OPTION_COUNT; i++)
-		if (taken & (uint64_t)1 << i)
+		if (taken & OPTION_BIT(i))
 			suggestion_offer(&near, option_rows[i].name);
 	error_set(err, 0, "'%s' is not an option here, in this version of Cordon", word);
 	if (near.best)
@@ -89,8 +110,8 @@ static int explain_unknown(const char *word, uint64_t taken, bool runs, struct e
 			     runs ? ", and a program's own go after '--'" : "");
 }
 
-static int store(struct arguments *arguments, enum option option, const char *value, uint64_t taken,
-		 struct error *err)
+static int store(struct arguments *arguments, enum option option, const char *value,
+		 option_set taken, struct error *err)
 {
 	/* No sandbox's name starts with a digit. */
 	if (option == OPTION_NAME && (taken & TAKES(LINES)) && *value >= '0' && *value <= '9')
@@ -114,7 +135,7 @@ static size_t command_words(const struct arguments *arguments)
 	return count > 0 && !option_value(arguments, OPTION_NAME) ? count - 1 : count;
 }
 
-int arguments_parse(struct arguments *arguments, char *const *argv, uint64_t taken, bool runs,
+int arguments_parse(struct arguments *arguments, char *const *argv, option_set taken, bool runs,
 		    struct error *err)
 {
 	bool verbatim = false;

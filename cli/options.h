@@ -12,6 +12,17 @@ enum option {
 	OPTION_ENV,
 	OPTION_UPLOAD,
 	OPTION_AGENT,
+	OPTION_PROJECT,
+	OPTION_MOUNT,
+	OPTION_FROM,
+	OPTION_GPU,
+	OPTION_MEMORY,
+	OPTION_CPU,
+	OPTION_DISK,
+	OPTION_LIFETIME,
+	OPTION_LIFETIME_AS_TIMEOUT,
+	OPTION_ON_TIMEOUT,
+	OPTION_RESET,
 	OPTION_TIMEOUT,
 	OPTION_WORKDIR,
 	OPTION_TTY,
@@ -42,6 +53,15 @@ enum option {
 	OPTION_IMAGE_NAME,
 	OPTION_MAX_SIZE,
 	OPTION_ALL_IMAGES,
+	OPTION_PATCH,
+	OPTION_IGNORED,
+	OPTION_FORCE,
+	OPTION_UNDO,
+	OPTION_FOLLOW,
+	OPTION_PATIENCE,
+	OPTION_SIGNAL,
+	OPTION_BY,
+	OPTION_OF_AGENT,
 	OPTION_JSON,
 	OPTION_OUTPUT,
 	OPTION_HELP,
@@ -49,7 +69,9 @@ enum option {
 };
 
 /* A set of options. Every command takes the last three. */
-#define TAKES(name) ((uint64_t)1 << OPTION_##name)
+typedef unsigned __int128 option_set;
+#define OPTION_BIT(option) ((option_set)1 << (option))
+#define TAKES(name) OPTION_BIT(OPTION_##name)
 #define COMMON_OPTIONS (TAKES(JSON) | TAKES(OUTPUT) | TAKES(HELP))
 
 struct option_row {
@@ -73,7 +95,7 @@ struct arguments {
 };
 
 /* With `runs`, the arguments may end in another program's command line. */
-int arguments_parse(struct arguments *arguments, char *const *argv, uint64_t taken, bool runs,
+int arguments_parse(struct arguments *arguments, char *const *argv, option_set taken, bool runs,
 		    struct error *err);
 void arguments_free(struct arguments *arguments);
 

@@ -1,7 +1,9 @@
 #include "cli/output.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base/text.h"
 
@@ -35,6 +37,42 @@ void output_line(const char *format, ...)
 	auto_free char *text = escaped(format, arguments);
 	va_end(arguments);
 	puts(text);
+}
+
+static int print_escaped(FILE *to, struct span text)
+{
+	auto_buffer struct buffer safe = { 0 };
+
+	for (struct span plain; text.length > 0; text = span_after(text, plain.length + 1)) {
+		plain = span_first(text, span_until(text, "\t\n"));
+		text_escape(&safe, plain);
+		buffer_add_span(&safe, span_first(span_after(text, plain.length), 1));
+	}
+	return fputs(buffer_text(&safe), to) < 0 ? -1 : 0;
+}
+
+int printer_take(void *argument, struct span piece)
+{
+	enum { LINE_MAX_HELD = 1 << 20 };
+	struct printer *printer = argument;
+
+	if (!isatty(fileno(printer->to)))
+		return fwrite(piece.data, 1, piece.length, printer->to) == piece.length ? 0 : -1;
+	buffer_add_span(&printer->line, piece);
+
+	struct span held = buffer_span(&printer->line), whole = held;
+	while (held.length < LINE_MAX_HELD && whole.length > 0 && !span_ends(whole, "\n"))
+		whole.length--;
+
+	int result = print_escaped(printer->to, whole);
+	buffer_consume(&printer->line, whole.length);
+	return result;
+}
+
+void printer_finish(struct printer *printer)
+{
+	print_escaped(printer->to, buffer_span(&printer->line));
+	buffer_free(&printer->line);
 }
 
 int output_problems(const struct strings *problems, struct error *err)
@@ -134,16 +172,38 @@ static void add_member(struct table *table, const json_t *row, struct span colum
 	auto_free char *key = span_dup(column);
 	const json_t *value = json_object_get(row, key);
 	auto_free char *words = output_command_line(value);
+	uint64_t number = json_number(row, key);
 
-	if (json_is_integer(value))
-		table_add(table, "%u", (unsigned)json_number(row, key));
+	if (json_is_integer(value) && strstr(key, "bytes"))
+		table_add(table, "%s", size_text(number).text);
+	else if (json_is_integer(value) && span_ends(column, "_ms"))
+		table_add(table, "%s", elapsed_text(number).text);
+	else if (json_is_integer(value))
+		table_add(table, "%" PRIu64, number);
 	else
 		table_add(table, "%.200s", json_is_array(value) ? words : json_text(row, key));
 }
 
+/* A cell shows its own unit. */
+static char *headings_of(const char *columns)
+{
+	struct buffer headings = { 0 };
+
+	for (struct span rest = span_of(columns), column; span_next(&rest, " ", &column);) {
+		column.length -= span_ends(column, "_ms")    ? strlen("_ms") :
+				 span_ends(column, "_bytes") ? strlen("_bytes") :
+							       0;
+		buffer_printf(&headings, "%.*s ", SPAN_ARGS(column));
+	}
+
+	char *text = buffer_take_text(&headings);
+	text_upper(text);
+	return text;
+}
+
 void output_rows(const char *key, json_t *rows, const char *columns, bool json)
 {
-	auto_free char *headings = xstrdup(columns);
+	auto_free char *headings = headings_of(columns);
 	const json_t *row;
 	size_t index;
 
@@ -151,7 +211,6 @@ void output_rows(const char *key, json_t *rows, const char *columns, bool json)
 		output_json_member(key, json_incref(rows));
 		return;
 	}
-	text_upper(headings);
 
 	struct table table = table_new(headings);
 	json_array_foreach(rows, index, row)

@@ -1,6 +1,8 @@
 /* Printing. Whatever may have come from a sandbox goes through here, and stays text. */
 #pragma once
 
+#include <stdio.h>
+
 #include "runtime/base/json.h"
 
 enum { PROBLEMS_SHOWN_MAX = 100 };
@@ -10,6 +12,16 @@ void output_message(const char *format, ...) printf_like(1, 2);
 
 /* A line on standard output. */
 void output_line(const char *format, ...) printf_like(1, 2);
+
+/* Text from a sandbox, for the user to judge: on a terminal no escape sequence in it takes effect.
+ */
+struct printer {
+	FILE *to;
+	struct buffer line; /* that is not whole yet */
+};
+
+int printer_take(void *printer, struct span piece);
+void printer_finish(struct printer *printer);
 
 /* Prints a policy's faults, and returns -1 with their count in *err. */
 int output_problems(const struct strings *problems, struct error *err);

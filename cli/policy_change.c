@@ -1,6 +1,7 @@
 /* policy set, allow and revoke. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/settings.h"
 #include "runtime/client/amend.h"
 #include "runtime/client/describe.h"
 
@@ -41,7 +42,8 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 	int loaded = command_load_policy(arguments, session, &policy, err);
 	if (loaded < 0)
 		return loaded;
-	if (session_open(session, name, err) < 0 || amend_replace(session, policy, label, err) < 0)
+	if (session_open(session, name, err) < 0 ||
+	    amend_replace(session, policy, label, option_value(arguments, OPTION_RESET), err) < 0)
 		return FAILED;
 	return report_change(arguments, session, err);
 }
@@ -52,9 +54,12 @@ const struct command policy_set_command = {
 	.summary = "Replace a sandbox's policy",
 	.details = "The network rules change at once; the rest, at the sandbox's next start. A "
 		   "file with an\n"
-		   "error changes nothing.",
+		   "error changes nothing. What --mount, --memory and their like have set stays, "
+		   "unless the new\n"
+		   "policy sets it too.",
 	.examples = "cordon policy set api --policy api.ini",
-	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(PROVIDER),
+	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(PROVIDER) |
+		   SETTING_OPTIONS | TAKES(RESET),
 	.run = set,
 };
 

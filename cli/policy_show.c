@@ -181,7 +181,8 @@ static int check(struct arguments *arguments, struct session *session, struct er
 		return misuse(err, "give the policy file to check");
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_load_policy(session, NULL, file, &policy, &problems, err) < 0 &&
+	if (session_load_policy(session, (struct policy_choice){ .file = file }, &policy, &problems,
+				err) < 0 &&
 	    problems.count == 0)
 		return FAILED;
 	if (arguments->json)
@@ -211,11 +212,11 @@ static int keys(struct arguments *arguments, struct session *session, struct err
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
 	for (size_t i = 0; (key = schema_key_at(i)); i++) {
-		if (key->parse && arguments->json)
+		if (arguments->json)
 			json_array_append_new(rows,
 					      json_pack("{s:s, s:s, s:s}", "section", key->section,
 							"key", key->name, "help", key->help));
-		else if (key->parse)
+		else
 			output_line("[%s]%*s%-19s%s", key->section,
 				    13 - (int)span_of(key->section).length, "", key->name,
 				    key->help);

@@ -9,25 +9,14 @@
 
 static int print_piece(void *filter, struct span piece)
 {
-	auto_buffer struct buffer safe = { 0 };
-
-	if (filter)
-		escapes_filter(filter, piece, &safe);
-	return fd_write_all(STDOUT_FILENO, filter ? buffer_span(&safe) : piece);
-}
-
-static int keep_piece(void *contents, struct span piece)
-{
-	buffer_add_span(contents, piece);
-	errno = EFBIG;
-	return buffer_length(contents) > CAPTURE_BYTES_MAX ? -1 : 0;
+	return escapes_write(filter, STDOUT_FILENO, piece);
 }
 
 static int print_json(struct copy_end file, struct error *err)
 {
 	auto_buffer struct buffer contents = { 0 };
 
-	if (copy_read(file, keep_piece, &contents, err) < 0)
+	if (copy_read(file, capture_whole, &contents, err) < 0)
 		return err->code == EFBIG ?
 			       fail_advising(err, "--json holds 16 MiB; go without it") :
 			       FAILED;

@@ -60,10 +60,42 @@ static void print_layers(const json_t *enforced)
 			    "REACHABLE inside granted folders: this kernel cannot stop that");
 }
 
+static void print_limits(const json_t *description)
+{
+	static const char *const forms[][2] = {
+		{ "cgroup", "by a cgroup" },
+		{ "watch", "watched by the keeper" },
+		{ "rlimit", "by RLIMIT_NPROC" },
+		{ "affinity", "by processor affinity" },
+	};
+	uint64_t lifetime = json_number(description, "lifetime_ms");
+	const json_t *limit;
+	const char *key;
+
+	json_object_foreach(json_object_get(description, "limits"), key, limit) {
+		bool is_size = strcmp(key, "memory") == 0 || strcmp(key, "disk") == 0;
+		auto_free char *count =
+			xformat("%g", json_number_value(json_object_get(limit, "value")));
+
+		for (size_t i = 0; i < COUNT(forms); i++)
+			if (strcmp(forms[i][0], json_text(limit, "by")) == 0)
+				output_line("%-14s%s, %s", key,
+					    is_size ? size_text(json_number(limit, "value")).text :
+						      count,
+					    forms[i][1]);
+	}
+	if (lifetime > 0)
+		output_line("%-14s%s, then %s", "lifetime", duration_text(lifetime).text,
+			    json_text(description, "on_timeout"));
+	print_field("pause", strcmp(json_text(description, "pause_by"), "cgroup") == 0 ?
+				     "by a cgroup's freezer" :
+				     "by signals");
+}
+
 int report_one(struct session *session, bool json, struct error *err)
 {
-	static const char *const fields[] = { "name",   "profile", "agent",
-					      "status", "created", "started" };
+	static const char *const fields[] = { "name",    "profile", "agent",   "status",
+					      "created", "started", "project", "image" };
 	json_auto_t *description = NULL;
 
 	if (describe_sandbox(session, &description, err) < 0 ||
@@ -78,6 +110,9 @@ int report_one(struct session *session, bool json, struct error *err)
 	for (size_t i = 0; i < COUNT(fields); i++)
 		print_field(fields[i], json_text(description, fields[i]));
 	print_field("exec timeout", timeout ? duration_text(timeout).text : "none");
+	print_limits(description);
+	print_list(description, "mounts", "");
+	print_list(description, "devices", "");
 	print_list(description, "read", "");
 	print_list(description, "write", "");
 	print_list(description, "egress", "none");

@@ -25,19 +25,22 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 		return FAILED;
 
 	unsigned running = count_with_status(sandboxes, "running");
+	unsigned paused = count_with_status(sandboxes, "paused");
 	unsigned stopped = count_with_status(sandboxes, "stopped");
 	unsigned ready = count_with_status(sandboxes, "ready");
 	if (arguments->json) {
-		output_json(must(json_pack(
-			"{s:s, s:o, s:i, s:i, s:i, s:i}", "version", CORDON_VERSION, "state_folder",
-			json_from_span(span_of(session->store.path)), "landlock_abi",
-			landlock_abi(), "running", running, "stopped", stopped, "ready", ready)));
+		output_json(must(json_pack("{s:s, s:o, s:i, s:i, s:i, s:i, s:i}", "version",
+					   CORDON_VERSION, "state_folder",
+					   json_from_span(span_of(session->store.path)),
+					   "landlock_abi", landlock_abi(), "running", running,
+					   "paused", paused, "stopped", stopped, "ready", ready)));
 		return 0;
 	}
 	output_line("version       %s", CORDON_VERSION);
 	output_line("state folder  %s", session->store.path);
 	output_line("landlock      ABI %d", landlock_abi());
-	output_line("sandboxes     %u running, %u stopped, %u ready", running, stopped, ready);
+	output_line("sandboxes     %u running, %u paused, %u stopped, %u ready", running, paused,
+		    stopped, ready);
 	return 0;
 }
 

@@ -11,7 +11,7 @@ enum { REDRAW_MS = 100 };
 
 /* There is one terminal, so there is one progress line. */
 static uint64_t next_redraw;
-static bool drawn;
+static bool drawn; /* or may have been, by a child */
 
 static void draw(const struct progress *progress)
 {
@@ -32,10 +32,16 @@ void transfer_wipe(void)
 	drawn = false;
 }
 
-static void warn(const char *path, const char *why)
+void transfer_warn(const char *path, const char *why)
 {
 	transfer_wipe();
 	output_message("left out '%s': %s", path, why);
+}
+
+struct transfer transfer_begin_aside(void)
+{
+	drawn = isatty(STDERR_FILENO);
+	return transfer_begin();
 }
 
 struct transfer transfer_begin(void)
@@ -46,8 +52,9 @@ struct transfer transfer_begin(void)
 int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
 		  unsigned placing, struct error *err)
 {
-	int result = copy_tree(from, to,
-			       &(struct copy_options){ placing, &transfer->progress, warn }, err);
+	int result = copy_tree(
+		from, to, &(struct copy_options){ placing, &transfer->progress, transfer_warn },
+		err);
 
 	transfer_wipe();
 	return result;

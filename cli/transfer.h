@@ -8,11 +8,13 @@ struct transfer {
 };
 
 struct transfer transfer_begin(void);
+struct transfer transfer_begin_aside(void); /* for a copy that a child process makes */
 int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
 		  unsigned placing, struct error *err);
 
 /* Takes the progress line off the terminal. */
 void transfer_wipe(void);
+void transfer_warn(const char *path, const char *why);
 
 /* Returns 0, the exit code. */
 int transfer_end(const struct transfer *transfer, bool json);

@@ -65,6 +65,34 @@ void document_merge(json_t *document, json_t *upper)
 	}
 }
 
+static int keep_option(void *document, const struct key *key, json_t *entry, struct error *err)
+{
+	const char *origin = json_text(entry, "origin");
+	const json_t *present;
+	size_t index;
+
+	if (!span_starts(span_of(origin), "--"))
+		return 0;
+
+	json_t *section = document_section(document, key->section, origin);
+	json_array_foreach(section_entries(section, key->name), index, present)
+		if (key->shape == SHAPE_ONE ||
+		    strcmp(json_text(present, "value"), json_text(entry, "value")) == 0)
+			return 0;
+	append(section, key->name, entry);
+	return 0;
+}
+
+void document_keep_options(json_t *document, json_t *older)
+{
+	auto_strings struct strings none = { 0 };
+	const char *heading;
+	json_t *section;
+
+	json_object_foreach(json_object_get(older, "sections"), heading, section)
+		section_visit(heading, section, keep_option, document, &none);
+}
+
 void problem_add(struct strings *problems, const char *origin, const struct error *err)
 {
 	strings_adopt(problems, xformat("%s: %s", origin, err->text));

@@ -27,6 +27,9 @@ void section_add(json_t *section, const char *key, struct span value, const char
 /* Lays `upper`, one file's document, over what it extends. */
 void document_merge(json_t *document, json_t *upper);
 
+/* Adds what options had set in `older`, except where `document` has a value of its own. */
+void document_keep_options(json_t *document, json_t *older);
+
 /* Adds the document as INI that reads back as the same policy. */
 void document_render(struct buffer *out, json_t *document);
 

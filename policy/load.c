@@ -111,6 +111,17 @@ static void add_rule_sets(json_t *document, struct strings *problems)
 	json_object_del(json_object_get(network, "keys"), "use");
 }
 
+static void add_settings(json_t *document, const struct policy_choice *choice,
+			 struct strings *problems)
+{
+	auto_free char *here = getcwd(NULL, 0);
+	struct policy_source source = { "", here ? here : "/", path_home() };
+	json_auto_t *layer =
+		reader_read_settings(&source, choice->settings, choice->setting_count, problems);
+
+	document_merge(document, layer);
+}
+
 static int compare_problems(const void *a, const void *b)
 {
 	return strverscmp(*(char *const *)a, *(char *const *)b);
@@ -139,6 +150,8 @@ struct policy *policy_load(const struct policy_choice *choice, struct strings *p
 	strings_free(&loader.chain);
 	for (size_t i = json_array_size(layers); i-- > 0;)
 		document_merge(document, json_array_get(layers, i));
+	if (choice->setting_count > 0)
+		add_settings(document, choice, problems);
 	add_rule_sets(document, problems);
 	lookup_resolve(document, choice->state_folder, problems);
 

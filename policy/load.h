@@ -3,12 +3,15 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/reader.h"
 
 enum { EXTENDS_DEPTH_MAX = 16 };
 
 struct policy_choice {
-	const char *profile, *file; /* one of them */
-	const char *state_folder;   /* which no grant may name; may be NULL */
+	const char *profile, *file;     /* one of them */
+	const char *state_folder;       /* which no grant may name; may be NULL */
+	const struct setting *settings; /* laid over it */
+	size_t setting_count;
 };
 
 /* Returns NULL after adding every fault to `problems`, in the order of files and lines. */

@@ -19,19 +19,20 @@ static const char *const own_places[] = {
 	"/dev/pts",
 };
 
-static int check_grant(const char *path, mode_t mode, const char *state_folder, struct error *err)
+static int check_grant(const char *path, mode_t mode, bool in_place, const char *state_folder,
+		       struct error *err)
 {
 	if (state_folder && path_within(path, state_folder))
 		return fail(err, 0,
 			    "'%s' is Cordon's own state, which no sandbox may see; move files "
 			    "with 'cordon copy'",
 			    path);
-	if (path_within(path, "/proc"))
+	if (path_within(path, "/proc") || (!in_place && path_within("/proc", path)))
 		return fail(err, 0,
 			    "'%s' would show the host's processes; the sandbox has its own "
 			    "/proc",
 			    path);
-	for (size_t i = 0; i < COUNT(own_places); i++)
+	for (size_t i = 0; in_place && i < COUNT(own_places); i++)
 		if (path_within(own_places[i], path))
 			return fail(err, 0,
 				    "'%s' would cover the sandbox's own %s; grant the files "
@@ -50,7 +51,10 @@ static int check_grant(const char *path, mode_t mode, const char *state_folder, 
 static int resolve_path(const struct key *key, json_t *entry, const char *state_folder,
 			struct error *err)
 {
-	const char *path = json_text(entry, "value");
+	const char *value = json_text(entry, "value");
+	bool is_mount = key->lookup == LOOKUP_MOUNT;
+	auto_free char *path =
+		span_dup(span_first(span_of(value), strcspn(value, is_mount ? ":" : "")));
 	auto_free char *real = realpath(path, NULL);
 	struct stat status;
 
@@ -60,7 +64,8 @@ static int resolve_path(const struct key *key, json_t *entry, const char *state_
 	}
 	if (!utf8_valid(span_of(real)))
 		return fail(err, 0, "'%s' leads to a path that is not UTF-8; rename that", path);
-	if (key->lookup == LOOKUP_GRANT && check_grant(real, status.st_mode, state_folder, err) < 0)
+	if ((key->lookup == LOOKUP_GRANT || is_mount) &&
+	    check_grant(real, status.st_mode, !is_mount, state_folder, err) < 0)
 		return -1;
 	if (key->lookup == LOOKUP_MASK && !S_ISDIR(status.st_mode))
 		return fail(err, 0,

@@ -197,6 +197,12 @@ void policy_free(struct policy **policy)
 	free(take_pointer(policy));
 }
 
+void entries_values(const struct entries *entries, struct strings *values)
+{
+	for (size_t i = 0; i < entries->count; i++)
+		strings_add(values, entries->items[i].value);
+}
+
 enum access access_needed(const char *method)
 {
 	uint32_t bit = method_bit(method);

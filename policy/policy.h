@@ -13,7 +13,8 @@
 struct entry {
 	const char *value;
 	const char *resolved; /* what the host made of it at load: a real path, a file's contents */
-	const char *origin;   /* FILE:LINE */
+	const char *origin;   /* FILE:LINE, or the option that set it */
+	const char *inside;   /* where a mount is seen; NULL for any other entry */
 };
 
 struct entries {
@@ -92,12 +93,25 @@ struct proxy {
 	struct host_patterns exceptions;
 };
 
+enum expiry { EXPIRY_PAUSE, EXPIRY_DELETE };
+
+/* The exception: 0 is no limit. */
+struct limits {
+	uint64_t memory, disk; /* bytes */
+	uint64_t processes;
+	uint64_t cpu; /* thousandths of a processor */
+	uint64_t lifetime_ms;
+	struct choice on_timeout;
+};
+
 struct policy {
 	struct choice version, waivers;
-	struct entries read, write, hide, exclude, devices;
+	struct entries read, write; /* with the mounts */
+	struct entries hide, exclude, devices;
 	struct entries pass, set;
 	struct choice ptrace;
 	uint64_t exec_timeout_ms;
+	struct limits limits;
 	struct choice otherwise;
 	struct entries authorities;
 	struct range stand_ins;
@@ -119,6 +133,8 @@ int policy_from_stored(json_t *document, struct policy **ret_policy, struct erro
 
 void policy_free(struct policy **policy);
 #define auto_policy cleanup_with(policy_free)
+
+void entries_values(const struct entries *entries, struct strings *values);
 
 const char *access_name(enum access access);
 const char *otherwise_name(unsigned otherwise);

@@ -103,6 +103,17 @@ static int add_item(struct reader *reader, const struct key *key, struct span it
 		if (reader_expand_path(reader->source, text + strlen("file:"), &file, err) < 0)
 			return -1;
 		path = xformat("file:%s", file);
+	} else if (key->lookup == LOOKUP_MOUNT) {
+		auto_free char *written = span_dup(span_first(item, span_until(item, ":"))),
+			       *folder = NULL;
+
+		if (reader_expand_path(reader->source, written, &folder, err) < 0)
+			return -1;
+		if (strchr(folder, ':'))
+			return fail(err, 0,
+				    "'%s' has a colon in it; mount it through a link that has none",
+				    folder);
+		path = xformat("%s%s", folder, text + strlen(written));
 	} else if (key->lookup != LOOKUP_NONE && key->lookup != LOOKUP_SOURCE &&
 		   reader_expand_path(reader->source, text, &path, err) < 0) {
 		return -1;
@@ -215,5 +226,23 @@ json_t *reader_read(const struct policy_source *source, struct strings *problems
 	else
 		lines_read(buffer_span(&text), &handlers, &reader);
 	free(reader.heading);
+	return reader.document;
+}
+
+json_t *reader_read_settings(const struct policy_source *source, const struct setting *settings,
+			     size_t count, struct strings *problems)
+{
+	struct reader reader = { source, document_new(), .problems = problems };
+	struct error err;
+
+	for (const struct setting *setting = settings; setting < settings + count; setting++) {
+		const struct key *key = schema_find_key(setting->section, setting->key, &err);
+
+		reader.section =
+			document_section(reader.document, setting->section, setting->option);
+		if (!key ||
+		    add_item(&reader, key, span_of(setting->value), setting->option, &err) < 0)
+			problem_add(problems, setting->option, &err);
+	}
 	return reader.document;
 }

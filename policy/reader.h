@@ -18,3 +18,13 @@ json_t *reader_read(const struct policy_source *source, struct strings *problems
 /* Makes a path as a policy spells it absolute. */
 int reader_expand_path(const struct policy_source *source, const char *path, char **ret_path,
 		       struct error *err);
+
+/* One line of a policy that was given as an option. */
+struct setting {
+	const char *section, *key, *value;
+	const char *option; /* "--memory" */
+};
+
+/* As reader_read, for settings in place of a file's bytes. */
+json_t *reader_read_settings(const struct policy_source *source, const struct setting *settings,
+			     size_t count, struct strings *problems) never_null;

@@ -43,6 +43,10 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 					       { "audit", ENFORCEMENT_AUDIT },
 					       { 0 } };
 
+static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
+					   { "delete", EXPIRY_DELETE },
+					   { 0 } };
+
 #define POLICY(field) offsetof(struct policy, field)
 #define EGRESS(field) offsetof(struct egress_section, field)
 #define SECRET(field) offsetof(struct secret_section, field)
@@ -60,6 +64,8 @@ static const struct key keys[] = {
 	  "a host path to show read-only", .lookup = LOOKUP_GRANT },
 	{ "filesystem", "write", SHAPE_LINES, value_entry, POLICY(write),
 	  "a host path to show writable", .lookup = LOOKUP_GRANT },
+	{ "filesystem", "mount", SHAPE_LINES, value_mount, 0,
+	  "DIR[:DEST][:ro], a host folder to share with its hooks and settings protected", .lookup = LOOKUP_MOUNT },
 	{ "filesystem", "hide", SHAPE_LINES, value_entry, POLICY(hide),
 	  "a folder to mask inside a grant", .lookup = LOOKUP_MASK },
 	{ "filesystem", "exclude", SHAPE_LINES, value_entry, POLICY(exclude),
@@ -77,12 +83,18 @@ static const struct key keys[] = {
 
 	{ "limits", "exec_timeout", SHAPE_ONE, value_duration, POLICY(exec_timeout_ms),
 	  .help = "how long a command may run; 0 for no limit" },
-	{ "limits", .name = "memory" },
-	{ "limits", .name = "processes" },
-	{ "limits", .name = "cpu" },
-	{ "limits", .name = "disk" },
-	{ "limits", .name = "lifetime" },
-	{ "limits", .name = "on_timeout" },
+	{ "limits", "memory", SHAPE_ONE, value_size, POLICY(limits.memory),
+	  .help = "most memory that the sandbox may use" },
+	{ "limits", "processes", SHAPE_ONE, value_count, POLICY(limits.processes),
+	  .help = "most processes and threads at once" },
+	{ "limits", "cpu", SHAPE_ONE, value_cores, POLICY(limits.cpu),
+	  .help = "how many processors it may keep busy" },
+	{ "limits", "disk", SHAPE_ONE, value_size, POLICY(limits.disk),
+	  .help = "most space that its own files may take" },
+	{ "limits", "lifetime", SHAPE_ONE, value_duration, POLICY(limits.lifetime_ms),
+	  .help = "how long it stays awake after its last command" },
+	{ "limits", "on_timeout", SHAPE_ONE, value_choice, POLICY(limits.on_timeout),
+	  "what becomes of it then", .keywords = expiries },
 
 	{ "network", "default", SHAPE_ONE, value_choice, POLICY(otherwise),
 	  "what becomes of a connection that no section names", .keywords = defaults },
@@ -179,19 +191,10 @@ const struct key *schema_find_key(const char *heading, const char *name, struct 
 	const struct key *elsewhere = NULL;
 
 	for (const struct key *key = keys; key < keys + COUNT(keys); key++) {
-		bool here = span_is(kind, key->section);
-
 		if (strcmp(key->name, name) != 0)
 			continue;
-		if (here && key->parse)
+		if (span_is(kind, key->section))
 			return key;
-		if (here) {
-			error_set(err, 0,
-				  "'%s' in [%s] is not supported by this version of Cordon; "
-				  "remove it",
-				  name, heading);
-			return NULL;
-		}
 		elsewhere = key;
 	}
 	for (const struct key *key = keys; key < keys + COUNT(keys); key++)

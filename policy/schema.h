@@ -15,6 +15,7 @@ enum shape {
 enum lookup {
 	LOOKUP_NONE,
 	LOOKUP_GRANT,
+	LOOKUP_MOUNT,
 	LOOKUP_MASK,
 	LOOKUP_DEVICE,
 	LOOKUP_PROGRAM,
@@ -38,7 +39,7 @@ struct parsing {
 struct key {
 	const char *section, *name;
 	enum shape shape;
-	int (*parse)(const struct parsing *parsing, struct error *err); /* NULL: reserved */
+	int (*parse)(const struct parsing *parsing, struct error *err);
 	size_t offset;
 	const char *help;
 	const struct keyword *keywords; /* ends in a NULL name */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "policy/share.h"
 #include "runtime/base/text.h"
 
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
@@ -86,6 +87,59 @@ int value_assignment(const struct parsing *parsing, struct error *err)
 int value_duration(const struct parsing *parsing, struct error *err)
 {
 	return duration_parse(parsing->entry.value, parsing->field, err);
+}
+
+int value_size(const struct parsing *parsing, struct error *err)
+{
+	const char *text = parsing->entry.value;
+	uint64_t *bytes = parsing->field;
+
+	if (size_parse(text, bytes, err) < 0)
+		return -1;
+	if (*bytes > 0 && *bytes < 1 << 20)
+		return fail(err, 0,
+			    "'%s' is less than 1M; write it like 512M or 4G, or 0 for no limit",
+			    text);
+	return 0;
+}
+
+int value_count(const struct parsing *parsing, struct error *err)
+{
+	enum { PIDS_MAX = 4 << 20 }; /* the kernel's own */
+
+	if (span_to_number(span_of(parsing->entry.value), PIDS_MAX - 1, parsing->field))
+		return 0;
+	return fail(err, 0, "'%s' is not a count below %d; write it like 1024, or 0 for no limit",
+		    parsing->entry.value, PIDS_MAX);
+}
+
+int value_cores(const struct parsing *parsing, struct error *err)
+{
+	uint64_t *thousandths = parsing->field;
+
+	if (cores_parse(parsing->entry.value, thousandths, err) < 0)
+		return -1;
+	if (*thousandths > 0 && *thousandths < 10)
+		return fail(err, 0,
+			    "'%s' is less than 0.01 of a processor; give more, or 0 for no limit",
+			    parsing->entry.value);
+	return 0;
+}
+
+int value_mount(const struct parsing *parsing, struct error *err)
+{
+	struct policy *policy = parsing->field;
+	auto_share struct share share = { 0 };
+
+	if (share_parse(parsing->entry.value, &share, err) < 0)
+		return -1;
+
+	struct entries *entries = share.read_only ? &policy->read : &policy->write;
+	*list_append(parsing->arena, entries) =
+		(struct entry){ arena_copy_text(parsing->arena, share.folder),
+				parsing->entry.resolved, parsing->entry.origin,
+				arena_copy_text(parsing->arena, share.inside) };
+	return 0;
 }
 
 int value_stand_ins(const struct parsing *parsing, struct error *err)

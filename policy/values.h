@@ -11,6 +11,10 @@ value_parser value_entry;      /* struct entries */
 value_parser value_variable;   /* struct entries */
 value_parser value_assignment; /* struct entries */
 value_parser value_duration;   /* uint64_t, in milliseconds */
+value_parser value_size;       /* uint64_t, in bytes */
+value_parser value_count;      /* uint64_t */
+value_parser value_cores;      /* uint64_t, in thousandths */
+value_parser value_mount;      /* struct policy: its `read` or its `write` */
 value_parser value_stand_ins;  /* struct range */
 value_parser value_host;       /* struct host_patterns */
 value_parser value_port;       /* struct port_ranges */

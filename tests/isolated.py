@@ -39,6 +39,8 @@ def set_up_namespaces(folder):
     run("ip link set lo up")
     Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")  # this namespace's own
     subprocess.run(["mount", "--bind", folder, "/tmp"], check=True)
+    if "CORDON_TEST_CGROUP" not in os.environ:  # set in the virtual machine, whose cgroups are the tests' own
+        run("mount -t tmpfs -o ro none /sys/fs/cgroup")
     for path, text in FILES.items():
         copy = Path("/tmp") / Path(path).name
         copy.write_text(text)

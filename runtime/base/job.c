@@ -6,6 +6,7 @@ void job_put(struct message *message, const struct job *job)
 	message_put_number(message, job->kind);
 	message_put_number(message, job->terminal);
 	message_put_number(message, job->separate_stderr);
+	message_put_number(message, job->by_shell);
 	message_put_number(message, job->window.ws_row);
 	message_put_number(message, job->window.ws_col);
 	message_put_text(message, job->workdir);
@@ -23,6 +24,7 @@ void job_get(struct message *message, struct job *job)
 	job->kind = (enum job_kind)message_get_number(message, COUNT(least_arguments) - 1);
 	job->terminal = message_get_number(message, 1);
 	job->separate_stderr = message_get_number(message, 1);
+	job->by_shell = message_get_number(message, 1);
 	job->window.ws_row = (unsigned short)message_get_number(message, UINT16_MAX);
 	job->window.ws_col = (unsigned short)message_get_number(message, UINT16_MAX);
 	job->workdir = message_get_text(message);

@@ -22,7 +22,8 @@ struct job {
 	enum job_kind kind;
 	bool terminal;
 	bool separate_stderr;
-	bool is_last; /* nothing in the sandbox outlives it */
+	bool is_last;  /* nothing in the sandbox outlives it */
+	bool by_shell; /* the program is the sandbox's shell, whatever argv calls it */
 	struct winsize window;
 	const char *workdir; /* NULL or "" for /workspace */
 	struct strings argv;

@@ -35,6 +35,16 @@ json_t *json_from_strings(const struct strings *list)
 	return array;
 }
 
+void json_to_strings(const json_t *array, struct strings *list)
+{
+	const json_t *item;
+	size_t index;
+
+	json_array_foreach(array, index, item)
+		if (json_is_string(item))
+			strings_add(list, json_string_value(item));
+}
+
 /* jansson reports a failed allocation by its result, and a member that went missing could be a
  * rule. */
 static json_t *put(json_t *object, const char *key, json_t *value)
@@ -94,8 +104,10 @@ static int add_piece(const char *piece, size_t length, void *out)
 
 void json_write(struct buffer *out, const json_t *value, size_t flags)
 {
-	must(json_dump_callback(value, add_piece, out, flags | JSON_ENSURE_ASCII) == 0 ? out :
-											 NULL);
+	must(json_dump_callback(value, add_piece, out,
+				flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)) == 0 ?
+		     out :
+		     NULL);
 	buffer_add_byte(out, '\n');
 }
 

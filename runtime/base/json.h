@@ -8,6 +8,7 @@
 /* A string of `text`, with each malformed byte replaced by U+FFFD. */
 json_t *json_from_span(struct span text) never_null;
 json_t *json_from_strings(const struct strings *list) never_null;
+void json_to_strings(const json_t *array, struct strings *list);
 
 /* Sets a member to `text`; leaves it out if that is NULL or empty. */
 void json_put_text(json_t *object, const char *key, const char *text);

@@ -12,10 +12,15 @@
 
 bool path_within(const char *path, const char *folder)
 {
+	return *path == *folder && (*path == '\0' || path_is_in(path + 1, folder + 1));
+}
+
+bool path_is_in(const char *path, const char *folder)
+{
 	size_t length = strlen(folder);
 
 	return strncmp(path, folder, length) == 0 &&
-	       (length == 1 || path[length] == '\0' || path[length] == '/');
+	       (length == 0 || path[length] == '\0' || path[length] == '/');
 }
 
 char *path_clean(const char *base, const char *path)

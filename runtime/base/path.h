@@ -8,6 +8,9 @@
 /* Whether `path` is `folder` or lies beneath it. Both are absolute and clean. */
 bool path_within(const char *path, const char *folder);
 
+/* The same for relative paths, of which "" is the top. */
+bool path_is_in(const char *path, const char *folder);
+
 /* Makes `path` absolute, starting at `base`, and removes . and .. without looking at the disk. */
 char *path_clean(const char *base, const char *path) never_null;
 

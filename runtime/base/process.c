@@ -129,6 +129,16 @@ int process_exit_code(int status)
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+pid_t process_next(DIR *proc)
+{
+	uint64_t pid;
+
+	for (const struct dirent *entry; (entry = dir_next(proc));)
+		if (span_to_number(span_of(entry->d_name), INT32_MAX, &pid))
+			return (pid_t)pid;
+	return 0;
+}
+
 int process_read(int proc, pid_t pid, const char *file, struct buffer *into)
 {
 	char path[64];

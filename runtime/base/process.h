@@ -1,6 +1,7 @@
 /* Starting Cordon's helper programs, holding processes by descriptor, and reading about them. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/types.h>
 
 #include "runtime/base/buffer.h"
@@ -34,6 +35,9 @@ int process_copy_fd(int pidfd, int fd);
 
 /* A wait status as a shell reports it: the exit code, or 128 plus the signal. */
 int process_exit_code(int status);
+
+/* The next process or thread in a listing of /proc or of a task folder; 0 at the end. */
+pid_t process_next(DIR *proc);
 
 /* Reads /proc/PID/`file`, given a descriptor of some /proc. */
 int process_read(int proc, pid_t pid, const char *file, struct buffer *into);

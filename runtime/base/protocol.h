@@ -14,7 +14,9 @@ enum message_type {
 		       vaults */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
 	MSG_RELOAD, /* how the stored policy has changed, which vaults follow; those vaults */
-	MSG_EXEC, /* job, timeout, variables, the caller's environment; MSG_STARTED, MSG_FINISHED */
+	/* job, timeout, whether detached, variables, the caller's environment. Answered by
+	 * MSG_STARTED and MSG_FINISHED, or by MSG_DONE under the id of the detached job */
+	MSG_EXEC,
 	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
 	MSG_ADOPT,   /* ; outputs that background processes still hold. Not answered */
 	MSG_OWN,     /* whether the sandbox is to be deleted if this connection ends */
@@ -22,6 +24,11 @@ enum message_type {
 	MSG_FORWARD, /* whether it is detached; a listening socket. If not, MSG_DONE again at its
 			end */
 	MSG_UNFORWARD, /* port */
+	MSG_PAUSE,     /* nothing */
+	MSG_RESUME, /* whether the client goes on to wait for a job, and so counts as its caller */
+	MSG_HOLD,   /* nothing; the sandbox stands still until this connection ends */
+	MSG_SIGNAL_JOB, /* signal; the id is the detached job's */
+	MSG_LOG,        /* an event for the journal, its detail */
 
 	/* Client to cordon-trust; answered by MSG_DONE */
 	MSG_TRUST, /* the CA's folder, the host's bundle, more roots; the folder that the first is
@@ -31,32 +38,39 @@ enum message_type {
 	MSG_DONE,     /* nothing */
 	MSG_STATE,    /* what the keeper knows, as JSON; the sandbox's /proc
 		       */
-	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON */
+	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON, the
+			 limit that it met, and that in words */
 
 	/* Keeper to init, before it sets the sandbox up */
 	MSG_GRANT, /* kind, path, alias, origin; the tree, if the keeper has opened it */
-	MSG_PLAN,  /* name, folder, CA's folder, first stand-in, enum filter, whether Landlock */
+	MSG_PLAN,  /* name, folder, CA's folder, image's root, first stand-in, enum filter, whether
+		      Landlock, the size of /tmp, processors to keep to */
 
 	/* Keeper to init; the id is the command's */
-	MSG_SPAWN,   /* job, environment */
-	MSG_KILL,    /* enum reach */
+	MSG_SPAWN,   /* job, environment, most processes, whether files may grow */
+	MSG_KILL,    /* enum reach; REACH_ALL needs no id */
+	MSG_FREEZE,  /* nothing */
+	MSG_THAW,    /* the processes to continue, in order */
 	MSG_SOCKETS, /* nothing; answered by MSG_SOCKETS with a TCP socket of each family */
 
 	/* Init, or a command before it executes, to keeper */
-	MSG_READY,   /* ; door, lobby, raw socket, DNS socket, /proc, and any seccomp listener */
+	MSG_READY,   /* ; door, lobby, raw socket, DNS socket, /proc, /tmp, and any seccomp listener
+		      */
 	MSG_STARTED, /* ; outer ends of the streams (see job.h); the keeper passes it to the client
 		      */
 	MSG_FAILED,  /* an error: why the command cannot run */
-	MSG_EXITED,  /* exit code */
+	MSG_EXITED,  /* exit code, the threads left if it failed, and of all that init has reaped:
+			microseconds of CPU, the most KiB */
 
 	/* Keeper to egress */
-	MSG_SETUP,  /* sandbox name, uid, gid; CA key, DNS socket, the socket for what follows */
+	MSG_SETUP,  /* sandbox name, uid, gid; CA key, DNS socket, struct traffic, the socket for
+		       what follows */
 	MSG_POLICY, /* the policy as JSON; vaults. Answered by MSG_DONE */
 	MSG_CONNECTION, /* host, port, programs, command; the caller's connection, to be inspected
 			 */
 	MSG_DIAL,       /* the same without the socket; answered by MSG_DIALLED under the same id */
 	MSG_JOIN,       /* ; the caller's connection, unless it has given up */
-	MSG_PAIR,       /* ; two connections to join */
+	MSG_PAIR,       /* ; a visitor's connection, and the one inside to join it to */
 	MSG_ANSWER,     /* whether the request with this id is approved, why */
 
 	/* Egress to keeper, on a socket of their own, on which egress may block */

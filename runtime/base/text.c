@@ -255,6 +255,20 @@ struct short_text duration_text(uint64_t milliseconds)
 	return out;
 }
 
+struct short_text elapsed_text(uint64_t milliseconds)
+{
+	unsigned seconds = (unsigned)(milliseconds / 1000), minutes = seconds / 60;
+	struct short_text out;
+
+	if (minutes == 0)
+		snprintf(out.text, sizeof(out.text), "%.2fs", (double)milliseconds / 1000);
+	else if (minutes < 60)
+		snprintf(out.text, sizeof(out.text), "%um%02us", minutes, seconds % 60);
+	else
+		snprintf(out.text, sizeof(out.text), "%uh%02um", minutes / 60, minutes % 60);
+	return out;
+}
+
 struct short_text size_text(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };

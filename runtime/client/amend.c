@@ -56,13 +56,18 @@ bool amend_needs_restart(const struct policy *running, const struct policy *stor
 }
 
 int amend_replace(struct session *session, const struct policy *policy, const char *label,
-		  struct error *err)
+		  bool forgets_options, struct error *err)
 {
 	auto_free char *change = xformat("set from %s", label);
+	json_auto_t *older = NULL;
 	auto_fd int changing = -1;
 
 	if (sandbox_lock(&session->sandbox, LOCK_CHANGE, &changing, err) < 0 ||
-	    put_in_force(session, policy, change, true, err) < 0 ||
+	    sandbox_read_revision(&session->sandbox, 0, &older, err) < 0)
+		return -1;
+	if (!forgets_options)
+		document_keep_options(policy->document, older);
+	if (put_in_force(session, policy, change, true, err) < 0 ||
 	    sandbox_set_profile(&session->sandbox, label, err) < 0)
 		return -1;
 	return trust_prepare(&session->sandbox, policy, true, err);

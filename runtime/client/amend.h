@@ -6,9 +6,12 @@
 /* Whether the two differ in what is fixed when a sandbox starts. */
 bool amend_needs_restart(const struct policy *running, const struct policy *stored);
 
-/* Reads the policy's secrets anew. `label` is what the sandbox's profile is then called. */
+/*
+ * Reads the policy's secrets anew. `label` is what the sandbox's profile is then called. What
+ * options such as --memory had set stays, unless the policy sets that itself or `forgets_options`.
+ */
 int amend_replace(struct session *session, const struct policy *policy, const char *label,
-		  struct error *err);
+		  bool forgets_options, struct error *err);
 
 /* See policy/edit.h. */
 int amend_allow(struct session *session, const char *target, const struct strings *settings,

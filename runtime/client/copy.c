@@ -82,6 +82,9 @@ static int inner_finish(struct inner *inner, void (*warn)(const char *, const ch
 		if (path.length == 0 && !last)
 			last = span_dup(why);
 	}
+	if (*outcome.limit && !explained)
+		return fail(err, 0, "%s: %s", inner->session->sandbox.name,
+			    outcome.limit_words.text);
 	if (outcome.exit_code == 0 || outcome.exit_code == INNER_PEER_LEFT || explained)
 		return result;
 	if (last || *outcome.failure.text)
@@ -103,8 +106,7 @@ static int send_from_host(const char *path, struct session *into, int fd,
 	if (stat(into->store.path, &state) < 0)
 		return fail(err, errno, "cannot find the state folder '%s'", into->store.path);
 	sender.avoided = &state;
-	for (size_t i = 0; i < policy->exclude.count; i++)
-		strings_add(&sender.excluded, policy->exclude.items[i].value);
+	entries_values(&policy->exclude, &sender.excluded);
 
 	int result = send_tree(&sender, path, err);
 	strings_free(&sender.excluded);

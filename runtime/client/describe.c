@@ -7,6 +7,7 @@
 #include "runtime/base/protocol.h"
 #include "runtime/client/amend.h"
 #include "runtime/client/link.h"
+#include "runtime/isolate/cgroup.h"
 #include "runtime/isolate/landlock.h"
 #include "runtime/isolate/namespaces.h"
 
@@ -20,14 +21,17 @@ int describe_sandbox(struct session *session, json_t **ret_description, struct e
 
 	const char *profile =
 		record ? json_text(record, "profile") : standing_find(sandbox->name)->profile;
-	const char *status = !record                     ? "ready" :
-			     sandbox_is_running(sandbox) ? "running" :
-							   "stopped";
+	const char *status = !record                      ? "ready" :
+			     !sandbox_is_running(sandbox) ? "stopped" :
+			     sandbox_is_paused(sandbox)   ? "paused" :
+							    "running";
 	*ret_description = must(json_pack(
 		"{s:s, s:s, s:O?, s:s, s:O?, s:b, s:s, s:s}", "name", sandbox->name, "profile",
 		profile, "agent", json_object_get(record, "agent"), "status", status, "created",
 		json_object_get(record, "created"), "throwaway", sandbox->throwaway && record,
 		"sandbox_id", sandbox->name, "template_id", profile));
+	json_put_text(*ret_description, "project", json_text(record, "project"));
+	json_put_text(*ret_description, "image", json_text(record, "image"));
 	return 0;
 }
 
@@ -50,8 +54,57 @@ static json_t *paths_of(const struct entries *entries)
 	json_t *paths = must(json_array());
 
 	for (size_t i = 0; i < entries->count; i++)
-		json_array_append_new(paths, json_string(entries->items[i].resolved));
+		if (!entries->items[i].inside)
+			json_array_append_new(paths, json_string(entries->items[i].resolved));
 	return paths;
+}
+
+static void add_mounts(json_t *mounts, const struct entries *entries, const char *suffix)
+{
+	for (const struct entry *entry = entries->items; entry < entries->items + entries->count;
+	     entry++)
+		if (entry->inside)
+			json_array_append_new(mounts, json_sprintf("%s:%s%s", entry->resolved,
+								   entry->inside, suffix));
+}
+
+static void add_limit(json_t *limits, const char *key, json_t *value, const char *form)
+{
+	if (json_number_value(value) > 0)
+		json_object_set_new(limits, key,
+				    json_pack("{s:O, s:s}", "value", value, "by", form));
+	json_decref(value);
+}
+
+static json_t *limits_of(const struct limits *given, uint64_t controllers)
+{
+	json_t *limits = must(json_object());
+	uint64_t cpu = controllers & CGROUP_CPU ? given->cpu : (given->cpu + 999) / 1000 * 1000;
+
+	add_limit(limits, "memory", json_integer((json_int_t)given->memory),
+		  controllers & CGROUP_MEMORY ? "cgroup" : "watch");
+	add_limit(limits, "processes", json_integer((json_int_t)given->processes),
+		  controllers & CGROUP_PIDS ? "cgroup" : "rlimit");
+	add_limit(limits, "cpu",
+		  cpu % 1000 ? json_real((double)cpu / 1000) : json_integer((json_int_t)cpu / 1000),
+		  controllers & CGROUP_CPU ? "cgroup" : "affinity");
+	add_limit(limits, "disk", json_integer((json_int_t)given->disk), "watch");
+	return limits;
+}
+
+static void add_bounds(json_t *description, const struct policy *policy, uint64_t controllers)
+{
+	json_put_number(description, "exec_timeout_ms", policy->exec_timeout_ms);
+	json_put_number(description, "lifetime_ms", policy->limits.lifetime_ms);
+	json_put_text(description, "on_timeout",
+		      policy->limits.on_timeout.value == EXPIRY_PAUSE ? "pause" : "delete");
+	json_put_text(description, "pause_by", controllers ? "cgroup" : "signals");
+	json_object_set_new(description, "limits", limits_of(&policy->limits, controllers));
+	json_object_set_new(description, "read", paths_of(&policy->read));
+	json_object_set_new(description, "write", paths_of(&policy->write));
+	json_object_set_new(description, "devices", paths_of(&policy->devices));
+	add_mounts(json_member_array(description, "mounts"), &policy->write, "");
+	add_mounts(json_member_array(description, "mounts"), &policy->read, ":ro");
 }
 
 static json_t *layers_of(const struct policy *policy, uint64_t abi)
@@ -84,9 +137,7 @@ int describe_details(struct session *session, json_t *description, struct error 
 		json_object_set(description, copied[i], json_object_get(state, copied[i]));
 	json_object_set_new(description, "needs_restart",
 			    json_boolean(amend_needs_restart(policy, stored)));
-	json_put_number(description, "exec_timeout_ms", policy->exec_timeout_ms);
-	json_object_set_new(description, "read", paths_of(&policy->read));
-	json_object_set_new(description, "write", paths_of(&policy->write));
+	add_bounds(description, policy, state ? json_number(state, "cgroup") : cgroup_probe());
 
 	json_t *egress = json_member_array(description, "egress");
 	for (size_t i = 0; i < stored->egress.count; i++)
@@ -135,15 +186,13 @@ int describe_processes(struct session *session, json_t **ret_processes, struct e
 {
 	json_auto_t *state = NULL;
 	auto_fd int proc = -1;
-	uint64_t pid;
 
 	if (describe_state(session, &state, &proc, err) < 0)
 		return -1;
 
 	auto_dir DIR *dir = proc < 0 ? NULL : dir_open(proc, ".");
 	*ret_processes = must(json_array());
-	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-		if (span_to_number(span_of(entry->d_name), INT32_MAX, &pid))
-			json_array_append_new(*ret_processes, describe_process(proc, (pid_t)pid));
+	for (pid_t pid; dir && (pid = process_next(dir));)
+		json_array_append_new(*ret_processes, describe_process(proc, pid));
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "runtime/base/protocol.h"
 #include "runtime/client/exec.h"
 #include "runtime/isolate/caller.h"
+#include "runtime/isolate/cgroup.h"
 #include "runtime/isolate/landlock.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/mount.h"
@@ -28,7 +29,7 @@ static int answer_trial(int socket, int (*trial)(struct error *), struct identit
 
 	if (read(socket, &(char){ 0 }, 1) != 1)
 		return -1;
-	if (namespaces_become_user(identity, &err) < 0 || (trial && trial(&err) < 0))
+	if (namespaces_become_user(identity, SANDBOX_ID, &err) < 0 || (trial && trial(&err) < 0))
 		return message_send_error(socket, &err);
 	return message_send(socket, &(struct message){ .type = MSG_DONE });
 }
@@ -129,6 +130,18 @@ static int check_broker(struct error *err)
 		       report(FINE, err, "a caller's socket can be taken");
 }
 
+static int check_cgroup(struct error *err)
+{
+	unsigned controllers = cgroup_probe();
+
+	if (!controllers)
+		return report(FINE, err,
+			      "none is delegated to you, so limits are watched and a pause is by "
+			      "signals");
+	return report(FINE, err, "memory, processes, %sand the freezer",
+		      controllers & CGROUP_CPU ? "cpu " : "");
+}
+
 static int check_helpers(struct error *err)
 {
 	static const char *const helpers[] = { "cordon-keeper", "cordon-egress", "cordon-trust",
@@ -177,7 +190,8 @@ static int check_sandbox(struct error *err)
 	struct error ignored;
 
 	strings_add(&request.job.argv, "true");
-	if (session_load_policy(&session, "coder", NULL, &policy, NULL, err) < 0)
+	if (session_load_policy(&session, (struct policy_choice){ "coder" }, &policy, NULL, err) <
+	    0)
 		return -1;
 
 	struct sandbox_spec spec = { .profile = "coder", .policy = policy, .throwaway = true };
@@ -201,8 +215,9 @@ json_t *doctor_examine(void)
 	} checks[] = {
 		{ "namespaces", check_namespaces }, { "mounts", check_mounts },
 		{ "landlock", check_landlock },     { "seccomp", check_seccomp },
-		{ "broker", check_broker },         { "helpers", check_helpers },
-		{ "state", check_state },           { "sandbox", check_sandbox },
+		{ "broker", check_broker },         { "cgroup", check_cgroup },
+		{ "helpers", check_helpers },       { "state", check_state },
+		{ "sandbox", check_sandbox },
 	};
 	json_t *findings = must(json_array());
 

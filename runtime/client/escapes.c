@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/base/fd.h"
 #include "runtime/base/text.h"
 
 enum { ENQ = 0x05, BEL = 0x07, CAN = 0x18, SUB = 0x1a, ESC = 0x1b, DEL = 0x7f };
@@ -144,4 +145,13 @@ void escapes_filter(struct escapes *filter, struct span input, struct buffer *ou
 
 	for (size_t i = 0; i < input.length;)
 		i += states[filter->state](filter, (unsigned char)input.data[i], out);
+}
+
+int escapes_write(struct escapes *filter, int fd, struct span input)
+{
+	auto_buffer struct buffer safe = { 0 };
+
+	if (filter)
+		escapes_filter(filter, input, &safe);
+	return fd_write_all(fd, filter ? buffer_span(&safe) : input);
 }

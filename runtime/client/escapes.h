@@ -18,3 +18,6 @@ struct escapes {
 };
 
 void escapes_filter(struct escapes *filter, struct span input, struct buffer *out);
+
+/* Writes it all, through the filter unless that is NULL. Returns -1 and leaves errno. */
+int escapes_write(struct escapes *filter, int fd, struct span input);

@@ -37,35 +37,57 @@ static int read_result(struct message *reply, struct exec_result *result, struct
 	result->denials = denials.length ?
 				  json_loadb(denials.data, denials.length, JSON_ALLOW_NUL, NULL) :
 				  json_array();
+	span_to_text(span_of(message_get_text(reply)), result->limit, sizeof(result->limit));
+	error_set(&result->limit_words, 0, "%s", message_get_text(reply));
 	if (reply->type != MSG_FINISHED || reply->malformed || !result->denials)
 		return fail(err, 0,
 			    "the keeper's answer is malformed; stop the sandbox and try again");
 	return 0;
 }
 
-int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
-	       struct error *err)
+static int ask(struct session *session, const struct exec_request *request, bool detached,
+	       struct message *reply, struct error *err)
 {
-	auto_message struct message order = { .type = MSG_EXEC }, reply = { 0 };
+	auto_message struct message order = { .type = MSG_EXEC };
 	auto_exec_result struct exec_result result = { 0 };
 
 	job_put(&order, &request->job);
 	message_put_number(&order, request->timeout_ms);
+	message_put_number(&order, detached);
 	message_put_list(&order, request->variables.items);
 	message_put_list(&order, environ); /* the keeper picks out what the policy passes */
-	if (link_ask(session, true, &order, &reply, err) < 0)
+	if (link_ask(session, true, &order, reply, err) < 0)
 		return -1;
-	if (reply.type == MSG_STARTED) {
-		for (int i = 0; i < 2 + request->job.separate_stderr; i++)
-			streams->fds[i] = message_take_fd(&reply);
-		if (!reply.malformed)
-			return 0;
-		return fail(err, 0, "cannot take the command's streams; raise 'ulimit -n'");
-	}
-	if (read_result(&reply, &result, err) < 0)
+	if (reply->type == (detached ? MSG_DONE : MSG_STARTED))
+		return 0;
+	if (read_result(reply, &result, err) < 0)
 		return -1;
-	*err = result.failure;
+	*err = *result.limit ? result.limit_words : result.failure;
 	return *err->text ? -1 : fail(err, 0, "the command was ended before it could start");
+}
+
+int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
+	       struct error *err)
+{
+	auto_message struct message reply = { 0 };
+
+	if (ask(session, request, false, &reply, err) < 0)
+		return -1;
+	for (int i = 0; i < 2 + request->job.separate_stderr; i++)
+		streams->fds[i] = message_take_fd(&reply);
+	return reply.malformed ?
+		       fail(err, 0, "cannot take the command's streams; raise 'ulimit -n'") :
+		       0;
+}
+
+int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,
+		struct error *err)
+{
+	auto_message struct message reply = { 0 };
+	int result = ask(session, request, true, &reply, err);
+
+	*ret_id = reply.id;
+	return result;
 }
 
 void exec_signal(const struct session *session, int signal, bool must_end)

@@ -33,7 +33,9 @@ struct exec_result {
 	uint64_t timed_out_after; /* milliseconds, or 0 */
 	struct error failure;     /* why it never ran or was cut short; else its text is empty */
 	json_t *denials;          /* an array of journal records */
-	bool interrupted;         /* by Ctrl-C at the caller's terminal */
+	char limit[16];           /* the key of one that it met, or "" */
+	struct error limit_words;
+	bool interrupted; /* by Ctrl-C at the caller's terminal */
 };
 
 void exec_result_free(struct exec_result *result);
@@ -42,6 +44,10 @@ void exec_result_free(struct exec_result *result);
 /* Starts the sandbox if need be. The job lasts no longer than the session's connection. */
 int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
 	       struct error *err);
+
+/* Starts it as a job, which outlasts the connection; see jobs.h. */
+int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,
+		struct error *err);
 
 /* With `must_end`, the job's session is killed if it has not ended soon after. */
 void exec_signal(const struct session *session, int signal, bool must_end);

@@ -13,7 +13,9 @@
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/client/secrets.h"
+#include "runtime/client/snapshots.h"
 #include "runtime/client/trust.h"
+#include "runtime/store/journal.h"
 
 enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000 };
 
@@ -113,7 +115,8 @@ static int start_keeper(struct session *session, struct error *err)
 {
 	auto_message struct message start = { .type = MSG_START }, reply = { 0 };
 
-	if (link_prepare(session, err) < 0 || describe_start(session, &start, err) < 0)
+	if (link_prepare(session, err) < 0 || snapshots_finish_restoring(session, err) < 0 ||
+	    describe_start(session, &start, err) < 0)
 		return -1;
 	session->keeper = take_fd(&session->spare);
 	message_send(session->keeper, &start);
@@ -175,6 +178,17 @@ int link_own(struct session *session, bool owned, struct error *err)
 
 	message_put_number(&order, owned);
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
+}
+
+void link_log(struct session *session, const char *event, const char *detail)
+{
+	auto_message struct message order = { .type = MSG_LOG }, reply = { 0 };
+	struct error ignored; /* as on a full disk, the record is lost and nothing else */
+
+	message_put_text(&order, event);
+	message_put_text(&order, detail);
+	if (link_ask(session, false, &order, &reply, &ignored) == 0)
+		journal_append_once(session->sandbox.folder, journal_lifecycle(event, detail));
 }
 
 static bool hangs_up_within(int socket, int milliseconds)

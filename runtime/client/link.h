@@ -25,5 +25,8 @@ int link_receive(struct session *session, struct message *reply, struct error *e
 /* While a sandbox is owned, its keeper deletes it if this connection ends. */
 int link_own(struct session *session, bool owned, struct error *err);
 
+/* Writes an action into the journal, by way of the keeper if there is one. */
+void link_log(struct session *session, const char *event, const char *detail);
+
 /* Returns once the keeper, if there is one, has ended. The caller holds LOCK_CHANGE. */
 int link_stop_keeper(struct session *session, struct error *err);

@@ -108,6 +108,13 @@ static void keep(struct capture *capture, struct span data)
 	buffer_add_span(&capture->bytes, span_first(data, room));
 }
 
+int capture_whole(void *buffer, struct span piece)
+{
+	buffer_add_span(buffer, piece);
+	errno = EFBIG;
+	return buffer_length(buffer) > CAPTURE_BYTES_MAX ? -1 : 0;
+}
+
 static void read_some(struct pump *pump)
 {
 	static char chunk[CHUNK_BYTES];

@@ -15,6 +15,9 @@ struct capture {
 	bool truncated;
 };
 
+/* Adds to a struct buffer, and fails with EFBIG past that limit. */
+int capture_whole(void *buffer, struct span piece);
+
 struct pump {
 	int from, to; /* borrowed; `to` is unused with a capture */
 	int inner;    /* whichever of the two is the sandbox's */

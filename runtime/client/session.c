@@ -5,8 +5,10 @@
 
 #include "policy/load.h"
 #include "runtime/base/fd.h"
+#include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
+#include "runtime/client/snapshots.h"
 #include "runtime/isolate/namespaces.h"
 
 const struct standing standing_sandboxes[] = {
@@ -78,7 +80,7 @@ int session_find(struct session *session, const char *name, struct error *err)
 	return standing_find(name) ? 0 : suggest_name(session, name, err);
 }
 
-int session_load_policy(struct session *session, const char *profile, const char *file,
+int session_load_policy(struct session *session, struct policy_choice choice,
 			struct policy **ret_policy, struct strings *problems, struct error *err)
 {
 	auto_strings struct strings own = { 0 };
@@ -88,7 +90,8 @@ int session_load_policy(struct session *session, const char *profile, const char
 	    store_real_path(&session->store, &state, err) < 0)
 		return -1;
 	problems = problems ? problems : &own;
-	*ret_policy = policy_load(&(struct policy_choice){ profile, file, state }, problems);
+	choice.state_folder = state;
+	*ret_policy = policy_load(&choice, problems);
 	return *ret_policy ? 0 : fail(err, 0, "%s", problems->items[0]);
 }
 
@@ -96,8 +99,9 @@ int session_read_policy(struct session *session, struct policy **ret_policy, str
 {
 	if (session_is_made(session))
 		return sandbox_read_policy(&session->sandbox, ret_policy, err);
-	return session_load_policy(session, standing_find(session->sandbox.name)->profile, NULL,
-				   ret_policy, NULL, err);
+	return session_load_policy(
+		session, (struct policy_choice){ standing_find(session->sandbox.name)->profile },
+		ret_policy, NULL, err);
 }
 
 int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err)
@@ -132,6 +136,45 @@ int session_open(struct session *session, const char *name, struct error *err)
 			break;
 	}
 	return -1;
+}
+
+int session_pause(struct session *session, struct error *err)
+{
+	auto_message struct message reply = { 0 };
+
+	return link_ask(session, false, &(struct message){ .type = MSG_PAUSE }, &reply, err);
+}
+
+int session_resume(struct session *session, struct error *err)
+{
+	auto_message struct message order = { .type = MSG_RESUME }, reply = { 0 };
+
+	message_put_number(&order, false);
+	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
+}
+
+/* Being connected keeps the sandbox's lifetime from ending meanwhile. */
+int session_hold(struct session *session, bool still, int *ret_lock, struct error *err)
+{
+	const struct sandbox *sandbox = &session->sandbox;
+	auto_message struct message reply = { 0 };
+	int locked = sandbox_lock(sandbox, LOCK_CHANGE, ret_lock, err);
+
+	if (!sandbox_exists(&session->store, sandbox))
+		return fail(err, 0, "the sandbox '%s' was deleted just now", sandbox->name);
+	if (locked < 0 || snapshots_finish_restoring(session, err) < 0)
+		return -1;
+	if (!still)
+		return link_connect(session, err) < 0 ? -1 : 0;
+	return link_ask(session, false, &(struct message){ .type = MSG_HOLD }, &reply, err) < 0 ?
+		       -1 :
+		       0;
+}
+
+void session_release(struct session *session, int *lock)
+{
+	close_fd(&session->keeper);
+	close_fd(lock);
 }
 
 static int stop_and_maybe_erase(struct session *session, bool erase, struct error *err)

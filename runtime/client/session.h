@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/load.h"
 #include "runtime/base/message.h"
 #include "runtime/store/sandbox.h"
 
@@ -47,7 +48,7 @@ int session_open(struct session *session, const char *name, struct error *err);
 
 /* Loads a profile or a file. *err gets its first fault, and `problems`, if not NULL, all of them.
  */
-int session_load_policy(struct session *session, const char *profile, const char *file,
+int session_load_policy(struct session *session, struct policy_choice choice,
 			struct policy **ret_policy, struct strings *problems, struct error *err);
 
 /* The policy of what session_find found. */
@@ -55,6 +56,19 @@ int session_read_policy(struct session *session, struct policy **ret_policy, str
 
 /* Makes a sandbox, and names it if `spec` does not. Its owner is chosen here. */
 int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);
+
+/* Returns once nothing in it runs: 1, or 0 if it is stopped. */
+int session_pause(struct session *session, struct error *err);
+
+/* Starts it if it is stopped. */
+int session_resume(struct session *session, struct error *err);
+
+/*
+ * Takes LOCK_CHANGE for work on the sandbox's files. With `still`, nothing in the sandbox runs
+ * until session_release, or the death of this process.
+ */
+int session_hold(struct session *session, bool still, int *ret_lock, struct error *err);
+void session_release(struct session *session, int *lock);
 
 int session_stop(struct session *session, struct error *err);
 int session_delete(struct session *session, struct error *err);

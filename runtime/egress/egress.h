@@ -8,6 +8,7 @@
 
 #include "policy/policy.h"
 #include "runtime/base/loop.h"
+#include "runtime/base/traffic.h"
 #include "runtime/egress/inference.h"
 #include "runtime/store/note.h"
 
@@ -25,6 +26,7 @@ struct egress {
 	unsigned notes_in_window;
 
 	struct tls *tls;
+	struct traffic *traffic;
 	struct resolver *resolver;
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;

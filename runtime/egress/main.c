@@ -68,10 +68,10 @@ static void take_join(struct egress *egress, struct message *order)
 
 static void take_pair(struct egress *egress, struct message *order)
 {
-	int one = order->fd_count == 2 ? message_take_fd(order) : -1;
+	int visitor = order->fd_count == 2 ? message_take_fd(order) : -1;
 
-	if (one >= 0)
-		tunnel_between(egress, one, message_take_fd(order));
+	if (visitor >= 0)
+		tunnel_between(egress, message_take_fd(order), visitor);
 }
 
 static void on_order(void *egress, struct message *order)
@@ -106,11 +106,13 @@ static int set_up(struct egress *egress, struct error *err)
 	uid_t uid = (uid_t)message_get_number(&setup, UINT32_MAX);
 	gid_t gid = (gid_t)message_get_number(&setup, UINT32_MAX);
 	auto_fd int key = message_take_fd(&setup), dns = message_take_fd(&setup);
+	auto_fd int traffic = message_take_fd(&setup);
 
 	egress->reports = message_take_fd(&setup);
 	egress->sandbox = *sandbox ? xstrdup(sandbox) : NULL;
 	egress->loop = loop_new();
-	if (setup.malformed)
+	egress->traffic = traffic_map(traffic);
+	if (setup.malformed || !egress->traffic)
 		return fail(err, 0, "egress did not get its descriptors");
 	if (tls_new(key, &egress->tls, err) < 0 ||
 	    resolver_new(egress->loop, &egress->resolver, err) < 0)

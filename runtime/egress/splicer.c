@@ -24,6 +24,7 @@ struct pipe {
 struct half {
 	struct splicer *splicer;
 	int from, to;
+	uint64_t *counted;
 	struct pipe *pipe;
 	size_t queued;
 	struct event *readable, *writable;
@@ -110,6 +111,7 @@ static int move(struct half *half)
 		if (moved < 0)
 			return errno == EAGAIN ? 0 : -1;
 		half->queued -= (size_t)moved;
+		*half->counted += (uint64_t)moved;
 		if (half->queued > 0 || moved < 4096) /* no room, or most likely no more */
 			break;
 	}
@@ -143,17 +145,19 @@ static void on_ready(int fd, short what, void *argument)
 		event_add(half->queued > 0 ? half->writable : half->readable, NULL);
 }
 
-struct splicer *splicer_new(struct event_base *loop, int one, int other, void (*ended)(void *owner),
-			    void *owner)
+struct splicer *splicer_new(struct egress *egress, int inside, int outside,
+			    void (*ended)(void *owner), void *owner)
 {
 	struct splicer *splicer = xcalloc(1, sizeof(*splicer));
+	struct event_base *loop = egress->loop;
 
 	splicer->ended = ended;
 	splicer->owner = owner;
 	for (int i = 0; i < 2; i++) {
 		struct half *half = &splicer->halves[i];
 
-		*half = (struct half){ splicer, i ? other : one, i ? one : other };
+		*half = (struct half){ splicer, i ? outside : inside, i ? inside : outside,
+				       i ? &egress->traffic->in : &egress->traffic->out };
 		setsockopt(half->from, SOL_SOCKET, SO_OOBINLINE, &(int){ 1 }, sizeof(int));
 		setsockopt(half->to, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 		half->readable = event_watch(loop, half->from, EV_READ, on_ready, half);

@@ -2,11 +2,11 @@
  */
 #pragma once
 
-#include "runtime/base/loop.h"
+#include "runtime/egress/egress.h"
 
 /* Takes both sockets. `ended` is called from the loop, and should free the splicer. */
-struct splicer *splicer_new(struct event_base *loop, int one, int other, void (*ended)(void *owner),
-			    void *owner) never_null;
+struct splicer *splicer_new(struct egress *egress, int inside, int outside,
+			    void (*ended)(void *owner), void *owner) never_null;
 
 /* Resets both sockets unless both halves have ended. */
 void splicer_free(struct splicer *splicer);

@@ -169,6 +169,8 @@ bool stream_read(struct stream *stream)
 		}
 	}
 	buffer_release_if_empty(&stream->in);
+	if (stream->traffic)
+		stream->traffic->in += total;
 	return total > 0;
 }
 
@@ -191,6 +193,8 @@ bool stream_write(struct stream *stream)
 		else
 			stream->deaf = true;
 	}
+	if (stream->traffic)
+		stream->traffic->out += before - buffer_length(&stream->out);
 	if (stream->deaf)
 		buffer_truncate(&stream->out, 0);
 	buffer_release_if_empty(&stream->out);

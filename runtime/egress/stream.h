@@ -9,6 +9,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/loop.h"
+#include "runtime/base/traffic.h"
 
 enum { STREAM_QUEUE_BYTES = 64 * 1024 }; /* an owner adds no more to a queue that holds this much */
 
@@ -16,6 +17,7 @@ struct stream {
 	int socket;
 	SSL *ssl;
 	struct buffer in, out;
+	struct traffic *traffic; /* set by the owner of one that leads outside */
 	bool readable, writable; /* as far as is known */
 	bool ended;              /* nothing more will arrive */
 	bool broken;             /* and that was no orderly end */

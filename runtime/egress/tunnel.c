@@ -188,7 +188,7 @@ void tunnel_join(struct egress *egress, uint32_t id, int socket)
 	if (!tunnel)
 		return;
 	if (caller >= 0 && tunnel->dial.state == DIAL_CONNECTED) {
-		tunnel->splicer = splicer_new(egress->loop, take_fd(&caller),
+		tunnel->splicer = splicer_new(egress, take_fd(&caller),
 					      take_fd(&tunnel->dial.socket), destroy, tunnel);
 		return;
 	}
@@ -197,11 +197,11 @@ void tunnel_join(struct egress *egress, uint32_t id, int socket)
 	destroy(tunnel);
 }
 
-void tunnel_between(struct egress *egress, int one, int other)
+void tunnel_between(struct egress *egress, int inside, int outside)
 {
 	struct tunnel *tunnel = add_tunnel(egress, 0);
 
-	tunnel->splicer = splicer_new(egress->loop, one, other, destroy, tunnel);
+	tunnel->splicer = splicer_new(egress, inside, outside, destroy, tunnel);
 }
 
 void tunnels_review(struct egress *egress)

@@ -19,7 +19,7 @@ void tunnel_dial(struct egress *egress, uint32_t id, struct destination *to, uin
 void tunnel_join(struct egress *egress, uint32_t id, int socket);
 
 /* Relays between two connected sockets, for a forwarded port. Takes both. */
-void tunnel_between(struct egress *egress, int one, int other);
+void tunnel_between(struct egress *egress, int inside, int outside);
 
 /* The policy has changed. */
 void tunnels_review(struct egress *egress);

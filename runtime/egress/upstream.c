@@ -163,6 +163,7 @@ static bool finish_dialling(struct upstream *upstream)
 	} else if (dial->state == DIAL_CONNECTED) {
 		stream_open(&upstream->server, egress->loop, take_fd(&dial->socket),
 			    connection_advance, connection);
+		upstream->server.traffic = egress->traffic;
 		if (!connection->server_is_secure) {
 			become_open(upstream);
 			return true;

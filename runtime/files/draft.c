@@ -12,7 +12,12 @@
 /* Random, because in a shared folder a workload could otherwise lie in wait at the name. */
 static const char *choose_name(struct draft *draft)
 {
-	snprintf(draft->name, sizeof(draft->name), ".cordon-%016" PRIx64, random_number());
+	if (draft->fixed) {
+		snprintf(draft->name, sizeof(draft->name), "%s", draft->fixed);
+		unlinkat(draft->folder, draft->name, 0);
+	} else {
+		snprintf(draft->name, sizeof(draft->name), ".cordon-%016" PRIx64, random_number());
+	}
 	return draft->name;
 }
 

@@ -9,7 +9,9 @@
 struct draft {
 	int folder; /* borrowed */
 	int fd;
-	char name[32]; /* "" while it has none */
+	char name[32];     /* "" while it has none */
+	const char *fixed; /* a name to go by in place of a random one, so that a leftover is
+			      replaced */
 };
 
 #define DRAFT_NONE         \

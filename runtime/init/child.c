@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <termios.h>
 
 #include "runtime/base/fd.h"
@@ -67,6 +68,21 @@ static int make_streams(int keeper, uint32_t command, const struct job *job)
 	return message_send(keeper, &started);
 }
 
+/* The count of processes is the user namespace's own, and init is among them. */
+static int set_limits(uint64_t processes, bool files_grow, struct error *err)
+{
+	struct rlimit limit;
+
+	if (processes > 0 && getrlimit(RLIMIT_NPROC, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max = smaller(processes + 1, limit.rlim_max);
+		if (setrlimit(RLIMIT_NPROC, &limit) < 0)
+			return fail(err, errno, "cannot limit the command's processes");
+	}
+	if (!files_grow && setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0 }) < 0)
+		return fail(err, errno, "cannot limit the command's files");
+	return 0;
+}
+
 static int prepare(int keeper, uint32_t command, const struct job *job, struct error *err)
 {
 	sigset_t none;
@@ -93,9 +109,12 @@ static int prepare(int keeper, uint32_t command, const struct job *job, struct e
 
 static int execute(const struct job *job, char **environment, struct error *err)
 {
-	const char *program = job->argv.items[0];
+	if (job->by_shell)
+		job->argv.items[0] = xstrdup(sandbox_shell());
 
+	const char *program = job->argv.items[0];
 	environ = environment;
+	setenv("SHELL", sandbox_shell(), 0);
 	execvp(program, job->argv.items);
 	if (errno != ENOENT && errno != ENOTDIR) {
 		error_set(err, errno, "cannot execute '%s'", program);
@@ -118,9 +137,13 @@ void child_main(int keeper, struct message *request)
 
 	job_get(request, &job);
 	message_get_list(request, &environment);
+
+	uint64_t processes = message_get_number(request, UINT32_MAX);
+	bool files_grow = message_get_number(request, 1);
 	if (request->malformed) {
 		error_set(&err, 0, "init cannot read the keeper's request");
-	} else if (prepare(keeper, request->id, &job, &err) == 0) {
+	} else if (set_limits(processes, files_grow, &err) == 0 &&
+		   prepare(keeper, request->id, &job, &err) == 0) {
 		if (job.kind != JOB_PROGRAM) {
 			fd_close_others(NULL, 0);
 			_exit(inner_main(&job));

@@ -15,6 +15,7 @@
 #include "runtime/base/protocol.h"
 #include "runtime/init/serve.h"
 #include "runtime/isolate/caps.h"
+#include "runtime/isolate/layout.h"
 #include "runtime/isolate/network.h"
 #include "runtime/isolate/rootfs.h"
 #include "runtime/isolate/seccomp.h"
@@ -29,6 +30,7 @@ struct setup {
 	struct address first_stand_in;
 	enum filter filter;
 	bool landlock;
+	uint64_t processors;
 
 	struct network_sockets sockets;
 	int listener;
@@ -65,9 +67,12 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->rootfs.hostname = message_get_text(plan);
 	setup->rootfs.folder = message_get_text(plan);
 	setup->rootfs.authority = message_get_text(plan);
+	setup->rootfs.image = message_get_text(plan);
 	setup->first_stand_in = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
-	setup->filter = (enum filter)message_get_number(plan, FILTER_TRACING_UNBROKERED);
+	setup->filter = (enum filter)message_get_number(plan, FILTER_VARIANTS - 1);
 	setup->landlock = message_get_number(plan, 1);
+	setup->rootfs.temporary_bytes = message_get_number(plan, INT64_MAX);
+	setup->processors = message_get_number(plan, INT32_MAX);
 	if (plan->type != MSG_PLAN || plan->malformed)
 		return fail(err, 0,
 			    "init did not get its plan; with many grants, raise 'ulimit -n'");
@@ -83,7 +88,7 @@ static int gather_folders(struct setup *setup, struct error *err)
  */
 static int become_user(struct setup *setup, struct error *err)
 {
-	if (namespaces_become_user(setup->identity, err) < 0)
+	if (namespaces_become_user(setup->identity, sandbox_id(*setup->rootfs.image), err) < 0)
 		return -1;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail(err, errno, "cannot shield init");
@@ -148,8 +153,28 @@ static int drop_capabilities(struct setup *setup, struct error *err)
 	return caps_drop(err);
 }
 
+/* It takes those from the one that it is on, so that sandboxes spread out. */
+static int keep_to_processors(struct setup *setup, struct error *err)
+{
+	cpu_set_t allowed, chosen = { 0 };
+	size_t first = (size_t)sched_getcpu();
+
+	if (setup->processors == 0)
+		return 0;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return fail(err, errno, "cannot list the processors");
+	for (size_t i = 0; i < CPU_SETSIZE && (uint64_t)CPU_COUNT(&chosen) < setup->processors; i++)
+		if (CPU_ISSET((first + i) % CPU_SETSIZE, &allowed))
+			CPU_SET((first + i) % CPU_SETSIZE, &chosen);
+	if (sched_setaffinity(0, sizeof(chosen), &chosen) < 0)
+		return fail(err, errno, "cannot limit the sandbox's processors");
+	return seccomp_confine(FILTER_PINNED, NULL, err);
+}
+
 static int load_seccomp(struct setup *setup, struct error *err)
 {
+	if (*setup->rootfs.image && seccomp_confine(FILTER_ROOT, NULL, err) < 0)
+		return -1;
 
 	return seccomp_confine(setup->filter,
 			       setup->filter & FILTER_UNBROKERED ? NULL : &setup->listener, err);
@@ -172,6 +197,7 @@ static int report_ready(struct setup *setup, struct error *err)
 	message_put_fd(&ready, setup->sockets.raw);
 	message_put_fd(&ready, setup->sockets.dns);
 	message_put_fd(&ready, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	message_put_fd(&ready, open("/dev/shm", O_PATH | O_DIRECTORY | O_CLOEXEC));
 	if (!(setup->filter & FILTER_UNBROKERED))
 		message_put_fd(&ready, setup->listener);
 	if (message_send(setup->keeper, &ready) < 0)
@@ -179,15 +205,22 @@ static int report_ready(struct setup *setup, struct error *err)
 	return 0;
 }
 
+/* clang-format off */
 static int (*const steps[])(struct setup *, struct error *) = {
-	forget_keeper,  receive_plan, gather_folders, /* before become_user: root's folders are
-					  closed to the sandbox's user */
-	become_user,    start_root,   set_up_network, drop_capabilities,
-	load_seccomp,   finish_root, /* from here on, no thread is left that could undo any of this
-				      */
-	apply_landlock,              /* its rules name places in the finished root */
+	forget_keeper,
+	receive_plan,
+	gather_folders, /* before become_user: root's folders are closed to the sandbox's user */
+	become_user,
+	start_root,
+	set_up_network,
+	drop_capabilities,
+	keep_to_processors,
+	load_seccomp,
+	finish_root,    /* from here on, no thread is left that could undo any of this */
+	apply_landlock, /* its rules name places in the finished root */
 	report_ready,
 };
+/* clang-format on */
 
 void init_main(int keeper, struct identity identity, char **argv)
 {

@@ -8,8 +8,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/queue.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,6 +29,7 @@ struct command {
 	uint32_t id;
 	pid_t pid;
 	int exit_code;      /* -1 until it is reaped */
+	size_t threads;     /* in the sandbox when it failed */
 	enum reach killing; /* what is being swept */
 	enum reach at_exit; /* what to sweep once it has ended */
 	unsigned sweeps;
@@ -35,14 +38,22 @@ struct command {
 
 struct init {
 	int keeper;
+	bool frozen;
 	LIST_HEAD(, command) commands;
 };
 
-static void report_exit(const struct init *init, uint32_t id, int exit_code)
+static void report_exit(const struct init *init, const struct command *command)
 {
-	auto_message struct message exited = { .type = MSG_EXITED, .id = id };
+	auto_message struct message exited = { .type = MSG_EXITED, .id = command->id };
+	struct rusage reaped = { 0 };
+	struct timeval cpu;
 
-	message_put_number(&exited, (uint64_t)exit_code);
+	getrusage(RUSAGE_CHILDREN, &reaped);
+	timeradd(&reaped.ru_utime, &reaped.ru_stime, &cpu);
+	message_put_number(&exited, (uint64_t)command->exit_code);
+	message_put_number(&exited, command->threads);
+	message_put_number(&exited, (uint64_t)(cpu.tv_sec * 1000000 + cpu.tv_usec));
+	message_put_number(&exited, (uint64_t)reaped.ru_maxrss);
 	message_send(init->keeper, &exited);
 }
 
@@ -55,9 +66,11 @@ static void spawn(struct init *init, struct message *request)
 		child_main(init->keeper, request);
 	if (pid < 0) {
 		error_set(&err, errno, "cannot start a process in the sandbox");
-		error_advise(&err, "end some of its processes, or raise 'ulimit -u'");
+		error_advise(&err, "run 'cordon stop' on it, or raise 'processes' under [limits] "
+				   "or 'ulimit -u'");
 		child_report_failure(init->keeper, request->id, &err);
-		report_exit(init, request->id, EXIT_CORDON_FAILED);
+		report_exit(init, &(struct command){ .id = request->id,
+						     .exit_code = EXIT_CORDON_FAILED });
 		return;
 	}
 
@@ -82,14 +95,17 @@ static void make_sockets(const struct init *init)
 	message_send(init->keeper, &reply);
 }
 
-static void obey(struct init *init, struct message *request)
+static void thaw(struct init *init, struct message *request)
+{
+	init->frozen = false;
+	for (pid_t pid; (pid = (pid_t)message_get_number(request, INT32_MAX)) > 0;)
+		kill(pid, SIGCONT);
+}
+
+static void order_command(struct init *init, struct message *request)
 {
 	struct command *command;
 
-	if (request->type == MSG_SPAWN)
-		spawn(init, request);
-	else if (request->type == MSG_SOCKETS)
-		make_sockets(init);
 	LIST_FOREACH(command, &init->commands, link) {
 		if (command->id != request->id)
 			continue;
@@ -107,6 +123,21 @@ static void obey(struct init *init, struct message *request)
 	}
 }
 
+static void obey(struct init *init, struct message *request)
+{
+	init->frozen |= request->type == MSG_FREEZE;
+	if (request->type == MSG_SPAWN)
+		spawn(init, request);
+	else if (request->type == MSG_SOCKETS)
+		make_sockets(init);
+	else if (request->type == MSG_THAW)
+		thaw(init, request);
+	else if (request->type == MSG_KILL && request->id == 0)
+		kill(-1, SIGKILL);
+	else
+		order_command(init, request);
+}
+
 static void reap(struct init *init)
 {
 	struct command *command;
@@ -121,6 +152,7 @@ static void reap(struct init *init)
 		LIST_FOREACH(command, &init->commands, link) {
 			if (command->pid == pid && command->exit_code < 0) {
 				command->exit_code = process_exit_code(status);
+				command->threads = command->exit_code ? sweep_count_threads() : 0;
 				if (command->killing < command->at_exit)
 					command->killing = command->at_exit;
 			}
@@ -148,7 +180,7 @@ static bool settle(struct init *init)
 		    sweep(command)) {
 			busy = true;
 		} else if (command->exit_code >= 0) {
-			report_exit(init, command->id, command->exit_code);
+			report_exit(init, command);
 			LIST_REMOVE(command, link);
 			free(command);
 		}
@@ -188,6 +220,8 @@ void serve_keeper(int keeper)
 			break;
 		if (request.type != 0)
 			obey(&init, &request);
+		if (init.frozen) /* at the order, and again whenever a child has woken itself */
+			kill(-1, SIGSTOP);
 	}
 	_exit(0);
 }

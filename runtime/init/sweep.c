@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/process.h"
 
 /* High, so that a program that reads the limit finds it ample. */
 static const rlim_t tag_base = (rlim_t)1 << 32;
@@ -28,19 +31,29 @@ size_t sweep_kill(uint32_t command, pid_t session)
 {
 	auto_dir DIR *proc = dir_open(AT_FDCWD, "/proc");
 	size_t found = 0;
-	uint64_t number;
 
 	if (!proc)
 		return 1;
-	for (const struct dirent *entry; (entry = dir_next(proc));) {
-		if (!span_to_number(span_of(entry->d_name), INT32_MAX, &number))
-			continue;
-
-		pid_t pid = (pid_t)number;
+	for (pid_t pid; (pid = process_next(proc));) {
 		if (sweep_command_of(pid) == command && (session == 0 || getsid(pid) == session)) {
 			kill(pid, SIGKILL);
 			found++;
 		}
 	}
 	return found;
+}
+
+size_t sweep_count_threads(void)
+{
+	auto_dir DIR *proc = dir_open(AT_FDCWD, "/proc");
+	size_t threads = 0;
+	struct stat tasks;
+	char path[32];
+
+	for (pid_t pid; proc && (pid = process_next(proc));) {
+		snprintf(path, sizeof(path), "%d/task", pid);
+		if (pid != 1 && fstatat(dirfd(proc), path, &tasks, 0) == 0)
+			threads += tasks.st_nlink - 2;
+	}
+	return threads;
 }

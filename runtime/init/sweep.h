@@ -20,3 +20,6 @@ uint32_t sweep_command_of(pid_t pid);
  * forking.
  */
 size_t sweep_kill(uint32_t command, pid_t session);
+
+/* How many threads the sandbox has, less init's. */
+size_t sweep_count_threads(void);

@@ -37,7 +37,6 @@ static const struct {
 } written[] = {
 	{ "etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n" },
 	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
-	{ "etc/resolv.conf", "nameserver " SANDBOX_RESOLVER "\n" },
 	{ "etc/profile", "[ \"$PS1\" ] && [ \"$BASH\" ] && PS1='\\u@\\h:\\w\\$ '\n" },
 };
 
@@ -108,13 +107,23 @@ static int show_host_settings(struct error *err)
 	return 0;
 }
 
+int etc_write_network(const char *hostname)
+{
+	auto_free char *name = xformat("%s\n", hostname);
+	auto_free char *hosts =
+		xformat("127.0.0.1 localhost\n127.0.1.1 %s\n::1 localhost\n", hostname);
+
+	if (file_create(AT_FDCWD, "etc/hostname", 0644, span_of(name)) < 0 ||
+	    file_create(AT_FDCWD, "etc/hosts", 0644, span_of(hosts)) < 0)
+		return -1;
+	return file_create(AT_FDCWD, "etc/resolv.conf", 0644,
+			   span_of("nameserver " SANDBOX_RESOLVER "\n"));
+}
+
 static int write_own_files(const char *hostname)
 {
 	static const char *const folders[] = { "etc", "etc/ssl", "etc/pki", "etc/pki/tls",
 					       "etc/maven" };
-	auto_free char *name = xformat("%s\n", hostname);
-	auto_free char *hosts =
-		xformat("127.0.0.1 localhost\n127.0.1.1 %s\n::1 localhost\n", hostname);
 	auto_free char *users =
 		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
 			":x:1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
@@ -130,8 +139,7 @@ static int write_own_files(const char *hostname)
 	for (size_t i = 0; i < COUNT(linked); i++)
 		if (symlink(linked[i].target, linked[i].path) < 0)
 			return -1;
-	if (file_create(AT_FDCWD, "etc/hostname", 0644, span_of(name)) < 0 ||
-	    file_create(AT_FDCWD, "etc/hosts", 0644, span_of(hosts)) < 0)
+	if (etc_write_network(hostname) < 0)
 		return -1;
 	return file_create(AT_FDCWD, "etc/passwd", 0644, span_of(users));
 }

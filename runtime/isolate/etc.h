@@ -9,6 +9,9 @@
 /* The current folder is the new root. */
 int etc_build(const char *hostname, struct error *err);
 
+/* Only the files that name the sandbox and its resolver. Returns -1 and leaves errno. */
+int etc_write_network(const char *hostname);
+
 /*
  * Shows the host's absolute `path`, if there is one, at the same place beneath the current
  * folder. A link into /usr is made again as a link. Returns 1 if it made a mount, else 0, or -1 and

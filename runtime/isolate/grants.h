@@ -8,12 +8,20 @@
 #include "runtime/isolate/own_files.h"
 
 /* At one path, a later kind is mounted over an earlier one. */
-enum grant_kind { GRANT_PIN, GRANT_READ, GRANT_WRITE, GRANT_DEVICE, GRANT_MASK };
+enum grant_kind {
+	GRANT_READ,
+	GRANT_WRITE,
+	GRANT_DEVICE,
+	GRANT_PIN,  /* what is there already can no longer be renamed */
+	GRANT_SEAL, /* nor changed */
+	GRANT_MASK, /* nor seen */
+};
 
 struct grant {
 	enum grant_kind kind;
-	const char *path;
-	const char *alias; /* the path as the policy spells it, if a link made it another */
+	const char *source; /* on the host */
+	const char *path;   /* inside */
+	const char *alias;  /* the path as the policy spells it, if a link made it another */
 	const char *origin;
 	int tree;
 };
@@ -27,9 +35,9 @@ struct grants {
 /* The host's folders that every sandbox sees, read-only. Ends in NULL. */
 extern const char *const system_folders[];
 
-/* In the keeper. For root it also opens the grants, since only root can map their owners. */
-int grants_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
-		struct identity identity, struct error *err);
+/* In the keeper: puts them in order. For root it also opens them, since only root can map their
+ * owners. */
+int grants_settle(struct grants *grants, struct identity identity, struct error *err);
 
 /* From the keeper to init. The message takes the tree. */
 void grant_put(struct message *message, struct grant *grant);

@@ -1,6 +1,7 @@
 /* The fixed names and numbers of a sandbox, as its workload sees them. */
 #pragma once
 
+#include <stdbool.h>
 #include <unistd.h>
 
 #define SANDBOX_USER "sandbox"
@@ -11,6 +12,7 @@
 #define SANDBOX_PROXY "http://127.0.0.1:4" /* the door, where there is no broker */
 
 #define SANDBOX_TRUST "/etc/ssl/certs"
+#define IMAGE_TRUST "/etc/cordon"          /* in an image, whose packages write to the other */
 #define TRUST_BUNDLE "ca-certificates.crt" /* the host's roots and the sandbox's CA */
 #define TRUST_CA "cordon-ca.pem"           /* the CA, and the policy's own roots */
 #define TRUST_JAVA "java/cacerts"
@@ -22,7 +24,13 @@ enum {
 	LOBBY_PORT = 6,
 };
 
-/* The sandbox has the host's programs, so the host can answer for it. */
+/* The uid and gid inside. An image's package manager insists on root, if only in name. */
+static inline unsigned sandbox_id(bool has_image)
+{
+	return has_image ? 0 : SANDBOX_ID;
+}
+
+/* Outside, this is only a name for it: an image may have another. */
 static inline const char *sandbox_shell(void)
 {
 	return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";

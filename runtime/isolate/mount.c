@@ -8,11 +8,13 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/files/walk.h"
 
 int mount_open(int at, const char *path)
 {
@@ -82,7 +84,8 @@ int mount_new(const char *type, const char *options, unsigned attributes)
 	for (char *rest = pairs, *value; (value = strsep(&rest, ",")) && *value;) {
 		const char *key = strsep(&value, "=");
 
-		if (fsconfig(context, FSCONFIG_SET_STRING, key, value, 0) < 0)
+		if (fsconfig(context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, key, value,
+			     0) < 0)
 			return -1;
 	}
 	if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
@@ -148,4 +151,24 @@ int mount_attach(int tree, int root, const char *path)
 	if (point < 0)
 		return -1;
 	return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+int mount_in_place(int root, const char *path, bool read_only)
+{
+	auto_fd int point = open_beneath(root, path + 1, O_PATH | O_NOFOLLOW);
+	struct statvfs filesystem;
+	struct statx status;
+
+	if (point < 0)
+		return errno == ENOENT ? 0 : -1;
+	if (statx(point, "", AT_EMPTY_PATH, 0, &status) < 0 || fstatvfs(point, &filesystem) < 0)
+		return -1;
+	if ((status.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+	    (!read_only || (filesystem.f_flag & ST_RDONLY)))
+		return 0;
+
+	auto_fd int tree = mount_clone(point, read_only ? MOUNT_READ : MOUNT_SAFE);
+	return tree < 0 ? -1 :
+			  move_mount(tree, "", point, "",
+				     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }

@@ -24,7 +24,7 @@ int mount_clone(int source, uint64_t attributes);
 /* As mount_clone, and what belongs to the owner of `source` belongs to `identity`. Needs root. */
 int mount_clone_for(int source, uint64_t attributes, struct identity identity);
 
-/* A detached new filesystem. `options` are KEY=VALUE, separated by commas. */
+/* A detached new filesystem. `options` are KEY or KEY=VALUE, separated by commas. */
 int mount_new(const char *type, const char *options, unsigned attributes);
 int mount_new_proc(struct error *err);
 
@@ -35,3 +35,9 @@ int mount_make_parents(int root, const char *path);
 
 /* Attaches `tree` at the absolute `path` beneath `root`, making the mount point if need be. */
 int mount_attach(int tree, int root, const char *path);
+
+/*
+ * Makes what is at `path` a mount point, be it a link, so that it cannot be renamed or removed. If
+ * nothing is there, or it is already as asked, that is success.
+ */
+int mount_in_place(int root, const char *path, bool read_only);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/sched.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -82,9 +83,19 @@ pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err)
 	return namespaces_explain(err);
 }
 
+pid_t namespaces_fork_into(int cgroup, int kinds, int *ret_pidfd)
+{
+	struct clone_args arguments = { .flags = (unsigned)kinds | CLONE_PIDFD | CLONE_INTO_CGROUP,
+					.pidfd = (uintptr_t)ret_pidfd,
+					.exit_signal = SIGCHLD,
+					.cgroup = (unsigned)cgroup };
+
+	return (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+}
+
 int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, struct error *err)
 {
-	auto_free char *path = xformat("/proc/%d", child);
+	auto_free char *path = child ? xformat("/proc/%d", child) : xstrdup("/proc/self");
 	auto_free char *users = xformat("%u %u 1", uid, identity.uid);
 	auto_free char *groups = xformat("%u %u 1", gid, identity.gid);
 	auto_fd int proc = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -96,11 +107,10 @@ int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, 
 	return namespaces_explain(err);
 }
 
-int namespaces_become_user(struct identity identity, struct error *err)
+int namespaces_become_user(struct identity identity, unsigned id, struct error *err)
 {
 	if (identity.borrowed &&
-	    (setgroups(0, NULL) < 0 || setresgid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0 ||
-	     setresuid(SANDBOX_ID, SANDBOX_ID, SANDBOX_ID) < 0))
+	    (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0))
 		return fail(err, errno, "cannot give up root's ids");
 	return 0;
 }

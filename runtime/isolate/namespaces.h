@@ -24,11 +24,15 @@ enum {
 /* As fork(), with the child in new namespaces of these kinds. */
 pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err);
 
-/* In the parent: makes `identity` the child's only user, known inside as `uid` and `gid`. */
+/* The same, with the child born in a cgroup: moving it there would take milliseconds. Leaves errno.
+ */
+pid_t namespaces_fork_into(int cgroup, int kinds, int *ret_pidfd);
+
+/* Makes `identity` the only user of the child, or with 0 of the caller, as `uid` and `gid`. */
 int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, struct error *err);
 
 /* In the child, once it is mapped: leaves the caller's ids and groups behind. */
-int namespaces_become_user(struct identity identity, struct error *err);
+int namespaces_become_user(struct identity identity, unsigned id, struct error *err);
 
 /* Adds the likely cause to a refusal of something that a user namespace should permit. */
 int namespaces_explain(struct error *err);

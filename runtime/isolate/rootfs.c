@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -10,6 +11,7 @@
 #include "runtime/isolate/etc.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/mount.h"
+#include "runtime/isolate/overlay.h"
 
 static const struct {
 	const char *inside;
@@ -26,6 +28,14 @@ static void allow(struct rootfs *rootfs, const char *path, enum use use)
 	*list_append(&rootfs->grants.arena, &rootfs->places) = (struct place){ path, use };
 }
 
+static int gather(const char *path, uint64_t attributes, int *ret_tree, struct error *err)
+{
+	auto_fd int source = mount_open(AT_FDCWD, path);
+
+	*ret_tree = source < 0 ? -1 : mount_clone(source, attributes);
+	return *ret_tree < 0 ? fail(err, errno, "cannot open the sandbox's folder '%s'", path) : 0;
+}
+
 int rootfs_gather(struct rootfs *rootfs, struct error *err)
 {
 	auto_free char *trust = xformat("%s/public", rootfs->authority);
@@ -37,14 +47,12 @@ int rootfs_gather(struct rootfs *rootfs, struct error *err)
 	}
 	if (chdir(rootfs->folder) < 0)
 		return fail(err, errno, "cannot enter '%s'", rootfs->folder);
-	for (int i = 0; i < OWN_FOLDERS; i++) {
-		auto_fd int source = mount_open(AT_FDCWD, sources[i]);
-
-		rootfs->own[i] = source < 0 ? -1 : mount_clone(source, own_folders[i].attributes);
-		if (rootfs->own[i] < 0)
-			return fail(err, errno, "cannot open the sandbox's folder '%s'",
-				    sources[i]);
-	}
+	for (int i = 0; i < OWN_FOLDERS; i++)
+		if (gather(sources[i], own_folders[i].attributes, &rootfs->own[i], err) < 0)
+			return -1;
+	if (*rootfs->image && (gather(rootfs->image, MOUNT_READ, &rootfs->lower, err) < 0 ||
+			       gather("layer", MOUNT_SAFE, &rootfs->layer, err) < 0))
+		return -1;
 	return grants_open(&rootfs->grants, err);
 }
 
@@ -54,18 +62,22 @@ int rootfs_gather(struct rootfs *rootfs, struct error *err)
  */
 static int make_root(struct rootfs *rootfs, struct error *err)
 {
-	rootfs->root = mount_new("tmpfs", "mode=0755", MOUNT_SAFE);
+	auto_free char *options =
+		xformat(rootfs->temporary_bytes ? "mode=0755,size=%" PRIu64 : "mode=0755",
+			rootfs->temporary_bytes);
+
+	rootfs->root = mount_new("tmpfs", options, MOUNT_SAFE);
 	if (rootfs->root < 0 ||
 	    move_mount(rootfs->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
 	    fchdir(rootfs->root) < 0)
 		return fail(err, errno, "cannot make the sandbox's root");
-	allow(rootfs, "/", USE_LIST);
+	allow(rootfs, "/", *rootfs->image ? USE_WRITE : USE_LIST);
 	return 0;
 }
 
 static int show_system(struct rootfs *rootfs, struct error *err)
 {
-	for (const char *const *folder = system_folders; *folder; folder++) {
+	for (const char *const *folder = system_folders; *folder && !*rootfs->image; folder++) {
 		int mounted = etc_mirror(*folder);
 
 		if (mounted < 0)
@@ -78,7 +90,7 @@ static int show_system(struct rootfs *rootfs, struct error *err)
 		return fail(err, errno, "cannot show the processors in the sandbox");
 	allow(rootfs, "/sys", USE_READ);
 	allow(rootfs, "/etc", USE_READ);
-	if (etc_build(rootfs->hostname, err) < 0)
+	if (!*rootfs->image && etc_build(rootfs->hostname, err) < 0)
 		return -1;
 	/* One call for all those mounts. The root itself has more to be made in it. */
 	if (mount_change(rootfs->root, MOUNT_READ, 0, true) < 0 ||
@@ -123,6 +135,9 @@ static int make_proc(struct rootfs *rootfs, struct error *err)
 	/* Keyrings have no namespace, and this file would list the user's. */
 	if (mount("/dev/null", "proc/keys", NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
 		return fail(err, errno, "cannot mask the sandbox's /proc/keys");
+	/* uid 0 owns the settings of its namespaces, and needs no capability to change them. */
+	if (*rootfs->image && mount_in_place(rootfs->root, "/proc/sys", true) < 0)
+		return fail(err, errno, "cannot make the sandbox's /proc/sys read-only");
 	allow(rootfs, "/proc", USE_KERNEL);
 	return 0;
 }
@@ -143,24 +158,44 @@ static int make_temporary_folders(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
+/* An image's links could lead anywhere, so from here on no path in the root is followed. */
+static int lay_image(struct rootfs *rootfs, struct error *err)
+{
+	if (!*rootfs->image)
+		return 0;
+
+	auto_fd int lower = rootfs->lower, layer = rootfs->layer;
+	return overlay_lay(&rootfs->root, lower, layer, rootfs->hostname, err);
+}
+
 static int attach_folders(struct rootfs *rootfs, struct error *err)
 {
 	for (int i = 0; i < OWN_FOLDERS; i++) {
 		auto_fd int tree = take_fd(&rootfs->own[i]);
+		const char *inside =
+			i == OWN_TRUST && *rootfs->image ? IMAGE_TRUST : own_folders[i].inside;
 
-		if (mount_attach(tree, rootfs->root, own_folders[i].inside) < 0)
-			return fail(err, errno, "cannot mount the sandbox's %s",
-				    own_folders[i].inside);
-		allow(rootfs, own_folders[i].inside, own_folders[i].use);
+		if (mount_attach(tree, rootfs->root, inside) < 0)
+			return fail(err, errno, "cannot mount the sandbox's %s", inside);
+		allow(rootfs, inside, own_folders[i].use);
 	}
 	return grants_attach(&rootfs->grants, rootfs->root, &rootfs->places, err);
+}
+
+/* Makes one mount read-only, and leaves those on it as they are. */
+static int freeze(int root, const char *path)
+{
+	auto_fd int mount = mount_open(root, path);
+
+	return mount_change(mount, MOUNT_ATTR_RDONLY, 0, false);
 }
 
 static int leave_host(struct rootfs *rootfs, struct error *err)
 {
 	auto_fd int root = take_fd(&rootfs->root);
 
-	if (mount_change(root, MOUNT_ATTR_RDONLY, 0, false) < 0 ||
+	if ((*rootfs->image ? freeze(root, "dev") < 0 || freeze(root, "sys") < 0 :
+			      freeze(root, ".") < 0) ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return fail(err, errno, "cannot move into the sandbox's root");
 	return 0;
@@ -174,6 +209,7 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 		make_devices,
 		make_proc, /* while the host's is still mounted, as the kernel requires */
 		make_temporary_folders,
+		lay_image,
 		attach_folders, /* last, because a grant may lie within any of the above */
 		leave_host,
 	};

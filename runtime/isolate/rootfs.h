@@ -1,4 +1,4 @@
-/* The sandbox's root: an empty tmpfs onto which only what is listed gets mounted. */
+/* The sandbox's root: an empty tmpfs or an image, onto which only what is listed gets mounted. */
 #pragma once
 
 #include "runtime/isolate/grants.h"
@@ -7,10 +7,13 @@ enum { OWN_WORKSPACE, OWN_HOME, OWN_TRUST, OWN_FOLDERS };
 
 struct rootfs {
 	const char *hostname;
-	const char *folder;    /* the sandbox's, in the store */
-	const char *authority; /* the CA's folder, from the sandbox's own */
+	const char *folder;       /* the sandbox's, in the store */
+	const char *authority;    /* the CA's folder, from the sandbox's own */
+	const char *image;        /* the root of one, or "" */
+	uint64_t temporary_bytes; /* the most that /tmp and its fellows hold; 0 for the default */
 	struct grants grants;
 	int own[OWN_FOLDERS];
+	int lower, layer; /* with an image */
 	int root;
 	struct places places; /* what Landlock has to allow; lives in the grants' arena */
 };

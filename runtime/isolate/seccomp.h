@@ -4,12 +4,18 @@
 #include "runtime/base/error.h"
 
 enum filter {
-	/* The allow-list. These four are FILTER_SANDBOX with either or both of the two bits. */
+	/* The allow-list, with any of these bits */
 	FILTER_SANDBOX,
 	FILTER_TRACING = 1 << 0,
 	FILTER_UNBROKERED = 1 << 1, /* connect() goes to no listener */
-	FILTER_TRACING_UNBROKERED,
-	FILTER_COMMAND, /* on top of those: shields init and the command's tag */
+	FILTER_SET_ID = 1 << 2,     /* for packages, in an image that shares no folder */
+	FILTER_VARIANTS = 1 << 3,
+
+	/* On top of that */
+	FILTER_COMMAND = FILTER_VARIANTS, /* shields init and the command's tag */
+	FILTER_ROOT,   /* changing owners and ids seems to work, though there is only one */
+	FILTER_PINNED, /* the processors cannot be chosen */
+
 	FILTER_EGRESS,
 	FILTER_IMAGE,
 	FILTER_COUNT,

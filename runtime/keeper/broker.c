@@ -163,5 +163,5 @@ void broker_open(struct keeper *keeper, int listener)
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS,
 	      SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP); /* 6.6 */
-	event_watch(keeper->loop, listener, EV_READ, on_call, keeper);
+	keeper->broker = event_watch(keeper->loop, listener, EV_READ, on_call, keeper);
 }

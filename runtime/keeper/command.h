@@ -8,6 +8,14 @@ enum { DENIALS_MAX = 16 }; /* distinct ones reported with a command; the journal
 int command_start(struct client *client, struct message *request, struct error *err);
 int command_signal(struct client *client, struct message *request, struct error *err);
 
+int command_signal_job(struct client *client, struct message *request, struct error *err);
+
+/* Timeouts do not count while the sandbox stands still. */
+void command_stop_clocks(struct keeper *keeper, bool stopped);
+
+/* Reports those that were waiting for disk_settle. */
+void command_finish_ended(struct keeper *keeper);
+
 /* The client has gone, so its command's session goes too. */
 void command_abandon(struct client *client);
 

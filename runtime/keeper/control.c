@@ -49,6 +49,8 @@ static int handle_status(struct client *client, struct message *request, struct 
 		keeper->landlock_abi, "started", keeper->started.text, "commands",
 		(int)command_count(keeper), "policy", keeper->policy->document, "approvals",
 		approvals_describe(keeper), "forwards", forward_describe(keeper)));
+	json_put_number(state, "cgroup", keeper->cgroup.controllers);
+	tally_refresh(keeper); /* the client reads the meter */
 	json_write(&text, state, JSON_COMPACT);
 	message_put_span(&reply, buffer_span(&text));
 	message_put_fd(&reply, proc);
@@ -108,17 +110,37 @@ static int handle_own(struct client *client, struct message *request, struct err
 	return 0;
 }
 
+static int handle_log(struct client *client, struct message *request, struct error *err)
+{
+	const char *event = message_get_text(request);
+
+	keeper_log(client->keeper, event, message_get_text(request));
+	client_send_done(client);
+	return 0;
+}
+
 static int (*const handlers[])(struct client *, struct message *, struct error *) = {
-	[MSG_STOP] = handle_stop,      [MSG_STATUS] = handle_status,
-	[MSG_RELOAD] = handle_reload,  [MSG_EXEC] = command_start,
-	[MSG_SIGNAL] = command_signal, [MSG_ADOPT] = handle_adopt,
-	[MSG_OWN] = handle_own,        [MSG_DECIDE] = approvals_decide,
-	[MSG_FORWARD] = forward_start, [MSG_UNFORWARD] = forward_stop,
+	[MSG_STOP] = handle_stop,         [MSG_STATUS] = handle_status,
+	[MSG_RELOAD] = handle_reload,     [MSG_EXEC] = command_start,
+	[MSG_SIGNAL] = command_signal,    [MSG_ADOPT] = handle_adopt,
+	[MSG_OWN] = handle_own,           [MSG_DECIDE] = approvals_decide,
+	[MSG_FORWARD] = forward_start,    [MSG_UNFORWARD] = forward_stop,
+	[MSG_PAUSE] = pause_handle_pause, [MSG_RESUME] = pause_handle_resume,
+	[MSG_HOLD] = pause_handle_hold,   [MSG_SIGNAL_JOB] = command_signal_job,
+	[MSG_LOG] = handle_log,
 };
 
 static void on_request(void *owner, struct message *request)
 {
+	struct client *client = owner;
 	struct error err;
+
+	if (client->keeper->pause.holds > 0 && client->deferred.type == 0 &&
+	    (request->type == MSG_EXEC || request->type == MSG_SIGNAL_JOB)) {
+		client->deferred = *request;
+		*request = (struct message){ 0 };
+		return;
+	}
 
 	if (request->type >= COUNT(handlers) || !handlers[request->type])
 		error_set(&err, 0, "the keeper does not know request %u", request->type);
@@ -127,9 +149,28 @@ static void on_request(void *owner, struct message *request)
 	client_send_error(owner, &err);
 }
 
-static void on_idle(int fd, short what, void *unused)
+void control_serve_deferred(struct keeper *keeper)
 {
-	process_trim();
+	struct client *client;
+
+	LIST_FOREACH(client, &keeper->clients, link) {
+		auto_message struct message request = client->deferred;
+
+		client->deferred = (struct message){ 0 };
+		if (request.type != 0)
+			on_request(client, &request);
+	}
+}
+
+void control_stands_still(struct keeper *keeper)
+{
+	struct client *client;
+
+	LIST_FOREACH(client, &keeper->clients, link) {
+		if (client->awaits_stillness)
+			client_send_done(client);
+		client->awaits_stillness = false;
+	}
 }
 
 static void on_client_gone(void *owner, int cause, const struct message *last)
@@ -152,10 +193,11 @@ static void on_client_gone(void *owner, int cause, const struct message *last)
 	command_abandon(client);
 	forward_abandon(client);
 	channel_free(client->channel);
+	message_free(&client->deferred);
 	LIST_REMOVE(client, link);
+	pause_forget_client(client);
 	free(client);
-	if (LIST_EMPTY(&keeper->clients))
-		event_after(keeper->loop, &keeper->idle, IDLE_BEFORE_TRIM_MS, on_idle, NULL);
+	keeper_trim_soon(keeper);
 }
 
 static struct client *add_client(struct keeper *keeper, int socket)

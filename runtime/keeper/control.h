@@ -9,6 +9,9 @@ struct client {
 	struct command *command; /* the one that it is waiting for */
 	bool is_owner;           /* the sandbox is deleted when this connection ends */
 	unsigned awaited_policy; /* it is answered once egress has this many policies */
+	bool attends;            /* it waits for a detached job */
+	bool holds, awaits_stillness;
+	struct message deferred; /* a request that waits for a hold to end */
 	LIST_ENTRY(client) link;
 };
 
@@ -20,6 +23,12 @@ void control_open(struct keeper *keeper);
 
 /* Answers those who asked for a policy up to this one to be put in force. */
 void control_policy_in_force(struct keeper *keeper, unsigned policy);
+
+/* Answers those who asked for a pause or a hold. */
+void control_stands_still(struct keeper *keeper);
+
+/* The last hold has ended. */
+void control_serve_deferred(struct keeper *keeper);
 
 void client_send_error(struct client *client, const struct error *err);
 void client_send_done(struct client *client);

@@ -28,16 +28,12 @@ struct egress_link {
 	struct event *restart;
 	pid_t pid;
 	struct channel *orders, *reports;
-	unsigned policies_sent;
+	unsigned policies_sent, policy_in_force;
 };
 
-/* The workload can cause these, so they go with the network's records. */
 static void log_trouble(struct keeper *keeper, const char *detail)
 {
-	json_t *record = journal_record("lifecycle", "egress-ended");
-
-	json_put_text(record, "detail", detail);
-	journal_append(&keeper->journals[JOURNAL_NETWORK], record);
+	keeper_log_provoked(keeper, "egress-ended", detail);
 }
 
 static int end_egress(struct egress_link *link)
@@ -122,6 +118,9 @@ static void on_egress_message(void *owner, struct message *message)
 		approvals_hear_egress(link->keeper, message);
 	} else if (message->type == MSG_DONE) {
 		control_policy_in_force(link->keeper, message->id);
+		link->policy_in_force = message->id;
+		if (link->keeper->pause.paused)
+			egress_link_follow_pause(link->keeper);
 	} else if (message->type == MSG_ERROR) {
 		message_get_error(message, &err);
 		log_trouble(link->keeper, err.text);
@@ -152,6 +151,7 @@ static int spawn_egress(struct egress_link *link, struct error *err)
 	message_put_number(&setup, keeper->identity.gid);
 	message_put_fd(&setup, take_fd(&key));
 	message_put_fd(&setup, take_fd(&dns));
+	message_put_fd(&setup, tally_share_traffic(keeper));
 	message_put_fd(&setup, take_fd(&reports));
 	channel_send(link->orders, &setup);
 	egress_link_send_policy(keeper);
@@ -165,6 +165,8 @@ static bool ensure_running(struct egress_link *link)
 	if (link->orders)
 		return true;
 	event_del(link->dns_wanted);
+	if (link->keeper->pause.paused)
+		return false;
 	if (spawn_egress(link, &err) == 0)
 		return true;
 	log_trouble(link->keeper, err.text);
@@ -220,6 +222,8 @@ unsigned egress_link_send_policy(struct keeper *keeper)
 	for (int i = 0; i < VAULTS; i++)
 		vault_pass(&order, keeper->vaults[i]);
 	channel_send(link->orders, &order);
+	if (keeper->pause.paused)
+		egress_link_follow_pause(keeper);
 	return link->policies_sent;
 }
 
@@ -228,4 +232,20 @@ void egress_link_catch_up(struct keeper *keeper)
 	for (int i = 0; i < CATCH_UP_MAX; i++)
 		if (!keeper->egress->reports || !channel_receive(keeper->egress->reports))
 			break;
+}
+
+/* It runs on until it has its policy, by when it is also bound to die with the keeper. */
+void egress_link_follow_pause(struct keeper *keeper)
+{
+	struct egress_link *link = keeper->egress;
+	bool rests = keeper->pause.paused && link->policy_in_force == link->policies_sent;
+
+	if (link->pid > 0)
+		kill(link->pid, rests ? SIGSTOP : SIGCONT);
+	else if (!keeper->pause.paused)
+		watch_dns(-1, 0, link);
+	if (keeper->broker && keeper->pause.paused)
+		event_del(keeper->broker);
+	else if (keeper->broker)
+		event_add(keeper->broker, NULL);
 }

@@ -21,3 +21,6 @@ unsigned egress_link_send_policy(struct keeper *keeper);
 
 /* Takes in the notes that egress has already sent. */
 void egress_link_catch_up(struct keeper *keeper);
+
+/* While the sandbox is paused the door is closed: egress is stopped, and connect() has to wait. */
+void egress_link_follow_pause(struct keeper *keeper);

@@ -6,25 +6,24 @@
 #include "runtime/base/path.h"
 #include "runtime/isolate/layout.h"
 
-#define BUNDLE SANDBOX_TRUST "/" TRUST_BUNDLE
+static const char *const standard[] = { "HOME=" SANDBOX_HOME, "LANG=C.UTF-8",
+					"PATH=" SANDBOX_PATH };
 
-static const char *const standard[] = {
-	"HOME=" SANDBOX_HOME,
-	"USER=" SANDBOX_USER,
-	"LOGNAME=" SANDBOX_USER,
-	"LANG=C.UTF-8",
-	/* For tools that carry their own roots and would not look at the system's */
-	"SSL_CERT_FILE=" BUNDLE,
-	"CURL_CA_BUNDLE=" BUNDLE,
-	"REQUESTS_CA_BUNDLE=" BUNDLE,
-	"PIP_CERT=" BUNDLE,
-	"GIT_SSL_CAINFO=" BUNDLE,
-	"CARGO_HTTP_CAINFO=" BUNDLE,
-	"AWS_CA_BUNDLE=" BUNDLE,
-	"NIX_SSL_CERT_FILE=" BUNDLE,
-	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH=" BUNDLE,
-	"NODE_EXTRA_CA_CERTS=" SANDBOX_TRUST "/" TRUST_CA,
-	"DENO_CERT=" SANDBOX_TRUST "/" TRUST_CA,
+/* For tools that carry their own roots and would not look at the system's */
+static const struct {
+	const char *variable, *file;
+} trusting[] = {
+	{ "SSL_CERT_FILE", TRUST_BUNDLE },
+	{ "CURL_CA_BUNDLE", TRUST_BUNDLE },
+	{ "REQUESTS_CA_BUNDLE", TRUST_BUNDLE },
+	{ "PIP_CERT", TRUST_BUNDLE },
+	{ "GIT_SSL_CAINFO", TRUST_BUNDLE },
+	{ "CARGO_HTTP_CAINFO", TRUST_BUNDLE },
+	{ "AWS_CA_BUNDLE", TRUST_BUNDLE },
+	{ "NIX_SSL_CERT_FILE", TRUST_BUNDLE },
+	{ "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE },
+	{ "NODE_EXTRA_CA_CERTS", TRUST_CA },
+	{ "DENO_CERT", TRUST_CA },
 };
 
 static const char *const proxied[] = {
@@ -64,8 +63,8 @@ static bool is_passed(const struct policy *policy, struct span name)
 static bool is_granted(const struct entries *grants, const char *folder)
 {
 	for (size_t i = 0; i < grants->count; i++)
-		if (path_within(folder, grants->items[i].value) ||
-		    path_within(folder, grants->items[i].resolved))
+		if (!grants->items[i].inside && (path_within(folder, grants->items[i].value) ||
+						 path_within(folder, grants->items[i].resolved)))
 			return true;
 	return false;
 }
@@ -129,22 +128,45 @@ static bool holds_secret(const struct policy *rules, struct span name)
 	return is_source(&rules->proxy.credentials, name);
 }
 
+static void add_stored(struct strings *environment, json_t *seen, const json_t *variables)
+{
+	for (size_t i = json_array_size(variables); i-- > 0;)
+		if (json_is_string(json_array_get(variables, i)))
+			add_unless_set(environment, seen,
+				       json_string_value(json_array_get(variables, i)));
+}
+
+static void add_own(struct strings *environment, json_t *seen, const struct keeper *keeper,
+		    const struct strings *caller)
+{
+	const char *user = keeper->image ? "root" : SANDBOX_USER;
+	auto_strings struct strings own = { 0 };
+
+	for (size_t i = 0; i < COUNT(trusting); i++)
+		strings_adopt(&own, xformat("%s=%s/%s", trusting[i].variable,
+					    keeper->image ? IMAGE_TRUST : SANDBOX_TRUST,
+					    trusting[i].file));
+	strings_adopt(&own, xformat("USER=%s", user));
+	strings_adopt(&own, xformat("LOGNAME=%s", user));
+	strings_adopt(&own, xformat("CORDON_SANDBOX=%s", keeper->sandbox.name));
+	if (!keeper->image)
+		strings_adopt(&own, search_path(keeper->policy, caller));
+	for (size_t i = 0; i < own.count; i++)
+		add_unless_set(environment, seen, own.items[i]);
+	add_stored(environment, seen, json_object_get(keeper->image, "environment"));
+	for (size_t i = 0; i < COUNT(standard); i++)
+		add_unless_set(environment, seen, standard[i]);
+}
+
 void environment_build(struct strings *environment, const struct keeper *keeper,
 		       const struct strings *caller, const struct strings *variables)
 {
 	const struct policy *policy = keeper->policy;
-	const json_t *created = json_object_get(keeper->record, "variables");
-	auto_free char *path = search_path(policy, caller);
-	auto_free char *shell = xformat("SHELL=%s", sandbox_shell());
-	auto_free char *name = xformat("CORDON_SANDBOX=%s", keeper->sandbox.name);
 	json_auto_t *seen = must(json_object());
 
 	for (size_t i = variables->count; i-- > 0;)
 		add_unless_set(environment, seen, variables->items[i]);
-	for (size_t i = json_array_size(created); i-- > 0;)
-		if (json_is_string(json_array_get(created, i)))
-			add_unless_set(environment, seen,
-				       json_string_value(json_array_get(created, i)));
+	add_stored(environment, seen, json_object_get(keeper->record, "variables"));
 	add_placeholders(environment, seen, keeper->rules);
 	for (size_t i = policy->set.count; i-- > 0;)
 		add_unless_set(environment, seen, policy->set.items[i].value);
@@ -154,9 +176,5 @@ void environment_build(struct strings *environment, const struct keeper *keeper,
 		if (is_passed(policy, name_of(caller->items[i])) &&
 		    !holds_secret(keeper->rules, name_of(caller->items[i])))
 			add_unless_set(environment, seen, caller->items[i]);
-	for (size_t i = 0; i < COUNT(standard); i++)
-		add_unless_set(environment, seen, standard[i]);
-	add_unless_set(environment, seen, path);
-	add_unless_set(environment, seen, shell);
-	add_unless_set(environment, seen, name);
+	add_own(environment, seen, keeper, caller);
 }

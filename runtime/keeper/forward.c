@@ -29,6 +29,13 @@ static STAILQ_HEAD(, visitor) visitors = STAILQ_HEAD_INITIALIZER(visitors);
 static void on_accepted(void *owner, int socket)
 {
 	struct forward *forward = owner;
+
+	if (forward->keeper->pause.paused) {
+		socket_reset_on_close(socket);
+		close(socket);
+		return;
+	}
+
 	struct visitor *visitor = xcalloc(1, sizeof(*visitor));
 
 	*visitor = (struct visitor){ socket, forward->port };
@@ -97,6 +104,7 @@ int forward_start(struct client *client, struct message *request, struct error *
 	forward->acceptor = (struct acceptor){ take_fd(&listener), on_accepted, forward };
 	acceptor_start(&forward->acceptor, client->keeper->loop);
 	LIST_INSERT_HEAD(&client->keeper->forwards, forward, link);
+	pause_end(client->keeper);
 	log_change(forward, "forwarding");
 	client_send_done(client);
 	return 0;

@@ -1,5 +1,6 @@
 #include "runtime/keeper/keeper.h"
 
+#include "runtime/base/process.h"
 #include "runtime/keeper/command.h"
 
 void keeper_stop(struct keeper *keeper, const char *why)
@@ -11,10 +12,23 @@ void keeper_stop(struct keeper *keeper, const char *why)
 
 void keeper_log(struct keeper *keeper, const char *event, const char *detail)
 {
-	json_t *record = journal_record("lifecycle", event);
+	journal_append(&keeper->journals[JOURNAL_ACTIONS], journal_lifecycle(event, detail));
+}
 
-	json_put_text(record, "detail", detail);
-	journal_append(&keeper->journals[JOURNAL_ACTIONS], record);
+void keeper_log_provoked(struct keeper *keeper, const char *event, const char *detail)
+{
+	journal_append(&keeper->journals[JOURNAL_NETWORK], journal_lifecycle(event, detail));
+}
+
+static void on_idle(int fd, short what, void *unused)
+{
+	process_trim();
+}
+
+void keeper_trim_soon(struct keeper *keeper)
+{
+	if (LIST_EMPTY(&keeper->clients))
+		event_after(keeper->loop, &keeper->idle, IDLE_BEFORE_TRIM_MS, on_idle, NULL);
 }
 
 void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note, bool more)

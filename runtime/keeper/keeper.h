@@ -8,8 +8,13 @@
 
 #include "runtime/base/channel.h"
 #include "runtime/base/text.h"
+#include "runtime/isolate/cgroup.h"
 #include "runtime/isolate/namespaces.h"
 #include "runtime/keeper/acceptor.h"
+#include "runtime/keeper/disk.h"
+#include "runtime/keeper/limits.h"
+#include "runtime/keeper/pause.h"
+#include "runtime/keeper/tally.h"
 #include "runtime/store/journal.h"
 #include "runtime/store/note.h"
 #include "runtime/store/sandbox.h"
@@ -20,6 +25,7 @@ struct keeper {
 	struct sandbox sandbox;
 	int lock; /* LOCK_ALIVE, held until the process ends */
 	json_t *record;
+	json_t *image;         /* its record, or NULL */
 	struct policy *policy; /* as it was at the start */
 	struct policy *rules;  /* as it is now: the network follows this one */
 	char *authority;       /* the CA's folder */
@@ -41,9 +47,17 @@ struct keeper {
 	uint32_t last_command;
 	struct event *idle;
 
+	struct cgroup cgroup;
+	struct pause pause;
+	struct watch watch;
+	struct disk disk;
+	struct tally tally;
+	struct seals *seals;
+
 	struct door *door;
 	struct lobby *lobby;
-	bool brokers;                /* else clients come through proxy variables */
+	bool brokers; /* else clients come through proxy variables */
+	struct event *broker;
 	struct error broker_trouble; /* why this host would not let it */
 	struct stand_ins *stand_ins;
 	struct egress_link *egress;
@@ -52,13 +66,19 @@ struct keeper {
 	LIST_HEAD(, forward) forwards;
 
 	const char *ending; /* why the loop was told to end */
-	bool abandoned;     /* its owner has gone: nobody else will remove it */
+	bool abandoned;     /* it is to be deleted, and nobody else will do that */
 };
 
 /* Ends the sandbox once the current callback returns. */
 void keeper_stop(struct keeper *keeper, const char *why);
 
 void keeper_log(struct keeper *keeper, const char *event, const char *detail);
+
+/* For what the workload can cause at will. It goes with the network's records. */
+void keeper_log_provoked(struct keeper *keeper, const char *event, const char *detail);
+
+/* Gives memory back, unless there is more to do soon. */
+void keeper_trim_soon(struct keeper *keeper);
 
 /*
  * Writes down a decision of the network door, and holds a denial against `command`. With `more`,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/isolate/grants.h"
+#include "runtime/isolate/own_files.h"
 #include "runtime/keeper/keeper.h"
 
 /* Call first of all: init is a copy of this process. */

@@ -14,6 +14,7 @@
 #include "runtime/keeper/control.h"
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/launch.h"
+#include "runtime/keeper/seals.h"
 
 enum { FOLDER_CHECK_MS = 30 * 1000 };
 
@@ -27,6 +28,16 @@ static _Noreturn void refuse_to_start(const char *why)
 	_exit(1);
 }
 
+/* The kernel lets init be reaped only after every other process of its namespace. */
+static void end_init(struct keeper *keeper)
+{
+	if (keeper->init_pid > 0) {
+		process_signal(keeper->init_pidfd, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(keeper->init_pid, NULL, 0));
+	}
+	cgroup_remove(&keeper->cgroup);
+}
+
 static int start(struct keeper *keeper, char **argv, struct error *err)
 {
 	auto_message struct message request = { 0 };
@@ -34,8 +45,10 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 
 	int forked = launch_fork(keeper, argv, err);
 	int got = message_receive(HELPER_SOCKET, &request);
-	if (got == 0) /* the client found that it had nothing to start */
+	if (got == 0) { /* the client found that it had nothing to start */
+		end_init(keeper);
 		_exit(0);
+	}
 	if (got < 0 || request.type != MSG_START)
 		refuse_to_start(
 			"cordon-keeper is of another version than cordon; install Cordon again");
@@ -67,9 +80,11 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	keeper->rules = keeper->policy;
 
 	keeper->started = clock_stamp(0);
-	if (launch_plan(keeper, &host, err) < 0 ||
-	    sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0)
+	if (sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0 ||
+	    launch_plan(keeper, &host, err) < 0)
 		return -1;
+	tally_open(keeper);
+	disk_open(keeper);
 	return control_listen(keeper, fcntl(HELPER_SOCKET, F_DUPFD_CLOEXEC, 0), err);
 }
 
@@ -118,17 +133,14 @@ static void report_failure(struct keeper *keeper)
 		keeper->abandoned = keeper->sandbox.throwaway;
 }
 
-/* The kernel lets init be reaped only after every other process of its namespace. */
 static void end_sandbox(struct keeper *keeper)
 {
 	struct error ignored; /* the next sweep tries again */
 
-	if (keeper->init_pid > 0)
-		process_signal(keeper->init_pidfd, SIGKILL);
 	unlink("control");
 	egress_link_close(keeper);
-	if (keeper->init_pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(keeper->init_pid, NULL, 0));
+	end_init(keeper);
+	seals_close(keeper);
 	if (keeper->abandoned && folder_exists(keeper)) {
 		auto_store struct store store = {
 			xstrdup("the state folder"),
@@ -149,6 +161,7 @@ int main(int argc, char **argv)
 	if (start(&keeper, argv, &keeper.failure) == 0)
 		serve(&keeper);
 	if (keeper.ready) {
+		tally_refresh(&keeper);
 		command_end_all(&keeper);
 		keeper_log(&keeper, "stopped", keeper.ending);
 	} else {

@@ -34,6 +34,14 @@ json_t *journal_policy_change(const char *change)
 	return record;
 }
 
+json_t *journal_lifecycle(const char *event, const char *detail)
+{
+	json_t *record = journal_record("lifecycle", event);
+
+	json_put_text(record, "detail", detail);
+	return record;
+}
+
 static int open_current(struct journal *journal)
 {
 	char last = '\n';

@@ -27,6 +27,7 @@ struct journal {
 json_t *journal_record(const char *kind, const char *event) never_null;
 
 json_t *journal_policy_change(const char *change) never_null;
+json_t *journal_lifecycle(const char *event, const char *detail) never_null;
 
 /* Both take the record. A disk too full for it loses the record and nothing else. */
 void journal_append(struct journal *journal, json_t *record);

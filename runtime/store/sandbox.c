@@ -13,6 +13,9 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/remove.h"
 #include "runtime/store/journal.h"
+#include "runtime/store/usage.h"
+
+const char *const sandbox_parts[] = { "workspace", "home", "layer", NULL };
 
 void sandbox_close(struct sandbox *sandbox)
 {
@@ -81,7 +84,8 @@ static int write_json(int folder, const char *name, const json_t *value, bool du
 
 static int fill(int folder, const struct sandbox_spec *spec)
 {
-	static const char *const writable[] = { "workspace", "home" };
+	static const char *const writable[] = { "workspace", "home", "layer", "layer/upper",
+						"layer/work" };
 	json_auto_t *record = must(json_object());
 
 	json_put_text(record, "name", spec->name);
@@ -89,7 +93,9 @@ static int fill(int folder, const struct sandbox_spec *spec)
 	json_put_text(record, "agent", spec->agent);
 	json_put_text(record, "created", clock_stamp(0).text);
 	json_object_set_new(record, "variables", json_from_strings(&spec->variables));
-	for (size_t i = 0; i < COUNT(writable); i++) {
+	json_put_text(record, "image", spec->image);
+	json_put_text(record, "project", spec->project);
+	for (size_t i = 0; i < (spec->image ? COUNT(writable) : 2); i++) {
 		if (mkdirat(folder, writable[i], 0755) < 0)
 			return -1;
 		if (spec->owner != geteuid() &&
@@ -120,6 +126,20 @@ static int publish(const struct store *store, const char *draft, struct sandbox 
 	return flock(sandbox->folder, LOCK_UN);
 }
 
+static int complete(const struct store *store, const char *draft, const struct sandbox_spec *spec,
+		    struct sandbox *sandbox, struct error *err)
+{
+	bool filled = fill(sandbox->folder, spec) == 0;
+
+	if (filled && spec->furnish && spec->furnish(spec->context, sandbox->folder, err) < 0)
+		return -1;
+	if (filled && (spec->throwaway || publish(store, draft, sandbox) == 0))
+		return 0;
+	if (errno == EEXIST || errno == ENOTEMPTY)
+		return name_taken(spec->name, err);
+	return fail(err, errno, "cannot make the sandbox '%s' in '%s'", spec->name, store->path);
+}
+
 int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 		 struct sandbox *sandbox, struct error *err)
 {
@@ -134,20 +154,16 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 	sandbox->throwaway = spec->throwaway;
 	if (store_make_scratch(store, draft, &sandbox->folder, err) < 0)
 		return err->code == EEXIST ? name_taken(spec->name, err) : -1;
-	if (fill(sandbox->folder, spec) == 0 &&
-	    (spec->throwaway || publish(store, draft, sandbox) == 0))
+	if (complete(store, draft, spec, sandbox, err) == 0)
 		return 0;
-
-	int cause = errno;
 	remove_tree(store->scratch, draft, &ignored);
 	sandbox_close(sandbox);
-	if (cause == EEXIST || cause == ENOTEMPTY)
-		return name_taken(spec->name, err);
-	return fail(err, cause, "cannot make the sandbox '%s' in '%s'", spec->name, store->path);
+	return -1;
 }
 
 int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err)
 {
+	usage_keep(store, sandbox);
 	if (sandbox->throwaway)
 		return remove_tree(store->scratch, sandbox->name, err);
 
@@ -277,12 +293,30 @@ int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret
 	return 0;
 }
 
-bool sandbox_is_running(const struct sandbox *sandbox)
+static bool is_held(const struct sandbox *sandbox, enum sandbox_lock lock)
 {
 	auto_fd int file = openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC);
-	struct flock region = lock_region(LOCK_ALIVE);
+	struct flock region = lock_region(lock);
 
 	return file >= 0 && fcntl(file, F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK;
+}
+
+bool sandbox_is_running(const struct sandbox *sandbox)
+{
+	return is_held(sandbox, LOCK_ALIVE);
+}
+
+bool sandbox_is_paused(const struct sandbox *sandbox)
+{
+	return is_held(sandbox, LOCK_PAUSED);
+}
+
+void sandbox_show_paused(int alive, bool paused)
+{
+	struct flock region = lock_region(LOCK_PAUSED);
+
+	region.l_type = paused ? F_WRLCK : F_UNLCK;
+	fcntl(alive, F_OFD_SETLK, &region);
 }
 
 struct sockaddr_un sandbox_control_address(const struct sandbox *sandbox)

@@ -1,10 +1,14 @@
 /*
  * A sandbox's folder in the store.
  *
- *   sandbox.json   its name, profile, agent, time of creation and variables
+ *   sandbox.json   its name, profile, agent, time of creation, variables, image and project
  *   policy.json    its flattened policy, with "revision", "time" and "change" from the second on
  *   policy.N.json  the revisions before it
  *   workspace/ home/
+ *   layer/         with an image, what it has changed of that: overlayfs's upper/ and work/
+ *   project/       with a project, see project/baseline.h
+ *   snapshots/ restoring/  see client/snapshots.h
+ *   jobs/, meter   see spool.h and usage.h
  *   authority/     its CA: key.pem, and public/, which the sandbox sees as /etc/ssl/certs
  *   *.jsonl        its journal
  *   lock, control  see enum sandbox_lock, and the keeper's socket
@@ -31,6 +35,9 @@ struct sandbox {
 
 void sandbox_close(struct sandbox *sandbox);
 
+/* The folders that the workload can write. Ends in NULL. */
+extern const char *const sandbox_parts[];
+
 struct sandbox_spec {
 	const char *name, *profile, *agent;
 	struct strings variables;
@@ -38,6 +45,12 @@ struct sandbox_spec {
 	uid_t owner; /* of the workspace and the home */
 	gid_t group;
 	bool throwaway;
+	const char *image;   /* its id; may be NULL */
+	const char *project; /* the real path of a host folder; may be NULL */
+
+	/* Puts files into the folder before anyone else can see it. May be NULL. */
+	int (*furnish)(void *context, int folder, struct error *err);
+	void *context;
 };
 
 int sandbox_check_name(const char *name, struct error *err);
@@ -76,13 +89,19 @@ int sandbox_set_profile(const struct sandbox *sandbox, const char *profile, stru
 
 enum sandbox_lock {
 	LOCK_ALIVE,  /* held by the keeper: this, and no pid file, is what "running" means */
-	LOCK_CHANGE, /* held to start, stop or delete the sandbox, or to change its policy */
+	LOCK_CHANGE, /* held to start, stop or delete it, change its policy, or copy or compare its
+			files */
+	LOCK_PAUSED, /* held by the keeper while it is, so that a list need ask none */
 };
 
 /* Waits for the lock. Closing the descriptor releases it. */
 int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret_held,
 		 struct error *err);
 bool sandbox_is_running(const struct sandbox *sandbox);
+bool sandbox_is_paused(const struct sandbox *sandbox);
+
+/* For the keeper, whose `alive` is the descriptor that holds LOCK_ALIVE. */
+void sandbox_show_paused(int alive, bool paused);
 
 /* An address for the control socket that is short enough however long the folder's path is. */
 struct sockaddr_un sandbox_control_address(const struct sandbox *sandbox);

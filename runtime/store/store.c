@@ -143,3 +143,20 @@ char *store_random_name(const char *prefix)
 {
 	return xformat("%s%08x", prefix, (uint32_t)random_number());
 }
+
+int scratch_open(const struct store *store, struct scratch *scratch, struct error *err)
+{
+	*scratch = (struct scratch){ store, store_random_name(".files-"), -1 };
+	store_sweep(store);
+	return store_make_scratch(store, scratch->name, &scratch->folder, err);
+}
+
+void scratch_close(struct scratch *scratch)
+{
+	struct error ignored; /* the next sweep tries again */
+
+	if (scratch->folder >= 0)
+		remove_tree(scratch->store->scratch, scratch->name, &ignored);
+	close_fd(&scratch->folder);
+	free(scratch->name);
+}

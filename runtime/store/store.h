@@ -8,6 +8,7 @@
  *   authority/         the CA of throwaway sandboxes that may reach nothing
  *   images/            see image.h
  *   providers/         see provider.h
+ *   usage.jsonl        see usage.h
  */
 #pragma once
 
@@ -42,3 +43,19 @@ void store_sweep(const struct store *store);
 
 /* `prefix` and eight random hexadecimal digits. */
 char *store_random_name(const char *prefix) never_null;
+
+/* A folder in scratch/, which goes when it is closed unless it has been moved out. */
+struct scratch {
+	const struct store *store;
+	char *name;
+	int folder;
+};
+
+#define SCRATCH_CLOSED       \
+	{                    \
+		.folder = -1 \
+	}
+
+int scratch_open(const struct store *store, struct scratch *scratch, struct error *err);
+void scratch_close(struct scratch *scratch);
+#define auto_scratch cleanup_with(scratch_close)

@@ -10,7 +10,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 
 from door import bulk, connections, memory, requests, scan
 from harness import Cordon
-from measure import medians, memory_kib, report
+from lasting import copies, diff, image, resume
+from measure import make_tree, medians, memory_kib, report
 
 LINKS = " ".join(f"--symlink {os.readlink(path)} {path}" if os.path.islink(path) else f"--ro-bind {path} {path}"
                  for path in ("/bin", "/lib", "/lib64") if os.path.exists(path))
@@ -48,10 +49,7 @@ def peak_kib(cordon, *words):
 
 def copy(cordon):
     box = cordon.create()
-    for folder in range(500):
-        (cordon.home / f"tree/{folder}").mkdir(parents=True)
-        for name in range(100):
-            (cordon.home / f"tree/{folder}/{name}").write_bytes(bytes(1024))
+    make_tree(cordon.home / "tree", 500)
     # Each run has a new target: ext4 is slow to reuse inodes that were freed a moment ago.
     peak = [peak_kib(cordon, "copy", source, "box:") for source in ("tree/0", "tree")]
     commands = ["cp -a tree cp-$$", "cordon copy tree box:in-$$", "cordon copy box:tree out-$$"]
@@ -62,7 +60,7 @@ def copy(cordon):
     report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
 
 
-BENCHMARKS = [start, idle, stream, copy, requests, bulk, connections, scan, memory]
+BENCHMARKS = [start, idle, resume, image, stream, requests, bulk, connections, scan, memory, diff, copy, copies]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

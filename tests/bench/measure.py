@@ -28,3 +28,12 @@ def report(what, figures, value, unit, at_most=None, at_least=None):
 def memory_kib(pid, field, file="status"):
     with open(f"/proc/{pid}/{file}") as text:
         return int(text.read().split(field + ":")[1].split()[0])
+
+
+def make_tree(top, folders):
+    """So many folders of 100 files of 1 KiB."""
+    for folder in range(folders):
+        (top / str(folder)).mkdir(parents=True)
+        for name in range(100):
+            (top / f"{folder}/{name}").write_bytes(f"{folder}/{name}".encode().ljust(1024))
+    return top

@@ -41,6 +41,27 @@ def box(cordon):
     return cordon.create()
 
 
+@pytest.fixture
+def small_disk(cordon):
+    """For root: mounts a filesystem of 8 MiB, and returns a function that fills it but for so many bytes."""
+    mounted = []
+
+    def mount(path):
+        path.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8M,mode=755", "none", path], check=True)
+        mounted.append(path)
+
+        def leave(room):
+            (path / "filler").unlink(missing_ok=True)
+            (path / "filler").write_bytes(bytes(max(0, shutil.disk_usage(path).free - room)))
+        return leave
+
+    yield mount
+    cordon("delete", "--all")
+    for path in mounted:
+        subprocess.run(["umount", "--lazy", path], check=True)
+
+
 @pytest.fixture(scope="session")
 def authority():
     return Authority(Path(tempfile.mkdtemp(prefix="ca-")))

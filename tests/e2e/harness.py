@@ -47,6 +47,21 @@ def helpers(name=""):
             if Path(argv[0]).name.startswith("cordon-" + name)]
 
 
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
+def tree_of(top, skipping=()):
+    """A tree as {path: what is there}, for comparing."""
+    found = {}
+    for path in Path(top).rglob("*"):
+        name = str(path.relative_to(top))
+        if name.split("/")[0] not in skipping:
+            found[name] = (f"-> {os.readlink(path)}" if path.is_symlink() else "folder" if path.is_dir() else
+                           (path.read_bytes(), oct(path.stat().st_mode & 0o7777)))
+    return found
+
+
 def fetch(box, *arguments):
     """The status and the JSON that curl gets."""
     body, status = box("curl", "-sS", "-w", "\n%{http_code}", *arguments).stdout.rsplit("\n", 1)
@@ -89,8 +104,22 @@ class Cordon:
         return subprocess.run(["bash", "-c", script], env=self.env, cwd=self.home, text=True,
                               stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
 
+    def killed_at_each_step(self, *words, calls="renameat,renameat2,unlinkat,mkdirat,linkat,symlinkat"):
+        """Runs cordon again and again, killed before its first, second... call of each kind. Yields after
+        each run, whether or not it got so far."""
+        for call in calls.split(","):
+            for step in range(1, 1000):
+                inject = ["-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={step}"]
+                ended = subprocess.run(["strace", "-o", "/dev/null", *inject, "cordon", *map(str, words)], cwd=self.home,
+                                       env={**self.env, "ASAN_OPTIONS": "detect_leaks=0"}, capture_output=True)
+                assert ended.returncode in (0, -9), ended.stderr
+                yield
+                if ended.returncode == 0:
+                    break
+
     def json(self, *words, **options):
-        return json.loads(self(*words, "--json", **options).stdout)
+        end = words.index("--") if "--" in words else len(words)
+        return json.loads(self(*words[:end], "--json", *words[end:], **options).stdout)
 
     def file(self, name, text, mode=0o644):
         path = self.home / name
@@ -133,6 +162,12 @@ class Box:
     def logs(self, *options, **wanted):
         lines = self.cordon("logs", self.name, "--json", *options).stdout.splitlines()
         return [record for record in map(json.loads, lines) if wanted.items() <= record.items()]
+
+    def status(self):
+        return self.cordon.json("get", self.name)["status"]
+
+    def detach(self, script, *options):
+        return self.cordon("exec", self.name, "--detach", *options, "--", "sh", "-c", script).stdout.strip()
 
     def keeper(self):
         return self.cordon.json("get", self.name)["keeper_pid"]

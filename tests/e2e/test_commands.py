@@ -51,7 +51,7 @@ def test_usage_error_exits_2_and_says_what_was_meant(cordon, words, said):
 
 
 def test_policy_check_reports_every_error_with_its_place(cordon):
-    cordon.file("bad.ini", "[egress a]\nhost = a.test\nalow = GET /\nport = 99999\n[limits]\ndisk = 1G\n[filesytem]\n")
+    cordon.file("bad.ini", "[egress a]\nhost = a.test\nalow = GET /\nport = 99999\n[limits]\ndisk = 1X\n[filesytem]\n")
     errors = cordon("policy", "check", "bad.ini", code=1).stderr.splitlines()
     assert errors[0] == "bad.ini:3: unknown key 'alow' in [egress a]; did you mean 'allow'?"
     assert [line.split(": ")[0] for line in errors] == ["bad.ini:3", "bad.ini:4", "bad.ini:6", "bad.ini:7", "cordon"]

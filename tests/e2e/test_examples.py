@@ -7,6 +7,7 @@ import pytest
     ("demo", ["uid=1000(sandbox)", "No such file", "Hello from the server.", '"policy_denied"', "deny POST"], "keeps this"),
     ("scan", ["/tcp open", "/tcp filtered", "deny other.test"], "deny site.test"),
     ("install-package", ["Hello from the package.", "does not allow PUT /greet"], "npm error"),
+    ("review-project", ["+Hello", "held      .envrc", "The host now has: greeting, which says Hello"], "deleted"),
     ("api-call", ["cordon-secret-SITE_TOKEN-placeholder", "Welcome. You sent: Bearer **************"], "the-real-token"),
 ])
 def test_example(cordon, name, shown, absent):

@@ -8,20 +8,15 @@
 #include <string.h>
 
 #include "runtime/isolate/filters/filters.h"
+#include "runtime/isolate/seccomp.h"
 
 static const struct definition {
 	const char *name;
 	uint32_t otherwise;
-	const struct filter_rule *tables[3];
+	const struct filter_rule *tables[4];
 } definitions[] = {
-	{ "FILTER_SANDBOX", REFUSE(ENOSYS), { sandbox_rules, no_tracing_rules, broker_rules } },
-	{ "FILTER_TRACING", REFUSE(ENOSYS), { sandbox_rules, tracing_rules, broker_rules } },
-	{ "FILTER_UNBROKERED",
-	  REFUSE(ENOSYS),
-	  { sandbox_rules, no_tracing_rules, no_broker_rules } },
-	{ "FILTER_TRACING_UNBROKERED",
-	  REFUSE(ENOSYS),
-	  { sandbox_rules, tracing_rules, no_broker_rules } },
+	{ "FILTER_ROOT", ALLOW, { root_rules } },
+	{ "FILTER_PINNED", ALLOW, { pinned_rules } },
 	{ "FILTER_COMMAND", ALLOW, { command_rules } },
 	{ "FILTER_EGRESS", REFUSE(ENOSYS), { egress_rules } },
 	{ "FILTER_IMAGE", REFUSE(ENOSYS), { image_rules } },
@@ -66,7 +61,7 @@ static void print_filter(const struct definition *definition, uint32_t architect
 	check(seccomp_arch_add(filter, architecture), "the architecture");
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "to kill");
 	check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a binary tree");
-	for (size_t i = 0; i < 3; i++)
+	for (size_t i = 0; i < 4; i++)
 		for (const struct filter_rule *rule = definition->tables[i]; rule && rule->calls;
 		     rule++)
 			add_rule(filter, architecture, rule);
@@ -84,6 +79,16 @@ static void print_filter(const struct definition *definition, uint32_t architect
 static void print_architecture(const char *condition, uint32_t architecture)
 {
 	printf("%s\n", condition);
+	for (int bits = 0; bits < FILTER_VARIANTS; bits++)
+		print_filter(
+			&(struct definition){
+				(char[]){ (char)('0' + bits), 0 },
+				REFUSE(ENOSYS),
+				{ sandbox_rules,
+				  bits & FILTER_TRACING ? tracing_rules : no_tracing_rules,
+				  bits & FILTER_UNBROKERED ? no_broker_rules : broker_rules,
+				  bits & FILTER_SET_ID ? set_id_rules : no_set_id_rules } },
+			architecture);
 	for (const struct definition *definition = definitions; definition->name; definition++)
 		print_filter(definition, architecture);
 }

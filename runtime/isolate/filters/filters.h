@@ -28,3 +28,4 @@ struct filter_rule {
 extern const struct filter_rule sandbox_rules[], tracing_rules[], no_tracing_rules[];
 extern const struct filter_rule broker_rules[], no_broker_rules[], command_rules[], egress_rules[];
 extern const struct filter_rule image_rules[];
+extern const struct filter_rule set_id_rules[], no_set_id_rules[], root_rules[], pinned_rules[];

@@ -73,10 +73,6 @@ const struct filter_rule sandbox_rules[] = {
 	  "symlink symlinkat readlink readlinkat unlink unlinkat umask chown fchown lchown fchownat "
 	  "utime utimes utimensat futimesat getxattr lgetxattr fgetxattr listxattr llistxattr "
 	  "flistxattr setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", ALLOW },
-	OPENING("open", 1),
-	OPENING("openat", 2),
-	WITHOUT_SET_ID("chmod fchmod creat mknod", 1),
-	WITHOUT_SET_ID("fchmodat mknodat", 2),
 
 	/* Waiting, and time */
 	{ "poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
@@ -133,6 +129,18 @@ const struct filter_rule sandbox_rules[] = {
 	{ 0 },
 };
 
+const struct filter_rule no_set_id_rules[] = {
+	OPENING("open", 1),
+	OPENING("openat", 2),
+	WITHOUT_SET_ID("chmod fchmod creat mknod", 1),
+	WITHOUT_SET_ID("fchmodat mknodat", 2),
+	{ 0 },
+};
+const struct filter_rule set_id_rules[] = {
+	{ "open openat chmod fchmod creat mknod fchmodat mknodat", ALLOW },
+	{ 0 },
+};
+
 const struct filter_rule broker_rules[] = { { "connect", SCMP_ACT_NOTIFY }, { 0 } };
 const struct filter_rule no_broker_rules[] = { { "connect", ALLOW }, { 0 } };
 
@@ -154,4 +162,13 @@ const struct filter_rule command_rules[] = {
 	{ "prlimit64", REFUSE(EPERM), { INT_IS(1, RLIMIT_LOCKS), { 2, SCMP_CMP_NE, 0 } } },
 	{ 0 },
 };
+
+/* Failing with 0 is succeeding without doing anything. */
+const struct filter_rule root_rules[] = {
+	{ "chown fchown lchown fchownat setuid setreuid setresuid setgid setregid setresgid "
+	  "setgroups", REFUSE(0) },
+	{ 0 },
+};
+
+const struct filter_rule pinned_rules[] = { { "sched_setaffinity", REFUSE(EPERM) }, { 0 } };
 /* clang-format on */

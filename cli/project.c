@@ -1,0 +1,185 @@
+/* diff, apply and fetch. */
+#include <errno.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/client/projects.h"
+#include "runtime/client/pump.h"
+
+static int take_paths(struct arguments *arguments, struct session *session, struct strings *paths,
+		      struct error *err)
+{
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+	for (const char *word; (word = arguments_take(arguments));)
+		strings_add(paths, word);
+	return session_find(session, name, err);
+}
+
+/* Returns how many there were. */
+static size_t print_changes(const json_t *report, const char *list, const char *label,
+			    const char *before_reason)
+{
+	const json_t *items = json_object_get(report, list), *item;
+	size_t index;
+
+	json_array_foreach(items, index, item) {
+		const char *reason = json_text(item, "reason");
+
+		output_line("%-9s %s%s%s%s", label ? label : json_text(item, "change"),
+			    json_text(item, "path"), *reason ? before_reason : "", reason,
+			    *reason ? ")" : "");
+	}
+	return json_array_size(items);
+}
+
+static void mention_ignored(const json_t *report)
+{
+	if (json_number(report, "ignored") > 0)
+		output_message("left out %u new that git ignores; --ignored includes them",
+			       (unsigned)json_number(report, "ignored"));
+}
+
+static void mention_patch(const json_t *report)
+{
+	const json_t *item;
+	size_t index;
+
+	json_array_foreach(json_object_get(report, "not_in_patch"), index, item)
+		output_message("a patch cannot hold '%s'", json_text(item, "path"));
+	json_array_foreach(json_object_get(report, "changes"), index, item)
+		if (*json_text(item, "reason"))
+			output_message("look closely at '%s': %s", json_text(item, "path"),
+				       json_text(item, "reason"));
+}
+
+static int diff(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_strings struct strings paths = { 0 };
+	struct choosing choosing = { &paths, option_value(arguments, OPTION_IGNORED) };
+	bool patches = option_value(arguments, OPTION_PATCH);
+	cleanup_with(printer_finish) struct printer printer = { stdout };
+	auto_buffer struct buffer patch = { 0 };
+	struct patch_reader kept = { capture_whole, &patch }, printed = { printer_take, &printer };
+	json_auto_t *report = NULL;
+	int result = take_paths(arguments, session, &paths, err);
+
+	if (result < 0)
+		return result;
+	if (projects_diff(session, &choosing,
+			  !patches        ? NULL :
+			  arguments->json ? &kept :
+					    &printed,
+			  &report, err) < 0)
+		return err->code == EFBIG ?
+			       fail_advising(err, "--json holds 16 MiB; go without it") :
+			       FAILED;
+	if (arguments->json) {
+		if (patches)
+			output_put_bytes(report, "patch", buffer_span(&patch));
+		output_json(take_pointer(&report));
+		return 0;
+	}
+	if (patches)
+		mention_patch(report);
+	else
+		print_changes(report, "changes", NULL, "  (held back: ");
+	mention_ignored(report);
+	if (json_is_true(json_object_get(report, "interrupted")))
+		output_message(
+			"an apply was interrupted; run it again, or 'cordon apply %s --undo'",
+			session->sandbox.name);
+	return 0;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.usage = "NAME [PATH...] [--patch]",
+	.summary = "List what a sandbox has changed of its project",
+	.details = "Changes count from 'create --project', or from the last apply. It does not "
+		   "resume the\n"
+		   "sandbox, so pause that first to be sure that what you apply is what you have "
+		   "read.",
+	.examples = "cordon diff work\ncordon diff work src --patch | less",
+	.options = TAKES(NAME) | TAKES(PATCH) | TAKES(IGNORED),
+	.run = diff,
+};
+
+static int apply(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_strings struct strings paths = { 0 };
+	struct choosing choosing = { &paths, option_value(arguments, OPTION_IGNORED) };
+	bool undoes = option_value(arguments, OPTION_UNDO);
+	json_auto_t *report = NULL;
+	int result = take_paths(arguments, session, &paths, err);
+
+	if (result < 0)
+		return result;
+	if (undoes && (paths.count > 0 || choosing.with_ignored))
+		return misuse(err, "--undo takes back a whole apply; give it no paths");
+	if (projects_apply(session, undoes ? NULL : &choosing,
+			   option_value(arguments, OPTION_FORCE), &report, err) < 0)
+		return FAILED;
+	result = json_array_size(json_object_get(report, "refused")) > 0;
+	if (arguments->json) {
+		output_json(take_pointer(&report));
+		return result;
+	}
+
+	size_t applied = print_changes(report, "applied", NULL, ""),
+	       held = print_changes(report, "held", "held", "  (");
+	if (print_changes(report, "refused", "refused", "  (") > 0)
+		output_message("what was refused is as it was; mend the cause and try again%s",
+			       option_value(arguments, OPTION_FORCE) ?
+				       "" :
+				       ", or replace the host's changes with --force");
+	else if (applied + held == 0)
+		output_message("there is nothing to apply");
+	if (held > 0)
+		output_message("read what is held back with 'cordon diff %s --patch', and name its "
+			       "path to apply it",
+			       session->sandbox.name);
+	mention_ignored(report);
+	return result;
+}
+
+const struct command apply_command = {
+	.name = "apply",
+	.usage = "NAME ([PATH...] | --undo)",
+	.summary = "Write a sandbox's changes back to its project on the host",
+	.details = "A file that has changed on the host too is refused, and the exit code is then "
+		   "1. One that\n"
+		   "the host would run by itself, such as a git hook, is held back unless you name "
+		   "it.",
+	.examples = "cordon apply work\ncordon apply work src README.md\ncordon apply work --undo",
+	.options = TAKES(NAME) | TAKES(IGNORED) | TAKES(FORCE) | TAKES(UNDO),
+	.run = apply,
+};
+
+static int fetch(struct arguments *arguments, struct session *session, struct error *err)
+{
+	cleanup_with(printer_finish) struct printer printer = { stderr };
+	int result = command_find_sandbox(arguments, session, err);
+
+	if (result < 0)
+		return result;
+	if (projects_fetch(session, &(struct patch_reader){ printer_take, &printer }, err) < 0)
+		return FAILED;
+	if (arguments->json)
+		output_json_member("fetched", json_sprintf("cordon/%s", session->sandbox.name));
+	return 0;
+}
+
+const struct command fetch_command = {
+	.name = "fetch",
+	.usage = "NAME",
+	.summary = "Fetch the commits made in a sandbox into its project's repository",
+	.details = "Its HEAD becomes cordon/NAME, and each branch cordon/NAME/BRANCH. No file or "
+		   "branch of\nyours changes.",
+	.examples = "cordon fetch work && git log -p ..cordon/work",
+	.options = TAKES(NAME),
+	.run = fetch,
+};

@@ -1,0 +1,154 @@
+/* snapshot, restore and fork. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "cli/transfer.h"
+#include "runtime/base/text.h"
+#include "runtime/client/link.h"
+#include "runtime/client/snapshots.h"
+
+/* NAME and one more word, which is `wanted` unless that is NULL. */
+static int take_two(struct arguments *arguments, struct session *session, const char *wanted,
+		    const char **ret_word, struct error *err)
+{
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+	if (!(*ret_word = arguments_take(arguments)) && wanted)
+		return misuse(err, "give %s", wanted);
+	return command_check_end(arguments, err) < 0 ? MISUSED : session_open(session, name, err);
+}
+
+static int take(struct arguments *arguments, struct session *session, struct error *err)
+{
+	json_auto_t *snapshot = NULL;
+	const char *tag;
+	int result = take_two(arguments, session, NULL, &tag, err);
+
+	if (result < 0)
+		return result;
+
+	struct transfer transfer = transfer_begin_aside();
+	result = snapshots_take(session, tag, &transfer.progress, &snapshot, err);
+	transfer_wipe();
+	if (result == 0 && arguments->json)
+		output_json(take_pointer(&snapshot));
+	else if (result == 0)
+		output_line("%s", json_text(snapshot, "tag"));
+	return result;
+}
+
+const struct command snapshot_command = {
+	.name = "snapshot",
+	.usage = "NAME [TAG]",
+	.summary = "Keep a copy of a sandbox's files as they are now",
+	.details = "It holds /workspace, the home, and what was changed of an image: not /tmp, "
+		   "mounts or\n"
+		   "processes. The sandbox stands still meanwhile. Prints the tag. See also "
+		   "'snapshot list'\nand 'snapshot delete'.",
+	.examples = "cordon snapshot work before-upgrade",
+	.options = TAKES(NAME),
+	.run = take,
+};
+
+static int list(struct arguments *arguments, struct session *session, struct error *err)
+{
+	int result = command_find_sandbox(arguments, session, err);
+
+	if (result < 0)
+		return result;
+
+	json_auto_t *snapshots = snapshots_list(session);
+	output_rows("snapshots", snapshots, "tag created files bytes", arguments->json);
+	return 0;
+}
+
+const struct command snapshot_list_command = {
+	.name = "snapshot list",
+	.usage = "NAME [--json]",
+	.summary = "List a sandbox's snapshots",
+	.examples = "cordon snapshot list work",
+	.options = TAKES(NAME),
+	.run = list,
+};
+
+static int erase(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *tag;
+	int result = take_two(arguments, session, "the snapshot's tag", &tag, err);
+
+	if (result == 0)
+		result = snapshots_delete(session, tag, err);
+	if (result == 0 && arguments->json)
+		output_json(must(json_pack("{s:[s]}", "deleted", tag)));
+	return result;
+}
+
+const struct command snapshot_delete_command = {
+	.name = "snapshot delete",
+	.usage = "NAME TAG",
+	.summary = "Remove a snapshot",
+	.examples = "cordon snapshot delete work before-upgrade",
+	.options = TAKES(NAME),
+	.run = erase,
+};
+
+static int restore(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *tag;
+	int result = take_two(arguments, session, "the snapshot's tag", &tag, err);
+
+	if (result < 0)
+		return result;
+
+	struct transfer transfer = transfer_begin_aside();
+	result = snapshots_restore(session, tag, &transfer.progress, err);
+	transfer_wipe();
+	return result == 0 && arguments->json ? report_one(session, true, err) : result;
+}
+
+const struct command restore_command = {
+	.name = "restore",
+	.usage = "NAME TAG",
+	.summary = "Put a sandbox's files back as they were in a snapshot",
+	.details = "Its processes are ended, and its present files are gone. The snapshot stays.",
+	.examples = "cordon restore work before-upgrade",
+	.options = TAKES(NAME),
+	.run = restore,
+};
+
+static int fork_sandbox(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_session struct session fork = SESSION_CLOSED;
+	const char *name;
+	int result = take_two(arguments, session, NULL, &name, err);
+
+	if (result < 0)
+		return result;
+	if (name && sandbox_check_name(name, err) < 0)
+		return MISUSED;
+
+	struct transfer transfer = transfer_begin_aside();
+	result = snapshots_fork(session, name, &transfer.progress, &fork, err);
+	transfer_wipe();
+	if (result < 0)
+		return FAILED;
+	if (link_start(&fork, err) < 0)
+		return fail_within(err, "'%s' is made, but stopped", fork.sandbox.name);
+	if (arguments->json)
+		return report_one(&fork, true, err);
+	output_line("%s", fork.sandbox.name);
+	return 0;
+}
+
+const struct command fork_command = {
+	.name = "fork",
+	.usage = "NAME [NEW]",
+	.summary = "Make a new sandbox with the policy and files of another",
+	.details = "It shares the image, mounts and project of the first, and has none of its "
+		   "processes or\nsnapshots. Prints its name.",
+	.examples = "cordon fork work attempt-2",
+	.options = TAKES(NAME),
+	.run = fork_sandbox,
+};

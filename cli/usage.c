@@ -1,0 +1,36 @@
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/client/ledger.h"
+
+#define FIGURES "commands running_ms cpu_ms peak_memory_bytes disk_bytes bytes_in bytes_out"
+
+static int run(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *by = option_value(arguments, OPTION_BY);
+	struct ledger_query query = { NULL, option_value(arguments, OPTION_OF_AGENT),
+				      by && strcmp(by, "agent") == 0 };
+	json_auto_t *rows = NULL;
+
+	if (by && !query.by_agent && strcmp(by, "sandbox") != 0)
+		return misuse(err, "--by '%s' is not a way to add up; use sandbox or agent", by);
+	if (command_take_optional_name(arguments, &query.name, err) < 0)
+		return MISUSED;
+	if (ledger_read(session, &query, &rows, err) < 0)
+		return FAILED;
+	output_rows("usage", rows,
+		    query.by_agent ? "agent sandboxes " FIGURES : "name status agent " FIGURES,
+		    arguments->json);
+	return 0;
+}
+
+const struct command usage_command = {
+	.name = "usage",
+	.usage = "[NAME] [--by agent] [--agent LABEL]",
+	.summary = "Show what sandboxes have used, deleted ones too",
+	.details = "Running time leaves out pauses. Bytes are those through the network door.",
+	.examples = "cordon usage\ncordon usage --by agent --json",
+	.options = TAKES(NAME) | TAKES(BY) | TAKES(OF_AGENT),
+	.run = run,
+};

@@ -1,0 +1,38 @@
+/* Sandboxes that work on a copy of a host folder. Only projects_fetch starts or resumes one. */
+#pragma once
+
+#include "runtime/client/session.h"
+#include "runtime/project/patch.h"
+
+struct project_source {
+	char *path;
+	struct strings excluded;
+	struct stat state;
+	struct cloner cloner; /* the caller sets `progress` and `warn` */
+};
+
+/* Has `spec`, which has its policy, make a sandbox with a copy of `folder`. */
+int projects_prepare(struct session *session, const char *folder, struct project_source *source,
+		     struct sandbox_spec *spec, struct error *err);
+void project_source_free(struct project_source *source);
+
+struct patch_reader {
+	program_reader *take;
+	void *context;
+};
+
+/*
+ * *ret_report has "project", "ignored", "interrupted", and "changes" of { "path", "change" }, with
+ * a "reason" if it would be held back. With a reader that also gets the patch, and those that are
+ * not in it are under "not_in_patch".
+ */
+int projects_diff(struct session *session, const struct choosing *choosing,
+		  const struct patch_reader *reader, json_t **ret_report, struct error *err);
+
+/* *ret_report has "project", "ignored", and "applied", "held" and "refused". With NULL, undoes. */
+int projects_apply(struct session *session, const struct choosing *choosing, bool force,
+		   json_t **ret_report, struct error *err);
+
+/* Has the host's git fetch the workspace's branches as cordon/NAME/..., and passes on what it says.
+ */
+int projects_fetch(struct session *session, const struct patch_reader *reader, struct error *err);

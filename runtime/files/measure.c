@@ -1,0 +1,54 @@
+#include "runtime/files/measure.h"
+
+#include <errno.h>
+
+#include "runtime/files/walk.h"
+#include "runtime/isolate/owner.h"
+#include "runtime/store/sandbox.h"
+
+/* An empty file is not free: a filesystem also runs out of inodes. */
+static int add_entry(struct walk *walk, int parent, const char *name, const struct stat *status)
+{
+	uint64_t *bytes = walk->context,
+		 own = 512 * (uint64_t)(status->st_blocks ? status->st_blocks : 1);
+
+	*bytes += S_ISDIR(status->st_mode) || status->st_nlink == 0 ? own : own / status->st_nlink;
+	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
+}
+
+int measure_tree(int parent, const char *name, uint64_t *bytes, struct error *err)
+{
+	auto_walk struct walk walk = { add_entry, bytes, err };
+
+	return walk_enter(&walk, parent, name);
+}
+
+int measure_sandbox(int folder, uint64_t *bytes, struct error *err)
+{
+	for (const char *const *part = sandbox_parts; *part; part++)
+		if (measure_tree(folder, *part, bytes, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int measure_task(void *folder, struct message *answer, struct error *err)
+{
+	uint64_t bytes = 0;
+	int result = measure_sandbox(*(int *)folder, &bytes, err);
+
+	message_put_number(answer, bytes);
+	return result;
+}
+
+int measure_as_owner(int folder, uint64_t *ret_bytes, struct error *err)
+{
+	auto_message struct message answer = { 0 };
+
+	*ret_bytes = 0;
+	if (measure_sandbox(folder, ret_bytes, err) == 0)
+		return 0;
+	if (owner_run(measure_task, &folder, &answer, err) < 0)
+		return -1;
+	*ret_bytes = message_get_number(&answer, UINT64_MAX);
+	return 0;
+}

@@ -1,0 +1,53 @@
+#include "runtime/files/worktree.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+
+/* What follows `prefix` on the first line of a file, or NULL. */
+static char *read_pointer(const char *folder, const char *name, const char *prefix)
+{
+	auto_free char *path = path_clean(folder, name);
+	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	auto_buffer struct buffer file = { 0 };
+
+	if (fd_read_all(fd, PATH_MAX, &file) < 0 || !span_starts(buffer_span(&file), prefix))
+		return NULL;
+
+	struct span rest = span_after(buffer_span(&file), strlen(prefix));
+	return span_dup(span_first(rest, span_until(rest, "\r\n")));
+}
+
+static char *resolve(const char *folder, const char *path)
+{
+	auto_free char *whole = xformat("%s/%s", *path == '/' ? "" : folder, path);
+
+	return realpath(whole, NULL);
+}
+
+bool worktree_read(const char *folder, struct worktree *worktree)
+{
+	worktree->written = read_pointer(folder, ".git", "gitdir: ");
+	worktree->own = worktree->written ? resolve(folder, worktree->written) : NULL;
+	if (!worktree->own)
+		return false;
+
+	auto_free char *common = read_pointer(worktree->own, "commondir", "");
+	auto_free char *back = read_pointer(worktree->own, "gitdir", "");
+	auto_free char *named = back ? resolve(worktree->own, back) : NULL,
+		       *self = path_clean(folder, ".git");
+	worktree->common = resolve(worktree->own, common ? common : ".");
+	worktree->is_mutual =
+		named && strcmp(named, self) == 0 && !path_within(worktree->own, folder);
+	return worktree->common;
+}
+
+void worktree_free(struct worktree *worktree)
+{
+	free(worktree->written);
+	free(worktree->own);
+	free(worktree->common);
+}

@@ -1,0 +1,8 @@
+/* From a policy to the grants that carry it out, with those that keep its writable folders safe. */
+#pragma once
+
+#include "runtime/isolate/grants.h"
+#include "runtime/isolate/own_files.h"
+
+int grant_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
+	       struct error *err);

@@ -1,0 +1,133 @@
+#include "runtime/keeper/seals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+
+#include "runtime/isolate/mount.h"
+
+struct seals {
+	int changes, users, mounts;
+	struct strings paths; /* inside */
+	struct strings names; /* whose appearing is worth a look */
+
+	/* git takes its settings and hooks from wherever a file of this name says. These do not
+	 * exist. */
+	struct strings redirects;
+};
+
+static int add_seal(struct seals *seals, const struct grant *grant)
+{
+	auto_free char *folder = path_parent(grant->source), *name = path_leaf(grant->source);
+	auto_free char *redirect = path_clean(folder, "commondir"),
+		       *objects = path_clean(folder, "objects");
+
+	strings_add(&seals->paths, grant->path);
+	if (!strings_contain(&seals->names, name))
+		strings_add(&seals->names, name);
+	if (strcmp(name, "config") == 0 && access(objects, F_OK) == 0 && access(redirect, F_OK) < 0)
+		strings_add(&seals->redirects, redirect);
+	return inotify_add_watch(seals->changes, folder, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR);
+}
+
+static int open_namespace(const struct keeper *keeper, const char *kind)
+{
+	auto_free char *path = xformat("/proc/%d/ns/%s", keeper->init_pid, kind);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err)
+{
+	for (const struct grant *grant = grants->items; grant < grants->items + grants->count;
+	     grant++) {
+		if (grant->kind != GRANT_SEAL)
+			continue;
+		if (!keeper->seals) {
+			keeper->seals = xcalloc(1, sizeof(*keeper->seals));
+			keeper->seals->users = open_namespace(keeper, "user");
+			keeper->seals->mounts = open_namespace(keeper, "mnt");
+			keeper->seals->changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+			strings_add(&keeper->seals->names, "commondir");
+		}
+		if (keeper->seals->changes < 0 || add_seal(keeper->seals, grant) < 0) {
+			error_set(err, errno, "%s: cannot watch '%s'", grant->origin,
+				  grant->source);
+			return fail_advising(err, "raise the sysctl fs.inotify.max_user_instances "
+						  "or max_user_watches");
+		}
+	}
+	return 0;
+}
+
+static bool mount_again(const struct seals *seals)
+{
+	pid_t child = fork();
+	int status = 1;
+
+	if (child == 0) {
+		if (setns(seals->users, CLONE_NEWUSER) < 0 || setns(seals->mounts, CLONE_NEWNS) < 0)
+			_exit(1);
+		for (size_t i = 0; i < seals->paths.count; i++)
+			if (mount_in_place(AT_FDCWD, seals->paths.items[i], true) < 0)
+				_exit(1);
+		_exit(0);
+	}
+	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+}
+
+/* The workload may have closed the folder to keep the file there. */
+static bool remove_redirect(struct keeper *keeper, const char *path)
+{
+	auto_free char *folder = path_parent(path),
+		       *detail = xformat("removed '%s', which would have redirected git", path);
+	int removed = unlink(path);
+
+	if (removed < 0 && errno == EACCES && chmod(folder, 0700) == 0)
+		removed = unlink(path);
+	if (removed < 0)
+		return errno == ENOENT || errno == EISDIR;
+	keeper_log_provoked(keeper, "protected", detail);
+	return true;
+}
+
+static void on_change(int changes, short what, void *argument)
+{
+	struct keeper *keeper = argument;
+	const struct seals *seals = keeper->seals;
+	_Alignas(struct inotify_event) char events[16 * 1024];
+	ssize_t got = read(changes, events, sizeof(events));
+	bool matters = false, sound = true;
+
+	for (ssize_t at = 0; at < got;) {
+		const struct inotify_event *event = (const void *)(events + at);
+
+		matters |= (event->mask & IN_Q_OVERFLOW) ||
+			   (event->len > 0 && strings_contain(&seals->names, event->name));
+		at += (ssize_t)(sizeof(*event) + event->len);
+	}
+	for (size_t i = 0; matters && i < seals->redirects.count; i++)
+		sound &= remove_redirect(keeper, seals->redirects.items[i]);
+	if (matters && !(sound && mount_again(seals)))
+		keeper_stop(keeper, "a file in a shared folder could not be protected again");
+}
+
+void seals_watch(struct keeper *keeper)
+{
+	if (keeper->seals)
+		event_watch(keeper->loop, keeper->seals->changes, EV_READ, on_change, keeper);
+}
+
+void seals_close(struct keeper *keeper)
+{
+	for (size_t i = 0; keeper->seals && i < keeper->seals->redirects.count; i++)
+		remove_redirect(keeper, keeper->seals->redirects.items[i]);
+}

@@ -1,0 +1,18 @@
+/*
+ * Keeping the read-only files in a shared folder read-only. A mount over a file falls off when the
+ * host replaces the file, as git does with its settings at every change, so the keeper watches for
+ * that and mounts it again. For the moment in between, the file is writable.
+ */
+#pragma once
+
+#include "runtime/isolate/grants.h"
+#include "runtime/keeper/keeper.h"
+
+/* Call before init has its plan: after that its namespaces can no longer be opened. */
+int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err);
+
+/* The sandbox is ready. */
+void seals_watch(struct keeper *keeper);
+
+/* Its last process has gone. */
+void seals_close(struct keeper *keeper);

@@ -1,0 +1,36 @@
+/* What the workspace has changed of a project, and which of that a command is about. */
+#pragma once
+
+#include "runtime/project/project.h"
+
+struct change {
+	const char *path;
+	struct version before, after; /* the second is not packed */
+	size_t ignored_from; /* if git ignores this new file, the length of the path that its rule
+				matched */
+	const char *hazard;  /* why it is applied only when named, or NULL */
+	bool is_implied;     /* a folder that comes or goes with the changes in it */
+	bool is_listed, is_chosen; /* the second: and not held back */
+};
+
+/* In order of their paths, so a folder comes before what is in it. */
+struct changes {
+	struct change *items;
+	size_t count;
+	size_t ignored; /* files and whole folders that are not listed for that */
+	struct arena arena;
+};
+
+struct choosing {
+	const struct strings
+		*paths; /* none for all; from the project's top, or absolute on either side */
+	bool with_ignored;
+};
+
+int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
+		 struct error *err);
+void changes_free(struct changes *changes);
+#define auto_changes cleanup_with(changes_free)
+
+/* "added", "deleted" or "modified" */
+const char *change_name(const struct version *before, const struct version *after);

@@ -1,0 +1,18 @@
+/*
+ * A project's changes as a patch, written by the host's git. That is given the two versions of each
+ * file as plain data, in an empty repository with no settings, and never sees the workspace.
+ */
+#pragma once
+
+#include "runtime/base/program.h"
+#include "runtime/project/changes.h"
+
+enum { PATCH_FILE_MAX = 256 << 20 };
+
+/* git applies no patch to a repository's own folder, and knows no empty ones. */
+bool patch_can_hold(const struct change *change);
+
+/* `repository` is the path of an empty folder. The first fills it with the listed changes. */
+int patch_prepare(const struct project *project, const struct changes *changes,
+		  const char *repository, struct error *err);
+int patch_print(const char *repository, program_reader *take, void *context, struct error *err);

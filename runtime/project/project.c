@@ -1,0 +1,182 @@
+#include "runtime/project/project.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/files/walk.h"
+#include "runtime/files/worktree.h"
+
+struct importing {
+	struct baseline *baseline;
+	const char *prefix; /* of the paths that the cloner gives */
+};
+
+bool project_compares(const char *path)
+{
+	bool in_git = false;
+
+	for (struct span rest = span_of(path), name; span_next(&rest, "/", &name);
+	     in_git = span_is(name, ".git"))
+		if (span_is(name, PROJECT_DRAFT) ||
+		    (in_git && !span_is(name, "config") && !span_is(name, "hooks")))
+			return false;
+	return true;
+}
+
+static int remember(void *context, const char *copied, const struct stat *status, int parent,
+		    const char *name, int copy)
+{
+	const struct importing *importing = context;
+	auto_free char *path = xformat("%s%s", importing->prefix, copied);
+	struct version version = { status->st_mode, 0, NOT_PACKED,
+				   nanoseconds_of(status->st_mtim) };
+	struct stat made = { 0 };
+
+	if (!project_compares(path) || (S_ISDIR(version.mode) && strcmp(name, ".git") == 0))
+		return 0;
+	if (S_ISLNK(version.mode) &&
+	    baseline_pack_link(importing->baseline, parent, name, &version) < 0)
+		return -1;
+	if (copy >= 0) {
+		if (fstat(copy, &made) < 0)
+			return -1;
+		version.size = (uint64_t)made.st_size;
+		if (version.size <= PACKED_FILE_MAX &&
+		    baseline_pack_file(importing->baseline, copy, &version) < 0)
+			return -1;
+	}
+	knowns_add(&importing->baseline->manifest, path, version, stamp_of(&made));
+	return 0;
+}
+
+/* The copy becomes a repository of its own: the shared folder, with this worktree's over it. */
+static int import_repository(int workspace, const struct worktree *worktree, struct cloner cloner,
+			     struct error *err)
+{
+	static const char *const not_own[] = { "/commondir", "/gitdir", "/locked",
+					       "/config.worktree" };
+	static const char *const not_shared[] = { "/worktrees", "/index",      "/HEAD",
+						  "/*_HEAD",    "/logs/HEAD",  "/COMMIT_EDITMSG",
+						  "/MERGE_*",   "/BISECT_*",   "/rebase-*",
+						  "/sequencer", "/AUTO_MERGE", "/modules" };
+	const struct strings own = { (char **)not_own, COUNT(not_own) },
+			     shared = { (char **)not_shared, COUNT(not_shared) };
+	struct progress uncounted = { 0 };
+	auto_fd int git =
+		unlinkat(workspace, ".git", 0) < 0 || mkdirat(workspace, ".git", 0755) < 0 ?
+			-1 :
+			openat(workspace, ".git", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (git < 0 ||
+	    (cloner.owner.borrowed && fchown(git, cloner.owner.uid, cloner.owner.gid) < 0))
+		return fail(err, errno, "cannot make the copy's repository");
+	cloner.progress = &uncounted;
+	cloner.excluded = &own;
+	if (clone_tree(&cloner, AT_FDCWD, worktree->own, git, err) < 0)
+		return -1;
+	cloner.excluded = &shared;
+	return clone_tree(&cloner, AT_FDCWD, worktree->common, git, err);
+}
+
+/* The repository may have been a bare one. */
+static int give_it_a_tree(int workspace, struct baseline *baseline, struct error *err)
+{
+	auto_fd int settings = open_beneath(workspace, ".git/config", O_RDWR | O_APPEND);
+	struct stat status;
+
+	if (settings < 0 || fd_write_all(settings, span_of("[core]\n\tbare = false\n")) < 0 ||
+	    fstat(settings, &status) < 0)
+		return fail(err, errno, "cannot amend the copy's .git/config");
+	for (size_t i = 0; i < baseline->manifest.count; i++)
+		if (strcmp(baseline->manifest.items[i].path, ".git") == 0 ||
+		    strcmp(baseline->manifest.items[i].path, ".git/config") == 0)
+			baseline->manifest.items[i].version.mode = 0;
+	if (remember(&(struct importing){ baseline, ".git/" }, "config", &status, -1, "config",
+		     settings) < 0)
+		return fail(err, errno, "cannot keep the original of .git/config");
+	return 0;
+}
+
+static int import(struct project *project, struct cloner cloner, struct error *err)
+{
+	struct importing importing = { &project->baseline, "" };
+	auto_worktree struct worktree worktree = { 0 };
+
+	cloner.copied = remember;
+	cloner.context = &importing;
+	if (clone_tree(&cloner, AT_FDCWD, project->path, project->workspace, err) < 0)
+		return -1;
+	if (!worktree_read(project->path, &worktree) ||
+	    faccessat(project->workspace, ".git", F_OK, 0) < 0)
+		return 0;
+	if (!worktree.is_mutual) {
+		if (!path_within(worktree.own, project->path))
+			cloner.warn(worktree.own, "git will not work without it; give the folder "
+						  "that holds it to --project");
+		return 0;
+	}
+	importing.prefix = ".git/";
+	if (import_repository(project->workspace, &worktree, cloner, err) < 0)
+		return -1;
+	return give_it_a_tree(project->workspace, &project->baseline, err);
+}
+
+static int open_parts(int sandbox_folder, const char *path, bool is_new, struct project *project,
+		      struct error *err)
+{
+	auto_fd int root = open("/", O_PATH | O_CLOEXEC);
+
+	fd_raise_limit();
+	project->path = xstrdup(path);
+	project->host = open_beneath(root, path + 1, O_RDONLY | O_DIRECTORY);
+	project->workspace =
+		openat(sandbox_folder, "workspace", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (project->workspace < 0)
+		return fail(err, errno, "cannot open the workspace");
+	return baseline_open(sandbox_folder, is_new, &project->baseline, err);
+}
+
+int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err)
+{
+	auto_project struct project project = PROJECT_CLOSED;
+
+	if (open_parts(sandbox_folder, path, true, &project, err) == 0 &&
+	    import(&project, cloner, err) == 0)
+		return baseline_save(&project.baseline, err);
+	error_place(err, "project '%s'", path);
+	return err->code == EACCES ?
+		       fail_advising(
+			       err,
+			       "make it readable, or name it with 'exclude' under [filesystem]") :
+		       -1;
+}
+
+int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err)
+{
+	return open_parts(sandbox_folder, path, false, project, err);
+}
+
+void project_close(struct project *project)
+{
+	free(take_pointer(&project->path));
+	close_fd(&project->host);
+	close_fd(&project->workspace);
+	strings_free(&project->mount_points);
+	baseline_close(&project->baseline);
+}
+
+int project_open_original(const struct project *project, const char *path,
+			  const struct version *version)
+{
+	auto_fd int file = open_beneath(project->host, path, OPEN_UNTRUSTED);
+	struct stat status;
+
+	if (fstat(file, &status) < 0 || !modes_agree(status.st_mode, version->mode) ||
+	    (uint64_t)status.st_size != version->size ||
+	    nanoseconds_of(status.st_mtim) != version->host_time)
+		return -1;
+	return take_fd(&file);
+}

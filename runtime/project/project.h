@@ -1,0 +1,39 @@
+/*
+ * A host folder that a sandbox has a copy of as its workspace. The workspace is hostile, and is
+ * only ever read, through no link. The host's folder is written by apply.c alone.
+ */
+#pragma once
+
+#include "runtime/files/clone.h"
+#include "runtime/project/baseline.h"
+
+enum { PACKED_FILE_MAX = 8 << 20 }; /* a larger original is not stored a second time */
+
+#define PROJECT_DRAFT ".cordon-draft"
+
+struct project {
+	char *path; /* on the host, with no links in it */
+	int host;   /* -1 if that folder has gone */
+	int workspace;
+	struct strings mount_points; /* in the workspace, which hide what is there */
+	struct baseline baseline;
+};
+
+#define PROJECT_CLOSED                               \
+	{                                            \
+		NULL, -1, -1, { 0 }, BASELINE_CLOSED \
+	}
+
+/* Fills the workspace of a new sandbox. `cloner` needs no `copied`. */
+int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err);
+
+int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err);
+void project_close(struct project *project);
+#define auto_project cleanup_with(project_close)
+
+/* Of a repository's own folder only the settings and hooks are compared; commits are fetched. */
+bool project_compares(const char *path);
+
+/* The host's file, if it still is that unpacked version. Else -1. */
+int project_open_original(const struct project *project, const char *path,
+			  const struct version *version);

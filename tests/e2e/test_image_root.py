@@ -1,0 +1,111 @@
+"""--from: running in an image, with a private layer."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from images import Image, Registry, entry, folder, oci, symlink, tar, write
+
+PROGRAMS = ("sh cat chmod chown curl diff dpkg dpkg-deb dpkg-query dpkg-split env id ldconfig ln ls mkdir mv rm "
+            "start-stop-daemon stat tar touch").split()
+
+
+@pytest.fixture(scope="module")
+def debian():
+    """As much of a Debian root as its dpkg needs, taken from this machine."""
+    root = Path(tempfile.mkdtemp(prefix="root-"))
+    for name in ("usr/bin", "usr/lib", "usr/local/share", "etc/dpkg", "var/lib/dpkg/info", "var/lib/dpkg/updates", "var/log", "opt/tree"):
+        (root / name).mkdir(parents=True)
+    (root / "bin").symlink_to("usr/bin")
+    for path, text in {"etc/passwd": "root:x:0:0::/root:/bin/sh\n", "etc/group": "root:x:0:\nmail:x:8:\n", "etc/marker": "image\n",
+                       "etc/nsswitch.conf": "hosts: files dns\n", "var/lib/dpkg/status": "", "opt/tree/old": ""}.items():
+        (root / path).write_text(text)
+    programs = [shutil.copy(shutil.which(name), root / "usr/bin") for name in PROGRAMS]
+    for library in set(re.findall(r"(/\S+) \(0x", subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout)):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+    yield root
+    shutil.rmtree(root)
+
+
+def build_package(cordon):
+    cordon.file("package/DEBIAN/control", "Package: greeting\nVersion: 1\nArchitecture: all\nMaintainer: Test\nDescription: test\n")
+    cordon.file("package/DEBIAN/postinst", "#!/bin/sh -e\nchown root:mail /usr/bin/greet\nchmod 2755 /usr/bin/greet\n", 0o755)
+    cordon.file("package/usr/bin/greet", "#!/bin/sh\ncat /usr/share/greeting\n", 0o755)
+    cordon.file("package/usr/share/greeting", "hello\n", 0o444)
+    assert cordon.shell("dpkg-deb --root-owner-group --build package greeting.deb").returncode == 0
+
+
+@pytest.mark.parametrize("who", ["user", pytest.param("root", marks=pytest.mark.root)])
+def test_package_installs_into_a_private_layer_that_lasts(cordon, debian, who):
+    build_package(cordon)
+    box, other = (cordon.create(None, name, "--from", debian, "--upload", "greeting.deb") for name in ("box", "other"))
+    box("dpkg", "-i", "greeting.deb")
+    cordon("stop", "box")
+    assert cordon("exec", "box", "greet; id -u; cat /etc/marker").stdout == "hello\n0\nimage\n"
+    assert "was not found" in other("greet", code=127).stderr and "read =" not in other("python3", code=127).stderr
+    (image,) = cordon.json("images")["images"]
+    assert cordon.json("get", "box")["image"] == image["id"] and not list(cordon.state.glob("images/*/root/usr/bin/greet"))
+    assert "box" in cordon("image", "delete", image["id"], code=1).stderr
+
+
+def test_snapshot_and_fork_hold_the_layer_with_what_it_has_removed(cordon, debian):
+    box = cordon.create(None, "box", "--from", debian)
+    box.sh("rm /etc/marker; rm -r /opt/tree; mkdir /opt/tree; touch /opt/tree/new")
+    cordon("snapshot", "box", "tag"), cordon("fork", "box", "twin")
+    box.sh("touch /etc/marker /opt/tree/later")
+    cordon("restore", "box", "tag")
+    for name in ("box", "twin"):
+        assert cordon("exec", name, "ls /opt/tree; ! ls /etc/marker").stdout == "new\n"
+
+
+def test_root_in_an_image_has_no_power(cordon, debian):
+    cordon.file("shared/f", "")
+    box = cordon.create(None, "box", "--from", debian, "--mount", "shared")
+    assert re.findall(r"Cap\w+:\t(\w+)", box.sh("cat /proc/self/status")) == ["0" * 16] * 5
+    for script in ("echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start", "chmod u+s shared/f", "rm /dev/ptmx", "touch /etc/cordon/x",
+                   "touch closed; chmod 0 closed; cat closed", f"ls {cordon.home}", "ls /lower", "cat /proc/1/environ"):
+        assert box("sh", "-c", script, code=None).returncode != 0, script
+    box.sh("chmod u+x shared/f; cat /proc/sys/net/ipv4/ip_unprivileged_port_start; touch /tmp/f /var/tmp/f /dev/shm/f ~/f /f")
+
+
+def test_door_works_from_an_image(cordon, debian, origin):
+    box = cordon.create(origin.policy(), "box", "--from", debian)
+    box("curl", "-sf", origin.url)
+    box("env", "-i", "/usr/bin/curl", "-sf", origin.url)
+    assert "policy_denied" in box.sh("curl -s https://denied.test")
+
+
+def test_image_gives_its_environment_and_its_links_lead_nowhere_outside(cordon, debian):
+    victim = cordon.file("victim/keep", "").parent
+    base = subprocess.run(["tar", "-cC", debian, "."], capture_output=True, check=True).stdout
+    links = {name: symlink(str(victim)) for name in ("tmp", "dev", "proc", "workspace", "home", "etc/cordon", "etc/resolv.conf", "etc/ssl")}
+    upper = tar({**links, "app": folder(), "app/tool": entry(b"#!/bin/sh\necho $A $B $SHELL $USER", mode=0o755)})
+    write(cordon.home / "layout", oci({"latest": Image(base, upper, env=["PATH=/app:/usr/bin", "A=image", "B=image"])}))
+    assert cordon("run", "--from", "layout", "--env", "B=mine", "touch /tmp/f ~/f f; tool").stdout == "image mine /bin/sh root\n"
+    assert os.listdir(victim) == ["keep"]
+
+
+def test_folder_and_registry_are_read_once(cordon, debian):
+    root = shutil.copytree(debian, cordon.home / "root", symlinks=True)
+    cordon("run", "--from", root, "--", "cat", "/etc/marker")
+    (root / "etc/marker").write_text("changed\n")
+    assert cordon("run", "--from", root, "--", "cat", "/etc/marker").stdout == "image\n"
+    cordon("image", "add", root)
+    assert cordon("run", "--from", root, "--", "cat", "/etc/marker").stdout == "changed\n"
+    registry = Registry(cordon.home)
+    reference = registry.offer(Image(subprocess.run(["tar", "-cC", root, "."], capture_output=True, check=True).stdout, compression=None))
+    try:
+        cordon("run", "--from", reference, "--", "cat", "/etc/marker")
+    finally:
+        registry.close()
+    cordon("run", "--from", reference, "--", "cat", "/etc/marker")
+
+
+def test_missing_image_makes_no_sandbox(cordon):
+    assert "./missing.tar" in cordon("create", "box", "--from", "./missing.tar", code=1).stderr
+    cordon("get", "box", code=1)
