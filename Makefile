@@ -33,7 +33,8 @@ FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
 LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard policy/*.c runtime/*/*.c))
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 LIBRARY := $(BUILD)/libcordon.a
-HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust image)
+HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust image verdict)
+HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2) $(HTTP1_LIBS)
@@ -47,14 +48,15 @@ STATIC ?= $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) -fPIE -x c - -o /dev/null $(STATIC_LIBS) 2>/dev/null && echo yes)
 $(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
 	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
-$(BUILD)/libexec/cordon/cordon-image: LIBS += $(call libs_of,libarchive)
+$(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UNIT_TESTS): \
+	LIBS += $(call libs_of,libarchive zlib)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 .PHONY: all install uninstall clean demo test test-vm unit sanitized bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/bin/cordon $(HELPERS)
+all: $(BUILD)/bin/cordon $(HELPERS) $(HOOKS)
 
 $(BUILD)/bin/cordon: $(call objects_of,$(wildcard cli/*.c) $(EXTRA_SOURCES)) $(LIBRARY)
 	@mkdir -p $(@D)
@@ -63,6 +65,14 @@ $(BUILD)/bin/cordon: $(call objects_of,$(wildcard cli/*.c) $(EXTRA_SOURCES)) $(L
 $(BUILD)/libexec/cordon/cordon-%: $(BUILD)/runtime/%/main.o $(call objects_of,$(EXTRA_SOURCES)) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
+
+# It is loaded into other people's programs, so it takes neither CFLAGS nor a sanitizer.
+$(BUILD)/libexec/cordon/hooks/getenv.so: runtime/inspect/hooks/getenv.c runtime/inspect/places.h
+	@mkdir -p $(@D)
+	$(CC) $(DEFINES) $(WARNINGS) $(HARDENING) -O2 -fPIC -shared -Wl,-z,relro,-z,now -o $@ $<
+
+$(BUILD)/libexec/cordon/hooks/%: runtime/inspect/hooks/%
+	install -D -m 644 $< $@
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o $(LIBRARY)
 	$(LINK) -o $@ $^ $(LIBS) $(call libs_of,cmocka)
@@ -93,6 +103,7 @@ $(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/isolate/filters/filters.
 install: all
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/cordon
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/cordon' $(HELPERS)
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/libexec/cordon/hooks' $(HOOKS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/cordon' README.md docs/*.md
 	install -d '$(DESTDIR)$(PREFIX)/share/cordon'
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in \
@@ -145,8 +156,8 @@ lint:
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* examples/*.sh tests/vm/*.sh
-	$(PYTHON) -m pyflakes tests examples
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/vm
+	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/vm runtime/inspect/hooks
 
 format:
 	clang-format -i $(C_FILES)

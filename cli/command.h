@@ -33,7 +33,8 @@ extern const struct command provider_get_command, provider_delete_command;
 extern const struct command inference_set_command, inference_get_command, inference_delete_command;
 extern const struct command forward_start_command, forward_stop_command, forward_list_command;
 extern const struct command image_add_command, image_list_command, image_delete_command;
-extern const struct command pause_command, resume_command, usage_command;
+extern const struct command pause_command, resume_command, usage_command, inspect_command,
+	report_command;
 extern const struct command job_list_command, job_output_command, job_wait_command,
 	job_signal_command;
 extern const struct command diff_command, apply_command, fetch_command, restore_command,

@@ -148,7 +148,7 @@ const struct command create_command = {
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job.is_last = true,
+	auto_exec_request struct exec_request request = { .job.survivors = SURVIVORS_DIE,
 							  .timeout_ms = NO_TIMEOUT_GIVEN };
 	struct sandbox_spec spec = { option_value(arguments, OPTION_NAME), .throwaway = true };
 	struct error deleting;
@@ -177,7 +177,7 @@ const struct command run_command = {
 	.summary = "Run a command in a throwaway sandbox",
 	.details = "The sandbox, its files and its journal are gone when the command ends. Exit "
 		   "codes are\n"
-		   "as for exec.",
+		   "as for exec. With --path or --script, this is 'cordon inspect'.",
 	.examples = "cordon run -- python3 -c 'print(6 * 7)'\n"
 		    "cordon run --profile test --upload ./project -- pytest project",
 	.options = CREATE_OPTIONS | EXEC_OPTIONS,

@@ -146,8 +146,8 @@ static void report(const struct exec_result *result, const struct capture *captu
 {
 	json_t *object = must(json_pack("{s:i}", "exit_code", result->exit_code));
 
-	output_put_bytes(object, "stdout", captured(&captures[0]));
-	output_put_bytes(object, "stderr", captured(&captures[1]));
+	json_put_bytes(object, "stdout", captured(&captures[0]));
+	json_put_bytes(object, "stderr", captured(&captures[1]));
 	json_object_set_new(object, "timed_out", json_boolean(result->timed_out_after));
 	json_object_set_new(object, "truncated",
 			    json_boolean(captures[0].truncated || captures[1].truncated));

@@ -67,7 +67,7 @@ static void print_json(struct spool *job)
 		for (int cut = 0; before > 0 && cut < 3 && (*buffer_text(&kept) & 0xc0) == 0x80;
 		     cut++)
 			buffer_consume(&kept, 1);
-		output_put_bytes(description, output_names[i], buffer_span(&kept));
+		json_put_bytes(description, output_names[i], buffer_span(&kept));
 		dropped += before;
 	}
 	json_object_set_new(description, "truncated", json_boolean(dropped));

@@ -16,6 +16,17 @@ static bool is_one_of(const char *word, const char *a, const char *b)
 	return word && (strcmp(word, a) == 0 || strcmp(word, b) == 0);
 }
 
+/* "run --path" and "run --script" */
+static bool means_inspect(char **argv)
+{
+	cleanup_with(arguments_free) struct arguments arguments = { 0 };
+	struct error ignored;
+
+	arguments_parse(&arguments, argv, run_command.options | inspect_command.options, true,
+			&ignored);
+	return option_value(&arguments, OPTION_PATH) || option_value(&arguments, OPTION_SCRIPT);
+}
+
 static int dispatch(const struct command *command, char **argv, bool wants_help)
 {
 	cleanup_with(arguments_free) struct arguments arguments = { 0 };
@@ -69,6 +80,8 @@ int main(int argc, char **argv)
 	}
 
 	const struct command *command = command_find(&argv, &err);
+	if (command == &run_command && means_inspect(argv))
+		command = &inspect_command;
 	if (command)
 		return dispatch(command, argv, wants_help);
 	if ((!argv[1] || is_one_of(argv[1], "--help", "-h")) && command_print_overview(*argv))

@@ -102,19 +102,6 @@ void output_json_member(const char *key, json_t *value)
 	output_json(must(json_pack("{s:o}", key, value)));
 }
 
-void output_put_bytes(json_t *object, const char *key, struct span bytes)
-{
-	auto_free char *encoded_key = xformat("%s_base64", key);
-	auto_buffer struct buffer encoded = { 0 };
-
-	if (utf8_valid(bytes)) {
-		json_object_set_new(object, key, json_from_span(bytes));
-	} else {
-		text_base64(&encoded, bytes);
-		json_put_text(object, encoded_key, buffer_text(&encoded));
-	}
-}
-
 char *output_command_line(const json_t *argv)
 {
 	struct buffer line = { 0 };

@@ -30,9 +30,6 @@ int output_problems(const struct strings *problems, struct error *err);
 void output_json(json_t *value);
 void output_json_member(const char *key, json_t *value);
 
-/* Sets a member to text, or KEY_base64 if the bytes are not UTF-8. */
-void output_put_bytes(json_t *object, const char *key, struct span bytes);
-
 /* An array of strings as a command line that a shell would read back. */
 char *output_command_line(const json_t *argv) never_null;
 

@@ -79,7 +79,7 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 			       FAILED;
 	if (arguments->json) {
 		if (patches)
-			output_put_bytes(report, "patch", buffer_span(&patch));
+			json_put_bytes(report, "patch", buffer_span(&patch));
 		output_json(take_pointer(&report));
 		return 0;
 	}

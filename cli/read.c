@@ -24,7 +24,7 @@ static int print_json(struct copy_end file, struct error *err)
 	json_t *object = must(json_object());
 	json_put_text(object, "path", file.path);
 	json_put_number(object, "bytes", buffer_length(&contents));
-	output_put_bytes(object, "content", buffer_span(&contents));
+	json_put_bytes(object, "content", buffer_span(&contents));
 	output_json(object);
 	return 0;
 }

@@ -10,6 +10,7 @@ struct destination {
 	struct host host;
 	uint16_t port;
 	struct strings programs; /* the connecting program, then its ancestors */
+	uint32_t process;        /* as an inspection counts them; no decision depends on it */
 };
 
 enum dialect { DIALECT_GRAPHQL, DIALECT_RPC, DIALECTS };

@@ -3,12 +3,17 @@
 #include <stdio.h>
 #include <time.h>
 
-uint64_t clock_milliseconds(void)
+uint64_t clock_nanoseconds(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t clock_milliseconds(void)
+{
+	return clock_nanoseconds() / 1000000;
 }
 
 struct timeval clock_interval(uint64_t milliseconds)

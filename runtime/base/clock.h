@@ -6,6 +6,7 @@
 #include "runtime/base/text.h"
 
 uint64_t clock_milliseconds(void);
+uint64_t clock_nanoseconds(void);
 
 struct timeval clock_interval(uint64_t milliseconds);
 

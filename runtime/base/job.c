@@ -2,7 +2,7 @@
 
 void job_put(struct message *message, const struct job *job)
 {
-	message_put_number(message, job->is_last); /* first: init reads no further */
+	message_put_number(message, job->survivors); /* first: init reads no further */
 	message_put_number(message, job->kind);
 	message_put_number(message, job->terminal);
 	message_put_number(message, job->separate_stderr);
@@ -20,7 +20,7 @@ void job_get(struct message *message, struct job *job)
 		[JOB_READ] = 2,    [JOB_WRITE] = 2,
 	};
 
-	job->is_last = message_get_number(message, 1);
+	job->survivors = (enum survivors)message_get_number(message, SURVIVORS_AWAITED);
 	job->kind = (enum job_kind)message_get_number(message, COUNT(least_arguments) - 1);
 	job->terminal = message_get_number(message, 1);
 	job->separate_stderr = message_get_number(message, 1);

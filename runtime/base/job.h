@@ -14,6 +14,9 @@ enum job_kind {
 	JOB_WRITE,   /* argv: the path, then a label */
 };
 
+/* What becomes of the sandbox's other processes when a job's own ends */
+enum survivors { SURVIVORS_STAY, SURVIVORS_DIE, SURVIVORS_AWAITED };
+
 /*
  * MSG_STARTED carries the outer end of standard input, of standard output and, unless it shares
  * the output's, of standard error. With a terminal the first two are both its master.
@@ -22,7 +25,7 @@ struct job {
 	enum job_kind kind;
 	bool terminal;
 	bool separate_stderr;
-	bool is_last;  /* nothing in the sandbox outlives it */
+	enum survivors survivors;
 	bool by_shell; /* the program is the sandbox's shell, whatever argv calls it */
 	struct winsize window;
 	const char *workdir; /* NULL or "" for /workspace */

@@ -126,3 +126,16 @@ int json_read_file(int at, const char *path, json_t **ret_object, struct error *
 	*ret_object = take_pointer(&object);
 	return 0;
 }
+
+void json_put_bytes(json_t *object, const char *key, struct span bytes)
+{
+	auto_free char *encoded_key = xformat("%s_base64", key);
+	auto_buffer struct buffer encoded = { 0 };
+
+	if (utf8_valid(bytes)) {
+		json_object_set_new(object, key, json_from_span(bytes));
+	} else {
+		text_base64(&encoded, bytes);
+		json_put_text(object, encoded_key, buffer_text(&encoded));
+	}
+}

@@ -14,6 +14,9 @@ void json_to_strings(const json_t *array, struct strings *list);
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, uint64_t number);
 
+/* Sets a member to text, or KEY_base64 if the bytes are not UTF-8. */
+void json_put_bytes(json_t *object, const char *key, struct span bytes);
+
 /* A member's text, or "" if it has none. */
 const char *json_text(const json_t *object, const char *key) never_null;
 uint64_t json_number(const json_t *object, const char *key);

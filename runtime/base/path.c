@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -41,6 +42,36 @@ char *path_clean(const char *base, const char *path)
 	if (buffer_length(&clean) == 0)
 		buffer_add_byte(&clean, '/');
 	return buffer_take_text(&clean);
+}
+
+char *path_resolve(const char *path, struct strings *links)
+{
+	enum { LINKS_MAX = 40 };
+	auto_free char *real = xstrdup("/"), *left = xstrdup(path);
+	struct span rest = span_of(left), part;
+
+	for (int passed = 0; span_next(&rest, "/", &part);) {
+		auto_free char *name = span_dup(part), *next = path_clean(real, name);
+		char target[PATH_MAX];
+		ssize_t length = readlink(next, target, sizeof(target));
+
+		if (length <= 0) {
+			free(real);
+			real = take_pointer(&next);
+			continue;
+		}
+		if (++passed > LINKS_MAX)
+			return NULL;
+		if (links)
+			strings_add(links, next);
+
+		auto_free char *walked = left;
+		left = xformat("%.*s/%.*s", (int)length, target, SPAN_ARGS(rest));
+		rest = span_of(left);
+		if (target[0] == '/')
+			real[1] = '\0';
+	}
+	return take_pointer(&real);
 }
 
 char *path_parent(const char *path)

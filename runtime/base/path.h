@@ -14,6 +14,10 @@ bool path_is_in(const char *path, const char *folder);
 /* Makes `path` absolute, starting at `base`, and removes . and .. without looking at the disk. */
 char *path_clean(const char *base, const char *path) never_null;
 
+/* Where an absolute path leads, though it need not exist; NULL for a circle. `links` may be NULL.
+ */
+char *path_resolve(const char *path, struct strings *links);
+
 char *path_parent(const char *path) never_null;
 
 /* The last component, whatever slashes follow it. */

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -122,6 +123,14 @@ int process_signal(int pidfd, int signal)
 int process_copy_fd(int pidfd, int fd)
 {
 	return (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
+}
+
+bool process_read_memory(pid_t thread, uintptr_t pointer, void *into, size_t length)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process */
+	struct iovec local = { into, length }, remote = { (void *)pointer, length };
+
+	return process_vm_readv(thread, &local, 1, &remote, 1, 0) == (ssize_t)length;
 }
 
 int process_exit_code(int status)

@@ -32,6 +32,7 @@ void process_trim(void);
 int process_open(pid_t pid, unsigned flags);
 int process_signal(int pidfd, int signal);
 int process_copy_fd(int pidfd, int fd);
+bool process_read_memory(pid_t thread, uintptr_t pointer, void *into, size_t length);
 
 /* A wait status as a shell reports it: the exit code, or 128 plus the signal. */
 int process_exit_code(int status);

@@ -29,10 +29,16 @@ enum message_type {
 	MSG_HOLD,   /* nothing; the sandbox stands still until this connection ends */
 	MSG_SIGNAL_JOB, /* signal; the id is the detached job's */
 	MSG_LOG,        /* an event for the journal, its detail */
+	MSG_EVIDENCE,   /* nothing; answered by MSG_EVIDENCE with each witness's log. Also keeper to
+			   egress, and back */
 
 	/* Client to cordon-trust; answered by MSG_DONE */
 	MSG_TRUST, /* the CA's folder, the host's bundle, more roots; the folder that the first is
 		      relative to */
+
+	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */
+	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too; each witness's
+		      log, where to write, and any HTML file */
 
 	/* Keeper to client */
 	MSG_DONE,     /* nothing */
@@ -44,7 +50,8 @@ enum message_type {
 	/* Keeper to init, before it sets the sandbox up */
 	MSG_GRANT, /* kind, path, alias, origin; the tree, if the keeper has opened it */
 	MSG_PLAN,  /* name, folder, CA's folder, image's root, first stand-in, enum filter, whether
-		      Landlock, the size of /tmp, processors to keep to */
+		      Landlock, the size of /tmp, processors to keep to, whether only /tmp is
+		      writable */
 
 	/* Keeper to init; the id is the command's */
 	MSG_SPAWN,   /* job, environment, most processes, whether files may grow */
@@ -54,8 +61,8 @@ enum message_type {
 	MSG_SOCKETS, /* nothing; answered by MSG_SOCKETS with a TCP socket of each family */
 
 	/* Init, or a command before it executes, to keeper */
-	MSG_READY,   /* ; door, lobby, raw socket, DNS socket, /proc, /tmp, and any seccomp listener
-		      */
+	MSG_READY, /* ; door, lobby, raw socket, DNS socket, /proc, /tmp, any seccomp listener, and
+		      if it is inspected a socket for datagrams */
 	MSG_STARTED, /* ; outer ends of the streams (see job.h); the keeper passes it to the client
 		      */
 	MSG_FAILED,  /* an error: why the command cannot run */
@@ -63,10 +70,11 @@ enum message_type {
 			microseconds of CPU, the most KiB */
 
 	/* Keeper to egress */
-	MSG_SETUP,  /* sandbox name, uid, gid; CA key, DNS socket, struct traffic, the socket for
-		       what follows */
+	MSG_SETUP,  /* sandbox name, uid, gid, enum inspection; CA key, DNS socket, struct traffic,
+		       the socket for what follows, and any log of evidence */
 	MSG_POLICY, /* the policy as JSON; vaults. Answered by MSG_DONE */
-	MSG_CONNECTION, /* host, port, programs, command; the caller's connection, to be inspected
+	MSG_CONNECTION, /* host, port, programs, command, process; the caller's connection, to be
+			 * inspected
 			 */
 	MSG_DIAL,       /* the same without the socket; answered by MSG_DIALLED under the same id */
 	MSG_JOIN,       /* ; the caller's connection, unless it has given up */
@@ -102,6 +110,8 @@ enum reach {
 enum exit_code {
 	EXIT_USAGE = 2,
 	EXIT_DENIED = 3,
+	EXIT_SUSPICIOUS = 3,
+	EXIT_DANGEROUS = 4,
 	EXIT_TIMED_OUT = 124,
 	EXIT_CORDON_FAILED = 125,
 	EXIT_NOT_EXECUTABLE = 126,

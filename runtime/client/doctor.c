@@ -145,7 +145,7 @@ static int check_cgroup(struct error *err)
 static int check_helpers(struct error *err)
 {
 	static const char *const helpers[] = { "cordon-keeper", "cordon-egress", "cordon-trust",
-					       "cordon-image" };
+					       "cordon-verdict", "cordon-image" };
 
 	for (size_t i = 0; i < COUNT(helpers); i++) {
 		int socket, status = 0;

@@ -146,6 +146,10 @@ int link_start(struct session *session, struct error *err)
 	connected = locked < 0 ? -1 : link_connect(session, err);
 	if (connected != 0)
 		return connected < 0 ? -1 : 0;
+
+	/* What its first keeper held, such as the evidence of an inspection, is gone. */
+	if (sandbox->throwaway && faccessat(sandbox->folder, "meter", F_OK, 0) == 0)
+		return fail(err, 0, "the throwaway sandbox '%s' has been stopped", sandbox->name);
 	return start_keeper(session, err);
 }
 

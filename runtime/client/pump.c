@@ -102,7 +102,8 @@ static void write_some(struct pump *pump)
 
 static void keep(struct capture *capture, struct span data)
 {
-	size_t room = CAPTURE_BYTES_MAX - buffer_length(&capture->bytes);
+	size_t room = (capture->most ? capture->most : CAPTURE_BYTES_MAX) -
+		      buffer_length(&capture->bytes);
 
 	capture->truncated |= data.length > room;
 	buffer_add_span(&capture->bytes, span_first(data, room));

@@ -12,6 +12,7 @@ enum { CAPTURE_BYTES_MAX = 16 << 20 };
 
 struct capture {
 	struct buffer bytes;
+	size_t most; /* 0 for CAPTURE_BYTES_MAX */
 	bool truncated;
 };
 

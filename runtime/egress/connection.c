@@ -4,6 +4,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/fd.h"
+#include "runtime/egress/decoy.h"
 #include "runtime/egress/front_http1.h"
 #include "runtime/egress/front_http2.h"
 #include "runtime/egress/proxied.h"
@@ -55,6 +56,7 @@ static void destroy(struct connection *connection)
 	end_exchanges(connection);
 	stream_close(&connection->client);
 	event_drop(&connection->resume);
+	event_drop(&connection->decoy.silence);
 	strings_free(&connection->to.programs);
 	LIST_REMOVE(connection, link);
 	connection->egress->connection_count--;
@@ -74,6 +76,8 @@ void connection_begin_http(struct connection *connection, bool is_http2)
 	connection->server_is_secure =
 		connection->is_inference ? backend->secure : connection->secure;
 	connection->state = CONNECTION_OPEN;
+	tap_open(&connection->client.tap, egress, DEED_WIRE, &connection->to);
+	tap_sent(&connection->client.tap, buffer_span(&connection->client.in));
 	(is_http2 ? front_http2_open : front_http1_open)(connection);
 }
 
@@ -87,6 +91,14 @@ static bool tell_version(struct connection *connection)
 	return progress;
 }
 
+void connection_accept_tls(struct connection *connection)
+{
+	connection->secure = true;
+	connection->state = CONNECTION_HANDSHAKING;
+	stream_secure(&connection->client,
+		      tls_accept(connection->egress->tls, &connection->to.host));
+}
+
 static bool tell_protocol(struct connection *connection)
 {
 	int first = stream_peek(&connection->client);
@@ -94,10 +106,7 @@ static bool tell_protocol(struct connection *connection)
 	if (connection->client.ended) {
 		connection->state = CONNECTION_DEAD;
 	} else if (first == TLS_HANDSHAKE_BYTE) {
-		connection->secure = true;
-		connection->state = CONNECTION_HANDSHAKING;
-		stream_secure(&connection->client,
-			      tls_accept(connection->egress->tls, &connection->to.host));
+		connection_accept_tls(connection);
 	} else if (first >= 0) {
 		connection->state = CONNECTION_PLAIN;
 	}
@@ -111,7 +120,10 @@ static bool shake_hands(struct connection *connection)
 	if (!stream_handshake(client))
 		return false;
 	if (!client->broken) {
-		connection_begin_http(connection, tls_chose_http2(client->ssl));
+		connection->state = CONNECTION_DECOY;
+		if (connection->egress->inspection != INSPECT_HONEYPOT ||
+		    tls_chose_http2(client->ssl))
+			connection_begin_http(connection, tls_chose_http2(client->ssl));
 		return true;
 	}
 
@@ -171,6 +183,7 @@ void connection_advance(void *argument)
 		[CONNECTION_PLAIN] = tell_version,
 		[CONNECTION_NEW] = tell_protocol,
 		[CONNECTION_HANDSHAKING] = shake_hands,
+		[CONNECTION_DECOY] = decoy_advance,
 		[CONNECTION_OPEN] = carry,
 		[CONNECTION_CLOSING] = send_the_rest,
 		[CONNECTION_LINGERING] = linger,
@@ -215,7 +228,9 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	connection->to = *to;
 	to->programs = (struct strings){ 0 };
 	connection->command = command;
-	connection->state = connection->to.port == 0 ? CONNECTION_PROXIED : CONNECTION_NEW;
+	connection->state = egress->inspection == INSPECT_HONEYPOT ? CONNECTION_DECOY :
+			    connection->to.port == 0               ? CONNECTION_PROXIED :
+								     CONNECTION_NEW;
 	TAILQ_INIT(&connection->exchanges);
 	LIST_INSERT_HEAD(&egress->connections, connection, link);
 	stream_open(&connection->client, egress->loop, socket, connection_advance, connection);

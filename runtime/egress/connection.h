@@ -41,6 +41,7 @@ struct connection {
 		CONNECTION_NEW,
 		CONNECTION_PLAIN, /* nor its version of HTTP */
 		CONNECTION_HANDSHAKING,
+		CONNECTION_DECOY, /* in a honeypot, for as long as it is not known to be HTTP */
 		CONNECTION_OPEN,
 		CONNECTION_CLOSING, /* once what is queued has been sent */
 		CONNECTION_LINGERING,
@@ -50,6 +51,18 @@ struct connection {
 	void *front_state;
 	TAILQ_HEAD(, exchange) exchanges;
 	LIST_HEAD(, upstream) upstreams;
+	struct {
+		enum {
+			DECOY_LISTENING,
+			DECOY_SINK,
+			DECOY_COMMANDS,
+			DECOY_MESSAGE,
+			DECOY_PASSWORD,
+			DECOY_SECURING
+		} stage;
+		struct event *silence;
+	} decoy;
+
 	uint64_t deadline; /* or 0 */
 	struct event *resume;
 	LIST_ENTRY(connection) link;
@@ -62,6 +75,7 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 void connection_advance(void *argument);
 
 void connection_begin_http(struct connection *connection, bool is_http2);
+void connection_accept_tls(struct connection *connection);
 
 /* Closes it after `milliseconds`, or with 0 never. No wait is longer than the idle timeout. */
 void connection_expire_in(struct connection *connection, uint64_t milliseconds);

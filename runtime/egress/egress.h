@@ -10,6 +10,7 @@
 #include "runtime/base/loop.h"
 #include "runtime/base/traffic.h"
 #include "runtime/egress/inference.h"
+#include "runtime/inspect/evidence.h"
 #include "runtime/store/note.h"
 
 struct egress {
@@ -27,6 +28,9 @@ struct egress {
 
 	struct tls *tls;
 	struct traffic *traffic;
+	enum inspection inspection;
+	struct evidence evidence;
+	struct event *settling;
 	struct resolver *resolver;
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;

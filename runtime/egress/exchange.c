@@ -5,6 +5,7 @@
 
 #include "policy/explain.h"
 #include "runtime/egress/connection.h"
+#include "runtime/egress/decoy.h"
 #include "runtime/egress/request.h"
 #include "runtime/egress/secrets.h"
 #include "runtime/egress/upstream.h"
@@ -14,6 +15,7 @@ struct answer {
 	const char *reason, *error;
 };
 
+static const struct answer decoy = { 200, "OK" };
 static const struct answer denied = { 403, "Forbidden", "policy_denied" };
 static const struct answer malformed = { 400, "Bad Request", "bad_request" };
 static const struct answer too_large = { 431, "Request Header Fields Too Large", "bad_request" };
@@ -121,7 +123,11 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	json_put_text(body, "fix", fix);
 	if (answer == &denied)
 		json_put_text(body, "rule", exchange->ruling.origin);
-	json_write(&response->body, body, 0);
+	if (answer == &decoy)
+		buffer_add_text(&response->body, DECOY_ANSWER);
+	else
+		json_write(&response->body, body, 0);
+	tap_heard(&exchange->request.tap, answer->status, buffer_span(&response->body));
 	flow_set_header(response, "Content-Type", "application/json");
 	response->status = answer->status;
 	response->reason = span_of(answer->reason);
@@ -258,6 +264,18 @@ static void decide(struct exchange *exchange)
 		refuse_by_ruling(exchange, NULL);
 }
 
+static void await_body(struct exchange *exchange, enum exchange_state state)
+{
+	struct flow *request = &exchange->request;
+
+	exchange->state = state;
+	exchange->may_continue = headers_list(&request->headers, "expect", "100-continue");
+	headers_remove(&request->headers, "expect");
+	request->collecting = true;
+	if (state == EXCHANGE_SWALLOWING)
+		flow_discard(request);
+}
+
 void exchange_judge(struct exchange *exchange)
 {
 	const struct connection *connection = exchange->connection;
@@ -265,24 +283,46 @@ void exchange_judge(struct exchange *exchange)
 	struct error err;
 
 	exchange->judged.to = &connection->to;
-	if (request_read_head(request, &exchange->judged, &err) < 0) {
+	tap_open_request(request, connection->egress, &connection->to, connection->secure);
+	exchange->response.tap = request->tap;
+	if (connection->egress->inspection == INSPECT_HONEYPOT) {
+		await_body(exchange, EXCHANGE_SWALLOWING);
+	} else if (request_read_head(request, &exchange->judged, &err) < 0) {
 		exchange_refuse_malformed(exchange, &err);
 	} else if (request_check_authority(request, &connection->to, connection->secure, &err) <
 		   0) {
 		refuse(exchange, &denied, err.text, "connect to the host that the request is for");
 	} else if (connection->is_inference ||
 		   policy_dialects(rules_of(exchange), &exchange->judged)) {
-		exchange->state = EXCHANGE_COLLECTING;
-		request->collecting = true;
-		exchange->may_continue = headers_list(&request->headers, "expect", "100-continue");
-		headers_remove(&request->headers, "expect");
+		await_body(exchange, EXCHANGE_COLLECTING);
+	} else if (connection->egress->inspection &&
+		   policy_decide(rules_of(exchange), &exchange->judged).decision == DECISION_DENY) {
+		await_body(exchange, EXCHANGE_SWALLOWING);
 	} else {
 		decide(exchange);
 	}
 }
 
+static bool swallow(struct exchange *exchange)
+{
+	if (!exchange->request.ended)
+		return false;
+	if (exchange->connection->egress->inspection == INSPECT_HONEYPOT) {
+		answer_locally(exchange, &decoy, NULL, NULL);
+	} else {
+		exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
+		refuse_by_ruling(exchange, exchange->ruling.decision == DECISION_DENY ?
+						   NULL :
+						   "the policy has changed");
+	}
+	return true;
+}
+
 bool exchange_collect(struct exchange *exchange)
 {
+	if (exchange->state == EXCHANGE_SWALLOWING)
+		return swallow(exchange);
+
 	const struct connection *connection = exchange->connection;
 	size_t most = connection->is_inference ? INFERENCE_BODY_BYTES_MAX : CALL_BODY_BYTES_MAX;
 	size_t *all = &connection->egress->collected;

@@ -16,6 +16,7 @@ enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being hel
 enum exchange_state {
 	EXCHANGE_ARRIVING,   /* its head is not whole yet */
 	EXCHANGE_COLLECTING, /* its body has to be whole before it can be judged */
+	EXCHANGE_SWALLOWING, /* it goes nowhere, but an inspection wants to see its body first */
 	EXCHANGE_ASKING,
 	EXCHANGE_ALLOWED, /* and in need of a server */
 	EXCHANGE_SENT,
@@ -58,7 +59,7 @@ void exchange_free(struct exchange *exchange);
 /* Call once the request's head is whole. */
 void exchange_judge(struct exchange *exchange);
 
-/* Call while it is collecting. Returns whether that is over. */
+/* Call while it is collecting or swallowing. Returns whether that is over. */
 bool exchange_collect(struct exchange *exchange);
 
 /* Its body has been sent on, and no longer counts as collected. */

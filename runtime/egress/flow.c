@@ -15,10 +15,10 @@ void flow_free(struct flow *flow)
 
 void flow_reset(struct flow *flow)
 {
-	struct mask *mask = flow->mask;
+	struct flow kept = { .mask = flow->mask, .tap = flow->tap };
 
 	flow_free(flow);
-	flow->mask = mask;
+	*flow = kept;
 }
 
 struct span flow_keep(struct flow *flow, struct span text)
@@ -191,6 +191,10 @@ int flow_settle_head(struct flow *flow, struct error *err)
 int flow_add_body(struct flow *flow, struct span data, struct error *err)
 {
 	flow->received += data.length;
+	if (flow->status)
+		tap_heard(&flow->tap, flow->status, flow->mask ? span_of("") : data);
+	else
+		tap_sent(&flow->tap, data);
 	if (flow->bodiless || (flow->has_length && flow->received > flow->length))
 		return fail(err, 0, "the body is longer than was declared");
 	if (flow->mask)

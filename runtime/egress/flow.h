@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/egress/mask.h"
+#include "runtime/egress/tap.h"
 
 enum { HEAD_BYTES_MAX = 64 * 1024, HEADERS_MAX = 200 };
 
@@ -26,6 +27,7 @@ struct flow {
 	struct headers headers, trailers;
 	bool takes_trailers; /* TE said so */
 	struct mask *mask;   /* for all that is added; may be NULL */
+	struct tap tap;      /* a response has its request's */
 
 	bool has_length; /* `length` was declared */
 	uint64_t length, received;

@@ -7,10 +7,12 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
+#include "runtime/base/shared.h"
 #include "runtime/egress/confine.h"
 #include "runtime/egress/connection.h"
 #include "runtime/egress/dns.h"
 #include "runtime/egress/resolver.h"
+#include "runtime/egress/tap.h"
 #include "runtime/egress/tls.h"
 #include "runtime/egress/tunnel.h"
 #include "runtime/store/vault.h"
@@ -54,6 +56,7 @@ static void take_caller(struct egress *egress, struct message *order)
 	message_get_list(order, &to.programs);
 
 	uint32_t command = (uint32_t)message_get_number(order, UINT32_MAX);
+	to.process = (uint32_t)message_get_number(order, UINT32_MAX);
 	if (named && order->type == MSG_DIAL)
 		tunnel_dial(egress, order->id, &to, command);
 	else if (named == (to.port != 0) && order->fd_count == 1)
@@ -77,9 +80,10 @@ static void take_pair(struct egress *egress, struct message *order)
 static void on_order(void *egress, struct message *order)
 {
 	static void (*const handlers[])(struct egress *, struct message *) = {
-		[MSG_POLICY] = take_policy, [MSG_CONNECTION] = take_caller,
-		[MSG_DIAL] = take_caller,   [MSG_JOIN] = take_join,
-		[MSG_PAIR] = take_pair,     [MSG_ANSWER] = approval_hear,
+		[MSG_POLICY] = take_policy,  [MSG_CONNECTION] = take_caller,
+		[MSG_DIAL] = take_caller,    [MSG_JOIN] = take_join,
+		[MSG_PAIR] = take_pair,      [MSG_ANSWER] = approval_hear,
+		[MSG_EVIDENCE] = tap_settle,
 	};
 
 	if (order->type < COUNT(handlers) && handlers[order->type])
@@ -105,14 +109,18 @@ static int set_up(struct egress *egress, struct error *err)
 	const char *sandbox = message_get_text(&setup);
 	uid_t uid = (uid_t)message_get_number(&setup, UINT32_MAX);
 	gid_t gid = (gid_t)message_get_number(&setup, UINT32_MAX);
+	egress->inspection = (enum inspection)message_get_number(&setup, INSPECTIONS - 1);
 	auto_fd int key = message_take_fd(&setup), dns = message_take_fd(&setup);
 	auto_fd int traffic = message_take_fd(&setup);
 
 	egress->reports = message_take_fd(&setup);
+
+	auto_fd int log = egress->inspection ? message_take_fd(&setup) : -1;
 	egress->sandbox = *sandbox ? xstrdup(sandbox) : NULL;
 	egress->loop = loop_new();
-	egress->traffic = traffic_map(traffic);
-	if (setup.malformed || !egress->traffic)
+	egress->traffic = shared_map(traffic, sizeof(struct traffic));
+	if (setup.malformed || !egress->traffic ||
+	    (egress->inspection && !evidence_map(WITNESS_EGRESS, log, &egress->evidence)))
 		return fail(err, 0, "egress did not get its descriptors");
 	if (tls_new(key, &egress->tls, err) < 0 ||
 	    resolver_new(egress->loop, &egress->resolver, err) < 0)

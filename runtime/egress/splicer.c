@@ -33,6 +33,7 @@ struct half {
 
 struct splicer {
 	struct half halves[2];
+	struct tap tap;
 	void (*ended)(void *owner);
 	void *owner;
 };
@@ -83,15 +84,33 @@ static bool pass_urgent_byte(const struct half *half)
 	return true;
 }
 
+/* The pipe is empty, and takes a page at once whatever its size. */
+static ssize_t take_in(struct half *half)
+{
+	struct splicer *splicer = half->splicer;
+	char seen[4096];
+
+	if (!splicer->tap.evidence || (half != splicer->halves && splicer->tap.has_heard))
+		return splice(half->from, NULL, half->pipe->ends[1], NULL, PIPE_BYTES,
+			      SPLICE_F_NONBLOCK);
+
+	ssize_t got = recv(half->from, seen, sizeof(seen), MSG_DONTWAIT);
+	if (got <= 0)
+		return got;
+	if (half == splicer->halves)
+		tap_sent(&splicer->tap, (struct span){ seen, (size_t)got });
+	else
+		tap_heard(&splicer->tap, 0, (struct span){ seen, (size_t)got });
+	return write(half->pipe->ends[1], seen, (size_t)got);
+}
+
 /* Returns -1 if a socket has failed. */
 static int move(struct half *half)
 {
 	if (!half->pipe && !(half->pipe = borrow_pipe()))
 		return -1;
 	for (int round = 0; round < ROUNDS_MAX; round++) {
-		ssize_t moved = half->queued > 0 ? 0 :
-						   splice(half->from, NULL, half->pipe->ends[1],
-							  NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+		ssize_t moved = half->queued > 0 ? 0 : take_in(half);
 
 		if (moved < 0 && errno != EAGAIN)
 			return -1;
@@ -145,7 +164,7 @@ static void on_ready(int fd, short what, void *argument)
 		event_add(half->queued > 0 ? half->writable : half->readable, NULL);
 }
 
-struct splicer *splicer_new(struct egress *egress, int inside, int outside,
+struct splicer *splicer_new(struct egress *egress, int inside, int outside, struct tap tap,
 			    void (*ended)(void *owner), void *owner)
 {
 	struct splicer *splicer = xcalloc(1, sizeof(*splicer));
@@ -153,6 +172,7 @@ struct splicer *splicer_new(struct egress *egress, int inside, int outside,
 
 	splicer->ended = ended;
 	splicer->owner = owner;
+	splicer->tap = tap;
 	for (int i = 0; i < 2; i++) {
 		struct half *half = &splicer->halves[i];
 

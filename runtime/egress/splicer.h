@@ -3,9 +3,10 @@
 #pragma once
 
 #include "runtime/egress/egress.h"
+#include "runtime/egress/tap.h"
 
 /* Takes both sockets. `ended` is called from the loop, and should free the splicer. */
-struct splicer *splicer_new(struct egress *egress, int inside, int outside,
+struct splicer *splicer_new(struct egress *egress, int inside, int outside, struct tap tap,
 			    void (*ended)(void *owner), void *owner) never_null;
 
 /* Resets both sockets unless both halves have ended. */

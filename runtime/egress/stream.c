@@ -171,6 +171,8 @@ bool stream_read(struct stream *stream)
 	buffer_release_if_empty(&stream->in);
 	if (stream->traffic)
 		stream->traffic->in += total;
+	tap_sent(&stream->tap,
+		 span_after(buffer_span(&stream->in), buffer_length(&stream->in) - total));
 	return total > 0;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/base/buffer.h"
 #include "runtime/base/loop.h"
 #include "runtime/base/traffic.h"
+#include "runtime/egress/tap.h"
 
 enum { STREAM_QUEUE_BYTES = 64 * 1024 }; /* an owner adds no more to a queue that holds this much */
 
@@ -18,6 +19,7 @@ struct stream {
 	SSL *ssl;
 	struct buffer in, out;
 	struct traffic *traffic; /* set by the owner of one that leads outside */
+	struct tap tap;          /* of what is read */
 	bool readable, writable; /* as far as is known */
 	bool ended;              /* nothing more will arrive */
 	bool broken;             /* and that was no orderly end */

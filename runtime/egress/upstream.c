@@ -222,7 +222,8 @@ bool upstreams_advance(struct connection *connection)
 	struct exchange *exchange;
 
 	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
-		if (exchange->state == EXCHANGE_COLLECTING)
+		if (exchange->state == EXCHANGE_COLLECTING ||
+		    exchange->state == EXCHANGE_SWALLOWING)
 			progress |= exchange_collect(exchange);
 		if (exchange->request.finished)
 			exchange_release(exchange);

@@ -4,7 +4,6 @@
 #include <grp.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,15 +26,6 @@ static int limit_files(int source, bool is_folder, int work, struct error *err)
 	return landlock_abi() > 0 ? landlock_confine(places, is_folder ? 2 : 1, err) : 0;
 }
 
-static int keep_only(const char *capability)
-{
-	cap_t wanted = must(cap_from_text(capability));
-	int result = cap_set_proc(wanted);
-
-	cap_free(wanted);
-	return result;
-}
-
 /* Root can import a folder that only root can read. Containers have only the wider capability. */
 static int become_owner(struct identity owner, bool is_folder, struct error *err)
 {
@@ -43,8 +33,8 @@ static int become_owner(struct identity owner, bool is_folder, struct error *err
 			       setresgid(owner.gid, owner.gid, owner.gid) < 0 ||
 			       setresuid(owner.uid, owner.uid, owner.uid) < 0))
 		return fail(err, errno, "cordon-image cannot give up root");
-	if (is_folder &&
-	    (keep_only("cap_dac_read_search=ep") == 0 || keep_only("cap_dac_override=ep") == 0))
+	if (is_folder && (caps_keep_only("cap_dac_read_search=ep") == 0 ||
+			  caps_keep_only("cap_dac_override=ep") == 0))
 		return 0;
 	return caps_drop(err);
 }

@@ -69,10 +69,11 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->rootfs.authority = message_get_text(plan);
 	setup->rootfs.image = message_get_text(plan);
 	setup->first_stand_in = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
-	setup->filter = (enum filter)message_get_number(plan, FILTER_VARIANTS - 1);
+	setup->filter = (enum filter)message_get_number(plan, FILTER_UNDER_WATCH);
 	setup->landlock = message_get_number(plan, 1);
 	setup->rootfs.temporary_bytes = message_get_number(plan, INT64_MAX);
 	setup->processors = message_get_number(plan, INT32_MAX);
+	setup->rootfs.is_read_only = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
 		return fail(err, 0,
 			    "init did not get its plan; with many grants, raise 'ulimit -n'");
@@ -143,7 +144,8 @@ static int set_up_network(struct setup *setup, struct error *err)
 
 	if (sethostname(name, strlen(name)) < 0)
 		error_set(err, errno, "cannot set the sandbox's host name");
-	else if (network_set_up(setup->first_stand_in, &setup->sockets, err) == 0)
+	else if (network_set_up(setup->first_stand_in, setup->filter == FILTER_UNDER_WATCH,
+				&setup->sockets, err) == 0)
 		return 0;
 	return namespaces_explain(err);
 }
@@ -177,7 +179,11 @@ static int load_seccomp(struct setup *setup, struct error *err)
 		return -1;
 
 	return seccomp_confine(setup->filter,
-			       setup->filter & FILTER_UNBROKERED ? NULL : &setup->listener, err);
+			       setup->filter & FILTER_UNBROKERED ||
+					       setup->filter == FILTER_UNDER_WATCH ?
+				       NULL :
+				       &setup->listener,
+			       err);
 }
 
 static int apply_landlock(struct setup *setup, struct error *err)
@@ -198,8 +204,15 @@ static int report_ready(struct setup *setup, struct error *err)
 	message_put_fd(&ready, setup->sockets.dns);
 	message_put_fd(&ready, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
 	message_put_fd(&ready, open("/dev/shm", O_PATH | O_DIRECTORY | O_CLOEXEC));
+
+	/* Only now: until the keeper has the listener, nobody could answer for what init opens. */
+	if (setup->filter == FILTER_UNDER_WATCH &&
+	    seccomp_confine(FILTER_WATCH, &setup->listener, err) < 0)
+		return -1;
 	if (!(setup->filter & FILTER_UNBROKERED))
 		message_put_fd(&ready, setup->listener);
+	if (setup->filter == FILTER_UNDER_WATCH)
+		message_put_fd(&ready, setup->sockets.datagrams);
 	if (message_send(setup->keeper, &ready) < 0)
 		return fail(err, errno, "cannot report to the keeper");
 	return 0;

@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/base/job.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/init/child.h"
@@ -33,6 +34,7 @@ struct command {
 	enum reach killing; /* what is being swept */
 	enum reach at_exit; /* what to sweep once it has ended */
 	unsigned sweeps;
+	bool awaits_all;
 	LIST_ENTRY(command) link;
 };
 
@@ -76,8 +78,10 @@ static void spawn(struct init *init, struct message *request)
 
 	struct command *command = xcalloc(1, sizeof(*command));
 	*command = (struct command){ .id = request->id, .pid = pid, .exit_code = -1 };
-	if (message_get_number(request, 1))
-		command->at_exit = REACH_ALL;
+
+	enum survivors survivors = (enum survivors)message_get_number(request, SURVIVORS_AWAITED);
+	command->at_exit = survivors == SURVIVORS_DIE ? REACH_ALL : REACH_NONE;
+	command->awaits_all = survivors == SURVIVORS_AWAITED;
 	LIST_INSERT_HEAD(&init->commands, command, link);
 }
 
@@ -179,7 +183,9 @@ static bool settle(struct init *init)
 		if (command->killing != REACH_NONE && command->sweeps++ < SWEEPS_MAX &&
 		    sweep(command)) {
 			busy = true;
-		} else if (command->exit_code >= 0) {
+		} else if (command->exit_code >= 0 &&
+			   (!command->awaits_all || command->killing != REACH_NONE ||
+			    kill(-1, 0) < 0)) {
 			report_exit(init, command);
 			LIST_REMOVE(command, link);
 			free(command);

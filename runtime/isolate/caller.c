@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
@@ -15,14 +14,6 @@
 #define PIDFD_THREAD O_EXCL
 #endif
 
-static bool read_memory(pid_t thread, uintptr_t pointer, void *into, size_t length)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process */
-	struct iovec local = { into, length }, remote = { (void *)pointer, length };
-
-	return process_vm_readv(thread, &local, 1, &remote, 1, 0) == (ssize_t)length;
-}
-
 int caller_probe(pid_t init, int pidfd, int fd, struct error *err)
 {
 	static const char marker =
@@ -30,7 +21,7 @@ int caller_probe(pid_t init, int pidfd, int fd, struct error *err)
 	auto_fd int copy = process_copy_fd(pidfd, fd);
 	char byte;
 
-	if (copy >= 0 && read_memory(init, (uintptr_t)&marker, &byte, 1))
+	if (copy >= 0 && process_read_memory(init, (uintptr_t)&marker, &byte, 1))
 		return 0;
 	error_set(err, errno, "cannot broker connections: this host refuses %s",
 		  copy < 0 ? "pidfd_getfd" : "process_vm_readv");
@@ -45,7 +36,7 @@ bool caller_read_address(pid_t thread, uint64_t pointer, uint64_t length,
 	size_t wanted = smaller((uint32_t)length, sizeof(*address));
 
 	memset(address, 0, sizeof(*address));
-	if (wanted < sizeof(address->v4) || !read_memory(thread, pointer, address, wanted))
+	if (wanted < sizeof(address->v4) || !process_read_memory(thread, pointer, address, wanted))
 		return false;
 	return address->any.sa_family == AF_INET ||
 	       (address->any.sa_family == AF_INET6 &&

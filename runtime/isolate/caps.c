@@ -4,6 +4,8 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+#include "runtime/base/memory.h"
+
 int caps_drop(struct error *err)
 {
 	cap_t held = cap_get_proc();
@@ -19,5 +21,14 @@ int caps_drop(struct error *err)
 	if (result < 0)
 		error_set(err, errno, "cannot drop capabilities");
 	cap_free(held);
+	return result;
+}
+
+int caps_keep_only(const char *capability)
+{
+	cap_t wanted = must(cap_from_text(capability));
+	int result = cap_set_proc(wanted);
+
+	cap_free(wanted);
 	return result;
 }

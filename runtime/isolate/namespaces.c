@@ -114,3 +114,19 @@ int namespaces_become_user(struct identity identity, unsigned id, struct error *
 		return fail(err, errno, "cannot give up root's ids");
 	return 0;
 }
+
+int namespaces_open(pid_t init, struct namespaces *namespaces)
+{
+	auto_free char *users = xformat("/proc/%d/ns/user", init),
+		       *mounts = xformat("/proc/%d/ns/mnt", init);
+
+	*namespaces = (struct namespaces){ open(users, O_RDONLY | O_CLOEXEC),
+					   open(mounts, O_RDONLY | O_CLOEXEC) };
+	return namespaces->users < 0 || namespaces->mounts < 0 ? -1 : 0;
+}
+
+int namespaces_enter(const struct namespaces *namespaces)
+{
+	return setns(namespaces->users, CLONE_NEWUSER) < 0 ? -1 :
+							     setns(namespaces->mounts, CLONE_NEWNS);
+}

@@ -36,3 +36,12 @@ int namespaces_become_user(struct identity identity, unsigned id, struct error *
 
 /* Adds the likely cause to a refusal of something that a user namespace should permit. */
 int namespaces_explain(struct error *err);
+
+/* A way into a sandbox's user and mount namespaces. */
+struct namespaces {
+	int users, mounts;
+};
+
+/* Works only until init has shielded itself. These return -1 and leave errno. */
+int namespaces_open(pid_t init, struct namespaces *namespaces);
+int namespaces_enter(const struct namespaces *namespaces);

@@ -75,7 +75,7 @@ static int bound_socket(int type, struct address address, uint16_t port)
 	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
 }
 
-int network_set_up(struct address first_stand_in, struct network_sockets *sockets,
+int network_set_up(struct address first_stand_in, bool inspected, struct network_sockets *sockets,
 		   struct error *err)
 {
 	struct address any = { 0 }, resolver;
@@ -92,5 +92,9 @@ int network_set_up(struct address first_stand_in, struct network_sockets *socket
 		    0 || /* where it sees nothing yet */
 	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, DNS_PORT)) < 0)
 		return fail(err, errno, "cannot open the sandbox's network door");
+	if (inspected &&
+	    (sockets->datagrams =
+		     socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_UDP)) < 0)
+		return fail(err, errno, "cannot listen for the sandbox's datagrams");
 	return 0;
 }

@@ -48,7 +48,9 @@ int rootfs_gather(struct rootfs *rootfs, struct error *err)
 	if (chdir(rootfs->folder) < 0)
 		return fail(err, errno, "cannot enter '%s'", rootfs->folder);
 	for (int i = 0; i < OWN_FOLDERS; i++)
-		if (gather(sources[i], own_folders[i].attributes, &rootfs->own[i], err) < 0)
+		if (gather(sources[i],
+			   rootfs->is_read_only ? MOUNT_READ : own_folders[i].attributes,
+			   &rootfs->own[i], err) < 0)
 			return -1;
 	if (*rootfs->image && (gather(rootfs->image, MOUNT_READ, &rootfs->lower, err) < 0 ||
 			       gather("layer", MOUNT_SAFE, &rootfs->layer, err) < 0))

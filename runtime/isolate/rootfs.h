@@ -11,6 +11,7 @@ struct rootfs {
 	const char *authority;    /* the CA's folder, from the sandbox's own */
 	const char *image;        /* the root of one, or "" */
 	uint64_t temporary_bytes; /* the most that /tmp and its fellows hold; 0 for the default */
+	bool is_read_only;        /* the workspace and the home are too */
 	struct grants grants;
 	int own[OWN_FOLDERS];
 	int lower, layer; /* with an image */

@@ -11,13 +11,17 @@ enum filter {
 	FILTER_SET_ID = 1 << 2,     /* for packages, in an image that shares no folder */
 	FILTER_VARIANTS = 1 << 3,
 
-	/* On top of that */
-	FILTER_COMMAND = FILTER_VARIANTS, /* shields init and the command's tag */
-	FILTER_ROOT,   /* changing owners and ids seems to work, though there is only one */
-	FILTER_PINNED, /* the processors cannot be chosen */
+	FILTER_UNDER_WATCH = FILTER_VARIANTS, /* the allow-list, to go beneath FILTER_WATCH */
+
+	/* On top of those */
+	FILTER_WATCH,   /* hands the calls of an inspected sandbox to its tracer */
+	FILTER_COMMAND, /* shields init and the command's tag */
+	FILTER_ROOT,    /* changing owners and ids seems to work, though there is only one */
+	FILTER_PINNED,  /* the processors cannot be chosen */
 
 	FILTER_EGRESS,
 	FILTER_IMAGE,
+	FILTER_VERDICT,
 	FILTER_COUNT,
 };
 

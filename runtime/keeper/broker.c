@@ -16,6 +16,7 @@
 #include "runtime/isolate/network.h"
 #include "runtime/keeper/door.h"
 #include "runtime/keeper/lobby.h"
+#include "runtime/keeper/observer.h"
 #include "runtime/keeper/stand_in.h"
 
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
@@ -26,7 +27,7 @@
 enum { CONTINUE = -1 }; /* beside 0 and errno values: let the kernel make the call */
 enum { PATIENCE_MS = 50 };
 
-static bool is_inside(const struct keeper *keeper, struct address address)
+bool broker_is_inside(const struct keeper *keeper, struct address address)
 {
 	return address_classify(address) == ADDRESS_LOOPBACK || address_is_unspecified(address) ||
 	       address_equal(address, network_own_address(keeper->policy->stand_ins.first));
@@ -71,7 +72,8 @@ static int route(struct keeper *keeper, int socket, struct knock *knock)
 	const struct host *host = &knock->to.host;
 	enum route route = policy_route(keeper->rules, &knock->to);
 
-	if (route == ROUTE_INSPECT || route == ROUTE_EXPLAIN)
+	if (route == ROUTE_INSPECT || route == ROUTE_EXPLAIN ||
+	    keeper->inspection == INSPECT_HONEYPOT)
 		return door_admit(keeper, socket, knock);
 
 	struct ruling ruling = policy_decide_tcp(keeper->rules, &knock->to);
@@ -103,6 +105,7 @@ static int broker_outbound(struct keeper *keeper, int listener, const struct sec
 		return ESRCH;
 
 	int result = route(keeper, socket, knock);
+	observer_saw_connect(keeper, knock, result);
 	return result == EINTR ? CONTINUE : result; /* the caller can do its own waiting */
 }
 
@@ -113,16 +116,17 @@ static void interrupt_every(uint64_t milliseconds)
 	setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL);
 }
 
-static int broker(struct keeper *keeper, int listener, const struct seccomp_notif *call)
+static int broker(struct keeper *keeper, int listener, const struct seccomp_notif *call,
+		  uint32_t process)
 {
 	union socket_address wanted;
-	struct knock knock = { 0 };
+	struct knock knock = { .to.process = process };
 
 	if (!caller_read_address((pid_t)call->pid, call->data.args[1], call->data.args[2],
 				 &wanted) ||
 	    !address_from_socket(&wanted, &knock.address, &knock.to.port))
 		return CONTINUE;
-	if (is_inside(keeper, knock.address))
+	if (broker_is_inside(keeper, knock.address))
 		return knock.to.port == DOOR_PORT || knock.to.port == LOBBY_PORT ? ECONNREFUSED :
 										   CONTINUE;
 	knock.family = wanted.any.sa_family;
@@ -135,33 +139,43 @@ static int broker(struct keeper *keeper, int listener, const struct seccomp_noti
 	return result;
 }
 
+void broker_serve(struct keeper *keeper, int listener, const struct seccomp_notif *call,
+		  uint32_t process)
+{
+	int result = broker(keeper, listener, call, process);
+	struct seccomp_notif_resp answer = {
+		.id = call->id,
+		.error = result == CONTINUE ? 0 : -result,
+		.flags = result == CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
+	};
+
+	TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+}
+
 static void on_call(int listener, short what, void *keeper)
 {
 	struct pollfd waiting = { .fd = listener, .events = POLLIN };
 	struct seccomp_notif call = { 0 };
 
 	/* Receiving can block if the event was the listener hanging up. */
-	if (poll(&waiting, 1, 0) <= 0 || !(waiting.revents & POLLIN) ||
-	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
-		return;
-
-	int result = broker(keeper, listener, &call);
-	struct seccomp_notif_resp answer = {
-		.id = call.id,
-		.error = result == CONTINUE ? 0 : -result,
-		.flags = result == CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
-	};
-	TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+	if (poll(&waiting, 1, 0) > 0 && (waiting.revents & POLLIN) &&
+	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
+		broker_serve(keeper, listener, &call, 0);
 }
 
 static void on_alarm(int signal)
 {
 }
 
-void broker_open(struct keeper *keeper, int listener)
+void broker_prepare(int listener)
 {
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS,
 	      SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP); /* 6.6 */
+}
+
+void broker_open(struct keeper *keeper, int listener)
+{
+	broker_prepare(listener);
 	keeper->broker = event_watch(keeper->loop, listener, EV_READ, on_call, keeper);
 }

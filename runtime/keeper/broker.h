@@ -7,7 +7,17 @@
  */
 #pragma once
 
+#include <linux/seccomp.h>
+
 #include "runtime/keeper/keeper.h"
 
 /* Takes the seccomp listener. */
 void broker_open(struct keeper *keeper, int listener);
+
+/* In its place, where the tracer listens: once, and then for each call that it passes on. */
+void broker_prepare(int listener);
+void broker_serve(struct keeper *keeper, int listener, const struct seccomp_notif *call,
+		  uint32_t process);
+
+/* Whether an address is the sandbox's own. */
+bool broker_is_inside(const struct keeper *keeper, struct address address);

@@ -14,6 +14,7 @@
 #include "runtime/keeper/drain.h"
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/forward.h"
+#include "runtime/keeper/observer.h"
 
 void client_send_error(struct client *client, const struct error *err)
 {
@@ -127,7 +128,7 @@ static int (*const handlers[])(struct client *, struct message *, struct error *
 	[MSG_FORWARD] = forward_start,    [MSG_UNFORWARD] = forward_stop,
 	[MSG_PAUSE] = pause_handle_pause, [MSG_RESUME] = pause_handle_resume,
 	[MSG_HOLD] = pause_handle_hold,   [MSG_SIGNAL_JOB] = command_signal_job,
-	[MSG_LOG] = handle_log,
+	[MSG_LOG] = handle_log,           [MSG_EVIDENCE] = observer_handle_evidence,
 };
 
 static void on_request(void *owner, struct message *request)

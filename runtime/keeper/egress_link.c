@@ -14,6 +14,7 @@
 #include "runtime/keeper/approvals.h"
 #include "runtime/keeper/control.h"
 #include "runtime/keeper/lobby.h"
+#include "runtime/keeper/observer.h"
 #include "runtime/keeper/stand_in.h"
 
 enum {
@@ -70,6 +71,8 @@ static void on_egress_gone(void *owner, int cause, const struct message *last)
 	control_policy_in_force(link->keeper, UINT_MAX);
 	approvals_forget_all(link->keeper);
 	lobby_turn_all_away(link->keeper);
+	observer_lose(link->keeper);
+	observer_hand_over(link->keeper);
 	event_after(link->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
 }
 
@@ -124,6 +127,8 @@ static void on_egress_message(void *owner, struct message *message)
 	} else if (message->type == MSG_ERROR) {
 		message_get_error(message, &err);
 		log_trouble(link->keeper, err.text);
+	} else if (message->type == MSG_EVIDENCE) {
+		observer_hand_over(link->keeper);
 	} else if (message->type == MSG_NOTE) {
 		take_notes(link->keeper, message);
 	}
@@ -149,10 +154,13 @@ static int spawn_egress(struct egress_link *link, struct error *err)
 	message_put_text(&setup, keeper_lasting_name(keeper));
 	message_put_number(&setup, keeper->identity.uid);
 	message_put_number(&setup, keeper->identity.gid);
+	message_put_number(&setup, keeper->inspection);
 	message_put_fd(&setup, take_fd(&key));
 	message_put_fd(&setup, take_fd(&dns));
 	message_put_fd(&setup, tally_share_traffic(keeper));
 	message_put_fd(&setup, take_fd(&reports));
+	if (keeper->inspection)
+		message_put_fd(&setup, observer_share(keeper, WITNESS_EGRESS));
 	channel_send(link->orders, &setup);
 	egress_link_send_policy(keeper);
 	return 0;
@@ -194,18 +202,16 @@ void egress_link_close(struct keeper *keeper)
 		end_egress(keeper->egress);
 }
 
-void egress_link_tell(struct keeper *keeper, struct message *order)
+bool egress_link_tell(struct keeper *keeper, struct message *order)
 {
 	if (keeper->egress->orders)
 		channel_send(keeper->egress->orders, order);
+	return keeper->egress->orders;
 }
 
 bool egress_link_order(struct keeper *keeper, struct message *order)
 {
-	bool running = ensure_running(keeper->egress);
-
-	egress_link_tell(keeper, order);
-	return running;
+	return ensure_running(keeper->egress) && egress_link_tell(keeper, order);
 }
 
 unsigned egress_link_send_policy(struct keeper *keeper)

@@ -13,8 +13,8 @@ void egress_link_close(struct keeper *keeper);
 /* Sends an order, starting egress if need be. False if it cannot be started. */
 bool egress_link_order(struct keeper *keeper, struct message *order);
 
-/* Sends what concerns only an egress that is running. */
-void egress_link_tell(struct keeper *keeper, struct message *order);
+/* Sends what concerns only an egress that is running. False if none is. */
+bool egress_link_tell(struct keeper *keeper, struct message *order);
 
 /* Returns the number under which the policy will be reported in force, or 0 if it already is. */
 unsigned egress_link_send_policy(struct keeper *keeper);

@@ -2,6 +2,7 @@
 
 #include "runtime/base/process.h"
 #include "runtime/keeper/command.h"
+#include "runtime/keeper/observer.h"
 
 void keeper_stop(struct keeper *keeper, const char *why)
 {
@@ -35,6 +36,7 @@ void keeper_note(struct keeper *keeper, uint32_t command, const struct note *not
 {
 	json_t *record = note_record(note);
 
+	observer_saw_note(keeper, note);
 	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
 		command_add_denial(keeper, command, record);
 	journal_add(&keeper->journals[JOURNAL_NETWORK], record);

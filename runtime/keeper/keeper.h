@@ -8,6 +8,7 @@
 
 #include "runtime/base/channel.h"
 #include "runtime/base/text.h"
+#include "runtime/inspect/evidence.h"
 #include "runtime/isolate/cgroup.h"
 #include "runtime/isolate/namespaces.h"
 #include "runtime/keeper/acceptor.h"
@@ -53,6 +54,8 @@ struct keeper {
 	struct disk disk;
 	struct tally tally;
 	struct seals *seals;
+	enum inspection inspection;
+	struct observer *observer; /* if it is inspected */
 
 	struct door *door;
 	struct lobby *lobby;

@@ -10,6 +10,7 @@ void knock_put(struct message *message, const struct knock *knock)
 	message_put_number(message, knock->to.port);
 	message_put_list(message, knock->to.programs.items);
 	message_put_number(message, knock->command);
+	message_put_number(message, knock->to.process);
 }
 
 static bool end_of(int socket, bool peer, struct address *address, uint16_t *port)

@@ -17,6 +17,7 @@
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/forward.h"
 #include "runtime/keeper/lobby.h"
+#include "runtime/keeper/observer.h"
 #include "runtime/keeper/seals.h"
 #include "runtime/keeper/stand_in.h"
 
@@ -31,8 +32,12 @@ static void become_ready(struct keeper *keeper, struct message *report)
 	egress_link_open(keeper, message_take_fd(report));
 	keeper->proc = message_take_fd(report);
 	keeper->watch.temporary = message_take_fd(report);
-	if (keeper->brokers)
-		broker_open(keeper, message_take_fd(report));
+
+	int listener = message_take_fd(report);
+	if (keeper->inspection)
+		observer_start(keeper, listener, message_take_fd(report));
+	else if (keeper->brokers)
+		broker_open(keeper, listener);
 	seals_watch(keeper);
 	pause_renew_lifetime(keeper);
 	keeper_log(keeper, "started", NULL);
@@ -47,7 +52,8 @@ static void on_init_message(void *owner, struct message *message)
 		forward_hear_init(keeper, message);
 	} else if (keeper->ready) {
 		command_hear_init(keeper, message);
-	} else if (message->type == MSG_READY && message->fd_count == 6U + keeper->brokers) {
+	} else if (message->type == MSG_READY &&
+		   message->fd_count == 6U + keeper->brokers + !!keeper->inspection) {
 		become_ready(keeper, message);
 	} else {
 		if (message->type == MSG_ERROR)
@@ -122,6 +128,8 @@ static int send_grants(struct keeper *keeper, const struct host_folders *host, s
  * outside. */
 static enum filter choose_filter(const struct keeper *keeper)
 {
+	if (keeper->inspection)
+		return FILTER_UNDER_WATCH;
 	return (keeper->policy->ptrace.value ? FILTER_TRACING : 0) |
 	       (keeper->brokers ? 0 : FILTER_UNBROKERED) |
 	       (keeper->image && keeper->policy->write.count == 0 ? FILTER_SET_ID : 0);
@@ -147,7 +155,8 @@ int launch_plan(struct keeper *keeper, const struct host_folders *host, struct e
 				     "its image is gone; add that again with 'cordon image add'");
 	if (namespaces_map(keeper->init_pid, sandbox_id(*image), sandbox_id(*image),
 			   keeper->identity, err) < 0 ||
-	    limits_apply(keeper, err) < 0 || send_grants(keeper, host, err) < 0)
+	    limits_apply(keeper, err) < 0 || observer_open(keeper, err) < 0 ||
+	    send_grants(keeper, host, err) < 0)
 		return -1;
 	message_put_text(&order, keeper->sandbox.name);
 	message_put_text(&order, folder);
@@ -159,6 +168,7 @@ int launch_plan(struct keeper *keeper, const struct host_folders *host, struct e
 	message_put_number(&order,
 			   policy->limits.memory / 2); /* the rest has to be able to empty it */
 	message_put_number(&order, limits_processors_for_init(keeper));
+	message_put_number(&order, keeper->inspection == INSPECT_RESTRICTED);
 	channel_send(keeper->init, &order);
 	return 0;
 }

@@ -14,6 +14,7 @@
 #include "runtime/keeper/control.h"
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/launch.h"
+#include "runtime/keeper/observer.h"
 #include "runtime/keeper/seals.h"
 
 enum { FOLDER_CHECK_MS = 30 * 1000 };
@@ -138,6 +139,7 @@ static void end_sandbox(struct keeper *keeper)
 	struct error ignored; /* the next sweep tries again */
 
 	unlink("control");
+	observer_close(keeper);
 	egress_link_close(keeper);
 	end_init(keeper);
 	seals_close(keeper);

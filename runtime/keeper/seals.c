@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -15,7 +14,8 @@
 #include "runtime/isolate/mount.h"
 
 struct seals {
-	int changes, users, mounts;
+	int changes;
+	struct namespaces namespaces;
 	struct strings paths; /* inside */
 	struct strings names; /* whose appearing is worth a look */
 
@@ -38,13 +38,6 @@ static int add_seal(struct seals *seals, const struct grant *grant)
 	return inotify_add_watch(seals->changes, folder, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR);
 }
 
-static int open_namespace(const struct keeper *keeper, const char *kind)
-{
-	auto_free char *path = xformat("/proc/%d/ns/%s", keeper->init_pid, kind);
-
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err)
 {
 	for (const struct grant *grant = grants->items; grant < grants->items + grants->count;
@@ -53,8 +46,7 @@ int seals_open(struct keeper *keeper, const struct grants *grants, struct error 
 			continue;
 		if (!keeper->seals) {
 			keeper->seals = xcalloc(1, sizeof(*keeper->seals));
-			keeper->seals->users = open_namespace(keeper, "user");
-			keeper->seals->mounts = open_namespace(keeper, "mnt");
+			namespaces_open(keeper->init_pid, &keeper->seals->namespaces);
 			keeper->seals->changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 			strings_add(&keeper->seals->names, "commondir");
 		}
@@ -74,7 +66,7 @@ static bool mount_again(const struct seals *seals)
 	int status = 1;
 
 	if (child == 0) {
-		if (setns(seals->users, CLONE_NEWUSER) < 0 || setns(seals->mounts, CLONE_NEWNS) < 0)
+		if (namespaces_enter(&seals->namespaces) < 0)
 			_exit(1);
 		for (size_t i = 0; i < seals->paths.count; i++)
 			if (mount_in_place(AT_FDCWD, seals->paths.items[i], true) < 0)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "runtime/base/clock.h"
+#include "runtime/base/shared.h"
 #include "runtime/keeper/keeper.h"
 
 void tally_open(struct keeper *keeper)
@@ -59,8 +60,8 @@ int tally_share_traffic(struct keeper *keeper)
 	struct tally *tally = &keeper->tally;
 
 	if (tally->traffic_fd < 0)
-		tally->traffic_fd = traffic_create();
+		tally->traffic_fd = shared_create(sizeof(struct traffic));
 	if (!tally->traffic)
-		tally->traffic = traffic_map(tally->traffic_fd);
+		tally->traffic = shared_map(tally->traffic_fd, sizeof(struct traffic));
 	return fcntl(tally->traffic_fd, F_DUPFD_CLOEXEC, 0);
 }

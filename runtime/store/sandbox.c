@@ -95,6 +95,7 @@ static int fill(int folder, const struct sandbox_spec *spec)
 	json_object_set_new(record, "variables", json_from_strings(&spec->variables));
 	json_put_text(record, "image", spec->image);
 	json_put_text(record, "project", spec->project);
+	json_put_text(record, "inspection", spec->inspection);
 	for (size_t i = 0; i < (spec->image ? COUNT(writable) : 2); i++) {
 		if (mkdirat(folder, writable[i], 0755) < 0)
 			return -1;

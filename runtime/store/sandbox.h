@@ -45,8 +45,9 @@ struct sandbox_spec {
 	uid_t owner; /* of the workspace and the home */
 	gid_t group;
 	bool throwaway;
-	const char *image;   /* its id; may be NULL */
-	const char *project; /* the real path of a host folder; may be NULL */
+	const char *image;      /* its id; may be NULL */
+	const char *project;    /* the real path of a host folder; may be NULL */
+	const char *inspection; /* its mode; may be NULL */
 
 	/* Puts files into the folder before anyone else can see it. May be NULL. */
 	int (*furnish)(void *context, int folder, struct error *err);

@@ -14,7 +14,14 @@ static const struct definition {
 	const char *name;
 	uint32_t otherwise;
 	const struct filter_rule *tables[4];
+	const char *deferred; /* the calls whose refusal is left to a listener above */
 } definitions[] = {
+	{ "FILTER_UNDER_WATCH",
+	  REFUSE(ENOSYS),
+	  { sandbox_rules, no_tracing_rules, no_broker_rules, no_set_id_rules },
+	  " " HEARD_REFUSALS " " },
+	{ "FILTER_WATCH", ALLOW, { watch_rules } },
+	{ "FILTER_VERDICT", REFUSE(ENOSYS), { verdict_rules } },
 	{ "FILTER_ROOT", ALLOW, { root_rules } },
 	{ "FILTER_PINNED", ALLOW, { pinned_rules } },
 	{ "FILTER_COMMAND", ALLOW, { command_rules } },
@@ -29,7 +36,21 @@ static void check(int result, const char *what)
 		errx(1, "libseccomp refused %s: %s", what, strerror(-result));
 }
 
-static void add_rule(scmp_filter_ctx filter, uint32_t architecture, const struct filter_rule *rule)
+/* TRACE yields to a listener, and without one fails the call, since nobody can be tracing. */
+static uint32_t action_for(const struct definition *definition, const struct filter_rule *rule,
+			   const char *name)
+{
+	char word[80];
+
+	snprintf(word, sizeof(word), " %s ", name);
+	return rule->action == REFUSE(EPERM) && definition->deferred &&
+			       strstr(definition->deferred, word) ?
+		       SCMP_ACT_TRACE(0) :
+		       rule->action;
+}
+
+static void add_rule(scmp_filter_ctx filter, uint32_t architecture,
+		     const struct definition *definition, const struct filter_rule *rule)
 {
 	unsigned count = rule->conditions[1].op ? 2 : rule->conditions[0].op ? 1 : 0;
 	char name[64];
@@ -42,8 +63,8 @@ static void add_rule(scmp_filter_ctx filter, uint32_t architecture, const struct
 		if (call == __NR_SCMP_ERROR)
 			errx(1, "libseccomp does not know '%s'; use version 2.5.4 or later", name);
 		if (seccomp_syscall_resolve_name_arch(architecture, name) >= 0)
-			check(seccomp_rule_add_array(filter, rule->action, call, count,
-						     rule->conditions),
+			check(seccomp_rule_add_array(filter, action_for(definition, rule, name),
+						     call, count, rule->conditions),
 			      name);
 	}
 }
@@ -64,7 +85,7 @@ static void print_filter(const struct definition *definition, uint32_t architect
 	for (size_t i = 0; i < 4; i++)
 		for (const struct filter_rule *rule = definition->tables[i]; rule && rule->calls;
 		     rule++)
-			add_rule(filter, architecture, rule);
+			add_rule(filter, architecture, definition, rule);
 	check(seccomp_export_bpf(filter, fileno(program)), "to export");
 	rewind(program);
 	printf("\t[%s] = { .filter = (struct sock_filter *)(const struct sock_filter[]){\n",

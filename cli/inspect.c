@@ -1,0 +1,115 @@
+/* inspect and report. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/execute.h"
+#include "cli/output.h"
+#include "cli/transfer.h"
+#include "runtime/base/fd.h"
+#include "runtime/base/text.h"
+#include "runtime/client/inspection.h"
+#include "runtime/client/terminal.h"
+
+static int read_request(struct arguments *arguments, struct inspection_request *request,
+			struct error *err)
+{
+	const char *mode = option_value(arguments, OPTION_MODE),
+		   *timeout = option_value(arguments, OPTION_WATCH_TIMEOUT);
+
+	request->mode = mode ? inspection_called(mode) : INSPECT_OBSERVE;
+	request->folder = option_value(arguments, OPTION_PATH);
+	request->script = option_value(arguments, OPTION_SCRIPT);
+	request->agent = option_value(arguments, OPTION_AGENT);
+	request->fake_variables = option_value(arguments, OPTION_FAKE_ENV);
+	if (!request->mode)
+		return misuse(err, "--mode '%s' is not a mode; use observe, restricted or honeypot",
+			      mode);
+	if (request->folder && request->script)
+		return misuse(err, "give --path or --script, not both");
+	if (arguments_left(arguments) > 0)
+		return misuse(err, "give '%s' to --path or --script, or put a command after '--'",
+			      arguments_take(arguments));
+	if (!request->folder && !request->script && request->argv->count == 0)
+		return misuse(err, "give --path DIR, --script FILE, or a command after '--'");
+	if (timeout && duration_parse(timeout, &request->timeout_ms, err) < 0) {
+		error_place(err, "--timeout");
+		return MISUSED;
+	}
+	return 0;
+}
+
+static int inspect(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_strings struct strings variables = { 0 };
+	auto_policy struct policy *policy = NULL;
+	struct inspection_request request = { .argv = &arguments->command,
+					      .variables = &variables,
+					      .timeout_ms = INSPECTION_TIMEOUT_MS,
+					      .warn = transfer_warn };
+	const char *file = option_value(arguments, OPTION_HTML), *no_colour = getenv("NO_COLOR");
+	int result = read_request(arguments, &request, err);
+
+	if (result == 0)
+		result = execute_read_variables(arguments, &variables, err);
+	if (result == 0 &&
+	    (option_value(arguments, OPTION_POLICY) || option_value(arguments, OPTION_PROFILE)))
+		result = command_load_policy(arguments, session, &policy, err);
+	if (result < 0)
+		return result;
+	request.policy = policy;
+
+	auto_fd int page =
+		file ? open(file, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666) : -1;
+	if (file && page < 0)
+		return fail(err, errno, "--html: cannot write '%s'", file);
+	if (request.mode == INSPECT_OBSERVE)
+		output_message("its requests really go out, to %s; with --mode honeypot none does",
+			       policy ? "what the policy allows" : "any public host");
+
+	struct inspection_report report = { STDOUT_FILENO,
+					    page,
+					    arguments->json,
+					    option_value(arguments, OPTION_MONITOR_NETWORK),
+					    isatty(STDOUT_FILENO) && !(no_colour && *no_colour),
+					    isatty(STDOUT_FILENO) ? terminal_size().ws_col : 100U };
+	return inspection_run(session, &request, &report, err);
+}
+
+#define INSPECT_OPTIONS                                                                  \
+	(TAKES(PATH) | TAKES(SCRIPT) | TAKES(MODE) | TAKES(POLICY) | TAKES(PROFILE) |    \
+	 TAKES(FAKE_ENV) | TAKES(MONITOR_NETWORK) | TAKES(WATCH_TIMEOUT) | TAKES(HTML) | \
+	 TAKES(ENV) | TAKES(AGENT))
+
+const struct command inspect_command = {
+	.name = "inspect",
+	.usage = "(--path DIR | --script FILE | -- COMMAND...) [OPTIONS]",
+	.summary = "Run untrusted code in a throwaway sandbox, and say what it did",
+	.details = "The exit code is 0 for SAFE, 3 for SUSPICIOUS and 4 for DANGEROUS. SAFE "
+		   "describes only this\n"
+		   "run. The code works on a copy. What follows '--' is a script's arguments, or "
+		   "with --path the\n"
+		   "command to run there in place of its scripts.",
+	.examples = "cordon inspect --path skill/ --mode honeypot\n"
+		    "cordon inspect --script install.sh --mode restricted --html report.html\n"
+		    "cordon inspect --path app/ -- npm install",
+	.options = INSPECT_OPTIONS,
+	.runs = true,
+	.run = inspect,
+};
+
+static int report(struct arguments *arguments, struct session *session, struct error *err)
+{
+	arguments->json = true;
+	return inspect(arguments, session, err);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.usage = "(--path DIR | --script FILE | -- COMMAND...) [OPTIONS]",
+	.summary = "The same as inspect --json",
+	.examples = "cordon report --path skill/ --mode honeypot >report.json",
+	.options = INSPECT_OPTIONS,
+	.runs = true,
+	.run = report,
+};

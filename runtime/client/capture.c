@@ -1,0 +1,57 @@
+#include "runtime/client/capture.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+
+static void feed(int *fd, struct span *input)
+{
+	ssize_t written = input->length ? write(*fd, input->data, input->length) : 0;
+
+	*input = span_after(*input, written > 0     ? (size_t)written :
+				    errno == EAGAIN ? 0 :
+						      input->length);
+	if (input->length == 0)
+		close_fd(fd);
+}
+
+int capture_run(struct session *session, const struct exec_request *request, struct span input,
+		struct capture *captures, struct exec_result *result, struct error *err)
+{
+	auto_streams struct streams streams = STREAMS_CLOSED;
+	struct pump pumps[2];
+
+	if (exec_start(session, request, &streams, err) < 0)
+		return -1;
+	for (int i = 0; i < 3; i++)
+		fd_set_nonblocking(streams.fds[i]);
+	for (int i = 0; i < 2; i++) {
+		pump_init(&pumps[i], streams.fds[i + 1], -1);
+		pumps[i].inner = streams.fds[i + 1];
+		pumps[i].capture = &captures[i];
+	}
+	feed(&streams.fds[STDIN_FILENO], &input);
+	for (;;) {
+		struct pollfd watched[] = { pump_interest(&pumps[0]),
+					    pump_interest(&pumps[1]),
+					    { streams.fds[STDIN_FILENO], POLLOUT },
+					    { session->keeper, POLLIN } };
+
+		if (poll(watched, COUNT(watched), -1) > 0 && watched[3].revents)
+			break;
+		for (int i = 0; i < 2; i++)
+			if (watched[i].revents)
+				pump_step(&pumps[i]);
+		if (watched[2].revents)
+			feed(&streams.fds[STDIN_FILENO], &input);
+	}
+
+	int waited = exec_wait(session, result, err);
+	for (int i = 0; i < 2; i++) {
+		pump_drain(&pumps[i]);
+		pump_free(&pumps[i]);
+	}
+	exec_leave_outputs(session, &streams);
+	return waited;
+}

@@ -1,0 +1,132 @@
+#include "runtime/inspect/scripts.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/base/text.h"
+#include "runtime/files/walk.h"
+
+enum { FIRST_LINE_MAX = 256 };
+
+static const struct {
+	const char *extensions, *interpreter; /* NULL if it is for another system */
+} kinds[] = {
+	{ "py", "python3" }, { "js mjs cjs", "node" },
+	{ "ts mts", "tsx" }, { "sh bash", "bash" },
+	{ "zsh", "zsh" },    { "fish", "fish" },
+	{ "pl", "perl" },    { "rb", "ruby" },
+	{ "php", "php" },    { "lua", "lua" },
+	{ "tcl", "tclsh" },  { "r", "Rscript" },
+	{ "ps1", "pwsh" },   { "bat cmd vbs exe applescript scpt", NULL },
+};
+
+/* Other people's code, which runs when a script loads it */
+static const char *const passed_over[] = { ".git", "node_modules", "__pycache__", ".venv",
+					   "site-packages" };
+
+static int kind_of(const char *path)
+{
+	const char *dot = strrchr(path, '.');
+
+	for (int i = 0; dot && i < (int)COUNT(kinds); i++)
+		for (struct span rest = span_of(kinds[i].extensions), extension;
+		     span_next(&rest, " ", &extension);)
+			if (span_is_folded(extension, dot + 1))
+				return i;
+	return -1;
+}
+
+/* Where its author keeps an interpreter says little of this machine, so a missing one is searched
+ * for. */
+static void read_first_line(struct span line, struct strings *argv)
+{
+	for (struct span word; span_next(&line, " \t", &word);) {
+		auto_free char *text = span_dup(word), *leaf = path_leaf(text);
+
+		if (argv->count > 0)
+			strings_add(argv, text);
+		else if (strcmp(leaf, "env") != 0 && strcmp(text, "-S") != 0)
+			strings_add(argv, strcmp(leaf, "python") == 0 ? "python3" :
+					  access(text, X_OK) == 0 && (path_within(text, "/usr") ||
+								      path_within(text, "/bin")) ?
+									text :
+									leaf);
+	}
+}
+
+/* False if it is no script at all. */
+static bool describe(json_t *run, int workspace, const char *path)
+{
+	auto_fd int file = open_beneath(workspace, path, OPEN_UNTRUSTED);
+	auto_strings struct strings argv = { 0 };
+	auto_buffer struct buffer start = { 0 };
+	int kind = kind_of(path);
+
+	buffer_read(&start, file, FIRST_LINE_MAX);
+
+	struct span text = buffer_span(&start);
+	bool is_program = span_starts(text, "\177ELF") && !strstr(path, ".so") &&
+			  !span_ends(span_of(path), ".o") && !span_ends(span_of(path), ".node");
+	text = span_after(text, span_starts(text, "\xef\xbb\xbf") ? 3 : 0);
+	json_put_text(run, "script", path);
+	if (span_starts(text, "#!") && !span_starts(text, "#!["))
+		read_first_line(span_after(span_first(text, span_until(text, "\r\n")), 2), &argv);
+	if (argv.count == 0 && !is_program && kind >= 0 && kinds[kind].interpreter)
+		strings_add(&argv, kinds[kind].interpreter);
+	if (argv.count == 0 && !is_program) {
+		json_put_text(run, "reason",
+			      kind >= 0 ? "it is for another system" :
+					  "neither its first line nor its name says what runs it");
+		return kind >= 0;
+	}
+	if (!utf8_valid(span_of(path))) {
+		json_put_text(run, "reason", "its name is not UTF-8");
+		return true;
+	}
+	fchmod(file, 0755);
+	strings_adopt(&argv, xformat("./%s", path));
+	json_object_set_new(run, "argv", json_from_strings(&argv));
+	return true;
+}
+
+void scripts_add(json_t *runs, int workspace, const char *path)
+{
+	json_t *run = must(json_object());
+
+	describe(run, workspace, path);
+	json_array_append_new(runs, run);
+}
+
+static int visit(struct walk *walk, int parent, const char *name, const struct stat *status)
+{
+	for (size_t i = 0; S_ISDIR(status->st_mode) && i < COUNT(passed_over); i++)
+		if (strcmp(name, passed_over[i]) == 0)
+			return 0;
+	if (S_ISREG(status->st_mode))
+		strings_add(walk->context, walk_path(walk));
+	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
+}
+
+int scripts_find(json_t *runs, int workspace, struct error *err)
+{
+	auto_strings struct strings paths = { 0 };
+	auto_walk struct walk walk = { visit, &paths, err, .types_suffice = true };
+
+	if (walk_enter(&walk, workspace, ".") < 0)
+		return -1;
+	strings_sort(&paths);
+	for (size_t i = 0; i < paths.count; i++) {
+		json_auto_t *run = must(json_object());
+
+		if (!describe(run, workspace, paths.items[i]))
+			continue;
+		if (json_array_size(runs) >= SCRIPTS_MAX) {
+			json_object_del(run, "argv");
+			json_put_text(run, "reason", "only the first 100 scripts are run");
+		}
+		json_array_append(runs, run);
+	}
+	return 0;
+}
