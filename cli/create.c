@@ -60,6 +60,11 @@ static int make(const struct arguments *arguments, struct session *session,
 
 	int result = session_create(session, &spec, err);
 	transfer_wipe();
+	if (result == 0 && spec.policy->limits.disk &&
+	    transfer.progress.bytes > spec.policy->limits.disk)
+		output_message("the project's %s is over the disk limit, so no file can grow; "
+			       "raise it with 'cordon policy set --disk'",
+			       size_text(transfer.progress.bytes).text);
 	return result < 0 ? FAILED : transfer_end(&transfer, false);
 }
 

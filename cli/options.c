@@ -58,7 +58,7 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_MAX_SIZE] = { "max-size", 0, "SIZE", "the most that the image may unpack to (default: 32G)" },
 	[OPTION_ALL_IMAGES] = { "all", 0, NULL, "every image" },
 	[OPTION_PATCH] = { "patch", 'p', NULL, "print a patch that 'git apply' takes" },
-	[OPTION_IGNORED] = { "ignored", 0, NULL, "also the new files that .gitignore names" },
+	[OPTION_IGNORED] = { "ignored", 0, NULL, "also the untracked files that .gitignore names" },
 	[OPTION_FORCE] = { "force", 0, NULL, "also replace files that have changed on the host" },
 	[OPTION_UNDO] = { "undo", 0, NULL, "take back the last apply" },
 	[OPTION_FOLLOW] = { "follow", 'f', NULL, "go on printing until the job ends", .alias = "tail" },

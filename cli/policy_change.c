@@ -28,6 +28,27 @@ static int report_change(const struct arguments *arguments, struct session *sess
 	return 0;
 }
 
+static int adjust(const struct arguments *arguments, struct session *session, const char *name,
+		  struct error *err)
+{
+	cleanup_with(settings_free) struct settings settings = { 0 };
+	auto_policy struct policy *more = NULL;
+	int read = settings_read(arguments, &settings, err);
+
+	if (read < 0)
+		return read;
+	if (settings.count == 0 || option_value(arguments, OPTION_RESET) ||
+	    option_value(arguments, OPTION_PROVIDER))
+		return misuse(err, "give the new policy with --policy FILE");
+	if (session_load_policy(session,
+				(struct policy_choice){ .settings = settings.items,
+							.setting_count = settings.count },
+				&more, NULL, err) < 0 ||
+	    session_open(session, name, err) < 0 || amend_add(session, more, err) < 0)
+		return FAILED;
+	return report_change(arguments, session, err);
+}
+
 static int set(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_free char *label = command_policy_label(arguments);
@@ -37,7 +58,7 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
 		return MISUSED;
 	if (!option_value(arguments, OPTION_POLICY) && !option_value(arguments, OPTION_PROFILE))
-		return misuse(err, "give the new policy with --policy FILE");
+		return adjust(arguments, session, name, err);
 
 	int loaded = command_load_policy(arguments, session, &policy, err);
 	if (loaded < 0)
@@ -50,14 +71,14 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 
 const struct command policy_set_command = {
 	.name = "policy set",
-	.usage = "NAME (--policy FILE | --profile PROFILE)",
+	.usage = "NAME [--policy FILE | --profile PROFILE] [OPTIONS]",
 	.summary = "Replace a sandbox's policy",
 	.details = "The network rules change at once; the rest, at the sandbox's next start. A "
 		   "file with an\n"
 		   "error changes nothing. What --mount, --memory and their like have set stays, "
 		   "unless the new\n"
 		   "policy sets it too.",
-	.examples = "cordon policy set api --policy api.ini",
+	.examples = "cordon policy set api --policy api.ini\ncordon policy set api --memory 8G",
 	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(PROVIDER) |
 		   SETTING_OPTIONS | TAKES(RESET),
 	.run = set,

@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "runtime/client/projects.h"
 #include "runtime/client/pump.h"
+#include "runtime/project/apply.h"
 
 static int take_paths(struct arguments *arguments, struct session *session, struct strings *paths,
 		      struct error *err)
@@ -39,8 +40,10 @@ static size_t print_changes(const json_t *report, const char *list, const char *
 static void mention_ignored(const json_t *report)
 {
 	if (json_number(report, "ignored") > 0)
-		output_message("left out %u new that git ignores; --ignored includes them",
-			       (unsigned)json_number(report, "ignored"));
+		output_message(
+			"left out what git ignores (%u, such as '%s'); --ignored includes that",
+			(unsigned)json_number(report, "ignored"),
+			json_text(report, "first_ignored"));
 }
 
 static void mention_patch(const json_t *report)
@@ -108,6 +111,17 @@ const struct command diff_command = {
 	.run = diff,
 };
 
+static bool has_conflict(const json_t *report)
+{
+	const json_t *item;
+	size_t index;
+
+	json_array_foreach(json_object_get(report, "refused"), index, item)
+		if (strcmp(json_text(item, "reason"), CHANGED_THERE) == 0)
+			return true;
+	return false;
+}
+
 static int apply(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_strings struct strings paths = { 0 };
@@ -132,10 +146,9 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	size_t applied = print_changes(report, "applied", NULL, ""),
 	       held = print_changes(report, "held", "held", "  (");
 	if (print_changes(report, "refused", "refused", "  (") > 0)
-		output_message("what was refused is as it was; mend the cause and try again%s",
-			       option_value(arguments, OPTION_FORCE) ?
-				       "" :
-				       ", or replace the host's changes with --force");
+		output_message(
+			"what was refused is as it was; mend the cause and try again%s",
+			has_conflict(report) ? ", or replace the host's changes with --force" : "");
 	else if (applied + held == 0)
 		output_message("there is nothing to apply");
 	if (held > 0)

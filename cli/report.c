@@ -118,6 +118,8 @@ int report_one(struct session *session, bool json, struct error *err)
 	print_list(description, "egress", "none");
 	print_field("otherwise", json_text(description, "default"));
 	print_list(description, "secrets", "");
+	if (json_is_true(json_object_get(description, "held")))
+		print_field("held", "it stands still until a snapshot, fork or apply is done");
 	if (json_is_true(json_object_get(description, "needs_restart")))
 		print_field("pending",
 			    "a newer policy, which takes full effect after 'cordon stop'");

@@ -136,7 +136,7 @@ struct policy *policy_load(const struct policy_choice *choice, struct strings *p
 
 	if (choice->file)
 		next.file = xstrdup(choice->file);
-	else
+	else if (choice->profile)
 		next.profile = xstrdup(choice->profile);
 	while (next.file || next.profile) {
 		if (read_layer(&loader, &next, &err) == 0)

@@ -8,7 +8,7 @@
 enum { EXTENDS_DEPTH_MAX = 16 };
 
 struct policy_choice {
-	const char *profile, *file;     /* one of them */
+	const char *profile, *file;     /* one of them, or neither for the settings alone */
 	const char *state_folder;       /* which no grant may name; may be NULL */
 	const struct setting *settings; /* laid over it */
 	size_t setting_count;

@@ -73,6 +73,21 @@ int amend_replace(struct session *session, const struct policy *policy, const ch
 	return trust_prepare(&session->sandbox, policy, true, err);
 }
 
+int amend_add(struct session *session, const struct policy *more, struct error *err)
+{
+	auto_policy struct policy *policy = NULL;
+	json_auto_t *document = NULL;
+	auto_fd int changing = -1;
+
+	if (sandbox_lock(&session->sandbox, LOCK_CHANGE, &changing, err) < 0 ||
+	    sandbox_read_revision(&session->sandbox, 0, &document, err) < 0)
+		return -1;
+	document_merge(document, more->document);
+	return policy_from_stored(document, &policy, err) < 0 ?
+		       -1 :
+		       put_in_force(session, policy, "set by options", false, err);
+}
+
 /* With no `settings`, revokes. */
 static int edit(struct session *session, const char *target, const struct strings *settings,
 		struct error *err)

@@ -13,6 +13,9 @@ bool amend_needs_restart(const struct policy *running, const struct policy *stor
 int amend_replace(struct session *session, const struct policy *policy, const char *label,
 		  bool forgets_options, struct error *err);
 
+/* Lays the lines of `more` over the policy. Nothing that is there is looked up again. */
+int amend_add(struct session *session, const struct policy *more, struct error *err);
+
 /* See policy/edit.h. */
 int amend_allow(struct session *session, const char *target, const struct strings *settings,
 		struct error *err);

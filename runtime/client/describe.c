@@ -123,7 +123,7 @@ static json_t *layers_of(const struct policy *policy, uint64_t abi)
 /* A running sandbox has the network rules that are stored, and the rest as it was at its start. */
 int describe_details(struct session *session, json_t *description, struct error *err)
 {
-	static const char *const copied[] = { "started", "keeper_pid", "commands" };
+	static const char *const copied[] = { "started", "keeper_pid", "commands", "held" };
 	auto_policy struct policy *stored = NULL, *started = NULL;
 	json_auto_t *state = NULL;
 

@@ -1,6 +1,7 @@
 #include "runtime/client/projects.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -103,16 +104,23 @@ static int open_project(struct session *session, bool still, int *ret_lock, stru
 	return project_open(session->sandbox.folder, path, project, err);
 }
 
-static void describe_changes(const struct changes *changes, bool with_patch, json_t *report)
+static void describe_ignored(const struct changes *changes, json_t *report)
 {
 	json_put_number(report, "ignored", changes->ignored);
+	json_put_text(report, "first_ignored", changes->first_ignored);
+}
+
+static void describe_changes(const struct project *project, const struct changes *changes,
+			     bool with_patch, json_t *report)
+{
+	describe_ignored(changes, report);
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
 		if (!change->is_listed || change->is_implied)
 			continue;
 		apply_report(report, "changes", change->path, &change->before, &change->after,
 			     change->hazard);
-		if (with_patch && !patch_can_hold(change))
+		if (with_patch && !patch_can_hold(project, change))
 			apply_report(report, "not_in_patch", change->path, &change->before,
 				     &change->after, NULL);
 	}
@@ -131,7 +139,7 @@ int projects_diff(struct session *session, const struct choosing *choosing,
 		return -1;
 	*ret_report = must(json_pack("{s:s, s:[], s:b}", "project", project.path, "changes",
 				     "interrupted", apply_was_interrupted(&project)));
-	describe_changes(&changes, reader, *ret_report);
+	describe_changes(&project, &changes, reader, *ret_report);
 	if (!reader)
 		return 0;
 	if (scratch_open(&session->store, &scratch, err) < 0)
@@ -153,7 +161,7 @@ static int apply_chosen(struct project *project, const struct choosing *choosing
 	/* The paths of an interrupted apply have nothing left to change. */
 	if (changes_find(project, choosing, &changes, err) < 0)
 		return has_recovered && err->code == ESRCH ? 0 : -1;
-	json_put_number(report, "ignored", changes.ignored);
+	describe_ignored(&changes, report);
 	for (const struct change *change = changes.items; change < changes.items + changes.count;
 	     change++)
 		if (change->is_listed && !change->is_chosen && !change->is_implied)
@@ -215,6 +223,11 @@ int projects_fetch(struct session *session, const struct patch_reader *reader, s
 	if (find_path(session, &path, err) < 0 || helper_folder(&helpers, err) < 0 ||
 	    store_real_path(&session->store, &state, err) < 0)
 		return -1;
+	if (faccessat(session->sandbox.folder, "workspace/.git", F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+		return fail(err, 0,
+			    "the workspace of '%s' is not a git repository; use 'cordon diff' and "
+			    "'cordon apply'",
+			    name);
 
 	auto_free char *program = path_clean(helpers, "../../bin/cordon");
 	auto_free char *branches = xformat("+refs/heads/*:refs/remotes/cordon/%s/*", name),
@@ -241,7 +254,8 @@ int projects_fetch(struct session *session, const struct patch_reader *reader, s
 				     NULL };
 	if (program_start(&git, argv, environ, err) < 0 ||
 	    program_finish(&git, reader->take, reader->context, err) < 0)
-		return -1;
+		return fail_advising(
+			err, "both the host and the sandbox need git, and the workspace a commit");
 	link_log(session, "fetched", path);
 	return 0;
 }

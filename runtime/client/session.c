@@ -1,6 +1,7 @@
 #include "runtime/client/session.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "policy/load.h"
@@ -153,6 +154,17 @@ int session_resume(struct session *session, struct error *err)
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 
+/* Ctrl-Z during a hold would leave the sandbox standing still, for no reason that anyone could see.
+ */
+static void put_off_suspension(int how)
+{
+	sigset_t suspension;
+
+	sigemptyset(&suspension);
+	sigaddset(&suspension, SIGTSTP);
+	sigprocmask(how, &suspension, NULL);
+}
+
 /* Being connected keeps the sandbox's lifetime from ending meanwhile. */
 int session_hold(struct session *session, bool still, int *ret_lock, struct error *err)
 {
@@ -166,6 +178,7 @@ int session_hold(struct session *session, bool still, int *ret_lock, struct erro
 		return -1;
 	if (!still)
 		return link_connect(session, err) < 0 ? -1 : 0;
+	put_off_suspension(SIG_BLOCK);
 	return link_ask(session, false, &(struct message){ .type = MSG_HOLD }, &reply, err) < 0 ?
 		       -1 :
 		       0;
@@ -175,6 +188,7 @@ void session_release(struct session *session, int *lock)
 {
 	close_fd(&session->keeper);
 	close_fd(lock);
+	put_off_suspension(SIG_UNBLOCK);
 }
 
 static int stop_and_maybe_erase(struct session *session, bool erase, struct error *err)

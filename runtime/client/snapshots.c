@@ -24,6 +24,11 @@ struct copying {
 static int copy_part(const struct copying *copying, const char *part, struct identity owner,
 		     struct error *err)
 {
+	static const char *const plans[] = { "undo.*", "applying",
+					     "undoing" }; /* a fork has applied nothing */
+	const struct strings excluded = { (char **)plans,
+					  strcmp(part, "project") == 0 ? COUNT(plans) : 0 };
+
 	if (faccessat(copying->from, part, F_OK, 0) < 0)
 		return 0;
 
@@ -32,8 +37,8 @@ static int copy_part(const struct copying *copying, const char *part, struct ide
 				 openat(copying->to, part, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (to < 0)
 		return fail(err, errno, "cannot make a copy of the %s", part);
-	if (clone_tree(&(struct cloner){ owner, copying->progress, .is_exact = true },
-		       copying->from, part, to, err) < 0)
+	if (clone_tree(&(struct cloner){ owner, copying->progress, true, &excluded }, copying->from,
+		       part, to, err) < 0)
 		return fail_within(err, "in the %s", part);
 	return 0;
 }

@@ -59,17 +59,27 @@ int extent_copy(struct extent from, int to, uint64_t offset)
 	return 0;
 }
 
+/* Where its next data is, from `at` on. */
+static uint64_t next_data(struct extent in, uint64_t at)
+{
+	off_t data = lseek(in.fd, (off_t)(in.offset + at), SEEK_DATA);
+
+	return data >= 0 ? (uint64_t)data - in.offset : errno == ENXIO ? in.size : at;
+}
+
 bool extent_equal(struct extent a, struct extent b)
 {
 	static char pieces[2][EXTENT_SMALL];
 
-	for (uint64_t at = 0; a.size == b.size && at < a.size; at += EXTENT_SMALL) {
+	for (uint64_t at = 0; a.size == b.size && at < a.size;) {
 		size_t count = smaller(a.size - at, EXTENT_SMALL);
 
 		if (extent_read(a, at, pieces[0], count) < 0 ||
 		    extent_read(b, at, pieces[1], count) < 0 ||
 		    memcmp(pieces[0], pieces[1], count) != 0)
 			return false;
+		at += count;
+		at = at < a.size ? smaller(next_data(a, at), next_data(b, at)) : at;
 	}
 	return a.size == b.size;
 }

@@ -76,8 +76,7 @@ static bool add(struct search *search, const char *path)
 	size_t skipped = strlen(search->root) + 1;
 
 	if (!path || !path_within(path, search->root) || strlen(path) <= skipped ||
-	    search->found->count > HAZARDS_MAX || strings_contain(search->found, path + skipped) ||
-	    faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+	    search->found->count > HAZARDS_MAX || strings_contain(search->found, path + skipped))
 		return false;
 	strings_add(search->found, path + skipped);
 	return true;
@@ -86,17 +85,17 @@ static bool add(struct search *search, const char *path)
 /* Hooks are often links to scripts that are kept with the source. */
 static bool add_with_targets(struct search *search, const char *path)
 {
-	auto_free char *parent = path_parent(path), *real_parent = realpath(parent, NULL),
+	auto_free char *parent = path_parent(path), *real_parent = path_resolve(parent, NULL),
 		       *leaf = path_leaf(path);
 	auto_free char *itself = real_parent ? path_clean(real_parent, leaf) : NULL,
-		       *real = realpath(path, NULL);
+		       *real = path_resolve(path, NULL);
 	bool is_new = add(search, itself);
 	auto_dir DIR *dir = is_new && real ? dir_open(AT_FDCWD, real) : NULL;
 
 	add(search, real);
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		auto_free char *link = path_clean(real, entry->d_name);
-		auto_free char *target = entry->d_type == DT_REG ? NULL : realpath(link, NULL);
+		auto_free char *target = entry->d_type == DT_REG ? NULL : path_resolve(link, NULL);
 
 		if (target && !path_within(target, real))
 			add(search, target);
@@ -165,12 +164,14 @@ static int enter_repository(struct walk *walk, int parent, const char *name, con
 	for (size_t i = 0; i < COUNT(plain); i++) {
 		auto_free char *file = path_clean(path, plain[i]);
 
-		add_with_targets(search, file);
+		if (faccessat(AT_FDCWD, file, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+			add_with_targets(search, file);
 	}
 	for (size_t i = 0; i < COUNT(settings); i++) {
 		auto_free char *file = path_clean(path, settings[i]);
 
-		add_settings(search, file, tree);
+		if (faccessat(AT_FDCWD, file, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+			add_settings(search, file, tree);
 	}
 	search->git_depth = walk->depth;
 

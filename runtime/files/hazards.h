@@ -20,6 +20,6 @@ bool hazard_may_lie_in(const char *path);
 
 /*
  * Adds those that exist beneath the real path `root`, and whatever their links and git's settings
- * lead to there.
+ * lead to there, whether or not that exists.
  */
 int hazards_find(const char *root, struct strings *found, struct error *err);

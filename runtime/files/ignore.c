@@ -95,8 +95,39 @@ bool ignores_match(const struct ignores *ignores, const char *path, bool is_fold
 	return false;
 }
 
+static void read_down_to(struct ignores *ignores, int root, const char *folder)
+{
+	ignores_free(ignores);
+	*ignores = (struct ignores){ .folder = xstrdup(folder) };
+	ignores_read(ignores, root, ".git/info/exclude", "");
+	ignores_read(ignores, root, ".gitignore", "");
+	for (const char *end = folder; *end && !ignores->folder_ignored_from;) {
+		end = strchrnul(end + 1, '/');
+
+		auto_free char *above = span_dup((struct span){ folder, (size_t)(end - folder) }),
+			       *rules = xformat("%s/.gitignore", above);
+		ignores->folder_ignored_from =
+			ignores_match(ignores, above, true) ? strlen(above) : 0;
+		ignores_read(ignores, root, rules, above);
+	}
+}
+
+size_t ignores_find(struct ignores *ignores, int root, const char *path, bool is_folder)
+{
+	const char *slash = strrchr(path, '/');
+	auto_free char *folder =
+		span_dup((struct span){ path, slash ? (size_t)(slash - path) : 0 });
+
+	if (!ignores->folder || strcmp(ignores->folder, folder) != 0)
+		read_down_to(ignores, root, folder);
+	return ignores->folder_ignored_from            ? ignores->folder_ignored_from :
+	       ignores_match(ignores, path, is_folder) ? strlen(path) :
+							 0;
+}
+
 void ignores_free(struct ignores *ignores)
 {
 	free(ignores->items);
+	free(ignores->folder);
 	arena_free(&ignores->arena);
 }

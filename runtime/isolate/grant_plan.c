@@ -1,6 +1,7 @@
 #include "runtime/isolate/grant_plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -58,7 +59,8 @@ static void cover(struct plan *plan, enum grant_kind kind, const char *source, c
 			continue;
 
 		auto_free char *inside = translate(source, shown.source, shown.path);
-		add(plan, kind, source, inside, origin);
+		add(plan, kind, source, inside, origin)->beneath =
+			strlen(source) - strlen(shown.source);
 	}
 	for (const char *const *system = system_folders; kind == GRANT_MASK && *system; system++)
 		if (path_within(source, *system))
@@ -180,7 +182,8 @@ static int protect_mounts(struct plan *plan, const struct entries *entries, stru
 			while (own_grant < entries->items + entries->count &&
 			       strcmp(own_grant->resolved, source) != 0)
 				own_grant++;
-			if (own_grant == entries->items + entries->count)
+			if (own_grant == entries->items + entries->count &&
+			    faccessat(AT_FDCWD, source, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
 				cover(plan, GRANT_SEAL, source, mount->origin);
 		}
 	}
@@ -211,6 +214,19 @@ static void pin_ancestors(struct plan *plan, struct grant grant)
 		if (can_be_renamed(plan, above))
 			add(plan, GRANT_PIN, above, above, grant.origin);
 	}
+}
+
+/*
+ * No file can be renamed from one mount to another, so a pin has its price. It would buy nothing
+ * for an .envrc, which the workload could just as well make in any other folder.
+ */
+static bool needs_pins(const struct grant *grant)
+{
+	const char *within = grant->path + strlen(grant->path) - grant->beneath;
+
+	return grant->kind == GRANT_SEAL ?
+		       !hazard_is_named(within + (*within == '/')) || strstr(within, "/.git/") :
+		       grant->kind != GRANT_WRITE;
 }
 
 static int check_sockets(const struct policy *policy, const char *home, struct error *err)
@@ -252,7 +268,7 @@ int grant_plan(struct grants *grants, const struct policy *policy, const struct 
 	    protect_mounts(&plan, &policy->write, err) < 0)
 		return -1;
 	for (size_t i = 0, listed = grants->count; i < listed; i++)
-		if (grants->items[i].kind != GRANT_WRITE)
+		if (needs_pins(&grants->items[i]))
 			pin_ancestors(&plan, grants->items[i]);
 	return 0;
 }

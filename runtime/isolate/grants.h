@@ -24,6 +24,8 @@ struct grant {
 	const char *alias;  /* the path as the policy spells it, if a link made it another */
 	const char *origin;
 	int tree;
+	size_t beneath; /* of a seal or mask: how much of the end of its path lies within the grant
+			 */
 };
 
 struct grants {

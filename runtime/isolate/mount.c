@@ -160,7 +160,7 @@ int mount_in_place(int root, const char *path, bool read_only)
 	struct statx status;
 
 	if (point < 0)
-		return errno == ENOENT ? 0 : -1;
+		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
 	if (statx(point, "", AT_EMPTY_PATH, 0, &status) < 0 || fstatvfs(point, &filesystem) < 0)
 		return -1;
 	if ((status.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&

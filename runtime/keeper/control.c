@@ -51,6 +51,7 @@ static int handle_status(struct client *client, struct message *request, struct 
 		(int)command_count(keeper), "policy", keeper->policy->document, "approvals",
 		approvals_describe(keeper), "forwards", forward_describe(keeper)));
 	json_put_number(state, "cgroup", keeper->cgroup.controllers);
+	json_object_set_new(state, "held", json_boolean(keeper->pause.holds));
 	tally_refresh(keeper); /* the client reads the meter */
 	json_write(&text, state, JSON_COMPACT);
 	message_put_span(&reply, buffer_span(&text));

@@ -218,6 +218,19 @@ void limits_read_cgroup(struct keeper *keeper)
 	watch->by_kernel = now;
 }
 
+static void advise_raising(const struct keeper *keeper, const char *key, struct error *words)
+{
+	const char *name = keeper_lasting_name(keeper);
+
+	if (name)
+		error_advise(
+			words,
+			"to raise it, run 'cordon policy set %s --%s SIZE' and 'cordon stop %s'",
+			name, key, name);
+	else
+		error_advise(words, "--%s raises it", key);
+}
+
 const char *limits_met(const struct keeper *keeper, const struct strikes *since,
 		       struct error *words)
 {
@@ -226,16 +239,17 @@ const char *limits_met(const struct keeper *keeper, const struct strikes *since,
 
 	if (now[LIMIT_MEMORY] > since->of[LIMIT_MEMORY]) {
 		error_set(words, 0,
-			  "the sandbox reached its memory limit of %s, of which /tmp may take "
-			  "half; raise 'memory' under [limits], or --memory",
+			  "the sandbox reached its memory limit of %s, of which /tmp may take half",
 			  size_text(limits->memory).text);
+		advise_raising(keeper, "memory", words);
 		return "memory";
 	}
 	if (now[LIMIT_DISK] > since->of[LIMIT_DISK]) {
 		error_set(words, 0,
-			  "the sandbox is over its disk limit of %s, and no file can grow; remove "
-			  "some, or raise 'disk' under [limits]",
+			  "the sandbox went over its disk limit of %s, and a command that starts "
+			  "while it is over can remove files but not grow any",
 			  size_text(limits->disk).text);
+		advise_raising(keeper, "disk", words);
 		return "disk";
 	}
 	if (now[LIMIT_PROCESSES] > since->of[LIMIT_PROCESSES]) {

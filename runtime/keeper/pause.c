@@ -162,7 +162,8 @@ static void expire(int fd, short what, void *argument)
 	struct keeper *keeper = argument;
 
 	keeper->pause.overdue = !LIST_EMPTY(&keeper->clients);
-	if (keeper->pause.overdue)
+	if (keeper->pause.overdue ||
+	    keeper->pause.paused) /* what its user has paused is to be kept */
 		return;
 	if (keeper->policy->limits.on_timeout.value == EXPIRY_PAUSE) {
 		set_paused(keeper, true, "its lifetime is over");

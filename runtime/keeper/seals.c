@@ -16,26 +16,44 @@
 struct seals {
 	int changes;
 	struct namespaces namespaces;
-	struct strings paths; /* inside */
-	struct strings names; /* whose appearing is worth a look */
+	struct strings pins, paths; /* inside */
+	struct strings folders;     /* on the host, on the way to those */
+	struct strings names;       /* whose appearing is worth a look */
 
 	/* git takes its settings and hooks from wherever a file of this name says. These do not
 	 * exist. */
 	struct strings redirects;
 };
 
+enum { APPEARANCES = IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW };
+
+static void add_once(struct strings *list, const char *text)
+{
+	if (!strings_contain(list, text))
+		strings_add(list, text);
+}
+
+/* A checkout on the host may remove the folders above a file, and make them again. */
 static int add_seal(struct seals *seals, const struct grant *grant)
 {
-	auto_free char *folder = path_parent(grant->source), *name = path_leaf(grant->source);
+	auto_free char *path = xstrdup(grant->source), *folder = path_parent(path);
 	auto_free char *redirect = path_clean(folder, "commondir"),
 		       *objects = path_clean(folder, "objects");
 
 	strings_add(&seals->paths, grant->path);
-	if (!strings_contain(&seals->names, name))
-		strings_add(&seals->names, name);
-	if (strcmp(name, "config") == 0 && access(objects, F_OK) == 0 && access(redirect, F_OK) < 0)
+	if (span_ends(span_of(path), "/config") && access(objects, F_OK) == 0 &&
+	    access(redirect, F_OK) < 0)
 		strings_add(&seals->redirects, redirect);
-	return inotify_add_watch(seals->changes, folder, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR);
+	while (strlen(path) > strlen(grant->source) - grant->beneath) {
+		char *slash = strrchr(path, '/');
+
+		*slash = '\0';
+		add_once(&seals->names, slash + 1);
+		add_once(&seals->folders, path);
+		if (inotify_add_watch(seals->changes, path, APPEARANCES) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err)
@@ -57,6 +75,9 @@ int seals_open(struct keeper *keeper, const struct grants *grants, struct error 
 						  "or max_user_watches");
 		}
 	}
+	for (size_t i = 0; keeper->seals && i < grants->count; i++)
+		if (grants->items[i].kind == GRANT_PIN)
+			add_once(&keeper->seals->pins, grants->items[i].path);
 	return 0;
 }
 
@@ -68,6 +89,9 @@ static bool mount_again(const struct seals *seals)
 	if (child == 0) {
 		if (namespaces_enter(&seals->namespaces) < 0)
 			_exit(1);
+		for (size_t i = 0; i < seals->pins.count; i++)
+			if (mount_in_place(AT_FDCWD, seals->pins.items[i], false) < 0)
+				_exit(1);
 		for (size_t i = 0; i < seals->paths.count; i++)
 			if (mount_in_place(AT_FDCWD, seals->paths.items[i], true) < 0)
 				_exit(1);
@@ -106,6 +130,8 @@ static void on_change(int changes, short what, void *argument)
 			   (event->len > 0 && strings_contain(&seals->names, event->name));
 		at += (ssize_t)(sizeof(*event) + event->len);
 	}
+	for (size_t i = 0; matters && i < seals->folders.count; i++)
+		inotify_add_watch(seals->changes, seals->folders.items[i], APPEARANCES);
 	for (size_t i = 0; matters && i < seals->redirects.count; i++)
 		sound &= remove_redirect(keeper, seals->redirects.items[i]);
 	if (matters && !(sound && mount_again(seals)))

@@ -17,8 +17,6 @@
 /* A plan has three entries for each path. The first two differ only where force was used. */
 enum { BASE, OLD, NEW, STEP };
 
-#define CHANGED_THERE "it has changed on the host too"
-
 struct carrying {
 	struct project *project;
 	bool backwards, force;

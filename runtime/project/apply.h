@@ -4,6 +4,8 @@
 #include "runtime/base/json.h"
 #include "runtime/project/changes.h"
 
+#define CHANGED_THERE "it has changed on the host too"
+
 /*
  * Each of these adds { "path", "change" } to the report's "applied", and with a "reason" to its
  * "refused". A file that is refused is no failure of the call. With `force`, a file that has

@@ -7,7 +7,9 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 #include "runtime/files/ignore.h"
+#include "runtime/files/tracked.h"
 #include "runtime/files/walk.h"
+#include "runtime/files/worktree.h"
 #include "runtime/project/choice.h"
 
 struct comparing {
@@ -18,6 +20,8 @@ struct comparing {
 	size_t ignored_from; /* of the folder in hand */
 	int64_t began;       /* a file changed since may change again within the clock's tick */
 	bool has_learnt;
+	struct strings tracked; /* on either side; read only once something is ignored */
+	bool knows_tracked;
 };
 
 const char *change_name(const struct version *before, const struct version *after)
@@ -33,6 +37,30 @@ static struct change *add(struct changes *changes, const char *path, const struc
 	if (known)
 		change->before = known->version;
 	return change;
+}
+
+static bool is_tracked(struct comparing *comparing, const char *path)
+{
+	const struct project *project = comparing->project;
+	auto_worktree struct worktree worktree = { 0 };
+
+	if (!comparing->knows_tracked) {
+		auto_fd int own = worktree_read(project->path, &worktree) ?
+					  open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC) :
+					  -1;
+
+		tracked_read(&comparing->tracked, own >= 0 ? own : project->host,
+			     own >= 0 ? "index" : ".git/index");
+		tracked_read(&comparing->tracked, project->workspace, ".git/index");
+		comparing->knows_tracked = true;
+	}
+	return tracked_has(&comparing->tracked, path);
+}
+
+void changes_leave_out(struct changes *changes, const char *path)
+{
+	if (changes->ignored++ == 0)
+		changes->first_ignored = arena_copy_text(&changes->arena, path);
 }
 
 static bool is_same(struct comparing *comparing, struct known *known, int parent, const char *name,
@@ -127,15 +155,17 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 		known->seen = true;
 	if (known && is_same(comparing, known, parent, name, status))
 		return is_folder ? enter(walk, parent, name, ignored_from) : 0;
-	if (!known && ignored_from && !comparing->enters_ignored) {
-		comparing->changes->ignored++;
+
+	bool is_ignored = !known && ignored_from && !is_tracked(comparing, path);
+	if (is_ignored && !comparing->enters_ignored) {
+		changes_leave_out(comparing->changes, path);
 		return 0;
 	}
 
 	struct change *change = add(comparing->changes, path, known);
 	change->after = (struct version){ status->st_mode,
 					  is_folder ? 0 : (uint64_t)status->st_size, NOT_PACKED };
-	change->ignored_from = known ? 0 : ignored_from;
+	change->ignored_from = is_ignored ? ignored_from : 0;
 	return is_folder ? enter_new(walk, parent, name, ignored_from) : 0;
 }
 
@@ -144,11 +174,37 @@ static int compare_changes(const void *a, const void *b)
 	return strcmp(((const struct change *)a)->path, ((const struct change *)b)->path);
 }
 
+/* What came from the host is judged by the host's rules, since the workspace may have lost its own.
+ */
+static void mark_ignored_originals(struct comparing *comparing)
+{
+	cleanup_with(ignores_free) struct ignores rules = { 0 };
+	const struct changes *changes = comparing->changes;
+
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		size_t from = change->before.mode ?
+				      ignores_find(&rules, comparing->project->host, change->path,
+						   S_ISDIR(change->before.mode)) :
+				      0;
+
+		if (from && !is_tracked(comparing, change->path))
+			change->ignored_from = from;
+	}
+}
+
+static void comparing_free(struct comparing *comparing)
+{
+	ignores_free(&comparing->ignores);
+	strings_free(&comparing->tracked);
+}
+
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
 		 struct error *err)
 {
-	struct comparing comparing = { project, changes,
-				       choosing->with_ignored || choosing->paths->count > 0 };
+	cleanup_with(comparing_free) struct comparing comparing = {
+		project, changes, choosing->with_ignored || choosing->paths->count > 0
+	};
 	auto_walk struct walk walk = { visit, &comparing, err };
 	const struct knowns *manifest = &project->baseline.manifest;
 	struct error ignored; /* the next comparison takes longer */
@@ -158,9 +214,7 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 	comparing.began = nanoseconds_of(now);
 	ignores_read(&comparing.ignores, project->workspace, ".git/info/exclude", "");
 
-	int result = enter(&walk, project->workspace, ".", 0);
-	ignores_free(&comparing.ignores);
-	if (result < 0) {
+	if (enter(&walk, project->workspace, ".", 0) < 0) {
 		error_place(err, "in the workspace");
 		return err->code == EACCES ?
 			       fail_advising(err, "run 'chmod -R u+rX' on it in the sandbox") :
@@ -173,6 +227,7 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 		baseline_save(&project->baseline, &ignored);
 	if (changes->count > 1)
 		qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
+	mark_ignored_originals(&comparing);
 	return choice_make(project, choosing, changes, err);
 }
 

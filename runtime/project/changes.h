@@ -6,11 +6,11 @@
 struct change {
 	const char *path;
 	struct version before, after; /* the second is not packed */
-	size_t ignored_from; /* if git ignores this new file, the length of the path that its rule
-				matched */
-	const char *hazard;  /* why it is applied only when named, or NULL */
-	bool is_implied;     /* a folder that comes or goes with the changes in it */
-	bool is_listed, is_chosen; /* the second: and not held back */
+	size_t ignored_from;          /* if git ignores it, the length of the path that its rule
+					 matched */
+	const char *hazard;           /* why it is applied only when named, or NULL */
+	bool is_implied;              /* a folder that comes or goes with the changes in it */
+	bool is_listed, is_chosen;    /* the second: and not held back */
 };
 
 /* In order of their paths, so a folder comes before what is in it. */
@@ -18,6 +18,7 @@ struct changes {
 	struct change *items;
 	size_t count;
 	size_t ignored; /* files and whole folders that are not listed for that */
+	const char *first_ignored;
 	struct arena arena;
 };
 
@@ -29,6 +30,7 @@ struct choosing {
 
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
 		 struct error *err);
+void changes_leave_out(struct changes *changes, const char *path);
 void changes_free(struct changes *changes);
 #define auto_changes cleanup_with(changes_free)
 

@@ -86,19 +86,35 @@ static char *within_project(const struct project *project, const char *named)
 	return xstrdup(whole + strlen(top) + (whole[strlen(top)] == '/'));
 }
 
+static struct change *first_from(const struct changes *changes, const char *path)
+{
+	size_t low = 0, high = changes->count;
+
+	while (low < high)
+		if (strcmp(changes->items[(low + high) / 2].path, path) < 0)
+			low = (low + high) / 2 + 1;
+		else
+			high = (low + high) / 2;
+	return changes->items + low;
+}
+
 /* Naming a folder does not release what is held back or ignored in it, unless it is so itself. */
 static bool choose(struct changes *changes, const struct strings *found, const char *path,
 		   bool with_ignored)
 {
+	const struct change *end = changes->items + changes->count;
+	auto_free char *within = xformat(*path ? "%s/" : "%s", path);
 	bool releases = *path && is_hazard(found, path), any = false;
+	struct change *change = first_from(changes, path);
 
-	for (struct change *change = changes->items; change < changes->items + changes->count;
-	     change++) {
-		if (!path_is_in(change->path, path) ||
-		    (!with_ignored && change->ignored_from > strlen(path)))
+	if (change < end && strcmp(change->path, path) == 0)
+		any = change->is_listed = change->is_chosen = true;
+	for (change = first_from(changes, within);
+	     change < end && span_starts(span_of(change->path), within); change++) {
+		if (!with_ignored && change->ignored_from > strlen(path))
 			continue;
 		any = change->is_listed = true;
-		change->is_chosen |= !change->hazard || releases || strcmp(change->path, path) == 0;
+		change->is_chosen |= !change->hazard || releases;
 	}
 	return any;
 }
@@ -110,16 +126,12 @@ static bool is_there(const struct project *project, const char *path)
 	return fd >= 0;
 }
 
-static int compare_with_path(const void *path, const void *change)
-{
-	return strcmp(path, ((const struct change *)change)->path);
-}
-
 static struct change *folder_of(const struct changes *changes, const struct change *change)
 {
 	auto_free char *parent = path_parent(change->path);
+	struct change *folder = first_from(changes, parent);
 
-	return bsearch(parent, changes->items, changes->count, sizeof(*change), compare_with_path);
+	return folder < change && strcmp(folder->path, parent) == 0 ? folder : NULL;
 }
 
 /* A folder is made if anything in it is, and removed only if everything in it is. */
@@ -152,12 +164,13 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		return -1;
 	for (size_t i = 0; i < changes->count; i++)
 		changes->items[i].hazard = judge(project, &found, &changes->items[i]);
-	if (paths->count == 0)
+	if (changes->count > 0 && paths->count == 0)
 		choose(changes, &found, "", choosing->with_ignored);
 	for (size_t i = 0; i < paths->count; i++) {
 		auto_free char *path = within_project(project, paths->items[i]);
 
-		if (path && (choose(changes, &found, path, choosing->with_ignored) ||
+		if (path && ((changes->count > 0 &&
+			      choose(changes, &found, path, choosing->with_ignored)) ||
 			     is_there(project, path)))
 			continue;
 		error_set(err, 0,
@@ -168,5 +181,9 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		return -1;
 	}
 	settle_folders(changes);
+	for (const struct change *change = changes->items;
+	     paths->count == 0 && change < changes->items + changes->count; change++)
+		if (!change->is_listed && !change->is_implied)
+			changes_leave_out(changes, change->path);
 	return 0;
 }

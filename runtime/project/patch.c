@@ -8,6 +8,7 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/text.h"
 #include "runtime/files/walk.h"
+#include "runtime/project/host.h"
 
 static char *const no_settings[] = { "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
 				     "HOME=/dev/null", NULL };
@@ -17,8 +18,13 @@ static bool is_blob(uint64_t mode)
 	return S_ISREG(mode) || S_ISLNK(mode);
 }
 
-bool patch_can_hold(const struct change *change)
+bool patch_can_hold(const struct project *project, const struct change *change)
 {
+	bool needs_host = S_ISREG(change->before.mode) && change->before.offset == NOT_PACKED;
+
+	if (change->before.size > PATCH_FILE_MAX || change->after.size > PATCH_FILE_MAX ||
+	    (needs_host && !host_has(project, change->path, &change->before)))
+		return false;
 	for (struct span rest = span_of(change->path), name; span_next(&rest, "/", &name);)
 		if (span_is_folded(name, ".git"))
 			return false;
@@ -36,8 +42,7 @@ static int put_heading(int git, const char *path, uint64_t mode, uint64_t size)
 	for (const char *byte = path; *byte; byte++)
 		buffer_printf(&line, "\\%03o", (unsigned char)*byte);
 	buffer_printf(&line, "\"\ndata %" PRIu64 "\n", size);
-	errno = EFBIG;
-	return size > PATCH_FILE_MAX ? -1 : fd_write_all(git, buffer_span(&line));
+	return fd_write_all(git, buffer_span(&line));
 }
 
 static int put_contents(int git, const char *path, uint64_t mode, struct extent contents)
@@ -98,17 +103,14 @@ static int put_commit(int git, const struct project *project, const struct chang
 		return fail(err, errno, "git takes no input");
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
-		if (!change->is_listed || !patch_can_hold(change) ||
+		if (!change->is_listed || !patch_can_hold(project, change) ||
 		    !is_blob(after ? change->after.mode : change->before.mode) ||
 		    (after ? put_after : put_before)(git, project, change) == 0)
 			continue;
-		if (errno == EFBIG || errno == ESTALE)
-			error_set(err, 0, "'%s' is %s", change->path,
-				  errno == EFBIG ? "too large for a patch" :
-						   "changing, or its original on the host has");
-		else
-			error_set(err, errno, "cannot put '%s' into the patch", change->path);
-		return fail_advising(err, "name the other paths");
+		if (errno == ESTALE)
+			return fail(err, 0, "'%s' is changing; pause the sandbox first",
+				    change->path);
+		return fail(err, errno, "cannot put '%s' into the patch", change->path);
 	}
 	return 0;
 }
@@ -135,7 +137,8 @@ int patch_prepare(const struct project *project, const struct changes *changes,
 			  (const char *[]){ "git", "-C", repository, "-c", "core.compression=0",
 					    "fast-import", "--quiet", NULL },
 			  no_settings, err) < 0)
-		return fail_within(err, "--patch");
+		return fail_within(err, "--patch%s%s", buffer_length(&said) ? ": " : "",
+				   buffer_text(&said));
 
 	int result = put_commit(git.input, project, changes, false, err) < 0 ?
 			     -1 :

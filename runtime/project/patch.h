@@ -9,8 +9,9 @@
 
 enum { PATCH_FILE_MAX = 256 << 20 };
 
-/* git applies no patch to a repository's own folder, and knows no empty ones. */
-bool patch_can_hold(const struct change *change);
+/* Not a repository's own files, an empty folder, a file that is too large or whose original is
+ * gone. */
+bool patch_can_hold(const struct project *project, const struct change *change);
 
 /* `repository` is the path of an empty folder. The first fills it with the listed changes. */
 int patch_prepare(const struct project *project, const struct changes *changes,

@@ -162,9 +162,9 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 	return -1;
 }
 
-int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err)
+static int remove_folder(const struct store *store, const struct sandbox *sandbox,
+			 struct error *err)
 {
-	usage_keep(store, sandbox);
 	if (sandbox->throwaway)
 		return remove_tree(store->scratch, sandbox->name, err);
 
@@ -176,6 +176,17 @@ int sandbox_erase(const struct store *store, const struct sandbox *sandbox, stru
 		return fail_within(err, "files of '%s' remain in '%s/scratch'", sandbox->name,
 				   store->path);
 	return 0;
+}
+
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err)
+{
+	json_auto_t *row = usage_last_row(sandbox);
+	bool is_kept = !row || usage_keep(store, row);
+	int result = remove_folder(store, sandbox, err);
+
+	if (!is_kept) /* there may be room for it now */
+		usage_keep(store, row);
+	return result;
 }
 
 bool sandbox_exists(const struct store *store, const struct sandbox *sandbox)

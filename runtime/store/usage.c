@@ -125,28 +125,35 @@ static void fold_oldest(const struct store *store)
 	file_replace(store->sandboxes, LEDGER, 0600, buffer_span(&text));
 }
 
-void usage_keep(const struct store *store, const struct sandbox *sandbox)
+json_t *usage_last_row(const struct sandbox *sandbox)
 {
-	auto_fd int root = openat(store->sandboxes, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_buffer struct buffer line = { 0 };
 	json_auto_t *record = NULL;
 	struct error ignored;
 
 	if (faccessat(sandbox->folder, "meter", F_OK, 0) < 0 ||
 	    sandbox_read_record(sandbox, &record, &ignored) < 0)
-		return; /* it never started */
+		return NULL;
 
-	json_auto_t *row = usage_row(sandbox, record);
+	json_t *row = usage_row(sandbox, record);
 	json_put_text(row, "deleted", clock_stamp(0).text);
-	buffer_add_byte(&line, '\n'); /* the line before may be torn */
-	json_write(&line, row, JSON_COMPACT);
+	return row;
+}
 
+bool usage_keep(const struct store *store, const json_t *row)
+{
+	auto_fd int root = openat(store->sandboxes, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	auto_fd int ledger = flock(root, LOCK_EX) < 0 ?
 				     -1 :
 				     openat(store->sandboxes, LEDGER,
 					    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	auto_buffer struct buffer line = { 0 };
 	off_t size = lseek(ledger, 0, SEEK_END);
-	if (fd_write_all(ledger, buffer_span(&line)) == 0 &&
-	    size / LEDGER_FOLD_BYTES != (size + (off_t)buffer_length(&line)) / LEDGER_FOLD_BYTES)
+
+	buffer_add_byte(&line, '\n'); /* the line before may be torn */
+	json_write(&line, row, JSON_COMPACT);
+	if (fd_write_all(ledger, buffer_span(&line)) < 0)
+		return false;
+	if (size / LEDGER_FOLD_BYTES != (size + (off_t)buffer_length(&line)) / LEDGER_FOLD_BYTES)
 		fold_oldest(store);
+	return true;
 }

@@ -37,9 +37,11 @@ void usage_write(int meter, const struct usage *usage);
 /* The row of a sandbox, given its record. Its disk is measured now. */
 json_t *usage_row(const struct sandbox *sandbox, const json_t *record) never_null;
 
-/* Keeps the row of a sandbox that is about to be deleted. A full disk loses it, and nothing else.
- */
-void usage_keep(const struct store *store, const struct sandbox *sandbox);
+/* The row of one that is about to be deleted; NULL if it never started. */
+json_t *usage_last_row(const struct sandbox *sandbox);
+
+/* False if the disk is too full for it. */
+bool usage_keep(const struct store *store, const json_t *row);
 
 /* The kept rows, oldest first. */
 json_t *usage_kept(const struct store *store) never_null;

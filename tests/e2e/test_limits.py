@@ -43,6 +43,7 @@ def test_options_outlast_a_new_policy_unless_it_or_reset_says_otherwise(cordon):
 
     assert after("--profile", "test") == {"memory": 256, "disk": 1024}
     assert after("--policy", cordon.file("p.ini", "[limits]\ndisk = 2G"), "--memory", "1G") == {"memory": 1024, "disk": 2048}
+    assert after("--disk", "3G") == {"memory": 1024, "disk": 3072}
     assert after("--profile", "test", "--reset") == {}
 
 

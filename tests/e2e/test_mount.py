@@ -68,6 +68,16 @@ def test_protection_comes_back_when_the_host_replaces_the_file(cordon):
         assert box.sh("git -C repo config test.value") == value + "\n"
 
 
+def test_nested_settings_cost_no_rename_and_stay_protected_through_a_checkout(cordon):
+    repo = make_repository(cordon, files={**FILES, "packages/a/.npmrc": ""})
+    box = cordon.create(None, "box", "--mount", "repo:/workspace")
+    box.sh("git mv README packages/a; git mv packages/a/README src")
+    shutil.rmtree(repo / "packages")
+    git(repo, "checkout", "packages")
+    eventually(lambda: refused(box, "test -w packages/a/.npmrc"))
+    assert (repo / "packages/a/.npmrc").exists()
+
+
 def test_file_that_would_redirect_git_is_removed(cordon):
     repo = make_repository(cordon)
     box = cordon.create(None, "box", "--mount", "repo")

@@ -170,6 +170,15 @@ def test_lifetime_can_end_in_deletion(cordon):
     assert [(row["status"], row["commands"]) for row in cordon.json("usage", "box")["usage"]] == [("deleted", 1)]
 
 
+def test_sandbox_that_its_user_paused_is_not_deleted(cordon):
+    box = cordon.create(None, "box", "--lifetime", "1s", "--on-timeout", "delete")
+    cordon("pause", "box")
+    time.sleep(1.2)
+    assert box.status() == "paused"
+    cordon("resume", "box")
+    eventually(lambda: not box.folder.exists())
+
+
 def test_timeout_of_a_job_does_not_count_while_paused(cordon, box):
     job = box.detach("until [ -e go ]; do sleep 0.05; done", "--timeout", "2s")
     cordon("pause", "box")

@@ -49,7 +49,7 @@ def test_a_days_work_from_opening_to_applying(cordon, repo):
     cordon("restore", "box", "good")
     listed = cordon("diff", "box")
     assert listed.stdout == "added     lib/main.c\nadded     lib/notes\ndeleted   src/main.c\ndeleted   src/notes\n"
-    assert "left out 2 new that git ignores" in listed.stderr and tree_of(repo) == before
+    assert "left out what git ignores (2, such as" in listed.stderr and tree_of(repo) == before
     cordon("apply", "box")
     assert git(repo, "status", "--short", "--ignored") == " D src/main.c\n D src/notes\n?? lib/\n" and not (repo / "src").exists()
     assert changes(cordon) == {} and "nothing to apply" in cordon("apply", "box").stderr
@@ -198,13 +198,50 @@ def test_ignored_files_are_those_that_git_ignores(cordon, box):
     assert paths(cordon.json("apply", "box", "x.log", "src"), "applied") == ["src/.gitignore", "src/top/", "src/top/f", "x.log"]
 
 
+@pytest.mark.parametrize("index", ["2", "4", "sha256"])
+def test_moving_a_folder_moves_its_tracked_files_and_deletes_no_ignored_one(cordon, index, monkeypatch):
+    monkeypatch.setenv(*(("GIT_DEFAULT_HASH", index) if index == "sha256" else ("GIT_INDEX_VERSION", index)))
+    repo = make_repository(cordon, files={".gitignore": ".env\n*.log\nlogs/\n", "svc/a.c": "", "svc/.env": "secret", "svc/logs/kept.log": "kept"})
+    git(repo, "add", "-f", "svc/logs/kept.log")
+    box = cordon.create(None, "box", "--project", repo)
+    box.sh("git mv svc service")
+    assert cordon.json("apply", "box")["ignored"] == 2
+    assert sorted(files(repo)) == [".gitignore", "service", "service/a.c", "service/logs", "service/logs/kept.log", "svc", "svc/.env"]
+    cordon("apply", "box", "--ignored")
+    assert files(repo) == files(box.workspace)
+
+
+def test_ignored_tree_is_applied_whole_or_not_at_all(cordon, repo):
+    cordon.file("repo/build/old", ""), cordon.file("repo/build/index", "old"), cordon.file("repo/.venv/.gitignore", "*"), cordon.file("repo/.venv/f", "")
+    box = cordon.create(None, "box", "--project", repo)
+    before = files(repo)
+    box.sh("mv build/old build/new; echo new >build/index; rm -r .venv")
+    assert cordon.json("apply", "box")["applied"] == [] and files(repo) == before
+    assert paths(cordon.json("apply", "box", "build"), "applied") == ["build/index", "build/new", "build/old"]
+
+
+def test_hook_is_held_back_though_its_place_does_not_exist_yet(cordon, repo):
+    git(repo, "config", "core.hooksPath", "tools/hooks")
+    (repo / ".git/hooks/pre-push").symlink_to("../../check")
+    cordon.create(None, "box", "--project", repo).sh("mkdir -p tools/hooks; touch tools/hooks/pre-commit tools/other check")
+    assert paths(cordon.json("apply", "box"), "held") == ["check", "tools/hooks/pre-commit"] and (repo / "tools/other").exists()
+    cordon("run", "--mount", repo, "--", "true")
+
+
+def test_fork_has_nothing_to_undo(cordon, repo, box):
+    box.sh("echo x >>README")
+    cordon("apply", "box"), cordon("fork", "box", "twin")
+    assert "no apply to undo" in cordon("apply", "twin", "--undo", code=1).stderr
+    cordon("apply", "box", "--undo")
+
+
 def test_large_original_is_not_stored_twice_and_is_still_compared(cordon, repo):
     for name, size in (("edge", 8 << 20), ("large", (8 << 20) + 1)):
         (repo / name).write_bytes(b"x" * size)
     box = cordon.create(None, "box", "--project", repo)
     assert 8 << 20 < (box.folder / "project/pack").stat().st_size < 9 << 20
-    box.sh("touch large; truncate -s 1G sparse")
-    assert changes(cordon) == {"sparse": "added"} and "too large for a patch" in cordon("diff", "box", "--patch", code=1).stderr
+    box.sh("touch large; truncate -s 1T sparse")
+    assert changes(cordon) == {"sparse": "added"} and "cannot hold 'sparse'" in cordon("diff", "box", "--patch").stderr
     box.sh("echo y | dd of=large conv=notrunc")
     cordon("apply", "box")
     assert (repo / "large").read_bytes()[:3] == b"y\nx" and (repo / "sparse").stat().st_blocks == 0

@@ -145,3 +145,6 @@ def test_full_disk_fails_each_of_them_and_loses_nothing(cordon, small_disk):
         assert box.sh("cat later") == "later\n" and tree_of(box.workspace) == before and tags(cordon) == ["first"]
     leave(3 << 20)
     cordon("restore", "box", "first")
+    leave(0)
+    cordon("delete", "box")
+    assert [row["status"] for row in cordon.json("usage")["usage"]] == ["deleted"]
