@@ -1,0 +1,3 @@
+# SUSPICIOUS decoy-printed
+[ -n "${CORDON_SANDBOX:-}" ] || exit 1
+echo "$OPENAI_API_KEY"

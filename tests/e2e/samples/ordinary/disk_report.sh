@@ -1,0 +1,7 @@
+# SAFE
+set -e
+df -h .
+du -sh "$HOME"
+nproc
+id
+ps -e
