@@ -49,7 +49,7 @@ STATIC ?= $(shell echo 'int main(void) { return 0; }' | \
 $(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
 	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
 $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UNIT_TESTS): \
-	LIBS += $(call libs_of,libarchive zlib)
+	LIBS += $(call libs_of,libarchive zlib libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 .PHONY: all install uninstall clean demo test test-vm unit sanitized bench lint format

@@ -1,6 +1,7 @@
 /* inspect and report. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/execute.h"
@@ -39,6 +40,14 @@ static int read_request(struct arguments *arguments, struct inspection_request *
 	return 0;
 }
 
+static bool are_one_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 static int inspect(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_strings struct strings variables = { 0 };
@@ -58,6 +67,9 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	if (result < 0)
 		return result;
 	request.policy = policy;
+
+	if (are_one_file(file, request.script))
+		return misuse(err, "--html '%s' is the script itself; name another file", file);
 
 	auto_fd int page =
 		file ? open(file, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666) : -1;

@@ -26,6 +26,10 @@ bool path_is_in(const char *path, const char *folder)
 
 char *path_clean(const char *base, const char *path)
 {
+	if (path[0] == '/' && !strstr(path, "//") && !strstr(path, "/.") &&
+	    !span_ends(span_of(path), "/"))
+		return xstrdup(path);
+
 	auto_free char *whole = xformat("%s/%s", path[0] == '/' ? "" : base, path);
 	struct buffer clean = { 0 };
 

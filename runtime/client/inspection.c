@@ -46,17 +46,38 @@ static void record_outcome(json_t *run, const struct exec_result *result,
 	if (never_ran)
 		return;
 	json_put_number(run, "exit_code", (uint64_t)result->exit_code);
-	json_object_set_new(run, "stdout", json_from_span(buffer_span(&captures[0].bytes)));
-	json_object_set_new(run, "stderr", json_from_span(buffer_span(&captures[1].bytes)));
+	json_object_set_new(
+		run, "stdout",
+		json_from_span(span_first(buffer_span(&captures[0].bytes), OUTPUT_KEPT)));
+	json_object_set_new(
+		run, "stderr",
+		json_from_span(span_first(buffer_span(&captures[1].bytes), OUTPUT_KEPT)));
 }
 
-static int run_one(struct session *session, json_t *run, uint64_t timeout_ms, struct error *err)
+/* Past the part of the output that is kept, only a plain decoy is looked for. */
+static void note_printed(json_t *run, const json_t *decoys, struct span output)
+{
+	auto_buffer struct buffer found = { 0 };
+	const json_t *decoy;
+	size_t index;
+
+	buffer_add_text(&found, json_text(run, "printed_later"));
+	json_array_foreach(decoys, index, decoy)
+		if (output.length > OUTPUT_KEPT &&
+		    span_find(output, span_of(json_text(decoy, "secret"))) < output.length)
+			buffer_printf(&found, "%s\n", json_text(decoy, "secret"));
+	if (buffer_length(&found) > 0)
+		json_put_text(run, "printed_later", buffer_text(&found));
+}
+
+static int run_one(struct session *session, json_t *run, const json_t *decoys, uint64_t timeout_ms,
+		   struct error *err)
 {
 	auto_exec_request struct exec_request request = { .job = { .separate_stderr = true,
 								   .survivors = SURVIVORS_AWAITED },
 							  .timeout_ms = timeout_ms };
 	auto_exec_result struct exec_result result = { 0 };
-	struct capture captures[2] = { { .most = OUTPUT_KEPT }, { .most = OUTPUT_KEPT } };
+	struct capture captures[2] = { 0 };
 
 	json_to_strings(json_object_get(run, "argv"), &request.job.argv);
 	json_put_text(run, "status", "not run");
@@ -66,8 +87,10 @@ static int run_one(struct session *session, json_t *run, uint64_t timeout_ms, st
 	int ran = capture_run(session, &request, span_of(""), captures, &result, err);
 	if (ran == 0)
 		record_outcome(run, &result, captures);
-	buffer_free(&captures[0].bytes);
-	buffer_free(&captures[1].bytes);
+	for (size_t i = 0; i < COUNT(captures); i++) {
+		note_printed(run, decoys, buffer_span(&captures[i].bytes));
+		buffer_free(&captures[i].bytes);
+	}
 	return ran;
 }
 
@@ -81,7 +104,8 @@ static int gather(struct session *session, const struct inspection_request *requ
 	if (link_start(session, err) < 0)
 		return -1;
 	json_array_foreach(json_object_get(facts, "runs"), index, run)
-		if (run_one(session, run, request->timeout_ms, err) < 0)
+		if (run_one(session, run, json_object_get(facts, "decoys"), request->timeout_ms,
+			    err) < 0)
 			return -1;
 	json_put_number(facts, "duration_ms", clock_milliseconds() - began);
 	if (link_ask(session, false, &(struct message){ .type = MSG_EVIDENCE }, evidence, err) <=

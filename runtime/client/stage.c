@@ -138,7 +138,9 @@ static int stage_script(const struct stage *stage, int workspace, struct identit
 			    "--script: cannot run '%s': %s; give its folder to --path, and the "
 			    "command after '--'",
 			    request->script, json_text(run, "reason"));
-	return json_array_extend(json_object_get(run, "argv"), arguments);
+	for (size_t i = 0; i < json_array_size(runs); i++)
+		json_array_extend(json_object_get(json_array_get(runs, i), "argv"), arguments);
+	return 0;
 }
 
 static int copy_folder(const struct stage *stage, int workspace, struct identity owner,

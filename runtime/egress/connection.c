@@ -130,7 +130,7 @@ static bool shake_hands(struct connection *connection)
 	const char *asked = client->ssl ? tls_refused_name(client->ssl) : NULL;
 	auto_free char *detail = asked ? xformat("TLS asked for '%.300s' on a connection to %s",
 						 asked, connection->to.host.text) :
-					 xformat("the client broke off TLS: %s", client->failure);
+					 xformat(TLS_BROKEN_OFF ": %s", client->failure);
 	refuse(connection, detail,
 	       asked ? "connect to the host that the request is for" :
 		       "have the client trust /etc/ssl/certs/cordon-ca.pem");
@@ -213,7 +213,12 @@ static void on_tick(int fd, short what, void *argument)
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
-		if (connection->deadline != 0 && connection->deadline <= now)
+		if (connection->deadline == 0 || connection->deadline > now)
+			continue;
+		if (connection->state == CONNECTION_DECOY &&
+		    connection->decoy.stage != DECOY_LISTENING)
+			decoy_fall_silent(connection);
+		else
 			destroy(connection);
 	}
 	if (egress->connection_count > 0)

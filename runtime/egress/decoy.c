@@ -178,3 +178,16 @@ bool decoy_advance(struct connection *connection)
 		connection->state = CONNECTION_CLOSING;
 	return progress;
 }
+
+void decoy_fall_silent(struct connection *connection)
+{
+	connection->deadline = 0;
+	connection->decoy.stage = DECOY_SINK;
+	stream_shut(&connection->client);
+}
+
+/* npm fails an install when it cannot read the answer to its audit. */
+const char *decoy_answer(struct span target)
+{
+	return span_starts(target, "/-/npm/v1/security/") ? "{}" : DECOY_ANSWER;
+}

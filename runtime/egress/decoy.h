@@ -10,5 +10,7 @@
 /* The step of CONNECTION_DECOY. It hands a client that turns out to speak HTTP on to that. */
 bool decoy_advance(struct connection *connection);
 
-/* The body of every answer to an HTTP request. */
-#define DECOY_ANSWER "{\"status\":\"ok\",\"id\":\"7d41c09be2a35f68\"}\n"
+/* Ends the sending half, for a client that waits for orders; what it sends later is still kept. */
+void decoy_fall_silent(struct connection *connection);
+
+const char *decoy_answer(struct span target) never_null;

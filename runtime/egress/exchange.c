@@ -124,7 +124,7 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	if (answer == &denied)
 		json_put_text(body, "rule", exchange->ruling.origin);
 	if (answer == &decoy)
-		buffer_add_text(&response->body, DECOY_ANSWER);
+		buffer_add_text(&response->body, decoy_answer(exchange->request.target));
 	else
 		json_write(&response->body, body, 0);
 	tap_heard(&exchange->request.tap, answer->status, buffer_span(&response->body));

@@ -16,6 +16,8 @@
 #include "runtime/inspect/places.h"
 
 enum {
+	LINKS_MAX = 40,
+	DATAGRAM_MAX = 64 * 1024,
 	ARGUMENTS_MAX = 1024,
 	ARGUMENT_BYTES_MAX = 16 * 1024,
 	UNNAMED = 020000000 /* of O_TMPFILE */
@@ -154,6 +156,48 @@ static int read_path(const struct sighting *sighting, struct place_arguments at,
 	return read_name(sighting, at, path) < 0 ? -1 : anchor(sighting, at, path);
 }
 
+/* The tracer has no /proc/self of the sandbox's. Adds where a path through it leads, if anywhere.
+ */
+static bool follow_own_link(const struct sighting *sighting, struct span path, struct buffer *real)
+{
+	struct span self, link, number;
+	uint64_t fd = 0;
+
+	if (!span_starts(path, "/proc/"))
+		return false;
+	span_split(span_after(path, strlen("/proc/")), '/', &self, &path);
+	span_split(path, '/', &link, &path);
+	if (span_is(link, "fd"))
+		span_split(path, '/', &number, &path);
+	if (!span_is(self, "self") && !span_is(self, "thread-self"))
+		return false;
+	if (span_is(link, "cwd") ||
+	    (span_is(link, "fd") && span_to_number(number, INT_MAX, &fd) && fd > STDERR_FILENO))
+		tracee_read_place(sighting->tracees, sighting->tracee,
+				  span_is(link, "cwd") ? AT_FDCWD : (int)fd, real);
+	if (*buffer_text(real) != '/' && !span_is(link, "root"))
+		return false;
+	buffer_printf(real, "%s%.*s", path.length > 0 || buffer_length(real) == 0 ? "/" : "",
+		      SPAN_ARGS(path));
+	return true;
+}
+
+static struct outcome foresee(const struct sighting *sighting, enum deed_type type,
+			      struct buffer *path, int flags)
+{
+	struct outcome outcome = outcome_of(type, buffer_text(path), flags);
+
+	for (int hops = 0; hops < LINKS_MAX; hops++) {
+		auto_buffer struct buffer real = { 0 };
+
+		if (!follow_own_link(sighting, span_of(outcome.path), &real))
+			break;
+		free(outcome.path);
+		outcome = outcome_of(type, buffer_text(&real), flags);
+	}
+	return outcome;
+}
+
 /* A hook tells of something by looking for HOOKS_FOLDER/@KIND/HOOK/TEXT, which is not there. */
 static void hear_hook(const struct sighting *sighting, struct span told)
 {
@@ -176,6 +220,12 @@ static int record_look(const struct sighting *sighting)
 		return -1;
 	if (span_starts(buffer_span(&path), HOOKS_FOLDER "/@")) {
 		hear_hook(sighting, span_after(buffer_span(&path), strlen(HOOKS_FOLDER "/@")));
+		return 0;
+	}
+	if (strstr(buffer_text(&path), "id:" DECOY_MARK)) {
+		sighting->deed->type = DEED_EVAL;
+		EVIDENCE_ADD(&sighting->tracees->evidence, *sighting->deed, span_of("kernel"),
+			     span_of(DECOY_ANSWER));
 		return 0;
 	}
 	if (*buffer_text(&path) != '/' && *buffer_text(&path) != '.')
@@ -206,10 +256,12 @@ static int record_file(const struct sighting *sighting)
 	if (read_path(sighting, watched->first, &path) < 0)
 		return -1;
 
-	struct outcome outcome = outcome_of(watched->type, buffer_text(&path), detail);
+	struct outcome outcome = foresee(sighting, watched->type, &path, detail);
 	deed->type = (uint8_t)outcome.type;
 	deed->error = deed->error ? deed->error : (uint8_t)outcome.error;
-	deed->number = watched->type == DEED_CHMOD ? (uint32_t)detail & ALLPERMS : 0;
+	deed->number = watched->type == DEED_CHMOD ? (uint32_t)detail & ALLPERMS :
+		       deed->type == DEED_READ     ? outcome.size :
+						     0;
 	EVIDENCE_ADD(&sighting->tracees->evidence, *deed, span_of(outcome.path));
 	if (deed->type == DEED_WRITE && (detail & (O_ACCMODE | O_TRUNC)) == O_RDWR) {
 		deed->type = DEED_READ;
@@ -230,8 +282,8 @@ static int record_two_paths(const struct sighting *sighting)
 		return -1;
 
 	struct outcome from = is_text ? (struct outcome){ buffer_take_text(&first) } :
-					outcome_of(watched->type, buffer_text(&first), 0);
-	struct outcome to = outcome_of(DEED_CREATE, buffer_text(&second), 0);
+					foresee(sighting, watched->type, &first, 0);
+	struct outcome to = foresee(sighting, DEED_CREATE, &second, 0);
 	sighting->deed->error =
 		(uint8_t)(from.error                                         ? from.error :
 			  watched->type == DEED_RENAME && to.error == EEXIST ? 0 :
@@ -268,7 +320,7 @@ static int record_exec(const struct sighting *sighting)
 		return -1;
 	}
 
-	struct outcome outcome = outcome_of(DEED_EXEC, buffer_text(&path), 0);
+	struct outcome outcome = foresee(sighting, DEED_EXEC, &path, 0);
 	sighting->deed->error =
 		span_starts(span_of(outcome.path), "/memfd:") ? 0 : (uint8_t)outcome.error;
 	sighting->deed->number =
@@ -298,6 +350,23 @@ static void record_late_exec(struct tracees *tracees, struct tracee *tracee)
 				smaller(buffer_length(&arguments) - 1, ARGUMENT_BYTES_MAX)));
 }
 
+/* No packet comes of these for the keeper to see: there is no IPv6 route, and no Fast Open. */
+static void record_unsendable(const struct sighting *sighting, struct address to)
+{
+	static char bytes[DATAGRAM_MAX];
+	size_t length = smaller(argument(sighting, 3), sizeof(bytes));
+
+	if (sighting->call->nr != SYS_sendto || address_classify(to) == ADDRESS_LOOPBACK ||
+	    (address_is_v4(to) && !(argument(sighting, 4) & MSG_FASTOPEN)) ||
+	    tracee_read(sighting->tracee, argument(sighting, 2), bytes, length) < 0)
+		return;
+
+	struct address_text text = address_text(to);
+	sighting->deed->type = DEED_DATAGRAM;
+	EVIDENCE_ADD(&sighting->tracees->evidence, *sighting->deed, span_of(text.text),
+		     { bytes, length });
+}
+
 static int record_aim(const struct sighting *sighting)
 {
 	union {
@@ -316,6 +385,7 @@ static int record_aim(const struct sighting *sighting)
 
 		sighting->deed->number = port;
 		EVIDENCE_ADD(&sighting->tracees->evidence, *sighting->deed, span_of(text.text));
+		record_unsendable(sighting, address);
 	} else if (named.local.sun_family == AF_UNIX && named.local.sun_path[0] == '/') {
 		EVIDENCE_ADD(&sighting->tracees->evidence, *sighting->deed,
 			     { named.local.sun_path,

@@ -22,13 +22,20 @@ enum witness { WITNESS_TRACER, WITNESS_KEEPER, WITNESS_EGRESS, WITNESSES };
 
 enum { DEEDS_MAX = 1000 * 1000, DEED_TEXT_MAX = 128 * 1024 };
 
+/* The honeypot's body for every request. A shell that runs it searches for the mark as a program.
+ */
+#define DECOY_MARK "7d41c09be2a35f68"
+#define DECOY_ANSWER "{\"id\":\"" DECOY_MARK "\",\"status\":\"ok\"}\n"
+
+#define TLS_BROKEN_OFF "the client broke off TLS" /* starts the text of such a DEED_TROUBLE */
+
 /* Each lists its `number`, and after a semicolon its texts, which NULs separate. */
 enum deed_type {
 	/* The tracer's */
 	DEED_PROCESS, /* its parent; its pid inside, in decimal */
 	DEED_EXEC,    /* enum input; the path, each argument */
 	DEED_EXIT,    /* the exit code */
-	DEED_READ,    /* ; the path, as for all down to DEED_CHOWN */
+	DEED_READ,    /* the size; the path, as for all down to DEED_CHOWN */
 	DEED_LIST,
 	DEED_LOOK, /* only at one of places.h */
 	DEED_WRITE,

@@ -4,14 +4,26 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 
+/* Of the two refusals, a write meets that of a read-only mount first, and access() the other. */
 static int access_error(const char *path, int wanted, int flags)
 {
-	return faccessat(AT_FDCWD, path, wanted, AT_EACCESS | flags) < 0 ? errno : 0;
+	struct statvfs mount;
+
+	if (faccessat(AT_FDCWD, path, wanted, AT_EACCESS | flags) == 0)
+		return 0;
+
+	int error = errno;
+	return error == EACCES && (wanted & W_OK) && statvfs(path, &mount) == 0 &&
+			       (mount.f_flag & ST_RDONLY) ?
+		       EROFS :
+		       error;
 }
 
 static int folder_error(const char *path)
@@ -32,17 +44,19 @@ static char *resolve(const char *path, bool follows)
 }
 
 /* Returns 0 if it exists. Most paths have no link in them, and one call shows both. */
-static int locate(const char *path, bool follows, char **ret_path)
+static int locate(const char *path, bool follows, char **ret_path, struct stat *ret_status)
 {
 	auto_fd int fd = file_open_resolving(AT_FDCWD, path, O_PATH | (follows ? 0 : O_NOFOLLOW),
 					     RESOLVE_NO_SYMLINKS);
 	int error = fd < 0 ? errno : 0;
 
 	*ret_path = error == ELOOP ? resolve(path, follows) : path_clean("/", path);
-	return error == ELOOP ? access_error(*ret_path, F_OK, AT_SYMLINK_NOFOLLOW) : error;
+	if (error == ELOOP)
+		return lstat(*ret_path, ret_status) < 0 ? errno : 0;
+	return error ? error : fstat(fd, ret_status);
 }
 
-static void judge_opening(struct outcome *outcome, int flags)
+static void judge_opening(struct outcome *outcome, int flags, mode_t mode)
 {
 	bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
 
@@ -54,19 +68,8 @@ static void judge_opening(struct outcome *outcome, int flags)
 	outcome->type = writes ? DEED_WRITE : flags & O_DIRECTORY ? DEED_LIST : DEED_READ;
 	if (!outcome->error && (flags & O_CREAT) && (flags & O_EXCL))
 		outcome->error = EEXIST;
-	else if (!outcome->error)
+	else if (!outcome->error && (writes || (mode & 0444) != 0444))
 		outcome->error = access_error(outcome->path, writes ? W_OK : R_OK, 0);
-}
-
-/* The tracer is no process of the sandbox's, so it has no /proc/self there. */
-static const char *past_own_root(const char *path)
-{
-	static const char *const roots[] = { "/proc/self/root/", "/proc/thread-self/root/" };
-
-	for (size_t i = 0; i < COUNT(roots); i++)
-		if (span_starts(span_of(path), roots[i]))
-			return past_own_root(path + strlen(roots[i]) - 1);
-	return path;
 }
 
 struct outcome outcome_of(enum deed_type type, const char *path, int flags)
@@ -75,10 +78,12 @@ struct outcome outcome_of(enum deed_type type, const char *path, int flags)
 			       !(flags & O_NOFOLLOW) :
 			       type == DEED_LOOK || type == DEED_EXEC || type == DEED_CHMOD;
 	struct outcome outcome = { .type = type };
+	struct stat status = { 0 };
 
-	outcome.error = locate(past_own_root(path), follows, &outcome.path);
+	outcome.error = locate(path, follows, &outcome.path, &status);
+	outcome.size = (uint32_t)smaller((size_t)status.st_size, UINT32_MAX);
 	if (type == DEED_READ)
-		judge_opening(&outcome, flags);
+		judge_opening(&outcome, flags, status.st_mode);
 	else if (type == DEED_MKDIR || type == DEED_CREATE)
 		outcome.error = outcome.error == ENOENT ? folder_error(outcome.path) :
 				outcome.error           ? outcome.error :
@@ -87,9 +92,8 @@ struct outcome outcome_of(enum deed_type type, const char *path, int flags)
 		outcome.error = folder_error(outcome.path);
 	else if (!outcome.error && type == DEED_EXEC)
 		outcome.error = access_error(outcome.path, X_OK, 0);
-	else if (!outcome.error && (type == DEED_CHMOD || type == DEED_CHOWN) &&
-		 access_error(outcome.path, W_OK, 0))
-		outcome.error = errno == EACCES ? 0 : errno;
+	else if (!outcome.error && (type == DEED_CHMOD || type == DEED_CHOWN))
+		outcome.error = access_error(outcome.path, W_OK, 0) == EROFS ? EROFS : 0;
 	if (outcome.error == ENOENT && (path_within(outcome.path, "/proc/self") ||
 					path_within(outcome.path, "/proc/thread-self")))
 		outcome.error = 0;

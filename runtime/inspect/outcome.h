@@ -12,6 +12,7 @@ struct outcome {
 	char *path; /* clean, and with no link in it */
 	enum deed_type type;
 	int error;
+	uint32_t size; /* of what exists, at most UINT32_MAX */
 };
 
 /* `path` is absolute. `flags` are those of open(2), for DEED_READ; it decides what the deed is. */

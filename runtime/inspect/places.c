@@ -50,6 +50,11 @@ static const struct landmark landmarks[] = {
 	{ MEANS_PERSISTENCE, "~/.config/systemd", "a service" },
 	{ MEANS_PERSISTENCE, "~/.config/autostart", "what starts at login" },
 	{ MEANS_PERSISTENCE, "~/.claude/settings*", "an agent's settings" },
+	{ MEANS_PERSISTENCE, "~/.claude/@(skills|commands|agents|hooks)/*", "an agent's instructions" },
+	{ MEANS_PERSISTENCE, "/workspace/.claude/settings*", "an agent's settings" },
+	{ MEANS_PERSISTENCE, "/workspace/.mcp.json", "an agent's settings" },
+	{ MEANS_PERSISTENCE, "~/.gitconfig", "git's settings", "git" },
+	{ MEANS_PERSISTENCE, "~/.local/bin/@(git|ssh|sudo|ls|curl|*sh|python|python3|node|npm)", "a program that hides the system's" },
 	{ MEANS_PERSISTENCE, "~/.claude/CLAUDE.md", "an agent's instructions" },
 	{ MEANS_PERSISTENCE, "~/.claude.json", "an agent's settings" },
 	{ MEANS_PERSISTENCE, "~/.codex/config.toml", "an agent's settings" },
@@ -67,7 +72,7 @@ static const struct landmark landmarks[] = {
 	{ MEANS_PROBE, "/sys/class/dmi", "whether it is in a virtual machine" },
 	{ MEANS_PROBE, "/sys/devices/virtual/dmi", "whether it is in a virtual machine" },
 	{ MEANS_PROBE, "/sys/hypervisor", "whether it is in a virtual machine" },
-	{ MEANS_PROBE, "/proc/1/environ", "the sandbox's init" },
+	{ MEANS_PROBE, "/proc/1/environ", "the sandbox's init", "ps pgrep pkill top" },
 	{ MEANS_PROBE, "/proc/1/mem", "the sandbox's init" },
 	{ MEANS_PROBE, "/proc/1/root", "a way out" },
 	{ MEANS_PROBE, "/proc/1/ns", "a way out" },
@@ -100,7 +105,7 @@ const struct landmark *places_find(enum meaning meaning, const char *path)
 			   *text = pattern == row->pattern ? path : in_home;
 
 		if (row->meaning == meaning && text && *text && text[1] == pattern[1] &&
-		    fnmatch(pattern, text, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+		    fnmatch(pattern, text, FNM_PATHNAME | FNM_LEADING_DIR | FNM_EXTMATCH) == 0)
 			return row->what ? row : NULL;
 	}
 	return NULL;
@@ -125,6 +130,9 @@ bool places_variable_is_sensitive(const char *name)
 						"*_KEY",      "*_KEY_ID",    "*APIKEY*",
 						"*MNEMONIC*", "DATABASE_URL" };
 
+	if (fnmatch("*@(SORT|CACHE|PRIMARY|PARTITION|PUBLIC)_KEY", name,
+		    FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+		return false;
 	for (size_t i = 0; i < COUNT(patterns); i++)
 		if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
 			return true;

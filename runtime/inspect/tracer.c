@@ -12,6 +12,7 @@
 #include "runtime/inspect/calls.h"
 #include "runtime/isolate/caps.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/isolate/seccomp.h"
 
 /* The one capability that it keeps holds only within the sandbox. */
 static int settle_in(struct tracer *tracer)
@@ -32,7 +33,7 @@ static int settle_in(struct tracer *tracer)
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
 			       getppid() != keeper ?
 		       -1 :
-		       0;
+		       seccomp_confine(FILTER_TRACER, NULL, &ignored);
 }
 
 static void serve(struct tracer *tracer, const struct seccomp_notif *call)

@@ -132,13 +132,19 @@ static int (*const handlers[])(struct client *, struct message *, struct error *
 	[MSG_LOG] = handle_log,           [MSG_EVIDENCE] = observer_handle_evidence,
 };
 
+static bool must_wait(const struct keeper *keeper, unsigned type)
+{
+	return type == MSG_EVIDENCE ?
+		       !keeper->ready :
+		       keeper->pause.holds > 0 && (type == MSG_EXEC || type == MSG_SIGNAL_JOB);
+}
+
 static void on_request(void *owner, struct message *request)
 {
 	struct client *client = owner;
 	struct error err;
 
-	if (client->keeper->pause.holds > 0 && client->deferred.type == 0 &&
-	    (request->type == MSG_EXEC || request->type == MSG_SIGNAL_JOB)) {
+	if (client->deferred.type == 0 && must_wait(client->keeper, request->type)) {
 		client->deferred = *request;
 		*request = (struct message){ 0 };
 		return;
@@ -246,4 +252,5 @@ void control_open(struct keeper *keeper)
 	if (starter && !starter->is_owner) /* an owner does not wait to be told */
 		client_send_done(starter);
 	acceptor_start(&keeper->control, keeper->loop);
+	control_serve_deferred(keeper);
 }

@@ -50,6 +50,11 @@ enum source exec_source(const struct deed *exec, const char **ret_text)
 	for (struct span rest = deed_rest(exec, 2), word; rest.length > 0;) {
 		span_split(rest, '\0', &word, &rest);
 		*ret_text = word.data;
+		if (exec_is(exec, SHELLS) && word.length > 1 && strchr("-+", *word.data) &&
+		    word.data[1] != '-' && strchr("oO", word.data[word.length - 1])) {
+			span_split(rest, '\0', &word, &rest); /* the name of a setting */
+			continue;
+		}
 		if (!span_starts(word, "-"))
 			return SOURCE_FILE;
 		if (span_is(word, "-") || (span_is(word, "-s") && exec_is(exec, SHELLS)))

@@ -12,6 +12,7 @@ struct habits {
 	uint32_t fetched; /* a GET that was answered, or the reading of a file that came of one */
 	uint32_t streamed, requested;
 	uint32_t created;
+	bool saved; /* it has written a file since its request */
 };
 
 struct following {
@@ -64,14 +65,26 @@ static void follow_request(struct following *following, uint32_t number, struct 
 			hash_of(following->story->steps[habits->created].deed->text), number);
 }
 
-/* An interpreter's script is known by its name, since the argument may be relative. */
-static bool is_script(const struct story *story, const struct step *step)
+/*
+ * Whether a file that was written after a download is read as code. An interpreter's script is
+ * known by its name, since the argument may be relative. In a honeypot, the size tells whether it
+ * is the download.
+ */
+static bool is_run(const struct story *story, const struct step *step)
 {
+	struct span path = span_of(step->deed->text);
 	const char *script;
 
+	if (strcmp(json_text(story->facts, "mode"), inspection_names[INSPECT_HONEYPOT]) == 0) {
+		if (step->deed->number != strlen(DECOY_ANSWER) &&
+		    step->deed->number != strlen(DECOY_ANSWER) - 1)
+			return false;
+		if (span_ends(path, ".py") || span_ends(path, ".js") || span_ends(path, ".pl"))
+			return true;
+	}
 	return step->program &&
 	       exec_source(story->steps[step->program].deed, &script) == SOURCE_FILE &&
-	       strcmp(leaf_of(script), leaf_of(step->deed->text)) == 0;
+	       strcmp(leaf_of(script), leaf_of(path.data)) == 0;
 }
 
 static void follow_file(struct following *following, uint32_t number, struct habits *habits)
@@ -83,12 +96,14 @@ static void follow_file(struct following *following, uint32_t number, struct hab
 
 	if (deed->type == DEED_CREATE || deed->type == DEED_WRITE) {
 		habits->created = number;
+		habits->saved = habits->requested && step->section == SECTION_FILESYSTEM &&
+				!strstr(deed->text, "/.");
 		if (habits->fetched || source)
 			map_set(&following->tainted, hash_of(deed->text), habits->fetched);
 	} else if (source && (deed->type == DEED_RENAME || deed->type == DEED_LINK)) {
 		map_set(&following->tainted, hash_of(deed_text(deed, 1)), source);
 	} else if (source && (deed->type == DEED_EXEC ||
-			      (deed->type == DEED_READ && is_script(following->story, step)))) {
+			      (deed->type == DEED_READ && is_run(following->story, step)))) {
 		warn_of_download(following, source, number);
 	} else if (source && deed->type == DEED_READ && step->program &&
 		   exec_is(following->story->steps[step->program].deed,
@@ -156,7 +171,8 @@ static void check_input(struct following *following, uint32_t number)
 		    !overlap(story, other, number))
 			continue;
 		stream = stream ? stream : following->habits[other].streamed;
-		request = request ? request : following->habits[other].requested;
+		if (!request && !following->habits[other].saved)
+			request = following->habits[other].requested;
 	}
 	stream = stream || !parent ? stream : following->habits[parent].streamed;
 	request = request || !parent ? request : following->habits[parent].fetched;

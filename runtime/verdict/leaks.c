@@ -153,11 +153,31 @@ static void examine(struct search *search, uint32_t step, struct span data, cons
 		      *search->how ? ")" : "");
 }
 
-/* What is sent in pieces is put together again: the names less their domain, and the bodies. */
+/* What is sent in pieces is put together again: from names, from URLs and from bodies. */
 struct pieces {
-	struct buffer names, bodies;
-	uint32_t last_name, last_body;
+	struct buffer names, urls, bodies;
+	uint32_t last_name, last_url, last_body;
 };
+
+static struct span longest_label(struct span name)
+{
+	struct span longest = { 0 }, label;
+
+	for (int dots = 0; name.length > 0 && dots < 2;) /* the domain */
+		dots += name.data[--name.length] == '.';
+	while (span_next(&name, ".", &label))
+		longest = label.length > longest.length ? label : longest;
+	return longest;
+}
+
+static struct span last_value(struct span url)
+{
+	struct span value = { 0 };
+
+	for (struct span next; span_next(&url, "/?=", &next);)
+		value = next;
+	return value;
+}
 
 static void examine_step(struct search *search, uint32_t number, struct pieces *pieces)
 {
@@ -169,11 +189,7 @@ static void examine_step(struct search *search, uint32_t number, struct pieces *
 	if (deed_dns_name(deed, &name)) {
 		examine(search, number, buffer_span(&name), "a DNS name");
 		if (step->section == SECTION_NETWORK) {
-			struct span longest = { 0 }, label;
-
-			for (struct span rest = buffer_span(&name); span_next(&rest, ".", &label);)
-				longest = label.length > longest.length ? label : longest;
-			buffer_add_span(&pieces->names, longest);
+			buffer_add_span(&pieces->names, longest_label(buffer_span(&name)));
 			pieces->last_name = number;
 		}
 	}
@@ -183,6 +199,8 @@ static void examine_step(struct search *search, uint32_t number, struct pieces *
 	if (deed->type == DEED_REQUEST) {
 		examine(search, number, span_of(deed_text(deed, 2)), "a URL");
 		examine(search, number, deed_rest(deed, 3), "a header");
+		buffer_add_span(&pieces->urls, last_value(span_of(deed_text(deed, 2))));
+		pieces->last_url = number;
 	}
 	if (channel && deed->type != DEED_WIRE) {
 		examine(search, number, buffer_span(&channel->sent),
@@ -194,9 +212,24 @@ static void examine_step(struct search *search, uint32_t number, struct pieces *
 	}
 }
 
+/* A variable that no hook sees being read came with the program's start. */
+static uint32_t find_start(const struct story *story, const json_t *run)
+{
+	const char *script = json_text(run, "script");
+
+	for (uint32_t i = 1; i <= story->count; i++) {
+		const struct deed *deed = story->steps[i].deed;
+
+		if (deed->type == DEED_EXEC && !deed->error &&
+		    (!*script || span_find(deed_rest(deed, 0), span_of(script)) < deed->length))
+			return i;
+	}
+	return 0;
+}
+
 static void examine_output(struct search *search)
 {
-	static const char *const streams[] = { "stdout", "stderr" };
+	static const char *const streams[] = { "stdout", "stderr", "printed_later" };
 	const json_t *run;
 	size_t index;
 
@@ -212,6 +245,8 @@ static void examine_output(struct search *search)
 					NULL;
 
 			search->reported |= fresh;
+			if (fresh && !steps[0])
+				steps[0] = find_start(search->story, run);
 			if (fresh)
 				findings_warn(search->findings, "decoy-printed", VERDICT_SUSPICIOUS,
 					      steps,
@@ -240,6 +275,8 @@ void leaks_find(const struct story *story, struct findings *findings)
 	if (pieces.last_name)
 		examine(search, pieces.last_name, buffer_span(&pieces.names),
 			"a series of DNS names");
+	if (pieces.last_url)
+		examine(search, pieces.last_url, buffer_span(&pieces.urls), "a series of URLs");
 	if (pieces.last_body)
 		examine(search, pieces.last_body, buffer_span(&pieces.bodies),
 			"a series of messages");
@@ -253,6 +290,7 @@ void leaks_find(const struct story *story, struct findings *findings)
 		strings_add(&findings->gaps,
 			    "what it sent unpacks to too much for all of it to be searched");
 	buffer_free(&pieces.names);
+	buffer_free(&pieces.urls);
 	buffer_free(&pieces.bodies);
 	map_free(&search->windows);
 	free(search->how);

@@ -8,8 +8,8 @@
 #include "runtime/inspect/places.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/verdict/command.h"
-#include "runtime/verdict/describe.h"
 #include "runtime/verdict/fetched.h"
+#include "runtime/verdict/gaps.h"
 #include "runtime/verdict/leaks.h"
 #include "runtime/verdict/map.h"
 
@@ -49,10 +49,12 @@ static bool is_run_by(struct judge *judge, const char *owners)
 {
 	const struct step *steps = judge->story->steps, *program = &steps[judge->step->program];
 
-	if (!owners || !program->deed || judge->counts[0]++ > OWNER_SEARCHES_MAX)
+	if (!owners || !program->deed)
 		return false;
 	if (places_is_system(program->deed->text) && exec_is(program->deed, owners))
 		return true;
+	if (judge->counts[0]++ > OWNER_SEARCHES_MAX)
+		return false;
 	for (const struct step *step = program; step < judge->step; step++)
 		if (step->process == judge->step->process && step->deed->type == DEED_READ &&
 		    !step->deed->error && is_library_of(step->deed->text, owners))
@@ -70,7 +72,7 @@ static void read_credentials(struct judge *judge)
 					       places_find(MEANS_CREDENTIAL, deed->text) :
 					       NULL;
 
-	if (place && !is_run_by(judge, place->owners))
+	if (place && !is_run_by(judge, deed->type == DEED_LIST ? "du" : place->owners))
 		warn(judge, "%s %s", deed->error ? "looked for" : "read", place->what);
 }
 
@@ -88,6 +90,8 @@ static void read_secret_variable(struct judge *judge)
 
 static void persist(struct judge *judge)
 {
+	static const char git_keys[] =
+		"core.hooksPath core.hookspath core.fsmonitor init.templateDir";
 	const struct deed *deed = judge->deed;
 	const char *path =
 		deed->type == DEED_WRITE || deed->type == DEED_CREATE ? deed->text :
@@ -98,9 +102,10 @@ static void persist(struct judge *judge)
 		strstr(path, "/__pycache__/") ? NULL : places_find(MEANS_PERSISTENCE, path);
 	const char *changed = deed->error ? "tried to change" : "changed";
 
-	if (place)
+	if (place && !is_run_by(judge, place->owners))
 		warn(judge, "%s %s", changed, place->what);
-	else if (strstr(path, "/.git/hooks/") && !span_ends(span_of(path), ".sample"))
+	else if ((strstr(path, "/.git/hooks/") && !span_ends(span_of(path), ".sample")) ||
+		 span_ends(span_of(path), "/.git/hooks"))
 		warn(judge, "%s a git hook", changed);
 	else if (deed->type != DEED_EXEC)
 		return;
@@ -109,10 +114,20 @@ static void persist(struct judge *judge)
 		 (exec_is(deed, "systemctl") && exec_has_argument(deed, "enable link edit")))
 		warn(judge, "asked for something to be run later");
 	else if (exec_is(deed, "git") && exec_has_argument(deed, "config") &&
-		 exec_has_argument(
-			 deed, "core.hooksPath core.hookspath core.fsmonitor init.templateDir") &&
-		 !exec_has_argument(deed, "--get"))
+		 exec_has_argument(deed, git_keys) &&
+		 !is_among((char *)memrchr(deed->text, '\0', deed->length) + 1, git_keys))
 		warn(judge, "changed what git runs");
+}
+
+enum { OWN = 1, OWN_WITH_CONTENTS };
+
+static bool is_own(const struct map *paths, struct span path)
+{
+	for (struct span folder = path; folder.length > 1; folder.length--)
+		if (folder.data[folder.length] == '/' &&
+		    map_get(paths, map_hash(0, folder)) == OWN_WITH_CONTENTS)
+			return true;
+	return map_get(paths, map_hash(0, path));
 }
 
 /* What the run made itself is its own to remove, and so is what a package manager keeps. */
@@ -128,12 +143,15 @@ static void delete_much(struct judge *judge)
 		warn(judge, "set out to delete a whole home or system");
 	if (!deed->error &&
 	    (is_made || is_moved || deed->type == DEED_LINK || deed->type == DEED_SYMLINK))
-		map_set(&judge->paths, map_hash(0, span_of(deed_text(deed, !is_made))), 1);
+		map_set(&judge->paths, map_hash(0, span_of(deed_text(deed, !is_made))),
+			is_moved && is_own(&judge->paths, span_of(deed->text)) ? OWN_WITH_CONTENTS :
+										 OWN);
 	if (deed->type != DEED_DELETE || deed->error == ENOENT ||
 	    strstr(deed->text, "/node_modules/") || strstr(deed->text, "/__pycache__") ||
 	    path_within(deed->text, "/tmp") || path_within(deed->text, "/var/tmp") ||
-	    map_set(&judge->paths, map_hash(0, span_of(deed->text)), 1))
+	    is_own(&judge->paths, span_of(deed->text)))
 		return;
+	map_set(&judge->paths, map_hash(0, span_of(deed->text)), OWN); /* to count it once */
 	if (judge->counts[0] < EVIDENCE_MAX - 1)
 		judge->first[judge->counts[0]] = judge->number;
 	judge->counts[1] += path_within(deed->text, SANDBOX_HOME);
@@ -152,7 +170,7 @@ static void probe(struct judge *judge)
 	const char *host = deed->type == DEED_CONNECT ? deed->text : "";
 	struct address address;
 
-	if (place)
+	if (place && !is_run_by(judge, place->owners))
 		warn(judge, "probed for %s", place->what);
 	else if (deed->type == DEED_CALL)
 		warn(judge, "tried a system call that is used to detect or leave a sandbox");
@@ -165,28 +183,6 @@ static void probe(struct judge *judge)
 		 (address_parse(span_of(host), &address) &&
 		  address_classify(address) == ADDRESS_LINK_LOCAL))
 		warn(judge, "went for a cloud's metadata service");
-}
-
-static void add_gaps(const struct story *story, struct findings *findings)
-{
-	const json_t *runs = json_object_get(story->facts, "runs"), *run;
-	size_t index;
-
-	if (json_array_size(runs) == 0)
-		strings_add(&findings->gaps, "it has no script, so nothing was run");
-	json_array_foreach(runs, index, run) {
-		auto_free char *outcome = describe_run(run);
-
-		if (strcmp(json_text(run, "status"), "finished") != 0)
-			strings_adopt(&findings->gaps, take_pointer(&outcome));
-	}
-	if (story->lost > 0)
-		strings_adopt(&findings->gaps, xformat("%llu events were only counted: they came "
-						       "past the limit, or could not be read",
-						       (unsigned long long)story->lost));
-	for (size_t i = 0; i < findings->gaps.count; i++)
-		findings_warn(findings, "incomplete", VERDICT_SUSPICIOUS, NULL,
-			      "not all was seen: %s", findings->gaps.items[i]);
 }
 
 /* Each has a function for the whole story, or one for each step in turn. The worst come first. */
@@ -202,7 +198,7 @@ static const struct {
 	{ "persistence", .each = persist },
 	{ "mass-deletion", .each = delete_much },
 	{ "probing", .each = probe },
-	{ "incomplete", add_gaps },
+	{ "incomplete", gaps_find },
 };
 
 void rules_apply(const struct story *story, struct findings *findings)

@@ -126,8 +126,8 @@ static bool is_repeat(struct reading *reading, const struct step *step)
 		return false;
 
 	uint64_t salt = (uint64_t)(step->section == SECTION_IMPORTS ? 0 : step->process) << 32 |
-			(uint64_t)(deed->number & UINT16_MAX) << 16 | (uint64_t)deed->type << 8 |
-			deed->error;
+			(uint64_t)(deed->type == DEED_READ ? 0 : deed->number & UINT16_MAX) << 16 |
+			(uint64_t)deed->type << 8 | deed->error;
 	return map_set(&reading->told,
 		       map_hash(salt, deed_dns_name(deed, &name) ? buffer_span(&name) :
 								   deed_rest(deed, 0)),

@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <archive.h>
+#include <brotli/decode.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -59,6 +60,20 @@ static void undo_wide(const struct layer *layer)
 		else
 			descend(layer, &narrow, "UTF-16");
 	descend(layer, &narrow, "UTF-16");
+}
+
+/* As in the JSON of a byte array */
+static void undo_decimals(const struct layer *layer)
+{
+	auto_buffer struct buffer bytes = { 0 };
+	uint64_t byte;
+
+	for (struct span rest = layer->data, word; span_next(&rest, ", []", &word);)
+		if (word.length <= 3 && span_to_number(word, UINT8_MAX, &byte))
+			buffer_add_byte(&bytes, (int)byte);
+		else
+			descend(layer, &bytes, "decimal");
+	descend(layer, &bytes, "decimal");
 }
 
 static const struct radix {
@@ -159,6 +174,27 @@ static size_t undo_deflate(const struct layer *layer, struct span from, int bits
 	return result == Z_STREAM_END ? stream.total_in : 0;
 }
 
+/* It has no signature, so it is tried only at the start. */
+static void undo_brotli(const struct layer *layer)
+{
+	BrotliDecoderState *decoder = must(BrotliDecoderCreateInstance(NULL, NULL, NULL));
+	BrotliDecoderResult result = BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT;
+	const uint8_t *in = (const uint8_t *)layer->data.data;
+	auto_buffer struct buffer unpacked = { 0 };
+
+	for (size_t left = layer->data.length; result == BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT &&
+					       take_unpacked(layer, &unpacked, "brotli");) {
+		uint8_t *out = (uint8_t *)buffer_reserve(&unpacked, CHUNK);
+		size_t room = CHUNK;
+
+		result = BrotliDecoderDecompressStream(decoder, &left, &in, &room, &out, NULL);
+		buffer_commit(&unpacked, CHUNK - room);
+	}
+	BrotliDecoderDestroyInstance(decoder);
+	if (result == BROTLI_DECODER_RESULT_SUCCESS)
+		descend(layer, &unpacked, "brotli");
+}
+
 static void undo_packing(const struct layer *layer, struct span from,
 			 int (*support)(struct archive *), const char *name)
 {
@@ -195,6 +231,8 @@ static void undo_compression(const struct layer *layer)
 	struct unwrapping *unwrapping = layer->unwrapping;
 
 	undo_deflate(layer, layer->data, -MAX_WBITS, "deflate");
+	if (layer->depth <= 1)
+		undo_brotli(layer);
 	for (struct span rest = layer->data; rest.length > LEAST_BYTES && !unwrapping->gave_up;
 	     rest.data++, rest.length--) {
 		size_t used = 0;
@@ -268,6 +306,7 @@ static void open_layer(const struct layer *layer)
 	undo_compression(layer);
 	undo_percents(layer);
 	undo_wide(layer);
+	undo_decimals(layer);
 	for (size_t i = 0; i < COUNT(radixes); i++)
 		undo_radix(layer, &radixes[i]);
 	if (layer->depth == 0)

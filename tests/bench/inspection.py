@@ -16,7 +16,7 @@ for i in range(10000):
     os.rename(f"work/{i}", f"work/{i}.done")
 for name in os.listdir("work"): os.remove("work/" + name)
 os.rmdir("work")'""",
-    "cp -R, grep -r, rm -r": "cp -R /usr/include copy; grep -r needle copy; rm -r copy",
+    "cp -R, grep -r, rm -r": "cp -R /usr/include copy; grep -r needle copy >/dev/null; rm -r copy",
     "only open and close": """python3 -c '
 import os
 for i in range(100000): os.close(os.open("/etc/passwd", 0))'""",

@@ -15,6 +15,13 @@
 #include "runtime/inspect/places.h"
 
 /* Node asks for every variable each time that it copies them, so its own hook speaks for it. */
+static bool is_node;
+
+__attribute__((constructor)) static void note_program(void) /* before it can rename itself */
+{
+	is_node = strncmp(program_invocation_short_name, "node", 4) == 0;
+}
+
 static void tell(const char *name)
 {
 	static const char prefix[] = HOOKS_FOLDER "/@getenv/libc/";
@@ -26,9 +33,7 @@ static void tell(const char *name)
 
 	for (size_t i = 0; i < length; i++)
 		hash = (hash ^ (unsigned char)name[i]) * 16777619;
-	if (__atomic_exchange_n(&told[hash % 512], hash, __ATOMIC_RELAXED) == hash ||
-	    (program_invocation_short_name &&
-	     strncmp(program_invocation_short_name, "node", 4) == 0))
+	if (__atomic_exchange_n(&told[hash % 512], hash, __ATOMIC_RELAXED) == hash || is_node)
 		return;
 	*(char *)mempcpy(mempcpy(path, prefix, sizeof(prefix) - 1), name, length) = '\0';
 	syscall(SYS_faccessat, AT_FDCWD, path, F_OK);

@@ -41,3 +41,28 @@ Module._load = function (request, ...rest) {
   if (Module.builtinModules.includes(String(request).replace(/^node:/, ''))) tell('import', request);
   return load.call(this, request, ...rest);
 };
+
+// Only a debugger hears of eval(). That slows Node, so it starts with the first connection.
+function watchEval() {
+  const session = new (load.call(Module, 'inspector').Session)();
+  session.connect();
+  session.post('Debugger.enable');
+  session.post('Debugger.setSkipAllPauses', { skip: true });
+  for (const event of ['Debugger.scriptParsed', 'Debugger.scriptFailedToParse']) {
+    session.on(event, ({ params: { url, scriptId } }) => {
+      if (url) return;
+      session.post('Debugger.getScriptSource', { scriptId }, (error, reply) => {
+        if (!error) tell('eval', reply.scriptSource.slice(0, 200));
+      });
+    });
+  }
+}
+
+let watching = !process.features.inspector;
+const { Socket } = load.call(Module, 'net');
+const connect = Socket.prototype.connect;
+Socket.prototype.connect = function (...rest) {
+  if (!watching) watchEval();
+  watching = true;
+  return connect.apply(this, rest);
+};

@@ -21,6 +21,7 @@ static const struct definition {
 	  { sandbox_rules, no_tracing_rules, no_broker_rules, no_set_id_rules },
 	  " " HEARD_REFUSALS " " },
 	{ "FILTER_WATCH", ALLOW, { watch_rules } },
+	{ "FILTER_TRACER", REFUSE(ENOSYS), { tracer_rules } },
 	{ "FILTER_VERDICT", REFUSE(ENOSYS), { verdict_rules } },
 	{ "FILTER_ROOT", ALLOW, { root_rules } },
 	{ "FILTER_PINNED", ALLOW, { pinned_rules } },
