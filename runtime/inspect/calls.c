@@ -65,6 +65,8 @@ static const struct watched table[] = {
 	{ SYS_execve, DEED_EXEC, { 0, 1 }, .detail = 2 },
 	{ SYS_execveat, DEED_EXEC, { 1, 2 }, .detail = 3 },
 	{ SYS_exit_group, DEED_EXIT },
+	{ SYS_chdir, DEED_LIST },
+	{ SYS_fchdir, DEED_LIST },
 	{ SYS_connect, DEED_AIM, .detail = 2 },
 	{ SYS_sendto, DEED_AIM, .detail = 5 },
 #ifdef SYS_open
@@ -290,6 +292,8 @@ static int record_two_paths(const struct sighting *sighting)
 									       to.error);
 	EVIDENCE_ADD(&sighting->tracees->evidence, *sighting->deed, span_of(from.path),
 		     span_of(to.path));
+	tracee_moves(sighting->tracees, from.path);
+	tracee_moves(sighting->tracees, to.path);
 	free(from.path);
 	free(to.path);
 	return 0;
@@ -402,6 +406,12 @@ static int record_exit(const struct sighting *sighting)
 	return 0;
 }
 
+static int follow_chdir(const struct sighting *sighting)
+{
+	tracee_moves(sighting->tracees, "/");
+	return 0;
+}
+
 static int record_refused(const struct sighting *sighting)
 {
 	EVIDENCE_ADD(&sighting->tracees->evidence, *sighting->deed,
@@ -416,6 +426,7 @@ void calls_record(struct tracees *tracees, struct tracee *tracee, const struct s
 		[DEED_LOOK] = record_look,      [DEED_RENAME] = record_two_paths,
 		[DEED_LINK] = record_two_paths, [DEED_SYMLINK] = record_two_paths,
 		[DEED_CALL] = record_refused,   [DEED_AIM] = record_aim,
+		[DEED_LIST] = follow_chdir,
 	};
 	const struct watched *watched = find(call);
 

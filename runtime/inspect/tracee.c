@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/path.h"
 #include "runtime/base/process.h"
 
 enum { PAGE = 4096, FIRST_READ = 256, ANCESTORS_MAX = 256 };
@@ -69,8 +70,10 @@ static struct tracee *find(struct tracees *tracees, pid_t thread, int depth)
 
 struct tracee *tracee_find(struct tracees *tracees, pid_t thread)
 {
-	if (!tracees->last || tracees->last->thread != thread)
+	if (!tracees->last || tracees->last->thread != thread) {
 		tracees->last = find(tracees, thread, 0);
+		tracee_moves(tracees, "/");
+	}
 	return tracees->last;
 }
 
@@ -121,7 +124,7 @@ static int copy_fd(pid_t pid, int fd)
 }
 
 /* A process can close its fd/ folder to others, but not keep a descriptor from being copied. */
-int tracee_read_place(const struct tracees *tracees, const struct tracee *tracee, int fd,
+static int read_place(const struct tracees *tracees, const struct tracee *tracee, int fd,
 		      struct buffer *into)
 {
 	char link[48], *room = buffer_reserve(into, PATH_MAX);
@@ -139,6 +142,24 @@ int tracee_read_place(const struct tracees *tracees, const struct tracee *tracee
 		return -1;
 	buffer_commit(into, (size_t)length);
 	return 0;
+}
+
+int tracee_read_place(struct tracees *tracees, const struct tracee *tracee, int fd,
+		      struct buffer *into)
+{
+	if (fd != AT_FDCWD)
+		return read_place(tracees, tracee, fd, into);
+	if (buffer_length(&tracees->folder) == 0 &&
+	    read_place(tracees, tracee, fd, &tracees->folder) < 0)
+		return -1;
+	buffer_add_span(into, buffer_span(&tracees->folder));
+	return 0;
+}
+
+void tracee_moves(struct tracees *tracees, const char *path)
+{
+	if (path_within(buffer_text(&tracees->folder), path))
+		buffer_truncate(&tracees->folder, 0);
 }
 
 enum input tracee_input(pid_t pid)

@@ -14,8 +14,10 @@ struct tracees {
 	int proc; /* the host's */
 	pid_t init;
 	uint32_t count;
-	void *threads;       /* a tree of struct tracee */
-	struct tracee *last; /* most calls come from the same as the one before */
+	void *threads;        /* a tree of struct tracee */
+	struct tracee *last;  /* most calls come from the same as the one before */
+	struct buffer folder; /* its current one, or empty: asking /proc is a fifth of the tracer's
+				 work */
 };
 
 struct tracee {
@@ -36,7 +38,10 @@ int tracee_read_text(const struct tracee *tracee, uint64_t pointer, size_t most,
 		     struct buffer *into);
 
 /* Adds the path of a descriptor, or of the current folder for AT_FDCWD. */
-int tracee_read_place(const struct tracees *tracees, const struct tracee *tracee, int fd,
+int tracee_read_place(struct tracees *tracees, const struct tracee *tracee, int fd,
 		      struct buffer *into);
+
+/* The current folder is about to change, or `path` and all beneath it to move. */
+void tracee_moves(struct tracees *tracees, const char *path);
 
 enum input tracee_input(pid_t pid);

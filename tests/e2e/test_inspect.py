@@ -332,3 +332,13 @@ def test_a_script_cannot_hide_behind_its_first_line_a_link_or_an_earlier_script(
     cordon.file("later/z.py", theft)
     assert "z.py was changed" in inspect(cordon, *HONEYPOT, "--path", "later")["coverage"]["gaps"][0]
     assert "the script itself" in cordon("inspect", "--script", "later/a.sh", "--html", "later/a.sh", code=2).stderr
+
+
+def test_relative_paths_follow_the_current_folder_as_it_changes_and_moves(cordon):
+    report = python(cordon, """
+        import os
+        os.makedirs("a/b"); os.chdir("a/b"); open("one", "w")
+        os.rename("/workspace/a", "/workspace/c"); open("two", "w")
+        os.fchdir(os.open("/tmp", 0)); open("three", "w")""")
+    assert [event["path"] for event in events(report, "filesystem", action="create")] == [
+        "/workspace/a/b/one", "/workspace/c/b/two", "/tmp/three"]

@@ -15,7 +15,7 @@
 const struct filter_rule watch_rules[] = {
 	{ "open openat creat truncate unlink unlinkat rmdir mkdir mkdirat mknod mknodat rename renameat "
 	  "renameat2 link linkat symlink symlinkat chown fchown lchown fchownat execve execveat "
-	  "exit_group connect stat lstat access " HEARD_ALWAYS, NOTIFY },
+	  "exit_group chdir fchdir connect stat lstat access " HEARD_ALWAYS, NOTIFY },
 	{ HEARD_FOR_NAMESPACES, NOTIFY, { HAS_BIT(0, CLONE_NEWUSER) } },
 	{ "sendto", NOTIFY, { { 4, SCMP_CMP_NE, 0 } } },
 
