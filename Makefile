@@ -33,11 +33,11 @@ FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
 LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard policy/*.c runtime/*/*.c))
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 LIBRARY := $(BUILD)/libcordon.a
-HELPERS := $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper egress trust image verdict)
+HELPERS := $(patsubst runtime/%/main.c,$(BUILD)/libexec/cordon/cordon-%,$(wildcard runtime/*/main.c))
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-LIGHT := jansson inih libcap libnl-3.0 libevent_core
-LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2) $(HTTP1_LIBS)
+LIGHT := jansson inih yaml-0.1 libcap libnl-3.0 libevent_core
+LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 zlib ncursesw) $(HTTP1_LIBS)
 
 # Loading shared libraries is a third of a warm exec, so the two programs that every command
 # waits for are linked statically where the archives exist. STATIC=no is for distributions.
@@ -49,7 +49,7 @@ STATIC ?= $(shell echo 'int main(void) { return 0; }' | \
 $(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
 	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
 $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UNIT_TESTS): \
-	LIBS += $(call libs_of,libarchive zlib libbrotlidec)
+	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
 .PHONY: all install uninstall clean demo test test-vm unit sanitized bench lint format
@@ -129,8 +129,12 @@ unit: $(UNIT_TESTS)
 sanitized:
 	@$(MAKE) -s $(JOBS) $(SANITIZED) all $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
+tests/node/node_modules: tests/node/package-lock.json
+	cd tests/node && npm ci --ignore-scripts --no-audit --no-fund
+
 test:
 	@sh tools/install-packages build test
+	@$(MAKE) -s tests/node/node_modules
 	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS)
 	@$(MAKE) -s sanitized
 	@$(MAKE) -s unit
@@ -140,7 +144,7 @@ test:
 
 test-vm:
 	@sh tools/install-packages build test vm
-	@$(MAKE) -s $(JOBS) all
+	@$(MAKE) -s $(JOBS) all tests/node/node_modules
 	$(PYTHON) tests/vm/run.py $(BUILD) tests/e2e $(PYTEST_FLAGS)
 
 bench:

@@ -27,6 +27,10 @@ static const struct {
 	{ .also = "Untrusted code" },
 	{ &inspect_command },
 	{ &report_command },
+	{ .also = "For agents" },
+	{ &mcp_command },
+	{ &browser_command },
+	{ &desktop_command },
 	{ .also = "Jobs" },
 	{ &job_list_command, "jobs" },
 	{ &job_output_command },
@@ -59,6 +63,8 @@ static const struct {
 	{ &usage_command },
 	{ &status_command },
 	{ &doctor_command },
+	{ &term_command },
+	{ &completions_command },
 	{ .also = "Policy" },
 	{ &policy_list_command },
 	{ &policy_get_command },
@@ -116,6 +122,13 @@ const struct command *command_find(char ***argv, struct error *err)
 	else
 		error_advise(err, "'cordon --help' lists the commands");
 	return NULL;
+}
+
+const struct command *command_next(size_t *cursor)
+{
+	while (*cursor < COUNT(table) && !table[*cursor].command)
+		++*cursor;
+	return *cursor < COUNT(table) ? table[(*cursor)++].command : NULL;
 }
 
 bool command_print_overview(const char *group)

@@ -39,10 +39,15 @@ extern const struct command job_list_command, job_output_command, job_wait_comma
 	job_signal_command;
 extern const struct command diff_command, apply_command, fetch_command, restore_command,
 	fork_command;
+extern const struct command mcp_command, browser_command, desktop_command, term_command;
+extern const struct command completions_command;
 extern const struct command snapshot_command, snapshot_list_command, snapshot_delete_command;
 
 /* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
 const struct command *command_find(char ***argv, struct error *err);
+
+/* The commands in turn, and NULL after the last. *cursor starts at 0. */
+const struct command *command_next(size_t *cursor);
 
 /* Lists all commands, or those of a group such as "policy". False if there is no such group. */
 bool command_print_overview(const char *group);

@@ -7,6 +7,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
+#include "runtime/client/capture.h"
 #include "runtime/client/relay.h"
 #include "runtime/client/terminal.h"
 #include "runtime/isolate/layout.h"
@@ -130,35 +131,6 @@ static void explain_end(const struct session *session, const struct exec_request
 		execute_explain_denials(result->denials);
 }
 
-/* A cut through the last character is no reason to call all of it binary. */
-static struct span captured(const struct capture *capture)
-{
-	struct span bytes = buffer_span(&capture->bytes);
-
-	for (size_t cut = 0; capture->truncated && cut < 4; cut++)
-		if (utf8_valid(span_first(bytes, bytes.length - cut)))
-			return span_first(bytes, bytes.length - cut);
-	return bytes;
-}
-
-static void report(const struct exec_result *result, const struct capture *captures,
-		   uint64_t duration)
-{
-	json_t *object = must(json_pack("{s:i}", "exit_code", result->exit_code));
-
-	json_put_bytes(object, "stdout", captured(&captures[0]));
-	json_put_bytes(object, "stderr", captured(&captures[1]));
-	json_object_set_new(object, "timed_out", json_boolean(result->timed_out_after));
-	json_object_set_new(object, "truncated",
-			    json_boolean(captures[0].truncated || captures[1].truncated));
-	json_put_number(object, "duration_ms", duration);
-	json_object_set(object, "denials", result->denials);
-	json_put_text(object, "error", result->failure.text);
-	json_put_text(object, "limit", result->limit);
-	json_put_text(object, "limit_detail", result->limit_words.text);
-	output_json(object);
-}
-
 static int detach(const struct arguments *arguments, struct session *session,
 		  const struct exec_request *request, struct error *err)
 {
@@ -188,7 +160,7 @@ int execute(struct arguments *arguments, struct session *session,
 	int ran = relay_run(session, request, &options, &result, err);
 
 	if (ran == 0 && arguments->json)
-		report(&result, captures, clock_milliseconds() - began);
+		output_json(capture_describe(&result, captures, clock_milliseconds() - began));
 	else if (ran == 0)
 		explain_end(session, request, &result);
 	arguments->interrupted = result.interrupted && result.exit_code == 128 + SIGINT;

@@ -28,7 +28,7 @@ def run(command):
 
 def stage(build, folder):
     """The checkout may be in a home that the test user cannot enter."""
-    shutil.copytree(SOURCE, folder / "source", ignore=shutil.ignore_patterns(".git", "build", "__pycache__"))
+    shutil.copytree(SOURCE, folder / "source", ignore=lambda at, names: [".git", "build"] * (Path(at) == SOURCE))
     for part in ("bin", "libexec"):
         shutil.copytree(build / part, folder / "prefix" / part)
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)

@@ -105,11 +105,11 @@ void text_quote(struct buffer *out, const char *word)
 	buffer_add_byte(out, '\'');
 }
 
+static const char base64_digits[] =
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 void text_base64(struct buffer *out, struct span data)
 {
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
 	for (; data.length > 0; data = span_after(data, 3)) {
 		size_t count = smaller(3, data.length);
 		uint32_t group = 0;
@@ -117,8 +117,28 @@ void text_base64(struct buffer *out, struct span data)
 		for (size_t i = 0; i < count; i++)
 			group |= (uint32_t)(unsigned char)data.data[i] << (16 - 8 * i);
 		for (size_t i = 0; i < 4; i++)
-			buffer_add_byte(out, i <= count ? digits[group >> (18 - 6 * i) & 63] : '=');
+			buffer_add_byte(
+				out, i <= count ? base64_digits[group >> (18 - 6 * i) & 63] : '=');
 	}
+}
+
+bool text_from_base64(struct buffer *out, struct span text)
+{
+	unsigned held = 0, bits = 0;
+
+	for (; text.length > 0 && *text.data != '='; text = span_after(text, 1)) {
+		const char *digit = memchr(base64_digits, *text.data, 64);
+
+		if (*text.data == '\n' || *text.data == '\r')
+			continue;
+		if (!digit)
+			return false;
+		held = (held & 0xff) << 6 | (unsigned)(digit - base64_digits);
+		bits += 6;
+		if (bits >= 8)
+			buffer_add_byte(out, (int)(held >> (bits -= 8) & 0xff));
+	}
+	return bits < 6 && span_while(text, "=\r\n") == text.length;
 }
 
 void text_lower(char *text)

@@ -18,6 +18,7 @@ void text_escape(struct buffer *out, struct span text);
 void text_quote(struct buffer *out, const char *word);
 
 void text_base64(struct buffer *out, struct span data);
+bool text_from_base64(struct buffer *out, struct span text); /* lines may be broken */
 void text_lower(char *text);
 void text_upper(char *text);
 

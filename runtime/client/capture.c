@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/text.h"
 
 static void feed(int *fd, struct span *input)
 {
@@ -54,4 +55,32 @@ int capture_run(struct session *session, const struct exec_request *request, str
 	}
 	exec_leave_outputs(session, &streams);
 	return waited;
+}
+
+struct span capture_whole_characters(const struct capture *capture)
+{
+	struct span bytes = buffer_span(&capture->bytes);
+
+	for (size_t cut = 0; capture->truncated && cut < 4; cut++)
+		if (utf8_valid(span_first(bytes, bytes.length - cut)))
+			return span_first(bytes, bytes.length - cut);
+	return bytes;
+}
+
+json_t *capture_describe(const struct exec_result *result, const struct capture *captures,
+			 uint64_t duration)
+{
+	json_t *object = must(json_pack("{s:i}", "exit_code", result->exit_code));
+
+	json_put_bytes(object, "stdout", capture_whole_characters(&captures[0]));
+	json_put_bytes(object, "stderr", capture_whole_characters(&captures[1]));
+	json_object_set_new(object, "timed_out", json_boolean(result->timed_out_after));
+	json_object_set_new(object, "truncated",
+			    json_boolean(captures[0].truncated || captures[1].truncated));
+	json_put_number(object, "duration_ms", duration);
+	json_object_set(object, "denials", result->denials);
+	json_put_text(object, "error", result->failure.text);
+	json_put_text(object, "limit", result->limit);
+	json_put_text(object, "limit_detail", result->limit_words.text);
+	return object;
 }

@@ -7,3 +7,10 @@
 /* `captures` are two, for the output and the errors. */
 int capture_run(struct session *session, const struct exec_request *request, struct span input,
 		struct capture *captures, struct exec_result *result, struct error *err);
+
+/* Its bytes. A cut through the last character is no reason to call all of them binary. */
+struct span capture_whole_characters(const struct capture *capture);
+
+/* What `exec --json` prints. */
+json_t *capture_describe(const struct exec_result *result, const struct capture *captures,
+			 uint64_t duration) never_null;

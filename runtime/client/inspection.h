@@ -9,6 +9,7 @@ enum { INSPECTION_TIMEOUT_MS = 60 * 1000 };
 struct inspection_request {
 	enum inspection mode;
 	const char *folder, *script; /* on the host; at most one */
+	const char *script_name;     /* inside; NULL for the name that it has */
 	const struct strings
 		*argv; /* a script's arguments, or the command in place of a folder's scripts */
 	const struct strings *variables;

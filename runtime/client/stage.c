@@ -125,7 +125,8 @@ static int stage_script(const struct stage *stage, int workspace, struct identit
 {
 	const struct inspection_request *request = stage->request;
 	json_t *runs = json_object_get(stage->facts, "runs");
-	auto_free char *name = path_leaf(request->script);
+	auto_free char *name =
+		path_leaf(request->script_name ? request->script_name : request->script);
 	json_auto_t *arguments = json_from_strings(request->argv);
 
 	if (copy_script(request->script, workspace, name, owner, err) < 0)
@@ -205,9 +206,10 @@ int stage_set(struct session *session, const struct inspection_request *request,
 		text_quote(&command, request->argv->items[i]);
 	}
 	json_put_text(facts, "target",
-		      request->script ? request->script :
-		      request->folder ? request->folder :
-					buffer_text(&command));
+		      request->script_name ? request->script_name :
+		      request->script      ? request->script :
+		      request->folder      ? request->folder :
+					     buffer_text(&command));
 	for (size_t i = 0; i < COUNT(hook_variables); i++)
 		strings_add(&variables, hook_variables[i]);
 	if (request->fake_variables || request->mode == INSPECT_HONEYPOT)

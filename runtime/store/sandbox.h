@@ -10,6 +10,7 @@
  *   snapshots/ restoring/  see client/snapshots.h
  *   jobs/, meter   see spool.h and usage.h
  *   authority/     its CA: key.pem, and public/, which the sandbox sees as /etc/ssl/certs
+ *   kept           see mcp/holdings.h
  *   *.jsonl        its journal
  *   lock, control  see enum sandbox_lock, and the keeper's socket
  */

@@ -8,6 +8,8 @@ import pytest
     ("scan", ["/tcp open", "/tcp filtered", "deny other.test"], "deny site.test"),
     ("install-package", ["Hello from the package.", "does not allow PUT /greet"], "npm error"),
     ("review-project", ["+Hello", "held      .envrc", "The host now has: greeting, which says Hello"], "deleted"),
+    ("debug", ["in first (numbers=0x0)", "Operation not permitted"], "exited normally"),
+    ("test", ["Ran 1 test", "OK"], "FAILED"),
     ("api-call", ["cordon-secret-SITE_TOKEN-placeholder", "Welcome. You sent: Bearer **************"], "the-real-token"),
 ])
 def test_example(cordon, name, shown, absent):

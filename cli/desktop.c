@@ -1,0 +1,5 @@
+#include "cli/command.h"
+
+const struct command desktop_command = {
+	.name = "desktop", .usage = "", .summary = "", .examples = ""
+};

@@ -1,0 +1,78 @@
+/* mcp: reads what the operator offers, and hands the streams to the server. */
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/base/path.h"
+#include "runtime/mcp/server.h"
+
+/* None of them allows a connection. */
+static const char *const usual_profiles[] = { "coder", "code-interpreter-v1", "browser-chromium",
+					      "desktop" };
+
+static int add_policy(struct offer *offer, struct session *session, struct policy_choice choice,
+		      struct error *err)
+{
+	auto_free char *name = path_leaf(choice.file ? choice.file : choice.profile);
+	auto_strings struct strings problems = { 0 };
+	struct policy *policy = NULL;
+
+	if (choice.file && strcmp(choice.file, "-") == 0)
+		return misuse(err, "--policy -: standard input carries the protocol; name a file");
+	if (session_load_policy(session, choice, &policy, &problems, err) < 0)
+		return problems.count > 0 ? output_problems(&problems, err) : FAILED;
+	return offer_add_policy(offer, name, policy, err);
+}
+
+static int read_offer(const struct arguments *arguments, struct session *session,
+		      struct offer *offer, struct error *err)
+{
+	const struct strings *files = &arguments->values[OPTION_OFFERED_POLICY],
+			     *profiles = &arguments->values[OPTION_OFFERED_PROFILE],
+			     *folders = &arguments->values[OPTION_OFFERED_FOLDER];
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < files->count; i++)
+		result = add_policy(offer, session,
+				    (struct policy_choice){ .file = files->items[i] }, err);
+	for (size_t i = 0; result == 0 && i < profiles->count; i++)
+		result = add_policy(offer, session, (struct policy_choice){ profiles->items[i] },
+				    err);
+	for (size_t i = 0;
+	     result == 0 && files->count + profiles->count == 0 && i < COUNT(usual_profiles); i++)
+		result = add_policy(offer, session, (struct policy_choice){ usual_profiles[i] },
+				    err);
+	for (size_t i = 0; result == 0 && i < folders->count; i++)
+		result = offer_add_folder(offer, folders->items[i], err);
+	return result;
+}
+
+static int run(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *agent = option_value(arguments, OPTION_AGENT);
+	auto_free char *unique = store_random_name("mcp-");
+	cleanup_with(offer_free) struct offer offer = { .agent = agent && *agent ? agent : unique };
+	int result = command_check_end(arguments, err);
+
+	if (result == 0)
+		result = read_offer(arguments, session, &offer, err);
+	if (result == 0 && isatty(STDIN_FILENO))
+		output_message("waiting for an MCP client on standard input; Ctrl-D ends it");
+	return result < 0 ? result : mcp_serve(session, &offer, err);
+}
+
+const struct command mcp_command = {
+	.name = "mcp",
+	.usage = "[--profile PROFILE]... [--policy FILE]... [--folder DIR]... [--agent LABEL]",
+	.summary = "Serve sandboxes to an agent, by the Model Context Protocol on stdio",
+	.details = "The agent gets only what is offered here, and by default the profiles coder, "
+		   "code-interpreter-v1,\nbrowser-chromium and desktop. Its sandboxes go when the "
+		   "connection ends. Those that it asks to\nkeep are open to later connections "
+		   "with the same --agent.",
+	.examples = "cordon mcp\ncordon mcp --policy pypi.ini --profile browser-chromium --folder "
+		    "~/src --agent helper",
+	.options = TAKES(OFFERED_PROFILE) | TAKES(OFFERED_POLICY) | TAKES(OFFERED_FOLDER) |
+		   TAKES(AGENT),
+	.run = run,
+};

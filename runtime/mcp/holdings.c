@@ -1,0 +1,96 @@
+#include "runtime/mcp/holdings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+
+int holdings_mark_kept(int folder, struct error *err)
+{
+	return file_create(folder, "kept", 0600, span_of("")) < 0 ?
+		       fail(err, errno, "cannot mark the sandbox as kept") :
+		       0;
+}
+
+static void let_go(struct holding *holding)
+{
+	sandbox_close(&holding->sandbox);
+	close_fd(&holding->owner);
+}
+
+bool holdings_add(struct holdings *holdings, struct holding holding)
+{
+	if (holdings->count == HOLDINGS_MAX) {
+		let_go(&holding);
+		return false;
+	}
+	holdings->items[holdings->count++] = holding;
+	return true;
+}
+
+void holdings_prune(struct holdings *holdings, const struct store *store)
+{
+	for (size_t i = holdings->count; i-- > 0;) {
+		if (sandbox_exists(store, &holdings->items[i].sandbox))
+			continue;
+		let_go(&holdings->items[i]);
+		holdings->items[i] = holdings->items[--holdings->count];
+	}
+}
+
+static bool was_kept_for(const struct offer *offer, const struct sandbox *sandbox)
+{
+	json_auto_t *record = NULL;
+	struct error ignored;
+
+	return faccessat(sandbox->folder, "kept", F_OK, 0) == 0 &&
+	       sandbox_read_record(sandbox, &record, &ignored) == 0 &&
+	       strcmp(json_text(record, "agent"), offer->agent) == 0 &&
+	       offer_find_policy(offer, json_text(record, "profile"), &ignored);
+}
+
+int holdings_find(const struct holdings *holdings, const struct offer *offer,
+		  struct session *session, const char *name, struct error *err)
+{
+	sandbox_close(&session->sandbox);
+	close_fd(&session->keeper);
+	for (size_t i = 0; i < holdings->count; i++) {
+		const struct sandbox *held = &holdings->items[i].sandbox;
+
+		if (strcmp(held->name, name) == 0 && sandbox_exists(&session->store, held)) {
+			session->sandbox = *held;
+			session->sandbox.folder = fcntl(held->folder, F_DUPFD_CLOEXEC, 0);
+			return session->sandbox.folder < 0 ?
+				       fail(err, errno, "cannot open '%s'", name) :
+				       0;
+		}
+	}
+	if (sandbox_check_name(name, err) == 0 &&
+	    sandbox_open(&session->store, name, &session->sandbox, err) == 0 &&
+	    was_kept_for(offer, &session->sandbox))
+		return 0;
+	sandbox_close(&session->sandbox);
+	return fail(err, 0,
+		    "you have no sandbox '%.80s'; sandbox_list shows yours, and sandbox_create "
+		    "makes one",
+		    name);
+}
+
+void holdings_delete_all(struct holdings *holdings, struct session *session)
+{
+	struct error ignored; /* its keeper deletes it too */
+
+	holdings_prune(holdings, &session->store);
+	while (holdings->count > 0) {
+		struct holding *last = &holdings->items[--holdings->count];
+
+		session->sandbox = last->sandbox;
+		session_delete(session, &ignored);
+		last->sandbox = session->sandbox;
+		session->sandbox = (struct sandbox)SANDBOX_CLOSED;
+		close_fd(&session->keeper);
+		let_go(last);
+	}
+}

@@ -1,0 +1,33 @@
+/* What the operator lets one MCP connection have. It is fixed at the start, and no tool changes it.
+ */
+#pragma once
+
+#include "runtime/client/session.h"
+
+struct offered_policy {
+	const char *name;
+	struct policy *policy;
+};
+
+struct offer {
+	LIST(struct offered_policy) policies; /* the first is the default */
+	struct strings folders;               /* real paths */
+	const char *agent;
+	struct arena arena;
+};
+
+/* Takes `policy`. All policies are added before any folder. */
+int offer_add_policy(struct offer *offer, const char *name, struct policy *policy,
+		     struct error *err);
+int offer_add_folder(struct offer *offer, const char *path, struct error *err);
+void offer_free(struct offer *offer);
+
+/* With NULL, the default. Returns NULL and sets *err if there is no such one. */
+const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,
+					       struct error *err);
+
+/* The real path of what is on offer, or NULL and the same error whether or not it exists. */
+char *offer_find_path(const struct offer *offer, const char *path, struct error *err);
+
+/* Adds a sentence or two for the agent. */
+void offer_describe(const struct offer *offer, struct buffer *text);
