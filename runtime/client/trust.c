@@ -72,7 +72,7 @@ int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bo
 		  struct error *err)
 {
 	auto_free char *written_last =
-		xformat("%s/public/" TRUST_JAVA, trust_folder(sandbox, policy));
+		xformat("%s/public/" TRUST_CHROMIUM, trust_folder(sandbox, policy));
 	struct stat host, ours;
 	const char *bundle = find_host_bundle(&host);
 

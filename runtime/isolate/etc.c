@@ -30,12 +30,14 @@ static const char *const shown[] = {
 
 static const char *const shown_deeper[] = {
 	"/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/maven/m2.conf", "/etc/maven/logging",
+	"/etc/X11/app-defaults",
 };
 
 static const struct {
 	const char *path, *text;
 } written[] = {
 	{ "etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n" },
+	{ CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
 	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
 	{ "etc/profile", "[ \"$PS1\" ] && [ \"$BASH\" ] && PS1='\\u@\\h:\\w\\$ '\n" },
 };
@@ -48,6 +50,7 @@ static const struct {
 	{ "etc/ssl/cert.pem", SANDBOX_TRUST "/" TRUST_BUNDLE },
 	{ "etc/pki/tls/cert.pem", SANDBOX_TRUST "/" TRUST_BUNDLE },
 	{ "etc/pki/tls/certs", SANDBOX_TRUST },
+	{ "etc/chromium/policies", SANDBOX_TRUST "/" TRUST_CHROMIUM_FOLDER },
 	{ "etc/pki/java", SANDBOX_TRUST "/java" },
 };
 /* clang-format on */
@@ -122,8 +125,9 @@ int etc_write_network(const char *hostname)
 
 static int write_own_files(const char *hostname)
 {
-	static const char *const folders[] = { "etc", "etc/ssl", "etc/pki", "etc/pki/tls",
-					       "etc/maven" };
+	static const char *const folders[] = { "etc",          "etc/ssl",       "etc/pki",
+					       "etc/pki/tls",  "etc/maven",     "etc/X11",
+					       "etc/chromium", "etc/chromium.d" };
 	auto_free char *users =
 		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
 			":x:1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"

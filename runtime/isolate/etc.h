@@ -6,6 +6,18 @@
 
 #include "runtime/base/error.h"
 
+/*
+ * Debian's launcher reads this. Chromium's own sandbox needs namespaces, so it cannot start in
+ * ours. The rest stops errands that no policy of Chromium's does; it refuses to dial port 1.
+ */
+#define CHROMIUM_FLAGS_FILE "etc/chromium.d/cordon"
+#define CHROMIUM_FLAGS_TEXT                                                                   \
+	"CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS --no-sandbox --no-first-run "                       \
+	"--no-default-browser-check\n"                                                        \
+	"--password-store=basic --disable-background-networking --disable-component-update\n" \
+	"--component-updater=url-source=http://127.0.0.1:1 --gaia-url=http://127.0.0.1:1\n"   \
+	"--gcm-checkin-url=http://127.0.0.1:1\"\n"
+
 /* The current folder is the new root. */
 int etc_build(const char *hostname, struct error *err);
 

@@ -16,6 +16,8 @@
 #define TRUST_BUNDLE "ca-certificates.crt" /* the host's roots and the sandbox's CA */
 #define TRUST_CA "cordon-ca.pem"           /* the CA, and the policy's own roots */
 #define TRUST_JAVA "java/cacerts"
+#define TRUST_CHROMIUM_FOLDER "chromium" /* stands for its /etc/chromium/policies */
+#define TRUST_CHROMIUM TRUST_CHROMIUM_FOLDER "/managed/cordon.json"
 
 enum {
 	SANDBOX_ID = 1000,

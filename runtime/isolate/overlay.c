@@ -32,6 +32,9 @@ static const struct { const char *sign, *path, *text, *target; } files[] = {
 	{ "", "etc/ssl/cert.pem", .target = IMAGE_TRUST "/" TRUST_BUNDLE },
 	{ "etc/ssl/certs/java", "etc/ssl/certs/" TRUST_JAVA, .target = IMAGE_TRUST "/" TRUST_JAVA },
 	{ "etc/pki", "etc/pki/tls/certs/ca-bundle.crt", .target = IMAGE_TRUST "/" TRUST_BUNDLE },
+	{ "etc/apt", "etc/chromium/policies/managed/cordon.json",
+	  .target = IMAGE_TRUST "/" TRUST_CHROMIUM },
+	{ "etc/apt", CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
 	/* For when a package makes the bundle anew */
 	{ "usr/local/share", "usr/local/share/ca-certificates/cordon.crt",
 	  .target = IMAGE_TRUST "/" TRUST_CA },

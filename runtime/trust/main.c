@@ -15,6 +15,7 @@
 #include "runtime/base/protocol.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/trust/certificate.h"
+#include "runtime/trust/chromium_policy.h"
 #include "runtime/trust/keystore.h"
 
 enum { BUNDLE_BYTES_MAX = 16 << 20 };
@@ -51,7 +52,7 @@ static int obtain_authority(int folder, struct authority *authority, struct erro
 static int write_stores(int folder, const struct authority *authority, const char *host_bundle,
 			const char *extra, struct error *err)
 {
-	auto_buffer struct buffer own = { 0 }, bundle = { 0 }, java = { 0 };
+	auto_buffer struct buffer own = { 0 }, bundle = { 0 }, java = { 0 }, chromium = { 0 };
 	auto_free char *hashed =
 		xformat("public/%08lx.0", X509_subject_name_hash(authority->certificate));
 
@@ -62,11 +63,15 @@ static int write_stores(int folder, const struct authority *authority, const cha
 	if (file_read(AT_FDCWD, host_bundle, BUNDLE_BYTES_MAX, &bundle) < 0)
 		return fail(err, errno, "cannot read '%s'", host_bundle);
 	keystore_write(&java, buffer_span(&bundle));
+	chromium_policy_write(&chromium, buffer_span(&own));
 	if (path_make_folders("public/java", 0755) < 0 ||
+	    path_make_folders("public/" TRUST_CHROMIUM_FOLDER "/managed", 0755) < 0 ||
 	    (symlinkat(TRUST_CA, folder, hashed) < 0 && errno != EEXIST) ||
 	    file_replace(folder, "public/" TRUST_CA, 0644, buffer_span(&own)) < 0 ||
 	    file_replace(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
-	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0) /* last */
+	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0 ||
+	    /* last: it shows that the others are there */
+	    file_replace(folder, "public/" TRUST_CHROMIUM, 0644, buffer_span(&chromium)) < 0)
 		return fail(err, errno, "cannot write the trust stores");
 	return 0;
 }
