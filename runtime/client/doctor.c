@@ -17,6 +17,7 @@
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/mount.h"
 #include "runtime/isolate/seccomp.h"
+#include "runtime/pilot/needs.h"
 
 /* A check returns one of these, or -1. Either way the error's text is what it has to say. */
 enum { FINE, DOUBTFUL };
@@ -207,6 +208,36 @@ static int check_sandbox(struct error *err)
 	return ran ? report(FINE, err, "one was made, ran a command and was deleted") : -1;
 }
 
+/* Only the actions that use one need it. */
+static int check_optional(const char *program, struct error *err)
+{
+	auto_free char *found = NULL, *grant = exec_missing_grant(program, &found);
+
+	if (!found) {
+		needs_explain(program, err);
+		return DOUBTFUL;
+	}
+	if (grant)
+		return report(DOUBTFUL, err, "%s is out of a sandbox's sight; grant 'read = %s'",
+			      found, grant);
+	return report(FINE, err, "%s", found);
+}
+
+static int check_chromium(struct error *err)
+{
+	return check_optional("chromium", err);
+}
+
+static int check_xvfb(struct error *err)
+{
+	return check_optional("Xvfb", err);
+}
+
+static int check_xdotool(struct error *err)
+{
+	return check_optional("xdotool", err);
+}
+
 json_t *doctor_examine(void)
 {
 	static const struct {
@@ -217,7 +248,8 @@ json_t *doctor_examine(void)
 		{ "landlock", check_landlock },     { "seccomp", check_seccomp },
 		{ "broker", check_broker },         { "cgroup", check_cgroup },
 		{ "helpers", check_helpers },       { "state", check_state },
-		{ "sandbox", check_sandbox },
+		{ "sandbox", check_sandbox },       { "browser", check_chromium },
+		{ "desktop", check_xvfb },          { "input", check_xdotool },
 	};
 	json_t *findings = must(json_array());
 

@@ -1,0 +1,49 @@
+/*
+ * cordon-pilot works a sandbox's browser or desktop from the inside, so that all which parses a
+ * page's or a window's bytes is confined with them. It is a command like any other: it has no power
+ * that the workload lacks, and nothing outside trusts it.
+ *
+ *   cordon-pilot serve DEVICE      a detached job; it owns Chromium or Xvfb, and obeys orders in
+ * turn cordon-pilot DEVICE LABEL...   passes one order from standard input to that, and prints the
+ * result
+ *
+ * An order is {"timeout_ms": N, "words": [ACTION, PARAMETER...]}.
+ * LABEL is only for the journal. The second form exits with EXIT_NOT_FOUND if nothing serves.
+ */
+#pragma once
+
+#include "runtime/base/buffer.h"
+
+#define PILOT_NAME "cordon-pilot"
+
+enum {
+	PILOT_ORDER_MAX = 1 << 20,
+	PILOT_TEXT_MAX = 256 << 10, /* a longer text is cut, and says so */
+	PILOT_RESULT_MAX = 12 << 20,
+	PILOT_GRACE_MS = 3000, /* past the timeout, in which to say what took so long */
+};
+
+enum { SCREEN_WIDTH = 1280, SCREEN_HEIGHT = 800 }; /* of the desktop, and of a page */
+
+struct order {
+	char *const *words; /* the parameters; they end in NULL */
+	uint64_t deadline;  /* by clock_milliseconds */
+	int caller;         /* hangs up if it no longer cares */
+	struct buffer *result;
+};
+
+struct maneuver {
+	const char *name; /* NULL ends a table */
+	size_t words;     /* the fewest that it needs */
+	int (*run)(const struct order *order, struct error *err);
+};
+
+struct device {
+	const char *name;
+	const struct maneuver *maneuvers;
+	int (*prepare)(const struct order *order, struct error *err); /* before each of them */
+	void (*recover)(void);      /* after one that was cut short; may be NULL */
+	void (*idle)(int listener); /* returns once that is readable; may be NULL */
+};
+
+extern const struct device browser_device, desktop_device;
