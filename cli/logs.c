@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/base/clock.h"
+#include "runtime/client/timeline.h"
 #include "runtime/store/journal.h"
 
 enum { FOLLOW_INTERVAL_MS = 100 };
@@ -19,55 +20,29 @@ struct selection {
 
 static bool is_selected(const struct selection *selection, const json_t *record)
 {
-	bool denied = strcmp(json_text(record, "decision"), "deny") == 0 ||
-		      json_object_get(record, "audit");
-
 	return strcmp(json_text(record, "time"), selection->since.text) >= 0 &&
-	       (denied || !selection->denied_only);
+	       (timeline_is_denial(record) || !selection->denied_only);
 }
 
-static void add_word(struct buffer *line, const char *before, const char *text, const char *after)
+static void print_line(json_t *record, void *unused)
 {
-	if (*text)
-		buffer_printf(line, "%s%s%s", before, text, after);
+	auto_free char *words = timeline_words(record);
+
+	output_line("%.23sZ %-9s %s", json_text(record, "time"), json_text(record, "kind"), words);
 }
 
-static void print_record(json_t *record, bool json)
+static void print_json(json_t *record, void *unused)
 {
-	auto_buffer struct buffer line = { 0 };
-	const char *kind = json_text(record, "kind"), *host = json_text(record, "host");
-	const json_t *argv = json_object_get(record, "argv");
-
-	if (json) {
-		output_json(json_incref(record));
-		return;
-	}
-
-	auto_free char *words = output_command_line(argv);
-	add_word(&line, " ",
-		 json_object_get(record, "audit") ? "audit" : json_text(record, "decision"), "");
-	if (json_object_get(record, "exit_code"))
-		buffer_printf(&line, " exit %u", (unsigned)json_number(record, "exit_code"));
-	else
-		add_word(&line, " ", json_text(record, "event"), "");
-	add_word(&line, " ", json_text(record, "method"), "");
-	add_word(&line, " ", json_text(record, "protocol"), "");
-	add_word(&line, strchr(host, ':') ? " [" : " ", host, strchr(host, ':') ? "]" : "");
-	if (json_object_get(record, "port"))
-		buffer_printf(&line, ":%u", (unsigned)json_number(record, "port"));
-	add_word(&line, "", json_text(record, "path"), "");
-	add_word(&line, ": ",
-		 strcmp(kind, "copy") == 0 && *words ? json_string_value(json_array_get(argv, 0)) :
-						       words,
-		 "");
-	add_word(&line, " by ", json_text(record, "binary"), "");
-	add_word(&line, ": ", json_text(record, "detail"), "");
-	add_word(&line, " (", json_text(record, "rule"), ")");
-	output_line("%.23sZ %-9s%s", json_text(record, "time"), kind, buffer_text(&line));
+	output_json(json_incref(record));
 }
 
-static void print_available(struct journal_reader *reader, const struct selection *selection,
-			    bool json)
+static void collect(json_t *record, void *records)
+{
+	json_array_append(records, record);
+}
+
+static void read_available(struct journal_reader *reader, const struct selection *selection,
+			   void (*take)(json_t *record, void *context), void *context)
 {
 	bool all = selection->last == UINT64_MAX;
 	json_auto_t *kept = must(json_array()); /* a ring of the last so many */
@@ -79,14 +54,34 @@ static void print_available(struct journal_reader *reader, const struct selectio
 		if (!is_selected(selection, record) || selection->last == 0)
 			continue;
 		if (all)
-			print_record(record, json);
+			take(record, context);
 		else if (count++ < selection->last)
 			json_array_append(kept, record);
 		else
 			json_array_set(kept, (count - 1) % selection->last, record);
 	}
 	for (size_t i = 0, size = json_array_size(kept); i < size; i++)
-		print_record(json_array_get(kept, (count + i) % size), json);
+		take(json_array_get(kept, (count + i) % size), context);
+}
+
+static int write_page(const char *path, const struct session *session,
+		      const struct selection *selection, struct error *err)
+{
+	json_auto_t *records = must(json_array());
+	struct journal_reader reader;
+	FILE *page = fopen(path, "we");
+
+	if (!page)
+		return fail(err, errno, "--html: cannot write '%s'", path);
+	journal_reader_open(&reader, session->sandbox.folder);
+	read_available(&reader, selection, collect, records);
+	journal_reader_close(&reader);
+	timeline_page(page, session->sandbox.name, records,
+		      selection->denied_only || *selection->since.text ||
+			      selection->last != UINT64_MAX);
+
+	bool lost = ferror(page);
+	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) : 0;
 }
 
 static int read_selection(const struct arguments *arguments, struct selection *selection,
@@ -117,12 +112,19 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 {
 	struct selection selection = { .last = UINT64_MAX };
 	bool follows = option_value(arguments, OPTION_TAIL);
+	const char *page = option_value(arguments, OPTION_HTML);
 	struct journal_reader reader;
 
 	if (read_selection(arguments, &selection, err) < 0)
 		return MISUSED;
+	if (page && (follows || arguments->json))
+		return misuse(err, "--html writes one page of what has happened; leave out %s",
+			      follows ? "--tail" : "--json");
 
 	int found = command_find_sandbox(arguments, session, err);
+	if (found == 0 && page)
+		return write_page(page, session, &selection, err);
+
 	auto_free char *name = xstrdup(session->sandbox.name);
 	while (found == 0 && follows && !session_is_made(session) && pause_a_moment())
 		found = session_find(session, name, err);
@@ -131,7 +133,8 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	journal_reader_open(&reader, session->sandbox.folder);
 	do {
 		follows = follows && sandbox_exists(&session->store, &session->sandbox);
-		print_available(&reader, &selection, arguments->json);
+		read_available(&reader, &selection, arguments->json ? print_json : print_line,
+			       NULL);
 		selection.last = UINT64_MAX;
 	} while (follows && pause_a_moment());
 	journal_reader_close(&reader);
@@ -142,9 +145,10 @@ const struct command logs_command = {
 	.name = "logs",
 	.usage = "NAME [OPTIONS]",
 	.summary = "Show a sandbox's journal: commands, copies and network decisions",
-	.details = "With --json, prints one object a line.",
+	.details = "With --json, prints one object a line. With --html, writes a timeline.",
 	.examples = "cordon logs api\ncordon logs api --denied --since 10m\ncordon logs api -n 20 "
-		    "--tail",
-	.options = TAKES(NAME) | TAKES(LINES) | TAKES(TAIL) | TAKES(SINCE) | TAKES(DENIED),
+		    "--tail\ncordon logs api --html api.html",
+	.options = TAKES(NAME) | TAKES(LINES) | TAKES(TAIL) | TAKES(SINCE) | TAKES(DENIED) |
+		   TAKES(HTML),
 	.run = run,
 };

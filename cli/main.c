@@ -8,8 +8,11 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/gateway.h"
 #include "cli/output.h"
 #include "runtime/base/protocol.h"
+#include "runtime/gateway/serve.h"
+#include "runtime/gateway/transport.h"
 
 static bool is_one_of(const char *word, const char *a, const char *b)
 {
@@ -39,7 +42,10 @@ static int dispatch(const struct command *command, char **argv, bool wants_help)
 			command_print_help(command);
 			return 0;
 		}
-		result = command->run(&arguments, &session, &err);
+
+		const char *gateway = command == &completions_command ? NULL : gateway_chosen();
+		result = gateway ? gateway_run(gateway, command, &arguments, &err) :
+				   command->run(&arguments, &session, &err);
 	}
 	if (result >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		result = fail(&err, errno, "cannot write to standard output");
@@ -68,12 +74,16 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	argv += argc > 0;
+	if (is_one_of(*argv, SERVE_GATEWAY, SERVE_GATEWAY))
+		return gateway_serve();
+	gateway_take_option(&argv);
 	if (is_one_of(*argv, "--version", "version"))
 		return puts("cordon " CORDON_VERSION) < 0;
 
 	bool wants_help = is_one_of(*argv, "help", "help");
 	argv += wants_help;
 	argv += is_one_of(*argv, "sandbox", "sb");
+	gateway_take_option(&argv);
 	if (!*argv || is_one_of(*argv, "--help", "-h")) {
 		command_print_overview(NULL);
 		return *argv || wants_help ? 0 : EXIT_USAGE;

@@ -21,7 +21,11 @@ static const char style[] =
 	".banner,.card{padding:.6rem 1rem;border-radius:6px;margin:.6rem "
 	"0}.banner{font-size:1.15rem}"
 	".good{background:#2a42}.doubtful{background:#e903}.bad{background:#e333}"
-	":target{outline:2px solid #58f}a{color:inherit}";
+	":target{outline:2px solid #58f}a{color:inherit}"
+	"label{display:inline-block;margin:0 1rem 1rem .3rem;cursor:pointer}"
+	"dl{display:grid;grid-template-columns:max-content 1fr;gap:0 1rem;margin:.3rem 1rem}"
+	"dt{color:var(--dim)}dd{margin:0;white-space:pre-wrap}"
+	"td{overflow:hidden}summary,dd{unicode-bidi:isolate}";
 
 void html_text(FILE *out, struct span text)
 {

@@ -1,0 +1,180 @@
+#include "cli/gateway.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/gateway_files.h"
+#include "cli/transfer.h"
+#include "runtime/base/fd.h"
+#include "runtime/base/json.h"
+#include "runtime/client/terminal.h"
+#include "runtime/gateway/call.h"
+#include "runtime/gateway/transport.h"
+#include "runtime/store/provider.h"
+
+void gateway_take_option(char ***argv)
+{
+	struct span word = span_of(**argv ? **argv : "");
+	bool is_apart = span_is(word, "-g") || span_is(word, "--gateway");
+	size_t joined = span_starts(word, "--gateway=") ? strlen("--gateway=") :
+			span_starts(word, "-g")         ? strlen("-g") :
+							  0;
+
+	if (!is_apart && !joined)
+		return;
+
+	/* An empty -g, as from an unset variable, must not come to mean this machine. */
+	const char *url = is_apart ? *++*argv : **argv + joined;
+	setenv(GATEWAY_VARIABLE, url && *url ? url : "-g ''", true);
+	*argv += url != NULL;
+}
+
+const char *gateway_chosen(void)
+{
+	const char *url = getenv(GATEWAY_VARIABLE);
+
+	return url && *url && strcmp(url, "local") != 0 ? url : NULL;
+}
+
+/* One that is not set here is unset there, so the far machine's own never stands in for it. */
+static void pass_variables(struct strings *variables, const char *names)
+{
+	for (struct span rest = span_of(names), word; span_next(&rest, " ", &word);) {
+		auto_free char *name = span_dup(word);
+		const char *value = getenv(name);
+
+		strings_adopt(variables, value ? xformat("%s=%s", name, value) : xstrdup(name));
+	}
+}
+
+/* Which variables go is never the far machine's choice, and none stands on its command line. */
+static int pass_secrets(struct arguments *arguments, struct strings *variables, struct error *err)
+{
+	const struct strings *credentials = &arguments->values[OPTION_CREDENTIAL];
+	const char *kind = option_value(arguments, OPTION_TYPE);
+
+	for (size_t i = 0; i < credentials->count; i++) {
+		char *credential = credentials->items[i], *equals = strchr(credential, '=');
+
+		if (equals) {
+			strings_add(variables, credential);
+			*equals = '\0';
+		} else {
+			pass_variables(variables, credential);
+		}
+	}
+	if (credentials->count > 0 || !option_value(arguments, OPTION_FROM_EXISTING))
+		return 0;
+	if (!kind)
+		return misuse(err,
+			      "through a gateway, --from-existing needs to know the type; name "
+			      "the variable instead, as in --credential GITHUB_TOKEN");
+
+	const struct provider_type *type = provider_type_find(kind, err);
+	if (!type)
+		return MISUSED;
+	pass_variables(variables, type->variables);
+	return 0;
+}
+
+static void add_all(struct strings *list, const struct strings *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		strings_add(list, more->items[i]);
+}
+
+/* The options come first, where none can be taken for a program's own. */
+static void spell(const struct command *command, const struct arguments *arguments,
+		  struct strings *argv)
+{
+	strings_add(argv, "cordon");
+	for (struct span rest = span_of(command->name), word; span_next(&rest, " ", &word);)
+		strings_adopt(argv, span_dup(word));
+	for (int i = 0; i < OPTION_COUNT; i++)
+		for (size_t j = 0; j < arguments->values[i].count; j++)
+			strings_adopt(argv, xformat("--%s%s%s", option_rows[i].name,
+						    option_rows[i].value ? "=" : "",
+						    arguments->values[i].items[j]));
+	if (command->runs)
+		add_all(argv, &arguments->words);
+	if (!command->runs || arguments->command.count > 0)
+		strings_add(argv, "--");
+	add_all(argv, command->runs ? &arguments->command : &arguments->words);
+}
+
+static bool relays_a_program(const struct command *command, const struct arguments *arguments)
+{
+	return (command->options & TAKES(TTY)) && !option_value(arguments, OPTION_DETACH) &&
+	       (command->exits_as_it || arguments->command.count > 0);
+}
+
+/* Input is read ahead, so only a command that may want it gets it: "while read" loops work. */
+static bool reads_input(const struct command *command, const struct arguments *arguments)
+{
+	return relays_a_program(command, arguments) || command == &mcp_command ||
+	       command == &term_command || option_value(arguments, OPTION_STDIN) ||
+	       strings_contain(&arguments->values[OPTION_POLICY], "-") ||
+	       strings_contain(&arguments->words, "-") ||
+	       strings_contain(&arguments->words, "/dev/stdin");
+}
+
+static bool takes_keys(const struct command *command, const struct arguments *arguments)
+{
+	if (command == &term_command)
+		return terminal_is_interactive();
+	if (!relays_a_program(command, arguments) || option_value(arguments, OPTION_NO_TTY))
+		return false;
+	return option_value(arguments, OPTION_TTY) ? isatty(STDIN_FILENO) :
+						     !arguments->json && terminal_is_interactive();
+}
+
+int gateway_run(const char *url, const struct command *command, struct arguments *arguments,
+		struct error *err)
+{
+	auto_gateway_request struct gateway_request request = { 0 };
+	struct transfer transfer = transfer_begin();
+	struct gateway_call call = {
+		url,
+		{ reads_input(command, arguments) ? STDIN_FILENO : -1, STDOUT_FILENO,
+		  STDERR_FILENO },
+		.takes_keys = takes_keys(command, arguments),
+		.raw = option_value(arguments, OPTION_RAW),
+		.progress = &transfer.progress,
+		.warn = transfer_warn,
+		.sent = transfer_wipe,
+	};
+
+	pass_variables(&request.variables, "TERM COLORTERM NO_COLOR");
+
+	int result = pass_secrets(arguments, &request.variables, err);
+	if (result < 0 || (result = gateway_files_plan(command, arguments, &request, err)) < 0)
+		return result;
+	spell(command, arguments, &request.argv);
+	result = gateway_call(&call, &request, err);
+	transfer_wipe();
+	arguments->interrupted = call.interrupted;
+	return result;
+}
+
+int gateway_list(const char *url, struct strings *names, struct error *err)
+{
+	auto_gateway_request struct gateway_request request = { 0 };
+	auto_fd int output = memfd_create("list", MFD_CLOEXEC);
+	struct gateway_call call = { url, { -1, output, -1 }, .unattended = true };
+	json_auto_t *list = NULL;
+	const json_t *sandbox;
+	size_t index;
+
+	strings_add(&request.argv, "cordon");
+	strings_add(&request.argv, list_command.name);
+	strings_add(&request.argv, "--json");
+	if (gateway_call(&call, &request, err) < 0 ||
+	    json_read_file(AT_FDCWD, fd_path(output).text, &list, err) < 0)
+		return -1;
+	json_array_foreach(json_object_get(list, "sandboxes"), index, sandbox)
+		if (sandbox_check_name(json_text(sandbox, "name"), err) == 0)
+			strings_add(names, json_text(sandbox, "name"));
+	return 0;
+}
