@@ -1,5 +1,6 @@
 #include "cli/gateway.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -89,7 +90,7 @@ static void add_all(struct strings *list, const struct strings *more)
 static void spell(const struct command *command, const struct arguments *arguments,
 		  struct strings *argv)
 {
-	strings_add(argv, "cordon");
+	strings_add(argv, program_invocation_short_name);
 	for (struct span rest = span_of(command->name), word; span_next(&rest, " ", &word);)
 		strings_adopt(argv, span_dup(word));
 	for (int i = 0; i < OPTION_COUNT; i++)

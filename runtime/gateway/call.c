@@ -17,6 +17,13 @@
 
 enum { NOISE_BYTES_MAX = 64 * 1024 }; /* what a login script may print before the greeting */
 
+/* For a failure of the connection or the far side, and not of a file here. */
+static int blame(const struct gateway_call *call, struct error *err)
+{
+	err->code = 0; /* an EPIPE here is not a reader that left */
+	return fail_within(err, "%s", call->url);
+}
+
 static int await_greeting(struct wire *in, struct error *err)
 {
 	for (;;) {
@@ -60,7 +67,9 @@ static int send_parcels(const struct gateway_call *call, const struct parcels *p
 	struct stat state;
 	int result = 0;
 
-	if (parcels->count > 0 && store_open(&store, err) == 0 && stat(store.path, &state) == 0)
+	if (parcels->count > 0 && store_open(&store, err) < 0)
+		return -1;
+	if (store.path && stat(store.path, &state) == 0)
 		sender.avoided = &state;
 	for (size_t i = 0; i < parcels->count && result >= 0; i++) {
 		const struct parcel *parcel = &parcels->items[i];
@@ -86,9 +95,10 @@ static int send_request(const struct gateway_call *call, const struct gateway_re
 	int result = line_flush(line, err) < 0 ?
 			     -1 :
 			     send_parcels(call, &request->parcels, line->out.to, err);
-	if (result < 0 && (err->code == EPIPE || err->code == ECONNRESET))
-		line_receive(line, &reason, err);
-	return result;
+	if (result >= 0 || (err->code != EPIPE && err->code != ECONNRESET))
+		return result;
+	line_receive(line, &reason, err);
+	return blame(call, err);
 }
 
 static void attach_streams(const struct gateway_call *call, struct line *line)
@@ -141,34 +151,37 @@ static int attend(struct gateway_call *call, struct line *line, struct error *er
 	int lost = line_deliver_rest(line);
 	terminal_restore(&terminal);
 	sigprocmask(SIG_SETMASK, &saved_mask, NULL);
+	if (heard > 0 && (frame.type != FRAME_EXIT || frame.value > UINT8_MAX))
+		heard = fail(err, 0, "it did not say how the command ended; try again");
 	if (heard < 0)
-		return -1;
-	if (frame.type != FRAME_EXIT || frame.value > UINT8_MAX)
-		return fail(err, 0, "it did not say how the command ended; try again");
+		return blame(call, err);
 	call->interrupted &= frame.value == 128 + SIGINT;
 	return lost ? fail(err, lost, "cannot write the command's output") : (int)frame.value;
 }
 
 /* Each may come once, and only if it was asked for. */
-static int receive_parcels(const struct parcels *parcels, struct line *line, struct error *err)
+static int receive_parcels(const struct gateway_call *call, const struct parcels *parcels,
+			   struct line *line, struct error *err)
 {
 	struct frame frame;
 
+	line->in.progress = call->progress ? call->progress : line->in.progress;
 	for (size_t least = 0; line_receive(line, &frame, err) == 0; least = frame.value + 1) {
 		if (frame.type == FRAME_DONE)
 			return 0;
 		if (frame.type != FRAME_PARCEL || frame.value < least ||
 		    frame.value >= parcels->count ||
-		    !parcel_comes_back(&parcels->items[frame.value]))
-			return fail(err, 0,
-				    "it sent a file that was not asked for; do not trust it");
-		if (parcel_receive_back(&parcels->items[frame.value], &line->in, err) < 0)
+		    !parcel_comes_back(&parcels->items[frame.value])) {
+			error_set(err, 0, "it sent a file that was not asked for; do not trust it");
 			break;
+		}
+		if (parcel_receive_back(&parcels->items[frame.value], &line->in, err) < 0)
+			return err->code == EPIPE ? blame(call, err) : -1;
 	}
-	return -1;
+	return blame(call, err);
 }
 
-static int converse(struct gateway_call *call, struct gateway_request *request, struct error *err)
+int gateway_call(struct gateway_call *call, struct gateway_request *request, struct error *err)
 {
 	auto_transport struct transport transport = TRANSPORT_CLOSED;
 	auto_line struct line line;
@@ -176,24 +189,13 @@ static int converse(struct gateway_call *call, struct gateway_request *request, 
 
 	line_init(&line, transport.socket, transport.socket);
 	if (opened < 0 || await_greeting(&line.in, err) < 0)
-		return -1;
+		return blame(call, err);
 	describe_streams(call, request);
+	fd_raise_limit();
 
 	int incomplete = send_request(call, request, &line, err);
 	int code = incomplete < 0 ? -1 : attend(call, &line, err);
-	line.in.progress = call->progress;
-	if (code < 0 || receive_parcels(&request->parcels, &line, err) < 0)
+	if (code < 0 || receive_parcels(call, &request->parcels, &line, err) < 0)
 		return -1;
 	return incomplete && code == 0 ? -1 : code;
-}
-
-int gateway_call(struct gateway_call *call, struct gateway_request *request, struct error *err)
-{
-	fd_raise_limit();
-
-	int code = converse(call, request, err);
-	if (code >= 0)
-		return code;
-	err->code = 0; /* an EPIPE here is not a reader that left */
-	return fail_within(err, "%s", call->url);
 }

@@ -190,7 +190,10 @@ static void deliver_some(struct line *line, uint32_t stream)
 	struct lane *lane = &line->lanes[stream];
 	size_t before = buffer_length(&lane->sink.pending);
 
-	pump_step(&lane->sink);
+	if (before > 0)
+		pump_step(&lane->sink);
+	else
+		lane->sink.done = true;
 	acknowledge(line, stream, before - buffer_length(&lane->sink.pending));
 	if (lane->sink.done)
 		line_put(line, FRAME_UNWANTED, stream, span_of(""));
@@ -206,7 +209,8 @@ static struct pollfd interest_of(const struct line *line, const struct lane *lan
 
 	if (lane->sends)
 		return (struct pollfd){ .fd = has_room ? lane->fd : -1, .events = POLLIN };
-	return pump_interest(&lane->sink);
+	/* With nothing to write, it still learns that the reader has left: "logs -f | head". */
+	return (struct pollfd){ .fd = lane->fd, .events = lane->sink.awaits_room ? POLLOUT : 0 };
 }
 
 int line_carry(struct line *line, int other, struct frame *frame, struct error *err)

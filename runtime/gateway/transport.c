@@ -1,6 +1,8 @@
 #include "runtime/gateway/transport.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,7 +12,10 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
+
+enum { PARTING_MS = 250 };
 
 static const struct {
 	const char *scheme;
@@ -20,17 +25,27 @@ static const struct {
 	{ "ssh://", ssh_command_line },
 };
 
+static bool may_ask_the_user(void)
+{
+	auto_fd int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC);
+
+	return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+}
+
 /*
- * It stays in this process group, to ask for a password. Ctrl-C and Ctrl-\ are for the far command,
- * so they are blocked: ssh would put handlers of its own in the place of SIG_IGN.
+ * A signal to this process group is for the far command, so the program leaves the group, unless it
+ * may need the terminal for a password. Then Ctrl-C and Ctrl-\ are blocked, since ssh would put
+ * handlers of its own in the place of SIG_IGN.
  */
 static void become(char *const *argv, int socket)
 {
 	sigset_t keys;
 
 	sigemptyset(&keys);
-	sigaddset(&keys, SIGINT);
-	sigaddset(&keys, SIGQUIT);
+	if (may_ask_the_user() || setsid() < 0) {
+		sigaddset(&keys, SIGINT);
+		sigaddset(&keys, SIGQUIT);
+	}
 	sigprocmask(SIG_SETMASK, &keys, NULL);
 	signal(SIGPIPE, SIG_DFL);
 	if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && dup2(socket, STDIN_FILENO) >= 0 &&
@@ -69,11 +84,16 @@ int transport_open(struct transport *transport, const char *url, bool unattended
 	return fail(err, 0, "this is not a gateway's address; write ssh://[USER@]HOST[:PORT]");
 }
 
-/* Closing is what ends the far side. Over a dead network the program would not notice. */
+/* Closing ends the far side, and so the program. Over a dead network that would not notice. */
 void transport_close(struct transport *transport)
 {
 	close_fd(&transport->socket);
-	if (transport->pid > 0 && kill(transport->pid, SIGTERM) == 0)
-		TEMP_FAILURE_RETRY(waitpid(transport->pid, NULL, 0));
+	if (transport->pid <= 0)
+		return;
+
+	auto_fd int pidfd = process_open(transport->pid, 0);
+	if (poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, PARTING_MS) <= 0)
+		kill(transport->pid, SIGTERM);
+	TEMP_FAILURE_RETRY(waitpid(transport->pid, NULL, 0));
 	transport->pid = 0;
 }

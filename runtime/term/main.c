@@ -151,9 +151,11 @@ int main(void)
 	auto_buffer struct buffer message = { 0 };
 	struct error err;
 
+	/* A second signal ends it even while a keeper does not answer. */
 	for (size_t i = 0; i < COUNT(endings); i++)
 		sigaction(endings[i],
-			  &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
+			  &(struct sigaction){ .sa_handler = on_signal,
+					       .sa_flags = SA_RESTART | (int)SA_RESETHAND },
 			  NULL);
 	fd_raise_limit();
 

@@ -85,6 +85,7 @@ def test_arguments_streams_and_exit_codes_survive(near, box):
     assert near.shell("cordon exec box 'echo 1; echo 2 >&2; echo 3' 2>&1").stdout == "1\n2\n3\n"
     assert near.shell("cordon exec box -- yes | head -1; echo ${PIPESTATUS[0]}").stdout == "y\n141\n"
     assert near.shell("seq 2 | while read n; do cordon list >/dev/null; echo $n; done").stdout == "1\n2\n"
+    assert near.shell("cordon logs box -f | head -1").stdout.endswith("created\n")
     assert "cannot write" in near.shell("cordon exec box -- echo x >/dev/full").stderr
 
 
@@ -95,6 +96,13 @@ def test_signal_passes_a_stream_that_nobody_reads(near, box):
     client.send_signal(signal.SIGUSR1)
     client.communicate()
     assert client.returncode == 7
+
+
+def test_signal_to_the_process_group_reaches_the_command_and_spares_ssh(near, box):
+    client = near.spawn("exec", "box", "trap 'echo bye; exit 8' TERM; echo ready; sleep 99 & wait", start_new_session=True)
+    assert client.stdout.readline() == b"ready\n"
+    os.killpg(client.pid, signal.SIGTERM)
+    assert (client.communicate()[0], client.returncode) == (b"bye\n", 8)
 
 
 def test_dead_client_leaves_no_command_and_no_files(near, box):
@@ -170,7 +178,8 @@ def test_copies_end_as_they_would_on_one_machine(cordon, near):
         cordon("delete", "box")
         return found
 
-    assert outcome(near) == outcome(cordon)
+    here = outcome(cordon)
+    assert outcome(near) == here and "".join(here[0]) == "00000000000001112001"
 
 
 def test_uploads_scripts_folders_and_pages_are_the_near_ones(cordon, near):
