@@ -163,7 +163,7 @@ COPIES = ["copy tree box:", "copy tree/. box:flat", "copy ../work/tree/a $PWD/tr
           "upload -n box ../work up", "copy box:tree back", "copy box:tree back", "copy box:tree/a box:x back",
           "copy box:flat/. box:x back/sub", "copy box:tree/. new", "download box tree/sub", "download box tree/a deep/er/b",
           "copy box:tree/link .", "copy box:tree/a box:tree/link missing", "copy box:none .", "copy none box:", "copy tree b",
-          "copy box:tree/a box:b", "upload box .", "copy locked box:"]
+          "copy box:tree/a box:b", "upload box .", "copy ../locked box:"]
 
 
 def test_copies_end_as_they_would_on_one_machine(cordon, near):
@@ -173,7 +173,7 @@ def test_copies_end_as_they_would_on_one_machine(cordon, near):
         side.file("work/tree/sub/-b c", "b")
         (side.home / "work/tree/link").symlink_to("/etc/passwd")
         script = "".join(f"cordon {line} 2>/dev/null; echo $?;" for line in COPIES)
-        codes = side.shell("cd work; mkdir locked; touch locked/{1,2}; chmod 0 locked/1;" + script + "rm -rf locked").stdout
+        codes = side.shell("mkdir locked; touch locked/{1,2}; chmod 0 locked/1; cd work;" + script).stdout
         found = codes.split(), tree_of(side.home / "work"), tree_of(box.workspace)
         cordon("delete", "box")
         return found
