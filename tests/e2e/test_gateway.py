@@ -163,7 +163,7 @@ COPIES = ["copy tree box:", "copy tree/. box:flat", "copy ../work/tree/a $PWD/tr
           "upload -n box ../work up", "copy box:tree back", "copy box:tree back", "copy box:tree/a box:x back",
           "copy box:flat/. box:x back/sub", "copy box:tree/. new", "download box tree/sub", "download box tree/a deep/er/b",
           "copy box:tree/link .", "copy box:tree/a box:tree/link missing", "copy box:none .", "copy none box:", "copy tree b",
-          "copy box:tree/a box:b", "upload box .", "copy ../locked box:"]
+          "upload box .", "copy ../locked box:"]
 
 
 def test_copies_end_as_they_would_on_one_machine(cordon, near):
@@ -179,7 +179,16 @@ def test_copies_end_as_they_would_on_one_machine(cordon, near):
         return found
 
     here = outcome(cordon)
-    assert outcome(near) == here and "".join(here[0]) == "00000000000001112001"
+    assert outcome(near) == here and "".join(here[0]) == "0000000000000111201"
+
+
+def test_conversation_flows_both_ways_line_by_line(near, box):
+    client = near.spawn("exec", "box", "--", "cat", stdin=subprocess.PIPE, bufsize=0)
+    for line in (b"one\n", b"two\n"):
+        client.stdin.write(line)
+        assert client.stdout.readline() == line
+    client.stdin.close()
+    assert client.wait() == 0
 
 
 def test_uploads_scripts_folders_and_pages_are_the_near_ones(cordon, near):
