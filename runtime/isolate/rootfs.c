@@ -8,6 +8,7 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
+#include "runtime/isolate/aliases.h"
 #include "runtime/isolate/etc.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/mount.h"
@@ -184,6 +185,21 @@ static int attach_folders(struct rootfs *rootfs, struct error *err)
 	return grants_attach(&rootfs->grants, rootfs->root, &rootfs->places, err);
 }
 
+/* A grant or an image that has something there keeps it, and a full disk does not stop a start. */
+static int make_aliases(struct rootfs *rootfs, struct error *err)
+{
+	for (size_t i = 0; i < COUNT(folder_aliases); i++) {
+		const char *path = folder_aliases[i].path;
+		auto_fd int parent = mount_make_parents(rootfs->root, path);
+		auto_free char *name = path_leaf(path);
+
+		if ((parent < 0 || symlinkat(folder_aliases[i].target, parent, name) < 0) &&
+		    errno != EEXIST && errno != ENOSPC && errno != EDQUOT && errno != EACCES)
+			return fail(err, errno, "cannot make the sandbox's %s", path);
+	}
+	return 0;
+}
+
 /* Makes one mount read-only, and leaves those on it as they are. */
 static int freeze(int root, const char *path)
 {
@@ -212,7 +228,8 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 		make_proc, /* while the host's is still mounted, as the kernel requires */
 		make_temporary_folders,
 		lay_image,
-		attach_folders, /* last, because a grant may lie within any of the above */
+		attach_folders, /* late, because a grant may lie within any of the above */
+		make_aliases,
 		leave_host,
 	};
 
