@@ -1,13 +1,16 @@
 #include "cli/command.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/output.h"
 #include "cli/settings.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/client/secrets.h"
+#include "runtime/store/recent.h"
 
 /* In the order of the help. A row without a command is a heading. */
 static const struct {
@@ -73,6 +76,8 @@ static const struct {
 	{ &policy_set_command },
 	{ &policy_allow_command },
 	{ &policy_revoke_command },
+	{ &policy_update_command },
+	{ &policy_import_command },
 	{ &policy_learn_command },
 	{ &policy_keys_command },
 	{ &approvals_command },
@@ -190,6 +195,42 @@ int command_take_name(struct arguments *arguments, const char **ret_name, struct
 	return sandbox_check_name(*ret_name, err) < 0 ? MISUSED : 0;
 }
 
+int command_take_name_or_last(struct arguments *arguments, struct session *session,
+			      const char **ret_name, struct error *err)
+{
+	if (option_value(arguments, OPTION_NAME) || arguments_left(arguments) > 0)
+		return command_take_name(arguments, ret_name, err);
+	if (session_open_store(session, err) < 0)
+		return FAILED;
+
+	auto_free char *last = recent_read(&session->store);
+	if (!last)
+		return command_take_name(arguments, ret_name, err);
+	if (session_find(session, last, err) < 0)
+		return err->code != ENOENT ?
+			       FAILED :
+			       misuse(err, "'%s', the sandbox last used, is gone; name a sandbox",
+				      last);
+	if (isatty(STDERR_FILENO))
+		output_message("using '%s', the sandbox last used", last);
+	strings_add(&arguments->values[OPTION_NAME], last);
+	return command_take_name(arguments, ret_name, err);
+}
+
+int command_use(struct session *session, const char *name, struct error *err)
+{
+	if (session_open(session, name, err) < 0)
+		return FAILED;
+	if (!session->sandbox.throwaway)
+		recent_write(&session->store, name);
+	return 0;
+}
+
+bool command_is_openshell(void)
+{
+	return strcmp(program_invocation_short_name, "openshell") == 0;
+}
+
 int command_check_end(struct arguments *arguments, struct error *err)
 {
 	const char *extra = arguments_take(arguments);
@@ -206,13 +247,20 @@ int command_take_optional_name(struct arguments *arguments, const char **ret_nam
 	return command_check_end(arguments, err);
 }
 
+int command_take_only_name(struct arguments *arguments, struct session *session,
+			   const char **ret_name, struct error *err)
+{
+	int named = command_take_name_or_last(arguments, session, ret_name, err);
+
+	return named < 0 ? named : command_check_end(arguments, err);
+}
+
 int command_find_sandbox(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *name;
+	int named = command_take_only_name(arguments, session, &name, err);
 
-	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
-		return MISUSED;
-	return session_find(session, name, err);
+	return named < 0 ? named : session_find(session, name, err);
 }
 
 char *command_policy_label(const struct arguments *arguments)
@@ -221,6 +269,12 @@ char *command_policy_label(const struct arguments *arguments)
 		   *file = option_value(arguments, OPTION_POLICY);
 
 	return file ? path_leaf(file) : xstrdup(profile ? profile : "coder");
+}
+
+void command_print_notes(const struct strings *notes)
+{
+	for (size_t i = 0; i < notes->count; i++)
+		output_message("%s", notes->items[i]);
 }
 
 int command_load_policy(const struct arguments *arguments, struct session *session,
@@ -242,8 +296,9 @@ int command_load_policy(const struct arguments *arguments, struct session *sessi
 
 	struct policy_choice choice = { profile ? profile : "coder", file, NULL, settings.items,
 					settings.count };
-	if (session_load_policy(session, choice, ret_policy, &problems, err) == 0)
-		return secrets_attach_providers(
-			&session->store, &arguments->values[OPTION_PROVIDER], ret_policy, err);
-	return problems.count > 0 ? output_problems(&problems, err) : FAILED;
+	if (session_load_policy(session, choice, ret_policy, &problems, err) < 0)
+		return problems.count > 0 ? output_problems(&problems, err) : FAILED;
+	command_print_notes(&(*ret_policy)->notes);
+	return secrets_attach_providers(&session->store, &arguments->values[OPTION_PROVIDER],
+					ret_policy, err);
 }

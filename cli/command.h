@@ -27,6 +27,7 @@ extern const struct command start_command, stop_command, delete_command, doctor_
 extern const struct command policy_list_command, policy_get_command, policy_check_command;
 extern const struct command policy_explain_command, policy_keys_command, policy_set_command;
 extern const struct command policy_allow_command, policy_revoke_command, policy_learn_command;
+extern const struct command policy_update_command, policy_import_command;
 extern const struct command approvals_command, approve_command, reject_command;
 extern const struct command provider_create_command, provider_update_command, provider_list_command;
 extern const struct command provider_get_command, provider_delete_command;
@@ -56,6 +57,20 @@ void command_print_help(const struct command *command);
 /* The sandbox's name, from -n or else the next word. Returns MISUSED if there is none. */
 int command_take_name(struct arguments *arguments, const char **ret_name, struct error *err);
 
+/* As command_take_name, but with no name given it is that of the sandbox last used. */
+int command_take_name_or_last(struct arguments *arguments, struct session *session,
+			      const char **ret_name, struct error *err);
+
+/* The same, for a command whose only word that is. */
+int command_take_only_name(struct arguments *arguments, struct session *session,
+			   const char **ret_name, struct error *err);
+
+/* As session_open, and the sandbox becomes the one last used. */
+int command_use(struct session *session, const char *name, struct error *err);
+
+/* Whether the program was started through a link named openshell. */
+bool command_is_openshell(void);
+
 /* For a command whose only word is a name that may be left out. */
 int command_take_optional_name(struct arguments *arguments, const char **ret_name,
 			       struct error *err);
@@ -63,11 +78,14 @@ int command_take_optional_name(struct arguments *arguments, const char **ret_nam
 /* Returns MISUSED if words are left over. */
 int command_check_end(struct arguments *arguments, struct error *err);
 
-/* For a command whose only word is a sandbox: session_find on it. */
+/* For a command whose only word is a sandbox, by default the last used: session_find on it. */
 int command_find_sandbox(struct arguments *arguments, struct session *session, struct error *err);
 
 /* What a sandbox with the policy of these options has for its "profile". */
 char *command_policy_label(const struct arguments *arguments) never_null;
+
+/* Prints what did not carry over from a policy in YAML. */
+void command_print_notes(const struct strings *notes);
 
 /* The policy of --policy or --profile, or of coder, with any --provider. All its faults are
  * printed. */

@@ -1,24 +1,23 @@
 #include "cli/execute.h"
-#include "runtime/isolate/layout.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job.by_shell = true, .timeout_ms = 0 };
+	auto_exec_request struct exec_request request = { 0 };
 	const char *name;
+	int named = command_take_only_name(arguments, session, &name, err);
 
-	strings_add(&request.job.argv, sandbox_shell());
-	strings_add(&request.job.argv, "-l");
-	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0 ||
-	    execute_prepare(arguments, &request, err) < 0)
+	if (named < 0)
+		return named;
+	if (execute_prepare_login(arguments, &request, err) < 0)
 		return MISUSED;
-	if (session_open(session, name, err) < 0)
+	if (command_use(session, name, err) < 0)
 		return FAILED;
 	return execute(arguments, session, &request, err);
 }
 
 const struct command connect_command = {
 	.name = "connect",
-	.usage = "NAME [OPTIONS]",
+	.usage = "[NAME] [OPTIONS]",
 	.summary = "Open a login shell in a sandbox",
 	.details = "It has no timeout unless you give one. Away from a terminal, the shell reads "
 		   "commands\n"

@@ -89,7 +89,8 @@ static int move_one(struct arguments *arguments, struct session *session, bool i
 	struct copy_end to = { inward ? session : NULL, target ? target :
 							inward ? SANDBOX_WORKSPACE :
 								 "." };
-	if (session_open(session, name, err) < 0 ||
+	transfer.heeds_gitignore = inward && !option_value(arguments, OPTION_NO_GIT_IGNORE);
+	if (command_use(session, name, err) < 0 ||
 	    transfer_copy(&transfer, from, to, PLACE_MAKE_PARENTS, err) < 0)
 		return FAILED;
 	return transfer_end(&transfer, arguments->json);
@@ -104,10 +105,12 @@ const struct command upload_command = {
 	.name = "upload",
 	.usage = "NAME SRC [DEST]",
 	.summary = "Copy a file or folder into a sandbox",
-	.details = "As copy, and missing folders of DEST are made. DEST is /workspace by default.",
+	.details = "As copy, but what git would ignore is left out, and missing folders of DEST "
+		   "are made.\n"
+		   "DEST is /workspace by default.",
 	.examples = "cordon upload coder-sandbox ./project\n"
 		    "cordon upload coder-sandbox data.csv inputs/today/",
-	.options = TAKES(NAME),
+	.options = TAKES(NAME) | TAKES(NO_GIT_IGNORE),
 	.run = upload,
 };
 

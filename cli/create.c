@@ -11,12 +11,16 @@
 #include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
+#include "runtime/client/live.h"
 #include "runtime/client/projects.h"
+#include "runtime/client/terminal.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/store/recent.h"
 
-#define CREATE_OPTIONS                                                                 \
-	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) | \
-	 TAKES(PROVIDER) | TAKES(PROJECT) | TAKES(FROM) | SETTING_OPTIONS)
+#define CREATE_OPTIONS                                                                            \
+	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) |            \
+	 TAKES(PROVIDER) | TAKES(PROJECT) | TAKES(FROM) | TAKES(NO_GIT_IGNORE) | TAKES(FORWARD) | \
+	 TAKES(LABEL) | SETTING_OPTIONS)
 
 static int upload_all(const struct arguments *arguments, struct session *session, struct error *err)
 {
@@ -24,6 +28,7 @@ static int upload_all(const struct arguments *arguments, struct session *session
 	struct transfer transfer = transfer_begin();
 	bool guards = uploads->count > 0 && !session->sandbox.throwaway;
 
+	transfer.heeds_gitignore = !option_value(arguments, OPTION_NO_GIT_IGNORE);
 	/* So that being killed meanwhile leaves no sandbox with half its files. */
 	if (guards && link_own(session, true, err) < 0)
 		return FAILED;
@@ -40,6 +45,29 @@ static int upload_all(const struct arguments *arguments, struct session *session
 	}
 	return guards && link_own(session, false, err) < 0 ? FAILED :
 							     transfer_end(&transfer, false);
+}
+
+static int forward_all(const struct arguments *arguments, struct session *session,
+		       struct error *err)
+{
+	const struct strings *ports = &arguments->values[OPTION_FORWARD];
+
+	for (size_t i = 0; i < ports->count; i++)
+		if (live_forward(session, ports->items[i], true, err) < 0)
+			return fail_within(err, "--forward");
+	return 0;
+}
+
+static int check_labels(const struct strings *labels, struct error *err)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (*labels->items[i] == '=' || !strchr(labels->items[i], '=') ||
+		    !utf8_valid(span_of(labels->items[i])))
+			return misuse(err,
+				      "--label '%s' is not KEY=VALUE in UTF-8; write it like "
+				      "--label team=web",
+				      labels->items[i]);
+	return 0;
 }
 
 static int make(const struct arguments *arguments, struct session *session,
@@ -75,10 +103,14 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	auto_free char *label = command_policy_label(arguments);
 	auto_policy struct policy *policy = NULL;
 	struct error ignored;
+
+	spec.labels = &arguments->values[OPTION_LABEL];
+	if (check_labels(spec.labels, err) < 0)
+		return MISUSED;
+
 	int result = link_prepare(session, err) < 0 ?
 			     FAILED :
 			     command_load_policy(arguments, session, &policy, err);
-
 	if (result < 0)
 		return result;
 	spec.profile = label;
@@ -86,7 +118,8 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	spec.policy = policy;
 	if (make(arguments, session, spec, err) < 0)
 		return FAILED;
-	if (link_start(session, err) == 0 && upload_all(arguments, session, err) == 0)
+	if (link_start(session, err) == 0 && forward_all(arguments, session, err) == 0 &&
+	    upload_all(arguments, session, err) == 0)
 		return 0;
 	session_delete(session, &ignored);
 	return FAILED;
@@ -107,32 +140,84 @@ static int read_spec(struct arguments *arguments, struct sandbox_spec *spec, str
 	return 0;
 }
 
+/* Makes the sandbox, runs the request in it, and deletes it. */
+static int run_once(struct arguments *arguments, struct session *session, struct sandbox_spec spec,
+		    struct exec_request *request, struct error *err)
+{
+	struct error deleting;
+
+	if (spec.name && standing_find(spec.name))
+		return misuse(err, "'%s' is a lasting sandbox; use 'cordon exec %s'", spec.name,
+			      spec.name);
+	spec.throwaway = true;
+	request->job.survivors = SURVIVORS_DIE;
+
+	int result = bring_up(arguments, session, spec, err);
+	if (result < 0)
+		return result;
+	result = execute(arguments, session, request, err);
+	if ((result < 0 ? session_delete(session, &deleting) :
+			  session_discard(session, &deleting)) < 0)
+		output_message("%s", deleting.text);
+	return result;
+}
+
+/* With no command, OpenShell opens a shell, and a sandbox that is not kept has no other use. */
+static int read_request(struct arguments *arguments, struct exec_request *request,
+			struct error *err)
+{
+	bool is_detached = option_value(arguments, OPTION_DETACH),
+	     is_kept = !option_value(arguments, OPTION_NO_KEEP);
+	bool is_attended = !is_detached && !arguments->json &&
+			   !option_value(arguments, OPTION_NO_TTY) && terminal_is_interactive();
+
+	if (is_detached && !is_kept)
+		return misuse(err, "--no-keep deletes the sandbox as cordon ends, and --detach "
+				   "ends it at once; use --lifetime with --on-timeout delete");
+	if (arguments->command.count > 0)
+		return execute_prepare(arguments, request, err);
+	if (!is_kept || (command_is_openshell() && is_attended))
+		return execute_prepare_login(arguments, request, err);
+	return 0;
+}
+
+/* Makes the sandbox, and runs the request in it if that has a command. */
+static int keep(struct arguments *arguments, struct session *session, struct sandbox_spec spec,
+		const struct exec_request *request, struct error *err)
+{
+	if (spec.name && standing_find(spec.name) && !option_value(arguments, OPTION_PROFILE) &&
+	    !option_value(arguments, OPTION_POLICY))
+		strings_add(&arguments->values[OPTION_PROFILE], standing_find(spec.name)->profile);
+
+	int result = bring_up(arguments, session, spec, err);
+	if (result < 0)
+		return result;
+	recent_write(&session->store, session->sandbox.name);
+	if (request->job.argv.count > 0) {
+		if (!spec.name)
+			output_message("created %s", session->sandbox.name);
+		return execute(arguments, session, request, err);
+	}
+	if (arguments->json)
+		return report_one(session, true, err);
+	output_line("%s", session->sandbox.name);
+	return 0;
+}
+
 static int create(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_exec_request struct exec_request request = { .timeout_ms = NO_TIMEOUT_GIVEN };
-	bool has_command = arguments->command.count > 0;
 	struct sandbox_spec spec = { 0 };
 	int result = read_spec(arguments, &spec, err);
 
-	if (result == 0 && has_command)
-		result = execute_prepare(arguments, &request, err);
-	if (result == 0 && spec.name && standing_find(spec.name) &&
-	    !option_value(arguments, OPTION_PROFILE) && !option_value(arguments, OPTION_POLICY))
-		strings_add(&arguments->values[OPTION_PROFILE], standing_find(spec.name)->profile);
 	if (result == 0)
-		result = bring_up(arguments, session, spec, err);
+		result = read_request(arguments, &request, err);
+	if (result == 0)
+		result = option_value(arguments, OPTION_NO_KEEP) ?
+				 run_once(arguments, session, spec, &request, err) :
+				 keep(arguments, session, spec, &request, err);
 	strings_free(&spec.variables);
-	if (result < 0)
-		return result;
-	if (!has_command && arguments->json)
-		return report_one(session, true, err);
-	if (!has_command) {
-		output_line("%s", session->sandbox.name);
-		return 0;
-	}
-	if (!spec.name)
-		output_message("created %s", session->sandbox.name);
-	return execute(arguments, session, &request, err);
+	return result;
 }
 
 const struct command create_command = {
@@ -146,34 +231,21 @@ const struct command create_command = {
 		    "cordon create work --project ~/src/app --lifetime 30m --memory 4G\n"
 		    "cordon create --profile test --upload ./project --env DEBUG=1",
 	.options = CREATE_OPTIONS | TAKES(ENV) | TAKES(WORKDIR) | TAKES(TTY) | TAKES(NO_TTY) |
-		   TAKES(RAW) | TAKES(DETACH) | TAKES(LIFETIME_AS_TIMEOUT),
+		   TAKES(RAW) | TAKES(DETACH) | TAKES(NO_KEEP) | TAKES(LIFETIME_AS_TIMEOUT),
 	.runs = true,
 	.run = create,
 };
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job.survivors = SURVIVORS_DIE,
-							  .timeout_ms = NO_TIMEOUT_GIVEN };
-	struct sandbox_spec spec = { option_value(arguments, OPTION_NAME), .throwaway = true };
-	struct error deleting;
+	auto_exec_request struct exec_request request = { .timeout_ms = NO_TIMEOUT_GIVEN };
+	struct sandbox_spec spec = { option_value(arguments, OPTION_NAME) };
 
 	if (!spec.name && arguments->command.count > 0)
 		spec.name = arguments_take(arguments);
-	if (spec.name && standing_find(spec.name))
-		return misuse(err, "'%s' is a lasting sandbox; use 'cordon exec %s'", spec.name,
-			      spec.name);
-
-	int result = execute_prepare(arguments, &request, err);
-	if (result == 0)
-		result = bring_up(arguments, session, spec, err);
-	if (result < 0)
-		return result;
-	result = execute(arguments, session, &request, err);
-	if ((result < 0 ? session_delete(session, &deleting) :
-			  session_discard(session, &deleting)) < 0)
-		output_message("%s", deleting.text);
-	return result;
+	if (execute_prepare(arguments, &request, err) < 0)
+		return MISUSED;
+	return run_once(arguments, session, spec, &request, err);
 }
 
 const struct command run_command = {

@@ -5,18 +5,20 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 {
 	auto_exec_request struct exec_request request = { .timeout_ms = NO_TIMEOUT_GIVEN };
 	const char *name;
+	int named = command_take_name_or_last(arguments, session, &name, err);
 
-	if (command_take_name(arguments, &name, err) < 0 ||
-	    execute_prepare(arguments, &request, err) < 0)
+	if (named < 0)
+		return named;
+	if (execute_prepare(arguments, &request, err) < 0)
 		return MISUSED;
-	if (session_open(session, name, err) < 0)
+	if (command_use(session, name, err) < 0)
 		return FAILED;
 	return execute(arguments, session, &request, err);
 }
 
 const struct command exec_command = {
 	.name = "exec",
-	.usage = "NAME [OPTIONS] -- COMMAND...",
+	.usage = "[NAME] [OPTIONS] -- COMMAND...",
 	.summary = "Run a command in a sandbox",
 	.details = "Without '--', a single argument runs under the shell. The exit code is the "
 		   "command's:\n"

@@ -79,6 +79,16 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 	return job->argv.count > 0 ? 0 : read_command_line(arguments, job, err);
 }
 
+int execute_prepare_login(struct arguments *arguments, struct exec_request *request,
+			  struct error *err)
+{
+	request->job.by_shell = true;
+	request->timeout_ms = 0;
+	strings_add(&request->job.argv, sandbox_shell());
+	strings_add(&request->job.argv, "-l");
+	return execute_prepare(arguments, request, err);
+}
+
 /* The program that was not found: the command itself, or the first word given to the shell. */
 static char *missing_program(const struct exec_request *request, const struct exec_result *result)
 {

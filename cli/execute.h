@@ -15,6 +15,10 @@ int execute_read_variables(const struct arguments *arguments, struct strings *va
  * left. */
 int execute_prepare(struct arguments *arguments, struct exec_request *request, struct error *err);
 
+/* The same for a login shell, which has no timeout unless one is given. */
+int execute_prepare_login(struct arguments *arguments, struct exec_request *request,
+			  struct error *err);
+
 /* Returns the command's exit code. */
 int execute(struct arguments *arguments, struct session *session,
 	    const struct exec_request *request, struct error *err);

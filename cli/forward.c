@@ -5,22 +5,22 @@
 #include "cli/output.h"
 #include "runtime/client/live.h"
 
-static int take_port_and_name(struct arguments *arguments, const char **ret_port,
-			      const char **ret_name, struct error *err)
+static int take_port_and_name(struct arguments *arguments, struct session *session,
+			      const char **ret_port, const char **ret_name, struct error *err)
 {
 	if (!(*ret_port = arguments_take(arguments)))
 		return misuse(err, "give the port");
-	return command_take_name(arguments, ret_name, err) < 0 ? MISUSED :
-								 command_check_end(arguments, err);
+	return command_take_only_name(arguments, session, ret_name, err);
 }
 
 static int start(struct arguments *arguments, struct session *session, struct error *err)
 {
 	bool detached = option_value(arguments, OPTION_DETACH);
 	const char *where, *name;
+	int named = take_port_and_name(arguments, session, &where, &name, err);
 
-	if (take_port_and_name(arguments, &where, &name, err) < 0)
-		return MISUSED;
+	if (named < 0)
+		return named;
 	if (session_open(session, name, err) < 0 || live_forward(session, where, detached, err) < 0)
 		return FAILED;
 	if (arguments->json)
@@ -34,7 +34,7 @@ static int start(struct arguments *arguments, struct session *session, struct er
 
 const struct command forward_start_command = {
 	.name = "forward start",
-	.usage = "[ADDR:]PORT NAME [-d]",
+	.usage = "[ADDR:]PORT [NAME] [-d]",
 	.summary = "Reach a server in a sandbox on the same port of this machine",
 	.details = "ADDR is 127.0.0.1 by default. A forward ends when its sandbox stops.",
 	.examples = "cordon forward start 8000 coder-sandbox -d",
@@ -46,9 +46,10 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 {
 	const char *where, *name;
 	uint64_t port;
+	int named = take_port_and_name(arguments, session, &where, &name, err);
 
-	if (take_port_and_name(arguments, &where, &name, err) < 0)
-		return MISUSED;
+	if (named < 0)
+		return named;
 	if (!span_to_number(span_of(where), UINT16_MAX, &port))
 		return misuse(err, "'%s' is not a port; write it like 8000", where);
 	if (session_find(session, name, err) < 0 ||
@@ -61,7 +62,7 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 
 const struct command forward_stop_command = {
 	.name = "forward stop",
-	.usage = "PORT NAME",
+	.usage = "PORT [NAME]",
 	.summary = "Stop taking connections on a forwarded port",
 	.examples = "cordon forward stop 8000 coder-sandbox",
 	.options = TAKES(NAME),

@@ -7,17 +7,18 @@
 static int start(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *name;
+	int named = command_take_only_name(arguments, session, &name, err);
 
-	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
-		return MISUSED;
-	if (session_open(session, name, err) < 0 || session_resume(session, err) < 0)
+	if (named < 0)
+		return named;
+	if (command_use(session, name, err) < 0 || session_resume(session, err) < 0)
 		return FAILED;
 	return arguments->json ? report_one(session, true, err) : 0;
 }
 
 const struct command start_command = {
 	.name = "start",
-	.usage = "NAME",
+	.usage = "[NAME]",
 	.summary = "Start a stopped sandbox",
 	.details = "exec, connect and the file commands do this by themselves.",
 	.examples = "cordon start coder-sandbox",
@@ -38,7 +39,7 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 
 const struct command stop_command = {
 	.name = "stop",
-	.usage = "NAME",
+	.usage = "[NAME]",
 	.summary = "Kill a sandbox's processes, and keep its files",
 	.details = "/workspace and the home stay; /tmp does not.",
 	.examples = "cordon stop coder-sandbox",
@@ -64,7 +65,7 @@ static int pause_sandbox(struct arguments *arguments, struct session *session, s
 
 const struct command pause_command = {
 	.name = "pause",
-	.usage = "NAME",
+	.usage = "[NAME]",
 	.summary = "Make a sandbox stand still, with every process and its memory",
 	.details = "The next command in it resumes it. It is refused while someone waits for a "
 		   "command.",
@@ -75,7 +76,7 @@ const struct command pause_command = {
 
 const struct command resume_command = {
 	.name = "resume",
-	.usage = "NAME",
+	.usage = "[NAME]",
 	.summary = "Let a paused sandbox go on",
 	.details = "exec, connect and the file commands do this by themselves.",
 	.examples = "cordon resume coder-sandbox",

@@ -1,24 +1,50 @@
 #include "cli/output.h"
 #include "cli/report.h"
 
+static int read_count(const struct arguments *arguments, enum option option, uint64_t *count,
+		      struct error *err)
+{
+	const char *text = option_value(arguments, option), *name = option_rows[option].name;
+
+	if (text && !span_to_number(span_of(text), UINT32_MAX, count))
+		return misuse(err, "--%s '%s' is not a count; write it like --%s 20", name, text,
+			      name);
+	return 0;
+}
+
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *sandboxes = NULL;
+	bool names_only =
+		option_value(arguments, OPTION_NAMES) || option_value(arguments, OPTION_IDS);
+	json_auto_t *sandboxes = NULL, *page = must(json_array());
+	uint64_t limit = UINT32_MAX, offset = 0;
 
-	if (command_check_end(arguments, err) < 0)
+	if (command_check_end(arguments, err) < 0 ||
+	    read_count(arguments, OPTION_LIMIT, &limit, err) < 0 ||
+	    read_count(arguments, OPTION_OFFSET, &offset, err) < 0)
 		return MISUSED;
+	if (names_only && arguments->json)
+		return misuse(err,
+			      "--names and --ids print plain lines; give one of them or --json");
 	if (report_all(session, &sandboxes, err) < 0)
 		return FAILED;
-	output_rows("sandboxes", sandboxes, "name status profile agent created", arguments->json);
+	for (uint64_t i = offset; i < json_array_size(sandboxes) && i - offset < limit; i++)
+		json_array_append(page, json_array_get(sandboxes, i));
+	for (size_t i = 0; names_only && i < json_array_size(page); i++)
+		output_line("%s", json_text(json_array_get(page, i), "name"));
+	if (!names_only)
+		output_rows("sandboxes", page, "name status profile agent created",
+			    arguments->json);
 	return 0;
 }
 
 const struct command list_command = {
 	.name = "list",
-	.usage = "[--json]",
+	.usage = "[OPTIONS]",
 	.summary = "List the sandboxes",
 	.details = "The four standing ones are always there; 'ready' means that the first use will "
 		   "make it.",
 	.examples = "cordon list\ncordon sandbox list --json",
+	.options = TAKES(LIMIT) | TAKES(OFFSET) | TAKES(IDS) | TAKES(NAMES),
 	.run = run,
 };

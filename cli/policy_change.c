@@ -1,7 +1,9 @@
-/* policy set, allow and revoke. */
+/* policy set, update, allow and revoke. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/report.h"
 #include "cli/settings.h"
+#include "runtime/base/text.h"
 #include "runtime/client/amend.h"
 #include "runtime/client/describe.h"
 
@@ -49,14 +51,34 @@ static int adjust(const struct arguments *arguments, struct session *session, co
 	return report_change(arguments, session, err);
 }
 
+#define WAIT_OPTIONS (TAKES(WAIT) | TAKES(WAIT_TIMEOUT))
+
+static int take_changed(struct arguments *arguments, struct session *session, const char **ret_name,
+			struct error *err)
+{
+	const char *timeout = option_value(arguments, OPTION_WAIT_TIMEOUT);
+	uint64_t unused;
+
+	if (timeout && !option_value(arguments, OPTION_WAIT))
+		return misuse(
+			err,
+			"--timeout goes with --wait here; for the sandbox's own, write --lifetime");
+	if (timeout && duration_parse(timeout, &unused, err) < 0) {
+		error_place(err, "--timeout");
+		return MISUSED;
+	}
+	return command_take_only_name(arguments, session, ret_name, err);
+}
+
 static int set(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_free char *label = command_policy_label(arguments);
 	auto_policy struct policy *policy = NULL;
 	const char *name;
+	int named = take_changed(arguments, session, &name, err);
 
-	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
-		return MISUSED;
+	if (named < 0)
+		return named;
 	if (!option_value(arguments, OPTION_POLICY) && !option_value(arguments, OPTION_PROFILE))
 		return adjust(arguments, session, name, err);
 
@@ -71,7 +93,7 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 
 const struct command policy_set_command = {
 	.name = "policy set",
-	.usage = "NAME [--policy FILE | --profile PROFILE] [OPTIONS]",
+	.usage = "[NAME] [--policy FILE | --profile PROFILE] [OPTIONS]",
 	.summary = "Replace a sandbox's policy",
 	.details = "The network rules change at once; the rest, at the sandbox's next start. A "
 		   "file with an\n"
@@ -80,8 +102,64 @@ const struct command policy_set_command = {
 		   "policy sets it too.",
 	.examples = "cordon policy set api --policy api.ini\ncordon policy set api --memory 8G",
 	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(PROVIDER) |
-		   SETTING_OPTIONS | TAKES(RESET),
+		   SETTING_OPTIONS | TAKES(RESET) | WAIT_OPTIONS,
 	.run = set,
+};
+
+/* OpenShell would only audit these, and whoever counts on that should hear of it. */
+static void say_what_is_enforced(const struct strings *added)
+{
+	for (size_t i = 0; i < added->count; i++)
+		if (span_ends(span_of(added->items[i]), ":rest") ||
+		    span_ends(span_of(added->items[i]), ":websocket"))
+			output_message("'%s' names no enforcement, so a new section is enforced; "
+				       "add ':audit' to log only",
+				       added->items[i]);
+}
+
+static int update(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const struct strings *given = arguments->values;
+	struct update wanted = { &given[OPTION_ADD_ENDPOINT], &given[OPTION_REMOVE_ENDPOINT],
+				 &given[OPTION_ADD_ALLOW], &given[OPTION_ADD_DENY],
+				 &given[OPTION_BINARY] };
+	bool is_trial = option_value(arguments, OPTION_DRY_RUN);
+	auto_policy struct policy *preview = NULL;
+	const char *name;
+	int named = take_changed(arguments, session, &name, err);
+
+	if (named < 0)
+		return named;
+	if (wanted.added->count + wanted.allowed->count == 0 && wanted.binaries->count > 0)
+		return misuse(err, "--binary goes with --add-endpoint or --add-allow; a denial and "
+				   "a removal hold for every program");
+	if (wanted.added->count + wanted.removed->count + wanted.allowed->count +
+		    wanted.denied->count ==
+	    0)
+		return misuse(err,
+			      "give --add-endpoint, --remove-endpoint, --add-allow or --add-deny");
+	if ((is_trial ? session_find : session_open)(session, name, err) < 0 ||
+	    amend_update(session, &wanted, is_trial ? &preview : NULL, err) < 0)
+		return FAILED;
+	say_what_is_enforced(wanted.added);
+	if (!is_trial)
+		return report_change(arguments, session, err);
+	report_policy(preview, arguments->json);
+	return 0;
+}
+
+const struct command policy_update_command = {
+	.name = "policy update",
+	.usage = "[NAME] OPTIONS",
+	.summary = "Add and remove endpoints and rules, in OpenShell's words",
+	.details = "All of it takes effect at once, or none. PROTOCOL is rest, websocket or tcp.",
+	.examples = "cordon policy update api --add-endpoint "
+		    "api.github.com:443:read-only:rest:enforce\n"
+		    "cordon policy update api --add-allow "
+		    "'api.github.com:443:POST:/repos/*/issues' --dry-run",
+	.options = TAKES(NAME) | TAKES(ADD_ENDPOINT) | TAKES(REMOVE_ENDPOINT) | TAKES(ADD_ALLOW) |
+		   TAKES(ADD_DENY) | TAKES(BINARY) | TAKES(DRY_RUN) | WAIT_OPTIONS,
+	.run = update,
 };
 
 static int take_target(struct arguments *arguments, struct session *session,

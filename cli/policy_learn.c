@@ -30,7 +30,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 
 const struct command policy_learn_command = {
 	.name = "policy learn",
-	.usage = "NAME",
+	.usage = "[NAME]",
 	.summary = "Print the narrowest rules that cover what a sandbox has attempted",
 	.details = "Denied attempts are covered too, and the workload chose them all: read before "
 		   "you apply.",

@@ -3,7 +3,6 @@
 
 #include "cli/output.h"
 #include "cli/report.h"
-#include "policy/document.h"
 #include "policy/profile.h"
 #include "runtime/client/describe.h"
 
@@ -96,9 +95,12 @@ static int list(struct arguments *arguments, struct session *session, struct err
 {
 	json_auto_t *profiles = describe_profiles(), *sandboxes = NULL;
 	const char *name = NULL;
+	int named = command_is_openshell() ?
+			    command_take_only_name(arguments, session, &name, err) :
+			    command_take_optional_name(arguments, &name, err);
 
-	if (command_take_optional_name(arguments, &name, err) < 0)
-		return MISUSED;
+	if (named < 0)
+		return named;
 	if (name)
 		return list_revisions(session, name, arguments->json, err);
 	if (report_all(session, &sandboxes, err) < 0)
@@ -143,31 +145,24 @@ static int get(struct arguments *arguments, struct session *session, struct erro
 	bool of_sandbox =
 		!option_value(arguments, OPTION_PROFILE) && !option_value(arguments, OPTION_POLICY);
 	auto_policy struct policy *policy = NULL;
-	auto_buffer struct buffer text = { 0 };
 	int result = of_sandbox ? command_find_sandbox(arguments, session, err) :
 				  command_check_end(arguments, err);
 
 	if (result == 0)
 		result = of_sandbox ? read_stored(arguments, session, &policy, err) :
 				      command_load_policy(arguments, session, &policy, err);
-	if (!policy)
-		return result;
-	if (arguments->json) {
-		output_json(json_incref(policy->document));
-		return 0;
-	}
-	document_render(&text, policy->document);
-	fputs(buffer_text(&text), stdout);
-	return 0;
+	if (policy)
+		report_policy(policy, arguments->json);
+	return result;
 }
 
 const struct command policy_get_command = {
 	.name = "policy get",
-	.usage = "(NAME | --profile PROFILE | --policy FILE)",
+	.usage = "[NAME | --profile PROFILE | --policy FILE]",
 	.summary = "Print a policy, flattened, as INI",
 	.details = "With --json, each value comes with the file and line that it came from.",
 	.examples = "cordon policy get api\ncordon policy get --profile debug > mine.ini",
-	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(REVISION),
+	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(REVISION) | TAKES(FULL),
 	.run = get,
 };
 
@@ -185,6 +180,8 @@ static int check(struct arguments *arguments, struct session *session, struct er
 				err) < 0 &&
 	    problems.count == 0)
 		return FAILED;
+	if (policy)
+		command_print_notes(&policy->notes);
 	if (arguments->json)
 		output_json(must(json_pack("{s:b, s:o}", "ok", policy != NULL, "errors",
 					   json_from_strings(&problems))));

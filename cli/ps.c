@@ -35,7 +35,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 
 const struct command ps_command = {
 	.name = "ps",
-	.usage = "NAME [--json]",
+	.usage = "[NAME] [--json]",
 	.summary = "List the processes in a sandbox",
 	.examples = "cordon ps coder-sandbox",
 	.options = TAKES(NAME),

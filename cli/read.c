@@ -43,7 +43,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 		return misuse(err, "give the file to read");
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_open(session, name, err) < 0)
+	if (command_use(session, name, err) < 0)
 		return FAILED;
 	if (arguments->json)
 		return print_json(file, err);

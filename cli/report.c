@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "cli/output.h"
+#include "policy/document.h"
 #include "runtime/base/text.h"
 #include "runtime/client/describe.h"
 
@@ -25,6 +26,18 @@ int report_all(struct session *session, json_t **ret_sandboxes, struct error *er
 	return 0;
 }
 
+void report_policy(const struct policy *policy, bool json)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	if (json) {
+		output_json(json_incref(policy->document));
+		return;
+	}
+	document_render(&text, policy->document);
+	fputs(buffer_text(&text), stdout);
+}
+
 static void print_field(const char *label, const char *value)
 {
 	if (*value)
@@ -36,6 +49,15 @@ static void print_list(const json_t *description, const char *key, const char *o
 	auto_free char *words = output_command_line(json_object_get(description, key));
 
 	print_field(key, *words ? words : otherwise);
+}
+
+static void print_labels(json_t *labels)
+{
+	const json_t *value;
+	const char *key;
+
+	json_object_foreach(labels, key, value)
+		output_line("%-14s%s=%s", "label", key, json_text(labels, key));
 }
 
 static void print_layers(const json_t *enforced)
@@ -109,6 +131,7 @@ int report_one(struct session *session, bool json, struct error *err)
 	uint64_t timeout = json_number(description, "exec_timeout_ms");
 	for (size_t i = 0; i < COUNT(fields); i++)
 		print_field(fields[i], json_text(description, fields[i]));
+	print_labels(json_object_get(description, "labels"));
 	print_field("exec timeout", timeout ? duration_text(timeout).text : "none");
 	print_limits(description);
 	print_list(description, "mounts", "");

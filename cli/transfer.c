@@ -52,9 +52,9 @@ struct transfer transfer_begin(void)
 int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
 		  unsigned placing, struct error *err)
 {
-	int result = copy_tree(
-		from, to, &(struct copy_options){ placing, &transfer->progress, transfer_warn },
-		err);
+	struct copy_options options = { placing, &transfer->progress, transfer_warn,
+					transfer->heeds_gitignore ? &transfer->ignored : NULL };
+	int result = copy_tree(from, to, &options, err);
 
 	transfer_wipe();
 	return result;
@@ -64,11 +64,21 @@ int transfer_end(const struct transfer *transfer, bool json)
 {
 	const struct progress *progress = &transfer->progress;
 
-	if (json)
-		output_json(must(json_pack("{s:I, s:I, s:I}", "files", (json_int_t)progress->files,
-					   "bytes", (json_int_t)progress->bytes, "excluded",
-					   (json_int_t)progress->skipped)));
-	else if (progress->skipped > 0)
+	if (json) {
+		json_t *summary = must(json_pack(
+			"{s:I, s:I, s:I}", "files", (json_int_t)progress->files, "bytes",
+			(json_int_t)progress->bytes, "excluded", (json_int_t)progress->skipped));
+
+		if (transfer->ignored > 0)
+			json_put_number(summary, "ignored", transfer->ignored);
+		output_json(summary);
+		return 0;
+	}
+	if (transfer->ignored > 0)
+		output_message("left out %" PRIu64
+			       " that git ignores; --no-git-ignore takes them too",
+			       transfer->ignored);
+	if (progress->skipped > 0)
 		output_message("left out %" PRIu64 " that the policy's 'exclude' names",
 			       progress->skipped);
 	return 0;

@@ -5,6 +5,8 @@
 
 struct transfer {
 	struct progress progress;
+	bool heeds_gitignore;
+	uint64_t ignored;
 };
 
 struct transfer transfer_begin(void);

@@ -22,7 +22,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 		return misuse(err, "give the contents either as TEXT or with --stdin");
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_open(session, name, err) < 0 ||
+	if (command_use(session, name, err) < 0 ||
 	    copy_write(file, span_of(text ? text : ""), text ? -1 : STDIN_FILENO, &progress, err) <
 		    0)
 		return FAILED;

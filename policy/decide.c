@@ -260,6 +260,17 @@ static struct ruling judge(const struct egress_section *section, const struct vi
 	return ruling;
 }
 
+static struct ruling audit(const struct egress_section *section, const struct view *view,
+			   struct ruling ruling)
+{
+	if (section->enforcement.value == ENFORCEMENT_AUDIT_REQUESTS &&
+	    !matches_program(section, &view->request->to->programs))
+		return (struct ruling){ DECISION_DENY, REASON_OTHER_BINARY, section,
+					section->binaries.items[0].origin, view->method };
+	ruling.decision = DECISION_ALLOW;
+	return ruling;
+}
+
 /* Once an endpoint's call rules have refused a call, a section that sees only the path cannot pass
  * it. */
 static struct ruling decide_view(const struct policy *policy, const struct view *view)
@@ -273,8 +284,8 @@ static struct ruling decide_view(const struct policy *policy, const struct view 
 			continue;
 
 		struct ruling ruling = judge(section, view);
-		if (section->enforcement.value == ENFORCEMENT_AUDIT)
-			ruling.decision = DECISION_ALLOW;
+		if (section->enforcement.value != ENFORCEMENT_ENFORCE)
+			ruling = audit(section, view, ruling);
 		else if (ruling.reason == REASON_DENY_RULE)
 			return ruling;
 		if (outranks(&ruling, &best))

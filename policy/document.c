@@ -98,6 +98,17 @@ void problem_add(struct strings *problems, const char *origin, const struct erro
 	strings_adopt(problems, xformat("%s: %s", origin, err->text));
 }
 
+static int compare_problems(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void problems_sort(struct strings *problems)
+{
+	if (problems->count > 1)
+		qsort(problems->items, problems->count, sizeof(char *), compare_problems);
+}
+
 void section_visit(const char *heading, json_t *section, entry_visitor *visit, void *context,
 		   struct strings *problems)
 {

@@ -40,3 +40,6 @@ void section_visit(const char *heading, json_t *section, entry_visitor *visit, v
 
 /* Adds "ORIGIN: TEXT". */
 void problem_add(struct strings *problems, const char *origin, const struct error *err);
+
+/* Into the order of files and lines. */
+void problems_sort(struct strings *problems);

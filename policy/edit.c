@@ -3,10 +3,28 @@
 #include <string.h>
 
 #include "policy/decide.h"
+#include "policy/lines.h"
 #include "runtime/base/path.h"
 
 #define ALLOWED "cordon policy allow"
 #define REVOKED "cordon policy revoke"
+
+int edit_check_value(const char *key, const char *value, struct error *err)
+{
+	struct span text = span_of(value);
+
+	if (text.length == 0 || text.length > EDIT_VALUE_BYTES_MAX)
+		return fail(err, 0, "'%s' is empty, or over %d bytes; give it a short value", key,
+			    EDIT_VALUE_BYTES_MAX);
+	if (span_has(text, '"') || !span_same(span_trim(text), text))
+		return fail(
+			err, 0,
+			"'%.100s' has a quotation mark in it, or a space at its end; remove that",
+			value);
+	return lines_check(text, err) < 0 ?
+		       -1 :
+		       schema_check(schema_find_key("egress", key, err), value, err);
+}
 
 static int add_values(json_t *section, const char *name, struct span values, struct error *err)
 {
@@ -21,7 +39,7 @@ static int add_values(json_t *section, const char *name, struct span values, str
 		if (key->lookup == LOOKUP_PROGRAM && text[0] != '/')
 			return fail(err, 0, "'%s' is not a whole path; write it like /usr/bin/curl",
 				    text);
-		if (schema_check(key, text, err) < 0)
+		if (edit_check_value(name, text, err) < 0)
 			return -1;
 		section_add(section, name, value, ALLOWED);
 	}
@@ -162,6 +180,16 @@ static bool ports_overlap(const struct port_ranges *a, const struct port_ranges 
 			if (a->items[i].first <= b->items[j].last &&
 			    b->items[j].first <= a->items[i].last)
 				return true;
+	return false;
+}
+
+bool edit_sections_overlap(const struct egress_section *a, const struct egress_section *b)
+{
+	for (size_t i = 0; i < a->hosts.count; i++)
+		for (size_t j = 0; j < b->hosts.count; j++)
+			if (host_pattern_includes(&a->hosts.items[i], &b->hosts.items[j]) ||
+			    host_pattern_includes(&b->hosts.items[j], &a->hosts.items[i]))
+				return ports_overlap(&a->ports, &b->ports);
 	return false;
 }
 

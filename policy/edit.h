@@ -13,3 +13,11 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 /* Takes the host, or those ports of it, out of each section that lists it. Fails if it still
  * passes. */
 int edit_revoke(json_t *document, const char *target, struct error *err);
+
+enum { EDIT_VALUE_BYTES_MAX = 4096 };
+
+/* Checks a value for an [egress] key, and that it would read back the same from a line of INI. */
+int edit_check_value(const char *key, const char *value, struct error *err);
+
+/* Whether some host and port are covered by both. */
+bool edit_sections_overlap(const struct egress_section *a, const struct egress_section *b);

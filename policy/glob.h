@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "runtime/base/error.h"
 #include "runtime/base/span.h"
 
 enum glob_flags {
@@ -13,3 +14,6 @@ enum glob_flags {
 };
 
 bool glob_matches(struct span pattern, struct span text, unsigned flags);
+
+/* Refuses the wildcards that OpenShell has, and that would be plain characters here. */
+int glob_check_foreign(const char *glob, struct error *err);

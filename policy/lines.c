@@ -62,7 +62,7 @@ static struct span without_comment(struct span line)
 	return span_trim(line);
 }
 
-static int check_line(struct span line, struct error *err)
+int lines_check(struct span line, struct error *err)
 {
 	if (!utf8_valid(line))
 		return fail(err, 0, "'%.*s' is not UTF-8; save the file as UTF-8", SPAN_ARGS(line));
@@ -88,7 +88,7 @@ static int classify(struct feeder *feeder, struct error *err)
 			    feeder->line.length);
 
 	struct span line = feeder->line = without_comment(feeder->line);
-	if (check_line(line, err) < 0)
+	if (lines_check(line, err) < 0)
 		return -1;
 	if (!span_starts(line, "["))
 		return line.length > 0;

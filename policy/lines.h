@@ -15,6 +15,9 @@ struct line_handlers {
 
 void lines_read(struct span text, const struct line_handlers *handlers, void *context);
 
+/* Refuses what is not UTF-8, and characters that cannot be seen. */
+int lines_check(struct span line, struct error *err);
+
 /* Removes one pair of quotes that encloses all of `value`. */
 struct span lines_unquote(struct span value);
 

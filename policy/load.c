@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "policy/import.h"
 #include "policy/lookup.h"
 #include "policy/profile.h"
 #include "policy/reader.h"
@@ -11,7 +12,7 @@
 struct loader {
 	struct strings chain; /* the real paths, or built-in names, of the files read so far */
 	json_t *layers;       /* their documents, the outermost first */
-	struct strings *problems;
+	struct strings *problems, *notes;
 };
 
 /* What a file extends. */
@@ -51,7 +52,7 @@ static int find_parent(const struct policy_source *source, json_t *document, con
 	if (!entry)
 		return 0;
 	parent->origin = json_text(entry, "origin");
-	if (strchr(name, '/') || span_ends(span_of(name), ".ini"))
+	if (profile_is_file_name(name))
 		return reader_expand_path(source, name, &parent->file, err);
 	parent->profile = xstrdup(name);
 	/* The user's coder.ini builds on the built-in one, and a built-in one on no file. */
@@ -77,7 +78,9 @@ static int read_layer(struct loader *loader, struct parent *next, struct error *
 	auto_free char *whole = path_clean(here ? here : "/", name), *folder = path_parent(whole);
 	auto_free char *own_name = take_pointer(&next->profile);
 	struct policy_source source = { name, folder, path_home(), buffer_span(&profile.bytes) };
-	json_t *document = reader_read(&source, loader->problems);
+	json_t *document = import_is_yaml(&source) ?
+				   import_read(&source, loader->notes, loader->problems) :
+				   reader_read(&source, loader->problems);
 
 	json_array_append_new(loader->layers, document);
 	parent_free(next);
@@ -122,15 +125,11 @@ static void add_settings(json_t *document, const struct policy_choice *choice,
 	document_merge(document, layer);
 }
 
-static int compare_problems(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 struct policy *policy_load(const struct policy_choice *choice, struct strings *problems)
 {
 	json_auto_t *layers = must(json_array()), *document = document_new();
-	struct loader loader = { .layers = layers, .problems = problems };
+	auto_strings struct strings notes = { 0 };
+	struct loader loader = { .layers = layers, .problems = problems, .notes = &notes };
 	cleanup_with(parent_free) struct parent next = { 0 };
 	struct error err;
 
@@ -156,7 +155,8 @@ struct policy *policy_load(const struct policy_choice *choice, struct strings *p
 	lookup_resolve(document, choice->state_folder, problems);
 
 	struct policy *policy = policy_compile(document, problems);
-	if (problems->count > 1)
-		qsort(problems->items, problems->count, sizeof(char *), compare_problems);
+	for (size_t i = 0; policy && i < notes.count; i++)
+		strings_add(&policy->notes, notes.items[i]);
+	problems_sort(problems);
 	return policy;
 }

@@ -192,6 +192,7 @@ void policy_free(struct policy **policy)
 {
 	if (!*policy)
 		return;
+	strings_free(&(*policy)->notes);
 	json_decref((*policy)->document);
 	arena_free(&(*policy)->arena);
 	free(take_pointer(policy));

@@ -62,7 +62,7 @@ enum otherwise { OTHERWISE_DENY, OTHERWISE_ASK, OTHERWISE_OPEN };
 /* Those after TCP are HTTP with rules on the body. */
 enum protocol { PROTOCOL_HTTP, PROTOCOL_TCP, PROTOCOL_GRAPHQL, PROTOCOL_MCP, PROTOCOL_JSON_RPC };
 enum access { ACCESS_NONE, ACCESS_READ_ONLY, ACCESS_READ_WRITE, ACCESS_FULL };
-enum enforcement { ENFORCEMENT_ENFORCE, ENFORCEMENT_AUDIT };
+enum enforcement { ENFORCEMENT_ENFORCE, ENFORCEMENT_AUDIT, ENFORCEMENT_AUDIT_REQUESTS };
 
 struct egress_section {
 	const char *heading; /* "egress NAME" */
@@ -120,6 +120,8 @@ struct policy {
 	struct choice inference_off;
 	LIST(struct egress_section) egress;
 	LIST(struct secret_section) secrets;
+
+	struct strings notes; /* what did not carry over from YAML, for the front end to print */
 
 	json_t *document; /* the texts above point into this and into the arena */
 	struct arena arena;

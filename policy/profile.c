@@ -52,6 +52,14 @@ int profile_read(const char *path, struct profile *profile, struct error *err)
 	return fail(err, errno, "cannot read the policy '%s'", path);
 }
 
+bool profile_is_file_name(const char *name)
+{
+	struct span text = span_of(name);
+
+	return span_has(text, '/') || span_ends(text, ".ini") || span_ends(text, ".yaml") ||
+	       span_ends(text, ".yml");
+}
+
 static int explain_unknown(const char *name, struct error *err)
 {
 	auto_strings struct strings names = { 0 };
@@ -61,7 +69,7 @@ static int explain_unknown(const char *name, struct error *err)
 	for (size_t i = 0; i < names.count; i++)
 		suggestion_offer(&near, names.items[i]);
 	error_set(err, 0, "there is no profile '%s'", name);
-	if (strchr(name, '/') || span_ends(span_of(name), ".ini"))
+	if (profile_is_file_name(name))
 		return fail_advising(err, "give a file with --policy");
 	return near.best ? fail_advising(err, "did you mean '%s'?", near.best) :
 			   fail_advising(err, "'cordon policy list' shows the profiles");

@@ -13,6 +13,9 @@ char *profile_settings_folder(void);
 
 void profile_list(struct strings *names);
 
+/* Whether a name that could be a profile's is meant as a file's. */
+bool profile_is_file_name(const char *name);
+
 int profile_find(const char *name, bool builtin_only, struct profile *profile, struct error *err);
 
 /* The text of a ready-made rule set, or NULL. */

@@ -41,6 +41,7 @@ static const struct keyword accesses[] = { { "read-only", ACCESS_READ_ONLY },
 					   { 0 } };
 static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE },
 					       { "audit", ENFORCEMENT_AUDIT },
+					       { "audit-requests", ENFORCEMENT_AUDIT_REQUESTS },
 					       { 0 } };
 
 static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
@@ -132,7 +133,7 @@ static const struct key keys[] = {
 	{ "egress", "binary", SHAPE_LINES, value_entry, EGRESS(binaries),
 	  "only this program and its descendants", .lookup = LOOKUP_PROGRAM },
 	{ "egress", "enforcement", SHAPE_ONE, value_choice, EGRESS(enforcement),
-	  "audit passes and logs what this section would deny", .keywords = enforcements },
+	  "audit passes and logs what this section would deny; audit-requests still enforces 'binary'", .keywords = enforcements },
 	{ "egress", "address", SHAPE_WORDS, value_address, EGRESS(addresses),
 	  .help = "dial exactly this, with no lookup" },
 	{ "egress", "private", SHAPE_WORDS, value_private, EGRESS(private_ranges),

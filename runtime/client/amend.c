@@ -88,13 +88,21 @@ int amend_add(struct session *session, const struct policy *more, struct error *
 		       put_in_force(session, policy, "set by options", false, err);
 }
 
+static int compile_edited(json_t *document, struct policy **ret_policy, struct error *err)
+{
+	auto_strings struct strings problems = { 0 };
+
+	lookup_resolve_programs(document);
+	*ret_policy = policy_compile(document, &problems);
+	return *ret_policy ? 0 : fail(err, 0, "%s", problems.items[0]);
+}
+
 /* With no `settings`, revokes. */
 static int edit(struct session *session, const char *target, const struct strings *settings,
 		struct error *err)
 {
 	auto_free char *change = xformat("%s %s", settings ? "allowed" : "revoked", target);
 	auto_policy struct policy *policy = NULL;
-	auto_strings struct strings problems = { 0 };
 	json_auto_t *document = NULL;
 	auto_fd int changing = -1;
 
@@ -103,10 +111,9 @@ static int edit(struct session *session, const char *target, const struct string
 	    (settings ? edit_allow(document, target, settings, err) :
 			edit_revoke(document, target, err)) < 0)
 		return -1;
-	lookup_resolve_programs(document);
-	policy = policy_compile(document, &problems);
-	return policy ? put_in_force(session, policy, change, false, err) :
-			fail(err, 0, "%s", problems.items[0]);
+	return compile_edited(document, &policy, err) < 0 ?
+		       -1 :
+		       put_in_force(session, policy, change, false, err);
 }
 
 int amend_allow(struct session *session, const char *target, const struct strings *settings,
@@ -118,4 +125,21 @@ int amend_allow(struct session *session, const char *target, const struct string
 int amend_revoke(struct session *session, const char *target, struct error *err)
 {
 	return edit(session, target, NULL, err);
+}
+
+int amend_update(struct session *session, const struct update *update, struct policy **ret_preview,
+		 struct error *err)
+{
+	auto_policy struct policy *before = NULL, *after = NULL;
+	auto_fd int changing = -1;
+
+	if ((!ret_preview && sandbox_lock(&session->sandbox, LOCK_CHANGE, &changing, err) < 0) ||
+	    session_read_policy(session, &before, err) < 0)
+		return -1;
+
+	json_auto_t *document = must(json_deep_copy(before->document));
+	if (update_apply(document, update, err) < 0 ||
+	    compile_edited(document, ret_preview ? ret_preview : &after, err) < 0)
+		return -1;
+	return ret_preview ? 0 : put_in_force(session, after, "updated by options", false, err);
 }

@@ -1,6 +1,7 @@
 /* Changing a sandbox's policy. A change is stored and put in force whole, or not at all. */
 #pragma once
 
+#include "policy/update.h"
 #include "runtime/client/session.h"
 
 /* Whether the two differ in what is fixed when a sandbox starts. */
@@ -20,3 +21,7 @@ int amend_add(struct session *session, const struct policy *more, struct error *
 int amend_allow(struct session *session, const char *target, const struct strings *settings,
 		struct error *err);
 int amend_revoke(struct session *session, const char *target, struct error *err);
+
+/* See policy/update.h. With `ret_preview`, that gets the result and nothing is changed. */
+int amend_update(struct session *session, const struct update *update, struct policy **ret_preview,
+		 struct error *err);

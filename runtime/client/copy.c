@@ -10,7 +10,7 @@
 #include "runtime/client/exec.h"
 #include "runtime/files/inner.h"
 #include "runtime/files/send.h"
-#include "runtime/isolate/layout.h"
+#include "runtime/isolate/aliases.h"
 
 enum { PIPE_BYTES = 1 << 20, MESSAGES_BYTES_MAX = 1 << 20 };
 
@@ -99,6 +99,7 @@ static int send_from_host(const char *path, struct session *into, int fd,
 {
 	struct sender sender = { { fd, .progress = options->progress }, .warn = options->warn };
 	auto_policy struct policy *policy = NULL;
+	auto_sieve struct sieve sieve = SIEVE_CLOSED;
 	struct stat state;
 
 	if (session_read_policy(into, &policy, err) < 0)
@@ -107,8 +108,12 @@ static int send_from_host(const char *path, struct session *into, int fd,
 		return fail(err, errno, "cannot find the state folder '%s'", into->store.path);
 	sender.avoided = &state;
 	entries_values(&policy->exclude, &sender.excluded);
+	if (options->ignored && sieve_open(&sieve, path))
+		sender.sieve = &sieve;
 
 	int result = send_tree(&sender, path, err);
+	if (options->ignored)
+		*options->ignored += sieve.caught;
 	strings_free(&sender.excluded);
 	wire_free(&sender.wire);
 	return result;
@@ -142,6 +147,15 @@ static bool is_into_itself(struct copy_end from, struct copy_end to)
 	       path_within(target, source);
 }
 
+/* Whoever asks for /home/user wants the folder, not the link that stands for it. */
+static char *source_path(struct copy_end from)
+{
+	for (size_t i = 0; from.session && i < COUNT(folder_aliases); i++)
+		if (strcmp(from.path, folder_aliases[i].path) == 0)
+			return xformat("%s/", from.path);
+	return xstrdup(from.path);
+}
+
 int copy_tree(struct copy_end from, struct copy_end to, const struct copy_options *options,
 	      struct error *err)
 {
@@ -151,8 +165,10 @@ int copy_tree(struct copy_end from, struct copy_end to, const struct copy_option
 	auto_free char *placing = xformat("%u", options->placing);
 	const char *name = strcmp(leaf, "..") == 0 || strcmp(leaf, "/") == 0 ? "." : leaf;
 	auto_inner struct inner sending = INNER_NONE, receiving = INNER_NONE;
+	auto_free char *path = source_path(from);
 	int result = 0;
 
+	from.path = path;
 	if (is_into_itself(from, to))
 		return fail(err, 0, "cannot copy '%s' into itself, at '%s'", source, target);
 	fd_raise_limit();

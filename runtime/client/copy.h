@@ -13,6 +13,8 @@ struct copy_options {
 	unsigned placing; /* enum placing */
 	struct progress *progress;
 	void (*warn)(const char *path, const char *why);
+	uint64_t *ignored; /* unless NULL, what .gitignore names on the host is left out, and
+			      counted */
 };
 
 /* At least one end is in a sandbox. Two sandbox ends need a session each. */

@@ -32,6 +32,7 @@ int describe_sandbox(struct session *session, json_t **ret_description, struct e
 		"sandbox_id", sandbox->name, "template_id", profile));
 	json_put_text(*ret_description, "project", json_text(record, "project"));
 	json_put_text(*ret_description, "image", json_text(record, "image"));
+	json_object_set(*ret_description, "labels", json_object_get(record, "labels"));
 	return 0;
 }
 

@@ -37,9 +37,26 @@ static enum source_kind kind_of(const char *path, struct stat *status)
 		       SOURCE_FOLDER;
 }
 
+/* OpenShell's --from builds these. */
+static bool is_recipe(const struct source *source, const char *path)
+{
+	auto_free char *leaf = path_leaf(path);
+	struct stat status;
+
+	if (source->kind == SOURCE_FOLDER)
+		return stat_within(path, "Dockerfile", &status) &&
+		       !stat_within(path, "usr", &status) && !stat_within(path, "etc", &status);
+	return strcmp(leaf, "Dockerfile") == 0 || strcmp(leaf, "Containerfile") == 0;
+}
+
 static int describe(struct source *source, const char *path, const struct stat *status,
 		    struct error *err)
 {
+	if (is_recipe(source, path))
+		return fail(err, 0,
+			    "'%s' is a recipe, and Cordon builds no images; build it with podman "
+			    "or docker, and give the archive that their 'save' writes",
+			    path);
 	if (source->kind == SOURCE_ARCHIVE && !S_ISREG(status->st_mode))
 		return fail(err, 0, "'%s' is not a file, a folder or a pipe", path);
 	source->path = source->kind == SOURCE_PIPE ? xstrdup(path) : realpath(path, NULL);

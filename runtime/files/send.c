@@ -163,6 +163,9 @@ static int send_entry(struct packing *packing, int parent, const char *name, int
 		packing->wire->progress->skipped++;
 		return depth > 0 ? 0 : leave_out(packing, 0, "the policy's 'exclude' names it");
 	}
+	if (depth > 0 && packing->sender->sieve &&
+	    sieve_catches(packing->sender->sieve, beneath, type == DT_DIR))
+		return 0;
 	switch (type) {
 	case DT_REG:
 		return send_file(packing, parent, name, depth);

@@ -1,6 +1,7 @@
 /* Reads a file or a tree and writes it to the wire. Below its root it follows no link. */
 #pragma once
 
+#include "runtime/files/sieve.h"
 #include "runtime/files/wire.h"
 
 struct sender {
@@ -9,6 +10,7 @@ struct sender {
 	const struct stat *avoided; /* a folder never to enter; may be NULL */
 	/* Called for each thing that is left out because it cannot be copied */
 	void (*warn)(const char *path, const char *why);
+	struct sieve *sieve; /* may be NULL */
 };
 
 /* A link is sent as a link, unless `path` ends in a slash. */

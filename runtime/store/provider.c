@@ -26,6 +26,13 @@ static const struct provider_type types[] = {
 
 const struct provider_type *provider_type_find(const char *name, struct error *err)
 {
+	static const char *const agents[][2] = { { "claude", "anthropic" },
+						 { "claude-code", "anthropic" },
+						 { "codex", "openai" } };
+
+	for (size_t i = 0; i < COUNT(agents); i++) /* OpenShell names a type after its agent */
+		if (strcasecmp(agents[i][0], name) == 0)
+			name = agents[i][1];
 	for (size_t i = 0; i < COUNT(types); i++)
 		if (strcasecmp(types[i].name, name) == 0)
 			return &types[i];

@@ -82,6 +82,19 @@ static int write_json(int folder, const char *name, const json_t *value, bool du
 	return (durably ? file_replace : file_create)(folder, name, 0600, buffer_span(&text));
 }
 
+static void put_labels(json_t *record, const struct strings *labels)
+{
+	for (size_t i = 0; labels && i < labels->count; i++) {
+		struct span name, value;
+
+		span_split(span_of(labels->items[i]), '=', &name, &value);
+
+		auto_free char *key = span_dup(name);
+		json_object_set_new(json_member_object(record, "labels"), key,
+				    json_from_span(value));
+	}
+}
+
 static int fill(int folder, const struct sandbox_spec *spec)
 {
 	static const char *const writable[] = { "workspace", "home", "layer", "layer/upper",
@@ -93,6 +106,7 @@ static int fill(int folder, const struct sandbox_spec *spec)
 	json_put_text(record, "agent", spec->agent);
 	json_put_text(record, "created", clock_stamp(0).text);
 	json_object_set_new(record, "variables", json_from_strings(&spec->variables));
+	put_labels(record, spec->labels);
 	json_put_text(record, "image", spec->image);
 	json_put_text(record, "project", spec->project);
 	json_put_text(record, "inspection", spec->inspection);

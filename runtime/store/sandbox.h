@@ -1,7 +1,7 @@
 /*
  * A sandbox's folder in the store.
  *
- *   sandbox.json   its name, profile, agent, time of creation, variables, image and project
+ *   sandbox.json   its name, profile, agent, time of creation, variables, labels, image and project
  *   policy.json    its flattened policy, with "revision", "time" and "change" from the second on
  *   policy.N.json  the revisions before it
  *   workspace/ home/
@@ -53,6 +53,7 @@ struct sandbox_spec {
 	/* Puts files into the folder before anyone else can see it. May be NULL. */
 	int (*furnish)(void *context, int folder, struct error *err);
 	void *context;
+	const struct strings *labels; /* KEY=VALUE; may be NULL */
 };
 
 int sandbox_check_name(const char *name, struct error *err);

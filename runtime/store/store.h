@@ -8,6 +8,7 @@
  *   authority/         the CA of throwaway sandboxes that may reach nothing
  *   images/            see image.h
  *   providers/         see provider.h
+ *   last               see recent.h
  *   usage.jsonl        see usage.h
  */
 #pragma once

@@ -1,0 +1,84 @@
+#include "runtime/files/sieve.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/files/tracked.h"
+#include "runtime/files/worktree.h"
+
+static int open_folder(const char *path)
+{
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* The nearest folder at or above `folder` that has a .git, or NULL. */
+static char *find_top(const char *folder)
+{
+	auto_free char *marker = path_clean(folder, ".git"), *above = path_parent(folder);
+
+	if (access(marker, F_OK) == 0)
+		return xstrdup(folder);
+	return strcmp(folder, "/") == 0 ? NULL : find_top(above);
+}
+
+static bool open_repository(struct sieve *sieve, const char *folder)
+{
+	auto_free char *top = find_top(folder);
+	auto_worktree struct worktree worktree = { 0 };
+
+	if (!top || (sieve->root = open_folder(top)) < 0)
+		return false;
+
+	auto_fd int own = worktree_read(top, &worktree) ? open_folder(worktree.own) : -1;
+	tracked_read(&sieve->tracked, own < 0 ? sieve->root : own,
+		     own < 0 ? ".git/index" : "index");
+
+	const char *within = folder + strlen(top);
+	within += *within == '/';
+	sieve->prefix = xformat("%s%s", within, *within ? "/" : "");
+	return !*within || !ignores_find(&sieve->ignores, sieve->root, within, true);
+}
+
+bool sieve_open(struct sieve *sieve, const char *path)
+{
+	auto_free char *real = realpath(path, NULL);
+	auto_fd int folder = real ? open_folder(real) : -1;
+
+	if (folder < 0)
+		return false;
+	if (!open_repository(sieve, real)) {
+		sieve_close(sieve);
+		*sieve = (struct sieve){ take_fd(&folder), xstrdup("") };
+	}
+	return true;
+}
+
+/* A rule such as "*" or "logs" is not about the repository's own files. */
+static bool is_of_git(const char *path)
+{
+	auto_free char *enclosed = xformat("/%s/", path);
+
+	return strstr(enclosed, "/.git/");
+}
+
+bool sieve_catches(struct sieve *sieve, const char *path, bool is_folder)
+{
+	auto_free char *whole = xformat("%s%s", sieve->prefix, path);
+	bool caught = !is_of_git(path) &&
+		      ignores_find(&sieve->ignores, sieve->root, whole, is_folder) &&
+		      !tracked_has(&sieve->tracked, whole);
+
+	sieve->caught += caught;
+	return caught;
+}
+
+void sieve_close(struct sieve *sieve)
+{
+	close_fd(&sieve->root);
+	free(sieve->prefix);
+	ignores_free(&sieve->ignores);
+	strings_free(&sieve->tracked);
+}

@@ -1,0 +1,28 @@
+/* Which files of a host folder git would ignore: those that its rules name and its index lacks. */
+#pragma once
+
+#include <stdint.h>
+
+#include "runtime/files/ignore.h"
+
+struct sieve {
+	int root;     /* the repository's top, or else the folder */
+	char *prefix; /* the folder's path from there, with a final slash unless it is empty */
+	struct ignores ignores;
+	struct strings tracked;
+	uint64_t caught;
+};
+
+#define SIEVE_CLOSED       \
+	{                  \
+		.root = -1 \
+	}
+
+/* False unless `path` is a folder. One that is ignored itself is judged by its own rules alone. */
+bool sieve_open(struct sieve *sieve, const char *path);
+
+/* `path` is from that folder. */
+bool sieve_catches(struct sieve *sieve, const char *path, bool is_folder);
+
+void sieve_close(struct sieve *sieve);
+#define auto_sieve cleanup_with(sieve_close)
