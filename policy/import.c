@@ -141,11 +141,12 @@ static bool share_a_program(const struct egress_section *a, const struct egress_
 	return false;
 }
 
-/* An endpoint with no protocol must not lift the rules of one that has them. False if it would. */
+/* For a section that allows every request. False if it has no protocol and would lift rules. */
 static bool may_stay(struct importer *importer, const struct policy *policy,
 		     const struct egress_section *open)
 {
 	bool is_raw = open->protocol.value == PROTOCOL_TCP;
+	bool is_audited = open->enforcement.value != ENFORCEMENT_ENFORCE;
 	unsigned line = (unsigned)strtoul(strrchr(open->origin, ':') + 1, NULL, 10);
 	const struct egress_section *met = NULL;
 
@@ -158,7 +159,7 @@ static bool may_stay(struct importer *importer, const struct policy *policy,
 		    !edit_sections_overlap(open, other))
 			continue;
 		met = other;
-		if (!is_raw && share_a_program(open, other)) {
+		if (!is_raw && !is_audited && share_a_program(open, other)) {
 			importer_note(importer, line,
 				      "[%s] is left out: it would lift the rules of [%s] for the "
 				      "same program; give it 'protocol: rest' and an 'access'",
@@ -172,8 +173,8 @@ static bool may_stay(struct importer *importer, const struct policy *policy,
 			      open->heading, met->heading);
 	else if (met)
 		importer_note(importer, line,
-			      "wider: what the programs of [%s] start is held only to the denials "
-			      "of [%s]",
+			      "wider: the programs of [%s], and any that they start, are held only "
+			      "to the denials of [%s]",
 			      open->heading, met->heading);
 	return true;
 }
@@ -187,6 +188,7 @@ static void settle_overlaps(struct importer *importer)
 		const struct egress_section *section = &policy->egress.items[i];
 
 		if ((section->protocol.value == PROTOCOL_TCP ||
+		     section->enforcement.value != ENFORCEMENT_ENFORCE ||
 		     json_object_get(importer->unchecked, section->heading)) &&
 		    !may_stay(importer, policy, section))
 			json_object_del(json_object_get(importer->document, "sections"),

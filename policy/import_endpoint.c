@@ -32,31 +32,47 @@ static const struct field fields[] = {
 	{ 0 },
 };
 
-/* `choices` are separated by spaces. A missing value is among them. */
-static bool expect_choice(struct importer *importer, struct node node, const char *choices)
+/* The keys that take one of a few words, which are separated by spaces. */
+static const char *const choices[][2] = {
+	{ "protocol", "rest websocket graphql mcp json-rpc tcp sql" },
+	{ "tls", "skip terminate passthrough" },
+	{ "enforcement", "enforce audit" },
+	{ "access", "read-only read-write full" },
+};
+
+static bool read_choice(struct importer *importer, struct node *item, const char *words)
 {
-	for (struct span rest = span_of(choices), choice; span_next(&rest, " ", &choice);)
-		if (!*node.text || span_is(choice, node.text))
+	for (struct span rest = span_of(words), word; span_next(&rest, " ", &word);) {
+		char *text = arena_copy(&importer->arena, word.data, word.length);
+
+		if (span_is_folded(span_of(item->text), text)) {
+			item->text = text;
 			return true;
-	importer_refuse(importer, node.line, "'%.100s' is not a value of '%s'; it takes: %s",
-			node.text, node.key, choices);
+		}
+	}
+	importer_refuse(importer, item->line, "'%.100s' is not a value of '%s'; it takes: %s",
+			item->text, item->key, words);
 	return false;
 }
 
-static bool is_sound(struct importer *importer, const struct node *endpoint)
+/* Checks the endpoint, and copies it with those words in lower case. */
+static bool read_fields(struct importer *importer, const struct node *written,
+			struct node *endpoint)
 {
-	static const char *const choices[][2] = {
-		{ "protocol", "rest websocket graphql mcp json-rpc tcp sql" },
-		{ "tls", "skip terminate passthrough" },
-		{ "enforcement", "enforce audit" },
-		{ "access", "read-only read-write full" },
-	};
-	bool sound = importer_expect_fields(importer, endpoint, fields);
+	bool is_sound = true;
 
-	for (size_t i = 0; i < COUNT(choices); i++)
-		sound &= expect_choice(importer, tree_member(endpoint, choices[i][0]),
-				       choices[i][1]);
-	return sound;
+	*endpoint = (struct node){ NODE_MAP, written->line };
+	if (!importer_expect_fields(importer, written, fields))
+		return false;
+	for (const struct node *item = NULL; tree_next(written, &item);) {
+		struct node *copy = list_append(&importer->arena, endpoint);
+
+		*copy = *item;
+		for (size_t i = 0; i < COUNT(choices); i++)
+			if (*item->text && strcmp(item->key, choices[i][0]) == 0)
+				is_sound &= read_choice(importer, copy, choices[i][1]);
+	}
+	return is_sound;
 }
 
 static void note_if_local(struct importer *importer, const struct node *node)
@@ -250,17 +266,9 @@ static bool check_unread(struct importer *importer, const struct node *endpoint)
 	return true;
 }
 
-void import_endpoint(struct importer *importer, const struct node *policy,
-		     const struct node *endpoint)
+static void add_section(struct importer *importer, const struct node *policy,
+			const struct node *endpoint, bool is_read)
 {
-	struct span protocol = span_of(tree_member(endpoint, "protocol").text);
-	bool is_read =
-		protocol.length > 0 && !span_is(protocol, "tcp") && !span_is(protocol, "sql");
-
-	if (importer->values > IMPORT_VALUES_MAX || !is_sound(importer, endpoint) ||
-	    (!is_read && !check_unread(importer, endpoint)))
-		return;
-
 	auto_free char *heading = heading_for(importer, policy),
 		       *origin = xformat("%s:%u", importer->name, endpoint->line);
 	json_t *section = document_section(importer->document, heading, origin);
@@ -275,4 +283,19 @@ void import_endpoint(struct importer *importer, const struct node *policy,
 	else
 		add_unchecked(importer, section, endpoint, heading, is_web);
 	add_programs(importer, section, tree_member(policy, "binaries"));
+}
+
+void import_endpoint(struct importer *importer, const struct node *policy,
+		     const struct node *written)
+{
+	struct node endpoint;
+
+	if (importer->values > IMPORT_VALUES_MAX || !read_fields(importer, written, &endpoint))
+		return;
+
+	struct span protocol = span_of(tree_member(&endpoint, "protocol").text);
+	bool is_read =
+		protocol.length > 0 && !span_is(protocol, "tcp") && !span_is(protocol, "sql");
+	if (is_read || check_unread(importer, &endpoint))
+		add_section(importer, policy, &endpoint, is_read);
 }

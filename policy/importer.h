@@ -12,8 +12,7 @@ struct importer {
 	json_t *notes; /* from each text to the lines that it is about */
 	struct strings *problems;
 	size_t endpoints, values;
-	json_t *unchecked; /* the headings of those with no protocol, where they are inspected here
-			    */
+	json_t *unchecked; /* the headings of inspected sections that had no protocol */
 	struct arena arena;
 };
 
@@ -46,7 +45,7 @@ void importer_need(struct importer *importer, json_t *section, const char *key, 
 
 /* import_endpoint.c: adds the section for one endpoint of `policy`. */
 void import_endpoint(struct importer *importer, const struct node *policy,
-		     const struct node *endpoint);
+		     const struct node *written);
 
 /* import_rules.c: adds an inspected endpoint's access, rules and deny_rules. */
 void import_rules(struct importer *importer, json_t *section, const struct node *endpoint);

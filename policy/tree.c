@@ -34,6 +34,19 @@ static unsigned line_of_fault(const struct builder *builder)
 	return line;
 }
 
+static const char *likely_fix(const struct builder *builder)
+{
+	struct span text = builder->text;
+
+	if (builder->parser.error == YAML_READER_ERROR)
+		return "save the file as UTF-8, without control characters";
+	if (span_find(text, span_of("\xc2\xa0")) < text.length)
+		return "type plain spaces in place of the no-break ones (U+00A0)";
+	if (span_find(text, span_of("```")) < text.length)
+		return "remove the lines of ``` around it";
+	return "indent with spaces, and quote a value that starts with '*'";
+}
+
 static int advance(struct builder *builder, struct error *err)
 {
 	yaml_event_delete(&builder->event);
@@ -44,9 +57,7 @@ static int advance(struct builder *builder, struct error *err)
 	builder->line = line_of_fault(builder);
 	return fail(err, 0, "this is not YAML (%s); %s",
 		    builder->parser.problem ? builder->parser.problem : "out of memory",
-		    builder->parser.error == YAML_READER_ERROR ?
-			    "save the file as UTF-8, without control characters" :
-			    "indent with spaces, and quote a value that starts with '*'");
+		    likely_fix(builder));
 }
 
 static int weigh(struct builder *builder, size_t weight, struct error *err)

@@ -8,8 +8,7 @@ struct update {
 	const struct strings *added;            /* HOST:PORT[:ACCESS[:PROTOCOL[:ENFORCEMENT]]] */
 	const struct strings *removed;          /* HOST:PORT */
 	const struct strings *allowed, *denied; /* HOST:PORT:METHOD:PATH */
-	const struct strings
-		*binaries; /* of what is added; they also pick the section for an allow */
+	const struct strings *binaries;         /* of what is added or allowed */
 };
 
 int update_apply(json_t *document, const struct update *update, struct error *err);

@@ -194,7 +194,7 @@ static int make_aliases(struct rootfs *rootfs, struct error *err)
 		auto_free char *name = path_leaf(path);
 
 		if ((parent < 0 || symlinkat(folder_aliases[i].target, parent, name) < 0) &&
-		    errno != EEXIST && errno != ENOSPC && errno != EDQUOT && errno != EACCES)
+		    errno != EEXIST && errno != ENOSPC && errno != EDQUOT)
 			return fail(err, errno, "cannot make the sandbox's %s", path);
 	}
 	return 0;

@@ -98,7 +98,7 @@ def test_omitted_name_is_the_sandbox_last_used(cordon):
 
 
 def test_no_keep_deletes_the_sandbox(cordon):
-    assert cordon("create", "--name", "brief", "--no-keep", "--env", "A=b", "--", "sh", "-c", "echo $A; exit 3", code=3).stdout == "b\n"
+    assert cordon("create", "--name", "brief", "--no-keep", "--forward", free_port(), "--env", "A=b", "--", "sh", "-c", "echo $A; exit 3", code=3).stdout == "b\n"
     assert cordon("create", "--no-keep", input="echo shell").stdout == "shell\n"
     assert len(names(cordon)) == 4
     assert "--on-timeout delete" in cordon("create", "--no-keep", "--detach", "--", "true", code=2).stderr

@@ -90,6 +90,12 @@ def test_yaml_is_enforced_on_real_requests(cordon):
     assert box("curl", "-s", "http://192.0.2.20:8080/").stdout == "ok"
 
 
+def test_audited_endpoint_beside_an_enforced_one_is_called_wider(cordon):
+    for host, is_wider in (("a.test", True), ("b.test", False)):
+        text = inspected("access: read-only") + f"      - {{host: {host}, port: 443, protocol: rest, enforcement: audit, access: read-only}}"
+        assert any(note.startswith("-:7: wider") for note in imported(cordon, text)["notes"]) == is_wider
+
+
 def test_grant_of_loopback_is_called_wider(cordon):
     assert "wider: '127.0.0.1'" in imported(cordon, with_endpoint("host: 127.0.0.1, port: 22"))["notes"][0]
     assert imported(cordon, with_endpoint("host: 192.0.2.20, port: 22"))["notes"] == []
@@ -98,7 +104,7 @@ def test_grant_of_loopback_is_called_wider(cordon):
 @pytest.mark.parametrize("protocol, fields, lines", [
     ("graphql", "path: /gql, rules: [{allow: {operation_type: mutation, fields: [add*, star], operation_name: T*}}], deny_rules: [{fields: [drop]}]",
      ["allow = GET,POST /gql", "allow_call = mutation add* star name=T*", "deny_call = * drop"]),
-    ("graphql", "access: read-only", ["allow_call = query"]),
+    ("GraphQL", "access: Read-Only", ["allow_call = query"]),
     ("mcp", "rules: [{allow: {method: tools/call, tool: {any: [a, b*]}}}], deny_rules: [{params: {name: bad}}]",
      ["allow_call = tools/call a b*", "deny_call = tools/call bad"]),
     ("json-rpc", "rules: [{allow: {method: sum}}]", ["protocol = json-rpc", "allow_call = sum"]),
@@ -133,6 +139,7 @@ def test_websocket_that_may_not_send_is_not_upgraded(cordon):
     (with_endpoint("host: a.test, port: 443", "curl"), 4, "/usr/bin/curl"),
     (with_endpoint("host: *.a.test, port: 443"), 6, "quote a value"),
     ("version: 1\nnetwork_middlewares: {redact: {}}", 2, "would pass"),
+    ("version:\u00a01\nprocess: {}", 2, "U+00A0"),
     ("version: 2", 1, "version 1"),
     ("version: 1\n---\nversion: 1", 3, "second document"),
     ("version: 1\nprocess: !x {}", 2, "tag"),
