@@ -52,7 +52,7 @@ $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UN
 	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall clean demo test test-vm unit sanitized bench lint format
+.PHONY: all install uninstall clean demo test test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -139,8 +139,10 @@ test:
 	@$(MAKE) -s sanitized
 	@$(MAKE) -s unit
 	@$(MAKE) -s $(SANITIZED) unit
-	$(PYTHON) tests/isolated.py $(BUILD) -m pytest tests/e2e $(PYTEST_FLAGS)
-	$(PYTHON) tests/isolated.py $(BUILD)/sanitized -m pytest tests/e2e $(PYTEST_FLAGS)
+	@$(MAKE) -s $(JOBS) --output-sync e2e-plain e2e-sanitized
+
+e2e-plain e2e-sanitized:
+	$(PYTHON) tests/isolated.py $(BUILD)$(if $(filter %sanitized,$@),/sanitized) -m pytest tests/e2e $(PYTEST_FLAGS)
 
 test-vm:
 	@sh tools/install-packages build test vm

@@ -22,6 +22,7 @@ static int add_policy(struct offer *offer, struct session *session, struct polic
 		return misuse(err, "--policy -: standard input carries the protocol; name a file");
 	if (session_load_policy(session, choice, &policy, &problems, err) < 0)
 		return problems.count > 0 ? output_problems(&problems, err) : FAILED;
+	command_print_notes(&policy->notes);
 	return offer_add_policy(offer, name, policy, err);
 }
 
