@@ -203,6 +203,13 @@ def test_uploads_scripts_folders_and_pages_are_the_near_ones(cordon, near):
     assert "cannot write 'no/page'" in near("logs", "box", "--html", "no/page", code=1).stderr
 
 
+def test_image_comes_as_a_stream(cordon, near):
+    near.file("root/etc/motd", "near")
+    assert "far machine" in near("image", "add", "./root", code=2).stderr
+    assert near.shell("tar -cC root . | cordon image add /dev/stdin --name base").returncode == 0
+    cordon("image", "delete", "base")
+
+
 def test_secrets_come_from_the_near_environment_and_stay_off_command_lines(cordon, near):
     def stored():
         return json.loads((cordon.state / "providers/gh.json").read_text())["value"]
