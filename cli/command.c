@@ -154,7 +154,7 @@ bool command_print_overview(const char *group)
 	if (group)
 		printf("Usage: cordon %s COMMAND [OPTIONS]\n\n", group);
 	else
-		puts("Usage: cordon [sandbox] COMMAND [OPTIONS]\n\n"
+		puts("Usage: cordon [-g ssh://HOST] [sandbox] COMMAND [OPTIONS]\n\n"
 		     "Runs code in sandboxes that see and reach only what their policy grants.");
 	printf("%s\nExamples:\n"
 	       "  cordon run -- python3 -c 'print(6 * 7)'\n"

@@ -108,7 +108,9 @@ static void spell(const struct command *command, const struct arguments *argumen
 static bool relays_a_program(const struct command *command, const struct arguments *arguments)
 {
 	return (command->options & TAKES(TTY)) && !option_value(arguments, OPTION_DETACH) &&
-	       (command->exits_as_it || arguments->command.count > 0);
+	       (command->exits_as_it || arguments->command.count > 0 ||
+		option_value(arguments, OPTION_NO_KEEP) ||
+		(command_is_openshell() && terminal_is_interactive()));
 }
 
 /* Input is read ahead, so only a command that may want it gets it: "while read" loops work. */
@@ -152,9 +154,18 @@ int gateway_run(const char *url, const struct command *command, struct arguments
 	int result = pass_secrets(arguments, &request.variables, err);
 	if (result < 0 || (result = gateway_files_plan(command, arguments, &request, err)) < 0)
 		return result;
+
+	/* Only this side has the repository, and what git ignores need not travel. */
+	call.heeds_gitignore = (command->options & TAKES(NO_GIT_IGNORE)) &&
+			       !option_value(arguments, OPTION_NO_GIT_IGNORE);
+	if (call.heeds_gitignore)
+		strings_add(&arguments->values[OPTION_NO_GIT_IGNORE], "");
 	spell(command, arguments, &request.argv);
 	result = gateway_call(&call, &request, err);
 	transfer_wipe();
+	transfer.ignored = call.ignored;
+	if (result >= 0)
+		transfer_end(&transfer, false);
 	arguments->interrupted = call.interrupted;
 	return result;
 }

@@ -47,7 +47,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 
 const struct command job_list_command = {
 	.name = "job list",
-	.usage = "NAME [--json]",
+	.usage = "[NAME] [--json]",
 	.summary = "List what 'exec --detach' has started",
 	.examples = "cordon job list coder-sandbox",
 	.options = TAKES(NAME),

@@ -143,7 +143,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 
 const struct command logs_command = {
 	.name = "logs",
-	.usage = "NAME [OPTIONS]",
+	.usage = "[NAME] [OPTIONS]",
 	.summary = "Show a sandbox's journal: commands, copies and network decisions",
 	.details = "With --json, prints one object a line. With --html, writes a timeline.",
 	.examples = "cordon logs api\ncordon logs api --denied --since 10m\ncordon logs api -n 20 "

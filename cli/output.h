@@ -20,7 +20,7 @@ struct printer {
 	struct buffer line; /* that is not whole yet */
 };
 
-int printer_take(void *printer, struct span piece);
+int printer_take(void *argument, struct span piece);
 void printer_finish(struct printer *printer);
 
 /* Prints a policy's faults, and returns -1 with their count in *err. */

@@ -66,7 +66,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 
 const struct command snapshot_list_command = {
 	.name = "snapshot list",
-	.usage = "NAME [--json]",
+	.usage = "[NAME] [--json]",
 	.summary = "List a sandbox's snapshots",
 	.examples = "cordon snapshot list work",
 	.options = TAKES(NAME),

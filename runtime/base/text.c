@@ -127,7 +127,7 @@ bool text_from_base64(struct buffer *out, struct span text)
 	unsigned held = 0, bits = 0;
 
 	for (; text.length > 0 && *text.data != '='; text = span_after(text, 1)) {
-		const char *digit = memchr(base64_digits, *text.data, 64);
+		const char *digit = *text.data ? strchr(base64_digits, *text.data) : NULL;
 
 		if (*text.data == '\n' || *text.data == '\r')
 			continue;

@@ -128,7 +128,10 @@ static int pass_between(int from, int to, struct progress *progress, struct erro
 		if (progress->changed)
 			progress->changed(progress);
 	}
-	return moved < 0 ? fail(err, errno, "the copy between the sandboxes broke off") : 0;
+	/* A receiver that has the whole tree may leave first. Its exit code tells. */
+	return moved < 0 && errno != EPIPE ?
+		       fail(err, errno, "the copy between the sandboxes broke off") :
+		       0;
 }
 
 static char *describe(struct copy_end end)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/client/signals.h"
 #include "runtime/client/terminal.h"
 
 enum { STREAMS = 3 };
@@ -48,26 +49,6 @@ static void set_up_pumps(struct relay *relay, const struct relay_options *option
 		else if (i != STDIN_FILENO && !options->raw && isatty(i))
 			pump->filter = xcalloc(1, sizeof(*pump->filter));
 	}
-}
-
-/* A signal that the caller ignores, as under nohup, stays ignored. */
-static void catch_signals(struct relay *relay)
-{
-	static const int passed[] = { SIGINT,  SIGTERM, SIGHUP,   SIGQUIT,
-				      SIGUSR1, SIGUSR2, SIGWINCH, SIGCONT };
-	struct sigaction current;
-	sigset_t caught;
-
-	sigemptyset(&caught);
-	for (size_t i = 0; i < COUNT(passed); i++)
-		if (sigaction(passed[i], NULL, &current) == 0 && current.sa_handler != SIG_IGN)
-			sigaddset(&caught, passed[i]);
-	relay->signals = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (relay->signals < 0)
-		sigemptyset(&caught);
-	/* In the background, reading the terminal then fails instead of stopping this process. */
-	sigaddset(&caught, SIGTTIN);
-	sigprocmask(SIG_BLOCK, &caught, &relay->saved_mask);
 }
 
 static void pass_signal(struct relay *relay)
@@ -165,7 +146,7 @@ int relay_run(struct session *session, const struct exec_request *request,
 		streams_close(&relay.streams);
 		return -1;
 	}
-	catch_signals(&relay);
+	relay.signals = signals_catch(&relay.saved_mask);
 	set_up_pumps(&relay, options);
 	if (relay.has_terminal)
 		terminal_make_raw(&relay.terminal);

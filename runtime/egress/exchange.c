@@ -287,7 +287,9 @@ void exchange_judge(struct exchange *exchange)
 	exchange->response.tap = request->tap;
 	if (connection->egress->inspection == INSPECT_HONEYPOT) {
 		await_body(exchange, EXCHANGE_SWALLOWING);
-	} else if (request_read_head(request, &exchange->judged, &err) < 0) {
+		return;
+	}
+	if (request_read_head(request, &exchange->judged, &err) < 0) {
 		exchange_refuse_malformed(exchange, &err);
 	} else if (request_check_authority(request, &connection->to, connection->secure, &err) <
 		   0) {

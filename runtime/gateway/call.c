@@ -59,7 +59,7 @@ static void describe_streams(const struct gateway_call *call, struct gateway_req
 }
 
 /* Returns as parcel_send does. */
-static int send_parcels(const struct gateway_call *call, const struct parcels *parcels, int to,
+static int send_parcels(struct gateway_call *call, const struct parcels *parcels, int to,
 			struct error *err)
 {
 	struct sender sender = { { to, .progress = call->progress }, .warn = call->warn };
@@ -73,9 +73,14 @@ static int send_parcels(const struct gateway_call *call, const struct parcels *p
 		sender.avoided = &state;
 	for (size_t i = 0; i < parcels->count && result >= 0; i++) {
 		const struct parcel *parcel = &parcels->items[i];
+		auto_sieve struct sieve sieve = SIEVE_CLOSED;
 
-		if (!parcel_comes_back(parcel))
-			result |= parcel_send(parcel->kind, parcel->near, &sender, err);
+		if (parcel_comes_back(parcel))
+			continue;
+		sender.sieve =
+			call->heeds_gitignore && sieve_open(&sieve, parcel->near) ? &sieve : NULL;
+		result |= parcel_send(parcel->kind, parcel->near, &sender, err);
+		call->ignored += sieve.caught;
 	}
 	wire_free(&sender.wire);
 	if (call->sent)
@@ -83,7 +88,7 @@ static int send_parcels(const struct gateway_call *call, const struct parcels *p
 	return result;
 }
 
-static int send_request(const struct gateway_call *call, const struct gateway_request *request,
+static int send_request(struct gateway_call *call, const struct gateway_request *request,
 			struct line *line, struct error *err)
 {
 	auto_message struct message message = { 0 };

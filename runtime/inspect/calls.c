@@ -162,7 +162,7 @@ static int read_path(const struct sighting *sighting, struct place_arguments at,
  */
 static bool follow_own_link(const struct sighting *sighting, struct span path, struct buffer *real)
 {
-	struct span self, link, number;
+	struct span self, link, number = { 0 };
 	uint64_t fd = 0;
 
 	if (!span_starts(path, "/proc/"))

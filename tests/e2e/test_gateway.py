@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import Cordon, Terminal, eventually, free_port, is_listening, live_processes, running, tree_of
+from mcp_client import Client
 
 HOSTILE_WORDS = ["", "a b", "'", '"', "$(touch pwned)", "`id`", "\\", "!x", "new\nline", "*", "-oX", "--", "é", "%h"]
 
@@ -163,7 +164,7 @@ COPIES = ["copy tree box:", "copy tree/. box:flat", "copy ../work/tree/a $PWD/tr
           "upload -n box ../work up", "copy box:tree back", "copy box:tree back", "copy box:tree/a box:x back",
           "copy box:flat/. box:x back/sub", "copy box:tree/. new", "download box tree/sub", "download box tree/a deep/er/b",
           "copy box:tree/link .", "copy box:tree/a box:tree/link missing", "copy box:none .", "copy none box:", "copy tree b",
-          "upload box .", "copy ../locked box:"]
+          "upload box .", "copy box:tree/a box:b", "copy ../locked box:"]
 
 
 def test_copies_end_as_they_would_on_one_machine(cordon, near):
@@ -179,7 +180,7 @@ def test_copies_end_as_they_would_on_one_machine(cordon, near):
         return found
 
     here = outcome(cordon)
-    assert outcome(near) == here and "".join(here[0]) == "0000000000000111201"
+    assert outcome(near) == here and "".join(here[0]) == "00000000000001112001"
 
 
 def test_conversation_flows_both_ways_line_by_line(near, box):
@@ -189,6 +190,24 @@ def test_conversation_flows_both_ways_line_by_line(near, box):
         assert client.stdout.readline() == line
     client.stdin.close()
     assert client.wait() == 0
+
+
+def test_upload_heeds_the_near_repository(near, box):
+    near.file("repo/.gitignore", ".env")
+    near.file("repo/app/.env", "secret")
+    near.file("repo/app/main", "")
+    near.shell("git init -q repo")
+    assert "left out 1" in near("upload", "box", "repo/app").stderr and set(tree_of(box.workspace)) == {"app", "app/main"}
+    near("upload", "box", "repo/app", "--no-git-ignore")
+    assert (box.workspace / "app/.env").exists()
+
+
+def test_yaml_shells_and_screenshots_are_the_near_ones(near):
+    assert "[" in near("policy", "import", near.file("p.yaml", "version: 1\n")).stdout
+    assert near("create", "--no-keep", input="echo inside").stdout.endswith("inside\n")
+    near("create", "desk", "--profile", "desktop")
+    near("desktop", "desk", "screenshot", "shot.png")
+    assert (near.home / "shot.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_uploads_scripts_folders_and_pages_are_the_near_ones(cordon, near):
@@ -278,3 +297,11 @@ def test_far_side_writes_only_what_was_asked_for(near, server, command, answer, 
     near("-g", f"{server.url}{server.folder}/mock", *command.split(), code=code)
     assert set(tree_of(near.home, skipping=[".local", "out"])) == set()
     assert {"out/" + name for name in tree_of(near.home / "out")} == written
+
+
+def test_mcp_serves_the_far_machines_sandboxes_and_deletes_them_after(cordon, near):
+    client = Client(near)
+    client("create", name="far")
+    assert client("exec", sandbox="far", command="echo there")["stdout"] == "there\n"
+    assert cordon.json("get", "far")["status"] == "running"
+    assert client.close() == 0 and list(cordon.state.glob("sandboxes/*")) == []
