@@ -77,11 +77,11 @@ static void follow_exec(struct story *story, uint32_t number)
 	struct actor *actor = &story->actors[step->process];
 	struct step *failed = &story->steps[actor->failed_exec];
 
+	/* Through a link, it is found under another name. */
 	if (actor->failed_exec &&
-	    strcmp(leaf_of(failed->deed->text), leaf_of(step->deed->text)) == 0)
+	    (strcmp(leaf_of(failed->deed->text), leaf_of(step->deed->text)) == 0 ||
+	     (!step->deed->error && failed->deed->error == ENOENT)))
 		failed->section = SECTION_FOLDED;
-	else if (actor->failed_exec && !step->deed->error && failed->deed->error == ENOENT)
-		failed->section = SECTION_FOLDED; /* it was found through a link */
 	actor->failed_exec = step->deed->error ? number : 0;
 	actor->program = step->deed->error ? actor->program : number;
 }

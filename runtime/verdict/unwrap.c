@@ -237,11 +237,11 @@ static void undo_compression(const struct layer *layer)
 	     rest.data++, rest.length--) {
 		size_t used = 0;
 
-		if (!memchr("\x1f\x78PB\xfd\x28", *rest.data, 6))
+		if (!span_has(span_of("\x1f\x78PB\xfd\x28"), *rest.data))
 			continue;
 		if (span_starts(rest, "\x1f\x8b\x08"))
 			used = undo_deflate(layer, rest, MAX_WBITS + 16, "gzip");
-		else if (*rest.data == 0x78 && memchr("\x01\x5e\x9c\xda", rest.data[1], 4))
+		else if (*rest.data == 0x78 && span_has(span_of("\x01\x5e\x9c\xda"), rest.data[1]))
 			used = undo_deflate(layer, rest, MAX_WBITS, "zlib");
 		else if (span_starts(rest, "PK\3\4"))
 			undo_deflate(
