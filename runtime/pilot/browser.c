@@ -20,22 +20,27 @@ enum { ELEMENT_PATIENCE_MS = 3000, LOOK_MS = 50, LABEL_MAX = 300 };
 static int await_element(const struct order *order, const char *script, uint64_t patience_ms,
 			 json_t **ret_found, struct error *err)
 {
-	uint64_t time_left = (uint64_t)order_time_left(order);
-	struct order patience = order_within(order, smaller(patience_ms, time_left * 9 / 10));
+	struct order patience = order_within(order, patience_ms);
+	json_auto_t *why = NULL;
 
-	for (;; poll(NULL, 0, LOOK_MS)) {
+	do {
 		json_auto_t *found = NULL;
 
-		if (page_run(order, script, &found, err) < 0)
+		if (page_run(order, script, &found, err) < 0) {
+			if (why && err->code == ETIMEDOUT)
+				break;
 			return -1;
+		}
 		if (!json_is_string(found)) {
 			*ret_found = take_pointer(&found);
 			return 0;
 		}
-		if (order_time_left(&patience) == 0)
-			return fail(err, 0, "'%s' %s; check the selector against the page's html",
-				    order->words[0], json_string_value(found));
-	}
+		json_decref(why);
+		why = take_pointer(&found);
+		poll(NULL, 0, LOOK_MS);
+	} while (order_time_left(&patience) > 0);
+	return fail(err, 0, "'%s' %s; check the selector against the page's html", order->words[0],
+		    json_string_value(why));
 }
 
 static int navigate(const struct order *order, struct error *err)
