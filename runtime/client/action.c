@@ -5,6 +5,7 @@
 #include "runtime/client/action.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base/json.h"
 #include "runtime/base/path.h"
@@ -91,12 +92,33 @@ static void compose(const char *device, const struct action_request *request,
 	}
 }
 
+static void ignore_warning(const char *path, const char *why)
+{
+}
+
+static int install(struct session *session, const char *device, struct error *err)
+{
+	struct copy_options options = { .progress = &(struct progress){ 0 },
+					.warn = ignore_warning };
+	auto_free char *folder = NULL;
+
+	if (helper_folder(&folder, err) < 0)
+		return -1;
+	if (strcmp(device, "desktop") == 0 && access(X_DEFAULTS_OUTSIDE, R_OK) == 0 &&
+	    copy_tree((struct copy_end){ NULL, X_DEFAULTS_OUTSIDE "/." },
+		      (struct copy_end){ session, X_DEFAULTS_INSIDE }, &options, err) < 0)
+		return -1;
+
+	auto_free char *program = path_clean(folder, PILOT_NAME);
+	return copy_tree((struct copy_end){ NULL, program },
+			 (struct copy_end){ session, PILOT_INSIDE }, &options, err);
+}
+
 /* Of two callers that start one at once, the slower one's pilot ends by itself. */
 static int start_pilot(struct session *session, const char *device, bool anew, struct error *err)
 {
 	auto_exec_request struct exec_request request = { .job.separate_stderr = true };
 	json_auto_t *jobs = jobs_list(session);
-	auto_free char *folder = NULL;
 	const json_t *job;
 	size_t index;
 	uint32_t id;
@@ -110,13 +132,7 @@ static int start_pilot(struct session *session, const char *device, bool anew, s
 		if (!anew && strcmp(json_text(job, "status"), "running") == 0 &&
 		    json_equal(json_object_get(job, "argv"), argv))
 			return 0;
-	if (helper_folder(&folder, err) < 0)
-		return -1;
-
-	auto_free char *program = path_clean(folder, PILOT_NAME);
-	if (copy_tree((struct copy_end){ NULL, program },
-		      (struct copy_end){ session, PILOT_INSIDE },
-		      &(struct copy_options){ .progress = &(struct progress){ 0 } }, err) < 0)
+	if (install(session, device, err) < 0)
 		return -1;
 	return exec_detach(session, &request, &id, err);
 }

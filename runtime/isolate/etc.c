@@ -30,7 +30,6 @@ static const char *const shown[] = {
 
 static const char *const shown_deeper[] = {
 	"/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/maven/m2.conf", "/etc/maven/logging",
-	"/etc/X11/app-defaults",
 };
 
 static const struct {
@@ -125,9 +124,9 @@ int etc_write_network(const char *hostname)
 
 static int write_own_files(const char *hostname)
 {
-	static const char *const folders[] = { "etc",          "etc/ssl",       "etc/pki",
-					       "etc/pki/tls",  "etc/maven",     "etc/X11",
-					       "etc/chromium", "etc/chromium.d" };
+	static const char *const folders[] = { "etc",           "etc/ssl",   "etc/pki",
+					       "etc/pki/tls",   "etc/maven", "etc/chromium",
+					       "etc/chromium.d" };
 	auto_free char *users =
 		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
 			":x:1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"

@@ -42,7 +42,7 @@ static int start_server(struct error *err)
 	subprocess_finish(&server);
 	close_fd(&server_news);
 	if (path_make_folders(SCREEN_FOLDER, 0700) < 0 || setenv("DISPLAY", DISPLAY, 1) < 0 ||
-	    pipe2(ends, O_CLOEXEC) < 0)
+	    setenv("XAPPLRESDIR", X_DEFAULTS_INSIDE, 0) < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return fail(err, errno, "cannot prepare " SCREEN_FOLDER " for Xvfb");
 
 	auto_fd int theirs = ends[1];

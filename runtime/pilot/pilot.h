@@ -16,6 +16,10 @@
 
 #define PILOT_NAME "cordon-pilot"
 
+/* Classic X programs have their layout here. A copy spares every other sandbox one more mount. */
+#define X_DEFAULTS_OUTSIDE "/etc/X11/app-defaults"
+#define X_DEFAULTS_INSIDE "/tmp/.cordon-app-defaults"
+
 enum {
 	PILOT_ORDER_MAX = 1 << 20,
 	PILOT_TEXT_MAX = 256 << 10, /* a longer text is cut, and says so */

@@ -22,6 +22,7 @@ def test_a_window_shows_in_a_screenshot_of_its_own_sandbox_alone(cordon):
 
     box.detach("exec xeyes")
     eventually(lambda: "xeyes" in desktop("start").stdout)
+    assert "Calculator" in desktop("launch", "xcalc").stdout, "that title is in its app-defaults"
     assert "cannot start 'absent'" in desktop("launch", "absent", code=1).stderr
     assert "ended with 3" in desktop("launch", "exit 3", code=1).stderr
     desktop("click", 1279, 799)
@@ -34,6 +35,9 @@ def test_a_window_shows_in_a_screenshot_of_its_own_sandbox_alone(cordon):
     (cordon.home / "shot.png").symlink_to(kept)
     desktop("screenshot", "shot.png")
     assert kept.read_text() == "mine" and Picture((cordon.home / "shot.png").read_bytes())
+
+    callers = [cordon.spawn("desktop", "test-sandbox", "start") for _ in range(3)]
+    assert all(caller.communicate()[0].startswith(b"display") for caller in callers)
 
     cordon("stop", "box")
     assert "window" not in desktop("start").stdout
