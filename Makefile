@@ -36,17 +36,18 @@ LIBRARY := $(BUILD)/libcordon.a
 HELPERS := $(patsubst runtime/%/main.c,$(BUILD)/libexec/cordon/cordon-%,$(wildcard runtime/*/main.c))
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-LIGHT := jansson inih yaml-0.1 libcap libnl-3.0 libevent_core
-LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 zlib ncursesw) $(HTTP1_LIBS)
+LIGHT := jansson inih yaml-0.1 zlib libcap libnl-3.0 libevent_core
+LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
 
 # Loading shared libraries is a third of a warm exec, so the two programs that every command
-# waits for are linked statically where the archives exist. STATIC=no is for distributions.
+# waits for are linked statically where the archives exist, and so is the pilot, which has to run in
+# any image. STATIC=no is for distributions.
 NEVER_CALLED := getaddrinfo getservbyname getprotobyname getprotobynumber # they need shared NSS
 STATIC_LIBS = -static-pie $(call libs_of,--static $(LIGHT)) \
 	-Wl,--undefined=abort $(foreach name,$(NEVER_CALLED),-Wl,--wrap=$(name),--defsym=__wrap_$(name)=abort)
 STATIC ?= $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) -fPIE -x c - -o /dev/null $(STATIC_LIBS) 2>/dev/null && echo yes)
-$(BUILD)/bin/cordon $(BUILD)/libexec/cordon/cordon-keeper: \
+$(BUILD)/bin/cordon $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper pilot): \
 	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
 $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UNIT_TESTS): \
 	LIBS += $(call libs_of,libarchive libbrotlidec)

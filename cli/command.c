@@ -211,8 +211,7 @@ int command_take_name_or_last(struct arguments *arguments, struct session *sessi
 			       FAILED :
 			       misuse(err, "'%s', the sandbox last used, is gone; name a sandbox",
 				      last);
-	if (isatty(STDERR_FILENO))
-		output_message("using '%s', the sandbox last used", last);
+	output_message("using '%s', the sandbox last used", last);
 	strings_add(&arguments->values[OPTION_NAME], last);
 	return command_take_name(arguments, ret_name, err);
 }

@@ -135,7 +135,7 @@ static int read_policy(struct plan *plan, const char *path, char **ret_parent)
 	json_t *section = json_object_get(json_object_get(document, "sections"), "policy");
 	struct span name =
 		span_of(json_text(json_array_get(section_entries(section, "extends"), 0), "value"));
-	if (span_while(name, "/~$") == 0 && (span_has(name, '/') || span_ends(name, ".ini")))
+	if (span_while(name, "/~$") == 0 && name.length > 0 && profile_is_file_name(name.data))
 		*ret_parent = path_clean(folder, name.data);
 	return 0;
 }

@@ -1,16 +1,14 @@
 /* inspect and report. */
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/execute.h"
 #include "cli/output.h"
 #include "cli/transfer.h"
-#include "runtime/base/fd.h"
 #include "runtime/base/text.h"
 #include "runtime/client/inspection.h"
 #include "runtime/client/terminal.h"
+#include "runtime/files/export.h"
 
 static int read_request(struct arguments *arguments, struct inspection_request *request,
 			struct error *err)
@@ -71,21 +69,21 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	if (are_one_file(file, request.script))
 		return misuse(err, "--html '%s' is the script itself; name another file", file);
 
-	auto_fd int page =
-		file ? open(file, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666) : -1;
-	if (file && page < 0)
-		return fail(err, errno, "--html: cannot write '%s'", file);
+	auto_export struct export_file page = EXPORT_NONE;
+	if (file && export_open(&page, file, err) < 0)
+		return fail_within(err, "--html");
 	if (request.mode == INSPECT_OBSERVE)
 		output_message("its requests really go out, to %s; with --mode honeypot none does",
 			       policy ? "what the policy allows" : "any public host");
 
 	struct inspection_report report = { STDOUT_FILENO,
-					    page,
+					    page.draft.fd,
 					    arguments->json,
 					    option_value(arguments, OPTION_MONITOR_NETWORK),
 					    isatty(STDOUT_FILENO) && !(no_colour && *no_colour),
 					    isatty(STDOUT_FILENO) ? terminal_size().ws_col : 100U };
-	return inspection_run(session, &request, &report, err);
+	result = inspection_run(session, &request, &report, err);
+	return result >= 0 && file && export_publish(&page, err) < 0 ? FAILED : result;
 }
 
 #define INSPECT_OPTIONS                                                                  \

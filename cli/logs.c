@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "runtime/base/clock.h"
 #include "runtime/client/timeline.h"
+#include "runtime/files/export.h"
 #include "runtime/store/journal.h"
 
 enum { FOLLOW_INTERVAL_MS = 100 };
@@ -69,10 +70,12 @@ static int write_page(const char *path, const struct session *session,
 {
 	json_auto_t *records = must(json_array());
 	struct journal_reader reader;
-	FILE *page = fopen(path, "we");
+	auto_export struct export_file file = EXPORT_NONE;
 
-	if (!page)
-		return fail(err, errno, "--html: cannot write '%s'", path);
+	if (export_open(&file, path, err) < 0)
+		return fail_within(err, "--html");
+
+	FILE *page = must(fdopen(dup(file.draft.fd), "w"));
 	journal_reader_open(&reader, session->sandbox.folder);
 	read_available(&reader, selection, collect, records);
 	journal_reader_close(&reader);
@@ -81,7 +84,8 @@ static int write_page(const char *path, const struct session *session,
 			      selection->last != UINT64_MAX);
 
 	bool lost = ferror(page);
-	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) : 0;
+	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) :
+					   export_publish(&file, err);
 }
 
 static int read_selection(const struct arguments *arguments, struct selection *selection,

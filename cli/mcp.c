@@ -46,7 +46,7 @@ static int read_offer(const struct arguments *arguments, struct session *session
 				    err);
 	for (size_t i = 0; result == 0 && i < folders->count; i++)
 		result = offer_add_folder(offer, folders->items[i], err);
-	return result;
+	return result < 0 ? result : store_real_path(&session->store, &offer->state, err);
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)

@@ -1,17 +1,14 @@
 #include "cli/perform.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/output.h"
 #include "runtime/base/fd.h"
-#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/client/pump.h"
-#include "runtime/files/draft.h"
+#include "runtime/files/export.h"
 
 static const struct action *find_action(const struct action *actions, const char *word,
 					struct error *err)
@@ -63,22 +60,15 @@ static int take_parameters(const struct action *action, struct arguments *argume
 	return may_read ? misuse(err, "--stdin stands for the last parameter; leave that out") : 0;
 }
 
-/* As a copy out does, it replaces a link there, which a sandbox may have planted. */
 static int save_picture(const char *path, struct span picture, struct error *err)
 {
-	auto_free char *parent = path_parent(path), *name = path_leaf(path);
-	auto_fd int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	auto_draft struct draft draft = DRAFT_NONE;
-	mode_t mask = umask(0);
-	struct stat status;
+	auto_export struct export_file file = EXPORT_NONE;
 
-	umask(mask);
-	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return fail(err, 0, "'%s' is not a file; name one, or - for standard output", path);
-	if (folder < 0 || draft_open(&draft, folder) < 0 || fd_write_all(draft.fd, picture) < 0 ||
-	    fchmod(draft.fd, 0666 & ~mask) < 0 || draft_publish(&draft, name) < 0)
+	if (export_open(&file, path, err) < 0)
+		return -1;
+	if (fd_write_all(file.draft.fd, picture) < 0)
 		return fail(err, errno, "cannot write '%s'", path);
-	return 0;
+	return export_publish(&file, err);
 }
 
 static int deliver(struct span result, const char *file, bool json, struct error *err)

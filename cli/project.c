@@ -175,10 +175,12 @@ const struct command apply_command = {
 static int fetch(struct arguments *arguments, struct session *session, struct error *err)
 {
 	cleanup_with(printer_finish) struct printer printer = { stderr };
-	int result = command_find_sandbox(arguments, session, err);
+	const char *name;
 
-	if (result < 0)
-		return result;
+	if (command_take_name(arguments, &name, err) < 0 || command_check_end(arguments, err) < 0)
+		return MISUSED;
+	if (session_find(session, name, err) < 0)
+		return FAILED;
 	if (projects_fetch(session, &(struct patch_reader){ printer_take, &printer }, err) < 0)
 		return FAILED;
 	if (arguments->json)

@@ -11,6 +11,7 @@
 #include "runtime/client/link.h"
 #include "runtime/client/snapshots.h"
 #include "runtime/isolate/namespaces.h"
+#include "runtime/store/recent.h"
 
 const struct standing standing_sandboxes[] = {
 	{ "coder-sandbox", "coder" },
@@ -117,6 +118,8 @@ int session_create(struct session *session, const struct sandbox_spec *spec, str
 	whole.group = identity.gid;
 	if (session_open_store(session, err) < 0)
 		return -1;
+	if (!spec->throwaway)
+		recent_forget(&session->store, whole.name);
 	return sandbox_make(&session->store, &whole, &session->sandbox, err);
 }
 

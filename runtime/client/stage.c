@@ -161,7 +161,9 @@ static int copy_folder(const struct stage *stage, int workspace, struct identity
 	if (!state || stat(state, &own) < 0 || path_within(real, state))
 		return fail(err, 0, "--path: '%s' is Cordon's own state; download the files first",
 			    folder);
-	entries_values(&stage->policy->exclude, &excluded);
+	entries_values(stage->request->excluded ? stage->request->excluded :
+						  &stage->policy->exclude,
+		       &excluded);
 	if (clone_tree(&(struct cloner){ owner, &progress, false, &excluded, &own,
 					 stage->request->warn },
 		       AT_FDCWD, real, workspace, err) < 0)

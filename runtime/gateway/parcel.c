@@ -6,6 +6,7 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
+#include "runtime/files/export.h"
 #include "runtime/files/receive.h"
 
 /* The mirror has no links on the way, and only the folders above its parcels. */
@@ -81,26 +82,25 @@ int parcel_send(enum parcel_kind kind, const char *path, struct sender *sender, 
 	return span_starts(span_of(err->text), "the rest of ") ? 1 : -1;
 }
 
-/* It is opened as the command would have opened it here. No link, folder or mode can come. */
+/* No link, folder or mode can come. */
 static int receive_contents(struct wire *wire, const char *path, struct error *err)
 {
-	auto_fd int file = -1;
+	auto_export struct export_file file = EXPORT_NONE;
 	char name[NAME_MAX + 1];
 	struct record record;
 	struct span data;
 
 	while (wire_get_record(wire, &record, name, err) == 0) {
-		if (file >= 0 && record.type == RECORD_END)
-			return 0;
-		if (record.type != (file < 0 ? RECORD_FILE : RECORD_DATA))
+		if (file.path && record.type == RECORD_END)
+			return export_publish(&file, err);
+		if (record.type != (!file.path ? RECORD_FILE : RECORD_DATA))
 			return fail(err, 0, "what came for '%s' is not a plain file", path);
-		if (file < 0)
-			file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC,
-				    0666);
+		if (!file.path && export_open(&file, path, err) < 0)
+			return -1;
 		if (wire_get_bytes(wire, record.type == RECORD_DATA ? record.size : 0, &data, err) <
 		    0)
 			return -1;
-		if (file < 0 || fd_write_all(file, data) < 0)
+		if (fd_write_all(file.draft.fd, data) < 0)
 			return fail(err, errno, "cannot write '%s'", path);
 	}
 	return -1;

@@ -7,11 +7,15 @@
 
 #include "runtime/base/fd.h"
 
-int holdings_mark_kept(int folder, struct error *err)
+int holdings_mark_kept(const struct offer *offer, const struct policy *policy, int folder,
+		       struct error *err)
 {
-	return file_create(folder, "kept", 0600, span_of("")) < 0 ?
-		       fail(err, errno, "cannot mark the sandbox as kept") :
-		       0;
+	auto_buffer struct buffer terms = { 0 };
+
+	offer_write_terms(offer, policy, &terms);
+	if (file_create(folder, "kept", 0600, buffer_span(&terms)) < 0)
+		return fail(err, errno, "cannot mark the sandbox as kept");
+	return 0;
 }
 
 static void let_go(struct holding *holding)
@@ -42,13 +46,20 @@ void holdings_prune(struct holdings *holdings, const struct store *store)
 
 static bool was_kept_for(const struct offer *offer, const struct sandbox *sandbox)
 {
+	auto_buffer struct buffer then = { 0 }, now = { 0 };
 	json_auto_t *record = NULL;
 	struct error ignored;
 
-	return faccessat(sandbox->folder, "kept", F_OK, 0) == 0 &&
-	       sandbox_read_record(sandbox, &record, &ignored) == 0 &&
-	       strcmp(json_text(record, "agent"), offer->agent) == 0 &&
-	       offer_find_policy(offer, json_text(record, "profile"), &ignored);
+	if (file_read(sandbox->folder, "kept", MESSAGE_BODY_MAX, &then) < 0 ||
+	    sandbox_read_record(sandbox, &record, &ignored) < 0 ||
+	    strcmp(json_text(record, "agent"), offer->agent) != 0)
+		return false;
+
+	const struct offered_policy *offered =
+		offer_find_policy(offer, json_text(record, "profile"), &ignored);
+	if (offered)
+		offer_write_terms(offer, offered->policy, &now);
+	return offered && span_same(buffer_span(&then), buffer_span(&now));
 }
 
 int holdings_find(const struct holdings *holdings, const struct offer *offer,

@@ -18,7 +18,8 @@ struct holdings {
 };
 
 /* For a new sandbox that is to outlast the connection. */
-int holdings_mark_kept(int folder, struct error *err);
+int holdings_mark_kept(const struct offer *offer, const struct policy *policy, int folder,
+		       struct error *err);
 
 /* Takes the descriptors. If there is no room the sandbox is let go, and it returns false. */
 bool holdings_add(struct holdings *holdings, struct holding holding);

@@ -9,17 +9,16 @@
 #include "runtime/client/inspection.h"
 #include "runtime/mcp/tool.h"
 
-static int choose_mode(const struct tool_call *call, struct inspection_request *request,
-		       struct error *err)
+static int apply_policy(const struct tool_call *call, const struct policy *policy,
+			struct inspection_request *request, struct error *err)
 {
 	const char *mode = tool_text(call, "mode");
-	const struct offered_policy *offered =
-		offer_find_policy(call->offer, tool_text(call, "profile"), err);
 
-	if (!offered)
-		return -1;
 	request->mode = mode ? inspection_called(mode) : INSPECT_HONEYPOT;
-	request->policy = request->mode == INSPECT_OBSERVE ? offered->policy : NULL;
+	request->policy = request->mode == INSPECT_OBSERVE ? policy : NULL;
+	request->excluded = &policy->exclude;
+	request->timeout_ms = smaller(tool_timeout_ms(call, INSPECTION_TIMEOUT_MS),
+				      policy->exec_timeout_ms ? policy->exec_timeout_ms : SIZE_MAX);
 	return request->mode ?
 		       0 :
 		       fail(err, 0, "'%.80s' is not a mode; use honeypot, restricted or observe",
@@ -45,18 +44,19 @@ static int inspect(struct tool_call *call, struct error *err)
 {
 	const char *path = tool_text(call, "path"), *code = tool_text(call, "code"),
 		   *command = tool_text(call, "command"), *name = tool_text(call, "filename");
-	auto_free char *real = path ? offer_find_path(call->offer, path, err) : NULL;
+	const struct offered_policy *offered =
+		offer_find_policy(call->offer, tool_text(call, "profile"), err);
+	auto_free char *real =
+		path && offered ? offer_find_path(call->offer, offered->policy, path, err) : NULL;
 	auto_fd int script = code ? fd_seal(tool_data(call, "code")) : -1;
 	struct fd_path sealed = fd_path(script);
 	auto_strings struct strings argv = { 0 };
 	struct inspection_request request = { .argv = &argv,
 					      .variables = &(struct strings){ 0 },
-					      .agent = call->offer->agent,
-					      .timeout_ms = tool_timeout_ms(
-						      call, INSPECTION_TIMEOUT_MS) };
+					      .agent = call->offer->agent };
 	struct stat status;
 
-	if ((path && !real) || choose_mode(call, &request, err) < 0)
+	if (!offered || (path && !real) || apply_policy(call, offered->policy, &request, err) < 0)
 		return -1;
 	if (real && stat(real, &status) == 0 && S_ISDIR(status.st_mode))
 		request.folder = real;
@@ -84,7 +84,7 @@ const struct tool inspect_tools[] = {
 		{ "path", "or a script, or a folder of them, in a host folder on offer" },
 		{ "command", "or a shell command line, which runs in a copy of that folder if there is one" },
 		{ "mode", "honeypot (the default), restricted, or observe, which reaches what the profile allows" },
-		{ "profile", "for observe; one of those on offer" },
+		{ "profile", "one of those on offer" },
 		{ "timeout", "seconds for each script; 60 by default", TYPE_NUMBER } } },
 	{ "" },
 };

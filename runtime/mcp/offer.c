@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/base/path.h"
+#include "runtime/files/exclude.h"
 
 int offer_add_policy(struct offer *offer, const char *name, struct policy *policy,
 		     struct error *err)
@@ -52,6 +53,7 @@ void offer_free(struct offer *offer)
 	for (size_t i = 0; i < offer->policies.count; i++)
 		policy_free(&offer->policies.items[i].policy);
 	strings_free(&offer->folders);
+	free(offer->state);
 	arena_free(&offer->arena);
 }
 
@@ -73,21 +75,65 @@ const struct offered_policy *offer_find_policy(const struct offer *offer, const 
 	return NULL;
 }
 
-char *offer_find_path(const struct offer *offer, const char *path, struct error *err)
+/* A pattern with a slash counts from the top of a copy, so a copy from further down would evade it.
+ */
+static bool could_evade(const char *pattern, const char *start)
+{
+	struct span text = span_after(span_of(pattern), *pattern == '/');
+	struct span fixed = span_first(text, span_until(text, "*?[\\"));
+	struct span inner =
+		span_after(span_of(pattern), span_starts(span_of(pattern), "**/") ? 3 : 0);
+
+	return span_until(inner, "/") + 1 < inner.length &&
+	       strncmp(start, fixed.data, smaller(strlen(start), fixed.length)) == 0;
+}
+
+/* `start` is what a copy is to start at, relative to an offered folder. */
+static bool is_excluded(const struct policy *policy, const char *start)
+{
+	auto_strings struct strings patterns = { 0 };
+	bool excluded = false;
+
+	entries_values(&policy->exclude, &patterns);
+	for (struct span rest = span_of(start), part; span_next(&rest, "/", &part);) {
+		auto_free char *name = span_dup(part);
+
+		excluded |= exclude_matches(&patterns, "", name, true);
+	}
+	for (size_t i = 0; *start && i < patterns.count; i++)
+		excluded |= could_evade(patterns.items[i], start);
+	return excluded;
+}
+
+char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
+		      struct error *err)
 {
 	auto_free char *clean =
 		offer->folders.count ? path_clean(offer->folders.items[0], path) : NULL;
 	auto_free char *real = clean ? realpath(clean, NULL) : NULL;
 	bool is_named = false, is_reached = false;
 
-	for (size_t i = 0; real && i < offer->folders.count; i++) {
-		is_named |= path_within(clean, offer->folders.items[i]);
-		is_reached |= path_within(real, offer->folders.items[i]);
+	for (size_t i = 0; real && !path_within(real, offer->state) && i < offer->folders.count;
+	     i++) {
+		const char *folder = offer->folders.items[i];
+
+		is_named |= path_within(clean, folder);
+		if (path_within(real, folder))
+			is_reached |= !is_excluded(policy, real + strlen(folder) +
+								   (real[strlen(folder)] == '/'));
 	}
 	if (is_named && is_reached)
 		return take_pointer(&real);
 	refuse(offer, path, err);
 	return NULL;
+}
+
+void offer_write_terms(const struct offer *offer, const struct policy *policy, struct buffer *terms)
+{
+	json_auto_t *both =
+		must(json_pack("[Oo]", policy->document, json_from_strings(&offer->folders)));
+
+	json_write(terms, both, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
 void offer_describe(const struct offer *offer, struct buffer *text)

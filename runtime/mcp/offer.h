@@ -13,6 +13,7 @@ struct offer {
 	LIST(struct offered_policy) policies; /* the first is the default */
 	struct strings folders;               /* real paths */
 	const char *agent;
+	char *state; /* the real path of the state folder, which is never on offer */
 	struct arena arena;
 };
 
@@ -26,8 +27,14 @@ void offer_free(struct offer *offer);
 const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,
 					       struct error *err);
 
-/* The real path of what is on offer, or NULL and the same error whether or not it exists. */
-char *offer_find_path(const struct offer *offer, const char *path, struct error *err);
+/* The real path of what is on offer under `policy`, or NULL and one error whether or not it exists.
+ */
+char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
+		      struct error *err);
+
+/* Adds all that a sandbox of that policy was granted by, to be compared with a later offer. */
+void offer_write_terms(const struct offer *offer, const struct policy *policy,
+		       struct buffer *terms);
 
 /* Adds a sentence or two for the agent. */
 void offer_describe(const struct offer *offer, struct buffer *text);

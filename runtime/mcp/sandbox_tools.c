@@ -36,7 +36,8 @@ static int list(struct tool_call *call, struct error *err)
 static int make(struct tool_call *call, const struct offered_policy *offered, struct error *err)
 {
 	const char *folder = tool_text(call, "project");
-	auto_free char *real = folder ? offer_find_path(call->offer, folder, err) : NULL;
+	auto_free char *real =
+		folder ? offer_find_path(call->offer, offered->policy, folder, err) : NULL;
 	struct sandbox_spec spec = { tool_text(call, "name"), offered->name, call->offer->agent,
 				     .policy = offered->policy };
 	struct progress progress = { 0 };
@@ -76,7 +77,8 @@ static int create(struct tool_call *call, struct error *err)
 		return -1;
 	call->hands_over = !tool_switch(call, "keep");
 	if (link_own(session, call->hands_over, err) == 0 &&
-	    (call->hands_over || holdings_mark_kept(session->sandbox.folder, err) == 0) &&
+	    (call->hands_over ||
+	     holdings_mark_kept(call->offer, offered->policy, session->sandbox.folder, err) == 0) &&
 	    describe_sandbox(session, &call->object, err) == 0)
 		return 0;
 	call->hands_over = false;

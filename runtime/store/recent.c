@@ -24,3 +24,11 @@ void recent_write(const struct store *store, const char *name)
 	unlink(link);
 	(void)!symlink(name, link);
 }
+
+void recent_forget(const struct store *store, const char *name)
+{
+	auto_free char *last = recent_read(store), *link = xformat("%s/last", store->path);
+
+	if (last && strcmp(last, name) == 0)
+		unlink(link);
+}

@@ -11,3 +11,6 @@ char *recent_read(const struct store *store);
 
 /* Where it cannot be written, no sandbox is the last used. */
 void recent_write(const struct store *store, const char *name);
+
+/* For a name that is about to be another sandbox's. */
+void recent_forget(const struct store *store, const char *name);

@@ -305,3 +305,15 @@ def test_mcp_serves_the_far_machines_sandboxes_and_deletes_them_after(cordon, ne
     assert client("exec", sandbox="far", command="echo there")["stdout"] == "there\n"
     assert cordon.json("get", "far")["status"] == "running"
     assert client.close() == 0 and list(cordon.state.glob("sandboxes/*")) == []
+
+
+def test_named_result_replaces_a_planted_link_here_and_through_a_gateway(cordon, near):
+    cordon.create()
+    for side in cordon, near:
+        victim = side.file("victim", "mine")
+        for words in ("logs", "box", "--html", "page"), ("inspect", "--mode", "honeypot", "--html", "page", "--", "true"):
+            (side.home / "page").symlink_to(victim)
+            side(*words)
+            assert victim.read_text() == "mine" and "<html" in (side.home / "page").read_text()
+            (side.home / "page").unlink()
+        assert "<html" in side("logs", "box", "--html", "/dev/stdout").stdout

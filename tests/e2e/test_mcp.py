@@ -176,3 +176,24 @@ def test_sandboxes_go_with_their_connection_unless_kept(cordon, connect, ending)
     else:
         client.process.kill()
     eventually(lambda: made(cordon) == ["kept"] and not running("sleep", "6102"))
+
+
+def test_no_choice_of_path_or_mode_gets_round_exclude_or_into_the_state_folder(cordon, connect):
+    for name in "app/.env", "app/main.sh", "secrets/a.sh", "deep/keys/a.sh":
+        cordon.file(name, "ls -A >/dev/null")
+    cordon.create().write("a.sh", "true")
+    policy = cordon.file("p.ini", "[filesystem]\nexclude = .env\nexclude = secrets/\nexclude = deep/keys\n")
+    client = connect("--policy", policy, "--folder", ".")
+    for path in "secrets", "secrets/a.sh", "deep", "deep/keys", ".local/state/cordon/sandboxes/box/workspace/a.sh":
+        assert "not on offer" in client.refusal("inspect", path=path)
+        assert "not on offer" in client.refusal("create", project=path)
+    assert client("inspect", path="app", command="test -e main.sh && ! test -e .env").startswith("SAFE")
+
+
+def test_kept_sandbox_is_out_of_reach_once_its_terms_are_withdrawn(cordon, connect):
+    (cordon.home / "shared").mkdir()
+    policy = cordon.file("k.ini", f"[filesystem]\nwrite = {cordon.home}/shared\n")
+    connect("--policy", policy, "--agent", "ada")("create", name="kept", keep=True)
+    assert len(connect("--policy", policy, "--agent", "ada")("list")["sandboxes"]) == 1
+    policy.write_text("")
+    assert connect("--policy", policy, "--agent", "ada")("list")["sandboxes"] == []

@@ -3,6 +3,10 @@
 import os
 import sys
 
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from typing import Any
+
 FOLDER = os.path.dirname(__file__)
 
 
@@ -15,7 +19,7 @@ def tell(kind: str, text: object) -> None:
 
 def watch_variables() -> None:
     """Copying the environment reads each variable in turn, which is told as one read of "*"."""
-    environ = type(os.environ)
+    environ: "Any" = type(os.environ)
     get, iterate = environ.__getitem__, environ.__iter__
     coming: "list[object]" = []
 
@@ -25,7 +29,8 @@ def watch_variables() -> None:
         else:
             coming.clear()
             tell("getenv", os.fsdecode(name) if isinstance(name, bytes) else name)
-        return get(self, name)
+        value: str = get(self, name)
+        return value
 
     def told_iterate(self: "os._Environ[str]") -> object:
         tell("getenv", "*")
