@@ -1,5 +1,6 @@
 # make            build into build/
 # make install    install beneath $(DESTDIR)$(PREFIX)
+# make deb, dist  a Debian package, or an archive of the last commit, in build/
 # make demo, test, test-vm, bench, lint    each first installs the packages that it lacks
 
 VERSION := 0.1.0
@@ -35,6 +36,7 @@ PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 LIBRARY := $(BUILD)/libcordon.a
 HELPERS := $(patsubst runtime/%/main.c,$(BUILD)/libexec/cordon/cordon-%,$(wildcard runtime/*/main.c))
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs)
+MANUAL := $(patsubst %,docs/%.md,commands limits projects images inspect mcp browser watching remote)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih yaml-0.1 zlib libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
@@ -53,7 +55,7 @@ $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UN
 	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall clean demo test test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
+.PHONY: all install uninstall deb dist clean demo test test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -101,17 +103,42 @@ $(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/isolate/filters/filters.
 		$(FILTER_SOURCES) $(shell pkg-config --cflags --libs libseccomp)
 	$(@D)/compile-filters >$@
 
-install: all
+$(BUILD)/cordon.1: tools/make-manual $(MANUAL)
+	sh $< cordon 1 'run untrusted code in sandboxes' $(MANUAL) >$@
+
+$(BUILD)/cordon-policy.5: tools/make-manual docs/policy.md docs/network.md
+	sh $< cordon-policy 5 'what a sandbox may see and reach' $(filter %.md,$^) >$@
+
+# The completions are written by the program, so a build for another processor goes without.
+SHARE = $(DESTDIR)$(PREFIX)/share
+COMPLETIONS := bash:bash-completion/completions/cordon fish:fish/vendor_completions.d/cordon.fish \
+	zsh:zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_cordon
+MANUAL_PAGES := $(if $(shell command -v lowdown),cordon.1 cordon-policy.5)
+
+install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/cordon
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/cordon' $(HELPERS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/libexec/cordon/hooks' $(HOOKS)
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/cordon' README.md docs/*.md
-	install -d '$(DESTDIR)$(PREFIX)/share/cordon'
-	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in \
-		>'$(DESTDIR)$(PREFIX)/share/cordon/cordon.apparmor'
+	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md docs/*.md
+	install -d '$(SHARE)/cordon'
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in >'$(SHARE)/cordon/cordon.apparmor'
+	@[ -n '$(MANUAL_PAGES)' ] || echo 'Without lowdown there are no manual pages.'
+	set -e; for page in $(MANUAL_PAGES); do install -D -m 644 -t '$(SHARE)/man/man'$${page#*.} $(BUILD)/$$page; done
+	set -e; $(BUILD)/bin/cordon --version >/dev/null || exit 0; for row in $(COMPLETIONS); do \
+		$(BUILD)/bin/cordon completions $${row%%:*} | install -D -m 644 /dev/stdin '$(SHARE)/'$${row#*:}; done
 
 uninstall:
 	rm -rf $(foreach part,bin libexec share share/doc,'$(DESTDIR)$(PREFIX)/$(part)/cordon')
+	for row in $(COMPLETIONS) :man/man1/cordon.1 :man/man5/cordon-policy.5; do rm -f '$(SHARE)/'$${row#*:}; done
+
+deb:
+	@sh tools/install-packages build deb
+	rm -rf $(BUILD)/deb
+	umask 022; $(MAKE) -s $(JOBS) install PREFIX=/usr DESTDIR=$(BUILD)/deb && sh tools/make-deb $(VERSION) $(BUILD)/deb $(BUILD)
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=cordon-$(VERSION)/ -o $(BUILD)/cordon-$(VERSION).tar.gz HEAD
 
 clean:
 	rm -rf $(BUILD)
@@ -162,7 +189,7 @@ lint:
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
-	shellcheck .ci/run tools/* examples/*.sh tests/vm/*.sh
+	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/vm runtime/inspect/hooks
 
