@@ -13,7 +13,7 @@ JOBS := -j$(shell nproc)
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wvla -Wmissing-prototypes \
-	-Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+	-Wno-psabi -Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 HARDENING := $(FORTIFY) -fstack-protector-strong -fstack-clash-protection \
 	-ftrivial-auto-var-init=zero -fPIE -ffunction-sections -fdata-sections
@@ -196,4 +196,4 @@ lint:
 format:
 	clang-format -i $(C_FILES)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

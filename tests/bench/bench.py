@@ -8,6 +8,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 
+from agents import mcp
 from browsing import navigate
 from door import bulk, connections, memory, requests, scan
 from harness import Cordon
@@ -62,7 +63,7 @@ def copy(cordon):
     report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
 
 
-BENCHMARKS = [start, idle, resume, image, stream, requests, bulk, connections, scan, memory, slowdown, million, diff, copy, copies, navigate]
+BENCHMARKS = [start, idle, mcp, resume, image, stream, requests, bulk, connections, scan, memory, slowdown, million, diff, copy, copies, navigate]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

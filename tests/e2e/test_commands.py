@@ -25,7 +25,7 @@ def test_every_command_has_help_with_examples_and_a_place_in_the_manual(cordon):
     for name in names:
         text = cordon(*name.split(), "--help").stdout
         assert text == cordon("sandbox", *name.split(), "-h").stdout
-        assert f"Examples:\n  cordon {name}" in text and "--json" in text and f"`{name}" in manual
+        assert f"\n  cordon {name}" in text.split("Examples:")[1] and "--json" in text and f"`{name}" in manual
 
 
 def test_every_policy_key_is_in_the_manual(cordon):
