@@ -140,8 +140,13 @@ static void on_change(int changes, short what, void *argument)
 
 void seals_watch(struct keeper *keeper)
 {
-	if (keeper->seals)
-		event_watch(keeper->loop, keeper->seals->changes, EV_READ, on_change, keeper);
+	if (!keeper->seals)
+		return;
+
+	/* A folder is watched before those in it, or one that is made in between would be missed.
+	 */
+	strings_sort(&keeper->seals->folders);
+	event_watch(keeper->loop, keeper->seals->changes, EV_READ, on_change, keeper);
 }
 
 void seals_close(struct keeper *keeper)
