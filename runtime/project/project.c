@@ -113,7 +113,7 @@ static int import(struct project *project, struct cloner cloner, struct error *e
 	    faccessat(project->workspace, ".git", F_OK, 0) < 0)
 		return 0;
 	if (!worktree.is_mutual) {
-		if (!path_within(worktree.own, project->path))
+		if (cloner.warn && !path_within(worktree.own, project->path))
 			cloner.warn(worktree.own, "git will not work without it; give the folder "
 						  "that holds it to --project");
 		return 0;

@@ -197,3 +197,11 @@ def test_kept_sandbox_is_out_of_reach_once_its_terms_are_withdrawn(cordon, conne
     assert len(connect("--policy", policy, "--agent", "ada")("list")["sandboxes"]) == 1
     policy.write_text("")
     assert connect("--policy", policy, "--agent", "ada")("list")["sandboxes"] == []
+
+
+def test_project_whose_repository_lies_elsewhere_is_copied_without_it(cordon, connect):
+    cordon.file("elsewhere/HEAD", "ref: refs/heads/main\n")
+    cordon.file("offered/.git", f"gitdir: {cordon.home}/elsewhere\n")
+    client = connect("--folder", "offered")
+    box = client("create", project=".")["name"]
+    assert client("exec", sandbox=box, command="test -f .git")["exit_code"] == 0
