@@ -240,6 +240,8 @@ def test_killing_a_witness_never_gives_safe(cordon, victim):
     inspection = cordon.spawn("inspect", *HONEYPOT, "--", "sh", "-c", "curl -s a.test; sleep 921; :", stderr=subprocess.PIPE)
     (sleeper,) = eventually(lambda: running("sleep", "921"))
     keeper, tracer = sorted(helpers("keeper"), key=lambda pid: live_processes()[pid][0] != inspection.pid)
+    filters = [int(open(f"/proc/{pid}/status").read().split("Seccomp_filters:")[1].split()[0]) for pid in (keeper, tracer)]
+    assert filters[1] == filters[0] + 1
     os.kill({"tracer": tracer, "keeper": keeper, "egress": helpers("egress")[0]}[victim], signal.SIGKILL)
     if victim == "egress":
         eventually(lambda: not helpers("egress"))
