@@ -163,7 +163,7 @@ static int check_helpers(struct error *err)
 				    "it lacks",
 				    helpers[i]);
 	}
-	return report(FINE, err, "keeper, egress, trust and image");
+	return report(FINE, err, "keeper, egress, trust, verdict and image");
 }
 
 static int check_state(struct error *err)
