@@ -230,6 +230,17 @@ bool command_is_openshell(void)
 	return strcmp(program_invocation_short_name, "openshell") == 0;
 }
 
+int command_read_duration(const struct arguments *arguments, enum option option,
+			  uint64_t *milliseconds, struct error *err)
+{
+	const char *text = option_value(arguments, option);
+
+	if (!text || duration_parse(text, milliseconds, err) == 0)
+		return 0;
+	error_place(err, "--%s", option_rows[option].name);
+	return MISUSED;
+}
+
 int command_check_end(struct arguments *arguments, struct error *err)
 {
 	const char *extra = arguments_take(arguments);

@@ -75,6 +75,11 @@ bool command_is_openshell(void);
 int command_take_optional_name(struct arguments *arguments, const char **ret_name,
 			       struct error *err);
 
+/* Leaves *milliseconds as it is if the option was not given. Returns MISUSED if it is no duration.
+ */
+int command_read_duration(const struct arguments *arguments, enum option option,
+			  uint64_t *milliseconds, struct error *err);
+
 /* Returns MISUSED if words are left over. */
 int command_check_end(struct arguments *arguments, struct error *err);
 

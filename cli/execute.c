@@ -50,7 +50,6 @@ static int read_command_line(struct arguments *arguments, struct job *job, struc
 
 int execute_prepare(struct arguments *arguments, struct exec_request *request, struct error *err)
 {
-	const char *timeout = option_value(arguments, OPTION_TIMEOUT);
 	bool forced = option_value(arguments, OPTION_TTY);
 	bool refused = option_value(arguments, OPTION_NO_TTY);
 	bool detached = option_value(arguments, OPTION_DETACH);
@@ -64,10 +63,8 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 			"a detached command has no terminal; leave out --tty, or use tmux inside");
 	if (detached)
 		request->timeout_ms = 0;
-	if (timeout && duration_parse(timeout, &request->timeout_ms, err) < 0) {
-		error_place(err, "--timeout");
+	if (command_read_duration(arguments, OPTION_TIMEOUT, &request->timeout_ms, err) < 0)
 		return MISUSED;
-	}
 	job->workdir = option_value(arguments, OPTION_WORKDIR);
 	job->terminal =
 		forced || (!refused && !detached && !arguments->json && terminal_is_interactive());

@@ -13,8 +13,7 @@
 static int read_request(struct arguments *arguments, struct inspection_request *request,
 			struct error *err)
 {
-	const char *mode = option_value(arguments, OPTION_MODE),
-		   *timeout = option_value(arguments, OPTION_WATCH_TIMEOUT);
+	const char *mode = option_value(arguments, OPTION_MODE);
 
 	request->mode = mode ? inspection_called(mode) : INSPECT_OBSERVE;
 	request->folder = option_value(arguments, OPTION_PATH);
@@ -31,11 +30,7 @@ static int read_request(struct arguments *arguments, struct inspection_request *
 			      arguments_take(arguments));
 	if (!request->folder && !request->script && request->argv->count == 0)
 		return misuse(err, "give --path DIR, --script FILE, or a command after '--'");
-	if (timeout && duration_parse(timeout, &request->timeout_ms, err) < 0) {
-		error_place(err, "--timeout");
-		return MISUSED;
-	}
-	return 0;
+	return command_read_duration(arguments, OPTION_WATCH_TIMEOUT, &request->timeout_ms, err);
 }
 
 static bool are_one_file(const char *a, const char *b)

@@ -142,14 +142,11 @@ const struct command job_output_command = {
 
 static int await(struct arguments *arguments, struct session *session, struct error *err)
 {
-	const char *patience = option_value(arguments, OPTION_PATIENCE);
 	auto_spool struct spool job = SPOOL_CLOSED;
 	uint64_t began = clock_milliseconds(), most = 0;
 
-	if (patience && duration_parse(patience, &most, err) < 0) {
-		error_place(err, "--timeout");
+	if (command_read_duration(arguments, OPTION_PATIENCE, &most, err) < 0)
 		return MISUSED;
-	}
 
 	int result = open_job(arguments, session, &job, NULL, err);
 	if (result < 0 || (spool_is_running(&job) && jobs_attend(session, err) < 0))

@@ -97,15 +97,13 @@ static int deliver(struct span result, const char *file, bool json, struct error
 int perform(struct performer performer, struct arguments *arguments, struct session *session,
 	    struct error *err)
 {
-	const char *timeout = option_value(arguments, OPTION_ACTION_TIMEOUT), *name, *file = NULL;
+	const char *name, *file = NULL;
 	auto_strings struct strings words = { 0 };
 	auto_buffer struct buffer result = { 0 };
 	struct action_request request = { NULL, &words, ACTION_TIMEOUT_MS };
 
-	if (timeout && duration_parse(timeout, &request.timeout_ms, err) < 0) {
-		error_place(err, "--timeout");
+	if (command_read_duration(arguments, OPTION_ACTION_TIMEOUT, &request.timeout_ms, err) < 0)
 		return MISUSED;
-	}
 	if (request.timeout_ms == 0)
 		return misuse(err, "--timeout is 0; give an action some time");
 	if (command_take_name(arguments, &name, err) < 0)

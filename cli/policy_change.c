@@ -63,10 +63,8 @@ static int take_changed(struct arguments *arguments, struct session *session, co
 		return misuse(
 			err,
 			"--timeout goes with --wait here; for the sandbox's own, write --lifetime");
-	if (timeout && duration_parse(timeout, &unused, err) < 0) {
-		error_place(err, "--timeout");
+	if (command_read_duration(arguments, OPTION_WAIT_TIMEOUT, &unused, err) < 0)
 		return MISUSED;
-	}
 	return command_take_only_name(arguments, session, ret_name, err);
 }
 

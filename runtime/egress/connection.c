@@ -11,7 +11,7 @@
 #include "runtime/egress/tls.h"
 #include "runtime/egress/upstream.h"
 
-enum { TLS_HANDSHAKE_BYTE = 0x16, ROUNDS_MAX = 16, TICK_MS = 1000 };
+enum { ROUNDS_MAX = 16, TICK_MS = 1000 };
 
 static void connection_note(const struct connection *connection, struct note *note)
 {

@@ -75,6 +75,7 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 void connection_advance(void *argument);
 
 void connection_begin_http(struct connection *connection, bool is_http2);
+enum { TLS_HANDSHAKE_BYTE = 0x16 }; /* the first that a client of TLS sends */
 void connection_accept_tls(struct connection *connection);
 
 /* Closes it after `milliseconds`, or with 0 never. No wait is longer than the idle timeout. */

@@ -7,7 +7,6 @@
 #include "runtime/egress/tls.h"
 
 enum {
-	TLS_HANDSHAKE_BYTE = 0x16,
 	PATIENCE_MS = 700, /* for a client that may be waiting to be greeted */
 	QUIET_MS = 2000,   /* after which one that waits for orders is hung up on */
 };

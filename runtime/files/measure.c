@@ -16,22 +16,17 @@ static int add_entry(struct walk *walk, int parent, const char *name, const stru
 	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
 }
 
-int measure_tree(int parent, const char *name, uint64_t *bytes, struct error *err)
+int measure_sandbox(int folder, uint64_t *bytes, struct error *err)
 {
 	auto_walk struct walk walk = { add_entry, bytes, err };
 
-	return walk_enter(&walk, parent, name);
-}
-
-int measure_sandbox(int folder, uint64_t *bytes, struct error *err)
-{
 	for (const char *const *part = sandbox_parts; *part; part++)
-		if (measure_tree(folder, *part, bytes, err) < 0)
+		if (walk_enter(&walk, folder, *part) < 0)
 			return -1;
 	return 0;
 }
 
-static int measure_task(void *folder, struct message *answer, struct error *err)
+int measure_task(void *folder, struct message *answer, struct error *err)
 {
 	uint64_t bytes = 0;
 	int result = measure_sandbox(*(int *)folder, &bytes, err);

@@ -182,13 +182,15 @@ int send_tree(struct sender *sender, const char *path, struct error *err)
 {
 	struct packing packing = { sender, &sender->wire, .root_length = strlen(path), .err = err };
 
+	sender->is_partial = false;
 	buffer_add_text(&packing.path, path);
 
 	int result = send_entry(&packing, AT_FDCWD, path, DT_UNKNOWN, 0);
 	buffer_free(&packing.path);
 	if (result < 0 || wire_flush(&sender->wire, true, err) < 0)
 		return -1;
-	if (packing.unreadable > 0)
+	sender->is_partial = packing.unreadable > 0;
+	if (sender->is_partial)
 		return fail(err, 0, "the rest of '%s' was copied, but %zu in it could not be read",
 			    path, packing.unreadable);
 	return 0;

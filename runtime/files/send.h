@@ -11,6 +11,7 @@ struct sender {
 	/* Called for each thing that is left out because it cannot be copied */
 	void (*warn)(const char *path, const char *why);
 	struct sieve *sieve; /* may be NULL */
+	bool is_partial;     /* set if send_tree failed only for files that it could not read */
 };
 
 /* A link is sent as a link, unless `path` ends in a slash. */

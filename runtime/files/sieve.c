@@ -7,7 +7,6 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 #include "runtime/files/tracked.h"
-#include "runtime/files/worktree.h"
 
 static int open_folder(const char *path)
 {
@@ -27,14 +26,10 @@ static char *find_top(const char *folder)
 static bool open_repository(struct sieve *sieve, const char *folder)
 {
 	auto_free char *top = find_top(folder);
-	auto_worktree struct worktree worktree = { 0 };
 
 	if (!top || (sieve->root = open_folder(top)) < 0)
 		return false;
-
-	auto_fd int own = worktree_read(top, &worktree) ? open_folder(worktree.own) : -1;
-	tracked_read(&sieve->tracked, own < 0 ? sieve->root : own,
-		     own < 0 ? ".git/index" : "index");
+	tracked_read_checkout(&sieve->tracked, sieve->root, top);
 
 	const char *within = folder + strlen(top);
 	within += *within == '/';

@@ -6,6 +6,7 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/files/walk.h"
+#include "runtime/files/worktree.h"
 
 enum { INDEX_MAX = 256 << 20, STAT_BYTES = 40, EXTENDED = 0x4000, LENGTH_MASK = 0xfff };
 
@@ -85,6 +86,16 @@ void tracked_read(struct strings *tracked, int folder, const char *file)
 		break;
 	}
 	strings_sort(tracked);
+}
+
+void tracked_read_checkout(struct strings *tracked, int folder, const char *path)
+{
+	auto_worktree struct worktree worktree = { 0 };
+	auto_fd int own = worktree_read(path, &worktree) ?
+				  open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC) :
+				  -1;
+
+	tracked_read(tracked, own < 0 ? folder : own, own < 0 ? ".git/index" : "index");
 }
 
 static const char *first_from(const struct strings *sorted, const char *text)

@@ -79,7 +79,7 @@ int parcel_send(enum parcel_kind kind, const char *path, struct sender *sender, 
 		return send_contents(&sender->wire, path, err);
 	if (send_tree(sender, path, err) == 0)
 		return 0;
-	return span_starts(span_of(err->text), "the rest of ") ? 1 : -1;
+	return sender->is_partial ? 1 : -1;
 }
 
 /* No link, folder or mode can come. */

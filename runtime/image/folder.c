@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/files/walk.h"
 
 enum { PIECE_MAX = 256 * 1024 };
 
@@ -78,8 +79,7 @@ static int cannot_read(const char *path, struct error *err)
 static int copy_file(struct copy *copy, int parent, const char *name, const char *path,
 		     struct error *err)
 {
-	auto_fd int file =
-		openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	auto_fd int file = openat(parent, name, OPEN_UNTRUSTED);
 	struct stat status;
 
 	if (file < 0 || fstat(file, &status) < 0)

@@ -22,16 +22,6 @@ static uint64_t free_bytes(const struct keeper *keeper)
 	return fstatvfs(keeper->sandbox.folder, &space) < 0 ? 0 : space.f_bfree * space.f_frsize;
 }
 
-static int measure(void *argument, struct message *answer, struct error *err)
-{
-	const struct keeper *keeper = argument;
-	uint64_t bytes = 0;
-	int result = measure_sandbox(keeper->sandbox.folder, &bytes, err);
-
-	message_put_number(answer, bytes);
-	return result;
-}
-
 static uint64_t unnamed_bytes(const struct keeper *keeper)
 {
 	auto_census struct census census = { 0 };
@@ -94,7 +84,7 @@ static bool start(struct keeper *keeper)
 	int socket;
 
 	disk->again = false;
-	if (owner_start(measure, keeper, &socket, &disk->child, &err) < 0)
+	if (owner_start(measure_task, &keeper->sandbox.folder, &socket, &disk->child, &err) < 0)
 		return false; /* the next look tries again */
 	disk->began = clock_milliseconds();
 	disk->free_then = free_bytes(keeper);

@@ -43,8 +43,6 @@ static struct tool tool_of(const char *group, const struct action *action)
 	struct parameter *next = &tool.parameters[1];
 
 	snprintf(tool.name, sizeof(tool.name), "sandbox_%s_%s", group, action->name);
-	for (char *dash; (dash = strchr(tool.name, '-'));)
-		*dash = '_';
 	for (size_t i = 0; i < ACTION_PARAMETERS_MAX && action->parameters[i].name; i++)
 		*next++ = (struct parameter){ action->parameters[i].name,
 					      action->parameters[i].summary,

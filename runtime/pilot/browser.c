@@ -7,7 +7,6 @@
 #include "runtime/pilot/keys.h"
 #include "runtime/pilot/order.h"
 #include "runtime/pilot/page.h"
-#include "runtime/pilot/picture.h"
 
 enum { ELEMENT_PATIENCE_MS = 3000, LOOK_MS = 50, LABEL_MAX = 300 };
 
@@ -219,7 +218,7 @@ static int screenshot(const struct order *order, struct error *err)
 	chromium_tell("Page.bringToFront", NULL);
 	if (chromium_call(order, "Page.captureScreenshot", NULL, &picture, err) < 0)
 		return -1;
-	picture_from_base64(json_text(picture, "data"), order->result);
+	text_from_base64(order->result, span_of(json_text(picture, "data")));
 	return 0;
 }
 

@@ -86,17 +86,3 @@ int picture_from_xwd(struct span xwd, struct buffer *png, struct error *err)
 	add_chunk(png, "IEND", span_of(""));
 	return 0;
 }
-
-void picture_from_base64(const char *text, struct buffer *png)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	unsigned held = 0, bits = 0;
-
-	for (const char *digit; *text && (digit = strchr(digits, *text)); text++) {
-		held = held << 6 | (unsigned)(digit - digits);
-		bits += 6;
-		if (bits >= 8)
-			buffer_add_byte(png, (int)(held >> (bits -= 8) & 0xff));
-	}
-}

@@ -9,7 +9,6 @@
 #include "runtime/files/ignore.h"
 #include "runtime/files/tracked.h"
 #include "runtime/files/walk.h"
-#include "runtime/files/worktree.h"
 #include "runtime/project/choice.h"
 
 struct comparing {
@@ -42,15 +41,9 @@ static struct change *add(struct changes *changes, const char *path, const struc
 static bool is_tracked(struct comparing *comparing, const char *path)
 {
 	const struct project *project = comparing->project;
-	auto_worktree struct worktree worktree = { 0 };
 
 	if (!comparing->knows_tracked) {
-		auto_fd int own = worktree_read(project->path, &worktree) ?
-					  open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC) :
-					  -1;
-
-		tracked_read(&comparing->tracked, own >= 0 ? own : project->host,
-			     own >= 0 ? "index" : ".git/index");
+		tracked_read_checkout(&comparing->tracked, project->host, project->path);
 		tracked_read(&comparing->tracked, project->workspace, ".git/index");
 		comparing->knows_tracked = true;
 	}
