@@ -172,10 +172,11 @@ test:
 e2e-plain e2e-sanitized:
 	$(PYTHON) tests/isolated.py $(BUILD)$(if $(filter %sanitized,$@),/sanitized) -m pytest tests/e2e $(PYTEST_FLAGS)
 
+LANES ?= debian12 arm64 debian13
+
 test-vm:
-	@sh tools/install-packages build test vm
-	@$(MAKE) -s $(JOBS) all tests/node/node_modules
-	$(PYTHON) tests/vm/run.py $(BUILD) tests/e2e $(PYTEST_FLAGS)
+	@sh tools/install-packages vm
+	@status=0; for lane in $(LANES); do $(PYTHON) tests/vm/run.py $(BUILD)/vm $$lane $(PYTEST_FLAGS) || status=$$?; done; exit $$status
 
 bench:
 	@sh tools/install-packages build bench
@@ -191,9 +192,9 @@ lint:
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/vm runtime/inspect/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
 
 format:
 	clang-format -i $(C_FILES)
 
--include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -path $(BUILD)/vm -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -28,7 +28,8 @@ def run(command):
 
 def stage(build, folder):
     """The checkout may be in a home that the test user cannot enter."""
-    shutil.copytree(SOURCE, folder / "source", ignore=lambda at, names: [".git", "build"] * (Path(at) == SOURCE))
+    left_out = {SOURCE: [".git", "build"], SOURCE / "tests/node": [] if shutil.which("node") else ["node_modules"]}
+    shutil.copytree(SOURCE, folder / "source", ignore=lambda at, names: left_out.get(Path(at), []))
     for part in ("bin", "libexec"):
         shutil.copytree(build / part, folder / "prefix" / part)
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)

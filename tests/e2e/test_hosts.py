@@ -1,10 +1,13 @@
 """P1: on a host that lacks something, the start is refused, and doctor says how to mend it."""
 
 import errno
+import json
+import os
+import signal
 import subprocess
 
 import pytest
-from harness import Box
+from harness import Box, eventually
 
 WITHOUT = """
 #include <seccomp.h>
@@ -89,3 +92,43 @@ def test_waived_broker_gives_proxy_variables_and_http_rules_only(cordon, without
     box("curl", "-s", "--noproxy", "*", origin.url, code=7)
     assert not cordon.json("get", "box")["enforced"]["broker"]
     assert "needs the broker" in cordon("policy", "allow", "box", "api.test:22", "--protocol", "tcp", code=1).stderr
+
+
+def on_changed_host(cordon, setup, command):
+    """The changes are mounts, in a namespace of their own."""
+    return cordon.shell(f"unshare -rm sh {cordon.file('host.sh', f'set -e; {setup}; {command}')}")
+
+
+@pytest.mark.parametrize("setting, restricting, remedy", [
+    ("apparmor_restrict_unprivileged_userns", 1, "cordon.apparmor"),
+    ("unprivileged_userns_clone", 0, "kernel.unprivileged_userns_clone=1"),
+])
+def test_doctor_names_the_setting_that_restricts_user_namespaces(cordon, without, setting, restricting, remedy):
+    for value in (0, 1):
+        setup = f"mount -t tmpfs none /proc/sys/kernel; echo {value} >/proc/sys/kernel/{setting}"
+        doctor = on_changed_host(cordon, setup, f"{without} fsopen {errno.EACCES} cordon doctor")
+        assert doctor.returncode == 1 and (remedy in doctor.stdout) == (value == restricting)
+
+
+def test_host_needs_neither_securityfs_nor_a_resolv_conf(cordon, origin):
+    cordon.file("p.ini", origin.policy("access = read-only"))
+    setup = ("mount -t tmpfs none /sys/kernel; mkdir etc; cp -RP /etc/passwd etc; "
+             "mkdir etc/ssl; cp -RP /etc/ssl/certs etc/ssl; ln -s /run/nowhere/stub-resolv.conf etc/resolv.conf; mount --bind etc /etc")
+    result = on_changed_host(cordon, setup, f"cordon create box --policy p.ini -- curl -fsS -o /dev/null {origin.url}; "
+                                            "cordon get box --json; cordon delete box >/dev/null")
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["enforced"]["landlock"]
+
+
+def test_list_stays_truthful_when_the_runtime_folder_is_unset_or_removed(cordon):
+    runtime = cordon.home / "runtime"
+    runtime.mkdir(0o700)
+    cordon.env["XDG_RUNTIME_DIR"] = str(runtime)
+    alive, killed = cordon.create(name="alive"), cordon.create(name="killed")
+    runtime.rmdir()
+    os.kill(killed.keeper(), signal.SIGKILL)
+    eventually(lambda: killed.status() == "stopped")
+    for _ in ("removed", "unset"):
+        assert [row["name"] for row in cordon.json("list")["sandboxes"] if row["status"] == "running"] == ["alive"]
+        assert alive.sh("echo here") == "here\n"
+        cordon.env.pop("XDG_RUNTIME_DIR", None)

@@ -4,6 +4,8 @@ import errno
 import os
 import platform
 import socket
+import struct
+import subprocess
 
 import pytest
 
@@ -84,6 +86,21 @@ def test_another_abi_kills_the_process(box, call, code):
     box.compile("abi", CALL % call)
     result = box("./abi", code=code)
     assert code is not None or result.returncode in (128 + 31, 128 + 11)  # SIGSEGV: the kernel has none
+
+
+@pytest.mark.skipif(platform.machine() != "aarch64", reason="only aarch64 runs 32-bit ARM programs")
+def test_32_bit_arm_program_is_killed(box):
+    header = struct.pack("<4s3B9x2H5I6H", b"\x7fELF", 1, 1, 1, 2, 40, 1, 0x10054, 52, 0, 0x5000000, 52, 32, 1, 0, 0, 0)
+    segment = struct.pack("<8I", 1, 0, 0x10000, 0x10000, 96, 96, 5, 0x10000)
+    exit_42 = struct.pack("<3I", 0xE3A0002A, 0xE3A07001, 0xEF000000)
+    program = box.workspace / "arm"
+    program.write_bytes(header + segment + exit_42)
+    program.chmod(0o755)
+    try:
+        assert subprocess.run([program]).returncode == 42
+    except OSError:
+        pytest.skip("this processor has no 32-bit mode")
+    box("./arm", code=128 + 31)
 
 
 def test_there_are_no_capabilities_and_every_namespace_is_new(box):

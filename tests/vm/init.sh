@@ -1,44 +1,42 @@
 #!/busybox sh
 # shellcheck shell=dash
-# The guest's first process. It runs twice: in the initramfs, then in the host's root. If anything
+# The guest's first process. It runs twice: in the initramfs, then in the lane's root. If anything
 # fails it exits, the kernel panics, and run.py shows the console.
 set -eu
 
 USER_ID=54321 # USER in tests/isolated.py
 
-switch_to_host_root() {
-	/busybox mkdir -p /bin /host
+share() {
+	mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 "$1" "$2"
+}
+
+switch_to_lane_root() {
+	/busybox mkdir -p /bin /lane
 	/busybox --install -s /bin
 	for module in /modules/*; do insmod "$module"; done
-	mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host
+	share root /lane
+	share source /lane/source
+	share build /lane/build
+	mount -t tmpfs -o nosuid,nodev,mode=755 tmpfs /lane/run
+	cp /init /busybox /arguments /lane/run
 
-	# The checkout and the build may be beneath any of the folders that are about to be covered.
-	mkdir /staging
-	mount -t tmpfs -o nosuid,nodev,mode=755 tmpfs /staging
-	mkdir -p /staging/vm/source /staging/vm/build
-	mount --bind "/host$1" /staging/vm/source
-	mount --bind "/host$2" /staging/vm/build
-	shift 2
-	cp /init /busybox /staging/vm
-	mount --move /staging /host/run
-
-	mount -t proc -o nosuid,nodev,noexec proc /host/proc
-	mount -t sysfs -o nosuid,nodev,noexec sysfs /host/sys
-	mount -t cgroup2 -o nosuid,nodev,noexec,nsdelegate,memory_recursiveprot cgroup2 /host/sys/fs/cgroup
-	mount -t devtmpfs -o nosuid devtmpfs /host/dev
-	mkdir /host/dev/pts /host/dev/shm
-	mount -t devpts -o nosuid,noexec,gid=5,mode=620 devpts /host/dev/pts
-	mount -t tmpfs -o nosuid,nodev tmpfs /host/dev/shm
-	mount -t tmpfs -o nosuid,nodev tmpfs /host/tmp
-	mount -t ext4 /host/dev/vda /host/var/tmp
-	chmod 1777 /host/var/tmp
-	ln -s /proc/self/fd /host/dev/fd
-	ln -s fd/0 /host/dev/stdin
-	ln -s fd/1 /host/dev/stdout
-	ln -s fd/2 /host/dev/stderr
+	mount -t proc -o nosuid,nodev,noexec proc /lane/proc
+	mount -t sysfs -o nosuid,nodev,noexec sysfs /lane/sys
+	mount -t cgroup2 -o nosuid,nodev,noexec,nsdelegate,memory_recursiveprot cgroup2 /lane/sys/fs/cgroup
+	mount -t devtmpfs -o nosuid devtmpfs /lane/dev
+	mkdir /lane/dev/pts /lane/dev/shm
+	mount -t devpts -o nosuid,noexec,gid=5,mode=620 devpts /lane/dev/pts
+	mount -t tmpfs -o nosuid,nodev tmpfs /lane/dev/shm
+	mount -t tmpfs -o nosuid,nodev tmpfs /lane/tmp
+	mount -t ext4 /lane/dev/vda /lane/var/tmp
+	chmod 1777 /lane/var/tmp
+	ln -s /proc/self/fd /lane/dev/fd
+	ln -s fd/0 /lane/dev/stdin
+	ln -s fd/1 /lane/dev/stdout
+	ln -s fd/2 /lane/dev/stderr
 
 	# Not chroot, from which no user namespace can be created.
-	exec switch_root /host /bin/sh /run/vm/init "$@"
+	exec switch_root /lane /bin/sh /run/init
 }
 
 # As systemd does for user@.service, whose manager then makes the leaves as the user.
@@ -58,21 +56,20 @@ port() {
 # PID 1 stays outside the delegated subtree.
 run_tests() (
 	echo 0 >/sys/fs/cgroup/user/session/cgroup.procs || exit 125
-	cd /run/vm/source || exit 125
-	CORDON_TEST_CGROUP=1 exec /usr/bin/python3 tests/isolated.py /run/vm/build -m pytest "$@"
+	cd /source || exit 125
+	uname -srm
+	CORDON_TEST_CGROUP=1 exec /usr/bin/python3 tests/isolated.py /build -m pytest "$@"
 )
 
 export PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin LANG=C.UTF-8
-if [ "$0" = /init ]; then
-	eval "set -- $(/busybox cat /arguments)" # the checkout, the build, then pytest's
-	switch_to_host_root "$@"
-fi
+[ "$0" != /init ] || switch_to_lane_root
 
-/run/vm/busybox hostname localhost
+eval "set -- $(cat /run/arguments)"
+/run/busybox hostname localhost
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 ulimit -H -n 524288 # as systemd sets it
 delegate_cgroup
 status=0
 run_tests "$@" </dev/null >"$(port 1)" 2>&1 || status=$?
 echo $status >"$(port 2)"
-/run/vm/busybox poweroff -f
+/run/busybox poweroff -f

@@ -1,14 +1,13 @@
 #!/usr/bin/python3
-"""run.py BUILD [PYTEST-ARGUMENTS...]
+"""run.py CACHE LANE [PYTEST-ARGUMENTS...]
 
-Runs the tests (tests/e2e, given no arguments) in an emulated machine with Debian's kernel,
-no network device and a delegated cgroup v2 subtree. The guest sees this machine's files, read-only.
+Runs the core end-to-end tests, or those that the arguments name, in an emulated machine with Debian's kernel,
+Yama, a delegated cgroup v2 subtree and no network device. lanes.py has the lanes, which are kept in CACHE.
 Exits with pytest's status, or with 125 if there is none: the guest crashed, or outlasted
 CORDON_VM_TIMEOUT seconds (two hours by default).
 """
 
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -16,98 +15,59 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from pathlib import Path
-from typing import NamedTuple, NoReturn
 
+from lanes import LANES, SOURCE, Failure, Lane, build, modules_of, run
 
-class Architecture(NamedTuple):
-    qemu: str
-    machine: str
-    kernel_package: str
-    console: str
-
-
-ARCHITECTURES = {
-    "x86_64": Architecture("qemu-system-x86_64", "q35", "linux-image-amd64", "ttyS0"),
+MACHINES = {  # the emulator, and the guest's console
+    "amd64": ("qemu-system-x86_64 -machine q35", "ttyS0"),
+    "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72", "ttyAMA0"),
 }
-# The guest loads nothing on demand. ext4 needs crc32c_generic without saying that it depends on it.
-MODULES = "virtio_pci virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 overlay veth".split()
-HERE = Path(__file__).resolve().parent
+CORE = """
+    hosts isolation grants root image_root mount programs exec terminal lifecycle copy snapshots
+    limits pause jobs door http1 protocols tcp secrets live_policy inspect
+""".split()
+NOT_IN_THE_GUEST = "node java psql venv cjs mjs"
 NO_STATUS = 125
 
 
-def fail(message: str) -> NoReturn:
-    print(f"run.py: {message}", file=sys.stderr)
-    sys.exit(NO_STATUS)
+def choose_tests(lane: Lane, given: list[str]) -> list[str]:
+    core = [f"tests/e2e/test_{name}.py" for name in CORE] + lane.tests.split()
+    absent = "not (" + " or ".join(NOT_IN_THE_GUEST.split()) + ")"
+    return ["-k", absent, *([] if any(word.startswith("tests/") for word in given) else core), *given]
 
 
-def program(name: str) -> str:
-    return shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin") or fail(f"{name} is not installed")
+def make_initramfs(root: Path, arguments: list[str], work: Path) -> None:
+    top = work / "top"
+    (top / "modules").mkdir(parents=True)
+    for index, module in enumerate(modules_of(root)):
+        (top / f"modules/{index:02}.ko").write_bytes(module)
+    shutil.copy(root / "usr/bin/busybox", top)
+    shutil.copy(SOURCE / "tests/vm/init.sh", top / "init")
+    (top / "init").chmod(0o755)
+    (top / "arguments").write_text(shlex.join(arguments))
+    names = "\n".join(str(path.relative_to(top)) for path in sorted(top.rglob("*")))
+    (work / "initramfs").write_bytes(run("cpio", "-o", "-H", "newc", cwd=top, input=names.encode()))
 
 
-def run(name: str, *arguments: str | Path, cwd: Path | None = None, input: bytes = b"") -> bytes:
-    result = subprocess.run([program(name), *arguments], cwd=cwd, input=input, capture_output=True)
-    if result.returncode != 0:
-        fail(f"{name} failed:\n{result.stderr.decode(errors='replace')}")
-    return result.stdout
-
-
-def in_load_order(names: list[str], files: dict[str, Path]) -> list[Path]:
-    order = []
-    for name in names:
-        file = files[name.replace("-", "_")]
-        (depends,) = re.findall(rb"\0depends=([\w,-]*)\0", file.read_bytes())
-        order += [*in_load_order(depends.decode().replace(",", " ").split(), files), file]
-    return list(dict.fromkeys(order))
-
-
-def fetch_kernel(metapackage: str, cache: Path, work: Path) -> Path:
-    """Returns a folder that has vmlinuz, and modules/ with names that sort in the order to load them."""
-    found = re.search(r"Depends: (linux-image-\S+)", run("apt-cache", "depends", metapackage).decode())
-    if not found:
-        fail(f"apt knows no {metapackage}: this needs Debian 12's package lists (apt-get update)")
-    kernel = cache / f"{found[1]}-{zlib.crc32(' '.join(MODULES).encode()):08x}"
-    if kernel.exists():
-        return kernel
-    print(f"Downloading and unpacking {found[1]} (not installing it)", file=sys.stderr)
-    unpacked, kept = work / "unpacked", work / "kernel"
-    run("apt-get", "download", found[1], cwd=work)
-    run("dpkg-deb", "--extract", next(work.glob("*.deb")), unpacked)
-    (kept / "modules").mkdir(parents=True)
-    shutil.copy(next(unpacked.glob("boot/vmlinuz-*")), kept / "vmlinuz")
-    files = {file.stem.replace("-", "_"): file for file in unpacked.rglob("*.ko")}
-    for index, file in enumerate(in_load_order(MODULES, files)):
-        shutil.copy(file, kept / "modules" / f"{index:02}-{file.name}")
-    shutil.rmtree(unpacked)
-    return kernel if kernel.exists() else kept.rename(kernel)  # another run may have been faster
-
-
-def make_initramfs(kernel: Path, build: Path, arguments: list[str], work: Path) -> None:
-    root = work / "root"
-    shutil.copytree(kernel / "modules", root / "modules")
-    shutil.copy(program("busybox"), root)
-    shutil.copy(HERE / "init.sh", root / "init")
-    (root / "init").chmod(0o755)
-    (root / "arguments").write_text(shlex.join([str(HERE.parent.parent), str(build), *arguments]))
-    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
-    (work / "initramfs").write_bytes(run("busybox", "cpio", "-o", "-H", "newc", cwd=root, input=names.encode()))
-
-
-def emulate(architecture: Architecture, kernel: Path, work: Path, timeout: float) -> None:
-    """Copies the guest's output to ours until it ends. A file loses nothing when the reader is slow."""
-    options = f"""
-        -machine {architecture.machine} -accel tcg -smp 2 -m 3G
+def emulator(lane: Lane, shared: dict[str, Path]) -> list[str]:
+    machine, console = MACHINES[lane.architecture]
+    command = f"""
+        setpriv --pdeathsig=KILL {machine} -accel tcg -smp 2 -m 3G
         -nodefaults -no-user-config -nic none -display none -no-reboot
         -initrd initramfs -serial file:console -drive file=scratch,format=raw,if=virtio,cache=unsafe
-        -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap
         -device virtio-serial-pci
         -chardev file,id=output,path=output -device virtserialport,chardev=output,nr=1
         -chardev file,id=status,path=status -device virtserialport,chardev=status,nr=2
     """.split()
-    command = [program("setpriv"), "--pdeathsig=KILL", program(architecture.qemu), *options,
-               "-kernel", str(kernel / "vmlinuz"),
-               "-append", f"console={architecture.console} quiet oops=panic panic=-1 mitigations=off"]
+    for tag, path in shared.items():
+        command += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,readonly=on,multidevs=remap"]
+    return [*command, "-kernel", str(next(shared["root"].glob("boot/vmlinuz-*"))),
+            "-append", f"console={console} quiet oops=panic panic=-1 mitigations=off"]
+
+
+def emulate(command: list[str], work: Path, timeout: float) -> None:
+    """Copies the guest's output to ours until it ends. A file loses nothing when the reader is slow."""
     deadline = time.monotonic() + timeout
     with open(work / "output", "rb") as output, subprocess.Popen(command, cwd=work, stdin=subprocess.DEVNULL) as qemu:
         try:
@@ -123,29 +83,34 @@ def emulate(architecture: Architecture, kernel: Path, work: Path, timeout: float
             qemu.kill()
 
 
-def main() -> int:
-    if len(sys.argv) < 2 or not Path(sys.argv[1], "bin/cordon").exists():
-        fail("usage: run.py BUILD [PYTEST-ARGUMENTS...], where make has built BUILD/bin/cordon")
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
-    architecture = ARCHITECTURES.get(os.uname().machine) or fail(f"there is no guest for {os.uname().machine}")
-    timeout = float(os.environ.get("CORDON_VM_TIMEOUT", 7200))
-    build = Path(sys.argv[1]).resolve()
-    cache = build / "vm"
-    cache.mkdir(exist_ok=True)
+def test(cache: Path, lane: Lane, arguments: list[str]) -> int:
+    root, built = build(lane, cache)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
-        kernel = fetch_kernel(architecture.kernel_package, cache, Path(folder))
-    # Not in BUILD, which isolated.py may copy with the checkout.
-    with tempfile.TemporaryDirectory(prefix="cordon-vm-", dir="/var/tmp") as folder:
         work = Path(folder)
-        make_initramfs(kernel, build, sys.argv[2:] or ["tests/e2e"], work)
+        make_initramfs(root, choose_tests(lane, arguments), work)
         for name in ("scratch", "console", "output", "status"):
             (work / name).touch()
         run("mkfs.ext4", "-q", "-O", "^has_journal", work / "scratch", "8G")
-        emulate(architecture, kernel, work, timeout)
+        emulate(emulator(lane, {"root": root, "source": SOURCE, "build": built}), work,
+                float(os.environ.get("CORDON_VM_TIMEOUT", 7200)))
         if status := (work / "status").read_text():
             return int(status)
-        fail("the tests did not finish. The guest's console:\n" + (work / "console").read_text(errors="replace"))
+        raise Failure("the tests did not finish. The guest's console:\n" + (work / "console").read_text(errors="replace"))
+
+
+def main() -> int:
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        if len(sys.argv) < 3 or sys.argv[2] not in LANES:
+            raise Failure(f"usage: run.py CACHE LANE [PYTEST-ARGUMENTS...], where LANE is one of: {' '.join(LANES)}")
+        if os.uname().machine != "x86_64":
+            raise Failure(f"the lanes are built on x86_64, and this is {os.uname().machine}; 'make test' runs here")
+        return test(Path(sys.argv[1]).resolve(), LANES[sys.argv[2]], sys.argv[3:])
+    except (Failure, FileNotFoundError) as failure:
+        print(f"run.py: {failure}", file=sys.stderr)
+        return NO_STATUS
 
 
 if __name__ == "__main__":
