@@ -36,12 +36,21 @@ def stage(build, folder):
     folder.chmod(0o1777)
 
 
+def hide_cgroups():
+    """Empty folders stay, because runc goes without a cgroup that is read-only, but not one that is missing."""
+    folders = [path for path in Path("/sys/fs/cgroup").iterdir() if path.is_mount()]
+    run("mount -t tmpfs -o mode=755 none /sys/fs/cgroup")
+    for path in folders:
+        path.mkdir()
+    run("mount -o remount,bind,ro /sys/fs/cgroup")
+
+
 def set_up_namespaces(folder):
     run("ip link set lo up")
     Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")  # this namespace's own
     subprocess.run(["mount", "--bind", folder, "/tmp"], check=True)
     if "CORDON_TEST_CGROUP" not in os.environ:  # set in the virtual machine, whose cgroups are the tests' own
-        run("mount -t tmpfs -o ro none /sys/fs/cgroup")
+        hide_cgroups()
     for path, text in FILES.items():
         copy = Path("/tmp") / Path(path).name
         copy.write_text(text)

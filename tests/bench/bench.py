@@ -1,6 +1,5 @@
 """bench.py [NAME...]: Cordon beside its peers, with every layer on. Run it through `make bench`."""
 
-import os
 import sys
 import tempfile
 import time
@@ -15,18 +14,8 @@ from harness import Cordon
 from inspection import million, slowdown
 from lasting import copies, diff, image, resume
 from measure import make_tree, medians, memory_kib, report
-
-LINKS = " ".join(f"--symlink {os.readlink(path)} {path}" if os.path.islink(path) else f"--ro-bind {path} {path}"
-                 for path in ("/bin", "/lib", "/lib64") if os.path.exists(path))
-BUBBLEWRAP = f"bwrap --unshare-all --ro-bind /usr /usr {LINKS} --proc /proc --dev /dev --tmpfs /tmp /bin/true"
-
-
-def start(cordon):
-    cordon.create()
-    commands = [BUBBLEWRAP, "cordon exec box -- /bin/true", "cordon run -- /bin/true"]
-    peer, warm, cold = medians(cordon, commands, 20, 50, "-N", "--warmup", "5")
-    report("exec / bubblewrap", f"{warm * 1e3:.2f} ms / {peer * 1e3:.2f} ms", warm / peer, "x", at_most=0.45)
-    report("run / bubblewrap", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x", at_most=1.0)
+from scale import execs, many, visits
+from starting import others, start
 
 
 def idle(cordon):
@@ -63,7 +52,8 @@ def copy(cordon):
     report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
 
 
-BENCHMARKS = [start, idle, mcp, resume, image, stream, requests, bulk, connections, scan, memory, slowdown, million, diff, copy, copies, navigate]
+BENCHMARKS = [start, others, idle, mcp, resume, image, stream, requests, bulk, connections, scan, memory, slowdown, million,
+              diff, copy, copies, navigate, many, execs, visits]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

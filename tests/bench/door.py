@@ -1,4 +1,4 @@
-"""The network door, beside nginx as a TLS-to-TLS reverse proxy, and beside no proxy at all."""
+"""The network door, beside nginx and squid as TLS-to-TLS reverse proxies, and beside no proxy at all."""
 
 import re
 import resource
@@ -7,10 +7,10 @@ import subprocess
 from contextlib import contextmanager
 
 from harness import eventually, is_listening
-from measure import medians, memory_kib, report
+from measure import medians, memory_kib, report, show
 from servers import Authority
 
-SECURE, PLAIN, PROXY, RAW = 9443, 9080, 9444, 9081
+SECURE, PLAIN, PROXY, RAW, SQUID = 9443, 9080, 9444, 9081, 9445
 COMMON = """
 daemon off; master_process off; pid {name}.pid; error_log stderr crit; events {{ worker_connections 4096; }}
 http {{
@@ -26,6 +26,31 @@ SERVERS = {
              f"server {{ listen 127.0.0.1:{PROXY} ssl; location / {{ proxy_pass https://origin; proxy_http_version 1.1; "
              "proxy_ssl_protocols TLSv1.3; proxy_set_header Connection ''; proxy_max_temp_file_size 0; } }",
 }
+SQUID_SETTINGS = f"""
+https_port 127.0.0.1:{SQUID} accel tls-cert=leaf.pem tls-key=key.pem
+cache_peer 127.0.0.1 parent {SECURE} 0 no-query no-digest no-netdb-exchange originserver tls tls-flags=DONT_VERIFY_PEER
+http_access allow all
+never_direct allow all
+cache deny all
+access_log stdio:squid.log
+cache_log /dev/null
+pid_filename none
+netdb_filename none
+pinger_enable off
+visible_hostname localhost
+shutdown_lifetime 0 seconds
+"""
+
+
+@contextmanager
+def squid(cordon):
+    server = subprocess.Popen(["squid", "-N", "-f", cordon.file("squid.conf", SQUID_SETTINGS)], cwd=cordon.home)
+    try:
+        eventually(lambda: is_listening(SQUID))
+        yield
+    finally:
+        server.terminate()
+        server.wait()
 
 
 @contextmanager
@@ -60,11 +85,13 @@ def in_turn(cordon, scripts, rounds, pattern):
 
 
 def requests(cordon):
-    with door(cordon):
+    with door(cordon), squid(cordon):
         wrk = "wrk -t1 -c16 -d2s https://{}/small"
-        scripts = [wrk.format(f"127.0.0.1:{PROXY}"), "cordon exec box -- " + wrk.format(f"api.test:{SECURE}")]
-        peer, ours = in_turn(cordon, scripts, 5, r"Requests/sec:\s+(\S+)")
-    report("HTTPS, 1 KiB / nginx", f"{ours:.0f}/s / {peer:.0f}/s", ours / peer, "x", at_least=0.9)
+        scripts = [wrk.format(f"127.0.0.1:{PROXY}"), "cordon exec box -- " + wrk.format(f"api.test:{SECURE}"),
+                   wrk.format(f"127.0.0.1:{SQUID}")]
+        peer, ours, other = in_turn(cordon, scripts, 7, r"Requests/sec:\s+(\S+)")
+    report("HTTPS, 1 KiB / nginx", f"{ours:.0f}/s / {peer:.0f}/s", ours / peer, "x", at_least=1.0)
+    show("HTTPS, 1 KiB / squid", f"{ours:.0f}/s / {other:.0f}/s", ours / other, "x")
 
 
 def bulk(cordon):
@@ -73,7 +100,7 @@ def bulk(cordon):
         scripts = [curl.format(f"https://127.0.0.1:{PROXY}"), inside + curl.format(f"https://api.test:{SECURE}"),
                    curl.format(f"http://127.0.0.1:{RAW}"), inside + curl.format(f"http://api.test:{RAW}")]
         peer, ours, direct, raw = (speed / 2**30 for speed in in_turn(cordon, scripts, 5, r"(\d+)"))
-    report("HTTPS, bulk / nginx", f"{ours:.2f} GiB/s / {peer:.2f} GiB/s", ours / peer, "x", at_least=0.9)
+    report("HTTPS, bulk / nginx", f"{ours:.2f} GiB/s / {peer:.2f} GiB/s", ours / peer, "x", at_least=1.0)
     report("raw TCP, bulk / direct", f"{raw:.2f} GiB/s / {direct:.2f} GiB/s", raw / direct, "x", at_least=0.7)
 
 

@@ -19,10 +19,14 @@ def medians(cordon, commands, rounds, runs, *options):
     return [statistics.median(kept) for kept in times]
 
 
+def show(what, figures, value, unit, verdict=""):
+    print(f"{what:<34}{value:8.2f}{unit:<5} {verdict:<27}{figures}", flush=True)
+
+
 def report(what, figures, value, unit, at_most=None, at_least=None):
     met = value <= at_most if at_most is not None else value >= at_least
     target = f"<= {at_most}" if at_most is not None else f">= {at_least}"
-    print(f"{what:<34}{value:8.2f}{unit:<5} target {target + unit:<12}{'met' if met else 'MISSED':<8}{figures}", flush=True)
+    show(what, figures, value, unit, f"target {target + unit:<12}{'met' if met else 'MISSED'}")
 
 
 def memory_kib(pid, field, file="status"):

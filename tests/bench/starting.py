@@ -1,0 +1,47 @@
+"""Starting /bin/true in a sandbox, beside other ways to do that."""
+
+import json
+import os
+import subprocess
+
+from measure import medians, report, show
+
+SYSTEM = [path for path in ("/bin", "/lib", "/lib64") if os.path.exists(path)]
+LINKS = " ".join(f"--symlink {os.readlink(path)} {path}" if os.path.islink(path) else f"--ro-bind {path} {path}" for path in SYSTEM)
+BUBBLEWRAP = f"bwrap --unshare-all --ro-bind /usr /usr {LINKS} --proc /proc --dev /dev --tmpfs /tmp /bin/true"
+# Without the variable, firejail takes the benchmarks' PID namespace for a sandbox of its own, and makes none.
+FIREJAIL = "firejail --quiet --noprofile --net=none --private-dev --seccomp --caps.drop=all --nonewprivs"
+RUNC = "runc --root runc --rootless=true run --bundle bundle box"
+
+
+def start(cordon):
+    cordon.create()
+    commands = [BUBBLEWRAP, "cordon exec box -- /bin/true", "cordon run -- /bin/true"]
+    peer, warm, cold = medians(cordon, commands, 20, 50, "-N", "--warmup", "5")
+    report("exec / bubblewrap", f"{warm * 1e3:.2f} ms / {peer * 1e3:.2f} ms", warm / peer, "x", at_most=0.35)
+    report("run / bubblewrap", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x", at_most=0.8)
+
+
+def make_bundle(folder):
+    """runc's own rootless example, with a network namespace and the host's programs."""
+    (folder / "rootfs").mkdir(parents=True)
+    subprocess.run(["runc", "spec", "--rootless"], cwd=folder, check=True)
+    spec = json.loads((folder / "config.json").read_text())
+    spec["process"].update(args=["/bin/true"], terminal=False)
+    spec["linux"]["namespaces"].append({"type": "network"})
+    spec["mounts"] = [mount for mount in spec["mounts"] if not mount["destination"].startswith("/sys")]
+    spec["mounts"] += [{"destination": path, "source": path, "type": "bind", "options": ["rbind", "ro"]} for path in ["/usr", *SYSTEM]]
+    (folder / "config.json").write_text(json.dumps(spec))
+
+
+def others(cordon):
+    make_bundle(cordon.home / "bundle")
+    cordon.env["container"] = "lxc"
+    if "Seccomp:\t2" in cordon.shell(f"{FIREJAIL} cat /proc/self/status").stdout:
+        peers = {"runc": RUNC, "firejail": f"{FIREJAIL} /bin/true"}
+    else:
+        print("firejail is left out: it is setuid, and so works only when root starts the benchmarks")
+        peers = {"runc": RUNC}
+    cold, *times = medians(cordon, ["cordon run -- /bin/true", *peers.values()], 10, 20, "-N", "--warmup", "2")
+    for name, peer in zip(peers, times):
+        show(f"run / {name}", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x")
