@@ -34,14 +34,18 @@ struct judge {
 
 static bool is_library_of(const char *path, const char *owners)
 {
-	const char *packages = strstr(path, "-packages/"),
-		   *modules = strstr(path, "/node_modules/");
-	struct span name = span_of(packages ? packages + strlen("-packages/") :
-				   modules  ? modules + strlen("/node_modules/") :
-					      "");
-	auto_free char *text = span_dup(span_first(name, span_until(name, "/")));
+	static const char *const shelves[] = { "-packages/", "/node_modules/",
+					       "/usr/share/nodejs/" };
 
-	return is_among(text, owners);
+	for (size_t i = 0; i < COUNT(shelves); i++) {
+		const char *shelf = strstr(path, shelves[i]);
+		struct span name = span_of(shelf ? shelf + strlen(shelves[i]) : "");
+		auto_free char *text = span_dup(span_first(name, span_until(name, "/")));
+
+		if (shelf)
+			return is_among(text, owners);
+	}
+	return false;
 }
 
 /* npm reads .npmrc whatever it is asked to do. A script that npm starts is another process. */
