@@ -111,6 +111,31 @@ void json_write(struct buffer *out, const json_t *value, size_t flags)
 	buffer_add_byte(out, '\n');
 }
 
+static bool needs_no_escape(struct span text)
+{
+	for (size_t i = 0; i < text.length; i++) {
+		unsigned char byte = (unsigned char)text.data[i];
+
+		if (byte < ' ' || byte > '~' || byte == '"' || byte == '\\')
+			return false;
+	}
+	return true;
+}
+
+void json_write_text(struct buffer *out, struct span text)
+{
+	if (needs_no_escape(text)) {
+		buffer_add_byte(out, '"');
+		buffer_add_span(out, text);
+		buffer_add_byte(out, '"');
+		return;
+	}
+
+	json_auto_t *string = json_from_span(text);
+	json_write(out, string, JSON_ENCODE_ANY);
+	buffer_truncate(out, buffer_length(out) - 1);
+}
+
 int json_read_file(int at, const char *path, json_t **ret_object, struct error *err)
 {
 	auto_buffer struct buffer content = { 0 };

@@ -28,5 +28,8 @@ json_t *json_member_array(json_t *object, const char *key) never_null;
 /* Adds `value` and a newline, in printable ASCII alone, so that it is harmless on a terminal. */
 void json_write(struct buffer *out, const json_t *value, size_t flags);
 
+/* The same for one string, without the newline. */
+void json_write_text(struct buffer *out, struct span text);
+
 /* Reads a file that holds one object. A missing file has the code ENOENT. */
 int json_read_file(int at, const char *path, json_t **ret_object, struct error *err);

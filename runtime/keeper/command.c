@@ -375,7 +375,7 @@ void command_hear_init(struct keeper *keeper, struct message *message)
 		hear_exit(command, message);
 }
 
-void command_add_denial(struct keeper *keeper, uint32_t id, json_t *record)
+void command_add_denial(struct keeper *keeper, uint32_t id, const struct note *note)
 {
 	struct command *command = find(keeper, id);
 	const json_t *earlier;
@@ -383,6 +383,8 @@ void command_add_denial(struct keeper *keeper, uint32_t id, json_t *record)
 
 	if (!command || json_array_size(command->denials) == DENIALS_MAX)
 		return;
+
+	json_auto_t *record = note_record(note);
 	json_array_foreach(command->denials, index, earlier)
 		if (strcmp(json_text(earlier, "detail"), json_text(record, "detail")) == 0)
 			return;

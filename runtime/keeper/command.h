@@ -20,7 +20,7 @@ void command_finish_ended(struct keeper *keeper);
 void command_abandon(struct client *client);
 
 void command_hear_init(struct keeper *keeper, struct message *message);
-void command_add_denial(struct keeper *keeper, uint32_t id, json_t *record);
+void command_add_denial(struct keeper *keeper, uint32_t id, const struct note *note);
 size_t command_count(const struct keeper *keeper);
 
 /* The sandbox is stopping. */

@@ -34,12 +34,10 @@ void keeper_trim_soon(struct keeper *keeper)
 
 void keeper_note(struct keeper *keeper, uint32_t command, const struct note *note, bool more)
 {
-	json_t *record = note_record(note);
-
 	observer_saw_note(keeper, note);
 	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
-		command_add_denial(keeper, command, record);
-	journal_add(&keeper->journals[JOURNAL_NETWORK], record);
+		command_add_denial(keeper, command, note);
+	note_write(&keeper->journals[JOURNAL_NETWORK].unwritten, note);
 	if (!more)
 		journal_flush(&keeper->journals[JOURNAL_NETWORK]);
 }

@@ -72,12 +72,6 @@ static int write_lines(struct journal *journal, struct span line)
 	return fd_write_all(journal->file, line);
 }
 
-void journal_add(struct journal *journal, json_t *record)
-{
-	json_write(&journal->unwritten, record, JSON_COMPACT);
-	json_decref(record);
-}
-
 void journal_flush(struct journal *journal)
 {
 	if (write_lines(journal, buffer_span(&journal->unwritten)) < 0)
@@ -87,7 +81,8 @@ void journal_flush(struct journal *journal)
 
 void journal_append(struct journal *journal, json_t *record)
 {
-	journal_add(journal, record);
+	json_write(&journal->unwritten, record, JSON_COMPACT);
+	json_decref(record);
 	journal_flush(journal);
 }
 

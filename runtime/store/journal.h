@@ -33,8 +33,7 @@ json_t *journal_lifecycle(const char *event, const char *detail) never_null;
 void journal_append(struct journal *journal, json_t *record);
 void journal_append_once(int folder, json_t *record); /* an action, while no keeper runs */
 
-/* For many records at once: the first takes one, and the second writes them all. */
-void journal_add(struct journal *journal, json_t *record);
+/* For many records at once: writes the lines that were added to `unwritten`. */
 void journal_flush(struct journal *journal);
 
 struct journal_cursor {

@@ -1,5 +1,6 @@
 #include "runtime/store/note.h"
 
+#include "runtime/base/clock.h"
 #include "runtime/store/journal.h"
 
 static const char *const kinds[] = {
@@ -39,20 +40,36 @@ void note_get(struct message *message, struct note *note)
 		note->fields[i] = message_get_text(message);
 }
 
-json_t *note_record(const struct note *note)
+static void write_member(struct buffer *out, const char *name, const char *text)
 {
-	json_t *record = journal_record(kinds[note->kind], NULL);
+	buffer_add_text(out, ",\"");
+	buffer_add_text(out, name);
+	buffer_add_text(out, "\":");
+	json_write_text(out, span_first(span_of(text), JOURNAL_TEXT_MAX));
+}
 
-	json_put_text(record, "decision", note->verdict == NOTE_DENIED ? "deny" : "allow");
+/* Making an object first would cost the keeper a sixth of what egress spends on a request. */
+void note_write(struct buffer *out, const struct note *note)
+{
+	buffer_add_text(out, "{\"time\":");
+	json_write_text(out, span_of(clock_stamp(0).text));
+	write_member(out, "kind", kinds[note->kind]);
+	write_member(out, "decision", note->verdict == NOTE_DENIED ? "deny" : "allow");
 	if (note->verdict == NOTE_AUDITED)
-		json_object_set_new(record, "audit", json_true());
+		buffer_add_text(out, ",\"audit\":true");
 	for (int i = 0; i < NOTE_FIELDS; i++) {
 		if (note->fields[i] && *note->fields[i])
-			json_object_set_new(record, field_names[i],
-					    json_from_span(span_first(span_of(note->fields[i]),
-								      JOURNAL_TEXT_MAX)));
+			write_member(out, field_names[i], note->fields[i]);
 		if (i == NOTE_HOST && note->port != 0)
-			json_put_number(record, "port", note->port);
+			buffer_printf(out, ",\"port\":%u", note->port);
 	}
-	return record;
+	buffer_add_text(out, "}\n");
+}
+
+json_t *note_record(const struct note *note)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	note_write(&line, note);
+	return must(json_loads(buffer_text(&line), 0, NULL));
 }

@@ -43,4 +43,6 @@ void note_put(struct message *message, const struct note *note);
 /* The fields point into the message. */
 void note_get(struct message *message, struct note *note);
 
+/* Its record for the journal: as a line, and as an object. */
+void note_write(struct buffer *out, const struct note *note);
 json_t *note_record(const struct note *note) never_null;
