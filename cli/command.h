@@ -4,11 +4,6 @@
 #include "cli/options.h"
 #include "runtime/client/session.h"
 
-/* Beside an exit code, `run` may return these; the top level prints *err and picks the code. */
-enum { FAILED = -1, MISUSED = -2 };
-
-#define misuse(err, ...) (error_set(err, 0, __VA_ARGS__), MISUSED)
-
 struct command {
 	const char *name; /* one word, or a group and a word: "policy check" */
 	const char *usage, *summary;

@@ -5,6 +5,11 @@
 
 #include "runtime/base/memory.h"
 
+/* Beside an exit code, a command may return these; main prints *err and picks the code. */
+enum { FAILED = -1, MISUSED = -2 };
+
+#define misuse(err, ...) (error_set(err, 0, __VA_ARGS__), MISUSED)
+
 enum option {
 	OPTION_NAME,
 	OPTION_PROFILE,

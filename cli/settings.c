@@ -1,6 +1,5 @@
 #include "cli/settings.h"
 
-#include "cli/command.h"
 #include "runtime/client/gpu.h"
 
 static const struct {

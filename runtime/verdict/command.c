@@ -2,10 +2,15 @@
 
 #include <string.h>
 
-#include "runtime/verdict/story.h"
-
 #define SHELLS "sh bash dash zsh ksh ash fish"
 #define INTERPRETERS SHELLS " python perl node nodejs ruby php lua tclsh"
+
+const char *leaf_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
 
 static bool is_listed(struct span word, const char *list)
 {

@@ -1,7 +1,11 @@
 /* What the arguments of an executed program say about it. Pure. */
 #pragma once
 
+#include "runtime/base/memory.h"
 #include "runtime/inspect/evidence.h"
+
+/* What follows the last slash, or all of it. */
+const char *leaf_of(const char *path) never_null;
 
 /* Whether `word` is in a list that spaces separate. */
 bool is_among(const char *word, const char *list);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/verdict/command.h"
 #include "runtime/verdict/describe.h"
 #include "runtime/verdict/map.h"
 #include "runtime/verdict/unwrap.h"

@@ -6,6 +6,7 @@
 #include "policy/address.h"
 #include "runtime/base/path.h"
 #include "runtime/inspect/places.h"
+#include "runtime/verdict/command.h"
 
 static bool is_module(const char *path)
 {

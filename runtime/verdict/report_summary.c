@@ -4,6 +4,7 @@
 
 #include "runtime/base/text.h"
 #include "runtime/inspect/places.h"
+#include "runtime/verdict/command.h"
 #include "runtime/verdict/describe.h"
 #include "runtime/verdict/report.h"
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "runtime/verdict/command.h"
 #include "runtime/verdict/map.h"
-#include "runtime/verdict/noise.h"
 
 enum { DNS_PORT = 53, DNS_HEADER_BYTES = 12 };
 
@@ -13,13 +13,6 @@ struct reading {
 	struct map told, aims; /* the second: by port, who last named one */
 	uint32_t egress_count;
 };
-
-const char *leaf_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
 
 bool deed_dns_name(const struct deed *deed, struct buffer *name)
 {

@@ -3,18 +3,7 @@
 #pragma once
 
 #include "runtime/base/json.h"
-#include "runtime/inspect/evidence.h"
-
-enum section {
-	SECTION_NONE,   /* it only ties others together */
-	SECTION_FOLDED, /* a repeat, or what every interpreter does */
-	SECTION_FILESYSTEM,
-	SECTION_ENVIRONMENT,
-	SECTION_NETWORK,
-	SECTION_PROCESSES,
-	SECTION_IMPORTS,
-	SECTIONS,
-};
+#include "runtime/verdict/noise.h"
 
 /* Steps are numbered from 1, so that 0 is none. */
 struct step {
@@ -60,5 +49,3 @@ const char *story_program(const struct story *story, uint32_t step) never_null;
 
 /* Adds the name that a DNS query asks for, as it is spelled there. False if the deed is none. */
 bool deed_dns_name(const struct deed *deed, struct buffer *name);
-
-const char *leaf_of(const char *path) never_null;
