@@ -72,7 +72,7 @@ const struct command inference_set_command = {
 	.run = set,
 };
 
-static int delete (struct arguments *arguments, struct session *session, struct error *err)
+static int erase(struct arguments *arguments, struct session *session, struct error *err)
 {
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
@@ -89,5 +89,5 @@ const struct command inference_delete_command = {
 	.usage = "",
 	.summary = "Close https://inference.local",
 	.examples = "cordon inference delete",
-	.run = delete,
+	.run = erase,
 };

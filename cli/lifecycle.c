@@ -98,7 +98,7 @@ static int read_names(struct arguments *arguments, struct session *session, stru
 	return all ? session_list(session, names, err) : 0;
 }
 
-static int delete (struct arguments *arguments, struct session *session, struct error *err)
+static int erase(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_strings struct strings names = { 0 }, deleted = { 0 };
 	int result = read_names(arguments, session, &names, err);
@@ -126,5 +126,5 @@ const struct command delete_command = {
 		   "this.",
 	.examples = "cordon delete api\ncordon delete --all",
 	.options = TAKES(NAME) | TAKES(ALL),
-	.run = delete,
+	.run = erase,
 };

@@ -252,7 +252,7 @@ const struct command provider_list_command = {
 	.run = list,
 };
 
-static int delete (struct arguments *arguments, struct session *session, struct error *err)
+static int erase(struct arguments *arguments, struct session *session, struct error *err)
 {
 	json_auto_t *route = NULL;
 	const char *name;
@@ -277,5 +277,5 @@ const struct command provider_delete_command = {
 	.details = "A sandbox that uses it keeps the value while it runs, and then will not start.",
 	.examples = "cordon provider delete gh",
 	.options = TAKES(NAME),
-	.run = delete,
+	.run = erase,
 };

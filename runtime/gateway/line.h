@@ -5,8 +5,7 @@
  *   far to near   GREETING
  *   near to far   FRAME_REQUEST, and then the parcels that the command reads (see parcel.h)
  *   both ways     frames, while the command runs
- *   far to near   FRAME_EXIT, and then FRAME_PARCEL before each parcel that it wrote, and
- * FRAME_DONE
+ *   far to near   FRAME_EXIT, then FRAME_PARCEL before each parcel that it wrote, then FRAME_DONE
  *
  * A sender keeps no more than LANE_WINDOW of a stream unacknowledged. So the line is always read,
  * and a stream that nobody reads holds up neither the others nor a signal.

@@ -11,8 +11,7 @@ struct landmark {
 	enum meaning meaning;
 	const char *pattern; /* for fnmatch; it covers what is beneath it too. ~ is any home */
 	const char *what;    /* NULL in an exception to a later row */
-	const char *
-		owners; /* the installed programs and libraries whose own file it is; may be NULL */
+	const char *owners;  /* the programs and libraries whose own file it is; may be NULL */
 };
 
 /* The first of that meaning which covers a clean, absolute path, or NULL. */

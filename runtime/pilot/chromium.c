@@ -111,7 +111,6 @@ static int start(struct error *err)
 					    "--headless",
 					    "--remote-debugging-pipe",
 					    ("--user-data-dir=" PROFILE),
-
 					    "--hide-scrollbars",
 					    "--mute-audio",
 					    "--disable-extensions",

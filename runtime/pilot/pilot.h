@@ -3,9 +3,8 @@
  * page's or a window's bytes is confined with them. It is a command like any other: it has no power
  * that the workload lacks, and nothing outside trusts it.
  *
- *   cordon-pilot serve DEVICE      a detached job; it owns Chromium or Xvfb, and obeys orders in
- * turn cordon-pilot DEVICE LABEL...   passes one order from standard input to that, and prints the
- * result
+ *   cordon-pilot serve DEVICE      a job that owns Chromium or Xvfb, and obeys orders in turn
+ *   cordon-pilot DEVICE LABEL...   passes that one order from standard input, and prints the result
  *
  * An order is {"timeout_ms": N, "words": [ACTION, PARAMETER...]}.
  * LABEL is only for the journal. The second form exits with EXIT_NOT_FOUND if nothing serves.

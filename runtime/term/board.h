@@ -5,9 +5,8 @@
 #include "runtime/store/journal.h"
 
 enum {
-	BOARD_RECORDS_KEPT = 200, /* of each sandbox, and as many denials */
-	BOARD_RECORDS_READ =
-		20000, /* of each at a time, so that a flood leaves time for the keys */
+	BOARD_RECORDS_KEPT = 200,   /* of each sandbox, and as many denials */
+	BOARD_RECORDS_READ = 20000, /* of each at a time, so that a flood holds up no key */
 };
 
 struct board {

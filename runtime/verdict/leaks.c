@@ -16,8 +16,7 @@ struct search {
 	struct findings *findings;
 	const json_t *decoys;
 	struct map windows;
-	uint8_t filter[FILTER_BITS /
-		       8]; /* of their first eight characters, which spares most lookups */
+	uint8_t filter[FILTER_BITS / 8]; /* of their first eight characters; it spares lookups */
 	struct unwrapping unwrapping;
 	uint64_t found, reported; /* sets of decoys: in what is in hand, and so far */
 	char *how;
@@ -281,10 +280,10 @@ void leaks_find(const struct story *story, struct findings *findings)
 	if (pieces.last_body)
 		examine(search, pieces.last_body, buffer_span(&pieces.bodies),
 			"a series of messages");
+	/* For what the parser refused or passed over */
 	for (const struct channel *channel = story->channels.items;
 	     channel < story->channels.items + story->channels.count; channel++)
-		if (story->steps[channel->step].deed->type ==
-		    DEED_WIRE) /* for what the parser refused or passed over */
+		if (story->steps[channel->step].deed->type == DEED_WIRE)
 			examine(search, channel->step, buffer_span(&channel->sent), "a connection");
 	examine_output(search);
 	if (search->unwrapping.gave_up)

@@ -6,12 +6,8 @@
 #include "runtime/verdict/map.h"
 #include "runtime/verdict/report.h"
 
-enum {
-	ROWS_MAX = 5000,
-	PROCESSES_MAX = 2000,
-	NESTING_MAX = 40,
-	IMPORTS_MAX = 2000
-}; /* cited steps are always shown */
+/* Cited steps are shown beyond these. */
+enum { ROWS_MAX = 5000, PROCESSES_MAX = 2000, NESTING_MAX = 40, IMPORTS_MAX = 2000 };
 
 static const char *const classes[] = { "good", "doubtful", "bad" };
 
