@@ -287,12 +287,22 @@ void command_print_notes(const struct strings *notes)
 		output_message("%s", notes->items[i]);
 }
 
+int command_load_choice(struct session *session, struct policy_choice choice,
+			struct policy **ret_policy, struct error *err)
+{
+	auto_strings struct strings problems = { 0 };
+
+	if (session_load_policy(session, choice, ret_policy, &problems, err) < 0)
+		return problems.count > 0 ? output_problems(&problems, err) : FAILED;
+	command_print_notes(&(*ret_policy)->notes);
+	return 0;
+}
+
 int command_load_policy(const struct arguments *arguments, struct session *session,
 			struct policy **ret_policy, struct error *err)
 {
 	const char *profile = option_value(arguments, OPTION_PROFILE);
 	const char *file = option_value(arguments, OPTION_POLICY);
-	auto_strings struct strings problems = { 0 };
 	cleanup_with(settings_free) struct settings settings = { 0 };
 
 	if (profile && file)
@@ -306,9 +316,8 @@ int command_load_policy(const struct arguments *arguments, struct session *sessi
 
 	struct policy_choice choice = { profile ? profile : "coder", file, NULL, settings.items,
 					settings.count };
-	if (session_load_policy(session, choice, ret_policy, &problems, err) < 0)
-		return problems.count > 0 ? output_problems(&problems, err) : FAILED;
-	command_print_notes(&(*ret_policy)->notes);
+	if (command_load_choice(session, choice, ret_policy, err) < 0)
+		return FAILED;
 	return secrets_attach_providers(&session->store, &arguments->values[OPTION_PROVIDER],
 					ret_policy, err);
 }

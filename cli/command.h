@@ -87,7 +87,10 @@ char *command_policy_label(const struct arguments *arguments) never_null;
 /* Prints what did not carry over from a policy in YAML. */
 void command_print_notes(const struct strings *notes);
 
-/* The policy of --policy or --profile, or of coder, with any --provider. All its faults are
- * printed. */
+/* As session_load_policy, and prints all its faults and notes. */
+int command_load_choice(struct session *session, struct policy_choice choice,
+			struct policy **ret_policy, struct error *err);
+
+/* The same for --policy or --profile, or else coder, with any settings and --provider. */
 int command_load_policy(const struct arguments *arguments, struct session *session,
 			struct policy **ret_policy, struct error *err);

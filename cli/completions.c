@@ -109,21 +109,14 @@ static void offer_commands(struct completion *completion, const char *group)
 /* The option that `word` is, if the next word has to be its value. */
 static enum option awaiting_value(const struct command *command, const char *word)
 {
-	int i = 0;
+	const char *value;
 
-	for (; i < OPTION_COUNT; i++) {
-		const struct option_row *row = &option_rows[i];
-		bool is_long = span_starts(span_of(word), "--") &&
-			       (strcmp(word + 2, row->name) == 0 ||
-				(row->alias && strcmp(word + 2, row->alias) == 0));
-		bool is_short =
-			row->letter && strcmp(word, (char[]){ '-', row->letter, '\0' }) == 0;
+	if (word[0] != '-' || word[1] == '\0')
+		return OPTION_COUNT;
 
-		if (((command->options | COMMON_OPTIONS) & OPTION_BIT(i)) && row->value &&
-		    (is_long || is_short))
-			break;
-	}
-	return (enum option)i;
+	enum option option = option_find(word, command->options | COMMON_OPTIONS, &value);
+	return option != OPTION_COUNT && option_rows[option].value && !value ? option :
+									       OPTION_COUNT;
 }
 
 static bool names_a_path(struct span form)

@@ -5,23 +5,16 @@
 #include "cli/transfer.h"
 #include "runtime/isolate/layout.h"
 
-/* The length of NAME in NAME:PATH, or 0 for a local path. */
-static size_t name_length(const char *word)
-{
-	size_t length = strcspn(word, ":/");
-
-	return word[length] == ':' ? length : 0;
-}
-
 static int open_end(const char *word, struct session *session, struct copy_end *end,
 		    struct error *err)
 {
-	auto_free char *name = span_dup(span_first(span_of(word), name_length(word)));
+	const char *inside = transfer_path_inside(word);
 
-	*end = (struct copy_end){ NULL, word };
-	if (*name == '\0')
+	*end = (struct copy_end){ inside ? session : NULL, inside ? inside : word };
+	if (!inside)
 		return 0;
-	*end = (struct copy_end){ session, word + strlen(name) + 1 };
+
+	auto_free char *name = span_dup(span_first(span_of(word), strcspn(word, ":")));
 	if (session_open(session, name, err) < 0)
 		return fail_advising(err, "for a local file, write './%s'", word);
 	return 0;
@@ -38,7 +31,8 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 
 	size_t sources = words->count - 1;
 	for (size_t i = 0; i < sources; i++)
-		if (name_length(words->items[i]) == 0 && name_length(words->items[sources]) == 0)
+		if (!transfer_path_inside(words->items[i]) &&
+		    !transfer_path_inside(words->items[sources]))
 			return misuse(
 				err,
 				"neither '%s' nor '%s' is in a sandbox; write one as NAME:PATH",

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/transfer.h"
 #include "policy/profile.h"
 #include "runtime/base/path.h"
 #include "runtime/files/receive.h"
@@ -180,28 +181,20 @@ static char *landing_name(const char *path)
 	return leaf;
 }
 
-/* The PATH of NAME:PATH, or NULL for a local path. */
-static const char *path_inside(const char *word)
-{
-	size_t length = strcspn(word, ":/");
-
-	return length > 0 && word[length] == ':' ? word + length + 1 : NULL;
-}
-
 /* Each source comes back by itself, under the name that it has here. */
 static int plan_copy_out(struct plan *plan, char **sources, size_t count)
 {
 	bool merges = false;
 
 	for (size_t i = 0; i < count; i++) {
-		if (!path_inside(sources[i])) /* a misuse, which the far side explains */
+		if (!transfer_path_inside(sources[i])) /* a misuse, which the far side explains */
 			return 0;
 
-		auto_free char *name = landing_name(path_inside(sources[i]));
+		auto_free char *name = landing_name(transfer_path_inside(sources[i]));
 		merges |= strcmp(name, ".") == 0;
 	}
 	for (size_t i = 0; i < count && !merges; i++) {
-		auto_free char *name = landing_name(path_inside(sources[i]));
+		auto_free char *name = landing_name(transfer_path_inside(sources[i]));
 		auto_free char *far = count > 1 ? xformat(LANDING "/%s", name) : xstrdup(LANDING);
 
 		expect_tree(plan, far, sources[count], name, count > 1 ? PLACE_INTO_FOLDER : 0);
@@ -216,10 +209,10 @@ static int plan_copy(struct plan *plan, char **words, size_t count)
 {
 	if (count < 2)
 		return 0;
-	if (!path_inside(words[count - 1]))
+	if (!transfer_path_inside(words[count - 1]))
 		return plan_copy_out(plan, words, count - 1);
 	for (size_t i = 0; i < count - 1; i++)
-		if (!path_inside(words[i]))
+		if (!transfer_path_inside(words[i]))
 			plan_tree(plan, &words[i]);
 	return 0;
 }

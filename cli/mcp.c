@@ -15,14 +15,12 @@ static int add_policy(struct offer *offer, struct session *session, struct polic
 		      struct error *err)
 {
 	auto_free char *name = path_leaf(choice.file ? choice.file : choice.profile);
-	auto_strings struct strings problems = { 0 };
 	struct policy *policy = NULL;
 
 	if (choice.file && strcmp(choice.file, "-") == 0)
 		return misuse(err, "--policy -: standard input carries the protocol; name a file");
-	if (session_load_policy(session, choice, &policy, &problems, err) < 0)
-		return problems.count > 0 ? output_problems(&problems, err) : FAILED;
-	command_print_notes(&policy->notes);
+	if (command_load_choice(session, choice, &policy, err) < 0)
+		return FAILED;
 	return offer_add_policy(offer, name, policy, err);
 }
 

@@ -100,9 +100,7 @@ const struct option_row option_rows[OPTION_COUNT] = {
 };
 /* clang-format on */
 
-/* Finds "--name", "--name=value", "-n" or "-nvalue". Returns OPTION_COUNT if it is none of `taken`.
- */
-static enum option find(const char *word, option_set taken, const char **ret_value)
+enum option option_find(const char *word, option_set taken, const char **ret_value)
 {
 	bool is_long = word[1] == '-';
 	struct span name = { word + 2, is_long ? strcspn(word + 2, "=") : 0 };
@@ -183,7 +181,7 @@ int arguments_parse(struct arguments *arguments, char *const *argv, option_set t
 
 		/* In "exec box ls -l" and "exec box git log -n 1", the options are the program's.
 		 */
-		enum option option = find(word, taken, &value);
+		enum option option = option_find(word, taken, &value);
 		size_t given = runs ? command_words(arguments) : 0;
 		bool bare_program =
 			given == 1 &&

@@ -118,6 +118,9 @@ struct option_row {
 
 extern const struct option_row option_rows[OPTION_COUNT];
 
+/* Reads "--name", "--name=value", "-n" or "-nvalue". OPTION_COUNT if it is none of `taken`. */
+enum option option_find(const char *word, option_set taken, const char **ret_value);
+
 struct arguments {
 	struct strings values[OPTION_COUNT];
 	struct strings words;   /* what is not an option */

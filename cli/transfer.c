@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/output.h"
@@ -12,6 +13,13 @@ enum { REDRAW_MS = 100 };
 /* There is one terminal, so there is one progress line. */
 static uint64_t next_redraw;
 static bool drawn; /* or may have been, by a child */
+
+const char *transfer_path_inside(const char *word)
+{
+	size_t length = strcspn(word, ":/");
+
+	return length > 0 && word[length] == ':' ? word + length + 1 : NULL;
+}
 
 static void draw(const struct progress *progress)
 {
