@@ -34,7 +34,7 @@ static int upload_all(const struct arguments *arguments, struct session *session
 		return FAILED;
 	for (size_t i = 0; i < uploads->count; i++) {
 		auto_free char *source = xstrdup(uploads->items[i]);
-		char *colon = access(source, F_OK) == 0 ? NULL : strrchr(source, ':');
+		char *colon = transfer_upload_colon(source);
 		struct copy_end to = { session, colon ? colon + 1 : SANDBOX_WORKSPACE };
 
 		if (colon)

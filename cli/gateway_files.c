@@ -59,7 +59,7 @@ static int plan_folder(struct plan *plan, char **word)
 /* SRC[:DEST]. The far side splits it as this does, since just SRC exists there. */
 static int plan_upload(struct plan *plan, char **word)
 {
-	const char *colon = access(*word, F_OK) == 0 ? NULL : strrchr(*word, ':');
+	const char *colon = transfer_upload_colon(*word);
 	auto_free char *source =
 		span_dup(span_first(span_of(*word), colon ? (size_t)(colon - *word) : SIZE_MAX));
 	auto_free char *whole = xformat("%s%s", parcels_add(plan->parcels, PARCEL_TREE, source),

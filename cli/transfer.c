@@ -21,6 +21,11 @@ const char *transfer_path_inside(const char *word)
 	return length > 0 && word[length] == ':' ? word + length + 1 : NULL;
 }
 
+char *transfer_upload_colon(const char *word)
+{
+	return access(word, F_OK) == 0 ? NULL : strrchr(word, ':');
+}
+
 static void draw(const struct progress *progress)
 {
 	uint64_t now = clock_milliseconds();

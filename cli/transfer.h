@@ -12,6 +12,9 @@ struct transfer {
 /* The PATH of NAME:PATH, or NULL for a local path. */
 const char *transfer_path_inside(const char *word);
 
+/* The colon of SRC[:DEST], or NULL. A file whose name has one is all SRC. */
+char *transfer_upload_colon(const char *word);
+
 struct transfer transfer_begin(void);
 struct transfer transfer_begin_aside(void); /* for a copy that a child process makes */
 int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
