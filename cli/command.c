@@ -98,25 +98,14 @@ static const struct {
 	{ &forward_list_command },
 };
 
-const struct command *command_find(char ***argv, struct error *err)
+static void explain_unknown(char *const *words, struct error *err)
 {
-	char **words = *argv;
 	auto_free char *both = xformat("%s %s", words[0], words[1] ? words[1] : "");
 	auto_free char *group = xformat("%s ", words[0]);
 	struct suggestion near = { .typed = words[0] };
+	const struct command *command;
 
-	for (size_t i = 0; i < COUNT(table); i++) {
-		const struct command *command = table[i].command;
-
-		if (!command)
-			continue;
-
-		bool grouped = strchr(command->name, ' ');
-		bool is_named = strcmp(command->name, grouped ? both : words[0]) == 0;
-		if (is_named || (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
-			*argv += 1 + (grouped && is_named);
-			return command;
-		}
+	for (size_t cursor = 0; (command = command_next(&cursor));) {
 		if (span_starts(span_of(command->name), group) && near.typed != both)
 			near = (struct suggestion){ .typed = both };
 		suggestion_offer(&near, command->name);
@@ -126,6 +115,28 @@ const struct command *command_find(char ***argv, struct error *err)
 		error_advise(err, "did you mean '%s'?", near.best);
 	else
 		error_advise(err, "'cordon --help' lists the commands");
+}
+
+const struct command *command_find(char ***argv, struct error *err)
+{
+	char **words = *argv;
+	struct span first, second;
+
+	for (size_t i = 0; i < COUNT(table); i++) {
+		const struct command *command = table[i].command;
+
+		if (!command)
+			continue;
+
+		bool grouped = span_split(span_of(command->name), ' ', &first, &second);
+		bool is_named = span_is(first, words[0]) &&
+				(!grouped || (words[1] && span_is(second, words[1])));
+		if (is_named || (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
+			*argv += 1 + (grouped && is_named);
+			return command;
+		}
+	}
+	explain_unknown(words, err);
 	return NULL;
 }
 
