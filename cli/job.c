@@ -16,21 +16,28 @@ enum { LOOK_MS = 10 };
 
 static const char *const output_names[SPOOL_OUTPUTS] = { "stdout", "stderr" };
 
-/* NAME [ID], and with `ret_more` one more word, which an ID cannot be taken for. */
-static int open_job(struct arguments *arguments, struct session *session, struct spool *job,
-		    const char **ret_more, struct error *err)
+/* [ID], and with `ret_more` one more word, which an ID cannot be taken for. */
+static int open_job(struct arguments *arguments, struct session *session, const char *name,
+		    struct spool *job, const char **ret_more, struct error *err)
 {
-	const char *name, *id;
+	const char *id = arguments_take(arguments);
 
-	if (command_take_name(arguments, &name, err) < 0)
-		return MISUSED;
-	id = arguments_take(arguments);
 	if (ret_more)
 		*ret_more = id && (*id < '0' || *id > '9') ? take_pointer(&id) :
 							     arguments_take(arguments);
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
 	return session_find(session, name, err) < 0 ? FAILED : jobs_open(session, id, job, err);
+}
+
+/* [NAME [ID]] */
+static int open_job_or_last(struct arguments *arguments, struct session *session, struct spool *job,
+			    struct error *err)
+{
+	const char *name;
+	int named = command_take_name_or_last(arguments, session, &name, err);
+
+	return named < 0 ? named : open_job(arguments, session, name, job, NULL, err);
 }
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
@@ -108,7 +115,7 @@ static int output(struct arguments *arguments, struct session *session, struct e
 {
 	auto_spool struct spool job = SPOOL_CLOSED;
 	struct escapes filters[SPOOL_OUTPUTS] = { 0 };
-	int result = open_job(arguments, session, &job, NULL, err);
+	int result = open_job_or_last(arguments, session, &job, err);
 	bool follows =
 		result == 0 && option_value(arguments, OPTION_FOLLOW) && spool_is_running(&job);
 
@@ -131,7 +138,7 @@ static int output(struct arguments *arguments, struct session *session, struct e
 
 const struct command job_output_command = {
 	.name = "job output",
-	.usage = "NAME [ID] [--follow]",
+	.usage = "[NAME [ID]] [--follow]",
 	.summary = "Print what a job has written",
 	.details = "The last 1 MiB of its output, and of its errors, is kept. Without ID, the "
 		   "latest job.",
@@ -148,7 +155,7 @@ static int await(struct arguments *arguments, struct session *session, struct er
 	if (command_read_duration(arguments, OPTION_PATIENCE, &most, err) < 0)
 		return MISUSED;
 
-	int result = open_job(arguments, session, &job, NULL, err);
+	int result = open_job_or_last(arguments, session, &job, err);
 	if (result < 0 || (spool_is_running(&job) && jobs_attend(session, err) < 0))
 		return result < 0 ? result : FAILED;
 	while (spool_is_running(&job) && (most == 0 || clock_milliseconds() < began + most))
@@ -172,7 +179,7 @@ static int await(struct arguments *arguments, struct session *session, struct er
 
 const struct command job_wait_command = {
 	.name = "job wait",
-	.usage = "NAME [ID] [--timeout D]",
+	.usage = "[NAME [ID]] [--timeout D]",
 	.summary = "Wait for a job, and exit with its code",
 	.details = "The sandbox is resumed, and not paused meanwhile. Without ID, the latest job.",
 	.examples = "cordon job wait coder-sandbox 1",
@@ -197,10 +204,13 @@ static int signal_called(const char *word)
 
 static int send_signal(struct arguments *arguments, struct session *session, struct error *err)
 {
-	const char *given = option_value(arguments, OPTION_SIGNAL), *word = NULL;
+	const char *given = option_value(arguments, OPTION_SIGNAL), *word = NULL, *name;
 	auto_spool struct spool job = SPOOL_CLOSED;
-	int result = open_job(arguments, session, &job, given ? NULL : &word, err);
 
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+
+	int result = open_job(arguments, session, name, &job, given ? NULL : &word, err);
 	if (result < 0)
 		return result;
 	word = given ? given : word ? word : "TERM";

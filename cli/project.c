@@ -8,13 +8,9 @@
 #include "runtime/client/pump.h"
 #include "runtime/project/apply.h"
 
-static int take_paths(struct arguments *arguments, struct session *session, struct strings *paths,
-		      struct error *err)
+static int take_paths(struct arguments *arguments, struct session *session, const char *name,
+		      struct strings *paths, struct error *err)
 {
-	const char *name;
-
-	if (command_take_name(arguments, &name, err) < 0)
-		return MISUSED;
 	for (const char *word; (word = arguments_take(arguments));)
 		strings_add(paths, word);
 	return session_find(session, name, err);
@@ -68,10 +64,13 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 	auto_buffer struct buffer patch = { 0 };
 	struct patch_reader kept = { capture_whole, &patch }, printed = { printer_take, &printer };
 	json_auto_t *report = NULL;
-	int result = take_paths(arguments, session, &paths, err);
+	const char *name;
+	int named = command_take_name_or_last(arguments, session, &name, err);
 
-	if (result < 0)
-		return result;
+	if (named < 0)
+		return named;
+	if (take_paths(arguments, session, name, &paths, err) < 0)
+		return FAILED;
 	if (projects_diff(session, &choosing,
 			  !patches        ? NULL :
 			  arguments->json ? &kept :
@@ -100,7 +99,7 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 
 const struct command diff_command = {
 	.name = "diff",
-	.usage = "NAME [PATH...] [--patch]",
+	.usage = "[NAME [PATH...]] [--patch]",
 	.summary = "List what a sandbox has changed of its project",
 	.details = "Changes count from 'create --project', or from the last apply. It does not "
 		   "resume the\n"
@@ -128,16 +127,19 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	struct choosing choosing = { &paths, option_value(arguments, OPTION_IGNORED) };
 	bool undoes = option_value(arguments, OPTION_UNDO);
 	json_auto_t *report = NULL;
-	int result = take_paths(arguments, session, &paths, err);
+	const char *name;
 
-	if (result < 0)
-		return result;
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+	if (take_paths(arguments, session, name, &paths, err) < 0)
+		return FAILED;
 	if (undoes && (paths.count > 0 || choosing.with_ignored))
 		return misuse(err, "--undo takes back a whole apply; give it no paths");
 	if (projects_apply(session, undoes ? NULL : &choosing,
 			   option_value(arguments, OPTION_FORCE), &report, err) < 0)
 		return FAILED;
-	result = json_array_size(json_object_get(report, "refused")) > 0;
+
+	int result = json_array_size(json_object_get(report, "refused")) > 0;
 	if (arguments->json) {
 		output_json(take_pointer(&report));
 		return result;

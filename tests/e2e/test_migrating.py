@@ -91,6 +91,12 @@ def test_omitted_name_is_the_sandbox_last_used(cordon):
     assert cordon.json("get")["name"] == "two"
     one("true"), cordon("get", "two"), cordon("run", "true")
     assert cordon("exec", "--", "hostname").stdout == "one\n"
+    one.detach("echo done; exit 3")
+    cordon("job", "wait", code=3)
+    assert cordon("job", "output").stdout == "done\n"
+    assert "'one'" in cordon("diff", code=1).stderr.splitlines()[-1]
+    for words in ("apply", "fetch", "restore", "snapshot", "fork", "job signal"):
+        assert "name a sandbox" in cordon(*words.split(), code=2).stderr
     assert "names or --all" in cordon("delete", code=2).stderr
     cordon("delete", "one")
     assert "'one', the sandbox last used, is gone" in cordon("stop", code=2).stderr
