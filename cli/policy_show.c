@@ -135,6 +135,9 @@ static int read_stored(const struct arguments *arguments, struct session *sessio
 		return session_read_policy(session, ret_policy, err);
 	if (!span_to_number(span_of(wanted), UINT32_MAX, &revision))
 		return misuse(err, "'%s' is not a revision; write it like --rev 2", wanted);
+	if (!session_is_made(session))
+		return fail(err, 0, "'%s' has no revisions before its first use; leave out --rev",
+			    session->sandbox.name);
 	if (sandbox_read_revision(&session->sandbox, revision, &document, err) < 0)
 		return FAILED;
 	return policy_from_stored(document, ret_policy, err);
@@ -142,12 +145,14 @@ static int read_stored(const struct arguments *arguments, struct session *sessio
 
 static int get(struct arguments *arguments, struct session *session, struct error *err)
 {
-	bool of_sandbox =
-		!option_value(arguments, OPTION_PROFILE) && !option_value(arguments, OPTION_POLICY);
+	int of_sandbox = command_means_sandbox(arguments, err);
 	auto_policy struct policy *policy = NULL;
+
+	if (of_sandbox < 0)
+		return MISUSED;
+
 	int result = of_sandbox ? command_find_sandbox(arguments, session, err) :
 				  command_check_end(arguments, err);
-
 	if (result == 0)
 		result = of_sandbox ? read_stored(arguments, session, &policy, err) :
 				      command_load_policy(arguments, session, &policy, err);

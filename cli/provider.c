@@ -53,6 +53,8 @@ static int read_value(const struct arguments *arguments, json_t *provider, struc
 		return *json_text(provider, "value") ?
 			       0 :
 			       misuse(err, "give --from-existing, or --credential VARIABLE");
+	if (!credential && json_array_size(json_object_get(provider, "variables")) == 0)
+		return misuse(err, "this type has no usual variable; give --credential VARIABLE");
 	if (credential) {
 		auto_free char *assignment = xformat("%s=", variable);
 

@@ -45,6 +45,10 @@ def test_every_policy_key_is_in_the_manual(cordon):
     (["create", "--env", "A"], "NAME=VALUE"),
     (["create", "--policy"], "needs a value"),
     (["logs", "coder-sandbox", "--since", "soon"], "not a duration"),
+    (["policy", "get", "--profile", "test", "--rev", "1"], "--rev is for a sandbox"),
+    (["policy", "get", "--profile", "test", "-n", "coder-sandbox"], "--name is for a sandbox"),
+    (["policy", "explain", "--profile", "test", "-n", "coder-sandbox", "GET", "http://a.test"], "--name is for a sandbox"),
+    (["provider", "create", "a", "--type", "generic", "--from-existing"], "no usual variable; give --credential"),
 ])
 def test_usage_error_exits_2_and_says_what_was_meant(cordon, words, said):
     assert said in cordon(*words, code=2).stderr
@@ -73,6 +77,12 @@ def test_extends_follows_files_and_the_users_profiles_and_refuses_a_circle(cordo
     assert "Mine." in cordon("policy", "list").stdout
     cordon.file("sub/base.ini", "[policy]\nextends = ../top.ini")
     assert "base.ini:2: extending" in cordon("policy", "check", "top.ini", code=1).stderr
+
+
+def test_standing_sandbox_has_revisions_once_it_is_made(cordon):
+    assert "has no revisions before its first use" in cordon("policy", "get", "test-sandbox", "--rev", "1", code=1).stderr
+    cordon("start", "test-sandbox")
+    assert "CI=true" in cordon("policy", "get", "test-sandbox", "--rev", "1").stdout
 
 
 def test_policy_get_prints_what_reads_back_the_same(cordon):
