@@ -121,11 +121,12 @@ static enum option awaiting_value(const struct command *command, const char *wor
 
 static bool names_a_path(struct span form)
 {
-	static const char *const forms[] = { "FILE", "DIR", "SRC", "SOURCE", "DEST" };
+	static const char *const forms[] = { "FILE", "DIR", "SRC", "SOURCE", "DEST", "IMAGE" };
 
-	for (size_t i = 0; i < COUNT(forms); i++)
-		if (span_find(form, span_of(forms[i])) < form.length)
-			return true;
+	for (struct span word; span_next(&form, " []():.", &word);)
+		for (size_t i = 0; i < COUNT(forms); i++)
+			if (span_is(word, forms[i]))
+				return true;
 	return false;
 }
 
@@ -255,7 +256,7 @@ const struct command completions_command = {
 	.usage = "bash|zsh|fish",
 	.summary = "Print a script that completes commands, options and sandboxes' names",
 	.examples = "source <(cordon completions bash)\n"
-		    "cordon completions zsh > ~/.zfunc/_cordon\n"
-		    "cordon completions fish > ~/.config/fish/completions/cordon.fish",
+		    "source <(cordon completions zsh)\n"
+		    "cordon completions fish | source",
 	.run = run,
 };

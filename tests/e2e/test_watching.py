@@ -148,16 +148,33 @@ def test_timeline_of_nothing_is_a_page_and_a_failure_is_said(cordon):
     assert "cannot write '/dev/full'" in cordon("logs", "coder-sandbox", "--html", "/dev/full", code=1).stderr
 
 
-def test_bash_completes_commands_options_names_and_files(cordon, box):
+COMPLETED = [("pol\tal\tb\t--webs\t", "policy allow box --websocket "), ("copy mi\tb\t", "copy mine.ini box:"),
+             ("sandbox create --profile sec\t--policy m\t", "sandbox create --profile security --policy mine.ini "),
+             ("create --from mi\t--profile mi\t", "create --from mine.ini --profile mi"),
+             ("-g local exec -w x -n b\t-- b\t", "-g local exec -w x -n box -- b"), ("snapshot l\t", "snapshot list ")]
+
+
+@pytest.mark.parametrize("shell, set_up", [
+    ("bash --norc", r"""source <(cordon completions bash); bind -x '"\C-t": echo "[$READLINE_LINE]"; READLINE_LINE='"""),
+    ("zsh -f", "autoload compinit; compinit -u; source <(cordon completions zsh); "
+               'show() { echo "[$BUFFER]"; BUFFER=; }; zle -N show; bindkey ^T show'),
+], ids=["bash", "zsh"])
+def test_shell_completes_commands_options_names_and_files(cordon, box, shell, set_up):
     cordon.file("mine.ini", "")
-    terminal = Terminal(cordon, "bash", "--norc")
-    terminal.type("source <(cordon completions bash); bind -x '\"\\C-t\": echo \"[$READLINE_LINE]\"; READLINE_LINE='; echo $((6*7))\n")
-    terminal.expect("42")
-    for typed, line in [("pol\tal\tb\t--webs\t", "policy allow box --websocket "), ("copy mi\tb\t", "copy mine.ini box:"),
-                        ("sandbox create --profile sec\t--policy m\t", "sandbox create --profile security --policy mine.ini "),
-                        ("-g local exec -w x -n b\t-- b\t", "-g local exec -w x -n box -- b"), ("snapshot l\t", "snapshot list ")]:
+    terminal = Terminal(cordon, *shell.split())
+    terminal.type(set_up + "; echo $((6*7))\n")
+    terminal.expect("42\r")
+    for typed, line in COMPLETED:
         terminal.type(f"cordon {typed}\x14")
         terminal.expect(f"[cordon {line}]")
     terminal.type("exit\n")
     terminal.finish()
+
+
+def test_fish_completes_commands_options_names_and_files(cordon, box):
+    cordon.file("mine.ini", "")
+    for typed, offered in [("pol", ["policy"]), ("exec b", ["box"]), ("policy allow box --webs", ["--websocket"]), ("copy b", ["box:"]),
+                           ("create --policy mi", ["mine.ini"]), ("create --profile mi", []), ("exec box -- b", [])]:
+        said = cordon.shell(f"""fish -c 'cordon completions fish | source; complete -C "cordon {typed}"'""").stdout
+        assert [line.split("\t")[0] for line in said.splitlines()] == offered
     assert "use bash, zsh or fish" in cordon("completions", "csh", code=2).stderr
