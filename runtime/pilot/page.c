@@ -103,6 +103,7 @@ int page_evaluate(const struct order *order, const char *source, struct error *e
 	if (check_thrown(spelled, err) < 0)
 		return fail_within(err, "the script threw");
 	yield_value(order, json_object_get(spelled ? spelled : outcome, "result"));
+	buffer_move(order->result, &chromium.news);
 	chromium_tell("Runtime.releaseObjectGroup", json_pack("{s:s}", "objectGroup", "cordon"));
 	return 0;
 }

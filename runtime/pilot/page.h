@@ -10,7 +10,7 @@
 int page_run(const struct order *order, const char *function, json_t **ret_value,
 	     struct error *err);
 
-/* Runs `source` as the console would, and yields its value. */
+/* Runs `source` as the console would, and yields its value and then the news. */
 int page_evaluate(const struct order *order, const char *source, struct error *err);
 
 /* Lets a load that the last step began come to its end, and yields the URL, status and title. */

@@ -74,6 +74,7 @@ def test_pages_that_misbehave(cordon, browser, origin):
     assert "write it whole" in browser("navigate", "example", code=1)
     browser("navigate", origin.url + "/odd")
     assert browser("click", "#ask").endswith("title: true\naccepted confirm: Sure?\n")
+    assert browser("eval", "confirm('Again?')") == "true\naccepted confirm: Again?\n"
     for selector, why in {"#off": "is disabled", "#unseen": "is hidden", "#under": "is covered by <i id=veil>",
                           "#none": "matches nothing", "##": "not a valid selector"}.items():
         assert why in browser("click", selector, "--timeout", "1s", code=1)
