@@ -36,6 +36,11 @@ class Server:
         eventually(lambda: is_listening(self.port), "sshd")
         self.url = f"ssh://127.0.0.1:{self.port}"
 
+    def serve(self, far, near):
+        near.env.update(CORDON_GATEWAY=self.url, XDG_RUNTIME_DIR=str(self.folder), PATH=f"{self.folder}:{os.environ['PATH']}")
+        self.link.unlink(missing_ok=True)
+        self.link.symlink_to(far.home)
+
     def close(self):
         for socket in self.folder.glob("cordon-ssh/*"):
             subprocess.run(["ssh", "-F", "/dev/null", "-S", socket, "-O", "exit", "far"], capture_output=True)
@@ -53,10 +58,7 @@ def server():
 @pytest.fixture
 def near(cordon, server):
     near = Cordon(Path(tempfile.mkdtemp(prefix="near-")))
-    near.env.update(CORDON_GATEWAY=server.url, XDG_RUNTIME_DIR=str(server.folder),
-                    PATH=f"{server.folder}:{os.environ['PATH']}")
-    server.link.unlink(missing_ok=True)
-    server.link.symlink_to(cordon.home)
+    server.serve(cordon, near)
     yield near
     assert list(near.state.glob("sandboxes/*")) == []
     eventually(lambda: not list(cordon.home.glob("**/scratch/.files-*")), "the mirror to go")

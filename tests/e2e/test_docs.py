@@ -1,0 +1,150 @@
+"""Runs the manual's shell blocks as they stand, each page in order, for a new user.
+
+The public hosts that they name are one local server. The user's own profiles lead there, through a proxy.
+"""
+
+import re
+import select
+import socket
+import socketserver
+import subprocess
+import tempfile
+from pathlib import Path
+
+import images
+import pytest
+from harness import Cordon, eventually
+from repositories import make_repository
+from screens import page
+from servers import Authority, Origin, serve_in_background
+from test_gateway import Server
+
+SOURCE = Path("/tmp/source")
+NOT_RUN = ("make ", "claude ", "cordon term")  # the build, another product, and what test_watching.py drives
+MAKEFILE = "all test:\n\tmkdir -p dist && echo made >dist/result\n"
+LOGIN = "<title>Log in</title><form><input id=user name=user><input id=password type=password><button>Go</button></form>"
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (SOURCE / name).read_text(), re.M | re.S)
+
+
+class Tunnel(socketserver.StreamRequestHandler):
+    def handle(self):
+        while self.rfile.readline().strip():
+            pass
+        with socket.create_connection(("127.0.0.1", self.server.target)) as far:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {far: self.request, self.request: far}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+
+@pytest.fixture
+def site(cordon, monkeypatch):
+    monkeypatch.setattr("servers.NAMES", ["api.github.com", "example.com"])
+    origin = Origin(Authority(Path(tempfile.mkdtemp(prefix="ca-"))))
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        proxy.target = origin.port
+        serve_in_background(proxy)
+        for name in ("coder", "browser-chromium"):
+            cordon.file(f".config/cordon/profiles/{name}.ini", f"[policy]\nextends = {name}\n[network]\n"
+                        f"ca = {origin.authority.root}\nupstream_proxy = http://127.0.0.1:{proxy.server_address[1]}\n")
+        yield origin
+        proxy.shutdown()
+    origin.close()
+
+
+def follow(cordon, name, instead=(), folder="."):
+    """Returns what the page's commands print. Each has to succeed."""
+    script = "".join(blocks(name, "sh"))
+    for shown, used in dict(instead).items():
+        assert shown in script
+        script = script.replace(shown, used)
+    lines = [line for line in script.splitlines() if not line.startswith(NOT_RUN)]
+    result = subprocess.run(["bash", "-evo", "pipefail", "-c", "\n".join(lines)], env=cordon.env, cwd=cordon.home / folder,
+                            text=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=300)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_readme(cordon, site):
+    folder = make_repository(cordon, files={"Makefile": MAKEFILE, "skill/run.sh": "echo hello\n", "api.ini": blocks("README.md", "ini")[0],
+                                            "project/tests/test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"})
+    said = follow(cordon, "README.md", {"connect debug-sandbox": "connect debug-sandbox <<<'strace true'"}, folder)
+    assert [text for text in ("42\n", "1 passed", "SAFE", "+made", "cordon policy allow api") if text not in said] == []
+    assert (folder / "dist/result").exists() and site.seen == ["GET /zen"]
+
+
+def test_projects(cordon):
+    folder = make_repository(cordon, "src/app", {"Makefile": MAKEFILE})
+    assert "+made" in follow(cordon, "docs/projects.md") and (folder / "dist/result").exists()
+
+
+def test_inspect(cordon):
+    cordon.file("skill/run.sh", "echo hello\n")
+    cordon.file("install.sh", 'test "$*" = "--prefix x"\n')
+    cordon.file("app/package.json", '{"name": "app", "version": "1.0.0"}')
+    assert len(re.findall("^SAFE", follow(cordon, "docs/inspect.md"), re.M)) == 3
+
+
+def test_images(cordon):
+    image = images.Image({"etc/motd": "hello"})
+    images.write(cordon.home, {"rootfs.tar.gz": images.tar({"etc/motd": "base"}, "gzip"), "debian.tar": images.tar({"etc/motd": "deb"}),
+                               "app.tar": images.tar(images.docker({"app:1": image})), "alpine": images.oci({"3": image})})
+    cordon.file("apt.ini", "[network]\nuse = debian\n")
+    follow(cordon, "docs/images.md", {"docker save app:1": "cat app.tar", "alpine:3": "./alpine:3",
+                                      "cordon exec deb 'apt-get update && apt-get install -y gcc'": ""})
+    assert cordon("read", "deb", "/etc/motd").stdout == "deb"
+    assert {row.get("name") for row in cordon.json("images")["images"]} == {"app", None}
+
+
+def test_network(cordon, site):
+    cordon.env["GITHUB_TOKEN"] = "the-token"
+    cordon.file("api.ini", blocks("README.md", "ini")[0])
+    asking = cordon.create("[policy]\nextends = coder\n[network]\ndefault = ask\n").spawn("curl", "-sf", "https://example.com/")
+    (waiting,) = eventually(lambda: cordon.json("approvals")["approvals"])
+    said = follow(cordon, "docs/network.md", {"api.3fa2c19b": waiting["id"], "nmap -sV 192.0.2.20": "nmap -sV 192.0.2.20 -p 2222"})
+    assert "OpenSSH" in said and asking.wait() == 0 and "example.com" in cordon("policy", "get", "box").stdout
+    cordon("exec", "api", 'curl -f -H "Authorization: Bearer $GITHUB_TOKEN" https://api.github.com/user')
+    assert site.requests[-1].headers["Authorization"] == "Bearer the-token"
+
+
+def test_browser(cordon, site):
+    site.routes["/login"] = page(LOGIN)
+    cordon.file("password.txt", "secret\n")
+    assert "window: " in follow(cordon, "docs/browser.md") and "GET /login?user=ada" in site.seen
+    assert all((cordon.home / name).read_bytes().startswith(b"\x89PNG") for name in ("page.png", "screen.png"))
+
+
+def test_watching(cordon):
+    cordon.create(None, "api")("curl", "-f", "http://denied.test", code=22)
+    follow(cordon, "docs/watching.md")
+    assert ["created" in (cordon.home / name).read_text() for name in ("api.html", "denied.html")] == [True, False]
+
+
+def test_migrating(cordon):
+    cordon.file("a.py", "open('out.csv', 'w').write('1,2')\n")
+    follow(cordon, "docs/migrating.md")
+    assert (cordon.home / "out.csv").read_text() == "1,2" and cordon.shell(".local/bin/openshell status").returncode == 0
+
+
+def test_remote(cordon):
+    server, near = Server(), Cordon(cordon.home / "near")
+    server.serve(cordon, near)
+    del near.env["CORDON_GATEWAY"]
+    near.file("api.ini", blocks("README.md", "ini")[0])
+    near.file("project/Makefile", MAKEFILE)
+    try:
+        said = follow(near, "docs/remote.md", {"ssh://build.example": server.url, "ssh://me@build.example:2222": server.url})
+    finally:
+        server.close()
+    assert (near.home / "dist/result").exists() and cordon.json("get", "api") and "\napi " not in said
+
+
+def test_every_policy_that_the_manual_shows_is_valid(cordon, authority):
+    (cordon.home / "corp-root.pem").write_bytes(authority.root.read_bytes())
+    shown = [text for name in ("README.md", *SOURCE.glob("docs/*.md")) for text in blocks(name, "ini")]
+    assert len(shown) >= 4
+    for text in shown:
+        cordon("policy", "check", cordon.file("shown.ini", text))
