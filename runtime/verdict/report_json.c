@@ -75,8 +75,8 @@ json_t *report_coverage(const struct story *story, const struct findings *findin
 		"kernel", "files", "programs", "libraries and modules that are files",
 		"DNS names and datagrams", "connections, requests and streams", "hooks",
 		"variables read through getenv, Python's os.environ or Node's process.env",
-		"the names of modules that Python and Node import", "code that Python evaluates",
-		"unseen",
+		"the names of modules that Python and Node import",
+		"code that Python or Node evaluates", "unseen",
 		"variables read by a shell, by Perl, by a static program, or by code that avoids "
 		"the hooks",
 		"what the program encrypts itself, or sends in TLS over a raw connection outside a "
