@@ -1,5 +1,6 @@
 #include "runtime/base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,10 @@ void error_set(struct error *err, int code, const char *format, ...)
 		append(err, ": ");
 		append(err, strerror(code));
 	}
+	if (code == EMFILE || code == ETOOMANYREFS)
+		append(err, " (raise 'ulimit -n')");
+	if (code == ENFILE)
+		append(err, " (raise the sysctl fs.file-max)");
 }
 
 void error_advise(struct error *err, const char *format, ...)

@@ -18,6 +18,15 @@
 #include "runtime/base/message.h"
 #include "runtime/base/path.h"
 
+int process_explain(struct error *err)
+{
+	if (err->code != EAGAIN)
+		return -1;
+	return fail_advising(err,
+			     "the host's limits are 'ulimit -u', your cgroup's pids.max "
+			     "(TasksMax), and the sysctls kernel.pid_max and kernel.threads-max");
+}
+
 int helper_folder(char **ret_folder, struct error *err)
 {
 	char self[PATH_MAX];
@@ -75,7 +84,7 @@ int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error
 		error_set(err, code, "cannot start %s", path);
 		return code == ENOENT ?
 			       fail_advising(err, "install Cordon whole, with 'make install'") :
-			       -1;
+			       process_explain(err);
 	}
 	*ret_socket = take_fd(&ours);
 	return 0;

@@ -37,6 +37,9 @@ bool process_read_memory(pid_t thread, uintptr_t pointer, void *into, size_t len
 /* A wait status as a shell reports it: the exit code, or 128 plus the signal. */
 int process_exit_code(int status);
 
+/* Adds the settings to raise if a process could not be made for want of room. Returns -1. */
+int process_explain(struct error *err);
+
 /* The next process or thread in a listing of /proc or of a task folder; 0 at the end. */
 pid_t process_next(DIR *proc);
 

@@ -94,8 +94,13 @@ static int prepare(int keeper, uint32_t command, const struct job *job, struct e
 		error_set(err, errno, "cannot tag the command");
 		return fail_advising(err, "restart the sandbox with 'ulimit -x' unlimited");
 	}
-	if (make_streams(keeper, command, job) < 0)
-		return fail(err, errno, "cannot make the command's streams");
+	if (make_streams(keeper, command, job) < 0) {
+		error_set(err, errno, "cannot make the command's streams");
+		return err->code == ENOSPC ?
+			       fail_advising(err,
+					     "raise the sysctl kernel.pty.max, or give --no-tty") :
+			       -1;
+	}
 	if (seccomp_confine(FILTER_COMMAND, NULL, err) < 0)
 		return -1;
 	if (chdir(SANDBOX_WORKSPACE) < 0 && job->workdir[0] != '/')

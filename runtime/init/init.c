@@ -16,6 +16,7 @@
 #include "runtime/init/serve.h"
 #include "runtime/isolate/caps.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/isolate/mount.h"
 #include "runtime/isolate/network.h"
 #include "runtime/isolate/rootfs.h"
 #include "runtime/isolate/seccomp.h"
@@ -82,7 +83,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 
 static int gather_folders(struct setup *setup, struct error *err)
 {
-	return rootfs_gather(&setup->rootfs, err);
+	return rootfs_gather(&setup->rootfs, err) < 0 ? mount_explain(err) : 0;
 }
 
 /* A change of ids clears the parent-death signal. Until it is set, the socket's end does its job.
@@ -100,7 +101,8 @@ static void *build_root(void *argument)
 {
 	struct setup *setup = argument;
 
-	setup->root_result = rootfs_enter(&setup->rootfs, &setup->root_error);
+	if (rootfs_enter(&setup->rootfs, &setup->root_error) < 0)
+		setup->root_result = mount_explain(&setup->root_error);
 	return NULL;
 }
 
@@ -147,7 +149,7 @@ static int set_up_network(struct setup *setup, struct error *err)
 	else if (network_set_up(setup->first_stand_in, setup->filter == FILTER_UNDER_WATCH,
 				&setup->sockets, err) == 0)
 		return 0;
-	return namespaces_explain(err);
+	return err->code == ENOSPC ? namespaces_explain_limit("net", err) : namespaces_explain(err);
 }
 
 static int drop_capabilities(struct setup *setup, struct error *err)

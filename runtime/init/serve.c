@@ -68,8 +68,8 @@ static void spawn(struct init *init, struct message *request)
 		child_main(init->keeper, request);
 	if (pid < 0) {
 		error_set(&err, errno, "cannot start a process in the sandbox");
-		error_advise(&err, "run 'cordon stop' on it, or raise 'processes' under [limits] "
-				   "or 'ulimit -u'");
+		error_advise(&err, "run 'cordon stop' on it, or raise 'processes' under [limits]");
+		process_explain(&err);
 		child_report_failure(init->keeper, request->id, &err);
 		report_exit(init, &(struct command){ .id = request->id,
 						     .exit_code = EXIT_CORDON_FAILED });

@@ -100,6 +100,8 @@ int mount_new_proc(struct error *err)
 	if (proc >= 0)
 		return proc;
 	error_set(err, errno, "cannot mount the sandbox's /proc");
+	if (err->code != EPERM)
+		return -1;
 	return fail_advising(err,
 			     "the kernel refuses that while parts of the host's /proc are masked "
 			     "(Docker: --security-opt systempaths=unconfined; Podman: "
@@ -171,4 +173,13 @@ int mount_in_place(int root, const char *path, bool read_only)
 	return tree < 0 ? -1 :
 			  move_mount(tree, "", point, "",
 				     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+/* A tree that is not yet attached counts as a mount namespace. */
+int mount_explain(struct error *err)
+{
+	if (err->code != ENOSPC)
+		return -1;
+	return fail_advising(err, "unless the disk is full, raise the sysctl "
+				  "user.max_mnt_namespaces or fs.mount-max");
 }

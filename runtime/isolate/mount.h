@@ -41,3 +41,6 @@ int mount_attach(int tree, int root, const char *path);
  * nothing is there, or it is already as asked, that is success.
  */
 int mount_in_place(int root, const char *path, bool read_only);
+
+/* Adds the likely causes of an ENOSPC while a root is built. Returns -1. */
+int mount_explain(struct error *err);

@@ -7,8 +7,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/process.h"
 #include "runtime/isolate/layout.h"
 
 enum {
@@ -51,12 +53,39 @@ static bool setting_is(const char *name, const char *value)
 	return file_read(AT_FDCWD, path, 64, &file) == 0 && span_is(buffer_span(&file), value);
 }
 
+/* The kernel does not say which kind it has no more of, so each is tried. */
+static const char *find_exhausted(void)
+{
+	static const struct {
+		int kind;
+		const char *name;
+	} kinds[] = {
+		{ CLONE_NEWUSER, "user" },     { CLONE_NEWNS, "mnt" },  { CLONE_NEWPID, "pid" },
+		{ CLONE_NEWNET, "net" },       { CLONE_NEWIPC, "ipc" }, { CLONE_NEWUTS, "uts" },
+		{ CLONE_NEWCGROUP, "cgroup" },
+	};
+
+	for (size_t i = 0; i < COUNT(kinds); i++) {
+		long pid = syscall(SYS_clone, (long)(CLONE_NEWUSER | kinds[i].kind | SIGCHLD), NULL,
+				   NULL, NULL, NULL);
+
+		if (pid == 0)
+			_exit(0);
+		if (pid < 0)
+			return kinds[i].name;
+		TEMP_FAILURE_RETRY(waitpid((pid_t)pid, NULL, 0));
+	}
+	return "*"; /* another sandbox has ended meanwhile */
+}
+
+int namespaces_explain_limit(const char *kind, struct error *err)
+{
+	return fail_advising(err, "raise the sysctl user.max_%s_namespaces, or stop some sandboxes",
+			     kind);
+}
+
 int namespaces_explain(struct error *err)
 {
-	if (err->code == ENOSPC)
-		return fail_advising(
-			err, "raise the sysctl user.max_user_namespaces (or its fellow "
-			     "for mnt, pid, net, ipc, uts or cgroup), or stop some sandboxes");
 	if (err->code != EPERM && err->code != EACCES)
 		return -1;
 	if (setting_is("kernel/unprivileged_userns_clone", "0\n"))
@@ -80,7 +109,9 @@ pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err)
 	if (pid >= 0)
 		return (pid_t)pid;
 	error_set(err, errno, "cannot create the sandbox's namespaces");
-	return namespaces_explain(err);
+	if (err->code == ENOSPC)
+		return namespaces_explain_limit(find_exhausted(), err);
+	return err->code == EAGAIN ? process_explain(err) : namespaces_explain(err);
 }
 
 pid_t namespaces_fork_into(int cgroup, int kinds, int *ret_pidfd)

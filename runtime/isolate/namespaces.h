@@ -37,6 +37,9 @@ int namespaces_become_user(struct identity identity, unsigned id, struct error *
 /* Adds the likely cause to a refusal of something that a user namespace should permit. */
 int namespaces_explain(struct error *err);
 
+/* The same for ENOSPC; `kind` is as in the sysctl's name. */
+int namespaces_explain_limit(const char *kind, struct error *err);
+
 /* A way into a sandbox's user and mount namespaces. */
 struct namespaces {
 	int users, mounts;

@@ -12,6 +12,8 @@
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
 
+enum { ENOTSUPP = 524 }; /* the kernel's own, when it has no room to compile a filter */
+
 static int load(enum filter filter, unsigned long flags)
 {
 	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &compiled_filters[filter]);
@@ -32,7 +34,11 @@ int seccomp_confine(enum filter filter, int *ret_listener, struct error *err)
 			"listener; put 'waive = broker' under [policy] to use proxy variables");
 	if (result < 0) {
 		error_set(err, errno, "cannot load a seccomp filter");
-		return fail_advising(err, "the kernel needs CONFIG_SECCOMP_FILTER");
+		if (err->code == ENOTSUPP)
+			return fail_advising(err, "raise the sysctl net.core.bpf_jit_limit");
+		return err->code == ENOMEM ?
+			       -1 :
+			       fail_advising(err, "the kernel needs CONFIG_SECCOMP_FILTER");
 	}
 	if (ret_listener)
 		*ret_listener = result;

@@ -234,10 +234,13 @@ static void on_accepted(void *keeper, int socket)
 int control_listen(struct keeper *keeper, int starter, struct error *err)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "control" };
-	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	keeper->control = (struct acceptor){ listener, on_accepted, keeper };
 	unlink(address.sun_path); /* a killed keeper's */
+
+	int listener = starter < 0 ?
+			       -1 :
+			       socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	keeper->control = (struct acceptor){ listener, on_accepted, keeper };
 	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    listen(listener, SOMAXCONN) < 0)
 		return fail(err, errno, "cannot make the control socket");

@@ -58,6 +58,8 @@ static void on_init_message(void *owner, struct message *message)
 	} else {
 		if (message->type == MSG_ERROR)
 			message_get_error(message, &keeper->failure);
+		else if (message->type == MSG_READY)
+			error_set(&keeper->failure, EMFILE, "cannot take init's descriptors");
 		keeper_stop(keeper, "init could not set it up");
 	}
 }

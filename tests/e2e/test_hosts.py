@@ -47,7 +47,7 @@ def test_doctor_passes_here(cordon):
     ("reboot", 0, "seccomp", "waive = broker"),
     ("pidfd_getfd", errno.EPERM, "broker", "ptrace_scope"),
     ("fsopen", errno.EPERM, "mounts", "cannot"),
-    ("unshare", errno.ENOSPC, "sandbox", "user.max_user_namespaces"),
+    ("unshare", errno.ENOSPC, "sandbox", "user.max_net_namespaces"),
     ("capset", errno.EPERM, "sandbox", "capabilities"),
 ])
 def test_missing_layer_stops_the_start(cordon, without, call, code, check, remedy):

@@ -25,7 +25,7 @@ class Lane(NamedTuple):
 
 
 LANES = {lane.name: lane for lane in (
-    Lane("debian12", "bookworm", "amd64", "debian12", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross"),
+    Lane("debian12", "bookworm", "amd64", "debian12", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross", "tests/vm/test_kernel_limits.py"),
     Lane("arm64", "bookworm", "arm64", "debian12"),
     Lane("debian13", "trixie", "amd64", "debian13", "libllhttp-dev apparmor", "tests/vm/test_apparmor.py"),
 )}
