@@ -38,7 +38,7 @@ static const struct {
 	{ "etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n" },
 	{ CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
 	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
-	{ "etc/profile", "[ \"$PS1\" ] && [ \"$BASH\" ] && PS1='\\u@\\h:\\w\\$ '\n" },
+	{ "etc/profile", "if [ \"$PS1\" ] && [ \"$BASH\" ]; then PS1='\\u@\\h:\\w\\$ '; fi\n" },
 };
 
 /* Where other distributions' programs look for the trust stores */

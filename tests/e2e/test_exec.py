@@ -159,3 +159,8 @@ def test_json_reports_the_command(cordon, box):
 def test_json_holds_sixteen_mebibytes(cordon, box, extra, truncated):
     report = json.loads(cordon("exec", "box", "--json", f"yes | head -c {(16 << 20) + extra}").stdout)
     assert (len(report["stdout"]), report["truncated"]) == (16 << 20, truncated)
+
+
+def test_connect_with_no_input_ends_well(cordon, box):
+    cordon("connect", box.name)
+    cordon("connect", box.name, input="false", code=1)
