@@ -27,7 +27,7 @@ CORE = """
     hosts isolation grants root image_root mount programs exec terminal lifecycle copy snapshots
     limits pause jobs door http1 protocols tcp secrets live_policy inspect
 """.split()
-NOT_IN_THE_GUEST = "node java psql venv cjs mjs"
+NOT_IN_THE_GUEST = "node java psql venv registry builds_and_installs"  # it lacks the programs, and the last takes too long
 NO_STATUS = 125
 
 
