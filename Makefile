@@ -55,7 +55,7 @@ $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UN
 	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall deb dist clean demo test test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
+.PHONY: all install uninstall deb dist clean demo test test-deb test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -171,6 +171,14 @@ test:
 
 e2e-plain e2e-sanitized:
 	$(PYTHON) tests/isolated.py $(BUILD)$(if $(filter %sanitized,$@),/sanitized) -m pytest tests/e2e $(PYTEST_FLAGS)
+
+# What the package holds has to be enough for the examples.
+test-deb: deb
+	rm -rf $(BUILD)/unpacked
+	dpkg-deb --extract $(BUILD)/cordon_$(VERSION)_*.deb $(BUILD)/unpacked
+	cd $(BUILD)/unpacked/usr/share && ls man/man1/cordon.1.gz man/man5/cordon-policy.5.gz cordon/cordon.apparmor \
+		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
+	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/test_examples.py
 
 LANES ?= debian12 arm64 debian13
 
