@@ -143,6 +143,14 @@ int namespaces_become_user(struct identity identity, unsigned id, struct error *
 	if (identity.borrowed &&
 	    (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0))
 		return fail(err, errno, "cannot give up root's ids");
+
+	/* The host's uid 0 needs no capability to change the kernel's settings, under any name. */
+	if (!identity.borrowed && access("/proc/sys/kernel/panic", W_OK) == 0)
+		return fail(err, 0,
+			    "uid %u is the host's root, and this user namespace has no other id "
+			    "for the sandbox; map 65536 ids into it, or run Cordon as an ordinary "
+			    "user",
+			    identity.uid);
 	return 0;
 }
 

@@ -31,7 +31,7 @@ pid_t namespaces_fork_into(int cgroup, int kinds, int *ret_pidfd);
 /* Makes `identity` the only user of the child, or with 0 of the caller, as `uid` and `gid`. */
 int namespaces_map(pid_t child, uid_t uid, gid_t gid, struct identity identity, struct error *err);
 
-/* In the child, once it is mapped: leaves the caller's ids and groups behind. */
+/* In the child, once it is mapped: leaves root's ids and groups behind, or fails if it cannot. */
 int namespaces_become_user(struct identity identity, unsigned id, struct error *err);
 
 /* Adds the likely cause to a refusal of something that a user namespace should permit. */

@@ -63,6 +63,19 @@ def test_copies_belong_to_whoever_receives_them(cordon, box):
     assert (cordon.home / "back").stat().st_uid == 0
 
 
-def test_root_of_a_user_namespace_with_one_id_is_an_ordinary_user(cordon):
-    assert cordon.shell("unshare --map-root-user cordon run -- id -u").stdout == "1000\n"
+def test_doctor_passes_for_root(cordon):
     assert cordon("doctor", "check").stdout.count("failed") == 0
+
+
+@pytest.mark.parametrize("inner_id", [0, 1000])
+def test_namespace_with_one_id_is_refused_if_that_is_the_hosts_root(cordon, inner_id):
+    if not os.access("/proc/sys/kernel/core_pattern", os.W_OK):
+        pytest.skip("the tests' root is not the host's")
+    unshared = f"unshare --map-user={inner_id} --map-group={inner_id} cordon"
+    run = f"{unshared} run -- sh -c 'id -u; find /proc/sys/kernel/core_pattern -writable'"
+    refused = cordon.shell(run)
+    assert (refused.stdout, refused.returncode) == ("", 125) and "the host's root" in refused.stderr
+    assert "the host's root" in cordon.shell(f"{unshared} doctor check").stdout
+    cordon.home.chmod(0o755)
+    ordinary = "install -do 4242 -g 4242 user; HOME=$PWD/user setpriv --reuid=4242 --regid=4242 --clear-groups"
+    assert cordon.shell(f"{ordinary} {run}").stdout == "1000\n"
