@@ -43,6 +43,9 @@ CALLS = {
     "socket(AF_ALG, SOCK_SEQPACKET, 0)": errno.EAFNOSUPPORT,
     "socket(AF_NETLINK, SOCK_RAW, 12)": errno.ENOSYS,
     "socket(AF_INET, SOCK_STREAM, 262)": errno.ENOSYS,
+    "socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)": 0,
+    "socket(AF_INET, SOCK_SEQPACKET, 0)": errno.ENOSYS,  # SCTP, as the type's default protocol
+    "socket(AF_INET6, SOCK_DCCP, 0)": errno.ENOSYS,
     'open("plain", O_CREAT | O_WRONLY, 0755)': 0,
     'syscall(SYS_openat, AT_FDCWD, "plain", O_RDONLY, 06777)': 0,
     'chmod("plain", 0700)': 0,

@@ -53,10 +53,13 @@ static uint32_t action_for(const struct definition *definition, const struct fil
 static void add_rule(scmp_filter_ctx filter, uint32_t architecture,
 		     const struct definition *definition, const struct filter_rule *rule)
 {
-	unsigned count = rule->conditions[1].op ? 2 : rule->conditions[0].op ? 1 : 0;
+	unsigned count = 0;
 	char name[64];
 	int used;
 
+	while (count < sizeof(rule->conditions) / sizeof(*rule->conditions) &&
+	       rule->conditions[count].op)
+		count++;
 	for (const char *rest = rule->calls; sscanf(rest, "%63s%n", name, &used) == 1;
 	     rest += used) {
 		int call = seccomp_syscall_resolve_name(name);

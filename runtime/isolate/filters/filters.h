@@ -10,7 +10,7 @@
 struct filter_rule {
 	const char *calls; /* names, separated by spaces; NULL ends a table */
 	uint32_t action;
-	struct scmp_arg_cmp conditions[2];
+	struct scmp_arg_cmp conditions[3];
 };
 
 #define ALLOW SCMP_ACT_ALLOW

@@ -19,46 +19,31 @@ enum {
 			  CLONE_NEWUTS | CLONE_NEWCGROUP,
 	SET_ID = S_ISUID | S_ISGID,
 	UNNAMED = 020000000, /* the bit of O_TMPFILE that is the same on every architecture */
+	RARE_TYPES = 0xc, /* of sockets: all but stream, datagram and raw have one of these bits */
 	INIT = 1,
 	IOPRIO_USER = 3,
 };
 
+/* clang-format off */
 /* nosuid stops a set-id file from working inside, not from being left for the host to run. */
-#define WITHOUT_SET_ID(calls, mode)                                   \
-	{ calls, ALLOW, { NO_BITS(mode, SET_ID) } },                  \
-		{ calls, REFUSE(EPERM), { HAS_BIT(mode, S_ISUID) } }, \
-	{                                                             \
-		calls, REFUSE(EPERM),                                 \
-		{                                                     \
-			HAS_BIT(mode, S_ISGID)                        \
-		}                                                     \
-	}
+#define WITHOUT_SET_ID(calls, mode) \
+	{ calls, ALLOW, { NO_BITS(mode, SET_ID) } }, \
+	{ calls, REFUSE(EPERM), { HAS_BIT(mode, S_ISUID) } }, \
+	{ calls, REFUSE(EPERM), { HAS_BIT(mode, S_ISGID) } }
 
 /* Unless a file is being created, the mode may be any rubbish. */
-#define OPENING(call, flags)                                                    \
-	{ call, ALLOW, { NO_BITS(flags, O_CREAT | UNNAMED) } },                 \
-		{ call, ALLOW, { NO_BITS((flags) + 1, SET_ID) } },              \
-		{ call,                                                         \
-		  REFUSE(EPERM),                                                \
-		  { HAS_BIT(flags, O_CREAT), HAS_BIT((flags) + 1, S_ISUID) } }, \
-	{                                                                       \
-		call, REFUSE(EPERM),                                            \
-		{                                                               \
-			HAS_BIT(flags, O_CREAT), HAS_BIT((flags) + 1, S_ISGID)  \
-		}                                                               \
-	}
+#define OPENING(call, flags) \
+	{ call, ALLOW, { NO_BITS(flags, O_CREAT | UNNAMED) } }, \
+	{ call, ALLOW, { NO_BITS((flags) + 1, SET_ID) } }, \
+	{ call, REFUSE(EPERM), { HAS_BIT(flags, O_CREAT), HAS_BIT((flags) + 1, S_ISUID) } }, \
+	{ call, REFUSE(EPERM), { HAS_BIT(flags, O_CREAT), HAS_BIT((flags) + 1, S_ISGID) } }
 
-#define INTERNET(family)                                                            \
-	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, 0) } },                   \
-		{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, IPPROTO_TCP) } }, \
-	{                                                                           \
-		"socket", ALLOW,                                                    \
-		{                                                                   \
-			INT_IS(0, family), INT_IS(2, IPPROTO_UDP)                   \
-		}                                                                   \
-	}
+/* Protocol 0 is the type's default, which for the rare types is SCTP or DCCP. */
+#define INTERNET(family) \
+	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, 0), NO_BITS(1, RARE_TYPES) } }, \
+	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, IPPROTO_TCP) } }, \
+	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, IPPROTO_UDP) } }
 
-/* clang-format off */
 const struct filter_rule sandbox_rules[] = {
 	/* Descriptors and their contents */
 	{ "read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close "
