@@ -74,9 +74,15 @@ static int read_response(struct upstream *upstream, struct back_http1 *back, str
 	return 1;
 }
 
-static bool is_idempotent(const struct flow *request)
+/* RFC 9110 9.2.2: a proxy may send no other request twice. */
+static bool is_idempotent(const struct request *request)
 {
-	return !span_is(request->method, "POST") && !span_is(request->method, "PATCH");
+	static const char *const methods[] = { "GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE" };
+
+	for (size_t i = 0; i < COUNT(methods); i++)
+		if (strcmp(request->method, methods[i]) == 0)
+			return request->overrides.count == 0;
+	return false;
 }
 
 static void handle_end(struct upstream *upstream, struct back_http1 *back)
@@ -88,7 +94,7 @@ static void handle_end(struct upstream *upstream, struct back_http1 *back)
 	if (exchange->response.has_head && back->reader.until_close && !upstream->server.broken &&
 	    flow_end(&exchange->response, &err) == 0) {
 		upstream_finish(exchange);
-	} else if (!back->reused || back->heard || !is_idempotent(&exchange->request) ||
+	} else if (!back->reused || back->heard || !is_idempotent(&exchange->judged) ||
 		   !upstream_retry(exchange)) {
 		/* Otherwise it closed an idle connection just as the request went out. */
 		error_set(&err, 0, "the server did not finish its response: %s",

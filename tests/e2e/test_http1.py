@@ -146,3 +146,13 @@ def test_cut_response_never_looks_whole(cordon, plain, version, framing):
 def test_server_that_closes_after_each_response_is_dialled_again(send, plain):
     answer_with(plain, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
     assert statuses(send(f"GET / HTTP/1.1\r\n{HOST}\r\n" * 20)) == [200] * 20
+
+
+@pytest.mark.parametrize("line, times", [
+    ("DELETE /drop HTTP/1.1", 2), ("POST /drop HTTP/1.1", 1), ("LOCK /drop HTTP/1.1", 1),
+    ("GET /drop HTTP/1.1\r\nX-HTTP-Method-Override: POST", 1),
+])
+def test_only_an_idempotent_request_is_sent_again(cordon, plain, line, times):
+    plain.routes["/drop"] = lambda handler: setattr(handler, "close_connection", True)
+    reply = cordon.create(plain.policy()).python(RAW, plain.port, input=f"GET / HTTP/1.1\r\n{HOST}\r\n{line}\r\n{HOST}\r\n")
+    assert (statuses(reply), len(plain.seen)) == ([200, 502], 1 + times)
