@@ -56,6 +56,14 @@ static bool read_question(struct span body, struct question *question)
 	return true;
 }
 
+/* Other names under .arpa are hosts: home.arpa is for home networks (RFC 8375). */
+static bool is_reverse(const struct host *name)
+{
+	struct span text = span_of(name->text);
+
+	return span_ends(text, ".in-addr.arpa") || span_ends(text, ".ip6.arpa");
+}
+
 static bool address_of(const struct host *name, dns_assigner *assign, void *context,
 		       struct address *address)
 {
@@ -81,7 +89,7 @@ void dns_answer(struct buffer *reply, struct span query, dns_assigner *assign, v
 	else if (number_at(query, 4) != 1 ||
 		 !read_question(span_after(query, HEADER_BYTES), &question))
 		code = FORMAT_ERROR;
-	else if (!question.is_name || span_ends(span_of(question.name.text), ".arpa"))
+	else if (!question.is_name || is_reverse(&question.name))
 		code = NO_SUCH_NAME;
 	else if (question.type == TYPE_A && question.class == CLASS_INTERNET)
 		answered = address_of(&question.name, assign, context, &address);

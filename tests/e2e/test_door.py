@@ -77,6 +77,13 @@ def test_name_that_resolves_to_this_machine_needs_a_grant(cordon, origin, resolv
     assert fetch(cordon.create(origin.policy(address="private = 127.0.0.0/8"), "granted"), origin.url)[0] == 200
 
 
+def test_name_under_home_arpa_resolves_and_a_reverse_lookup_does_not(cordon, plain):
+    box = cordon.create(plain.policy(host="nas.home.arpa"))
+    assert fetch(box, f"http://nas.home.arpa:{plain.port}")[0] == 200
+    for name in ("20.2.0.192.in-addr.arpa", "0.2.ip6.arpa"):
+        box("getent", "ahostsv4", name, code=2)
+
+
 def test_literal_address_can_be_allowed(cordon, plain):
     box = cordon.create(plain.policy(host="192.0.2.0/24 2001:db8::1"))
     for host in ("192.0.2.7", "[2001:db8::1]"):
