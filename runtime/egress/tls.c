@@ -37,7 +37,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
 	SSL_CTX *context = must(SSL_CTX_new(method));
 
 	SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-	/* HTTP's own framing shows a cut message, and many servers send no close_notify. */
+	/* Many peers send no close_notify. A cut still shows, unless the body has no framing. */
 	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
 	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE |
 					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |

@@ -1,5 +1,6 @@
 #include "runtime/isolate/network.h"
 
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
@@ -11,7 +12,7 @@
 #include "runtime/base/fd.h"
 #include "runtime/isolate/layout.h"
 
-enum { LOOPBACK_INDEX = 1, DNS_PORT = 53 };
+enum { LOOPBACK_INDEX = 1 };
 
 struct address network_own_address(struct address first_stand_in)
 {
@@ -90,7 +91,7 @@ int network_set_up(struct address first_stand_in, bool inspected, struct network
 	    (sockets->lobby = bound_socket(SOCK_STREAM, any, LOBBY_PORT)) < 0 ||
 	    (sockets->raw = bound_socket(SOCK_RAW, resolver, 0)) <
 		    0 || /* where it sees nothing yet */
-	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, DNS_PORT)) < 0)
+	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, NS_DEFAULTPORT)) < 0)
 		return fail(err, errno, "cannot open the sandbox's network door");
 	if (inspected &&
 	    (sockets->datagrams =
