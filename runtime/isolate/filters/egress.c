@@ -4,15 +4,12 @@
  * the user's session bus.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "runtime/isolate/filters/filters.h"
-
-enum { WRITING = O_ACCMODE | O_CREAT | O_TRUNC };
 
 /* clang-format off */
 const struct filter_rule egress_rules[] = {

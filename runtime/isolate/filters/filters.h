@@ -4,8 +4,12 @@
  */
 #pragma once
 
+#include <fcntl.h>
 #include <seccomp.h>
 #include <stddef.h>
+#include <sys/stat.h>
+
+enum { SET_ID = S_ISUID | S_ISGID, WRITING = O_ACCMODE | O_CREAT | O_TRUNC };
 
 struct filter_rule {
 	const char *calls; /* names, separated by spaces; NULL ends a table */

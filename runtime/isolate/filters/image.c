@@ -7,8 +7,6 @@
 
 #include "runtime/isolate/filters/filters.h"
 
-enum { SET_ID = S_ISUID | S_ISGID };
-
 /* clang-format off */
 const struct filter_rule image_rules[] = {
 	{ "read write pread64 pwrite64 lseek close fcntl fstat newfstatat statx fstatfs faccessat "

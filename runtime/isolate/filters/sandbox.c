@@ -17,7 +17,6 @@
 enum {
 	NAMESPACE_FLAGS = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
 			  CLONE_NEWUTS | CLONE_NEWCGROUP,
-	SET_ID = S_ISUID | S_ISGID,
 	UNNAMED = 020000000, /* the bit of O_TMPFILE that is the same on every architecture */
 	RARE_TYPES = 0xc, /* of sockets: all but stream, datagram and raw have one of these bits */
 	INIT = 1,
