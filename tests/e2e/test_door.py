@@ -104,8 +104,9 @@ def test_servers_certificate_is_verified(cordon, origin):
     unknown = cordon.create(origin.policy().replace("ca =", "# ca ="), "unknown")
     status, failure = fetch(unknown, "-k", origin.url)
     assert status == 502 and "ca = FILE" in failure["detail"]
-    box = cordon.create(origin.policy(host="api.test misnamed.test"))
+    box = cordon.create(origin.policy(host="api.test misnamed.test 192.0.2.21"))
     assert "hostname mismatch" in fetch(box, f"https://misnamed.test:{origin.port}")[1]["detail"]
+    assert "IP address mismatch" in fetch(box, f"https://192.0.2.21:{origin.port}")[1]["detail"]
     assert origin.seen == [] and fetch(box, origin.url)[0] == 200
 
 
@@ -191,6 +192,7 @@ def test_killed_egress_comes_back_with_the_same_names_and_rules(cordon, origin):
     first = box.child_of_keeper("egress")
     status = Path(f"/proc/{first}/status").read_text()
     assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
+    assert not os.access(f"/proc/{first}/mem", os.R_OK) and os.access(f"/proc/{box.keeper()}/mem", os.R_OK)
     os.kill(first, signal.SIGKILL)
     eventually(lambda: box.logs(event="egress-ended"))
     pinned = ["--resolve", f"api.test:{origin.port}:{address}", origin.url]
@@ -234,6 +236,19 @@ def test_policy_set_cuts_off_only_what_it_no_longer_allows(cordon, origin):
     release.set()
     assert kept.wait(PATIENCE) == 0
     assert "needs a restart" in cordon("policy", "set", "box", "--profile", "debug").stderr
+
+
+def test_policy_set_cuts_off_a_response_from_an_address_that_it_no_longer_allows(cordon, plain):
+    release = threading.Event()
+    plain.routes["/"] = lambda h: h.reply_in_chunks(b"line\n" for wait in (0, PATIENCE) if release.wait(wait) or True)
+    box = cordon.create(plain.policy())
+    for address, is_whole in (("127.0.0.1", True), ("127.0.0.2", False)):
+        release.clear()
+        client = box.spawn("curl", "-sN", plain.url)
+        assert client.stdout.readline() == b"line\n"
+        cordon("policy", "set", "box", "--policy", cordon.file("new.ini", plain.policy(address=f"address = {address}")))
+        release.set()
+        assert (client.wait(PATIENCE) == 0) == is_whole
 
 
 def test_limit_on_connections(cordon, plain):

@@ -39,7 +39,7 @@ def test_hidden_folder_is_empty_and_cannot_be_uncovered_by_renaming(cordon):
 
 def test_start_is_refused_when_a_grant_has_become_a_link_or_a_hidden_folder_has_gone(cordon):
     cordon.file("shared/keys/id", "")
-    cordon.file("private/secret", "hidden")
+    cordon.file("private/keys/id", "hidden")
     box = cordon.create("[filesystem]\nread = shared\nhide = shared/keys")
     cordon("stop", "box")
     (cordon.home / "shared/keys").rename(cordon.home / "shared/moved")

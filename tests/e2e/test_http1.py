@@ -64,6 +64,7 @@ def test_ambiguous_framing_is_refused_and_ends_the_connection(send, plain):
         assert statuses(send(f"POST /public HTTP/1.1\r\n{HOST}{headers}\r\n{smuggled}")) == [400], headers
     for head in ("GET / HTTP/1.1\r\n", "GET /\r\n", f"GET / HTTP/2.0\r\n{HOST}", "POST /public HTTP/1.0\r\nTransfer-Encoding: chunked\r\n"):
         assert statuses(send(head + "\r\n")) == [400], head
+    assert statuses(send("GET / HTTP/1.1\r\n\r\n" + f"GET / HTTP/1.1\r\n{HOST}\r\n" * 2)) == [400]
     assert plain.seen == []
     assert statuses(send(f"POST /public HTTP/1.1\r\n{HOST}Content-Length: 5\r\n\r\n{smuggled}")) == [200, 200]
 
@@ -72,6 +73,22 @@ def test_every_request_on_a_connection_is_judged(send, plain):
     requests = [f"GET /one HTTP/1.1\r\n{HOST}\r\n", f"DELETE /two HTTP/1.1\r\n{HOST}\r\n",
                 "GET /three HTTP/1.1\r\nHost: other.test\r\n\r\n", f"GET /four HTTP/1.1\r\n{HOST}\r\n"]
     assert statuses(send("".join(requests))) == [200, 403, 403, 200] and plain.seen == ["GET /one", "GET /four"]
+
+
+def test_connection_to_a_server_is_reused_only_under_a_section_that_allows_its_address(cordon, plain):
+    elsewhere = f"[egress b]\nhost = api.test\nport = {plain.port}\naddress = 127.0.0.2\nallow = GET /b"
+    requests = "".join(f"GET {path} HTTP/1.1\r\n{HOST}\r\n" for path in ("/a", "/b", "/a"))
+    reply = cordon.create(plain.policy("allow = GET /a") + elsewhere).python(RAW, plain.port, input=requests)
+    assert (statuses(reply), plain.seen, plain.connections) == ([200, 502, 200], ["GET /a"] * 2, 1)
+
+
+def test_requests_trailers_do_not_reach_the_server(send, plain):
+    def route(handler):
+        handler.reply(b"".join(iter(handler.rfile.readline, b"\r\n")))
+
+    plain.routes["/public"] = route
+    reply = send(f"POST /public HTTP/1.1\r\n{HOST}Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\nX-Late: 1\r\n\r\n")
+    assert reply.endswith("\r\n\r\n2\r\nab\r\n0\r\n")
 
 
 def test_message_is_written_anew(send, plain):

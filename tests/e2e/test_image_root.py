@@ -67,10 +67,10 @@ def test_root_in_an_image_has_no_power(cordon, debian):
     cordon.file("shared/f", "")
     box = cordon.create(None, "box", "--from", debian, "--mount", "shared")
     assert re.findall(r"Cap\w+:\t(\w+)", box.sh("cat /proc/self/status")) == ["0" * 16] * 5
-    for script in ("echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start", "chmod u+s shared/f", "rm /dev/ptmx", "touch /etc/cordon/x",
+    for script in ("test -w /proc/sys/kernel/msgmax", "chmod u+s shared/f", "rm /dev/ptmx", "touch /etc/cordon/x",
                    "touch closed; chmod 0 closed; cat closed", f"ls {cordon.home}", "ls /lower", "cat /proc/1/environ"):
         assert box("sh", "-c", script, code=None).returncode != 0, script
-    box.sh("chmod u+x shared/f; cat /proc/sys/net/ipv4/ip_unprivileged_port_start; touch /tmp/f /var/tmp/f /dev/shm/f ~/f /f")
+    box.sh("chmod u+x shared/f; cat /proc/sys/kernel/msgmax; touch /tmp/f /var/tmp/f /dev/shm/f ~/f /f")
 
 
 def test_door_works_from_an_image(cordon, debian, origin):

@@ -1,13 +1,20 @@
 """P2 and P3: what a workload cannot see or do, each beside what it can."""
 
+import ctypes
 import errno
 import os
 import platform
+import signal
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
+import test_hosts
+from harness import Box, eventually, helpers, state_of
+
+without = test_hosts.without
 
 CALL = """
 #include <errno.h>
@@ -75,8 +82,9 @@ CALLS = {
 @pytest.mark.parametrize("profile", ["coder", "debug"])
 def test_system_calls_are_refused_or_allowed(cordon, profile):
     box = cordon.create(None, "box", "--profile", profile)
-    box.compile("calls", CALL % "".join(f"TRY({call});" for call in CALLS))
-    assert dict(zip(CALLS, map(int, box("./calls").stdout.split()))) == CALLS
+    calls = {**CALLS, "syscall(SYS_process_vm_readv, getpid(), 0, 0, 0, 0, 0)": 0 if profile == "debug" else errno.EPERM}
+    box.compile("calls", CALL % "".join(f"TRY({call});" for call in calls))
+    assert dict(zip(calls, map(int, box("./calls").stdout.split()))) == calls
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has a second ABI in reach of C")
@@ -116,12 +124,48 @@ def test_there_are_no_capabilities_and_every_namespace_is_new(box):
 
 def test_host_files_are_out_of_reach_and_the_system_is_read_only(cordon, box):
     secret = cordon.file("secret", "hidden")
-    for path in (secret, cordon.state, "/etc/shadow", "/etc/machine-id", "/root", "/run", "/sys/class", f"/proc/1/root{secret}"):
+    for path in (secret, cordon.state, "/etc/shadow", "/etc/machine-id", "/root", "/run", "/sys/class", f"/proc/1/root{secret}", f"/..{secret}"):
         box("ls", path, code=2)
     for folder in ("/", "/usr", "/etc", "/etc/ssl/certs", "/dev", "/home"):
         box("touch", f"{folder}/new", code=1)
     box("touch", "/etc/passwd", code=1)
     box("touch", "/tmp/new", "/var/tmp/new", "/dev/shm/new", "/workspace/new", "/home/sandbox/new")
+
+
+def test_mounts_hold_alone_on_a_host_without_landlock(cordon, without):
+    secret = cordon.file("secret", "hidden")
+    cordon.file("shown/file", "")
+    cordon.file("p.ini", "[policy]\nwaive = landlock\n[filesystem]\nmount = shown:/mnt:ro")
+    assert cordon.shell(f"{without} landlock_create_ruleset {errno.ENOSYS} cordon create box --policy p.ini").returncode == 0
+    assert not cordon.json("get", "box")["enforced"]["landlock"]
+    assert Box(cordon, "box").sh(f"""
+        for path in {secret} /..{secret} /mnt/file /new /etc/passwd /etc/ssl/certs/new /dev/new /tmp/new; do
+            if cat $path >/dev/null; then echo read $path; fi
+            if touch $path; then echo wrote $path; fi
+        done""").splitlines() == ["read /mnt/file", "read /etc/passwd", "wrote /tmp/new"]
+
+
+def test_each_mount_has_only_the_rights_that_it_needs(cordon):
+    written = str(cordon.file("written/file", "").parent)
+    cordon.file("shown/hidden/file", "")
+    box = cordon.create("[filesystem]\nread = shown\nhide = shown/hidden\nwrite = written")
+    mounts = {line.split()[4]: line.split()[5].split(",") for line in box.sh("cat /proc/self/mountinfo").splitlines()}
+    devices = {"/proc/keys", *(f"/dev/{name}" for name in "null zero full random urandom tty pts".split())}
+
+    def lacking(option):
+        return {path for path in mounts if option not in mounts[path]} - devices
+
+    assert lacking("ro") == {"/proc", "/tmp", "/var/tmp", "/dev/shm", "/workspace", "/home/sandbox", written}
+    assert lacking("nosuid") == lacking("nodev") == set()
+
+
+def test_pipe_of_the_hosts_in_a_read_grant_cannot_be_written(cordon):
+    """Only Landlock stops that, and only outside the folders that the sandbox can write."""
+    for folder in ("shown", "written"):
+        os.mkfifo(cordon.file(f"{folder}/file", "").with_name("pipe"))
+    box = cordon.create("[filesystem]\nmount = shown:/mnt/shown:ro\nmount = written:/mnt/written")
+    box.sh("exec 3<>/mnt/written/pipe")
+    assert "Permission denied" in box("sh", "-c", "exec 3<>/mnt/shown/pipe", code=2).stderr
 
 
 def test_landlock_is_in_force(box):
@@ -150,8 +194,18 @@ def test_callers_descriptors_stay_outside(cordon):
     assert listing.count("pipe:") == 3
 
 
-def test_host_processes_and_keys_are_invisible(box):
-    assert box.sh("cat /proc/[0-9]*/comm; cat /proc/keys 2>/dev/null || :").split() == ["cordon-init", "sh"]
+def test_host_processes_and_terminals_are_invisible(box):
+    ends = os.openpty()
+    assert box.sh("cat /proc/[0-9]*/comm; ls /dev/pts").split() == ["cordon-init", "sh", "ptmx"]
+    for end in ends:
+        os.close(end)
+
+
+def test_users_keys_are_not_listed(box):
+    add_key, process_keyring = {"x86_64": 248, "aarch64": 217}[platform.machine()], ctypes.c_long(-2)
+    if ctypes.CDLL(None).syscall(add_key, b"user", b"cordon-test", b"x", ctypes.c_long(1), process_keyring) < 0:
+        pytest.skip("this host has no keyrings")
+    assert "cordon-test" in Path("/proc/keys").read_text() and box.sh("cat /proc/keys") == ""
 
 
 def test_init_survives_its_workload(cordon):
@@ -180,3 +234,13 @@ def test_sandboxes_do_not_see_each_other(cordon, box):
     box.sh("touch /workspace/mine /tmp/mine /dev/shm/mine ~/mine")
     find = "find /workspace /tmp /dev/shm /home -name mine | wc -l"
     assert (box.sh(find), cordon.create(None, "other").sh(find)) == ("4\n", "0\n")
+
+
+@pytest.mark.parametrize("helper", ["init", "egress"])
+def test_helper_that_cannot_notice_still_dies_with_its_keeper(cordon, box, helper):
+    box.sh("curl -s http://api.test")
+    keeper, pid = box.keeper(), box.child_of_keeper(helper)
+    os.kill(pid, signal.SIGSTOP)
+    eventually(lambda: state_of(pid) == "T")
+    os.kill(keeper, signal.SIGKILL)
+    eventually(lambda: not helpers())

@@ -30,7 +30,7 @@ def test_server_gets_the_value_where_the_policy_says_and_the_sandbox_never_does(
     box = cordon.create(with_secret(origin))
     seen = box.sh(f"""
         curl -si {version} -H "Authorization: Bearer $TOKEN" -H "X-Key: $TOKEN" -H "X-Other: $TOKEN" -d $TOKEN "{origin.url}/$TOKEN?key=$TOKEN&q=$TOKEN"
-        curl -si {version} --compressed -u "me:$TOKEN" {origin.url}
+        curl -si {version} --compressed -H "Sec-WebSocket-Extensions: permessage-deflate" -u "me:$TOKEN" "{origin.url}?key=a;q=$TOKEN"
         env; cat /proc/*/environ 2>/dev/null || :
     """)
     bearer, basic = origin.requests[0].headers, origin.requests[1].headers
@@ -38,6 +38,7 @@ def test_server_gets_the_value_where_the_policy_says_and_the_sandbox_never_does(
     assert origin.seen[0] == f"POST /{PLACEHOLDER}?key=s3cret%2F%2Bvalue&q={PLACEHOLDER}"
     encoded = base64.b64encode(b"me:" + VALUE.encode()).decode()
     assert basic["Authorization"] == "Basic " + encoded and basic["Accept-Encoding"] == "identity"
+    assert origin.seen[1] == f"GET /?key=a;q={PLACEHOLDER}" and "Sec-WebSocket-Extensions" not in basic
     assert "Bearer " + "*" * len(VALUE) in seen and f"TOKEN={PLACEHOLDER}" in seen
     for text in (seen, everything_stored(cordon), cordon("policy", "get", "box").stdout):
         assert "s3cret" not in text and encoded not in text
@@ -116,7 +117,7 @@ def test_inference_gets_the_users_key_and_model_and_streams(cordon, plain, box, 
         handler.reply_in_chunks(b"data: real-key\n" for wait in (0, PATIENCE) if arrived.wait(wait) or True)
 
     plain.routes[path] = backend
-    request = ["-H", "Authorization: Bearer theirs", "-d", '{"model": "costly", "stream": true}', "https://inference.local" + asked]
+    request = ["-H", "Authorization: Bearer theirs", "-H", "OpenAI-Project: theirs", "-d", '{"model": "costly", "stream": true}', "https://inference.local" + asked]
     assert fetch(box, *request)[0] == 403
     cordon("provider", "create", "p", "--type", style, "--credential", "KEY=real-key", "--url", f"http://127.0.0.1:{plain.port}{base}")
     assert cordon.json("inference", "set", "--provider", "p", "--model", "chosen")["model"] == "chosen"
@@ -153,7 +154,7 @@ def proxy(serve):
 
 @pytest.mark.parametrize("credentials", ["upstream_proxy = http://me:p%40ss+@{}", "upstream_proxy = http://{}\nproxy_credentials = command:echo me:p@ss+"])
 def test_company_proxy_and_private_ca(cordon, origin, proxy, resolver, credentials):
-    resolver.addresses.update({"direct.wild.test": "127.0.0.1", "sly.wild.test": "10.0.0.1"})
+    resolver.addresses.update({"direct.wild.test": "127.0.0.1", "sly.wild.test": "192.0.2.21"})
     sections = origin.policy("access = read-only", "port = 80", host="api.test *.wild.test", address="private = 127.0.0.1")
     box = cordon.create(sections + f"[egress raw]\nprotocol = tcp\nhost = other.test\nport = {origin.port}\n"
                         "[network]\nno_proxy = direct.wild.test\n" + credentials.format(f"127.0.0.1:{proxy.port}"))

@@ -88,6 +88,13 @@ for target in (0, 1, "/dev/tty"):
         assert terminal.finish() == 0
 
 
+@pytest.mark.parametrize("mode, said", [("--no-tty", b"No such device"), ("--tty", b"opened")])
+def test_sandbox_started_from_a_terminal_can_open_only_its_own(cordon, mode, said):
+    terminal = Terminal(cordon, "cordon", "run", mode, "--", "sh", "-c", "echo opened >/dev/tty")
+    terminal.finish()
+    assert said in terminal.seen
+
+
 @pytest.mark.parametrize("options", [[], ["--no-tty"], ["--raw"]])
 def test_clipboard_and_device_control_reach_a_terminal_only_with_raw(cordon, box, options):
     text = "a\x1b]52;c;ZXZpbA==\x07b\x1bP$q\"p\x1b\\c\x1b[31md"
