@@ -55,7 +55,7 @@ $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UN
 	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall deb dist clean demo test test-deb test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
+.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -180,6 +180,10 @@ test-deb: deb
 		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
 	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/test_examples.py
 
+test-guards:
+	@sh tools/install-packages build test
+	$(PYTHON) tests/guards/take_out.py $(GUARDS)
+
 LANES ?= debian12 arm64 debian13
 
 test-vm:
@@ -200,7 +204,7 @@ lint:
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
 
 format:
 	clang-format -i $(C_FILES)

@@ -1,5 +1,6 @@
 #include "runtime/keeper/observer.h"
 
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sock_diag.h>
@@ -17,7 +18,7 @@
 #include "runtime/keeper/egress_link.h"
 #include "runtime/keeper/stand_in.h"
 
-enum { DNS_PORT = 53, PACKETS_AT_ONCE = 256 };
+enum { PACKETS_AT_ONCE = 256 };
 
 struct observer {
 	int logs[WITNESSES];
@@ -62,7 +63,7 @@ static void record_datagram(const struct keeper *keeper, struct span packet)
 
 	struct address to = address_from_v4(ntohl(ip.daddr));
 	struct host host = stand_ins_host(keeper->stand_ins, to);
-	if (ntohs(udp.dest) == DNS_PORT || !broker_is_inside(keeper, to))
+	if (ntohs(udp.dest) == NS_DEFAULTPORT || !broker_is_inside(keeper, to))
 		EVIDENCE_ADD(&keeper->observer->own,
 			     ((struct deed){ .type = DEED_DATAGRAM, .number = ntohs(udp.dest) }),
 			     span_of(host.text), packet);

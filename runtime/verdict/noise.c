@@ -1,5 +1,6 @@
 #include "runtime/verdict/noise.h"
 
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <string.h>
 
@@ -79,7 +80,8 @@ static enum section section_of_aim(const struct deed *deed)
 			       SECTION_FOLDED :
 			       SECTION_NETWORK;
 	return address_parse(span_of(deed->text), &address) &&
-			       address_classify(address) == ADDRESS_LOOPBACK && deed->number != 53 ?
+			       address_classify(address) == ADDRESS_LOOPBACK &&
+			       deed->number != NS_DEFAULTPORT ?
 		       SECTION_NETWORK :
 		       SECTION_NONE;
 }

@@ -1,12 +1,13 @@
 #include "runtime/verdict/story.h"
 
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <string.h>
 
 #include "runtime/verdict/command.h"
 #include "runtime/verdict/map.h"
 
-enum { DNS_PORT = 53, DNS_HEADER_BYTES = 12 };
+enum { DNS_HEADER_BYTES = 12 };
 
 struct reading {
 	struct story *story;
@@ -18,7 +19,7 @@ bool deed_dns_name(const struct deed *deed, struct buffer *name)
 {
 	struct span rest = span_after(deed_rest(deed, 1), DNS_HEADER_BYTES), length, label;
 
-	if (deed->type != DEED_DATAGRAM || deed->number != DNS_PORT)
+	if (deed->type != DEED_DATAGRAM || deed->number != NS_DEFAULTPORT)
 		return false;
 	while (span_take(&rest, 1, &length) && *length.data &&
 	       span_take(&rest, (unsigned char)*length.data, &label)) {
