@@ -9,8 +9,6 @@
 #include "runtime/base/path.h"
 #include "runtime/files/draft.h"
 
-enum { SMALL_FILE_MAX = 64 * 1024 };
-
 struct unpacking {
 	struct wire *wire;
 	struct buffer path; /* of the entry in hand, for messages */
@@ -71,22 +69,11 @@ static int fill_file(struct unpacking *unpacking, int file, const struct record 
 	return -1;
 }
 
-/* A small file with a new name replaces nothing, so it is spared the cost of a draft. */
 static int receive_file(struct unpacking *unpacking, int parent, const char *name,
 			const struct record *record)
 {
-	auto_fd int fresh =
-		record->size > SMALL_FILE_MAX ?
-			-1 :
-			openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	auto_draft struct draft draft = DRAFT_NONE;
 
-	if (fresh >= 0) {
-		if (fill_file(unpacking, fresh, record) == 0)
-			return 0;
-		unlinkat(parent, name, 0);
-		return -1;
-	}
 	if (draft_open(&draft, parent) < 0)
 		return cannot(unpacking, "create");
 	if (fill_file(unpacking, draft.fd, record) < 0)
@@ -132,7 +119,8 @@ static int receive_folder(struct unpacking *unpacking, int parent, const char *n
 	if (depth == WIRE_DEPTH_MAX)
 		return malformed(unpacking);
 
-	bool made = mkdirat(parent, name, 0700) == 0;
+	/* Near its final mode, which a copy that is killed and run again would not set. */
+	bool made = mkdirat(parent, name, S_IRWXU | (record->mode & 0055)) == 0;
 	if (!made && errno != EEXIST)
 		return cannot(unpacking, "make the folder");
 
