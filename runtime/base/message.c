@@ -168,6 +168,12 @@ int message_send(int socket, const struct message *message)
 
 	if (header.spilled && spilled < 0)
 		return -1;
+	for (size_t i = 0; i < message->fd_count; i++) {
+		if (message->fds[i] < 0) { /* it could not be duplicated */
+			errno = EMFILE;
+			return -1;
+		}
+	}
 	if (all > 0) {
 		control.header.cmsg_level = SOL_SOCKET;
 		control.header.cmsg_type = SCM_RIGHTS;

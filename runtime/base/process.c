@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
-#include "runtime/base/message.h"
 #include "runtime/base/path.h"
 
 int process_explain(struct error *err)
@@ -88,6 +87,23 @@ int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error
 	}
 	*ret_socket = take_fd(&ours);
 	return 0;
+}
+
+int helper_ask(const char *name, const struct message *request, struct message *reply,
+	       struct error *err)
+{
+	int socket;
+	pid_t pid;
+
+	if (helper_spawn(name, &socket, &pid, err) < 0)
+		return -1;
+
+	int unsent = message_send(socket, request) < 0 ? errno : 0;
+	if (unsent == 0)
+		message_receive(socket, reply);
+	close(socket);
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return unsent == 0 || unsent == EPIPE ? 0 : fail(err, unsent, "cannot send to %s", name);
 }
 
 void helper_check_started(void)

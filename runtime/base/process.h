@@ -4,7 +4,7 @@
 #include <dirent.h>
 #include <sys/types.h>
 
-#include "runtime/base/buffer.h"
+#include "runtime/base/message.h"
 
 enum { HELPER_SOCKET = 3 };
 
@@ -14,6 +14,10 @@ enum { HELPER_SOCKET = 3 };
  * other descriptor: HELPER_SOCKET, a message socket whose peer is *ret_socket.
  */
 int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error *err);
+
+/* Gives a helper one request, and waits for its end. *reply has no type if it gave no answer. */
+int helper_ask(const char *name, const struct message *request, struct message *reply,
+	       struct error *err);
 
 /* Where this program's helpers are, and bin/cordon beside them. */
 int helper_folder(char **ret_folder, struct error *err);

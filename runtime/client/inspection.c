@@ -1,12 +1,8 @@
 #include "runtime/client/inspection.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "runtime/base/clock.h"
-#include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/client/capture.h"
@@ -123,8 +119,6 @@ static int judge(json_t *facts, struct message *evidence, const struct inspectio
 	static const int exit_codes[] = { 0, EXIT_SUSPICIOUS, EXIT_DANGEROUS };
 	auto_message struct message order = { .type = MSG_JUDGE }, reply = { 0 };
 	auto_buffer struct buffer text = { 0 };
-	auto_fd int helper = -1;
-	pid_t pid;
 
 	json_object_set_new(facts, "payloads", json_boolean(report->with_payloads));
 	json_object_set_new(facts, "colour", json_boolean(report->is_coloured));
@@ -138,11 +132,8 @@ static int judge(json_t *facts, struct message *evidence, const struct inspectio
 	message_put_fd(&order, fcntl(report->out, F_DUPFD_CLOEXEC, 0));
 	if (report->page >= 0)
 		message_put_fd(&order, fcntl(report->page, F_DUPFD_CLOEXEC, 0));
-	if (helper_spawn("cordon-verdict", &helper, &pid, err) < 0)
+	if (helper_ask("cordon-verdict", &order, &reply, err) < 0)
 		return -1;
-	message_send(helper, &order);
-	message_receive(helper, &reply);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	if (reply.type == MSG_DONE && reply.id < COUNT(exit_codes))
 		return exit_codes[reply.id];
 	if (reply.type != MSG_ERROR)

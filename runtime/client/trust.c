@@ -1,12 +1,8 @@
 #include "runtime/client/trust.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/message.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
 #include "runtime/isolate/layout.h"
@@ -31,22 +27,17 @@ static int run_helper(const struct sandbox *sandbox, const struct policy *policy
 		      const char *bundle, struct error *err)
 {
 	auto_message struct message request = { .type = MSG_TRUST }, reply = { 0 };
-	auto_fd int ours = -1;
 	auto_buffer struct buffer extra = { 0 };
-	pid_t pid;
 
-	if (helper_spawn("cordon-trust", &ours, &pid, err) < 0)
-		return -1;
-	for (size_t i = 0; i < policy->authorities.count;
-	     i++) /* for TLS that passes through unread */
+	/* For TLS that passes through unread */
+	for (size_t i = 0; i < policy->authorities.count; i++)
 		buffer_add_text(&extra, policy->authorities.items[i].resolved);
 	message_put_text(&request, trust_folder(sandbox, policy));
 	message_put_text(&request, bundle);
 	message_put_text(&request, buffer_text(&extra));
 	message_put_fd(&request, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
-	message_send(ours, &request);
-	message_receive(ours, &reply);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (helper_ask("cordon-trust", &request, &reply, err) < 0)
+		return -1;
 	if (reply.type == MSG_DONE)
 		return 0;
 	if (reply.type == MSG_ERROR)
