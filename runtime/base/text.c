@@ -105,6 +105,14 @@ void text_quote(struct buffer *out, const char *word)
 	buffer_add_byte(out, '\'');
 }
 
+void text_quote_all(struct buffer *out, const struct strings *words)
+{
+	for (size_t i = 0; i < words->count; i++) {
+		buffer_add_text(out, i > 0 ? " " : "");
+		text_quote(out, words->items[i]);
+	}
+}
+
 static const char base64_digits[] =
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 

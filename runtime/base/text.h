@@ -16,6 +16,7 @@ void text_escape(struct buffer *out, struct span text);
 
 /* Adds `word` so that a POSIX shell reads it back as one word. */
 void text_quote(struct buffer *out, const char *word);
+void text_quote_all(struct buffer *out, const struct strings *words); /* with spaces between */
 
 void text_base64(struct buffer *out, struct span data);
 bool text_from_base64(struct buffer *out, struct span text); /* lines may be broken */

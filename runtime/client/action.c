@@ -92,14 +92,9 @@ static void compose(const char *device, const struct action_request *request,
 	}
 }
 
-static void ignore_warning(const char *path, const char *why)
-{
-}
-
 static int install(struct session *session, const char *device, struct error *err)
 {
-	struct copy_options options = { .progress = &(struct progress){ 0 },
-					.warn = ignore_warning };
+	struct copy_options options = { .progress = &(struct progress){ 0 } };
 	auto_free char *folder = NULL;
 
 	if (helper_folder(&folder, err) < 0)

@@ -12,7 +12,7 @@ struct copy_end {
 struct copy_options {
 	unsigned placing; /* enum placing */
 	struct progress *progress;
-	void (*warn)(const char *path, const char *why);
+	void (*warn)(const char *path, const char *why); /* may be NULL */
 	uint64_t *ignored; /* unless NULL, what .gitignore names on the host is left out, and
 			      counted */
 };

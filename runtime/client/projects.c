@@ -30,28 +30,44 @@ static int furnish(void *context, int folder, struct error *err)
 	return project_import(folder, source->path, source->cloner, err);
 }
 
-int projects_prepare(struct session *session, const char *folder, struct project_source *source,
-		     struct sandbox_spec *spec, struct error *err)
+int project_source_find(struct project_source *source, const struct store *store,
+			const char *folder, const struct entries *excluded,
+			struct source_advice advice, struct error *err)
 {
-	auto_strings struct strings mount_points = { 0 };
 	auto_free char *state = NULL;
 	struct stat status;
 
 	source->path = realpath(folder, NULL);
 	if (!source->path || stat(source->path, &status) < 0)
-		return fail(err, errno, "--project: cannot use '%s'", folder);
+		return fail(err, errno, "%s: cannot use '%s'", advice.option, folder);
 	if (!S_ISDIR(status.st_mode))
-		return fail(err, 0,
-			    "--project: '%s' is not a folder; bring a file in with --upload",
-			    folder);
+		return fail(err, 0, "%s: '%s' is not a folder; %s", advice.option, folder,
+			    advice.for_file);
+	if (store_real_path(store, &state, err) < 0)
+		return -1;
+	if (path_within(source->path, state) || stat(state, &source->state) < 0)
+		return fail(err, 0, "%s: '%s' is Cordon's own state; %s", advice.option, folder,
+			    advice.for_state);
+	entries_values(excluded, &source->excluded);
+	source->cloner.owner = identity_choose();
+	source->cloner.excluded = &source->excluded;
+	source->cloner.avoided = &source->state;
+	return 0;
+}
+
+int projects_prepare(struct session *session, const char *folder, struct project_source *source,
+		     struct sandbox_spec *spec, struct error *err)
+{
+	static const struct source_advice advice = { "--project", "bring a file in with --upload",
+						     "use 'cordon fork'" };
+	auto_strings struct strings mount_points = { 0 };
+
+	if (project_source_find(source, &session->store, folder, &spec->policy->exclude, advice,
+				err) < 0)
+		return -1;
 	if (!utf8_valid(span_of(source->path)))
 		return fail(err, 0,
 			    "--project: '%s' leads to a path that is not UTF-8; rename that",
-			    folder);
-	if (store_real_path(&session->store, &state, err) < 0)
-		return -1;
-	if (path_within(source->path, state) || stat(state, &source->state) < 0)
-		return fail(err, 0, "--project: '%s' is Cordon's own state; use 'cordon fork'",
 			    folder);
 	add_mount_points(&spec->policy->read, &mount_points);
 	add_mount_points(&spec->policy->write, &mount_points);
@@ -59,10 +75,6 @@ int projects_prepare(struct session *session, const char *folder, struct project
 		return fail(err, 0,
 			    "a mount at " SANDBOX_WORKSPACE
 			    " would hide the project; give it another DEST");
-	entries_values(&spec->policy->exclude, &source->excluded);
-	source->cloner.owner = identity_choose();
-	source->cloner.excluded = &source->excluded;
-	source->cloner.avoided = &source->state;
 	spec->project = source->path;
 	spec->furnish = furnish;
 	spec->context = source;

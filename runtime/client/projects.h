@@ -11,6 +11,16 @@ struct project_source {
 	struct cloner cloner; /* the caller sets `progress` and `warn` */
 };
 
+/* How to refuse a folder: the option that named it, and what to do with a file or the state. */
+struct source_advice {
+	const char *option, *for_file, *for_state;
+};
+
+/* Readies the cloner for `folder`. */
+int project_source_find(struct project_source *source, const struct store *store,
+			const char *folder, const struct entries *excluded,
+			struct source_advice advice, struct error *err);
+
 /* Has `spec`, which has its policy, make a sandbox with a copy of `folder`. */
 int projects_prepare(struct session *session, const char *folder, struct project_source *source,
 		     struct sandbox_spec *spec, struct error *err);

@@ -10,7 +10,7 @@
 #include "runtime/base/process.h"
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
-#include "runtime/files/clone.h"
+#include "runtime/client/projects.h"
 #include "runtime/files/extent.h"
 #include "runtime/inspect/decoys.h"
 #include "runtime/inspect/places.h"
@@ -144,30 +144,21 @@ static int stage_script(const struct stage *stage, int workspace, struct identit
 	return 0;
 }
 
-static int copy_folder(const struct stage *stage, int workspace, struct identity owner,
-		       struct error *err)
+static int copy_folder(const struct stage *stage, int workspace, struct error *err)
 {
-	const char *folder = stage->request->folder;
-	auto_free char *real = realpath(folder, NULL), *state = realpath(stage->store->path, NULL);
-	auto_strings struct strings excluded = { 0 };
-	struct progress progress = { 0 };
-	struct stat status, own;
+	static const struct source_advice advice = { "--path", "give a file to --script",
+						     "download the files first" };
+	const struct inspection_request *request = stage->request;
+	cleanup_with(project_source_free) struct project_source source = {
+		.cloner = { .progress = &(struct progress){ 0 }, .warn = request->warn }
+	};
 
-	if (!real || stat(real, &status) < 0)
-		return fail(err, errno, "--path: cannot use '%s'", folder);
-	if (!S_ISDIR(status.st_mode))
-		return fail(err, 0, "--path: '%s' is not a folder; give a file to --script",
-			    folder);
-	if (!state || stat(state, &own) < 0 || path_within(real, state))
-		return fail(err, 0, "--path: '%s' is Cordon's own state; download the files first",
-			    folder);
-	entries_values(stage->request->excluded ? stage->request->excluded :
-						  &stage->policy->exclude,
-		       &excluded);
-	if (clone_tree(&(struct cloner){ owner, &progress, false, &excluded, &own,
-					 stage->request->warn },
-		       AT_FDCWD, real, workspace, err) < 0)
-		return fail_within(err, "--path '%s'", folder);
+	if (project_source_find(&source, stage->store, request->folder,
+				request->excluded ? request->excluded : &stage->policy->exclude,
+				advice, err) < 0)
+		return -1;
+	if (clone_tree(&source.cloner, AT_FDCWD, source.path, workspace, err) < 0)
+		return fail_within(err, "--path '%s'", request->folder);
 	return 0;
 }
 
@@ -180,10 +171,12 @@ static int furnish(void *context, int folder, struct error *err)
 	json_t *runs = json_object_get(stage->facts, "runs");
 	struct identity owner = identity_choose();
 
+	if (workspace < 0 || home < 0)
+		return fail(err, errno, "cannot open the folders of the inspection's sandbox");
 	fd_raise_limit();
 	if ((request->mode == INSPECT_HONEYPOT &&
 	     decoys_plant_files(json_object_get(stage->facts, "decoys"), home, owner, err) < 0) ||
-	    (request->folder && copy_folder(stage, workspace, owner, err) < 0))
+	    (request->folder && copy_folder(stage, workspace, err) < 0))
 		return -1;
 	if (request->script)
 		return stage_script(stage, workspace, owner, err);
@@ -203,10 +196,7 @@ int stage_set(struct session *session, const struct inspection_request *request,
 	if (link_prepare(session, err) < 0 || session_open_store(session, err) < 0 ||
 	    make_policy(session, request, &policy, err) < 0)
 		return -1;
-	for (size_t i = 0; i < request->argv->count; i++) {
-		buffer_add_text(&command, i ? " " : "");
-		text_quote(&command, request->argv->items[i]);
-	}
+	text_quote_all(&command, request->argv);
 	json_put_text(facts, "target",
 		      request->script_name ? request->script_name :
 		      request->script      ? request->script :

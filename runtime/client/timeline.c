@@ -23,12 +23,14 @@ static void add_command(struct buffer *line, const json_t *record)
 	auto_strings struct strings argv = { 0 };
 
 	json_to_strings(json_object_get(record, "argv"), &argv);
-	for (size_t i = 0; i < argv.count && !is_copy; i++) {
-		buffer_add_text(line, i == 0 ? ": " : " ");
-		text_quote(line, argv.items[i]);
-	}
-	if (is_copy && argv.count > 0)
+	if (argv.count == 0)
+		return;
+	if (is_copy) {
 		add_word(line, ": ", argv.items[0], "");
+	} else {
+		buffer_add_text(line, ": ");
+		text_quote_all(line, &argv);
+	}
 }
 
 char *timeline_words(const json_t *record)

@@ -16,7 +16,7 @@ static int add_entry(struct walk *walk, int parent, const char *name, const stru
 	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
 }
 
-int measure_sandbox(int folder, uint64_t *bytes, struct error *err)
+static int measure_sandbox(int folder, uint64_t *bytes, struct error *err)
 {
 	auto_walk struct walk walk = { add_entry, bytes, err };
 

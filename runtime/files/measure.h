@@ -6,12 +6,8 @@
 #include "runtime/base/error.h"
 #include "runtime/isolate/owner.h"
 
-/* Adds what the workspace, home and layer in a sandbox's folder take. Fails with EACCES at a folder
- * that is closed. */
-int measure_sandbox(int folder, uint64_t *bytes, struct error *err);
-
-/* The same as an owner_task: `folder` points to the descriptor, and the answer is the bytes. */
+/* Answers with the bytes that a sandbox's parts take. Its context points to the folder. */
 owner_task measure_task;
 
-/* As measure_sandbox, and closed folders are no obstacle. */
+/* The same at once. A folder that is closed to its owner is no obstacle. */
 int measure_as_owner(int folder, uint64_t *ret_bytes, struct error *err);

@@ -29,7 +29,8 @@ static int leave_out(struct packing *packing, int depth, const char *why)
 	if (depth == 0)
 		return fail(packing->err, 0, "cannot copy '%s': %s", buffer_text(&packing->path),
 			    why);
-	packing->sender->warn(buffer_text(&packing->path), why);
+	if (packing->sender->warn)
+		packing->sender->warn(buffer_text(&packing->path), why);
 	return 0;
 }
 

@@ -8,7 +8,7 @@ struct sender {
 	struct wire wire;
 	struct strings excluded;    /* patterns: a name, or with a slash a path from the root */
 	const struct stat *avoided; /* a folder never to enter; may be NULL */
-	/* Called for each thing that is left out because it cannot be copied */
+	/* Called for each thing that is left out because it cannot be copied; may be NULL */
 	void (*warn)(const char *path, const char *why);
 	struct sieve *sieve; /* may be NULL */
 	bool is_partial;     /* set if send_tree failed only for files that it could not read */
