@@ -129,6 +129,23 @@ void fd_raise_limit(void)
 	}
 }
 
+void end_if_starved(int cause)
+{
+	if (cause == ENOMEM)
+		must(NULL);
+	if (cause == EMFILE || cause == ENFILE) {
+		fputs("cordon: out of descriptors; raise 'ulimit -n'\n", stderr);
+		_exit(125);
+	}
+}
+
+int unless_starved(int result)
+{
+	if (result < 0)
+		end_if_starved(errno);
+	return result;
+}
+
 DIR *dir_open(int at, const char *path)
 {
 	auto_fd int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -136,6 +153,15 @@ DIR *dir_open(int at, const char *path)
 
 	if (dir)
 		take_fd(&fd);
+	return dir;
+}
+
+DIR *dir_open_unless_starved(int at, const char *path)
+{
+	DIR *dir = dir_open(at, path);
+
+	if (!dir)
+		end_if_starved(errno);
 	return dir;
 }
 

@@ -8,6 +8,15 @@
 
 enum { JSON_FILE_MAX = 256 << 20 };
 
+/*
+ * jansson tells of a failed allocation only by a result that looks like bad input, and leaves out
+ * the member, which could be a rule.
+ */
+__attribute__((constructor)) static void allocate_or_end(void)
+{
+	json_set_alloc_funcs(xmalloc, free);
+}
+
 json_t *json_from_span(struct span text)
 {
 	json_t *string = json_stringn(text.length ? text.data : "", text.length);
@@ -45,8 +54,6 @@ void json_to_strings(const json_t *array, struct strings *list)
 			strings_add(list, json_string_value(item));
 }
 
-/* jansson reports a failed allocation by its result, and a member that went missing could be a
- * rule. */
 static json_t *put(json_t *object, const char *key, json_t *value)
 {
 	return must(json_object_set_new(object, key, value) == 0 ? value : NULL);
@@ -150,6 +157,16 @@ int json_read_file(int at, const char *path, json_t **ret_object, struct error *
 		return fail(err, 0, "%s is damaged: %s", path, problem.text);
 	*ret_object = take_pointer(&object);
 	return 0;
+}
+
+json_t *json_read_optional(int at, const char *path)
+{
+	json_t *object = NULL;
+	struct error err;
+
+	if (json_read_file(at, path, &object, &err) < 0)
+		end_if_starved(err.code);
+	return object;
 }
 
 void json_put_bytes(json_t *object, const char *key, struct span bytes)

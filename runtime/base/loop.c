@@ -2,8 +2,15 @@
 
 #include "runtime/base/clock.h"
 
+static void *reallocate(void *old, size_t size)
+{
+	return xreallocarray(old, size, 1);
+}
+
+/* libevent would otherwise drop a timer that it has no memory for, and so a deadline. */
 struct event_base *loop_new(void)
 {
+	event_set_mem_functions(xmalloc, reallocate, free);
 	return must(event_base_new());
 }
 

@@ -23,6 +23,11 @@ void *must(void *allocated)
 	return allocated;
 }
 
+void *xmalloc(size_t size)
+{
+	return must(malloc(size ? size : 1));
+}
+
 void *xcalloc(size_t count, size_t size)
 {
 	return must(calloc(count ? count : 1, size));
@@ -110,7 +115,7 @@ enum { SHARED_BLOCK_BYTES = 1000 };
 
 static char *add_block(struct arena *arena, size_t size)
 {
-	struct arena_block *block = must(malloc(sizeof(*block) + size));
+	struct arena_block *block = xmalloc(sizeof(*block) + size);
 
 	block->next = arena->blocks;
 	arena->blocks = block;

@@ -34,6 +34,7 @@ static inline size_t smaller(size_t a, size_t b)
 /* Returns `allocated`, and ends the process if a library could not allocate it. */
 void *must(void *allocated) never_null;
 
+void *xmalloc(size_t size) never_null;
 void *xcalloc(size_t count, size_t size) never_null;
 void *xreallocarray(void *old, size_t count, size_t size) never_null;
 char *xstrdup(const char *text) never_null;

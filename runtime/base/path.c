@@ -78,6 +78,13 @@ char *path_resolve(const char *path, struct strings *links)
 	return take_pointer(&real);
 }
 
+char *path_real(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	return real || errno != ENOMEM ? real : must(NULL);
+}
+
 char *path_parent(const char *path)
 {
 	auto_free char *copy = xstrdup(path);

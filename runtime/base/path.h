@@ -18,6 +18,9 @@ char *path_clean(const char *base, const char *path) never_null;
  */
 char *path_resolve(const char *path, struct strings *links);
 
+/* As realpath, but NULL never means a want of memory. */
+char *path_real(const char *path);
+
 char *path_parent(const char *path) never_null;
 
 /* The last component, whatever slashes follow it. */

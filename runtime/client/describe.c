@@ -159,7 +159,7 @@ static json_t *describe_process(int proc, pid_t pid)
 {
 	auto_buffer struct buffer status = { 0 }, arguments = { 0 };
 
-	if (process_read(proc, pid, "status", &status) < 0)
+	if (unless_starved(process_read(proc, pid, "status", &status)) < 0)
 		return NULL; /* it has just ended */
 
 	struct span text = buffer_span(&status);
@@ -170,7 +170,8 @@ static json_t *describe_process(int proc, pid_t pid)
 	json_put_number(process, "rss_kib", process_status_number(text, "VmRSS"));
 
 	json_t *argv = json_member_array(process, "argv");
-	process_read(proc, pid, "cmdline", &arguments); /* of a very long one, the start will do */
+	/* Of a very long one, the start will do. */
+	unless_starved(process_read(proc, pid, "cmdline", &arguments));
 	struct span rest = buffer_span(&arguments), argument;
 	while (rest.length > 0 && rest.data[rest.length - 1] == '\0')
 		rest.length--;
@@ -191,7 +192,7 @@ int describe_processes(struct session *session, json_t **ret_processes, struct e
 	if (describe_state(session, &state, &proc, err) < 0)
 		return -1;
 
-	auto_dir DIR *dir = proc < 0 ? NULL : dir_open(proc, ".");
+	auto_dir DIR *dir = proc < 0 ? NULL : dir_open_unless_starved(proc, ".");
 	*ret_processes = must(json_array());
 	for (pid_t pid; dir && (pid = process_next(dir));)
 		json_array_append_new(*ret_processes, describe_process(proc, pid));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/path.h"
 
 struct pattern {
 	const char *folder, *name, *beneath;
@@ -37,7 +38,7 @@ static const struct pattern descriptions[] = {
 static void add_matches(const struct pattern *patterns, struct strings *found)
 {
 	for (const struct pattern *pattern = patterns; pattern->folder; pattern++) {
-		auto_dir DIR *dir = dir_open(AT_FDCWD, pattern->folder);
+		auto_dir DIR *dir = dir_open_unless_starved(AT_FDCWD, pattern->folder);
 
 		for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 			auto_free char *path = xformat("%s/%s/%s", pattern->folder, entry->d_name,
@@ -47,7 +48,7 @@ static void add_matches(const struct pattern *patterns, struct strings *found)
 			if (!pattern->beneath)
 				path[strlen(path) - 1] = '\0';
 			if (fnmatch(pattern->name, entry->d_name, 0) == 0 &&
-			    (real = realpath(path, NULL)))
+			    (real = path_real(path)))
 				strings_adopt(found, real);
 		}
 	}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "runtime/base/fd.h"
 #include "runtime/client/import.h"
 
 /* Opens *image if `word` is a name or an ID. If not, *source says where to import it from. */
@@ -65,7 +66,7 @@ int images_describe(struct session *session, const struct image *image, json_t *
 int images_list(struct session *session, json_t **ret_images, struct error *err)
 {
 	auto_strings struct strings ids = { 0 };
-	struct error ignored;
+	struct error trouble;
 
 	if (session_open_store(session, err) < 0)
 		return -1;
@@ -76,10 +77,14 @@ int images_list(struct session *session, json_t **ret_images, struct error *err)
 		auto_image struct image image = IMAGE_CLOSED;
 		json_t *description;
 
-		if (image_open(&session->store, ids.items[i], &image, &ignored) < 0)
+		if (image_open(&session->store, ids.items[i], &image, &trouble) < 0) {
+			end_if_starved(trouble.code);
 			continue;
-		if (images_describe(session, &image, &description, &ignored) < 0)
+		}
+		if (images_describe(session, &image, &description, &trouble) < 0) {
+			end_if_starved(trouble.code);
 			description = must(json_pack("{s:s}", "id", image.id));
+		}
 		json_array_append_new(*ret_images, description);
 	}
 	return 0;

@@ -1,5 +1,6 @@
 #include "runtime/client/jobs.h"
 
+#include "runtime/base/fd.h"
 #include "runtime/base/protocol.h"
 #include "runtime/client/link.h"
 
@@ -12,7 +13,7 @@ json_t *jobs_list(const struct session *session)
 	for (size_t i = 0; i < ids.count; i++) {
 		auto_spool struct spool job = SPOOL_CLOSED;
 
-		if (spool_open(session->sandbox.folder, ids.items[i], &job) == 0)
+		if (unless_starved(spool_open(session->sandbox.folder, ids.items[i], &job)) == 0)
 			json_array_append_new(jobs, spool_describe(&job));
 	}
 	return jobs;
@@ -28,7 +29,7 @@ int jobs_open(const struct session *session, const char *id, struct spool *job, 
 		return fail(err, 0, "'%s' has no jobs; start one with 'cordon exec %s --detach'",
 			    name, name);
 	id = id ? id : ids.items[ids.count - 1];
-	if (spool_open(session->sandbox.folder, id, job) < 0)
+	if (unless_starved(spool_open(session->sandbox.folder, id, job)) < 0)
 		return fail(err, 0, "'%s' has no job '%s'; see 'cordon job list %s'", name, id,
 			    name);
 	return 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/base/fd.h"
 #include "runtime/client/describe.h"
 #include "runtime/store/usage.h"
 
@@ -9,12 +10,14 @@
 static json_t *live_row(struct session *session, const char *name)
 {
 	json_auto_t *description = NULL, *state = NULL;
-	struct error ignored; /* it was deleted meanwhile, or has an older keeper */
+	struct error trouble = { 0 }; /* it was deleted meanwhile, or has an older keeper */
 
-	if (session_find(session, name, &ignored) < 0 || !session_is_made(session) ||
-	    describe_sandbox(session, &description, &ignored) < 0)
+	if (session_find(session, name, &trouble) == 0 && session_is_made(session) &&
+	    describe_sandbox(session, &description, &trouble) == 0)
+		describe_state(session, &state, NULL, &trouble);
+	end_if_starved(trouble.code);
+	if (!description)
 		return NULL;
-	describe_state(session, &state, NULL, &ignored);
 
 	json_t *row = usage_row(&session->sandbox, description);
 	json_object_set(row, "status", json_object_get(description, "status"));

@@ -28,7 +28,7 @@ int live_gather(struct session *session, const char *name, const char *what, jso
 		if (session_find(session, names.items[i], err) == 0 &&
 		    describe_state(session, &state, NULL, err) == 0)
 			json_array_extend(*ret_items, json_object_get(state, what));
-		else if (name)
+		else if (name || err->code == EMFILE)
 			return -1;
 	}
 	return 0;
@@ -182,9 +182,13 @@ int live_refresh(struct session *session, const char *provider, struct error *er
 	int result = session_list(session, &names, err);
 
 	for (size_t i = 0; i < names.count; i++) {
-		if (session_find(session, names.items[i], &trouble) < 0 ||
-		    !session_is_made(session) || !sandbox_is_running(&session->sandbox) ||
-		    refresh_one(session, provider, &trouble) >= 0)
+		bool is_found = session_find(session, names.items[i], &trouble) == 0;
+
+		if (!is_found && trouble.code == ENOENT)
+			continue;
+		if (is_found &&
+		    (!session_is_made(session) || !sandbox_is_running(&session->sandbox) ||
+		     refresh_one(session, provider, &trouble) >= 0))
 			continue;
 		result = fail(err, 0,
 			      "the change is stored, but '%s' goes on without it until it is "

@@ -91,8 +91,8 @@ static int open_snapshot(const struct session *session, const char *tag, char **
 
 	if (path_of(tag, ret_path, err) < 0)
 		return -1;
-	*ret_folder =
-		openat(session->sandbox.folder, *ret_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	*ret_folder = unless_starved(
+		openat(session->sandbox.folder, *ret_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	return *ret_folder < 0 ?
 		       fail(err, 0, "'%s' has no snapshot '%s'; see 'cordon snapshot list %s'",
 			    name, tag, name) :
@@ -101,16 +101,15 @@ static int open_snapshot(const struct session *session, const char *tag, char **
 
 json_t *snapshots_list(const struct session *session)
 {
-	auto_dir DIR *dir = dir_open(session->sandbox.folder, "snapshots");
+	auto_dir DIR *dir = dir_open_unless_starved(session->sandbox.folder, "snapshots");
 	json_t *snapshots = must(json_array());
 
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		auto_free char *path = xformat("%s/snapshot.json", entry->d_name);
 		size_t at = json_array_size(snapshots);
-		struct error ignored;
-		json_t *snapshot;
+		json_t *snapshot = json_read_optional(dirfd(dir), path);
 
-		if (json_read_file(dirfd(dir), path, &snapshot, &ignored) < 0)
+		if (!snapshot)
 			snapshot = must(
 				json_pack("{s:o}", "tag", json_from_span(span_of(entry->d_name))));
 		while (at > 0 && strcmp(json_text(json_array_get(snapshots, at - 1), "created"),

@@ -90,7 +90,7 @@ static int copy_file(struct walk *walk, int parent, const char *name, const stru
 		return errno == ENOENT ? 0 : walk_cannot(walk, "read");
 
 	auto_fd int to = openat(cloning->folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	cloning->reflinks = cloning->reflinks && ioctl(to, FICLONE, from) == 0;
+	cloning->reflinks = to >= 0 && cloning->reflinks && ioctl(to, FICLONE, from) == 0;
 	if (to < 0 ||
 	    (!cloning->reflinks &&
 	     extent_copy((struct extent){ from, 0, (uint64_t)status.st_size }, to, 0) < 0) ||

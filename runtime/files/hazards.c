@@ -90,7 +90,7 @@ static bool add_with_targets(struct search *search, const char *path)
 	auto_free char *itself = real_parent ? path_clean(real_parent, leaf) : NULL,
 		       *real = path_resolve(path, NULL);
 	bool is_new = add(search, itself);
-	auto_dir DIR *dir = is_new && real ? dir_open(AT_FDCWD, real) : NULL;
+	auto_dir DIR *dir = is_new && real ? dir_open_unless_starved(AT_FDCWD, real) : NULL;
 
 	add(search, real);
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
@@ -112,7 +112,7 @@ static void add_settings(struct search *search, const char *path, const char *tr
 	if (!add_with_targets(search, path))
 		return;
 
-	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	auto_fd int fd = unless_starved(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 	fd_read_all(fd, SETTINGS_MAX, &file);
 	for (struct span rest = buffer_span(&file), line, key, value;
 	     span_next(&rest, "\r\n", &line);) {
@@ -134,7 +134,8 @@ static void add_settings(struct search *search, const char *path, const char *tr
 
 static bool is_repository(int parent, const char *name)
 {
-	auto_fd int folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_fd int folder =
+		unless_starved(openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 
 	return faccessat(folder, "HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       (faccessat(folder, "objects", F_OK, 0) == 0 ||

@@ -31,7 +31,7 @@ static void add_rule(struct ignores *ignores, struct span line, size_t base)
 
 void ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder)
 {
-	auto_fd int fd = open_beneath(parent, file, OPEN_UNTRUSTED);
+	auto_fd int fd = unless_starved(open_beneath(parent, file, OPEN_UNTRUSTED));
 	auto_buffer struct buffer text = { 0 };
 
 	if (fd < 0 || fd_read_all(fd, IGNORE_FILE_MAX, &text) < 0)

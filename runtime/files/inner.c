@@ -99,7 +99,7 @@ static int fill_draft(const struct draft *draft, const char *path, struct progre
 /* As an editor saves: through a link, keeping the mode, all or nothing. */
 static int write_path(char *const *argv, struct progress *progress, struct error *err)
 {
-	auto_free char *real = realpath(argv[0], NULL);
+	auto_free char *real = path_real(argv[0]);
 	const char *path = real ? real : argv[0];
 	auto_free char *parent = path_parent(path), *name = path_leaf(path);
 	struct stat status = { .st_mode = S_IFREG | 0644 };

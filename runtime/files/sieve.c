@@ -10,7 +10,7 @@
 
 static int open_folder(const char *path)
 {
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return unless_starved(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 /* The nearest folder at or above `folder` that has a .git, or NULL. */
@@ -39,7 +39,7 @@ static bool open_repository(struct sieve *sieve, const char *folder)
 
 bool sieve_open(struct sieve *sieve, const char *path)
 {
-	auto_free char *real = realpath(path, NULL);
+	auto_free char *real = path_real(path);
 	auto_fd int folder = real ? open_folder(real) : -1;
 
 	if (folder < 0)

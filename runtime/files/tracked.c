@@ -66,7 +66,7 @@ static bool read_entries(struct span rest, uint32_t version, uint32_t count, siz
 /* The file does not say whether its hashes are SHA-1 or SHA-256, but only one of them fits. */
 void tracked_read(struct strings *tracked, int folder, const char *file)
 {
-	auto_fd int fd = open_beneath(folder, file, OPEN_UNTRUSTED);
+	auto_fd int fd = unless_starved(open_beneath(folder, file, OPEN_UNTRUSTED));
 	auto_buffer struct buffer index = { 0 };
 	uint32_t version, count;
 
@@ -91,9 +91,10 @@ void tracked_read(struct strings *tracked, int folder, const char *file)
 void tracked_read_checkout(struct strings *tracked, int folder, const char *path)
 {
 	auto_worktree struct worktree worktree = { 0 };
-	auto_fd int own = worktree_read(path, &worktree) ?
-				  open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC) :
-				  -1;
+	auto_fd int own =
+		worktree_read(path, &worktree) ?
+			unless_starved(open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC)) :
+			-1;
 
 	tracked_read(tracked, own < 0 ? folder : own, own < 0 ? ".git/index" : "index");
 }

@@ -11,7 +11,7 @@
 static char *read_pointer(const char *folder, const char *name, const char *prefix)
 {
 	auto_free char *path = path_clean(folder, name);
-	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	auto_fd int fd = unless_starved(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 	auto_buffer struct buffer file = { 0 };
 
 	if (fd_read_all(fd, PATH_MAX, &file) < 0 || !span_starts(buffer_span(&file), prefix))
@@ -25,7 +25,7 @@ static char *resolve(const char *folder, const char *path)
 {
 	auto_free char *whole = xformat("%s/%s", *path == '/' ? "" : folder, path);
 
-	return realpath(whole, NULL);
+	return path_real(whole);
 }
 
 bool worktree_read(const char *folder, struct worktree *worktree)

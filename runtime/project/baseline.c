@@ -189,6 +189,6 @@ bool baseline_matches(const struct baseline *baseline, const struct version *ver
 
 	auto_fd int file = version->size != (uint64_t)status->st_size ?
 				   -1 :
-				   openat(parent, name, OPEN_UNTRUSTED);
+				   unless_starved(openat(parent, name, OPEN_UNTRUSTED));
 	return file >= 0 && extent_equal(packed, (struct extent){ file, 0, version->size });
 }

@@ -71,7 +71,7 @@ static bool is_same(struct comparing *comparing, struct known *known, int parent
 	if (version->offset == NOT_PACKED) {
 		auto_fd int original =
 			project_open_original(comparing->project, known->path, version);
-		auto_fd int file = openat(parent, name, OPEN_UNTRUSTED);
+		auto_fd int file = unless_starved(openat(parent, name, OPEN_UNTRUSTED));
 
 		if (!extent_equal((struct extent){ original, 0, version->size },
 				  (struct extent){ file, 0, version->size }))

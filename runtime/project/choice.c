@@ -23,7 +23,8 @@ static bool is_hazard(const struct strings *found, const char *path)
 static const char *judge_link(const struct project *project, const struct strings *found,
 			      const char *path)
 {
-	auto_fd int link = open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW);
+	auto_fd int link =
+		unless_starved(open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW));
 	auto_free char *folder = path_parent(path), *base = xformat("/top/%s", folder);
 	char target[PATH_MAX] = "";
 	bool descends = false,
@@ -53,7 +54,8 @@ static bool is_bare_settings(const struct project *project, const char *path)
 	auto_free char *folder = path_parent(path), *name = path_leaf(path),
 		       *head = xformat("%s/HEAD", folder);
 	auto_fd int fd = strcmp(name, "config") == 0 || strcmp(name, "commondir") == 0 ?
-				 open_beneath(project->workspace, head, O_PATH | O_NOFOLLOW) :
+				 unless_starved(open_beneath(project->workspace, head,
+							     O_PATH | O_NOFOLLOW)) :
 				 -1;
 
 	return fd >= 0;
@@ -121,7 +123,8 @@ static bool choose(struct changes *changes, const struct strings *found, const c
 
 static bool is_there(const struct project *project, const char *path)
 {
-	auto_fd int fd = open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW);
+	auto_fd int fd =
+		unless_starved(open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW));
 
 	return fd >= 0;
 }

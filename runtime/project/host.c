@@ -28,7 +28,7 @@ static int spot_open(int root, const char *path, struct spot *spot)
 	auto_free char *folder = path_parent(path);
 
 	*spot = (struct spot){ .name = path_leaf(path) };
-	spot->parent = open_beneath(root, folder, O_PATH | O_DIRECTORY);
+	spot->parent = unless_starved(open_beneath(root, folder, O_PATH | O_DIRECTORY));
 	if (spot->parent >= 0 &&
 	    fstatat(spot->parent, spot->name, &spot->status, AT_SYMLINK_NOFOLLOW) == 0)
 		return 0;

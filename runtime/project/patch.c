@@ -87,7 +87,7 @@ static int put_after(int git, const struct project *project, const struct change
 		return put_contents(git, change->path, version->mode,
 				    (struct extent){ fd, 0, version->size });
 
-	ssize_t length = readlinkat(fd, "", target, sizeof(target));
+	ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", target, sizeof(target));
 	if (length < 0 || put_heading(git, change->path, version->mode, (uint64_t)length) < 0)
 		return -1;
 	return fd_write_all(git, (struct span){ target, (size_t)length });

@@ -127,11 +127,11 @@ static int import(struct project *project, struct cloner cloner, struct error *e
 static int open_parts(int sandbox_folder, const char *path, bool is_new, struct project *project,
 		      struct error *err)
 {
-	auto_fd int root = open("/", O_PATH | O_CLOEXEC);
+	auto_fd int root = unless_starved(open("/", O_PATH | O_CLOEXEC));
 
 	fd_raise_limit();
 	project->path = xstrdup(path);
-	project->host = open_beneath(root, path + 1, O_RDONLY | O_DIRECTORY);
+	project->host = unless_starved(open_beneath(root, path + 1, O_RDONLY | O_DIRECTORY));
 	project->workspace =
 		openat(sandbox_folder, "workspace", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (project->workspace < 0)
@@ -171,7 +171,7 @@ void project_close(struct project *project)
 int project_open_original(const struct project *project, const char *path,
 			  const struct version *version)
 {
-	auto_fd int file = open_beneath(project->host, path, OPEN_UNTRUSTED);
+	auto_fd int file = unless_starved(open_beneath(project->host, path, OPEN_UNTRUSTED));
 	struct stat status;
 
 	if (fstat(file, &status) < 0 || !modes_agree(status.st_mode, version->mode) ||

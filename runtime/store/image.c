@@ -86,7 +86,7 @@ int image_open(const struct store *store, const char *id, struct image *image, s
 void image_list(const struct store *store, struct strings *ids)
 {
 	auto_free char *path = path_of(store, ".");
-	auto_dir DIR *dir = dir_open(AT_FDCWD, path);
+	auto_dir DIR *dir = dir_open_unless_starved(AT_FDCWD, path);
 
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
 		if (image_is_id(entry->d_name))
@@ -112,12 +112,15 @@ static int write_record(int folder, const json_t *record)
 static bool open_if_named(const struct store *store, const char *id, const char *name,
 			  struct image *image)
 {
-	json_auto_t *record = NULL;
-	struct error ignored;
+	struct error err;
 
-	if (image_open(store, id, image, &ignored) == 0 &&
-	    image_read_record(image, &record, &ignored) == 0 &&
-	    strcmp(json_text(record, "name"), name) == 0)
+	if (image_open(store, id, image, &err) < 0) {
+		end_if_starved(err.code);
+		return false;
+	}
+
+	json_auto_t *record = json_read_optional(image->folder, "image.json");
+	if (strcmp(json_text(record, "name"), name) == 0)
 		return true;
 	image_close(image);
 	return false;
@@ -209,16 +212,15 @@ int image_publish(const struct store *store, const char *draft, int folder, cons
 void image_list_users(const struct store *store, const char *id, struct strings *names)
 {
 	auto_strings struct strings all = { 0 };
-	struct error ignored;
 
 	sandbox_list(store, &all);
 	for (size_t i = 0; i < all.count; i++) {
 		auto_free char *path = xformat("%s/sandbox.json", all.items[i]);
-		json_auto_t *record = NULL;
+		json_auto_t *record = json_read_optional(store->sandboxes, path);
 
-		if ((json_read_file(store->sandboxes, path, &record, &ignored) == 0 ||
-		     json_read_file(store->scratch, path, &record, &ignored) == 0) &&
-		    strcmp(json_text(record, "image"), id) == 0)
+		if (!record)
+			record = json_read_optional(store->scratch, path);
+		if (strcmp(json_text(record, "image"), id) == 0)
 			strings_add(names, all.items[i]);
 	}
 	strings_sort(names);

@@ -98,7 +98,8 @@ void journal_reader_open(struct journal_reader *reader, int folder)
 {
 	*reader = (struct journal_reader){ .folder = folder };
 	for (int i = 0; i < JOURNAL_STREAMS; i++) {
-		reader->cursors[i].file = openat(folder, files[i].previous, O_RDONLY | O_CLOEXEC);
+		reader->cursors[i].file =
+			unless_starved(openat(folder, files[i].previous, O_RDONLY | O_CLOEXEC));
 		reader->cursors[i].next_file = -1;
 	}
 }
@@ -106,7 +107,8 @@ void journal_reader_open(struct journal_reader *reader, int folder)
 /* Opens the stream's current file if that is not the one being read. */
 static int open_successor(int folder, enum journal_stream stream, int reading)
 {
-	auto_fd int file = openat(folder, files[stream].current, O_RDONLY | O_CLOEXEC);
+	auto_fd int file =
+		unless_starved(openat(folder, files[stream].current, O_RDONLY | O_CLOEXEC));
 	struct stat now, before;
 
 	if (file >= 0 && reading >= 0 && fstat(file, &now) == 0 && fstat(reading, &before) == 0 &&

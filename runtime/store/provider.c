@@ -83,7 +83,7 @@ static int write_private(const struct store *store, const char *path, const json
 	auto_buffer struct buffer text = { 0 };
 
 	json_write(&text, value, JSON_COMPACT);
-	if (flock(root, LOCK_EX) < 0 ||
+	if (root < 0 || flock(root, LOCK_EX) < 0 ||
 	    (mkdirat(store->sandboxes, PROVIDERS, 0700) < 0 && errno != EEXIST) ||
 	    file_replace(store->sandboxes, path, 0600, buffer_span(&text)) < 0)
 		return fail(err, errno, "cannot write '%s/%s'", store->path, path + strlen("../"));
@@ -112,7 +112,7 @@ int provider_remove(const struct store *store, const char *name, struct error *e
 
 void provider_list(const struct store *store, struct strings *names)
 {
-	auto_dir DIR *dir = dir_open(store->sandboxes, PROVIDERS);
+	auto_dir DIR *dir = dir_open_unless_starved(store->sandboxes, PROVIDERS);
 
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		struct span file = span_of(entry->d_name);

@@ -35,7 +35,7 @@ int room_exceeded(uint64_t most, struct error *err)
 
 void room_measure(int parent, const char *name, struct progress *total)
 {
-	auto_dir DIR *dir = dir_open(parent, name);
+	auto_dir DIR *dir = dir_open_unless_starved(parent, name);
 	struct stat status;
 
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {

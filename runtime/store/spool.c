@@ -31,16 +31,24 @@ static int compare_ids(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-void spool_list(int sandbox_folder, struct strings *ids)
+static int list_ids(int sandbox_folder, struct strings *ids)
 {
 	auto_dir DIR *dir = dir_open(sandbox_folder, "jobs");
 	uint64_t id;
 
-	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+	if (!dir)
+		return errno == ENOENT ? 0 : -1;
+	for (const struct dirent *entry; (entry = dir_next(dir));)
 		if (span_to_number(span_of(entry->d_name), UINT32_MAX, &id))
 			strings_add(ids, entry->d_name);
 	if (ids->count > 1)
 		qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
+	return 0;
+}
+
+void spool_list(int sandbox_folder, struct strings *ids)
+{
+	unless_starved(list_ids(sandbox_folder, ids));
 }
 
 static int open_files(int sandbox_folder, const char *path, int flags, struct spool *spool)
@@ -71,14 +79,12 @@ bool spool_is_running(const struct spool *spool)
 }
 
 /* Returns the highest id. */
-static uint32_t forget_oldest(int sandbox_folder)
+static uint32_t forget_oldest(int sandbox_folder, struct strings ids)
 {
-	auto_strings struct strings ids = { 0 };
 	uint64_t highest = 0;
 	size_t ended = 0;
 	struct error ignored;
 
-	spool_list(sandbox_folder, &ids);
 	if (ids.count > 0)
 		span_to_number(span_of(ids.items[ids.count - 1]), UINT32_MAX, &highest);
 	for (size_t i = ids.count; ids.count >= SPOOL_JOBS_KEPT && i-- > 0;) {
@@ -94,7 +100,11 @@ static uint32_t forget_oldest(int sandbox_folder)
 
 int spool_create(int sandbox_folder, struct spool *spool, struct error *err)
 {
-	spool->id = forget_oldest(sandbox_folder) + 1;
+	auto_strings struct strings ids = { 0 };
+
+	if (list_ids(sandbox_folder, &ids) < 0)
+		return fail(err, errno, "cannot list the sandbox's jobs");
+	spool->id = forget_oldest(sandbox_folder, ids) + 1;
 
 	auto_free char *path = xformat("jobs/%u", spool->id);
 	if ((mkdirat(sandbox_folder, "jobs", 0700) < 0 && errno != EEXIST) ||
@@ -112,6 +122,7 @@ void spool_note(const struct spool *spool, const json_t *fields)
 	auto_fd int record = openat(spool->folder, "record", O_WRONLY | O_APPEND | O_CLOEXEC);
 	auto_buffer struct buffer line = { 0 };
 
+	buffer_add_byte(&line, '\n'); /* the line before may be torn */
 	json_write(&line, fields, JSON_COMPACT);
 	fd_write_all(record, buffer_span(&line));
 }
@@ -124,7 +135,7 @@ json_t *spool_describe(const struct spool *spool)
 		spool_is_running(spool); /* first: the record is whole before the lock goes */
 
 	json_put_number(job, "id", spool->id);
-	file_read(spool->folder, "record", RECORD_MAX, &file);
+	unless_starved(file_read(spool->folder, "record", RECORD_MAX, &file));
 	for (struct span rest = buffer_span(&file), line; span_next(&rest, "\n", &line);)
 		json_object_update_new(job,
 				       json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL));

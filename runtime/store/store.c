@@ -79,8 +79,8 @@ int store_open(struct store *store, struct error *err)
 			    store->path, status.st_uid);
 	if (check_version(store, root, err) < 0)
 		return -1;
-	store->sandboxes = open_folder(root, "sandboxes");
-	store->scratch = open_folder(root, "scratch");
+	store->sandboxes = unless_starved(open_folder(root, "sandboxes"));
+	store->scratch = unless_starved(open_folder(root, "scratch"));
 	if (store->sandboxes < 0 || store->scratch < 0) {
 		error_set(err, errno, "the state folder '%s' is incomplete", store->path);
 		return fail_advising(err, "remove its 'version' file to have it laid out again");

@@ -29,11 +29,9 @@ void usage_put(json_t *object, const struct usage *usage)
 
 struct usage usage_read(int folder)
 {
-	json_auto_t *meter = NULL;
+	json_auto_t *meter = json_read_optional(folder, "meter");
 	struct usage usage;
-	struct error ignored;
 
-	json_read_file(folder, "meter", &meter, &ignored);
 	for (int i = 0; i < MEASURES; i++)
 		usage.of[i] = json_number(meter, names[i]);
 	return usage;
@@ -91,7 +89,7 @@ json_t *usage_kept(const struct store *store)
 	json_t *rows = must(json_array()), *row;
 	const char *key;
 
-	file_read(store->sandboxes, LEDGER, LEDGER_MAX, &file);
+	unless_starved(file_read(store->sandboxes, LEDGER, LEDGER_MAX, &file));
 	for (struct span rest = buffer_span(&file), line; span_next(&rest, "\n", &line);) {
 		json_auto_t *read = json_loadb(line.data, line.length, 0, NULL);
 		auto_free char *identity =
@@ -122,7 +120,8 @@ static void fold_oldest(const struct store *store)
 		json_write(&text, row, JSON_COMPACT);
 	for (size_t i = folded; i < count; i++)
 		json_write(&text, json_array_get(rows, i), JSON_COMPACT);
-	file_replace(store->sandboxes, LEDGER, 0600, buffer_span(&text));
+	if (count > 0) /* else it could not be read */
+		file_replace(store->sandboxes, LEDGER, 0600, buffer_span(&text));
 }
 
 json_t *usage_last_row(const struct sandbox *sandbox)
