@@ -13,6 +13,21 @@
 #include "runtime/store/journal.h"
 #include "runtime/store/vault.h"
 
+/*
+ * An empty reload announces a change. If the connection then ends with a policy stored that the
+ * keeper has not taken up, it stops the sandbox, which never runs by rules other than those shown.
+ */
+static int announce(struct session *session, struct error *err)
+{
+	auto_message struct message order = { .type = MSG_RELOAD }, reply = { 0 };
+
+	if (link_connect_settled(session, err) < 0)
+		return -1;
+	message_put_text(&order, "");
+	message_put_number(&order, 0);
+	return link_ask(session, false, &order, &reply, err);
+}
+
 /* The caller holds LOCK_CHANGE. */
 static int put_in_force(struct session *session, const struct policy *policy, const char *change,
 			bool rereads_secrets, struct error *err)
@@ -22,13 +37,17 @@ static int put_in_force(struct session *session, const struct policy *policy, co
 	message_put_text(&order, change);
 	message_put_number(&order, rereads_secrets ? 1U << VAULT_SECRETS : 0);
 	if ((rereads_secrets && secrets_put(&session->store, policy, &order, err) < 0) ||
+	    announce(session, err) < 0 ||
 	    sandbox_write_policy(&session->sandbox, policy->document, change, err) < 0)
 		return -1;
 
 	int running = link_ask(session, false, &order, &reply, err);
 	if (running == 0)
 		journal_append_once(session->sandbox.folder, journal_policy_change(change));
-	return running < 0 ? -1 : 0;
+	if (running >= 0)
+		return 0;
+	close_fd(&session->keeper);
+	return fail_advising(err, "the policy is stored, and holds from the next command on");
 }
 
 /* The parts of a policy that are fixed when a sandbox starts, as text to compare. */
@@ -67,10 +86,12 @@ int amend_replace(struct session *session, const struct policy *policy, const ch
 		return -1;
 	if (!forgets_options)
 		document_keep_options(policy->document, older);
-	if (put_in_force(session, policy, change, true, err) < 0 ||
-	    sandbox_set_profile(&session->sandbox, label, err) < 0)
+	if (put_in_force(session, policy, change, true, err) < 0)
 		return -1;
-	return trust_prepare(&session->sandbox, policy, true, err);
+	if (sandbox_set_profile(&session->sandbox, label, err) < 0 ||
+	    trust_prepare(&session->sandbox, policy, true, err) < 0)
+		return fail_advising(err, "the rules are in force; run it again to finish");
+	return 0;
 }
 
 int amend_add(struct session *session, const struct policy *more, struct error *err)

@@ -17,7 +17,7 @@
 #include "runtime/client/trust.h"
 #include "runtime/store/journal.h"
 
-enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000 };
+enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000, SETTLE_CHECK_MS = 1 };
 
 int link_connect(struct session *session, struct error *err)
 {
@@ -33,6 +33,17 @@ int link_connect(struct session *session, struct error *err)
 	if (errno == ENOENT || errno == ECONNREFUSED)
 		return 0;
 	return fail(err, errno, "cannot reach the keeper of '%s'", session->sandbox.name);
+}
+
+/* A keeper whose starter was killed goes on starting, and has its lock before its socket. */
+int link_connect_settled(struct session *session, struct error *err)
+{
+	int connected;
+
+	while ((connected = link_connect(session, err)) == 0 &&
+	       sandbox_is_running(&session->sandbox))
+		poll(NULL, 0, SETTLE_CHECK_MS);
+	return connected;
 }
 
 int link_receive(struct session *session, struct message *reply, struct error *err)
@@ -92,7 +103,6 @@ static int describe_start(struct session *session, struct message *start, struct
 	message_put_text(start, trust_folder(sandbox, policy));
 	message_put_fd(start, fcntl(sandbox->folder, F_DUPFD_CLOEXEC, 0));
 
-	/* Taking the lock waits for a keeper that is on its way out. */
 	if (put_host_folders(&session->store, start, err) < 0 ||
 	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
 		return -1;
@@ -118,8 +128,9 @@ static int start_keeper(struct session *session, struct error *err)
 	if (link_prepare(session, err) < 0 || snapshots_finish_restoring(session, err) < 0 ||
 	    describe_start(session, &start, err) < 0)
 		return -1;
+	if (message_send(session->spare, &start) < 0 && errno != EPIPE && errno != ECONNRESET)
+		return fail(err, errno, "cannot send to the keeper of '%s'", session->sandbox.name);
 	session->keeper = take_fd(&session->spare);
-	message_send(session->keeper, &start);
 	message_free(&start); /* the lock is the keeper's now */
 	/* Nobody else is waiting to start a throwaway, so its first request can follow at once. */
 	if (session->sandbox.throwaway || link_receive(session, &reply, err) == 0)
@@ -143,7 +154,7 @@ int link_start(struct session *session, struct error *err)
 	int locked = sandbox_lock(sandbox, LOCK_CHANGE, &changing, err);
 	if (!sandbox_exists(&session->store, sandbox))
 		return fail(err, 0, "the sandbox '%s' was deleted just now", sandbox->name);
-	connected = locked < 0 ? -1 : link_connect(session, err);
+	connected = locked < 0 ? -1 : link_connect_settled(session, err);
 	if (connected != 0)
 		return connected < 0 ? -1 : 0;
 
@@ -220,7 +231,7 @@ static int kill_keeper(struct session *session, struct error *err)
 
 int link_stop_keeper(struct session *session, struct error *err)
 {
-	int result = link_connect(session, err);
+	int result = link_connect_settled(session, err);
 
 	if (result > 0) {
 		message_send(session->keeper, &(struct message){ .type = MSG_STOP });

@@ -6,6 +6,9 @@
 /* Returns 1 if connected, or 0 if the sandbox is not running. */
 int link_connect(struct session *session, struct error *err);
 
+/* The same for one who holds LOCK_CHANGE: it waits out a keeper that is starting or ending. */
+int link_connect_settled(struct session *session, struct error *err);
+
 /* Lets a keeper load while the caller makes the sandbox that link_start will give it. */
 int link_prepare(struct session *session, struct error *err);
 

@@ -70,12 +70,24 @@ static int suggest_name(struct session *session, const char *name, struct error 
 	return fail_advising(err, "see 'cordon list', or make it with 'cordon create %s'", name);
 }
 
+/* One whose maker was killed before it had all of its files is deleted, and so not found. */
+static int open_finished(struct session *session, const char *name, struct error *err)
+{
+	if (sandbox_open(&session->store, name, &session->sandbox, err) < 0)
+		return -1;
+	if (!sandbox_is_abandoned(&session->sandbox))
+		return 0;
+	if (session_delete(session, err) < 0)
+		return -1;
+	return sandbox_open(&session->store, name, &session->sandbox, err);
+}
+
 int session_find(struct session *session, const char *name, struct error *err)
 {
 	close_fd(&session->keeper);
 	if (session_open_store(session, err) < 0)
 		return -1;
-	if (sandbox_open(&session->store, name, &session->sandbox, err) == 0)
+	if (open_finished(session, name, err) == 0)
 		return 0;
 	if (err->code != ENOENT)
 		return -1;
@@ -117,6 +129,8 @@ int session_create(struct session *session, const struct sandbox_spec *spec, str
 	whole.owner = identity.uid;
 	whole.group = identity.gid;
 	if (session_open_store(session, err) < 0)
+		return -1;
+	if (spec->name && open_finished(session, spec->name, err) < 0 && err->code != ENOENT)
 		return -1;
 	if (!spec->throwaway)
 		recent_forget(&session->store, whole.name);
@@ -177,10 +191,11 @@ int session_hold(struct session *session, bool still, int *ret_lock, struct erro
 
 	if (!sandbox_exists(&session->store, sandbox))
 		return fail(err, 0, "the sandbox '%s' was deleted just now", sandbox->name);
-	if (locked < 0 || snapshots_finish_restoring(session, err) < 0)
+	if (locked < 0 || snapshots_finish_restoring(session, err) < 0 ||
+	    link_connect_settled(session, err) < 0)
 		return -1;
 	if (!still)
-		return link_connect(session, err) < 0 ? -1 : 0;
+		return 0;
 	put_off_suspension(SIG_BLOCK);
 	return link_ask(session, false, &(struct message){ .type = MSG_HOLD }, &reply, err) < 0 ?
 		       -1 :

@@ -20,6 +20,7 @@ const char *const sandbox_parts[] = { "workspace", "home", "layer", NULL };
 void sandbox_close(struct sandbox *sandbox)
 {
 	close_fd(&sandbox->folder);
+	close_fd(&sandbox->claim);
 }
 
 static bool is_name(const char *name)
@@ -141,10 +142,35 @@ static int publish(const struct store *store, const char *draft, struct sandbox 
 	return flock(sandbox->folder, LOCK_UN);
 }
 
+static int claim(struct sandbox *sandbox)
+{
+	sandbox->claim =
+		openat(sandbox->folder, "unfinished", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	return sandbox->claim < 0 ? -1 : flock(sandbox->claim, LOCK_EX);
+}
+
+void sandbox_finish(struct sandbox *sandbox)
+{
+	if (sandbox->claim >= 0)
+		unlinkat(sandbox->folder, "unfinished", 0);
+	close_fd(&sandbox->claim);
+}
+
+bool sandbox_is_abandoned(const struct sandbox *sandbox)
+{
+	auto_fd int file =
+		unless_starved(openat(sandbox->folder, "unfinished", O_RDONLY | O_CLOEXEC));
+
+	/* It may have been finished since the file was opened. */
+	return file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0 &&
+	       faccessat(sandbox->folder, "unfinished", F_OK, 0) == 0;
+}
+
 static int complete(const struct store *store, const char *draft, const struct sandbox_spec *spec,
 		    struct sandbox *sandbox, struct error *err)
 {
-	bool filled = fill(sandbox->folder, spec) == 0;
+	bool filled =
+		fill(sandbox->folder, spec) == 0 && (!spec->is_unfinished || claim(sandbox) == 0);
 
 	if (filled && spec->furnish && spec->furnish(spec->context, sandbox->folder, err) < 0)
 		return -1;
@@ -217,7 +243,7 @@ void sandbox_list(const struct store *store, struct strings *names)
 	const int parents[] = { store->sandboxes, store->scratch };
 
 	for (size_t i = 0; i < COUNT(parents); i++) {
-		auto_dir DIR *dir = dir_open(parents[i], ".");
+		auto_dir DIR *dir = dir_open_unless_starved(parents[i], ".");
 
 		for (const struct dirent *entry; dir && (entry = dir_next(dir));)
 			if (is_name(entry->d_name))
@@ -264,10 +290,12 @@ int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json
 		*ret_document = take_pointer(&newest);
 		return 0;
 	}
-	if (json_read_file(sandbox->folder, revision_file(revision).text, ret_document, err) < 0)
-		return fail(err, 0, "'%s' has no revision %u; see 'cordon policy list %s'",
-			    sandbox->name, (unsigned)revision, sandbox->name);
-	return 0;
+	if (json_read_file(sandbox->folder, revision_file(revision).text, ret_document, err) == 0)
+		return 0;
+	if (err->code != ENOENT)
+		return fail_within(err, "sandbox '%s'", sandbox->name);
+	return fail(err, 0, "'%s' has no revision %u; see 'cordon policy list %s'", sandbox->name,
+		    (unsigned)revision, sandbox->name);
 }
 
 int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const char *change,
@@ -321,7 +349,7 @@ int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret
 
 static bool is_held(const struct sandbox *sandbox, enum sandbox_lock lock)
 {
-	auto_fd int file = openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC);
+	auto_fd int file = unless_starved(openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC));
 	struct flock region = lock_region(lock);
 
 	return file >= 0 && fcntl(file, F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK;

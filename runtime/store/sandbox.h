@@ -10,6 +10,7 @@
  *   snapshots/ restoring/  see client/snapshots.h
  *   jobs/, meter   see spool.h and usage.h
  *   authority/     its CA: key.pem, and public/, which the sandbox sees as /etc/ssl/certs
+ *   unfinished     while its maker, who holds a lock on this, is still filling it
  *   kept           see mcp/holdings.h
  *   *.jsonl        its journal
  *   lock, control  see enum sandbox_lock, and the keeper's socket
@@ -27,11 +28,12 @@ struct sandbox {
 	char name[SANDBOX_NAME_MAX + 1];
 	int folder;
 	bool throwaway; /* it lives in scratch/, for as long as its maker holds `folder` */
+	int claim;      /* its maker's lock on "unfinished" */
 };
 
-#define SANDBOX_CLOSED       \
-	{                    \
-		.folder = -1 \
+#define SANDBOX_CLOSED                    \
+	{                                 \
+		.folder = -1, .claim = -1 \
 	}
 
 void sandbox_close(struct sandbox *sandbox);
@@ -54,6 +56,7 @@ struct sandbox_spec {
 	int (*furnish)(void *context, int folder, struct error *err);
 	void *context;
 	const struct strings *labels; /* KEY=VALUE; may be NULL */
+	bool is_unfinished;           /* it is rubbish if its maker ends before sandbox_finish */
 };
 
 int sandbox_check_name(const char *name, struct error *err);
@@ -65,6 +68,10 @@ int sandbox_open(const struct store *store, const char *name, struct sandbox *sa
 /* Fails with the code EEXIST if the name is taken. */
 int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 		 struct sandbox *sandbox, struct error *err);
+
+/* For one that was made unfinished. It is abandoned once its maker has gone without the first. */
+void sandbox_finish(struct sandbox *sandbox);
+bool sandbox_is_abandoned(const struct sandbox *sandbox);
 
 /* The caller holds both locks. */
 int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err);
