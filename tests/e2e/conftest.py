@@ -3,11 +3,27 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import Cordon, eventually, free_port, helpers, is_listening
 from servers import Authority, Origin, Resolver
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-fault", action="store_true", help="strike at every step in test_faults.py, not at a sample")
+
+
+def pytest_terminal_summary(terminalreporter):
+    table = {}
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        for operation, fault, count in (value for name, value in report.user_properties if name == "survived"):
+            table.setdefault(operation, Counter())[fault] += count
+    if table:
+        for operation, counts in [*table.items(), ("all", sum(table.values(), Counter()))]:
+            kinds = ", ".join(f"{count} {fault}" for fault, count in counts.items())
+            terminalreporter.write_line(f"faults survived by {operation}: {sum(counts.values())} ({kinds})")
 
 
 def pytest_configure():

@@ -83,6 +83,7 @@ class Cordon:
         self.home = home
         self.state = home / ".local/state/cordon"
         self.env = {**os.environ, "HOME": str(home), "TERM": "xterm"}
+        self.launcher = []  # words to put before each command
 
     def __call__(self, *words, code=0, input=None, env=None, text=True, **options):
         """Runs cordon and, unless `code` is None, checks its exit code."""
@@ -90,7 +91,7 @@ class Cordon:
                    "timeout": 3 * PATIENCE, **options}
         if input is None:
             options.setdefault("stdin", subprocess.DEVNULL)
-        result = subprocess.run(["cordon", *map(str, words)], input=input, text=text,
+        result = subprocess.run([*self.launcher, "cordon", *map(str, words)], input=input, text=text,
                                 env={**self.env, **(env or {})}, **options)
         assert code is None or result.returncode == code, (result.returncode, result.stdout, result.stderr)
         return result
@@ -103,19 +104,6 @@ class Cordon:
         """Runs a bash script on the host, for what only a shell can plumb."""
         return subprocess.run(["bash", "-c", script], env=self.env, cwd=self.home, text=True,
                               stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE)
-
-    def killed_at_each_step(self, *words, calls="renameat,renameat2,unlinkat,mkdirat,linkat,symlinkat"):
-        """Runs cordon again and again, killed before its first, second... call of each kind. Yields after
-        each run, whether or not it got so far."""
-        for call in calls.split(","):
-            for step in range(1, 1000):
-                inject = ["-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={step}"]
-                ended = subprocess.run(["strace", "-o", "/dev/null", *inject, "cordon", *map(str, words)], cwd=self.home,
-                                       env={**self.env, "ASAN_OPTIONS": "detect_leaks=0"}, capture_output=True)
-                assert ended.returncode in (0, -9), ended.stderr
-                yield
-                if ended.returncode == 0:
-                    break
 
     def json(self, *words, **options):
         end = words.index("--") if "--" in words else len(words)

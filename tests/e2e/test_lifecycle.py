@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import struct
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -128,22 +127,6 @@ def test_killed_run_leaves_nothing(cordon, victims):
     if len(victims) == 2:
         assert list(statuses(cordon)) == STANDING  # nobody was left to clean up; the next command does
     assert list(cordon.state.glob("s*/*")) == []
-
-
-@pytest.mark.parametrize("verb", ["create", "delete"])
-def test_killing_cordon_at_any_moment_leaves_a_whole_sandbox_or_none(cordon, verb):
-    for delay in range(0, 30, 2):
-        if verb == "delete":
-            cordon.create().write("file", "whole")
-        process = cordon.spawn(verb, "box")
-        time.sleep(delay / (1000 if verb == "create" else 10000))
-        process.kill()
-        process.wait()
-        if "box" in statuses(cordon):
-            cordon("exec", "box", "grep whole file" if verb == "delete" else "true")
-            cordon("delete", "box")
-        eventually(lambda: not helpers())
-        assert list(statuses(cordon)) == STANDING and list(cordon.state.glob("s*/*")) == []
 
 
 def test_newer_state_is_refused_and_left_alone(cordon, box):

@@ -293,41 +293,6 @@ def test_errors_name_the_remedy(cordon, repo, box):
     assert "upgrade Cordon" in cordon("diff", "box", code=1).stderr
 
 
-@pytest.mark.parametrize("then", ["apply", "undo"])
-def test_apply_killed_at_any_step_leaves_whole_files_and_can_be_finished_or_undone(cordon, repo, box, then):
-    box.sh(EDITS)
-    old, new = files(repo), files(box.workspace)
-    for _ in cordon.killed_at_each_step("apply", "box"):
-        assert all(there in (old.get(path), new.get(path)) for path, there in files(repo).items() if ".cordon-draft" not in path)
-        if then == "apply":
-            cordon("apply", "box")
-            assert files(repo) == new
-        cordon("apply", "box", "--undo", code=None)
-        assert files(repo) == old
-    assert box.status() == "running" and box.sh("echo thawed") == "thawed\n"
-
-
-def test_undo_killed_at_any_step_is_finished_by_the_next_and_goes_no_further(cordon, repo, box):
-    box.sh("echo earlier >earlier")
-    cordon("apply", "box")
-    old = files(repo)
-    box.sh(EDITS)
-    cordon("apply", "box")
-    for _ in cordon.killed_at_each_step("apply", "box", "--undo"):
-        if cordon.json("diff", "box")["interrupted"] or files(repo) != old:
-            cordon("apply", "box", "--undo")
-        assert files(repo) == old
-        cordon("apply", "box")
-
-
-def test_create_killed_at_any_step_leaves_no_half_made_sandbox(cordon):
-    cordon.file("small/a/file", "text")
-    for _ in cordon.killed_at_each_step("create", "box", "--project", "small", calls="mkdirat,renameat,pwrite64"):
-        if cordon("get", "box", code=None).returncode == 0:
-            assert cordon("read", "box", "a/file").stdout == "text" and changes(cordon) == {}
-            cordon("delete", "box")
-
-
 @pytest.mark.root
 @pytest.mark.parametrize("full", ["the host's folder", "the state folder"])
 def test_full_disk_loses_nothing_and_the_apply_can_be_repeated(cordon, small_disk, full):

@@ -101,25 +101,6 @@ def test_tree_past_the_depth_limit_is_refused_and_one_at_it_is_not(cordon, box):
     assert "over 1000 folders deep" in cordon("snapshot", "box", "past", code=1).stderr and tags(cordon) == ["edge"]
 
 
-def test_snapshot_killed_at_any_step_is_whole_or_absent_and_the_sandbox_goes_on(cordon, box):
-    box.sh("echo kept >file")
-    for _ in cordon.killed_at_each_step("snapshot", "box", "tag", calls="mkdirat,renameat,write,wait4"):
-        assert box.sh("cat file") == "kept\n"
-        if tags(cordon):
-            assert (box.folder / "snapshots/tag/workspace/file").read_text() == "kept\n"
-            cordon("snapshot", "delete", "box", "tag")
-
-
-def test_restore_killed_at_any_step_gives_all_of_the_old_or_all_of_the_new(cordon, box):
-    box.sh("echo old | tee file >~/file")
-    cordon("snapshot", "box", "tag")
-    box.sh("echo new | tee file >~/file")
-    seen = set()
-    for _ in cordon.killed_at_each_step("restore", "box", "tag", calls="mkdirat,renameat,wait4"):
-        seen.add(box.sh("cat file ~/file; echo new | tee file >~/file"))
-    assert seen == {"old\nold\n", "new\nnew\n"}
-
-
 def test_restore_killed_between_two_parts_is_finished_at_the_next_start(cordon, box):
     box.sh("echo new | tee file >~/file")
     cordon("stop", "box")
