@@ -157,7 +157,7 @@ class Request(InBox):
         return {}
 
     def is_whole(self, result):
-        return result.stdout in ("403 200 ", "000 200 ")
+        return result.stdout in ("403 200 ", "000 200 ", "403 502 ")  # the last if egress could not dial
 
     def is_explained(self, result):
         return super().is_explained(result) or result.stdout.endswith("000 ")  # curl has said that it got no answer
