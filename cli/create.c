@@ -116,11 +116,14 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	spec.profile = label;
 	spec.agent = option_value(arguments, OPTION_AGENT);
 	spec.policy = policy;
+	spec.is_unfinished = !spec.throwaway && arguments->values[OPTION_UPLOAD].count > 0;
 	if (make(arguments, session, spec, err) < 0)
 		return FAILED;
 	if (link_start(session, err) == 0 && forward_all(arguments, session, err) == 0 &&
-	    upload_all(arguments, session, err) == 0)
+	    upload_all(arguments, session, err) == 0) {
+		sandbox_finish(&session->sandbox);
 		return 0;
+	}
 	session_delete(session, &ignored);
 	return FAILED;
 }

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "policy/profile.h"
+#include "runtime/base/fd.h"
 #include "runtime/client/describe.h"
 
 static json_t *describe_profiles(void)
@@ -69,7 +70,7 @@ static void print_tables(const json_t *profiles, const json_t *sandboxes)
 static int list_revisions(struct session *session, const char *name, bool json, struct error *err)
 {
 	json_auto_t *revisions = must(json_array()), *record = NULL;
-	struct error oldest; /* the list ends where the revisions that are kept do */
+	struct error oldest = { 0 }; /* the list ends where the revisions that are kept do */
 	json_t *document;
 
 	if (session_find(session, name, err) < 0 ||
@@ -87,6 +88,7 @@ static int list_revisions(struct session *session, const char *name, bool json, 
 			break;
 		}
 	}
+	end_if_starved(oldest.code);
 	output_rows("revisions", revisions, "revision time change", json);
 	return 0;
 }

@@ -205,7 +205,7 @@ static int freeze(int root, const char *path)
 {
 	auto_fd int mount = mount_open(root, path);
 
-	return mount_change(mount, MOUNT_ATTR_RDONLY, 0, false);
+	return mount < 0 ? -1 : mount_change(mount, MOUNT_ATTR_RDONLY, 0, false);
 }
 
 static int leave_host(struct rootfs *rootfs, struct error *err)

@@ -1,5 +1,6 @@
 #include "runtime/keeper/census.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <search.h>
 #include <signal.h>
@@ -19,11 +20,12 @@ static uint64_t read_stat(int proc, pid_t pid, struct resident *resident)
 	auto_buffer struct buffer file = { 0 };
 	uint64_t fields[PAGES + 1] = { 0 }, ticks = 0;
 
-	process_read(proc, pid, "stat", &file);
+	bool is_unknown =
+		process_read(proc, pid, "stat", &file) < 0 && errno != ENOENT && errno != ESRCH;
 
 	const char *name_end = strrchr(buffer_text(&file), ')');
 	struct span rest = span_of(name_end ? name_end + 1 : ""), word;
-	*resident = (struct resident){ pid, 'X' };
+	*resident = (struct resident){ pid, is_unknown ? '?' : 'X' };
 	for (int i = STATE; i <= PAGES && span_next(&rest, " ", &word); i++)
 		if (!span_to_number(word, UINT64_MAX, &fields[i]) && i == STATE)
 			resident->state = word.data[0];
@@ -47,6 +49,7 @@ void census_take(int proc, struct census *census)
 	auto_dir DIR *dir = dir_open(proc, ".");
 	uint64_t ticks = 0;
 
+	census->is_partial = !dir;
 	for (pid_t pid; dir && (pid = process_next(dir));) {
 		struct resident resident;
 

@@ -8,7 +8,7 @@
 
 struct resident {
 	pid_t pid;
-	char state;
+	char state; /* '?' if it could not be read */
 	uint64_t threads, began;
 	uint64_t resident_bytes; /* counts a shared page in each who has it */
 };
@@ -19,6 +19,7 @@ struct census {
 	size_t count;
 	uint64_t threads, resident_bytes;
 	uint64_t cpu_ms; /* of these, of init, and of all that they have reaped */
+	bool is_partial; /* /proc could not be listed */
 	struct arena arena;
 };
 

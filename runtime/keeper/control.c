@@ -67,8 +67,14 @@ static int handle_reload(struct client *client, struct message *request, struct 
 	uint64_t vaults = message_get_number(request, (1 << VAULTS) - 1);
 	struct policy *rules;
 
+	if (!*change && vaults == 0) {
+		client->amends = true;
+		client_send_done(client);
+		return 0;
+	}
 	if (sandbox_read_policy(&keeper->sandbox, &rules, err) < 0)
 		return -1;
+	client->amends = false;
 	if (*change)
 		journal_append(&keeper->journals[JOURNAL_ACTIONS], journal_policy_change(change));
 	for (int i = 0; i < VAULTS; i++) {
@@ -181,6 +187,15 @@ void control_stands_still(struct keeper *keeper)
 	}
 }
 
+static bool has_stored_policy(const struct keeper *keeper)
+{
+	auto_policy struct policy *stored = NULL;
+	struct error ignored;
+
+	return sandbox_read_policy(&keeper->sandbox, &stored, &ignored) == 0 &&
+	       json_equal(stored->document, keeper->rules->document);
+}
+
 static void on_client_gone(void *owner, int cause, const struct message *last)
 {
 	struct client *client = owner;
@@ -198,6 +213,9 @@ static void on_client_gone(void *owner, int cause, const struct message *last)
 		keeper->abandoned = true;
 		keeper_stop(keeper, "its owner has gone");
 	}
+	/* It cannot be taken up now: its secrets have gone with the client. */
+	if (client->amends && !has_stored_policy(keeper))
+		keeper_stop(keeper, "a change of its policy was cut short");
 	command_abandon(client);
 	forward_abandon(client);
 	channel_free(client->channel);
@@ -235,11 +253,11 @@ int control_listen(struct keeper *keeper, int starter, struct error *err)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "control" };
 
+	if (starter < 0)
+		return fail(err, errno, "cannot serve the command that started the keeper");
 	unlink(address.sun_path); /* a killed keeper's */
 
-	int listener = starter < 0 ?
-			       -1 :
-			       socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	keeper->control = (struct acceptor){ listener, on_accepted, keeper };
 	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    listen(listener, SOMAXCONN) < 0)

@@ -10,6 +10,7 @@ struct client {
 	bool is_owner;           /* the sandbox is deleted when this connection ends */
 	unsigned awaited_policy; /* it is answered once egress has this many policies */
 	bool attends;            /* it waits for a detached job */
+	bool amends;             /* it has announced a change of policy that is not taken up yet */
 	bool holds, awaits_stillness, awaits_evidence;
 	struct message deferred; /* a request that waits for a hold to end */
 	LIST_ENTRY(client) link;

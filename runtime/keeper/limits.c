@@ -170,7 +170,8 @@ static void look(int fd, short what, void *argument)
 	review_threads(keeper, census.threads);
 	disk_review(keeper);
 
-	bool goes_on = (census.count > 0 || command_count(keeper) > 0) && !keeper->pause.paused;
+	bool goes_on = (census.count > 0 || census.is_partial || command_count(keeper) > 0) &&
+		       !keeper->pause.paused;
 	uint64_t rest = REST_FACTOR * (clock_milliseconds() - began);
 	if (!goes_on || began > keeper->tally.saved_at + SAVE_MS)
 		tally_save(keeper);

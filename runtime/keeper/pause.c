@@ -27,7 +27,7 @@ static bool stop_stragglers(struct keeper *keeper, const struct census *census)
 {
 	bool defiant = keeper->pause.state == FROZEN &&
 		       census->cpu_ms > keeper->pause.cpu_ms + WAKER_CPU_MS;
-	bool still = true;
+	bool still = !census->is_partial;
 
 	for (size_t i = 0; i < census->count; i++) {
 		if (resident_is_still(keeper->proc, &census->items[i]))
@@ -112,6 +112,8 @@ static void order_thaw(struct keeper *keeper)
 		if (at == stopped->count)
 			message_put_number(&order, (uint64_t)census.items[i].pid);
 	}
+	if (census.is_partial)
+		message_put_number(&order, 1);
 	channel_send(keeper->init, &order);
 }
 
