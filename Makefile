@@ -201,6 +201,7 @@ lint:
 	@sh tools/install-packages build lint
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	clang-format --dry-run --Werror $(C_FILES)
+	sh tools/check-includes $(C_FILES)
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks

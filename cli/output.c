@@ -105,14 +105,10 @@ void output_json_member(const char *key, json_t *value)
 char *output_command_line(const json_t *argv)
 {
 	struct buffer line = { 0 };
-	const json_t *word;
-	size_t index;
+	auto_strings struct strings words = { 0 };
 
-	json_array_foreach(argv, index, word) {
-		if (index > 0)
-			buffer_add_byte(&line, ' ');
-		text_quote(&line, json_is_string(word) ? json_string_value(word) : "");
-	}
+	json_to_strings(argv, &words);
+	text_quote_all(&line, &words);
 	return buffer_take_text(&line);
 }
 

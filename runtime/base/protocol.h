@@ -13,7 +13,9 @@ enum message_type {
 	MSG_START,  /* name, whether throwaway, CA's folder, struct host_folders; folder, lock,
 		       vaults */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
-	MSG_RELOAD, /* how the stored policy has changed, which vaults follow; those vaults */
+	/* how the stored policy has changed, which vaults follow; those vaults. With neither it
+	 * announces a change, and the sandbox stops if its sender goes with that half made */
+	MSG_RELOAD,
 	/* job, timeout, whether detached, variables, the caller's environment. Answered by
 	 * MSG_STARTED and MSG_FINISHED, or by MSG_DONE under the id of the detached job */
 	MSG_EXEC,
@@ -57,7 +59,7 @@ enum message_type {
 	MSG_SPAWN,   /* job, environment, most processes, whether files may grow */
 	MSG_KILL,    /* enum reach; REACH_ALL needs no id */
 	MSG_FREEZE,  /* nothing */
-	MSG_THAW,    /* the processes to continue, in order */
+	MSG_THAW,    /* the processes to continue, in order; 1 stands for all */
 	MSG_SOCKETS, /* nothing; answered by MSG_SOCKETS with a TCP socket of each family */
 
 	/* Init, or a command before it executes, to keeper */

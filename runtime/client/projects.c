@@ -12,6 +12,7 @@
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/isolate/namespaces.h"
 #include "runtime/project/apply.h"
 
 static void add_mount_points(const struct entries *entries, struct strings *points)

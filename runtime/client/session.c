@@ -13,7 +13,7 @@
 #include "runtime/isolate/namespaces.h"
 #include "runtime/store/recent.h"
 
-const struct standing standing_sandboxes[] = {
+static const struct standing standing_sandboxes[] = {
 	{ "coder-sandbox", "coder" },
 	{ "debug-sandbox", "debug" },
 	{ "security-sandbox", "security" },

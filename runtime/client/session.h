@@ -23,10 +23,10 @@ struct session {
 void session_close(struct session *session);
 #define auto_session cleanup_with(session_close)
 
-/* The sandboxes that are always listed, and are made at first use. Ends in a NULL name. */
-extern const struct standing {
+/* A sandbox that is always listed, and is made at first use. */
+struct standing {
 	const char *name, *profile;
-} standing_sandboxes[];
+};
 
 const struct standing *standing_find(const char *name);
 

@@ -13,6 +13,7 @@
 #include "runtime/base/remove.h"
 #include "runtime/client/link.h"
 #include "runtime/files/clone.h"
+#include "runtime/isolate/namespaces.h"
 #include "runtime/isolate/owner.h"
 
 struct copying {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "runtime/base/identity.h"
 #include "runtime/files/wire.h"
-#include "runtime/isolate/namespaces.h"
 
 struct cloner {
 	struct identity owner;

@@ -86,15 +86,10 @@ int mirror_fill(struct mirror *mirror, const struct gateway_request *request, st
 }
 
 /* The command has already said what it could not copy. */
-static void keep_quiet(const char *path, const char *why)
-{
-}
-
 int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct line *line,
 		     struct error *err)
 {
-	struct sender sender = { { line->out.to, .progress = &line->progress },
-				 .warn = keep_quiet };
+	struct sender sender = { { line->out.to, .progress = &line->progress } };
 	int result = 0;
 
 	for (size_t i = 0; i < parcels->count && result == 0; i++) {

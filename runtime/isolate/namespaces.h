@@ -6,12 +6,7 @@
 #include <sys/types.h>
 
 #include "runtime/base/error.h"
-
-struct identity {
-	uid_t uid;
-	gid_t gid;
-	bool borrowed; /* not the caller's own: the caller is root */
-};
+#include "runtime/base/identity.h"
 
 /* The caller's own ids, or for root a pair that owns nothing on the host. */
 struct identity identity_choose(void);

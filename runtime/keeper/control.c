@@ -16,7 +16,7 @@
 #include "runtime/keeper/forward.h"
 #include "runtime/keeper/observer.h"
 
-void client_send_error(struct client *client, const struct error *err)
+static void client_send_error(struct client *client, const struct error *err)
 {
 	struct message reply = { .type = MSG_ERROR };
 

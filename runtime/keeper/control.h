@@ -31,5 +31,4 @@ void control_stands_still(struct keeper *keeper);
 /* The last hold has ended. */
 void control_serve_deferred(struct keeper *keeper);
 
-void client_send_error(struct client *client, const struct error *err);
 void client_send_done(struct client *client);

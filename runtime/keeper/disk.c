@@ -7,10 +7,10 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/fd.h"
 #include "runtime/base/protocol.h"
-#include "runtime/files/measure.h"
 #include "runtime/isolate/owner.h"
 #include "runtime/keeper/command.h"
 #include "runtime/keeper/keeper.h"
+#include "runtime/store/measure.h"
 
 /* Others may free space as fast as the sandbox takes it, so it is also measured now and then. */
 enum { RECHECK_MS = 2000, RECHECK_FACTOR = 20, SLACK_BYTES = 1 << 20 };

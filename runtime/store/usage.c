@@ -8,7 +8,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/fd.h"
-#include "runtime/files/measure.h"
+#include "runtime/store/measure.h"
 
 #define LEDGER "../usage.jsonl"
 

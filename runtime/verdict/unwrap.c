@@ -3,10 +3,12 @@
 #define ZLIB_CONST
 #include <archive.h>
 #include <brotli/decode.h>
+#include <errno.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/fd.h"
 #include "runtime/base/text.h"
 
 enum { LEAST_BYTES = 12, CALL_COST = 256, CHUNK = 64 * 1024 };
@@ -168,6 +170,7 @@ static size_t undo_deflate(const struct layer *layer, struct span from, int bits
 		buffer_commit(&unpacked, CHUNK - stream.avail_out);
 	}
 	inflateEnd(&stream);
+	end_if_starved(result == Z_MEM_ERROR ? ENOMEM : 0);
 	layer->unwrapping->budget -=
 		smaller(layer->unwrapping->budget, stream.total_in + CALL_COST);
 	descend(layer, &unpacked, name);
@@ -190,6 +193,11 @@ static void undo_brotli(const struct layer *layer)
 		result = BrotliDecoderDecompressStream(decoder, &left, &in, &room, &out, NULL);
 		buffer_commit(&unpacked, CHUNK - room);
 	}
+
+	BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(decoder);
+	if (code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+	    code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES)
+		end_if_starved(ENOMEM);
 	BrotliDecoderDestroyInstance(decoder);
 	if (result == BROTLI_DECODER_RESULT_SUCCESS)
 		descend(layer, &unpacked, "brotli");
@@ -212,6 +220,7 @@ static void undo_packing(const struct layer *layer, struct span from,
 		     (got = archive_read_data(archive, buffer_reserve(&unpacked, CHUNK), CHUNK)) >
 			     0;)
 			buffer_commit(&unpacked, (size_t)got);
+	end_if_starved(archive_errno(archive));
 	archive_read_free(archive);
 	layer->unwrapping->budget -= smaller(layer->unwrapping->budget, from.length + CHUNK);
 	descend(layer, &unpacked, name);

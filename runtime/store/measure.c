@@ -1,4 +1,4 @@
-#include "runtime/files/measure.h"
+#include "runtime/store/measure.h"
 
 #include <errno.h>
 
