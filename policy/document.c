@@ -126,21 +126,42 @@ void section_visit(const char *heading, json_t *section, entry_visitor *visit, v
 	}
 }
 
+/* No quotes can enclose both kinds of quote, so such a text was written without any. */
+static void render_text(struct buffer *out, struct span text, const char *special)
+{
+	bool is_plain =
+		span_until(text, special) == text.length && span_same(span_trim(text), text);
+
+	if (is_plain || (span_has(text, '"') && span_has(text, '\'')))
+		buffer_add_span(out, text);
+	else
+		buffer_printf(out, span_has(text, '"') ? "'%.*s'" : "\"%.*s\"", SPAN_ARGS(text));
+}
+
 static int render_entry(void *out, const struct key *key, json_t *entry, struct error *err)
 {
 	struct span value = span_of(json_text(entry, "value")), name;
 	bool assigns = key->shape == SHAPE_ASSIGNMENTS;
 
+	/* Quotes round a whole list are dropped before it is split, so this one ends in a comma. */
+	bool would_split = key->shape == SHAPE_WORDS && span_until(value, " \t,") < value.length;
+
 	buffer_printf(out, "%s = ", key->name);
 	if (assigns && span_split(value, '=', &name, &value))
 		buffer_printf(out, "%.*s=", SPAN_ARGS(name));
-	if (span_until(value, assigns ? "#;\"' \t" : "#;\"'") == value.length &&
-	    span_same(span_trim(value), value))
-		buffer_printf(out, "%.*s\n", SPAN_ARGS(value));
-	else
-		buffer_printf(out, span_has(value, '"') ? "'%.*s'\n" : "\"%.*s\"\n",
-			      SPAN_ARGS(value));
+	render_text(out, value, assigns ? "#;\"' \t" : would_split ? " \t," : "#;\"'");
+	buffer_add_text(out, would_split ? ",\n" : "\n");
 	return 0;
+}
+
+static void render_heading(struct buffer *out, const char *heading)
+{
+	struct span kind, name;
+	bool is_named = span_split(span_of(heading), ' ', &kind, &name);
+
+	buffer_printf(out, "[%.*s%s", SPAN_ARGS(kind), is_named ? " " : "");
+	render_text(out, name, "#;\"'");
+	buffer_add_text(out, "]\n");
 }
 
 void document_render(struct buffer *out, json_t *document)
@@ -152,7 +173,8 @@ void document_render(struct buffer *out, json_t *document)
 	json_object_foreach(json_object_get(document, "sections"), heading, section) {
 		if (json_object_size(json_object_get(section, "keys")) == 0)
 			continue;
-		buffer_printf(out, "%s[%s]\n", gap, heading);
+		buffer_add_text(out, gap);
+		render_heading(out, heading);
 		section_visit(heading, section, render_entry, out, &none);
 		gap = "\n";
 	}

@@ -75,6 +75,19 @@ static void test_comment_marks_quotes_and_spaces_in_values(void **state)
 	}
 }
 
+static void test_policy_is_written_so_that_it_reads_back(void **state)
+{
+	static const char *const texts[] = {
+		"[secret K]\nfrom = command:sh -c 'echo \"$K\"'\nhost = a.test\n",
+		"[secret K]\nfrom = env:K\nhost = a.test\nquery = \"a,b\",\nquery = c\n",
+		"[environment]\nset = A=say \"it's\"\nset = B='\"b\"'\n",
+		"[egress \"issue #1\"]\nhost = a.test\naccess = full\n",
+	};
+
+	for (size_t i = 0; i < COUNT(texts); i++)
+		expect_rendering(span_of(texts[i]), texts[i]);
+}
+
 static void test_each_fault_is_one_line_with_place_value_and_fix(void **state)
 {
 #define SECTION "[egress a]\nhost = a.test\naccess = full\n"
@@ -178,6 +191,7 @@ int main(void)
 		cmocka_unit_test(test_files_as_people_save_them_read_as_the_clean_one),
 		cmocka_unit_test(test_utf16_reads_the_same_in_either_order_with_or_without_a_mark),
 		cmocka_unit_test(test_comment_marks_quotes_and_spaces_in_values),
+		cmocka_unit_test(test_policy_is_written_so_that_it_reads_back),
 		cmocka_unit_test(test_each_fault_is_one_line_with_place_value_and_fix),
 		cmocka_unit_test(test_long_lines_and_names_are_kept_whole_or_refused),
 		cmocka_unit_test(test_section_replaces_an_inherited_one_and_lists_add_up),
