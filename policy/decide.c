@@ -11,10 +11,7 @@ static bool matches_host(const struct egress_section *section, const struct host
 
 bool section_covers(const struct egress_section *section, const struct host *host, uint16_t port)
 {
-	for (size_t i = 0; i < section->ports.count; i++)
-		if (port >= section->ports.items[i].first && port <= section->ports.items[i].last)
-			return matches_host(section, host);
-	return false;
+	return ports_contain(&section->ports, port) && matches_host(section, host);
 }
 
 static bool inspects(const struct egress_section *section, const struct destination *to)

@@ -5,6 +5,7 @@
 #include "policy/decide.h"
 #include "policy/lines.h"
 #include "runtime/base/path.h"
+#include "runtime/base/text.h"
 
 #define ALLOWED "cordon policy allow"
 #define REVOKED "cordon policy revoke"
@@ -193,14 +194,6 @@ bool edit_sections_overlap(const struct egress_section *a, const struct egress_s
 	return false;
 }
 
-static bool has_port(const struct port_ranges *ports, unsigned port)
-{
-	for (size_t i = 0; i < ports->count; i++)
-		if (port >= ports->items[i].first && port <= ports->items[i].last)
-			return true;
-	return false;
-}
-
 /* Gives `remainder` the ports of `section` that are not revoked. Returns whether any was. */
 static bool subtract_ports(const struct egress_section *section, const struct port_ranges *revoked,
 			   json_t *remainder)
@@ -209,8 +202,8 @@ static bool subtract_ports(const struct egress_section *section, const struct po
 
 	json_object_del(json_object_get(remainder, "keys"), "port");
 	for (unsigned port = 1, first = 0; port <= UINT16_MAX + 1U; port++) {
-		bool had = has_port(&section->ports, port),
-		     kept = had && revoked && !has_port(revoked, port);
+		bool had = ports_contain(&section->ports, port),
+		     kept = had && revoked && !ports_contain(revoked, port);
 
 		any |= had && !kept;
 		if (kept && first == 0)
@@ -227,6 +220,16 @@ static bool subtract_ports(const struct egress_section *section, const struct po
 	return any;
 }
 
+char *edit_part_heading(const char *heading, const char *host)
+{
+	enum { KEPT_BYTES = 120 }; /* of each, so that the whole is still a section's name */
+	struct span start = span_first(span_of(heading), KEPT_BYTES);
+
+	while (!utf8_valid(start))
+		start.length--;
+	return xformat("%.*s, %.*s", SPAN_ARGS(start), KEPT_BYTES, host);
+}
+
 /* The host's other ports move to a section of their own, since its fellows keep all theirs. */
 static bool revoke_from(json_t *sections, const struct egress_section *section, size_t host,
 			const struct port_ranges *revoked)
@@ -240,7 +243,7 @@ static bool revoke_from(json_t *sections, const struct egress_section *section, 
 
 	const char *name = json_text(json_array_get(hosts, host), "value");
 	auto_free char *heading = json_array_size(hosts) > 1 ?
-					  xformat("%.120s, %.120s", section->heading, name) :
+					  edit_part_heading(section->heading, name) :
 					  xstrdup(section->heading);
 	json_object_set_new(json_object_get(remainder, "keys"), "host",
 			    json_pack("[O]", json_array_get(hosts, host)));

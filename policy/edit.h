@@ -19,5 +19,8 @@ enum { EDIT_VALUE_BYTES_MAX = 4096 };
 /* Checks a value for an [egress] key, and that it would read back the same from a line of INI. */
 int edit_check_value(const char *key, const char *value, struct error *err);
 
+/* The heading for a part of a section that is split off for one host. */
+char *edit_part_heading(const char *heading, const char *host) never_null;
+
 /* Whether some host and port are covered by both. */
 bool edit_sections_overlap(const struct egress_section *a, const struct egress_section *b);

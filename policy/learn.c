@@ -23,7 +23,8 @@ void learn_record(json_t *seen, const json_t *record)
 	json_t *place = json_member_object(seen, authority_text(&host, port).text);
 	json_put_text(place, "host", host.text);
 	json_put_number(place, "port", port);
-	json_put_text(place, protocol, *protocol ? "yes" : NULL);
+	if (strcmp(protocol, "tcp") == 0 || strcmp(protocol, "websocket") == 0)
+		json_put_text(place, protocol, "yes");
 	if (is_request)
 		json_object_set_new(
 			json_member_object(json_member_object(place, "methods"), method), path,
@@ -36,10 +37,19 @@ void learn_record(json_t *seen, const json_t *record)
 			      "yes");
 }
 
-/* A star in a path would be a wildcard in a rule, and one of the workload's choosing. */
+/*
+ * A star in a path would be a wildcard in a rule, and one of the workload's choosing. A path that
+ * is not in its normal form was refused, or never was a request's.
+ */
 static bool is_literal(const char *path)
 {
-	return strlen(path) < PATH_LENGTH_MAX && !strpbrk(path, "*\"'") && !strstr(path, "%2A");
+	auto_arena struct arena arena = { 0 };
+	struct target target;
+	struct error ignored;
+
+	return strlen(path) < PATH_LENGTH_MAX && !strpbrk(path, "*\"'") && !strstr(path, "%2A") &&
+	       target_parse(&arena, span_of(path), &target, &ignored) == 0 &&
+	       strcmp(target.path, path) == 0;
 }
 
 static void render_method(struct buffer *out, const char *method, json_t *paths)
@@ -49,7 +59,9 @@ static void render_method(struct buffer *out, const char *method, json_t *paths)
 	json_t *unused;
 
 	json_object_foreach(paths, path, unused) {
-		if (!is_literal(path))
+		bool can_spell = is_literal(path);
+
+		if (!can_spell)
 			buffer_printf(out,
 				      "# left out: a %s whose path no rule can spell exactly\n",
 				      method);
@@ -57,7 +69,7 @@ static void render_method(struct buffer *out, const char *method, json_t *paths)
 			buffer_printf(out, "allow = %s %s\n", method, path);
 		else if (!common.data)
 			common = span_of(path);
-		while (common.data && is_literal(path) &&
+		while (common.data && can_spell &&
 		       !(span_ends(common, "/") &&
 			 span_same(span_first(span_of(path), common.length), common)))
 			common.length--;

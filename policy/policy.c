@@ -127,6 +127,8 @@ static void compile_section(struct policy *policy, const char *heading, json_t *
 		section_visit(heading, source, compile_entry,
 			      &(struct compiling){ arena, (char *)secret }, problems);
 		finished = finish_secret(arena, secret, &err);
+	} else if (strcmp(heading, "egress") == 0 || strcmp(heading, "secret") == 0) {
+		finished = fail(&err, 0, "[%s] has no name; write [%s NAME]", heading, heading);
 	} else {
 		section_visit(heading, source, compile_entry,
 			      &(struct compiling){ arena, (char *)policy }, problems);
@@ -202,6 +204,14 @@ void entries_values(const struct entries *entries, struct strings *values)
 {
 	for (size_t i = 0; i < entries->count; i++)
 		strings_add(values, entries->items[i].value);
+}
+
+bool ports_contain(const struct port_ranges *ports, unsigned port)
+{
+	for (size_t i = 0; i < ports->count; i++)
+		if (port >= ports->items[i].first && port <= ports->items[i].last)
+			return true;
+	return false;
 }
 
 enum access access_needed(const char *method)

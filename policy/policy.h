@@ -137,6 +137,7 @@ void policy_free(struct policy **policy);
 #define auto_policy cleanup_with(policy_free)
 
 void entries_values(const struct entries *entries, struct strings *values);
+bool ports_contain(const struct port_ranges *ports, unsigned port);
 
 const char *access_name(enum access access);
 const char *otherwise_name(unsigned otherwise);

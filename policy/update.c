@@ -51,14 +51,12 @@ static int read_endpoint(json_t *document, const char *text, struct endpoint *en
 
 static bool is_inspected_by(const struct endpoint *endpoint, const struct egress_section *section)
 {
-	bool has_host = false, has_port = false;
+	bool has_host = false;
 
 	for (size_t i = 0; i < section->hosts.count; i++)
 		has_host |= host_pattern_includes(&section->hosts.items[i], &endpoint->host);
-	for (size_t i = 0; i < section->ports.count; i++)
-		has_port |= endpoint->port >= section->ports.items[i].first &&
-			    endpoint->port <= section->ports.items[i].last;
-	return has_host && has_port && section->protocol.value != PROTOCOL_TCP;
+	return has_host && ports_contain(&section->ports, endpoint->port) &&
+	       section->protocol.value != PROTOCOL_TCP;
 }
 
 /* With neither access nor protocol, as an import has it. */
@@ -163,9 +161,9 @@ static json_t *section_for(json_t *document, const struct endpoint *endpoint,
 {
 	json_t *sections = json_object_get(document, "sections"),
 	       *source = json_object_get(sections, section->heading);
-	auto_free char *heading = xformat("%.120s, %.120s port %u", section->heading,
-					  endpoint->name, endpoint->port),
-		       *port = xformat("%u", endpoint->port);
+	auto_free char *part = edit_part_heading(section->heading, endpoint->name),
+		       *port = xformat("%u", endpoint->port),
+		       *heading = xformat("%s port %s", part, port);
 
 	if (is_exactly(endpoint, section))
 		return source;
