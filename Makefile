@@ -1,7 +1,7 @@
 # make            build into build/
 # make install    install beneath $(DESTDIR)$(PREFIX)
 # make deb, dist  a Debian package, or an archive of the last commit, in build/
-# make demo, test, test-vm, bench, lint    each first installs the packages that it lacks
+# make demo, test, test-vm, fuzz, bench, lint    each first installs the packages that it lacks
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
@@ -167,6 +167,7 @@ test:
 	@$(MAKE) -s sanitized
 	@$(MAKE) -s unit
 	@$(MAKE) -s $(SANITIZED) unit
+	@$(MAKE) -s $(JOBS) $(SANITIZED) replay
 	@$(MAKE) -s $(JOBS) --output-sync e2e-plain e2e-sanitized
 
 e2e-plain e2e-sanitized:
@@ -195,6 +196,8 @@ bench:
 	@$(MAKE) -s $(JOBS) all
 	$(PYTHON) tests/isolated.py $(BUILD) tests/bench/bench.py $(BENCH)
 
+include tests/fuzz/fuzz.mk
+
 C_FILES := $(wildcard cli/*.[ch] policy/*.[ch] runtime/*/*.[ch] runtime/*/*/*.[ch] tests/*.c tests/*/*.[ch])
 
 lint:
@@ -205,7 +208,7 @@ lint:
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/fuzz tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
 
 format:
 	clang-format -i $(C_FILES)

@@ -1,0 +1,35 @@
+/*
+ * One of egress's connections, whole but for TLS, with a pair of sockets for the sandbox and for
+ * each server that it dials. Its policy denies /admin, and asks about methods that it does not
+ * name.
+ */
+#pragma once
+
+#include "runtime/egress/connection.h"
+#include "tests/fuzz/support.h"
+
+enum door_kind { DOOR_PLAIN, DOOR_INFERENCE, DOOR_PROXIED, DOOR_HONEYPOT, DOOR_MAIL, DOOR_KINDS };
+
+/* What a target makes of the door. */
+struct door_script {
+	/* Adds the bytes that a part of the input stands for. */
+	void (*spell)(struct buffer *out, struct span part);
+	/* Checks all that one server was sent. */
+	void (*check_sent)(struct span sent, enum door_kind kind);
+};
+
+/*
+ * The input is a choice of kind, and then parts. The first byte of each says what happens:
+ *   c, s   the client or the newest server sends the rest     o   the oldest server does
+ *   C, S   the client or the newest server ends its sending   r   the policy is reviewed
+ *   y, n   the user answers the oldest question
+ */
+void door_run(struct span input, const struct door_script *script);
+
+const struct policy *door_policy(void);
+
+/* Fails if no server should ever be sent this. */
+void door_check_request(enum door_kind kind, struct span authority, struct span target);
+
+/* Checks what a server of HTTP/1.1 was sent. */
+void door_check_http1(struct span sent, enum door_kind kind);

@@ -1,0 +1,56 @@
+/* A DNS query, as egress answers it and as an inspection reads it. The two see the same name. */
+#include <string.h>
+
+#include "runtime/egress/dns.h"
+#include "runtime/verdict/story.h"
+#include "tests/fuzz/support.h"
+
+enum { HEADER_BYTES = 12, RECORD_BYTES = 16 };
+
+static bool assign(void *asked, const struct host *name, struct address *address)
+{
+	*(struct host *)asked = *name;
+	*address = address_from_v4(0x01020304);
+	return name->text[0] != 'z';
+}
+
+static void add_witnessed_name(struct buffer *name, struct span query)
+{
+	size_t room = query.length + 2 * sizeof(struct deed);
+	auto_free struct evidence_log *log = xcalloc(1, sizeof(*log) + room);
+	struct evidence evidence = { log, room };
+	size_t offset = 0;
+
+	EVIDENCE_ADD(&evidence, ((struct deed){ .type = DEED_DATAGRAM, .number = 53 }), span_of(""),
+		     query);
+	deed_dns_name(must((void *)evidence_next(&evidence, &offset)), name);
+}
+
+void fuzz_one(struct span query)
+{
+	auto_buffer struct buffer out = { 0 }, witnessed = { 0 };
+	struct host asked = { 0 }, again;
+
+	dns_answer(&out, query, assign, &asked);
+	add_witnessed_name(&witnessed, span_first(query, 64 * 1024));
+
+	struct span reply = buffer_span(&out);
+	check((reply.length == 0) == (query.length < HEADER_BYTES || (query.data[2] & 0x80)));
+	if (reply.length == 0)
+		return;
+
+	bool answered = reply.data[7];
+	struct span question =
+		span_after(span_first(reply, reply.length - answered * RECORD_BYTES), HEADER_BYTES);
+	check(reply.length >= HEADER_BYTES && (reply.data[2] & 0x80));
+	check_same(span_first(reply, 2), span_first(query, 2));
+	check_same(question, span_first(span_after(query, HEADER_BYTES), question.length));
+	if (*asked.text) {
+		check(answered == span_ends(reply, "\1\2\3\4"));
+		check(span_is_folded(buffer_span(&witnessed), asked.text));
+		check(host_parse(span_of(asked.text), &again) &&
+		      strcmp(again.text, asked.text) == 0);
+	} else if (answered) {
+		check_same(span_after(reply, reply.length - 4), ((struct span){ "\x7f\0\0\1", 4 }));
+	}
+}

@@ -1,0 +1,103 @@
+/* Policies as INI, as the stored document, as the words that change one, and as learned. */
+#include <string.h>
+
+#include "policy/edit.h"
+#include "policy/learn.h"
+#include "policy/update.h"
+#include "tests/fuzz/policies.h"
+
+static void check_rendering(json_t *document)
+{
+	auto_buffer struct buffer written = { 0 };
+
+	document_render(&written, document);
+	check_reads_back(document, buffer_span(&written));
+}
+
+static void read_ini(struct span input)
+{
+	auto_strings struct strings problems = { 0 };
+	auto_policy struct policy *policy = policy_from_ini(input, &problems);
+
+	check(!policy == (problems.count > 0));
+	for (size_t i = 0; i < problems.count; i++)
+		check(span_starts(span_of(problems.items[i]), "p.ini:"));
+	if (policy)
+		check_policy(policy);
+
+	/* INI has no escapes, so a value with both kinds of quote cannot always be written. */
+	if (policy && !(span_has(input, '"') && span_has(input, '\'')))
+		check_rendering(policy->document);
+}
+
+static void read_stored(struct span input)
+{
+	json_auto_t *document = json_loadb(input.data, input.length, 0, NULL);
+	auto_policy struct policy *policy = NULL;
+	struct error err;
+
+	if (policy_from_stored(document, &policy, &err) == 0)
+		check_policy(policy);
+}
+
+/* A choice of command, and then its words, a line each. */
+static int change(json_t *document, struct span words)
+{
+	enum { ALLOW, REVOKE, ADD, REMOVE, ADD_ALLOW, ADD_DENY, COMMANDS };
+	unsigned command = take_choice(&words, COMMANDS);
+	auto_free char *target = span_dup(take_until(&words, '\n'));
+	struct strings first = { &target, 1 }, none = { 0 };
+	auto_strings struct strings rest = { 0 };
+	struct update update = { command == ADD ? &first : &none,
+				 command == REMOVE ? &first : &none,
+				 command == ADD_ALLOW ? &first : &none,
+				 command == ADD_DENY ? &first : &none, &rest };
+	struct error err;
+
+	while (words.length > 0)
+		strings_adopt(&rest, span_dup(take_until(&words, '\n')));
+	return command == ALLOW  ? edit_allow(document, target, &rest, &err) :
+	       command == REVOKE ? edit_revoke(document, target, &err) :
+				   update_apply(document, &update, &err);
+}
+
+static void read_changes(struct span input)
+{
+	json_auto_t *document = document_new();
+	auto_strings struct strings problems = { 0 };
+
+	for (struct span words; take_part(&input, &words);)
+		if (change(document, words) < 0)
+			return;
+
+	auto_policy struct policy *policy = policy_compile(document, &problems);
+	if (policy)
+		check_policy(policy);
+}
+
+/* A journal's lines. Whatever they hold, what is learned is one [egress] section for each place. */
+static void read_records(struct span input)
+{
+	json_auto_t *seen = json_object();
+	auto_buffer struct buffer rules = { 0 };
+	auto_strings struct strings problems = { 0 };
+
+	while (input.length > 0) {
+		struct span line = take_until(&input, '\n');
+		json_auto_t *record = json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
+
+		learn_record(seen, record);
+	}
+	learn_render(&rules, seen);
+
+	json_auto_t *document = reader_read(
+		&(struct policy_source){ "learned", "/", NULL, buffer_span(&rules) }, &problems);
+	check(json_object_size(json_object_get(document, "sections")) <= json_object_size(seen));
+	for (size_t i = 0; i < problems.count; i++)
+		check(strstr(problems.items[i], "needs a name of 1 to")); /* a host can be longer */
+}
+
+void fuzz_one(struct span input)
+{
+	PICK_PARSER(input, read_ini, read_stored, read_changes, read_records);
+}

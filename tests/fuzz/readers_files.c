@@ -1,0 +1,106 @@
+/* Files that come with a project, and Cordon's own that a crash may have torn. */
+
+#include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/files/hazards.h"
+#include "runtime/files/ignore.h"
+#include "runtime/files/tracked.h"
+#include "runtime/inspect/scripts.h"
+#include "runtime/project/baseline.h"
+#include "runtime/store/journal.h"
+#include "tests/fuzz/readers.h"
+
+void read_git_index(struct span input)
+{
+	auto_strings struct strings tracked = { 0 };
+
+	scratch_put("index", input);
+	tracked_read(&tracked, scratch_folder(), "index");
+	for (size_t i = 0; i < tracked.count; i++)
+		check(tracked_has(&tracked, tracked.items[i]));
+	scratch_clear(S_IFREG);
+}
+
+/* A path, and rules. The answer does not depend on what was asked before. */
+void read_ignore_file(struct span input)
+{
+	auto_free char *written = span_dup(span_first(take_until(&input, '\n'), 100)),
+		       *path = path_clean("/", written);
+	cleanup_with(ignores_free) struct ignores fresh = { 0 }, used = { 0 };
+
+	scratch_put(".gitignore", input);
+	scratch_put("a/.gitignore", input);
+	ignores_find(&used, scratch_folder(), "a/b", true);
+
+	size_t length = ignores_find(&fresh, scratch_folder(), path + 1, false);
+	check(length == ignores_find(&used, scratch_folder(), path + 1, false));
+	check(length == 0 || path[1 + length] == '/' || path[1 + length] == '\0');
+	scratch_clear(S_IFREG);
+}
+
+/* Whatever they name, what is protected lies within the project. */
+void read_git_settings(struct span input)
+{
+	auto_strings struct strings found = { 0 };
+	struct span settings;
+	struct error err;
+
+	take_part(&input, &settings);
+	scratch_put(".git/config", settings);
+	scratch_put("more", input);
+	check(hazards_find(scratch_path(), &found, &err) == 0 &&
+	      strings_contain(&found, ".git/config"));
+	for (size_t i = 0; i < found.count; i++) {
+		auto_free char *clean = path_clean("/", found.items[i]);
+
+		check_same(span_of(clean + 1), span_of(found.items[i]));
+		hazard_is_named(found.items[i]);
+	}
+	scratch_clear(S_IFREG);
+}
+
+void read_project_manifest(struct span input)
+{
+	auto_knowns struct knowns list = { 0 };
+	auto_buffer struct buffer again = { 0 };
+	struct error err;
+
+	scratch_put("manifest", input);
+	if (knowns_read(scratch_folder(), "manifest", &list, &err) == 0) {
+		check(knowns_write(scratch_folder(), "again", &list, &err) == 0 &&
+		      file_read(scratch_folder(), "again", input.length, &again) == 0);
+		check_same(input, buffer_span(&again));
+	}
+	scratch_clear(S_IFREG);
+}
+
+/* No damage takes a later record with it. */
+void read_journal(struct span input)
+{
+	json_auto_t *added = journal_lifecycle("started", NULL), *last = NULL;
+	struct journal_reader reader;
+
+	scratch_put("actions.jsonl", input);
+	journal_append_once(scratch_folder(), json_incref(added));
+	journal_reader_open(&reader, scratch_folder());
+	for (json_t *record; (record = journal_next(&reader)); last = record)
+		json_decref(last);
+	journal_reader_close(&reader);
+	check(json_equal(last, added));
+	scratch_clear(S_IFREG);
+}
+
+/* It can be run, or there is a reason why not. */
+void read_script(struct span input)
+{
+	static const char *const names[] = { "a", "a.py", "a.c" };
+	const char *name = names[take_choice(&input, COUNT(names))];
+	json_auto_t *runs = json_array();
+
+	scratch_put(name, input);
+	scripts_add(runs, scratch_folder(), name);
+
+	const json_t *run = json_array_get(runs, 0);
+	check(json_array_size(json_object_get(run, "argv")) > 0 || *json_text(run, "reason"));
+	scratch_clear(S_IFREG);
+}
