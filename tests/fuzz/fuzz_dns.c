@@ -26,16 +26,16 @@ static void add_witnessed_name(struct buffer *name, struct span query)
 	deed_dns_name(must((void *)evidence_next(&evidence, &offset)), name);
 }
 
-void fuzz_one(struct span query)
+void fuzz_one(struct span input)
 {
 	auto_buffer struct buffer out = { 0 }, witnessed = { 0 };
 	struct host asked = { 0 }, again;
 
-	dns_answer(&out, query, assign, &asked);
-	add_witnessed_name(&witnessed, span_first(query, 64 * 1024));
+	dns_answer(&out, input, assign, &asked);
+	add_witnessed_name(&witnessed, span_first(input, 64 * 1024));
 
 	struct span reply = buffer_span(&out);
-	check((reply.length == 0) == (query.length < HEADER_BYTES || (query.data[2] & 0x80)));
+	check((reply.length == 0) == (input.length < HEADER_BYTES || (input.data[2] & 0x80)));
 	if (reply.length == 0)
 		return;
 
@@ -43,8 +43,8 @@ void fuzz_one(struct span query)
 	struct span question =
 		span_after(span_first(reply, reply.length - answered * RECORD_BYTES), HEADER_BYTES);
 	check(reply.length >= HEADER_BYTES && (reply.data[2] & 0x80));
-	check_same(span_first(reply, 2), span_first(query, 2));
-	check_same(question, span_first(span_after(query, HEADER_BYTES), question.length));
+	check_same(span_first(reply, 2), span_first(input, 2));
+	check_same(question, span_first(span_after(input, HEADER_BYTES), question.length));
 	if (*asked.text) {
 		check(answered == span_ends(reply, "\1\2\3\4"));
 		check(span_is_folded(buffer_span(&witnessed), asked.text));
