@@ -9,9 +9,10 @@
 #include "runtime/egress/tls.h"
 #include "tests/fuzz/policies.h"
 
-enum { SERVERS_MAX = 8, EVIDENCE_ROOM = 64 * 1024 };
+enum { SERVERS_MAX = 4, EVIDENCE_ROOM = 64 * 1024 };
 
 static struct egress egress;
+static struct policy *usual, *empty;
 static struct end {
 	int socket;
 	struct buffer heard;
@@ -39,6 +40,7 @@ void fake_dial_start(struct dial *dial)
 	bool has_room = server_count < SERVERS_MAX;
 
 	check(dial->section && egress.inspection != INSPECT_HONEYPOT);
+	check(egress.policy != empty || dial->section == &egress.inference.dialling);
 	dial->socket = has_room ? open_end(&servers[server_count++]) : -1;
 	dial->state = has_room ? DIAL_CONNECTED : DIAL_FORBIDDEN;
 	dial->peer.unknown = true;
@@ -79,9 +81,11 @@ const struct policy *door_policy(void)
 				   "= key\npath = yes\n";
 	struct strings problems = { 0 };
 
-	if (!egress.policy)
-		egress.policy = must(policy_from_ini(span_of(text), &problems));
-	return egress.policy;
+	if (!usual) {
+		usual = must(policy_from_ini(span_of(text), &problems));
+		empty = must(policy_from_ini(span_of(""), &problems));
+	}
+	return usual;
 }
 
 static void set_up(void)
@@ -156,7 +160,8 @@ static void play(struct span part, const struct door_script *script)
 						    &servers[what == 'o' ? 0 : server_count - 1];
 	auto_buffer struct buffer bytes = { 0 };
 
-	if (what == 'r') {
+	if (what == 'r' || what == 'R') {
+		egress.policy = what == 'R' ? empty : usual;
 		connections_review(&egress, false);
 	} else if (what == 'y' || what == 'n') {
 		answer(what == 'y');
@@ -176,6 +181,7 @@ void door_run(struct span input, const struct door_script *script)
 
 	if (!egress.loop)
 		set_up();
+	egress.policy = usual;
 	*egress.evidence.log = (struct evidence_log){ 0 };
 	egress.inspection = kind >= DOOR_HONEYPOT ? INSPECT_HONEYPOT : INSPECT_NONE;
 	host_parse(span_of(kind == DOOR_INFERENCE ? INFERENCE_HOST : "a.test"), &to.host);

@@ -20,9 +20,10 @@ struct door_script {
 
 /*
  * The input is a choice of kind, and then parts. The first byte of each says what happens:
- *   c, s   the client or the newest server sends the rest     o   the oldest server does
- *   C, S   the client or the newest server ends its sending   r   the policy is reviewed
- *   y, n   the user answers the oldest question
+ *   c, s, o   the client, the newest server or the oldest sends the rest
+ *   C, S      the client or the newest server ends its sending
+ *   y, n      the user answers the oldest question
+ *   r, R      the policy is set anew: to the usual one, or to one that allows nothing
  */
 void door_run(struct span input, const struct door_script *script);
 

@@ -6,12 +6,31 @@
 #include "policy/update.h"
 #include "tests/fuzz/policies.h"
 
+/* INI has no escapes, so a value with both kinds of quote can be written only if it needs none. */
+static int refuse_unwritable(void *unused, const struct key *key, json_t *entry, struct error *err)
+{
+	struct span value = span_of(json_text(entry, "value"));
+	bool needs_quotes = key->shape == SHAPE_WORDS || key->shape == SHAPE_ASSIGNMENTS ||
+			    span_until(value, "#;") < value.length ||
+			    !span_same(span_trim(value), value);
+
+	return needs_quotes && span_has(value, '"') && span_has(value, '\'') ?
+		       fail(err, 0, "unwritable") :
+		       0;
+}
+
 static void check_rendering(json_t *document)
 {
+	auto_strings struct strings unwritable = { 0 };
 	auto_buffer struct buffer written = { 0 };
+	const char *heading;
+	json_t *section;
 
+	json_object_foreach(json_object_get(document, "sections"), heading, section)
+		section_visit(heading, section, refuse_unwritable, NULL, &unwritable);
 	document_render(&written, document);
-	check_reads_back(document, buffer_span(&written));
+	if (unwritable.count == 0)
+		check_reads_back(document, buffer_span(&written));
 }
 
 static void read_ini(struct span input)
@@ -22,12 +41,10 @@ static void read_ini(struct span input)
 	check(!policy == (problems.count > 0));
 	for (size_t i = 0; i < problems.count; i++)
 		check(span_starts(span_of(problems.items[i]), "p.ini:"));
-	if (policy)
+	if (policy) {
 		check_policy(policy);
-
-	/* INI has no escapes, so a value with both kinds of quote cannot always be written. */
-	if (policy && !(span_has(input, '"') && span_has(input, '\'')))
 		check_rendering(policy->document);
+	}
 }
 
 static void read_stored(struct span input)

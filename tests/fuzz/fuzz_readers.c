@@ -95,5 +95,6 @@ void fuzz_one(struct span input)
 {
 	PICK_PARSER(input, read_terminal_output, read_text, read_quantity, read_echo, read_wrapped,
 		    read_deeds, read_evidence_log, read_git_index, read_ignore_file,
-		    read_git_settings, read_project_manifest, read_journal, read_script);
+		    read_git_settings, read_project_manifest, read_journal, read_script,
+		    read_worktree);
 }

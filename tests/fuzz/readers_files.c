@@ -5,6 +5,7 @@
 #include "runtime/files/hazards.h"
 #include "runtime/files/ignore.h"
 #include "runtime/files/tracked.h"
+#include "runtime/files/worktree.h"
 #include "runtime/inspect/scripts.h"
 #include "runtime/project/baseline.h"
 #include "runtime/store/journal.h"
@@ -56,6 +57,21 @@ void read_git_settings(struct span input)
 		check_same(span_of(clean + 1), span_of(found.items[i]));
 		hazard_is_named(found.items[i]);
 	}
+	scratch_clear(S_IFREG);
+}
+
+/* The three files that tie a checkout to its repository. Paths are kept short, and so near by. */
+void read_worktree(struct span input)
+{
+	static const char *const names[] = { ".git", "own/commondir", "own/gitdir" };
+	auto_worktree struct worktree worktree = { 0 };
+	struct span part;
+
+	for (size_t i = 0; i < COUNT(names) && take_part(&input, &part); i++)
+		if (!span_has(part, '/') || span_starts(part, "../.git\n"))
+			scratch_put(names[i], part);
+	if (worktree_read(scratch_path(), &worktree))
+		check(*worktree.own == '/' && *worktree.common == '/');
 	scratch_clear(S_IFREG);
 }
 

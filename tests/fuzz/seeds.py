@@ -108,7 +108,7 @@ def post(path: str, body: str, host: str = "a.test") -> str:
 target(
     "http1",
     f"{HTTP_WORDS}|\r\n|HTTP/1.0|Content-Length: 1\r\n|Transfer-Encoding: chunked\r\n|Connection: close\r\n|TE: trailers\r\n|"
-    f"X-HTTP-Method-Override: PUT\r\n|Content-Encoding: gzip\r\n|{UPGRADE}|http://a.test|~~r|~~y|~~n|~~C|~~S|~~s|~~c|STARTTLS\r\n",
+    f"X-HTTP-Method-Override: PUT\r\n|Content-Encoding: gzip\r\n|{UPGRADE}|http://a.test|~~r|~~R|~~y|~~n|~~C|~~S|~~s|~~c|STARTTLS\r\n",
     f"000POST /a/../b?key={PLACEHOLDER} {HOST}X-Key: {PLACEHOLDER}\r\n{CHUNKED}",
     "003GET https://a.test:443/a HTTP/1.0\r\nAuthorization: Basic dTpjb3Jkb24tc2VjcmV0LUstcGxhY2Vob2xkZXI=\r\nConnection: x\r\nX: y\r\n\r\n",
     "011HTTP/1.1 200 OK\r\n" + CHUNKED, "012HTTP/1.0 404 No\r\n\r\nrest", "020" + OK,
@@ -122,6 +122,9 @@ target(
     parts(f"12cGET http://a.test/ {HOST}\r\n", "s" + OK),
     "13c" + post("/a", "abc"), parts(f"13cGET / {HOST}Sec-WebSocket-Key: a\r\n\r\n", "cb"),
     parts("14cEHLO a\r\nAUTH LOGIN\r\np\r\nDATA\r\nx\r\n.\r\n", "cQUIT\r\n"),
+    "00?GET / " + HOST + "a:\r\n" * 200 + "\r\n",
+    parts(f"10cGET /a {HOST}\r\n", "sHTTP/1.1 200 OK\r\n\r\na", "R", "sb"),
+    parts("10c" + f"GET / {HOST}\r\n" * 5, *["s" + OK, "S"] * 4),
     "2HTTP/1.1 200 OK\r\nA: b\r\n\r\nrest",
 )
 
@@ -135,13 +138,14 @@ def head(stream: int, method: str, path: str, more: str = "", ends: bool = True,
 target(
     "http2",
     f"{HTTP_WORDS}|:status |content-length 1\n|host a.test\n|te trailers\n|cookie a\n|expect 100-continue\n|connection x\n|"
-    "x-http-method PUT\n|~~r|~~y|~~n|~~C|~~S|~~c011|~~s011|~~c301\0\0\0\x08|~~s301\0\0\0\7|~~s700\0\0\0\0\0\0\0\0|"
+    "x-http-method PUT\n|~~r|~~R|~~y|~~n|~~C|~~S|~~c011|~~s011|~~c301\0\0\0\x08|~~s301\0\0\0\7|~~s700\0\0\0\0\0\0\0\0|"
     "~~c400\0\4\0\0\0\1|~~s400\0\3\0\0\0\1|~~c801\0\0\1\0",
     parts("0" + PREFACE, head(1, "GET", "/a", "cookie a\ncookie b"), head(3, "GET", "/admin"), "s400", "s141:status 200", "s001s3cr3t", "s151t v"),
     parts("0" + PREFACE, head(1, "PUT", "/a", "content-length 2\nte trailers", False), "s400", "s141:status 100", "c001ab", "r", "c151t v", "s151:status 204"),
     parts("0" + PREFACE, head(1, "DELETE", "/a"), head(3, "HEAD", "/"), "y", "s400", "s301\0\0\0\7", "s700\0\0\0\0\0\0\0\0", "S"),
     parts("0" + PREFACE, head(1, "POST", "/graphql", "content-type application/graphql\nexpect 100-continue", False), "c011{a}", "c301\0\0\0\x08"),
     parts("1" + PREFACE, head(1, "POST", "/v1/responses", "", False, "inference.local"), "c011{}", "s:HTTP/1.1 200 OK\r\n" + CHUNKED),
+    parts("0" + PREFACE, head(1, "GET", "/a"), head(3, "DELETE", "/"), "s400", "s141:status 200", "R", "s011a", head(5, "GET", "/", "A b")),
     parts("3" + PREFACE, head(1, "POST", "/a", "", False), "c011ab", "C"),
 )
 
@@ -234,7 +238,7 @@ target(
     rpc("initialize", '{"protocolVersion":"2025-03-26"}') + '\n{"jsonrpc":"2.0","method":"notifications/initialized"}\n' + rpc("tools/list"),
     rpc("server/discover", STATELESS),
     call("create", '"profile":"coder","keep":true') + "\n" + call("read_file", '"sandbox":"a","path":"p"'),
-    call("exec", '"sandbox":"a","command":"c","timeout":1') + '\n{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}',
+    call("exec", '"sandbox":"a","command":"c","timeout":1') + '\n{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}\n',
     "[" + rpc("ping") + "," + call("write_file", '"sandbox":"a","path":"p","content":"c"') + "]",
     call("browser_screenshot", '"sandbox":"a"'), call("desktop_key", '"sandbox":"a","keys":["a"]'),
 )
@@ -256,7 +260,9 @@ target(
     "00a\xc3\xa9\x1b[1;31m\x1b]0;t\x07\x1b]52;c;eA==\x1b\\\x1bP$q\x1b\\\x1b[18t\x1b(B", "1<a>&\"\n\t\x7f\xe2\x80\xae\xf0\x9f\x98\x80\xff",
     "1YWJj\nZA==", "21.5G", "290s", "32secret\na sesecret b",
     *(b"4" + wrapped for wrapped in (base64.b64encode(gzip.compress(DECOY.encode(), mtime=0)), zlib.compress(DECOY.encode()).hex().encode(),
-                                     zip_of(DECOY.encode()), base64.b32encode(DECOY.encode()), b"a=%41%42+\\u0043\\n")),
+                                     zip_of(DECOY.encode()), bz2.compress(DECOY.encode(), 1), lzma.compress(DECOY.encode(), preset=0),
+                                     DECOY.encode("utf-16"), str(list(DECOY.encode())).encode(), b"\x81\xa0\0\0\0\0" + DECOY.encode(),
+                                     base64.b32encode(DECOY.encode()), b"a=%41%42+\\u0043\\n")),
     parts("52" + DECOY, *BORN, deed("DEED_READ", 2, "9 /home/sandbox/.ssh/id_rsa"), deed("DEED_GETENV", 2, "0 libc|GITHUB_TOKEN"),
           deed("DEED_CONNECT", 2, "443 a.test"), deed("DEED_REQUEST", 2, "443 a.test|POST|https://a.test/?a|Host: a.test\n"),
           deed("DEED_PAYLOAD", 2, "1 " + DECOY), deed("DEED_RESPONSE", 2, "1 200|#!/bin/sh"), deed("DEED_EXIT", 2, "0 ")),
@@ -265,9 +271,13 @@ target(
     parts("51", *BORN, deed("DEED_AIM", 2, "53 1.2.3.4"), deed("DEED_DATAGRAM", 0, f"53 1.2.3.4|{QUERY}\x20{DECOY}\4test\0"),
           deed("DEED_CALL", 1, "0 ptrace", 1), deed("DEED_IMPORT", 1, "0 python|os"), deed("DEED_EVAL", 1, "0 python|x"),
           deed("DEED_LOOK", 1, "0 /.dockerenv", 2), deed("DEED_TROUBLE", 0, "443 a.test|no", 13)),
+    parts("52", *BORN, deed("DEED_REQUEST", 2, "80 a.test|GET|http://a.test/|"), deed("DEED_RESPONSE", 2, "1 200|echo hello"),
+          deed("DEED_CREATE", 2, "0 /workspace/b.sh"), deed("DEED_EXEC", 1, "0 /bin/sh|sh|-o|x|-c|echo hello"), deed("DEED_EXEC", 1, "0 /workspace/b.sh|b"),
+          deed("DEED_EXEC", 1, "0 /bin/git|git|config|core.hooksPath|a"), deed("DEED_EXEC", 1, "0 /bin/rm|rm|/etc"), deed("DEED_DELETE", 1, "0 /home/sandbox/a")),
     b"6" + struct.pack("=QQQQIIIBB2s", 24, 1, 0, 1, 0, 80, 1, 23, 0, b"a"),
     *(b"7DIRC" + struct.pack(">II60xH", version, 1, 3) + name for version, name in ((2, b"a/b" + bytes(7)), (4, b"\0a/b\0"))),
     "8a/b/c.o\n\xef\xbb\xbf# c\n*.o\n!/a/**/c.?\nb/ \n",
     parts('9[core]\nhooksPath = "hooks" ; c\n[include]\npath = ../more', "fsmonitor = a/../b"),
     b":cordon project 1\n" + bytes(56) + b"a/b\0", ';{"time":"1"}\n{"ti', "<0#!/usr/bin/env -S python3 -u\n", "<2int main() {}",
+    parts("=gitdir: own\n", "..\n", "../.git\n"),
 )
