@@ -208,7 +208,8 @@ lint:
 	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/fuzz tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy tests/fuzz
 
 format:
 	clang-format -i $(C_FILES)

@@ -72,7 +72,8 @@ static void print_children(const struct page *page, uint32_t parent, int depth)
 		auto_free char *ran = actor->program && story->steps[actor->program].process == i ?
 					      describe_deed(story, actor->program) :
 					      NULL;
-		auto_free char *line = xformat("%.300s", ran ? ran + strlen("ran ") : "(a fork)");
+		auto_free char *line = xformat(
+			"%.300s", ran ? span_after(span_of(ran), strlen("ran ")).data : "(a fork)");
 		fprintf(page->out, "\n<li><span class=dim>%u</span> ", actor->pid);
 		html_element(page->out, "code", line);
 		if (actor->exit && story->steps[actor->exit].deed->number)
