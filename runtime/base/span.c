@@ -4,22 +4,6 @@
 
 #include "runtime/base/memory.h"
 
-struct span span_of(const char *text)
-{
-	return (struct span){ text, strlen(text) };
-}
-
-struct span span_first(struct span span, size_t count)
-{
-	return (struct span){ span.data, smaller(count, span.length) };
-}
-
-struct span span_after(struct span span, size_t count)
-{
-	count = smaller(count, span.length);
-	return count ? (struct span){ span.data + count, span.length - count } : span;
-}
-
 static bool in_set(char byte, const char *set)
 {
 	for (; *set; set++)
@@ -36,27 +20,12 @@ struct span span_trim(struct span span)
 	return span;
 }
 
-bool span_same(struct span a, struct span b)
-{
-	return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
-}
-
-bool span_is(struct span span, const char *text)
-{
-	return span_same(span, span_of(text));
-}
-
 bool span_is_folded(struct span span, const char *text)
 {
 	for (size_t i = 0; i < span.length; i++)
 		if (text[i] == '\0' || ascii_lower(span.data[i]) != ascii_lower(text[i]))
 			return false;
 	return text[span.length] == '\0';
-}
-
-bool span_starts(struct span span, const char *prefix)
-{
-	return span_is(span_first(span, strlen(prefix)), prefix);
 }
 
 bool span_ends(struct span span, const char *suffix)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct span {
 	const char *data;
@@ -18,19 +19,43 @@ static inline char ascii_lower(char byte)
 	return (char)(byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte);
 }
 
-struct span span_of(const char *text);
+/* These few are inline, so that the length of a literal costs nothing. */
+static inline struct span span_of(const char *text)
+{
+	return (struct span){ text, strlen(text) };
+}
 
 /* Both clamp `count` to the span's length. */
-struct span span_first(struct span span, size_t count);
-struct span span_after(struct span span, size_t count);
+static inline struct span span_first(struct span span, size_t count)
+{
+	return (struct span){ span.data, count < span.length ? count : span.length };
+}
+
+static inline struct span span_after(struct span span, size_t count)
+{
+	count = span_first(span, count).length;
+	return count ? (struct span){ span.data + count, span.length - count } : span;
+}
+
+static inline bool span_same(struct span a, struct span b)
+{
+	return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
+}
+
+static inline bool span_is(struct span span, const char *text)
+{
+	return span_same(span, span_of(text));
+}
+
+static inline bool span_starts(struct span span, const char *prefix)
+{
+	return span_is(span_first(span, strlen(prefix)), prefix);
+}
 
 /* Removes spaces and tabs from both ends. */
 struct span span_trim(struct span span);
 
-bool span_same(struct span a, struct span b);
-bool span_is(struct span span, const char *text);
 bool span_is_folded(struct span span, const char *text);
-bool span_starts(struct span span, const char *prefix);
 bool span_ends(struct span span, const char *suffix);
 bool span_has(struct span span, char byte);
 
