@@ -25,6 +25,8 @@ static const struct {
 	{ V4(10, 0, 0, 8), ADDRESS_PRIVATE },
 	{ V4(100, 64, 0, 10), ADDRESS_PRIVATE },
 	{ V4(127, 0, 0, 8), ADDRESS_LOOPBACK },
+	{ { { { [10] = 0xff, 0xff, 168, 63, 129, 16 } }, 128 },
+	  ADDRESS_LINK_LOCAL }, /* Azure's host agent */
 	{ V4(169, 254, 0, 16), ADDRESS_LINK_LOCAL },
 	{ V4(172, 16, 0, 12), ADDRESS_PRIVATE },
 	{ V4(192, 0, 0, 24), ADDRESS_RESERVED },
