@@ -70,7 +70,8 @@ bool command_is_openshell(void);
 int command_take_optional_name(struct arguments *arguments, const char **ret_name,
 			       struct error *err);
 
-/* Leaves *milliseconds as it is if the option was not given. Returns MISUSED if it is no duration.
+/*
+ * Leaves *milliseconds as it is if the option was not given. Returns MISUSED if it is no duration.
  */
 int command_read_duration(const struct arguments *arguments, enum option option,
 			  uint64_t *milliseconds, struct error *err);

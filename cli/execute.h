@@ -11,8 +11,10 @@
 int execute_read_variables(const struct arguments *arguments, struct strings *variables,
 			   struct error *err);
 
-/* Reads the options and, unless the request has one, the command: what follows "--", or the words
- * left. */
+/*
+ * Reads the options and, unless the request has one, the command: what follows "--", or the words
+ * left.
+ */
 int execute_prepare(struct arguments *arguments, struct exec_request *request, struct error *err);
 
 /* The same for a login shell, which has no timeout unless one is given. */

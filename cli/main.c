@@ -1,4 +1,5 @@
-/* cordon: finds the subcommand, and is the one place that prints an error and picks an exit code.
+/*
+ * cordon: finds the subcommand, and is the one place that prints an error and picks an exit code.
  */
 #include <errno.h>
 #include <fcntl.h>

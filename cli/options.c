@@ -179,7 +179,8 @@ int arguments_parse(struct arguments *arguments, char *const *argv, option_set t
 			continue;
 		}
 
-		/* In "exec box ls -l" and "exec box git log -n 1", the options are the program's.
+		/*
+		 * In "exec box ls -l" and "exec box git log -n 1", the options are the program's.
 		 */
 		enum option option = option_find(word, taken, &value);
 		size_t given = runs ? command_words(arguments) : 0;

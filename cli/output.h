@@ -13,7 +13,8 @@ void output_message(const char *format, ...) printf_like(1, 2);
 /* A line on standard output. */
 void output_line(const char *format, ...) printf_like(1, 2);
 
-/* Text from a sandbox, for the user to judge: on a terminal no escape sequence in it takes effect.
+/*
+ * Text from a sandbox, for the user to judge: on a terminal no escape sequence in it takes effect.
  */
 struct printer {
 	FILE *to;
@@ -33,8 +34,10 @@ void output_json_member(const char *key, json_t *value);
 /* An array of strings as a command line that a shell would read back. */
 char *output_command_line(const json_t *argv) never_null;
 
-/* Prints objects as JSON under `key`, or as a table of the members in `columns`, separated by
- * spaces. */
+/*
+ * Prints objects as JSON under `key`, or as a table of the members in `columns`, separated by
+ * spaces.
+ */
 void output_rows(const char *key, json_t *rows, const char *columns, bool json);
 
 /* Columns as wide as their contents. The first row is the heading. */

@@ -69,7 +69,9 @@ static bool outranks(const struct ruling *ruling, const struct ruling *best)
 	       (section->private_ranges.count > 0 && best->section->addresses.count == 0);
 }
 
-/* What `default` makes of a denial that no deny rule gave. It grants no address that is not public.
+/*
+ * What `default` makes of a denial that no deny rule gave. It grants no address that is not
+ * public.
  */
 static struct ruling apply_default(const struct policy *policy, struct ruling ruling)
 {
@@ -268,8 +270,10 @@ static struct ruling audit(const struct egress_section *section, const struct vi
 	return ruling;
 }
 
-/* Once an endpoint's call rules have refused a call, a section that sees only the path cannot pass
- * it. */
+/*
+ * Once an endpoint's call rules have refused a call, a section that sees only the path cannot pass
+ * it.
+ */
 static struct ruling decide_view(const struct policy *policy, const struct view *view)
 {
 	struct ruling best = { .method = view->method }, best_on_calls = best;

@@ -255,7 +255,8 @@ static bool revoke_from(json_t *sections, const struct egress_section *section, 
 	return true;
 }
 
-/* A section's denials go with it, so what they held back from other sections would be let through.
+/*
+ * A section's denials go with it, so what they held back from other sections would be let through.
  */
 static int check_revoked(json_t *document, const struct host_pattern *host,
 			 const struct port_ranges *ports, bool lost_denials, struct error *err)
@@ -315,8 +316,10 @@ int edit_revoke(json_t *document, const char *target, struct error *err)
 					 ports))
 				continue;
 			changed = true;
-			/* Any HTTP section holds a tcp one back, by having the connection
-			 * inspected. */
+			/*
+			 * Any HTTP section holds a tcp one back, by having the connection
+			 * inspected.
+			 */
 			lost_denials |= section->protocol.value != PROTOCOL_TCP;
 		}
 	}

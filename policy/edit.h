@@ -10,8 +10,10 @@
 int edit_allow(json_t *document, const char *target, const struct strings *settings,
 	       struct error *err);
 
-/* Takes the host, or those ports of it, out of each section that lists it. Fails if it still
- * passes. */
+/*
+ * Takes the host, or those ports of it, out of each section that lists it. Fails if it still
+ * passes.
+ */
 int edit_revoke(json_t *document, const char *target, struct error *err);
 
 enum { EDIT_VALUE_BYTES_MAX = 4096 };

@@ -1,4 +1,5 @@
-/* The pattern is run as an automaton: active[i] says that the text so far can end at byte i of it.
+/*
+ * The pattern is run as an automaton: active[i] says that the text so far can end at byte i of it.
  */
 #include "policy/glob.h"
 

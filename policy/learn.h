@@ -1,4 +1,5 @@
-/* From a journal's records to the narrowest rules that cover them. Pure. The records are hostile.
+/*
+ * From a journal's records to the narrowest rules that cover them. Pure. The records are hostile.
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* From a profile's or a file's name to a policy: follows `extends`, and looks paths up on the host.
+/*
+ * From a profile's or a file's name to a policy: follows `extends`, and looks paths up on the
+ * host.
  */
 #pragma once
 

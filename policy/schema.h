@@ -1,4 +1,5 @@
-/* The sections and keys that a policy may have. A key's row is its shape, its parser and its help.
+/*
+ * The sections and keys that a policy may have. A key's row is its shape, its parser and its help.
  */
 #pragma once
 

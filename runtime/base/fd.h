@@ -44,7 +44,8 @@ int fd_read_all(int fd, size_t most, struct buffer *into);
 /* A memfd that holds `data` for good. */
 int fd_seal(struct span data);
 
-/* Reads one from its start. The seals show that it is a memfd, which cannot make its reader wait.
+/*
+ * Reads one from its start. The seals show that it is a memfd, which cannot make its reader wait.
  */
 int fd_read_sealed(int fd, size_t most, struct buffer *into);
 

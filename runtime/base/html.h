@@ -1,5 +1,7 @@
-/* Pages that stand alone. They have no script and load nothing, so text from a sandbox can only be
- * read. */
+/*
+ * Pages that stand alone. They have no script and load nothing, so text from a sandbox can only be
+ * read.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -10,7 +12,9 @@
 void html_begin(FILE *out, const char *title);
 void html_end(FILE *out);
 
-/* Safe between tags. Controls, direction overrides and malformed bytes are spelled out; lines stay.
+/*
+ * Safe between tags. Controls, direction overrides and malformed bytes are spelled out; lines
+ * stay.
  */
 void html_text(FILE *out, struct span text);
 

@@ -69,8 +69,9 @@ char *path_resolve(const char *path, struct strings *links)
 		if (links)
 			strings_add(links, next);
 
-		auto_free char *walked = left;
+		char *walked = left;
 		left = xformat("%.*s/%.*s", (int)length, target, SPAN_ARGS(rest));
+		free(walked);
 		rest = span_of(left);
 		if (target[0] == '/')
 			real[1] = '\0';

@@ -14,7 +14,8 @@ bool path_is_in(const char *path, const char *folder);
 /* Makes `path` absolute, starting at `base`, and removes . and .. without looking at the disk. */
 char *path_clean(const char *base, const char *path) never_null;
 
-/* Where an absolute path leads, though it need not exist; NULL for a circle. `links` may be NULL.
+/*
+ * Where an absolute path leads, though it need not exist; NULL for a circle. `links` may be NULL.
  */
 char *path_resolve(const char *path, struct strings *links);
 

@@ -3,6 +3,7 @@
 
 #include "runtime/base/error.h"
 
-/* Removes the folder `name` in `parent`, and all in it. Follows no link. Gone already is success.
+/*
+ * Removes the folder `name` in `parent`, and all in it. Follows no link. Gone already is success.
  */
 int remove_tree(int parent, const char *name, struct error *err);

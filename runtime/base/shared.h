@@ -1,4 +1,6 @@
-/* Memory that one of Cordon's processes writes and another reads, so that telling costs no message.
+/*
+ * Memory that one of Cordon's processes writes and another reads, so that telling costs no
+ * message.
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* The bytes that have passed the network door. egress counts them in shared memory, for the keeper.
+/*
+ * The bytes that have passed the network door. egress counts them in shared memory, for the
+ * keeper.
  */
 #pragma once
 

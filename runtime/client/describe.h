@@ -6,8 +6,10 @@
 /* Name, profile, agent, status and time of creation: cheap enough for a list of thousands. */
 int describe_sandbox(struct session *session, json_t **ret_description, struct error *err);
 
-/* What the keeper knows, or NULL if there is none. With `ret_proc`, also the sandbox's /proc, or
- * -1. */
+/*
+ * What the keeper knows, or NULL if there is none. With `ret_proc`, also the sandbox's /proc, or
+ * -1.
+ */
 int describe_state(struct session *session, json_t **ret_state, int *ret_proc, struct error *err);
 
 /* Adds what the keeper knows, the grants, and the layers that are or would be in force. */

@@ -3,6 +3,7 @@
 
 #include "runtime/base/memory.h"
 
-/* Adds device nodes, and the paths that their drivers read. Fails if the host has no such device.
+/*
+ * Adds device nodes, and the paths that their drivers read. Fails if the host has no such device.
  */
 int gpu_find(struct strings *devices, struct strings *readable, struct error *err);

@@ -8,7 +8,8 @@ struct ledger_query {
 	bool by_agent;
 };
 
-/* An array of rows (see store/usage.h). Those by sandbox have a "status", which may be "deleted".
+/*
+ * An array of rows (see store/usage.h). Those by sandbox have a "status", which may be "deleted".
  */
 int ledger_read(struct session *session, const struct ledger_query *query, json_t **ret_rows,
 		struct error *err);

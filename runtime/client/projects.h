@@ -43,6 +43,8 @@ int projects_diff(struct session *session, const struct choosing *choosing,
 int projects_apply(struct session *session, const struct choosing *choosing, bool force,
 		   json_t **ret_report, struct error *err);
 
-/* Has the host's git fetch the workspace's branches as cordon/NAME/..., and passes on what it says.
+/*
+ * Has the host's git fetch the workspace's branches as cordon/NAME/..., and passes on what it
+ * says.
  */
 int projects_fetch(struct session *session, const struct patch_reader *reader, struct error *err);

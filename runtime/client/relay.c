@@ -80,7 +80,8 @@ static void end_stream(struct relay *relay, int stream)
 	/* A terminal has no end but a key. The first may only finish a line. */
 	if (relay->has_terminal && stream == STDIN_FILENO && write(*inner, "\4\4", 2) < 0)
 		errno = 0;
-	/* Closing a terminal's master would hang up a command that has merely closed its streams.
+	/*
+	 * Closing a terminal's master would hang up a command that has merely closed its streams.
 	 */
 	if (!relay->has_terminal || stream != STDOUT_FILENO || relay->pumps[stream].failure)
 		close_fd(inner);
@@ -152,8 +153,10 @@ int relay_run(struct session *session, const struct exec_request *request,
 		terminal_make_raw(&relay.terminal);
 	carry_until_exit(&relay);
 
-	/* A stalled reader must not make this process unkillable, nor a signal leave the terminal
-	 * raw. */
+	/*
+	 * A stalled reader must not make this process unkillable, nor a signal leave the terminal
+	 * raw.
+	 */
 	int waited = exec_wait(session, result, err);
 	result->interrupted = relay.interrupted;
 	if (!relay.terminal.raw)

@@ -15,7 +15,8 @@ struct relay_options {
 /* Whether standard output and error are one file, so that their order has to be kept. */
 bool relay_outputs_are_one(void);
 
-/* Returns when the command has ended and what it wrote is passed on, whoever else holds its pipes.
+/*
+ * Returns when the command has ended and what it wrote is passed on, whoever else holds its pipes.
  */
 int relay_run(struct session *session, const struct exec_request *request,
 	      const struct relay_options *options, struct exec_result *result, struct error *err);

@@ -14,7 +14,8 @@
 #include "runtime/store/provider.h"
 #include "runtime/store/vault.h"
 
-/* It keeps the user's standard error and terminal, so a password manager can ask for its password.
+/*
+ * It keeps the user's standard error and terminal, so a password manager can ask for its password.
  */
 static int read_command(const char *command, struct buffer *value, struct error *err)
 {

@@ -171,7 +171,9 @@ int session_resume(struct session *session, struct error *err)
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 
-/* Ctrl-Z during a hold would leave the sandbox standing still, for no reason that anyone could see.
+/*
+ * Ctrl-Z during a hold would leave the sandbox standing still, for no reason that anyone could
+ * see.
  */
 static void put_off_suspension(int how)
 {

@@ -46,7 +46,8 @@ static inline bool session_is_made(const struct session *session)
 /* As session_find, but makes a standing sandbox. */
 int session_open(struct session *session, const char *name, struct error *err);
 
-/* Loads a profile or a file. *err gets its first fault, and `problems`, if not NULL, all of them.
+/*
+ * Loads a profile or a file. *err gets its first fault, and `problems`, if not NULL, all of them.
  */
 int session_load_policy(struct session *session, struct policy_choice choice,
 			struct policy **ret_policy, struct strings *problems, struct error *err);

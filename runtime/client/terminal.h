@@ -16,7 +16,9 @@ bool terminal_is_interactive(void);
 /* 80 by 24 if there is no terminal to ask. */
 struct winsize terminal_size(void);
 
-/* Passes every key on as it is. Does nothing unless standard input is a terminal in the foreground.
+/*
+ * Passes every key on as it is. Does nothing unless standard input is a terminal in the
+ * foreground.
  */
 void terminal_make_raw(struct terminal *terminal);
 void terminal_restore(struct terminal *terminal);

@@ -1,4 +1,6 @@
-/* Journal records for people. Much of their text is the workload's, so whoever shows it escapes it.
+/*
+ * Journal records for people. Much of their text is the workload's, so whoever shows it escapes
+ * it.
  */
 #pragma once
 

@@ -1,5 +1,7 @@
-/* A request that waits for the user. The keeper holds the question, and times it; egress only
- * waits. */
+/*
+ * A request that waits for the user. The keeper holds the question, and times it; egress only
+ * waits.
+ */
 #pragma once
 
 #include "runtime/egress/egress.h"

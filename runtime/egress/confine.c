@@ -11,8 +11,10 @@
 #include "runtime/isolate/landlock.h"
 #include "runtime/isolate/seccomp.h"
 
-/* What the resolver and certificate verification read. Hosts rewrite these files, so it is their
- * folders. */
+/*
+ * What the resolver and certificate verification read. Hosts rewrite these files, so it is their
+ * folders.
+ */
 static int limit_files(struct error *err)
 {
 	auto_free char *resolver = realpath("/etc/resolv.conf", NULL);

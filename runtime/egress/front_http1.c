@@ -94,8 +94,10 @@ static bool conclude(struct connection *connection, struct front_http1 *front)
 	} else if (client->ended && exchange->state == EXCHANGE_ASKING) {
 		connection->state = CONNECTION_DEAD;
 	} else if (client->ended && !connection->deadline) {
-		/* It may only have closed its sending half; if it has gone, the next write will
-		 * show it. */
+		/*
+		 * It may only have closed its sending half; if it has gone, the next write will
+		 * show it.
+		 */
 		connection_expire_in(connection, HEAD_MS);
 	}
 	return false;

@@ -93,8 +93,10 @@ int inference_apply(const struct inference *inference, struct flow *request, str
 	if (strlen(key) >= REAL_KEY_LEAST)
 		mask_add(mask, key);
 
-	/* An OpenAI-style base URL has the version in it, whatever it calls it; an Anthropic-style
-	 * one does not. */
+	/*
+	 * An OpenAI-style base URL has the version in it, whatever it calls it; an Anthropic-style
+	 * one does not.
+	 */
 	base.length -= span_ends(base, "/");
 
 	bool versioned = is_anthropic(inference->route) ? span_ends(base, "/v1") : base.length > 0;

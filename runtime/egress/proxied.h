@@ -6,6 +6,7 @@
 
 #include "runtime/egress/connection.h"
 
-/* Fills in the connection's destination, and sets its next state. Returns whether it got anywhere.
+/*
+ * Fills in the connection's destination, and sets its next state. Returns whether it got anywhere.
  */
 bool proxied_read_destination(struct connection *connection);

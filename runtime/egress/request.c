@@ -15,7 +15,8 @@ int request_check_authority(struct flow *flow, const struct destination *to, boo
 			    SPAN_ARGS(span_first(flow->authority, 300)),
 			    authority_text(&to->host, to->port).text);
 
-	/* The usual port is spelled out only if it was: some requests carry a signature over Host.
+	/*
+	 * The usual port is spelled out only if it was: some requests carry a signature over Host.
 	 */
 	if (to->port != (secure ? 443 : 80))
 		port = to->port;

@@ -1,4 +1,5 @@
-/* From a parsed request to the value that rules are matched against. The request is made to agree.
+/*
+ * From a parsed request to the value that rules are matched against. The request is made to agree.
  */
 #pragma once
 

@@ -1,4 +1,6 @@
-/* Joins two sockets without copying their bytes. An end is passed on as an end, a reset as a reset.
+/*
+ * Joins two sockets without copying their bytes. An end is passed on as an end, a reset as a
+ * reset.
  */
 #pragma once
 

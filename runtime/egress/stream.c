@@ -11,7 +11,8 @@
 
 enum { READ_BYTES = 16 * 1024 }; /* a TLS record */
 
-/* An owner that has not taken what it was last told of has no room, and will come back by itself.
+/*
+ * An owner that has not taken what it was last told of has no room, and will come back by itself.
  */
 static void on_input(int socket, short what, void *argument)
 {
@@ -161,8 +162,10 @@ bool stream_read(struct stream *stream)
 		}
 		buffer_commit(&stream->in, (size_t)got);
 		total += (size_t)got;
-		/* That was most likely all, and if not the loop will say so; asking costs a system
-		 * call. */
+		/*
+		 * That was most likely all, and if not the loop will say so; asking costs a system
+		 * call.
+		 */
 		if ((size_t)got < room / 2 && !(stream->ssl && SSL_has_pending(stream->ssl))) {
 			await_input(stream);
 			break;

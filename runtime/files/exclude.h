@@ -1,4 +1,5 @@
-/* The patterns of a policy's `exclude`: a name at any depth, or with a slash a path from the top.
+/*
+ * The patterns of a policy's `exclude`: a name at any depth, or with a slash a path from the top.
  */
 #pragma once
 

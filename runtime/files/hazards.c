@@ -142,7 +142,8 @@ static bool is_repository(int parent, const char *name)
 		faccessat(folder, "commondir", F_OK, 0) == 0);
 }
 
-/* A folder that the user cannot open is closed to the workload too, unless it is theirs to chmod.
+/*
+ * A folder that the user cannot open is closed to the workload too, unless it is theirs to chmod.
  */
 static int enter(struct walk *walk, int parent, const char *name)
 {

@@ -75,8 +75,10 @@ static int read_path(char *const *argv, struct progress *progress, struct error 
 	return got < 0 ? fail(err, errno, "cannot read '%s'", argv[0]) : 0;
 }
 
-/* The contents come as DATA records up to an END, so that a cut stream is not taken for a whole
- * one. */
+/*
+ * The contents come as DATA records up to an END, so that a cut stream is not taken for a whole
+ * one.
+ */
 static int fill_draft(const struct draft *draft, const char *path, struct progress *progress,
 		      struct error *err)
 {

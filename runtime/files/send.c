@@ -61,7 +61,9 @@ static int skip_hole(struct packing *packing, int file, off_t size, off_t *offse
 	return lseek(file, data, SEEK_SET) < 0 ? cannot(packing, "read") : 0;
 }
 
-/* A file that grows meanwhile is sent as long as it was. One of size 0 may be /proc's, and is read.
+/*
+ * A file that grows meanwhile is sent as long as it was. One of size 0 may be /proc's, and is
+ * read.
  */
 static int send_contents(struct packing *packing, int file, const struct stat *status)
 {

@@ -16,7 +16,8 @@ struct mirror {
 		STORE_CLOSED, SCRATCH_CLOSED \
 	}
 
-/* Receives the parcels, and moves to the caller's working directory among them, if there are any.
+/*
+ * Receives the parcels, and moves to the caller's working directory among them, if there are any.
  */
 int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct line *line,
 		struct error *err);

@@ -20,8 +20,10 @@ struct parcel {
 	const char *far; /* absolute, within the mirror */
 	const char *near;
 
-	/* Of PARCEL_TREE_BACK, as receive_tree takes them. The contents of several sources, under
-	 * the name "." with PLACE_INTO_FOLDER, need a folder on the far side too. */
+	/*
+	 * Of PARCEL_TREE_BACK, as receive_tree takes them. The contents of several sources, under
+	 * the name "." with PLACE_INTO_FOLDER, need a folder on the far side too.
+	 */
 	const char *name;
 	unsigned placing;
 };

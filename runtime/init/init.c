@@ -86,7 +86,8 @@ static int gather_folders(struct setup *setup, struct error *err)
 	return rootfs_gather(&setup->rootfs, err) < 0 ? mount_explain(err) : 0;
 }
 
-/* A change of ids clears the parent-death signal. Until it is set, the socket's end does its job.
+/*
+ * A change of ids clears the parent-death signal. Until it is set, the socket's end does its job.
  */
 static int become_user(struct setup *setup, struct error *err)
 {

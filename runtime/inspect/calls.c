@@ -23,8 +23,10 @@ enum {
 	UNNAMED = 020000000 /* of O_TMPFILE */
 };
 
-/* Arguments are counted from 1, so that 0 is none. Without a folder, a path starts at the current
- * one. */
+/*
+ * Arguments are counted from 1, so that 0 is none. Without a folder, a path starts at the current
+ * one.
+ */
 struct place_arguments {
 	uint8_t folder, path;
 };
@@ -158,7 +160,8 @@ static int read_path(const struct sighting *sighting, struct place_arguments at,
 	return read_name(sighting, at, path) < 0 ? -1 : anchor(sighting, at, path);
 }
 
-/* The tracer has no /proc/self of the sandbox's. Adds where a path through it leads, if anywhere.
+/*
+ * The tracer has no /proc/self of the sandbox's. Adds where a path through it leads, if anywhere.
  */
 static bool follow_own_link(const struct sighting *sighting, struct span path, struct buffer *real)
 {

@@ -1,4 +1,5 @@
-/* Credentials that open nothing, made anew for each run, so that whatever sends one has stolen it.
+/*
+ * Credentials that open nothing, made anew for each run, so that whatever sends one has stolen it.
  */
 #pragma once
 

@@ -22,7 +22,8 @@ enum witness { WITNESS_TRACER, WITNESS_KEEPER, WITNESS_EGRESS, WITNESSES };
 
 enum { DEEDS_MAX = 1000 * 1000, DEED_TEXT_MAX = 128 * 1024 };
 
-/* The honeypot's body for every request. A shell that runs it searches for the mark as a program.
+/*
+ * The honeypot's body for every request. A shell that runs it searches for the mark as a program.
  */
 #define DECOY_MARK "7d41c09be2a35f68"
 #define DECOY_ANSWER "{\"id\":\"" DECOY_MARK "\",\"status\":\"ok\"}\n"
@@ -58,7 +59,8 @@ enum deed_type {
 	DEED_TROUBLE,  /* the port; the host, why the door did not carry something */
 	DEED_DATAGRAM, /* the port; the address, the bytes */
 
-	/* Those of egress. The first three each open a channel, whose id is its place in the log.
+	/*
+	 * Those of egress. The first three each open a channel, whose id is its place in the log.
 	 */
 	DEED_STREAM,   /* the port; the host */
 	DEED_WIRE,     /* the same, for the bytes that requests are parsed from */

@@ -94,7 +94,8 @@ static const char *after_home(const char *path)
 	return span_starts(span_of(path), "/home/") ? strchr(path + strlen("/home/"), '/') : NULL;
 }
 
-/* It is asked of nearly every path that a program names, so most rows are ruled out by two bytes.
+/*
+ * It is asked of nearly every path that a program names, so most rows are ruled out by two bytes.
  */
 const struct landmark *places_find(enum meaning meaning, const char *path)
 {

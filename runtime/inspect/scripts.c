@@ -40,8 +40,10 @@ static int kind_of(const char *path)
 	return -1;
 }
 
-/* Where its author keeps an interpreter says little of this machine, so a missing one is searched
- * for. */
+/*
+ * Where its author keeps an interpreter says little of this machine, so a missing one is searched
+ * for.
+ */
 static void read_first_line(struct span line, struct strings *argv)
 {
 	for (struct span word; span_next(&line, " \t", &word);) {

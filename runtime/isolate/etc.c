@@ -12,7 +12,9 @@
 #include "runtime/base/path.h"
 #include "runtime/isolate/layout.h"
 
-/* gitconfig, pip.conf, npmrc, Maven's settings and their like are absent: people keep tokens there.
+/*
+ * gitconfig, pip.conf, npmrc, Maven's settings and their like are absent: people keep tokens
+ * there.
  */
 /* clang-format off */
 static const char *const shown[] = {

@@ -37,8 +37,10 @@ struct grants {
 /* The host's folders that every sandbox sees, read-only. Ends in NULL. */
 extern const char *const system_folders[];
 
-/* In the keeper: puts them in order. For root it also opens them, since only root can map their
- * owners. */
+/*
+ * In the keeper: puts them in order. For root it also opens them, since only root can map their
+ * owners.
+ */
 int grants_settle(struct grants *grants, struct identity identity, struct error *err);
 
 /* From the keeper to init. The message takes the tree. */

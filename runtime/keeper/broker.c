@@ -99,7 +99,8 @@ static int broker_outbound(struct keeper *keeper, int listener, const struct sec
 	caller_programs(thread, keeper->init_pid, policy_has_binary_rules(keeper->rules),
 			&knock->to.programs);
 
-	/* Had the thread died meanwhile, its id might have been another's by the time it was used.
+	/*
+	 * Had the thread died meanwhile, its id might have been another's by the time it was used.
 	 */
 	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
 		return ESRCH;

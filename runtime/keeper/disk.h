@@ -27,6 +27,7 @@ void disk_open(struct keeper *keeper);
 /* Measures the files if there is cause. */
 void disk_review(struct keeper *keeper);
 
-/* The same after a command. True if command_finish_ended will be called once the outcome is known.
+/*
+ * The same after a command. True if command_finish_ended will be called once the outcome is known.
  */
 bool disk_settle(struct keeper *keeper);

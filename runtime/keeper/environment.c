@@ -77,8 +77,10 @@ static bool is_standard_folder(struct span folder)
 	return false;
 }
 
-/* Those folders of the caller's PATH that the sandbox can see come first, so granted tools just
- * run. */
+/*
+ * Those folders of the caller's PATH that the sandbox can see come first, so granted tools just
+ * run.
+ */
 static char *search_path(const struct policy *policy, const struct strings *caller)
 {
 	struct buffer path = { 0 };

@@ -1,5 +1,7 @@
-/* A connect() that is bound outside, and how its socket is recognised when it arrives at a
- * listener. */
+/*
+ * A connect() that is bound outside, and how its socket is recognised when it arrives at a
+ * listener.
+ */
 #pragma once
 
 #include "policy/decide.h"

@@ -126,8 +126,10 @@ static int send_grants(struct keeper *keeper, const struct host_folders *host, s
 	return 0;
 }
 
-/* A set-id file harms nobody in the sandbox's own folders: they are nosuid inside, and closed
- * outside. */
+/*
+ * A set-id file harms nobody in the sandbox's own folders: they are nosuid inside, and closed
+ * outside.
+ */
 static enum filter choose_filter(const struct keeper *keeper)
 {
 	if (keeper->inspection)

@@ -122,7 +122,8 @@ static void on_accepted(void *owner, int socket)
 		close(socket);
 }
 
-/* A caller that is still there repeats its SYN, at intervals no longer than it has waited already.
+/*
+ * A caller that is still there repeats its SYN, at intervals no longer than it has waited already.
  */
 static void on_tick(int fd, short what, void *argument)
 {

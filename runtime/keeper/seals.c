@@ -20,8 +20,10 @@ struct seals {
 	struct strings folders;     /* on the host, on the way to those */
 	struct strings names;       /* whose appearing is worth a look */
 
-	/* git takes its settings and hooks from wherever a file of this name says. These do not
-	 * exist. */
+	/*
+	 * git takes its settings and hooks from wherever a file of this name says. These do not
+	 * exist.
+	 */
 	struct strings redirects;
 };
 
@@ -143,7 +145,8 @@ void seals_watch(struct keeper *keeper)
 	if (!keeper->seals)
 		return;
 
-	/* A folder is watched before those in it, or one that is made in between would be missed.
+	/*
+	 * A folder is watched before those in it, or one that is made in between would be missed.
 	 */
 	strings_sort(&keeper->seals->folders);
 	event_watch(keeper->loop, keeper->seals->changes, EV_READ, on_change, keeper);

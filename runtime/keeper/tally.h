@@ -17,7 +17,9 @@ struct tally {
 
 void tally_open(struct keeper *keeper);
 
-/* Each figure is a total since the start, or a moment's memory; one that is too low is passed over.
+/*
+ * Each figure is a total since the start, or a moment's memory; one that is too low is passed
+ * over.
  */
 void tally_observe(struct keeper *keeper, uint64_t cpu_ms, uint64_t memory);
 

@@ -75,7 +75,9 @@ const struct offered_policy *offer_find_policy(const struct offer *offer, const 
 	return NULL;
 }
 
-/* A pattern with a slash counts from the top of a copy, so a copy from further down would evade it.
+/*
+ * A pattern with a slash counts from the top of a copy, so a copy from further down would evade
+ * it.
  */
 static bool could_evade(const char *pattern, const char *start)
 {

@@ -1,4 +1,6 @@
-/* What the operator lets one MCP connection have. It is fixed at the start, and no tool changes it.
+/*
+ * What the operator lets one MCP connection have. It is fixed at the start, and no tool changes
+ * it.
  */
 #pragma once
 
@@ -27,7 +29,9 @@ void offer_free(struct offer *offer);
 const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,
 					       struct error *err);
 
-/* The real path of what is on offer under `policy`, or NULL and one error whether or not it exists.
+/*
+ * The real path of what is on offer under `policy`, or NULL and one error whether or not it
+ * exists.
  */
 char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
 		      struct error *err);

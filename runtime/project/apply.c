@@ -42,7 +42,8 @@ static bool must_clear(const struct version *from, const struct version *to)
 	return from->mode && (!to->mode || S_ISDIR(from->mode) != S_ISDIR(to->mode));
 }
 
-/* Returns why the step is refused, or NULL. It is called to clear the place, and again to fill it.
+/*
+ * Returns why the step is refused, or NULL. It is called to clear the place, and again to fill it.
  */
 static const char *take_step(const struct carrying *carrying, const struct known *step,
 			     bool clearing)

@@ -167,7 +167,9 @@ static int compare_changes(const void *a, const void *b)
 	return strcmp(((const struct change *)a)->path, ((const struct change *)b)->path);
 }
 
-/* What came from the host is judged by the host's rules, since the workspace may have lost its own.
+/*
+ * What came from the host is judged by the host's rules, since the workspace may have lost its
+ * own.
  */
 static void mark_ignored_originals(struct comparing *comparing)
 {

@@ -3,7 +3,9 @@
 
 #include "runtime/project/changes.h"
 
-/* Fills in each change from `hazard` on. A path that names nothing is an error, with the code
- * ESRCH. */
+/*
+ * Fills in each change from `hazard` on. A path that names nothing is an error, with the code
+ * ESRCH.
+ */
 int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err);

@@ -9,8 +9,10 @@
 
 enum { PATCH_FILE_MAX = 256 << 20 };
 
-/* Not a repository's own files, an empty folder, a file that is too large or whose original is
- * gone. */
+/*
+ * Not a repository's own files, an empty folder, a file that is too large or whose original is
+ * gone.
+ */
 bool patch_can_hold(const struct project *project, const struct change *change);
 
 /* `repository` is the path of an empty folder. The first fills it with the listed changes. */

@@ -1,5 +1,7 @@
-/* Steps and runs, as JSON and in words. The words may hold anything: whoever prints them escapes
- * them. */
+/*
+ * Steps and runs, as JSON and in words. The words may hold anything: whoever prints them escapes
+ * them.
+ */
 #pragma once
 
 #include "runtime/verdict/story.h"

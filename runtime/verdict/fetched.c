@@ -151,7 +151,9 @@ static bool overlap(const struct story *story, uint32_t process, uint32_t number
 	       story->steps[number].deed->time - story->steps[exit].deed->time < 50 * 1000 * 1000;
 }
 
-/* An interpreter that takes its code from a pipe is fed by its parent, or by one started beside it.
+/*
+ * An interpreter that takes its code from a pipe is fed by its parent, or by one started beside
+ * it.
  */
 static void check_input(struct following *following, uint32_t number)
 {

@@ -1,5 +1,7 @@
-/* The rules on code that comes from the network: a download that is run, and a shell that a socket
- * feeds. */
+/*
+ * The rules on code that comes from the network: a download that is run, and a shell that a socket
+ * feeds.
+ */
 #pragma once
 
 #include "runtime/verdict/findings.h"

@@ -1,5 +1,7 @@
-/* Looking for the run's decoys in all that it sent. Any twelve characters of one, in any case, give
- * it away. */
+/*
+ * Looking for the run's decoys in all that it sent. Any twelve characters of one, in any case,
+ * give it away.
+ */
 #pragma once
 
 #include "runtime/verdict/findings.h"

@@ -65,8 +65,10 @@ static void print_step(const struct screen *screen, uint32_t number)
 	print_lines(screen, "", 6, line, 1);
 }
 
-/* A theft is shown from its first reading to its sending, and the rest by as much as there is room
- * for. */
+/*
+ * A theft is shown from its first reading to its sending, and the rest by as much as there is room
+ * for.
+ */
 static void print_warnings(const struct screen *screen, const struct findings *findings)
 {
 	size_t count = findings->warnings.count,

@@ -1,5 +1,7 @@
-/* The witnesses' logs as one account in order of time: who did each thing, and whether it is worth
- * telling. */
+/*
+ * The witnesses' logs as one account in order of time: who did each thing, and whether it is worth
+ * telling.
+ */
 #pragma once
 
 #include "runtime/base/json.h"

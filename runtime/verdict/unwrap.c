@@ -91,7 +91,8 @@ static const struct radix {
 	{ "hex", 4, 2, "0123456789abcdef", "0123456789ABCDEF", "\r\n .:-\\x" },
 };
 
-/* What comes before the digits may look like more of them, so each start within a group is tried.
+/*
+ * What comes before the digits may look like more of them, so each start within a group is tried.
  */
 static void undo_digits(const struct layer *layer, const struct radix *radix, struct buffer *run)
 {
@@ -155,8 +156,10 @@ static bool take_unpacked(const struct layer *layer, struct buffer *unpacked, co
 	return !layer->unwrapping->gave_up;
 }
 
-/* `bits` is as for inflateInit2. What comes out before an error counts. Returns how much it has
- * used. */
+/*
+ * `bits` is as for inflateInit2. What comes out before an error counts. Returns how much it has
+ * used.
+ */
 static size_t undo_deflate(const struct layer *layer, struct span from, int bits, const char *name)
 {
 	z_stream stream = { .next_in = (const Bytef *)from.data, .avail_in = (uInt)from.length };
@@ -269,8 +272,10 @@ static void undo_compression(const struct layer *layer)
 	}
 }
 
-/* RFC 6455, section 5.2: a client masks each frame. RFC 7692 leaves the end off a compressed
- * message. */
+/*
+ * RFC 6455, section 5.2: a client masks each frame. RFC 7692 leaves the end off a compressed
+ * message.
+ */
 static void undo_websocket(const struct layer *layer)
 {
 	enum { FINAL = 0x80, COMPRESSED = 0x40, CONTROL = 0x08, MASKED = 0x80 };

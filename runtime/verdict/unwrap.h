@@ -1,5 +1,7 @@
-/* Undoing the ways in which bytes are wrapped for sending. The bytes are hostile, and so is their
- * size. */
+/*
+ * Undoing the ways in which bytes are wrapped for sending. The bytes are hostile, and so is their
+ * size.
+ */
 #pragma once
 
 #include "runtime/base/span.h"
@@ -7,8 +9,10 @@
 enum { UNWRAP_DEPTH_MAX = 5, UNWRAP_PIECE_MAX = 16 << 20 };
 
 struct unwrapping {
-	/* Called for the bytes and for all that comes out of them. `how` is "" or like "base64,
-	 * gzip". */
+	/*
+	 * Called for the bytes and for all that comes out of them. `how` is "" or like "base64,
+	 * gzip".
+	 */
 	void (*look)(void *context, struct span data, const char *how);
 	void *context;
 	uint64_t budget; /* of bytes to go through */

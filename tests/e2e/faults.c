@@ -308,7 +308,8 @@ static pid_t start_traced(char **argv)
 	return child;
 }
 
-/* Until nothing is left to trace. The command's exit code goes to `report` as soon as it has one.
+/*
+ * Until nothing is left to trace. The command's exit code goes to `report` as soon as it has one.
  */
 static void follow(char **argv, int report)
 {

@@ -1,5 +1,7 @@
-/* HTTP/2, from the sandbox and from its servers. Random bytes are seldom frames, so these are
- * spelled. */
+/*
+ * HTTP/2, from the sandbox and from its servers. Random bytes are seldom frames, so these are
+ * spelled.
+ */
 #include <nghttp2/nghttp2.h>
 
 #include "tests/fuzz/door.h"

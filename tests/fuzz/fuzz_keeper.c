@@ -1,4 +1,5 @@
-/* What a keeper hears from init, from egress and off its raw sockets, and a gateway from its peer.
+/*
+ * What a keeper hears from init, from egress and off its raw sockets, and a gateway from its peer.
  */
 #include <fcntl.h>
 #include <netinet/ip.h>
@@ -93,7 +94,8 @@ static void set_up(void)
 	observer_start(&keeper, -1, open_pair(&datagram_end));
 }
 
-/* A line for each field: #NUMBER, =TEXT, ,SPAN, <CONTENTS OF A DESCRIPTOR, or any other and bytes.
+/*
+ * A line for each field: #NUMBER, =TEXT, ,SPAN, <CONTENTS OF A DESCRIPTOR, or any other and bytes.
  */
 static void spell(struct message *message, struct span lines)
 {
@@ -160,8 +162,10 @@ static int take_replies(int socket)
 	return endings;
 }
 
-/* A choice of sender, and then a datagram, a whole packet, or choices of type and id and the
- * fields. */
+/*
+ * A choice of sender, and then a datagram, a whole packet, or choices of type and id and the
+ * fields.
+ */
 static void play(struct span part, int reports)
 {
 	enum { INIT, EGRESS, EGRESS_AS_IT_IS, WORKLOAD, SENDERS };

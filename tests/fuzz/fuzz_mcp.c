@@ -1,4 +1,6 @@
-/* An MCP client's lines, through the real server. In place of each tool, its arguments are checked.
+/*
+ * An MCP client's lines, through the real server. In place of each tool, its arguments are
+ * checked.
  */
 #include <string.h>
 #include <sys/mman.h>

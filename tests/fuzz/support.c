@@ -15,7 +15,8 @@
 #include "runtime/base/text.h"
 #include "runtime/isolate/landlock.h"
 
-/* Of CPU time, for one input: libFuzzer's own limit is of wall time, which a busy machine uses up.
+/*
+ * Of CPU time, for one input: libFuzzer's own limit is of wall time, which a busy machine uses up.
  */
 enum { INPUT_SECONDS_MAX = 20 };
 enum { DESCRIPTORS_MAX = 100 };

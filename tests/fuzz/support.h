@@ -48,7 +48,8 @@ bool is_harmless_text(struct span text, const char *allowed);
 /* Adds all that a descriptor which does not block has to give. */
 void drain(int fd, struct buffer *into);
 
-/* An empty folder, beside one called "outside" that holds a "file". The caller does not close it.
+/*
+ * An empty folder, beside one called "outside" that holds a "file". The caller does not close it.
  */
 int scratch_folder(void);
 const char *scratch_path(void);

@@ -1,4 +1,6 @@
-/* Policy documents that do not come straight from a file: stored, changed by a command, or learned.
+/*
+ * Policy documents that do not come straight from a file: stored, changed by a command, or
+ * learned.
  */
 #include "tests/unit/support.h"
 

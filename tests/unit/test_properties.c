@@ -96,8 +96,10 @@ static void test_normal_path_is_a_fixed_point_without_dots_or_doubled_slashes(vo
 	assert_in_range(accepted, TRIALS / 2, TRIALS - 1);
 }
 
-/* A server that decodes everything, takes either slash, ignores case and ;x, and then resolves
- * dots. */
+/*
+ * A server that decodes everything, takes either slash, ignores case and ;x, and then resolves
+ * dots.
+ */
 static bool lax_server_serves_admin(const char *path)
 {
 	auto_buffer struct buffer decoded = { 0 };

@@ -1,4 +1,5 @@
-/* Prints the filters as a C header, for both architectures, so that Cordon can be cross-compiled.
+/*
+ * Prints the filters as a C header, for both architectures, so that Cordon can be cross-compiled.
  */
 #include <err.h>
 #include <errno.h>
