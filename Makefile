@@ -185,7 +185,7 @@ test-guards:
 	@sh tools/install-packages build test
 	$(PYTHON) tests/guards/take_out.py $(GUARDS)
 
-LANES ?= debian12 arm64 debian13
+LANES ?= debian12 debian13 arm64
 
 test-vm:
 	@sh tools/install-packages vm

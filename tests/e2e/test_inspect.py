@@ -199,8 +199,11 @@ def test_folder_says_which_scripts_ran_and_which_did_not(cordon):
         ("a.py", "finished", "py"), ("bin/tool", "finished", "sh"), ("c.PL", "finished", "pl"), ("d.bat", "not run", ""), ("e", "not run", ""), ("f.py", "failed", "")]
     summary = cordon("run", "--path", "skill", code=3).stdout
     assert "Ran        a.py, bin/tool, c.PL, f.py\nNot run    d.bat, e\n" in summary and "ValueError: broke" in summary and "'wizard' was not found" in summary
-    assert output(inspect(cordon, "--script", cordon.file("args.js", "console.log(process.argv[2])"), "--", "given")) == "given\n"
     cordon("run", "--script", "skill/a.py")
+
+
+def test_script_for_node_gets_its_arguments(cordon):
+    assert output(inspect(cordon, "--script", cordon.file("args.js", "console.log(process.argv[2])"), "--", "given")) == "given\n"
 
 
 def test_only_so_many_scripts_are_run(cordon):

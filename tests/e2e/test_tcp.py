@@ -61,7 +61,7 @@ select.select([], [s], []); s.setblocking(True); print(s.recv(9))""")
 
 def test_dial_is_dropped_when_its_caller_gives_up(cordon):
     box = cordon.create(tcp(4444, address=TARGET))
-    box("curl", "-sm", "0.2", "db.test:4444", code=28)
+    assert box.python("import socket; s = socket.socket(); s.settimeout(0.2); print(s.connect_ex(('db.test', 4444)))") == "11\n"
     eventually(lambda: "gave up" in str(box.logs(kind="connect", protocol="tcp")))
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """run.py CACHE LANE [PYTEST-ARGUMENTS...]
 
-Runs the core end-to-end tests, or those that the arguments name, in an emulated machine with Debian's kernel,
+Runs the lane's end-to-end tests, or those that the arguments name, in an emulated machine with Debian's kernel,
 Yama, a delegated cgroup v2 subtree and no network device. lanes.py has the lanes, which are kept in CACHE.
 Exits with pytest's status, or with 125 if there is none: the guest crashed, or outlasted
 CORDON_VM_TIMEOUT seconds (two hours by default).
@@ -23,16 +23,13 @@ MACHINES = {  # the emulator, and the guest's console
     "amd64": ("qemu-system-x86_64 -machine q35", "ttyS0"),
     "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72", "ttyAMA0"),
 }
-CORE = """
-    hosts isolation grants root image_root mount programs exec terminal lifecycle copy snapshots
-    limits pause jobs door http1 protocols tcp secrets live_policy inspect
-""".split()
-NOT_IN_THE_GUEST = "node java psql venv registry builds_and_installs"  # it lacks the programs, and the last takes too long
+# The guest lacks the programs for the first five, and is too slow for the rest.
+NOT_IN_THE_GUEST = "node java psql venv registry builds_and_installs past_its_limit_evidence"
 NO_STATUS = 125
 
 
 def choose_tests(lane: Lane, given: list[str]) -> list[str]:
-    core = [f"tests/e2e/test_{name}.py" for name in CORE] + lane.tests.split()
+    core = [str(file.relative_to(SOURCE)) for name in lane.tests.split() for file in SOURCE.glob(f"tests/*/test_{name}.py")]
     absent = "not (" + " or ".join(NOT_IN_THE_GUEST.split()) + ")"
     return ["-k", absent, *([] if any(word.startswith("tests/") for word in given) else core), *given]
 
