@@ -109,7 +109,6 @@ static bool advance(struct upstream *upstream)
 	struct exchange *exchange = back->exchange;
 	struct stream *server = &upstream->server;
 	bool progress = false;
-	struct error err;
 
 	if (exchange && stream_has_room(server))
 		progress |= http1_write(&back->writer, &exchange->request, &server->out);
@@ -127,7 +126,10 @@ static bool advance(struct upstream *upstream)
 			upstream->state = UPSTREAM_DEAD;
 		return progress;
 	}
+	if (buffer_length(&server->in) == 0 && !exchange->response.has_head && !server->ended)
+		return progress;
 
+	struct error err;
 	int result = read_response(upstream, back, &err);
 	if (result < 0) {
 		error_place(&err, "the server's response is refused");

@@ -13,7 +13,6 @@ struct front_http1 {
 static bool read_request(struct connection *connection, struct front_http1 *front)
 {
 	struct stream *client = &connection->client;
-	struct error err;
 
 	if (!front->exchange) {
 		if (buffer_length(&client->in) == 0 || !stream_has_room(client))
@@ -26,6 +25,7 @@ static bool read_request(struct connection *connection, struct front_http1 *fron
 	if (front->unreadable || exchange->request.ended || !flow_has_room(&exchange->request))
 		return false;
 
+	struct error err; /* zeroed where it is declared, and most calls end above */
 	int result =
 		http1_read(&front->reader, HTTP1_REQUEST, &client->in, &exchange->request, &err);
 	if (exchange->request.raw && client->ended)
