@@ -1,7 +1,7 @@
 # make            build into build/
 # make install    install beneath $(DESTDIR)$(PREFIX)
 # make deb, dist  a Debian package, or an archive of the last commit, in build/
-# make demo, test, test-vm, fuzz, bench, lint    each first installs the packages that it lacks
+# make demo, test, test-vm, test-guards, fuzz, bench, lint    each first installs the packages that it lacks
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local

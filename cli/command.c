@@ -298,18 +298,18 @@ void command_print_notes(const struct strings *notes)
 		output_message("%s", notes->items[i]);
 }
 
-int command_means_sandbox(const struct arguments *arguments, struct error *err)
+bool command_means_sandbox(const struct arguments *arguments)
 {
 	static const enum option of_sandbox[] = { OPTION_NAME, OPTION_REVISION };
 
 	if (!option_value(arguments, OPTION_PROFILE) && !option_value(arguments, OPTION_POLICY))
-		return 1;
+		return true;
 	for (size_t i = 0; i < COUNT(of_sandbox); i++)
 		if (option_value(arguments, of_sandbox[i]))
-			return misuse(err,
-				      "--%s is for a sandbox; leave out --profile and --policy",
-				      option_rows[of_sandbox[i]].name);
-	return 0;
+			output_message("--%s is for a sandbox, and does nothing beside --profile "
+				       "or --policy",
+				       option_rows[of_sandbox[i]].name);
+	return false;
 }
 
 int command_load_choice(struct session *session, struct policy_choice choice,

@@ -88,8 +88,8 @@ char *command_policy_label(const struct arguments *arguments) never_null;
 /* Prints what did not carry over from a policy in YAML. */
 void command_print_notes(const struct strings *notes);
 
-/* 1 if a policy is to come from a sandbox, 0 if from --profile or --policy, and MISUSED if both. */
-int command_means_sandbox(const struct arguments *arguments, struct error *err);
+/* Whether a policy is to come from a sandbox, and not from --profile or --policy. */
+bool command_means_sandbox(const struct arguments *arguments);
 
 /* As session_load_policy, and prints all its faults and notes. */
 int command_load_choice(struct session *session, struct policy_choice choice,

@@ -114,12 +114,10 @@ static int explain(const struct arguments *arguments, const struct policy *polic
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	int of_sandbox = command_means_sandbox(arguments, err);
+	bool of_sandbox = command_means_sandbox(arguments);
 	auto_policy struct policy *policy = NULL;
 	const char *name = NULL;
 
-	if (of_sandbox < 0)
-		return MISUSED;
 	if (arguments_left(arguments) != 2U + (of_sandbox && !option_value(arguments, OPTION_NAME)))
 		return misuse(err, "give a sandbox or --policy, then a method and a URL");
 	if (of_sandbox && command_take_name(arguments, &name, err) < 0)

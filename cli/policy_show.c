@@ -147,11 +147,8 @@ static int read_stored(const struct arguments *arguments, struct session *sessio
 
 static int get(struct arguments *arguments, struct session *session, struct error *err)
 {
-	int of_sandbox = command_means_sandbox(arguments, err);
+	bool of_sandbox = command_means_sandbox(arguments);
 	auto_policy struct policy *policy = NULL;
-
-	if (of_sandbox < 0)
-		return MISUSED;
 
 	int result = of_sandbox ? command_find_sandbox(arguments, session, err) :
 				  command_check_end(arguments, err);

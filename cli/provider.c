@@ -54,7 +54,7 @@ static int read_value(const struct arguments *arguments, json_t *provider, struc
 			       0 :
 			       misuse(err, "give --from-existing, or --credential VARIABLE");
 	if (!credential && json_array_size(json_object_get(provider, "variables")) == 0)
-		return misuse(err, "this type has no usual variable; give --credential VARIABLE");
+		return fail(err, 0, "this type has no usual variable; give --credential VARIABLE");
 	if (credential) {
 		auto_free char *assignment = xformat("%s=", variable);
 

@@ -86,6 +86,7 @@ def inside(folder, is_root, arguments):
         "HOME": "/tmp",
         "LANG": "C.UTF-8",
         "PYTHONDONTWRITEBYTECODE": "1",
+        **{name: value for name, value in os.environ.items() if name == "CORDON_TEST_CGROUP"},
     }
     drop = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
     command = [sys.executable, *arguments]

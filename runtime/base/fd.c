@@ -133,10 +133,10 @@ void end_if_starved(int cause)
 {
 	if (cause == ENOMEM)
 		must(NULL);
-	if (cause == EMFILE || cause == ENFILE) {
-		fputs("cordon: out of descriptors; raise 'ulimit -n'\n", stderr);
-		_exit(125);
-	}
+	if (cause == EMFILE)
+		starve("out of descriptors; raise 'ulimit -n'");
+	if (cause == ENFILE)
+		starve("out of descriptors; raise the sysctl fs.file-max");
 }
 
 int unless_starved(int result)

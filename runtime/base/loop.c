@@ -1,6 +1,9 @@
 #include "runtime/base/loop.h"
 
+#include <errno.h>
+
 #include "runtime/base/clock.h"
+#include "runtime/base/fd.h"
 
 static void *reallocate(void *old, size_t size)
 {
@@ -11,7 +14,11 @@ static void *reallocate(void *old, size_t size)
 struct event_base *loop_new(void)
 {
 	event_set_mem_functions(xmalloc, reallocate, free);
-	return must(event_base_new());
+
+	struct event_base *loop = event_base_new();
+	if (!loop)
+		end_if_starved(errno);
+	return must(loop);
 }
 
 void event_drop(struct event **event)

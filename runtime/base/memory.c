@@ -14,12 +14,25 @@ void free_pointer(void *variable)
 	free(*(void **)variable);
 }
 
+static void (*last_words)(const char *why);
+
+void before_starving(void (*tell)(const char *why))
+{
+	last_words = tell;
+}
+
+void starve(const char *why)
+{
+	if (last_words)
+		take_pointer (&last_words)(why);
+	fprintf(stderr, "cordon: %s\n", why);
+	_exit(125);
+}
+
 void *must(void *allocated)
 {
-	if (!allocated) {
-		fputs("cordon: out of memory\n", stderr);
-		_exit(125);
-	}
+	if (!allocated)
+		starve("out of memory");
 	return allocated;
 }
 

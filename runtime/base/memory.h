@@ -31,6 +31,10 @@ static inline size_t smaller(size_t a, size_t b)
 	return a < b ? a : b;
 }
 
+/* Ends the process, which has run out of something. It first calls `tell`, if that was given. */
+_Noreturn void starve(const char *why);
+void before_starving(void (*tell)(const char *why));
+
 /* Returns `allocated`, and ends the process if a library could not allocate it. */
 void *must(void *allocated) never_null;
 

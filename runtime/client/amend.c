@@ -46,8 +46,11 @@ static int put_in_force(struct session *session, const struct policy *policy, co
 		journal_append_once(session->sandbox.folder, journal_policy_change(change));
 	if (running >= 0)
 		return 0;
-	close_fd(&session->keeper);
-	return fail_advising(err, "the policy is stored, and holds from the next command on");
+
+	struct error ignored; /* the keeper also stops by itself, when this connection ends */
+	link_stop_keeper(session, &ignored);
+	return fail_advising(err, "the policy is stored, and the sandbox was stopped so that it "
+				  "holds from the next command on");
 }
 
 /* The parts of a policy that are fixed when a sandbox starts, as text to compare. */

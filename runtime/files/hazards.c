@@ -114,6 +114,7 @@ static void add_settings(struct search *search, const char *path, const char *tr
 
 	auto_fd int fd = unless_starved(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 	fd_read_all(fd, SETTINGS_MAX, &file);
+	close_fd(&fd); /* includes can be many deep */
 	for (struct span rest = buffer_span(&file), line, key, value;
 	     span_next(&rest, "\r\n", &line);) {
 		span_split(line, '=', &key, &value);

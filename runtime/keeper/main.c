@@ -19,13 +19,20 @@
 
 enum { FOLDER_CHECK_MS = 30 * 1000 };
 
-/* For failures before the keeper is in its folder, where it has nothing to clean up. */
-static _Noreturn void refuse_to_start(const char *why)
+/* While it starts, the keeper has no other way to say anything. Init, its copy, has. */
+static void tell_starter(const char *why)
 {
 	struct error err;
 
 	error_set(&err, 0, "%s", why);
-	message_send_error(HELPER_SOCKET, &err);
+	if (getpid() != 1)
+		message_send_error(HELPER_SOCKET, &err);
+}
+
+/* For failures before the keeper is in its folder, where it has nothing to clean up. */
+static _Noreturn void refuse_to_start(const char *why)
+{
+	tell_starter(why);
 	_exit(1);
 }
 
@@ -156,11 +163,15 @@ static void end_sandbox(struct keeper *keeper)
 
 int main(int argc, char **argv)
 {
-	static struct keeper keeper;
+	static struct keeper keeper = { .sandbox = SANDBOX_CLOSED };
 
 	helper_check_started();
 	umask(077);
-	if (start(&keeper, argv, &keeper.failure) == 0)
+	before_starving(tell_starter);
+
+	int started = start(&keeper, argv, &keeper.failure);
+	before_starving(NULL);
+	if (started == 0)
 		serve(&keeper);
 	if (keeper.ready) {
 		tally_refresh(&keeper);

@@ -71,10 +71,11 @@ int seals_open(struct keeper *keeper, const struct grants *grants, struct error 
 			strings_add(&keeper->seals->names, "commondir");
 		}
 		if (keeper->seals->changes < 0 || add_seal(keeper->seals, grant) < 0) {
-			error_set(err, errno, "%s: cannot watch '%s'", grant->origin,
-				  grant->source);
-			return fail_advising(err, "raise the sysctl fs.inotify.max_user_instances "
-						  "or max_user_watches");
+			return fail(err, 0,
+				    "%s: cannot watch '%s': %s; raise the sysctl "
+				    "fs.inotify.max_user_instances or max_user_watches, or else "
+				    "'ulimit -n'",
+				    grant->origin, grant->source, strerror(errno));
 		}
 	}
 	for (size_t i = 0; keeper->seals && i < grants->count; i++)

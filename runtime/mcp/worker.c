@@ -60,7 +60,7 @@ json_t *worker_finish(struct worker *worker, struct holdings *holdings)
 	if (!result)
 		return catalogue_failure("the call's process ended without an answer; try again");
 	if (reply.fd_count > 0) {
-		struct holding made = { 0 };
+		struct holding made = { SANDBOX_CLOSED, -1 };
 
 		snprintf(made.sandbox.name, sizeof(made.sandbox.name), "%s",
 			 message_get_text(&reply));

@@ -144,6 +144,11 @@ static int watch(struct term *term, struct error *err)
 	return 0;
 }
 
+static void restore_terminal(const char *why)
+{
+	paint_end();
+}
+
 int main(void)
 {
 	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
@@ -158,6 +163,7 @@ int main(void)
 					       .sa_flags = SA_RESTART | (int)SA_RESETHAND },
 			  NULL);
 	fd_raise_limit();
+	before_starving(restore_terminal);
 
 	int result = paint_begin(&err) < 0 ? -1 : watch(&term, &err);
 	paint_end();

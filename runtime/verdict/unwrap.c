@@ -8,7 +8,6 @@
 #include <zlib.h>
 
 #include "runtime/base/buffer.h"
-#include "runtime/base/fd.h"
 #include "runtime/base/text.h"
 
 enum { LEAST_BYTES = 12, CALL_COST = 256, CHUNK = 64 * 1024 };
@@ -173,7 +172,7 @@ static size_t undo_deflate(const struct layer *layer, struct span from, int bits
 		buffer_commit(&unpacked, CHUNK - stream.avail_out);
 	}
 	inflateEnd(&stream);
-	end_if_starved(result == Z_MEM_ERROR ? ENOMEM : 0);
+	layer->unwrapping->gave_up |= result == Z_MEM_ERROR;
 	layer->unwrapping->budget -=
 		smaller(layer->unwrapping->budget, stream.total_in + CALL_COST);
 	descend(layer, &unpacked, name);
@@ -198,9 +197,8 @@ static void undo_brotli(const struct layer *layer)
 	}
 
 	BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(decoder);
-	if (code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
-	    code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES)
-		end_if_starved(ENOMEM);
+	layer->unwrapping->gave_up |= code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+				      code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES;
 	BrotliDecoderDestroyInstance(decoder);
 	if (result == BROTLI_DECODER_RESULT_SUCCESS)
 		descend(layer, &unpacked, "brotli");
@@ -223,7 +221,8 @@ static void undo_packing(const struct layer *layer, struct span from,
 		     (got = archive_read_data(archive, buffer_reserve(&unpacked, CHUNK), CHUNK)) >
 			     0;)
 			buffer_commit(&unpacked, (size_t)got);
-	end_if_starved(archive_errno(archive));
+	/* A header can ask for a dictionary of gigabytes. */
+	layer->unwrapping->gave_up |= archive_errno(archive) == ENOMEM;
 	archive_read_free(archive);
 	layer->unwrapping->budget -= smaller(layer->unwrapping->budget, from.length + CHUNK);
 	descend(layer, &unpacked, name);

@@ -45,10 +45,6 @@ def test_every_policy_key_is_in_the_manual(cordon):
     (["create", "--env", "A"], "NAME=VALUE"),
     (["create", "--policy"], "needs a value"),
     (["logs", "coder-sandbox", "--since", "soon"], "not a duration"),
-    (["policy", "get", "--profile", "test", "--rev", "1"], "--rev is for a sandbox"),
-    (["policy", "get", "--profile", "test", "-n", "coder-sandbox"], "--name is for a sandbox"),
-    (["policy", "explain", "--profile", "test", "-n", "coder-sandbox", "GET", "http://a.test"], "--name is for a sandbox"),
-    (["provider", "create", "a", "--type", "generic", "--from-existing"], "no usual variable; give --credential"),
 ])
 def test_usage_error_exits_2_and_says_what_was_meant(cordon, words, said):
     assert said in cordon(*words, code=2).stderr
@@ -77,6 +73,17 @@ def test_extends_follows_files_and_the_users_profiles_and_refuses_a_circle(cordo
     assert "Mine." in cordon("policy", "list").stdout
     cordon.file("sub/base.ini", "[policy]\nextends = ../top.ini")
     assert "base.ini:2: extending" in cordon("policy", "check", "top.ini", code=1).stderr
+
+
+def test_option_that_does_nothing_beside_a_profile_is_named(cordon):
+    for words, option in ((["get"], ["--rev", "1"]), (["get"], ["--name", "box"]), (["explain", "GET", "http://a.test"], ["--name", "box"])):
+        plain, given = (cordon("policy", *words, "--profile", "test", *more, code=None) for more in ([], option))
+        assert (given.returncode, given.stdout) == (plain.returncode, plain.stdout)
+        assert f"{option[0]} is for a sandbox" in given.stderr and plain.stderr == ""
+
+
+def test_generic_provider_asks_for_its_variable(cordon):
+    assert "give --credential" in cordon("provider", "create", "a", "--type", "generic", "--from-existing", code=1).stderr
 
 
 def test_standing_sandbox_has_revisions_once_it_is_made(cordon):

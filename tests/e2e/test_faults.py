@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from faults import FAULTS, Operation, Sweep, keep_state_on_tmpfs, status_of
-from harness import PATIENCE, eventually, running, state_of, tree_of
+from harness import PATIENCE, eventually, running, tree_of
 from repositories import make_repository
 
 STRIDE, SANITIZED_STRIDE = 32, 128
@@ -446,7 +446,8 @@ def test_command_waits_for_a_keeper_that_has_its_lock_and_not_yet_its_socket(cor
     control, aside = box.folder / "control", box.folder / "aside"
     control.rename(aside)
     process = cordon.spawn(*words)
-    eventually(lambda: process.poll() is not None or state_of(process.pid) == "S")
+    status = Path(f"/proc/{process.pid}/status")  # it sleeps between tries, and nothing else sleeps so often
+    eventually(lambda: process.poll() is not None or int(status.read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0]) > 30)
     has_ended = process.poll() is not None
     aside.rename(control)
     assert process.wait(PATIENCE) == 0 and not has_ended

@@ -205,3 +205,10 @@ def test_project_whose_repository_lies_elsewhere_is_copied_without_it(cordon, co
     client = connect("--folder", "offered")
     box = client("create", project=".")["name"]
     assert client("exec", sandbox=box, command="test -f .git")["exit_code"] == 0
+
+
+def test_server_outlives_the_deletion_of_one_of_its_sandboxes(cordon, connect):
+    client = connect()
+    for tool, name in [("create", "work"), ("create", "a"), ("delete", "a"), ("create", "b"), ("create", "c")]:
+        client(tool, name=name)
+    assert made(cordon) == ["b", "c", "work"]

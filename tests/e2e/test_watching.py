@@ -178,3 +178,11 @@ def test_fish_completes_commands_options_names_and_files(cordon, box):
         said = cordon.shell(f"""fish -c 'cordon completions fish | source; complete -C "cordon {typed}"'""").stdout
         assert [line.split("\t")[0] for line in said.splitlines()] == offered
     assert "use bash, zsh or fish" in cordon("completions", "csh", code=2).stderr
+
+
+def test_terminal_is_restored_when_descriptors_run_out(cordon):
+    for number in range(6):
+        cordon.create(name=f"box{number}")
+    terminal = Terminal(cordon, "prlimit", "--nofile=14", "cordon", "term")
+    terminal.expect("ulimit -n")
+    assert terminal.finish() == 125 and terminal.is_restored
