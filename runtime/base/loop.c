@@ -10,10 +10,18 @@ static void *reallocate(void *old, size_t size)
 	return xreallocarray(old, size, 1);
 }
 
+/* It comes here if it cannot make its pipe for signals, and for a broken assertion. */
+static void on_fatal(int status)
+{
+	end_if_starved(errno);
+	abort();
+}
+
 /* libevent would otherwise drop a timer that it has no memory for, and so a deadline. */
 struct event_base *loop_new(void)
 {
 	event_set_mem_functions(xmalloc, reallocate, free);
+	event_set_fatal_callback(on_fatal);
 
 	struct event_base *loop = event_base_new();
 	if (!loop)

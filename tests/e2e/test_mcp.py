@@ -210,5 +210,5 @@ def test_project_whose_repository_lies_elsewhere_is_copied_without_it(cordon, co
 def test_server_outlives_the_deletion_of_one_of_its_sandboxes(cordon, connect):
     client = connect()
     for tool, name in [("create", "work"), ("create", "a"), ("delete", "a"), ("create", "b"), ("create", "c")]:
-        client(tool, name=name)
+        client(tool, **{"name" if tool == "create" else "sandbox": name})
     assert made(cordon) == ["b", "c", "work"]
