@@ -32,8 +32,8 @@ def many(cordon):
     report("each of 1,000 sandboxes", f"and {kernel:.0f} KiB in the kernel", (keepers + inits) / SANDBOXES / 1024, " MiB", at_most=1)
     crowded, bare, listing = medians(cordon, [EXEC, yardstick, "cordon list"], 10, 50, "-N", "--warmup", "5")
     report("list of 1,000 / exec", f"{listing * 1e3:.1f} ms / {crowded * 1e3:.2f} ms", listing / crowded, "x", at_most=20)
-    report("exec among 1,000 / alone", f"{crowded * 1e3:.2f} ms / {alone * 1e3:.2f} ms, while /bin/true went x{bare / bare_then:.2f}",
-           crowded / alone, "x", at_most=1.05)
+    report("exec among 1,000 / alone", f"{crowded * 1e3:.2f} ms / {alone * 1e3:.2f} ms, over the drift of x{bare / bare_then:.2f}",
+           crowded / alone / (bare / bare_then), "x", at_most=1.05)
 
 
 def holdings():
