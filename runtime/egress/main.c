@@ -121,7 +121,7 @@ static int set_up(struct egress *egress, struct error *err)
 	egress->traffic = shared_map(traffic, sizeof(struct traffic));
 	if (setup.malformed || !egress->traffic ||
 	    (egress->inspection && !evidence_map(WITNESS_EGRESS, log, &egress->evidence)))
-		return fail(err, 0, "egress did not get its descriptors");
+		return fail(err, 0, "egress did not get its descriptors; raise 'ulimit -n'");
 	if (tls_new(key, &egress->tls, err) < 0 ||
 	    resolver_new(egress->loop, &egress->resolver, err) < 0)
 		return -1;

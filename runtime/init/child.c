@@ -146,7 +146,9 @@ void child_main(int keeper, struct message *request)
 	uint64_t processes = message_get_number(request, UINT32_MAX);
 	bool files_grow = message_get_number(request, 1);
 	if (request->malformed) {
-		error_set(&err, 0, "init cannot read the keeper's request");
+		error_set(&err, 0,
+			  "init did not get the command's descriptors; raise 'ulimit -n' and "
+			  "restart the sandbox");
 	} else if (set_limits(processes, files_grow, &err) == 0 &&
 		   prepare(keeper, request->id, &job, &err) == 0) {
 		if (job.kind != JOB_PROGRAM) {

@@ -77,7 +77,9 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
 		keeper->journals[i] =
 			JOURNAL_WRITER(keeper->sandbox.folder, (enum journal_stream)i);
-	if (request.malformed || fchdir(keeper->sandbox.folder) < 0)
+	if (request.malformed)
+		refuse_to_start("the keeper did not get its descriptors; raise 'ulimit -n'");
+	if (fchdir(keeper->sandbox.folder) < 0)
 		refuse_to_start("the keeper cannot enter the sandbox's folder");
 	fd_raise_limit();
 	signal(SIGPIPE, SIG_IGN);

@@ -25,9 +25,10 @@ def test_inotify_limit_is_named(cordon):
 
 
 @pytest.mark.parametrize("limit, least, named", [("nproc", 1, "ulimit -u"), ("nofile", 6, "ulimit -n")])
-def test_every_process_limit_that_is_too_low_is_named(cordon, limit, least, named):
+def test_every_process_limit_that_is_too_low_is_named(cordon, is_sanitized, limit, least, named):
     """In a user namespace of its own, only Cordon's processes are counted."""
-    cordon.env["ASAN_OPTIONS"] = "detect_leaks=0"  # which takes a thread and descriptors
+    if is_sanitized:
+        pytest.skip("the search for leaks needs a thread and descriptors of its own")
     cordon("run", "--", "true")
     for most in range(least, 64):
         result = cordon.shell(f"unshare -c prlimit --{limit}={most} cordon run -- echo ran")
