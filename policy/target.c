@@ -75,7 +75,10 @@ static bool is_disguised_dots(struct span segment)
 	return (dots == 1 || dots == 2) && (span_starts(rest, ";") || span_starts(rest, "%3B"));
 }
 
-/* Merges repeated slashes and, if asked, resolves dot segments. */
+/*
+ * Merges repeated slashes, and resolves dot segments or else refuses them: where only decoding
+ * reveals one, what it takes away depends on all else that the server does to a path.
+ */
 static int join_segments(struct arena *arena, struct span path, bool resolve, const char **ret_path,
 			 struct error *err)
 {
@@ -84,14 +87,19 @@ static int join_segments(struct arena *arena, struct span path, bool resolve, co
 	bool is_folder = true;
 
 	for (struct span rest = path, segment; span_next(&rest, "/", &segment);) {
-		bool up = resolve && span_is(segment, "..");
+		bool up = span_is(segment, "..");
 
+		is_folder = up || span_is(segment, ".");
+		if (is_folder && !resolve)
+			return fail(err, 0,
+				    "servers disagree about the segment '%.*s' beside an encoded "
+				    "slash or backslash; send the path without it",
+				    SPAN_ARGS(segment));
 		if (is_disguised_dots(segment))
 			return fail(err, 0, "servers disagree about the path segment '%.*s'",
 				    SPAN_ARGS(span_first(segment, 40)));
 		if (up && length == 0)
 			return fail(err, 0, "the path climbs above '/'");
-		is_folder = up || (resolve && span_is(segment, "."));
 		if (up) {
 			while (joined[--length] != '/')
 				;
@@ -109,42 +117,43 @@ static int join_segments(struct arena *arena, struct span path, bool resolve, co
 }
 
 /* %25 is never decoded, so that a decoded path cannot imitate an escape. */
-static void decode_path(struct buffer *out, struct span path, bool split)
+static void decode_path(struct buffer *out, struct span path, enum reading reading)
 {
 	for (size_t i = 0; i < path.length; i++) {
 		int byte = escape_at(path, i);
-		bool separates = byte == '/' || byte == '\\';
+		bool separates = (byte == '/' && (reading & READING_SLASH_SPLITS)) ||
+				 (byte == '\\' && (reading & READING_BACKSLASH_SPLITS));
 
 		if (byte < 0) {
 			buffer_add_byte(out, path.data[i]);
 			continue;
 		}
-		if (byte == '%' || (separates && !split))
+		if (separates)
+			buffer_add_byte(out, '/');
+		else if (byte == '%' || byte == '/' || byte == '\\')
 			buffer_printf(out, "%%%02X", byte);
 		else
-			buffer_add_byte(out, separates ? '/' : byte);
+			buffer_add_byte(out, byte);
 		i += 2;
 	}
 }
 
 static int make_readings(struct arena *arena, struct target *target, struct error *err)
 {
-	const char **readings = target->readings;
-	auto_buffer struct buffer kept = { 0 }, split = { 0 };
+	bool has_escapes = strchr(target->path, '%');
 
-	readings[READING_KEPT] = target->path;
-	if (strchr(target->path, '%')) {
-		decode_path(&kept, span_of(target->path), false);
-		decode_path(&split, span_of(target->path), true);
-		readings[READING_KEPT] =
-			arena_copy(arena, buffer_text(&kept), buffer_length(&kept));
+	for (int reading = 0; reading < READING_COUNT; reading++) {
+		auto_buffer struct buffer decoded = { 0 };
+
+		target->readings[reading] = target->path;
+		if (!has_escapes)
+			continue;
+		decode_path(&decoded, span_of(target->path), (enum reading)reading);
+		if (join_segments(arena, buffer_span(&decoded), false, &target->readings[reading],
+				  err) < 0)
+			return -1;
 	}
-	readings[READING_SPLIT] = readings[READING_RESOLVED] = readings[READING_KEPT];
-	if (span_same(buffer_span(&kept), buffer_span(&split)))
-		return 0;
-	if (join_segments(arena, buffer_span(&split), false, &readings[READING_SPLIT], err) < 0)
-		return -1;
-	return join_segments(arena, buffer_span(&split), true, &readings[READING_RESOLVED], err);
+	return 0;
 }
 
 int target_parse(struct arena *arena, struct span text, struct target *target, struct error *err)

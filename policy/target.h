@@ -8,12 +8,12 @@
 
 enum { TARGET_BYTES_MAX = 32 * 1024 };
 
-/* The readings differ only where the path holds an encoded slash or backslash. */
+/* Servers differ on whether an encoded slash separates segments, and on an encoded backslash. */
 enum reading {
-	READING_KEPT,     /* %2F is part of a segment */
-	READING_SPLIT,    /* it separates segments */
-	READING_RESOLVED, /* and dot segments that this reveals are resolved */
-	READING_COUNT,
+	READING_KEPT,
+	READING_SLASH_SPLITS = 1 << 0,
+	READING_BACKSLASH_SPLITS = 1 << 1,
+	READING_COUNT = 1 << 2,
 };
 
 struct target {

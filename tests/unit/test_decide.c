@@ -87,7 +87,11 @@ static void test_paths_queries_and_encoded_slashes(void **state)
 		{ ALLOW, "GET", "a", "/any" },
 		{ ALLOW, "GET", "a", "/any/x%2Fy/z" },
 		{ DENY, "GET", "a", "/anything" },
-		{ DENY, "GET", "a", "/any/..%2fout" },
+		{ DENY, "GET", "a", "/one/x%5cy" },
+		{ ALLOW, "GET", "a", "/any/x%2fy%5cz/other" },
+		{ DENY, "GET", "a", "/any/x%2fy%5cz/third" },
+		{ DENY, "GET", "a", "/any/x%2fy%5cz%5cw/fourth" },
+		{ DENY, "GET", "a", "/any/x%5cy%2fz%2fw/fourth" },
 		{ ALLOW, "GET", "a", "/%40s%2Fp" },
 		{ ALLOW, "GET", "a", "/a%20b" },
 		{ ALLOW, "GET", "a", "/q?v=ok1&x=2&v=o%6b" },
@@ -96,7 +100,7 @@ static void test_paths_queries_and_encoded_slashes(void **state)
 		{ DENY, "GET", "a", "/q?v=ok;v=no" },
 		{ DENY, "GET", "a", "/q" },
 		{ DENY, "GET", "a", "/any/Secret;x/" },
-		{ DENY, "GET", "a", "/any/secret%2f..%2fx" },
+		{ DENY, "GET", "a", "/any/secret%2fx" },
 		{ ALLOW, "GET", "a", "/any/secrets" },
 		{ DENY, "GET", "a", "/any?a=1&Force=YES" },
 		{ ALLOW, "GET", "a", "/any?force=no" },
@@ -105,6 +109,7 @@ static void test_paths_queries_and_encoded_slashes(void **state)
 	expect_outcomes("[egress a]\nhost = a\nallow = get /one/*\nallow = GET /any/**\nallow = "
 			"GET /@s%2fp\n"
 			"allow = GET /a b\nallow = GET /q?v=ok*\ndeny = * /any/secret/**\n"
+			"deny = * /any/*/*/third\ndeny = * /any/*/*/*/fourth\n"
 			"deny = GET,POST /**?force=yes",
 			trials, COUNT(trials));
 }
