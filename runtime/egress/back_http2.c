@@ -6,7 +6,7 @@ static bool has_room(const struct upstream *upstream, const struct exchange *exc
 {
 	const struct http2 *http2 = upstream->back_state;
 
-	return !exchange->judged.is_websocket &&
+	return !exchange->judged.is_websocket && !upstream->connection->server_needs_http1 &&
 	       nghttp2_session_check_request_allowed(http2->session) &&
 	       upstream->load < nghttp2_session_get_remote_settings(
 					http2->session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
@@ -35,11 +35,13 @@ static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t c
 {
 	auto_free char *detail =
 		xformat("the server did not finish its response: %s", nghttp2_http2_strerror(code));
+	bool never_begun = code == NGHTTP2_REFUSED_STREAM || code == NGHTTP2_HTTP_1_1_REQUIRED;
 
+	if (code == NGHTTP2_HTTP_1_1_REQUIRED && http2->stream->ssl)
+		http2->connection->server_needs_http1 = true;
 	if (exchange->response.ended)
 		upstream_finish(exchange);
-	else if (code != NGHTTP2_REFUSED_STREAM ||
-		 !upstream_retry(exchange)) /* that one was never begun */
+	else if (!never_begun || !upstream_retry(exchange))
 		exchange_fail(exchange, detail);
 }
 

@@ -35,7 +35,8 @@ struct connection {
 	bool is_inference;
 	struct destination server; /* the same as `to`, but for inference; it has no programs */
 	bool server_is_secure;
-	bool dials_each; /* a new connection to the server for each exchange at once */
+	bool server_needs_http1; /* it has said so, over HTTP/2 */
+	bool dials_each;         /* a new connection to the server for each exchange at once */
 	enum connection_state {
 		CONNECTION_PROXIED, /* its destination is not known yet */
 		CONNECTION_NEW,

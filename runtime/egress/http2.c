@@ -377,6 +377,8 @@ void http2_open(struct http2 *http2)
 	nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
 	nghttp2_option_set_no_auto_window_update(must(options), 1);
 	nghttp2_option_set_no_closed_streams(options, 1);
+	/* Real servers pad their values, which are trimmed here. */
+	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, !is_front(http2));
 	nghttp2_option_set_max_send_header_block_length(options, 2 * HEAD_BYTES_MAX);
 	(is_front(http2) ? nghttp2_session_server_new2 :
 			   nghttp2_session_client_new2)(&http2->session, callbacks, http2, options);

@@ -143,7 +143,7 @@ static void on_handshake_timeout(int fd, short what, void *argument)
 
 static enum tls_offer offer_for(const struct exchange *exchange)
 {
-	if (exchange->judged.is_websocket)
+	if (exchange->judged.is_websocket || exchange->connection->server_needs_http1)
 		return OFFER_HTTP1;
 	return exchange->connection->is_http2 ? OFFER_HTTP2_FIRST : OFFER_HTTP1_FIRST;
 }

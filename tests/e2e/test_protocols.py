@@ -51,6 +51,27 @@ while True:
     except OSError: pass
 """
 
+# It prefers HTTP/2, pads a header there, and serves /old only over HTTP/1.1.
+FUSSY_SERVER = """
+import h2.config, h2.connection, h2.errors, h2.events, socketserver, ssl, sys
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER); context.load_cert_chain(*sys.argv[2:]); context.set_alpn_protocols(["h2", "http/1.1"])
+def serve(plain, *_):
+    wire = context.wrap_socket(plain, server_side=True)
+    while wire.selected_alpn_protocol() != "h2" and wire.recv(65536):
+        wire.sendall(b"HTTP/1.1 200 OK\\r\\nVersion: one\\r\\nContent-Length: 0\\r\\n\\r\\n")
+    session = h2.connection.H2Connection(h2.config.H2Configuration(
+        client_side=False, validate_outbound_headers=False, normalize_outbound_headers=False))
+    session.initiate_connection()
+    while data := wire.recv(65536):
+        for event in session.receive_data(data):
+            if isinstance(event, h2.events.RequestReceived) and (b":path", b"/old") in event.headers:
+                session.reset_stream(event.stream_id, h2.errors.ErrorCodes.HTTP_1_1_REQUIRED)
+            elif isinstance(event, h2.events.RequestReceived):
+                session.send_headers(event.stream_id, [(":status", "200"), ("version", " two ")], end_stream=True)
+        wire.sendall(session.data_to_send())
+socketserver.ThreadingTCPServer(("127.0.0.1", int(sys.argv[1])), serve).serve_forever()
+"""
+
 ECHO_SERVER = """
 import asyncio, ssl, sys, websockets
 async def echo(socket):
@@ -84,6 +105,14 @@ def test_http2_without_tls_passes(cordon, daemon, authority):
     box = cordon.create(policy(authority, port, "allow = GET /page"))
     assert box.sh(f"nghttp http://api.test:{port}/page") == "plain"
     assert "policy_denied" in box.sh(f"nghttp http://api.test:{port}/other")
+
+
+@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
+def test_server_may_pad_a_value_and_may_ask_for_http1(cordon, script_server, authority, version):
+    port = script_server(FUSSY_SERVER)
+    box = cordon.create(policy(authority, port, "access = read-only"))
+    urls = [f"https://api.test:{port}/{path}" for path in ("new", "old", "old")]
+    assert box("curl", "-s", version, "-w", "%{http_code} [%header{version}]\n", *urls).stdout == "200 [two]\n200 [one]\n200 [one]\n"
 
 
 def test_stream_is_full_duplex_and_has_trailers(cordon, script_server, authority):
