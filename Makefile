@@ -203,9 +203,9 @@ C_FILES := $(wildcard cli/*.[ch] policy/*.[ch] runtime/*/*.[ch] runtime/*/*/*.[c
 lint:
 	@sh tools/install-packages build lint
 	@$(MAKE) -s $(BUILD)/generated/filters.h
-	clang-format --dry-run --Werror $(C_FILES)
-	sh tools/check-includes $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@sh tools/check-includes $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks

@@ -58,11 +58,10 @@ static int read_value(const struct arguments *arguments, json_t *provider, struc
 	if (credential) {
 		auto_free char *assignment = xformat("%s=", variable);
 
-		if (!is_assignment(span_of(assignment)) ||
-		    (!strchr(credential, '=') && !getenv(variable)))
+		value = strchr(credential, '=') ? strchr(credential, '=') + 1 : getenv(variable);
+		if (!is_assignment(span_of(assignment)) || !value)
 			return misuse(err, "--credential takes the name of a variable that is set, "
 					   "or NAME=VALUE");
-		value = strchr(credential, '=') ? strchr(credential, '=') + 1 : getenv(variable);
 		if (strcmp(json_text(provider, "type"), "generic") == 0)
 			put_words(provider, "variables", variable);
 	} else if (!(value = existing_value(provider))) {
