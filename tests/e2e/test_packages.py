@@ -7,14 +7,15 @@ import pytest
 APT_GET = """#!/bin/sh
 [ "$1" = install ] || exit 0
 echo "offline=$SYSTEMD_OFFLINE $*"
-ln -s /lib/ssh.service /etc/systemd/system/ssh.service
-exit {status}
+ln -sf /lib/ssh.service /lib/other.timer /etc/systemd/system
+{ending}
 """
 
 
-@pytest.mark.parametrize("enabled, status", [("", 0), ("ssh", 0), ("ssh", 100)])
-def test_servers_that_are_installed_are_neither_started_nor_enabled(tmp_path, enabled, status):
-    for name, text in {"apt-get": APT_GET.format(status=status), "apt-cache": "#!/bin/sh", "dpkg-query": "#!/bin/sh"}.items():
+@pytest.mark.parametrize("enabled, ending, status", [
+    ("", "exit 0", 0), ("ssh.service", "exit 0", 0), ("", "exit 100", 100), ("", "kill $PPID", 130)])
+def test_servers_that_are_installed_are_neither_started_nor_enabled(tmp_path, enabled, ending, status):
+    for name, text in {"apt-get": APT_GET.format(ending=ending), "apt-cache": "#!/bin/sh", "dpkg-query": "#!/bin/sh"}.items():
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     script = f"""mount -t tmpfs none /etc && mkdir -p /etc/systemd/system || exit
@@ -22,5 +23,5 @@ def test_servers_that_are_installed_are_neither_started_nor_enabled(tmp_path, en
         PATH={tmp_path}:$PATH sh tools/install-packages deb
         echo "status=$?" left=$(ls /etc/systemd/system)"""
     output = subprocess.run(["unshare", "-rm", "sh", "-c", script], stdout=subprocess.PIPE, text=True).stdout.splitlines()
-    assert output[-2].startswith("offline=1 install") and output[-2].endswith(" dpkg-dev")
-    assert output[-1] == f"status={status} left={enabled}"
+    assert output[1].startswith("offline=1 install") and output[1].endswith(" dpkg-dev")
+    assert output[-1] == f"status={status} left=other.timer {enabled}".strip()
