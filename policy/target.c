@@ -63,6 +63,10 @@ static int normalise_escapes(struct buffer *out, struct span path, struct error 
 		else
 			buffer_add_byte(out, byte);
 	}
+	/* Python's servers open U+DC80 to U+DCFF as single bytes, which can spell any other letter.
+	 */
+	if (strstr(buffer_text(out), "%ED%B2") || strstr(buffer_text(out), "%ED%B3"))
+		return fail(err, 0, "the path holds an encoded surrogate; send it in UTF-8");
 	return 0;
 }
 

@@ -31,12 +31,14 @@ def test_path_is_judged_as_the_server_gets_it(send, plain):
         "//a///b/": "/a/b/",
         "/a%2fb%3f": "/a%2fb%3F",
         "/a%2f..b%5C.c": "/a%2f..b%5C.c",
+        "/caf%c3%a9%ED%95%9C%E9": "/caf%C3%A9%ED%95%9C%E9",
         "/administrator": "/administrator",
         "http://api.test/absolute": "/absolute",
         **dict.fromkeys(["/admin", "/ADMIN/x", "//admin", "/a/../admin", "/a/%2e%2E/admin", "/%61dmin", "/admin;x=1/y",
                          "/admin%2fx", "/admin%5cx", "http://other.test/"], 403),
         **dict.fromkeys(["/../a", "/a/..;/admin", "/a\\..\\admin", "/a%00", "/a%zz", "/a#b", "*", "/a%2f..%2fadmin",
-                         "/a%5Cb%2F..%2Fadmin", "/a/..%2Fadmin%2F%2F..%2Fa", "/a/b;%2Fc%2Fd/..%2F..%2Fadmin"], 400),
+                         "/a%5Cb%2F..%2Fadmin", "/a/..%2Fadmin%2F%2F..%2Fa", "/a/b;%2Fc%2Fd/..%2F..%2Fadmin",
+                         "/caf%ed%b3%83", "/caf\xed%B2%A9"], 400),
     }
     for target, expected in cases.items():
         plain.seen.clear()
