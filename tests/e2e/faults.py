@@ -185,8 +185,12 @@ class Sweep:
         struck = 0
         for fault in sorted(faults, key=FAULTS.get):
             survived = 0
-            for step in self.choose(range(1, steps[fault] + 1), f"{role} {fault}", 1 if fault in in_full else self.stride):
-                result, _, call = run(FAULTS[fault], step)  # a race may make a run shorter, so that no call is struck
+            chosen = list(self.choose(range(1, steps[fault] + 1), f"{role} {fault}", 1 if fault in in_full else self.stride))
+            while chosen:
+                step = chosen.pop(0)
+                result, _, call = run(FAULTS[fault], step)
+                if not call and not struck and step > 1:  # a race has made this run shorter than the one that was counted
+                    chosen.append(step // 2)
                 is_sound = self.survives(f"{fault} at step {step}, {call}", result, (role, fault) == ("client", "kill"))
                 survived += is_sound and bool(call)
                 struck += bool(call)
