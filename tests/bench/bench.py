@@ -60,4 +60,4 @@ if __name__ == "__main__":
         if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
             cordon = Cordon(Path(tempfile.mkdtemp()))
             benchmark(cordon)
-            cordon("delete", "--all")
+            cordon("delete", "--all", timeout=None)  # `copies` leaves two million files
