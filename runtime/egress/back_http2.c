@@ -6,7 +6,7 @@ static bool has_room(const struct upstream *upstream, const struct exchange *exc
 {
 	const struct http2 *http2 = upstream->back_state;
 
-	return !exchange->judged.is_websocket && !upstream->connection->server_needs_http1 &&
+	return !upstream_needs_http1(exchange) &&
 	       nghttp2_session_check_request_allowed(http2->session) &&
 	       upstream->load < nghttp2_session_get_remote_settings(
 					http2->session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);

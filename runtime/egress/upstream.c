@@ -141,9 +141,14 @@ static void on_handshake_timeout(int fd, short what, void *argument)
 	connection_advance(connection);
 }
 
+bool upstream_needs_http1(const struct exchange *exchange)
+{
+	return exchange->judged.is_websocket || exchange->connection->server_needs_http1;
+}
+
 static enum tls_offer offer_for(const struct exchange *exchange)
 {
-	if (exchange->judged.is_websocket || exchange->connection->server_needs_http1)
+	if (upstream_needs_http1(exchange))
 		return OFFER_HTTP1;
 	return exchange->connection->is_http2 ? OFFER_HTTP2_FIRST : OFFER_HTTP1_FIRST;
 }

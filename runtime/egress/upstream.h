@@ -41,6 +41,7 @@ void upstream_finish(struct exchange *exchange);
 /* Has the request sent anew. False if its body is gone, or it has been tried too often. */
 bool upstream_retry(struct exchange *exchange);
 
+bool upstream_needs_http1(const struct exchange *exchange);
 bool upstream_still_suits(const struct exchange *exchange);
 
 /* Drops those that are idle or not open yet; the latter's exchanges will dial anew. */
