@@ -63,8 +63,7 @@ static int normalise_escapes(struct buffer *out, struct span path, struct error 
 		else
 			buffer_add_byte(out, byte);
 	}
-	/* Python's servers open U+DC80 to U+DCFF as single bytes, which can spell any other letter.
-	 */
+	/* Python's servers open U+DC80 to U+DCFF as single bytes, which can spell any letter. */
 	if (strstr(buffer_text(out), "%ED%B2") || strstr(buffer_text(out), "%ED%B3"))
 		return fail(err, 0, "the path holds an encoded surrogate; send it in UTF-8");
 	return 0;
@@ -144,19 +143,20 @@ static void decode_path(struct buffer *out, struct span path, enum reading readi
 
 static int make_readings(struct arena *arena, struct target *target, struct error *err)
 {
-	bool has_escapes = strchr(target->path, '%');
+	const char **readings = target->readings;
+	bool differ = strcasestr(target->path, "%2F") || strstr(target->path, "%5C");
+	int to_decode = differ ? READING_COUNT : strchr(target->path, '%') ? 1 : 0;
 
-	for (int reading = 0; reading < READING_COUNT; reading++) {
+	readings[READING_KEPT] = target->path;
+	for (int reading = 0; reading < to_decode; reading++) {
 		auto_buffer struct buffer decoded = { 0 };
 
-		target->readings[reading] = target->path;
-		if (!has_escapes)
-			continue;
 		decode_path(&decoded, span_of(target->path), (enum reading)reading);
-		if (join_segments(arena, buffer_span(&decoded), false, &target->readings[reading],
-				  err) < 0)
+		if (join_segments(arena, buffer_span(&decoded), false, &readings[reading], err) < 0)
 			return -1;
 	}
+	for (int reading = to_decode; reading < READING_COUNT; reading++)
+		readings[reading] = readings[READING_KEPT];
 	return 0;
 }
 
