@@ -60,31 +60,58 @@ static int write_own_files(int lower, const char *hostname)
 	return etc_write_network(hostname);
 }
 
-int overlay_lay(int *root, int lower, int layer, const char *hostname, struct error *err)
+static int make_overlay(int root, int lower, int layer, const char *hostname, struct error *err)
 {
 	if (mkdir("own", 0755) < 0 || chdir("own") < 0 || write_own_files(lower, hostname) < 0 ||
-	    fchdir(*root) < 0 || mount_attach(lower, *root, "/lower") < 0 ||
-	    mount_attach(layer, *root, "/layer") < 0)
+	    fchdir(root) < 0 || mount_attach(lower, root, "/lower") < 0 ||
+	    mount_attach(layer, root, "/layer") < 0)
 		return fail(err, errno, "cannot prepare the sandbox's image");
 
-	auto_fd int overlay = mount_new(
+	int overlay = mount_new(
 		"overlay", "lowerdir=own:lower,upperdir=layer/upper,workdir=layer/work,userxattr",
 		MOUNT_SAFE);
-	if (overlay < 0 || mount_attach(overlay, *root, "/image") < 0) {
-		error_set(err, errno, "cannot mount the sandbox's image");
-		return fail_advising(err, "that needs the overlay module, and CORDON_HOME on a "
-					  "local filesystem that is no overlay itself");
-	}
+	if (overlay >= 0)
+		return overlay;
+	error_set(err, errno, "cannot mount the sandbox's image");
+	return fail_advising(err, "that needs the overlay module, and CORDON_HOME on a "
+				  "local filesystem that is no overlay itself");
+}
+
+/*
+ * The overlay takes the tmpfs's place on top of the host's root. If the tmpfs stayed there, it and
+ * not the host's root would be what is unmounted after pivot_root.
+ */
+static int replace_root(int overlay)
+{
+	if (umount2(".", MNT_DETACH) < 0 ||
+	    move_mount(overlay, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return -1;
+	return fchdir(overlay);
+}
+
+/* A failure ends init, which closes what is left open here. */
+int overlay_lay(int *root, int lower, int layer, const char *hostname, struct error *err)
+{
+	auto_fd int overlay = make_overlay(*root, lower, layer, hostname, err);
+	int carried[CARRIED];
+
+	if (overlay < 0)
+		return -1;
 	for (size_t i = 0; i < CARRIED; i++) {
 		auto_fd int source = mount_open(*root, mount_points[i] + 1);
-		auto_fd int tree = source < 0 ? -1 : mount_clone(source, 0);
 
-		if (tree < 0 || mount_attach(tree, overlay, mount_points[i]) < 0)
+		if (source < 0 || (carried[i] = mount_clone(source, 0)) < 0)
+			return fail(err, errno, "cannot copy the sandbox's %s", mount_points[i]);
+	}
+	if (replace_root(overlay) < 0)
+		return fail(err, errno, "cannot enter the sandbox's image");
+	for (size_t i = 0; i < CARRIED; i++) {
+		auto_fd int tree = carried[i];
+
+		if (mount_attach(tree, overlay, mount_points[i]) < 0)
 			return fail(err, errno, "cannot mount %s in the sandbox's image",
 				    mount_points[i]);
 	}
-	if (fchdir(overlay) < 0)
-		return fail(err, errno, "cannot enter the sandbox's image");
 	close(*root);
 	*root = take_fd(&overlay);
 	return 0;

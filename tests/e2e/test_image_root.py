@@ -73,6 +73,15 @@ def test_root_in_an_image_has_no_power(cordon, debian):
     box.sh("chmod u+x shared/f; cat /proc/sys/kernel/msgmax; touch /tmp/f /var/tmp/f /dev/shm/f ~/f /f")
 
 
+@pytest.mark.parametrize("who", ["user", pytest.param("root", marks=pytest.mark.root)])
+def test_dot_dot_stays_in_the_image(cordon, debian, who):
+    mark = cordon.file("mark", "", 0o600)
+    box = cordon.create(None, "box", "--from", debian)
+    assert "No such file" in box("chmod", "644", f"/etc/..{mark}", code=1).stderr and mark.stat().st_mode & 0o777 == 0o600
+    assert box.sh("ln -s ../etc/marker /opt/link; cat /opt/link; chmod 600 /opt/../etc/marker") == "image\n"
+    assert [line.split()[4] for line in box.sh("cat /proc/self/mountinfo").splitlines()].count("/") == 1
+
+
 def test_door_works_from_an_image(cordon, debian, origin):
     box = cordon.create(origin.policy(), "box", "--from", debian)
     box("curl", "-sf", origin.url)
