@@ -61,6 +61,7 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_IGNORED] = { "ignored", 0, NULL, "also the untracked files that .gitignore names" },
 	[OPTION_FORCE] = { "force", 0, NULL, "also replace files that have changed on the host" },
 	[OPTION_UNDO] = { "undo", 0, NULL, "take back the last apply" },
+	[OPTION_DISCARD] = { "discard", 0, NULL, "do not save a project's unapplied changes and unfetched commits" },
 	[OPTION_NO_KEEP] = { "no-keep", 0, NULL, "delete the sandbox when the command ends, as run does" },
 	[OPTION_FORWARD] = { "forward", 0, "[ADDR:]PORT", "forward this port until the sandbox stops", .repeats = true },
 	[OPTION_LABEL] = { "label", 0, "K=V", "a label, which get and list --json show", .repeats = true },
