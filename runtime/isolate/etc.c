@@ -11,6 +11,7 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/isolate/mount.h"
 
 /*
  * gitconfig, pip.conf, npmrc, Maven's settings and their like are absent: people keep tokens
@@ -63,7 +64,7 @@ static int bind_here(const char *path, bool is_folder)
 	return mount(path, path + 1, NULL, MS_BIND | MS_REC, NULL) < 0 ? -1 : 1;
 }
 
-int etc_mirror(const char *path)
+int etc_mirror(const char *path, uint64_t attributes, struct mount_plan *mounts)
 {
 	char target[PATH_MAX];
 	struct stat status;
@@ -81,6 +82,7 @@ int etc_mirror(const char *path)
 	}
 	if (found < 0)
 		return errno == ENOENT || errno == EACCES || errno == ENOTDIR ? 0 : -1;
+	mount_plan_add_tree(mounts, path, attributes);
 	return bind_here(path, S_ISDIR(status.st_mode));
 }
 
@@ -92,22 +94,17 @@ static bool is_shown(const char *name)
 	return false;
 }
 
-static int show_host_settings(struct error *err)
+int etc_list_shown(struct strings *paths, struct error *err)
 {
 	auto_dir DIR *dir = dir_open(AT_FDCWD, "/etc/");
 
 	if (!dir)
 		return fail(err, errno, "cannot list the host's /etc");
-	for (const struct dirent *entry; (entry = dir_next(dir));) {
-		auto_free char *path =
-			is_shown(entry->d_name) ? xformat("/etc/%s", entry->d_name) : NULL;
-
-		if (path && etc_mirror(path) < 0)
-			return fail(err, errno, "cannot show '%s' in the sandbox", path);
-	}
+	for (const struct dirent *entry; (entry = dir_next(dir));)
+		if (is_shown(entry->d_name))
+			strings_adopt(paths, xformat("/etc/%s", entry->d_name));
 	for (size_t i = 0; i < COUNT(shown_deeper); i++)
-		if (etc_mirror(shown_deeper[i]) < 0)
-			return fail(err, errno, "cannot show '%s' in the sandbox", shown_deeper[i]);
+		strings_add(paths, shown_deeper[i]);
 	return 0;
 }
 
@@ -149,9 +146,16 @@ static int write_own_files(const char *hostname)
 	return file_create(AT_FDCWD, "etc/passwd", 0644, span_of(users));
 }
 
-int etc_build(const char *hostname, struct error *err)
+int etc_build(const char *hostname, struct mount_plan *mounts, struct error *err)
 {
+	auto_strings struct strings paths = { 0 };
+
 	if (write_own_files(hostname) < 0)
 		return fail(err, errno, "cannot write the sandbox's /etc");
-	return show_host_settings(err);
+	if (etc_list_shown(&paths, err) < 0)
+		return -1;
+	for (size_t i = 0; i < paths.count; i++)
+		if (etc_mirror(paths.items[i], MOUNT_READ, mounts) < 0)
+			return fail(err, errno, "cannot show '%s' in the sandbox", paths.items[i]);
+	return 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/base/error.h"
+#include "runtime/isolate/mount_plan.h"
 
 /*
  * Debian's launcher reads this. Chromium's own sandbox needs namespaces, so it cannot start in
@@ -19,7 +19,10 @@
 	"--gcm-checkin-url=http://127.0.0.1:1\"\n"
 
 /* The current folder is the new root. */
-int etc_build(const char *hostname, struct error *err);
+int etc_build(const char *hostname, struct mount_plan *mounts, struct error *err);
+
+/* Adds the paths in the host's /etc that etc_build shows, if they exist. */
+int etc_list_shown(struct strings *paths, struct error *err);
 
 /* Only the files that name the sandbox and its resolver. Returns -1 and leaves errno. */
 int etc_write_network(const char *hostname);
@@ -27,6 +30,6 @@ int etc_write_network(const char *hostname);
 /*
  * Shows the host's absolute `path`, if there is one, at the same place beneath the current
  * folder. A link into /usr is made again as a link. Returns 1 if it made a mount, else 0, or -1 and
- * leaves errno.
+ * leaves errno. The mount is planned with `attributes`, which the caller has yet to set.
  */
-int etc_mirror(const char *path);
+int etc_mirror(const char *path, uint64_t attributes, struct mount_plan *mounts);

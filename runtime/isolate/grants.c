@@ -21,6 +21,9 @@ static const struct {
 	[GRANT_READ] = { MOUNT_READ, USE_READ },
 	[GRANT_WRITE] = { MOUNT_SAFE, USE_WRITE },
 	[GRANT_DEVICE] = { MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY, USE_KERNEL },
+	[GRANT_PIN] = { MOUNT_SAFE },
+	[GRANT_SEAL] = { MOUNT_READ },
+	[GRANT_MASK] = { MOUNT_READ },
 };
 
 /* Parents come before their children, and masks last, so that no grant shows through one. */
@@ -142,6 +145,21 @@ int grants_open(struct grants *grants, struct error *err)
 	return 0;
 }
 
+/* A folder is masked by an empty one, and a file by a device that cannot be opened. */
+static int make_mask(int root, int masked)
+{
+	struct stat status;
+
+	if (fstat(masked, &status) < 0)
+		return -1;
+	if (S_ISDIR(status.st_mode))
+		return mount_new("tmpfs", "mode=0555", MOUNT_READ);
+
+	auto_fd int null = mount_open(root, "dev/null");
+	return null < 0 ? -1 : mount_clone(null, MOUNT_READ);
+}
+
+/* Returns 1 if it made a mount, 0 if there was nothing to do, or -1 and leaves errno. */
 static int attach(struct grant *grant, int root)
 {
 	if (grant->kind == GRANT_PIN || grant->kind == GRANT_SEAL)
@@ -151,11 +169,11 @@ static int attach(struct grant *grant, int root)
 
 		if (inside < 0)
 			return errno == ENOENT ? 0 : -1; /* nothing shows it */
-		grant->tree = mount_new("tmpfs", "mode=0555", MOUNT_READ);
+		grant->tree = make_mask(root, inside);
 	}
 
 	auto_fd int tree = take_fd(&grant->tree);
-	return tree < 0 ? -1 : mount_attach(tree, root, grant->path);
+	return tree < 0 || mount_attach(tree, root, grant->path) < 0 ? -1 : 1;
 }
 
 /* Where this cannot be made, the place is a folder of the host's, which has the link already. */
@@ -167,16 +185,21 @@ static void link_alias(const struct grant *grant, int root)
 		return;
 }
 
-int grants_attach(struct grants *grants, int root, struct places *places, struct error *err)
+int grants_attach(struct grants *grants, int root, struct places *places, struct mount_plan *mounts,
+		  struct error *err)
 {
 	for (size_t i = 0; i < grants->count; i++) {
 		struct grant *grant = &grants->items[i];
 
 		if (i > 0 && compare_grants(grant - 1, grant) == 0 && !shows_host(grant))
 			continue;
-		if (attach(grant, root) < 0)
+
+		int mounted = attach(grant, root);
+		if (mounted < 0)
 			return fail(err, errno, "%s: cannot mount '%s' in the sandbox",
 				    grant->origin, grant->path);
+		if (mounted)
+			mount_plan_add_tree(mounts, grant->path, kinds[grant->kind].attributes);
 		if (shows_host(grant))
 			*list_append(&grants->arena, places) =
 				(struct place){ grant->path, kinds[grant->kind].use };

@@ -4,6 +4,7 @@
 #include "policy/policy.h"
 #include "runtime/base/message.h"
 #include "runtime/isolate/landlock.h"
+#include "runtime/isolate/mount_plan.h"
 #include "runtime/isolate/namespaces.h"
 #include "runtime/isolate/own_files.h"
 
@@ -51,6 +52,7 @@ int grants_get(struct message *message, struct grants *grants);
 int grants_open(struct grants *grants, struct error *err);
 
 /* Mounts them beneath `root`, and adds what Landlock has to allow for them. */
-int grants_attach(struct grants *grants, int root, struct places *places, struct error *err);
+int grants_attach(struct grants *grants, int root, struct places *places, struct mount_plan *mounts,
+		  struct error *err);
 
 void grants_free(struct grants *grants);

@@ -8,6 +8,7 @@
 #define SANDBOX_HOME "/home/sandbox"
 #define SANDBOX_WORKSPACE "/workspace"
 #define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define PROCESSORS_FOLDER "/sys/devices/system/cpu" /* all that it sees of the host's /sys */
 #define SANDBOX_RESOLVER "127.0.0.53"
 #define SANDBOX_PROXY "http://127.0.0.1:4" /* the door, where there is no broker */
 

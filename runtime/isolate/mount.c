@@ -170,9 +170,10 @@ int mount_in_place(int root, const char *path, bool read_only)
 		return 0;
 
 	auto_fd int tree = mount_clone(point, read_only ? MOUNT_READ : MOUNT_SAFE);
-	return tree < 0 ? -1 :
-			  move_mount(tree, "", point, "",
-				     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+	if (tree < 0 ||
+	    move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+		return -1;
+	return 1;
 }
 
 /* A tree that is not yet attached counts as a mount namespace. */

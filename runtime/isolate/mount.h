@@ -37,8 +37,8 @@ int mount_make_parents(int root, const char *path);
 int mount_attach(int tree, int root, const char *path);
 
 /*
- * Makes what is at `path` a mount point, be it a link, so that it cannot be renamed or removed. If
- * nothing is there, or it is already as asked, that is success.
+ * Makes what is at `path` a mount point, be it a link, so that it cannot be renamed or removed.
+ * Returns 1 if it made a mount, and 0 if nothing is there or it is already as asked.
  */
 int mount_in_place(int root, const char *path, bool read_only);
 

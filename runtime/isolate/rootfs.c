@@ -29,6 +29,11 @@ static void allow(struct rootfs *rootfs, const char *path, enum use use)
 	*list_append(&rootfs->grants.arena, &rootfs->places) = (struct place){ path, use };
 }
 
+static uint64_t own_attributes(const struct rootfs *rootfs, int folder)
+{
+	return rootfs->is_read_only ? MOUNT_READ : own_folders[folder].attributes;
+}
+
 static int gather(const char *path, uint64_t attributes, int *ret_tree, struct error *err)
 {
 	auto_fd int source = mount_open(AT_FDCWD, path);
@@ -49,9 +54,7 @@ int rootfs_gather(struct rootfs *rootfs, struct error *err)
 	if (chdir(rootfs->folder) < 0)
 		return fail(err, errno, "cannot enter '%s'", rootfs->folder);
 	for (int i = 0; i < OWN_FOLDERS; i++)
-		if (gather(sources[i],
-			   rootfs->is_read_only ? MOUNT_READ : own_folders[i].attributes,
-			   &rootfs->own[i], err) < 0)
+		if (gather(sources[i], own_attributes(rootfs, i), &rootfs->own[i], err) < 0)
 			return -1;
 	if (*rootfs->image && (gather(rootfs->image, MOUNT_READ, &rootfs->lower, err) < 0 ||
 			       gather("layer", MOUNT_SAFE, &rootfs->layer, err) < 0))
@@ -74,6 +77,7 @@ static int make_root(struct rootfs *rootfs, struct error *err)
 	    move_mount(rootfs->root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
 	    fchdir(rootfs->root) < 0)
 		return fail(err, errno, "cannot make the sandbox's root");
+	mount_plan_add(&rootfs->mounts, "/", *rootfs->image ? MOUNT_SAFE : MOUNT_READ);
 	allow(rootfs, "/", *rootfs->image ? USE_WRITE : USE_LIST);
 	return 0;
 }
@@ -81,7 +85,7 @@ static int make_root(struct rootfs *rootfs, struct error *err)
 static int show_system(struct rootfs *rootfs, struct error *err)
 {
 	for (const char *const *folder = system_folders; *folder && !*rootfs->image; folder++) {
-		int mounted = etc_mirror(*folder);
+		int mounted = etc_mirror(*folder, MOUNT_READ, &rootfs->mounts);
 
 		if (mounted < 0)
 			return fail(err, errno, "cannot show '%s' in the sandbox", *folder);
@@ -89,11 +93,11 @@ static int show_system(struct rootfs *rootfs, struct error *err)
 			allow(rootfs, *folder, USE_READ);
 	}
 	if (path_make_folders("sys/devices/system", 0755) < 0 ||
-	    etc_mirror("/sys/devices/system/cpu") < 0)
+	    etc_mirror(PROCESSORS_FOLDER, MOUNT_READ, &rootfs->mounts) < 0)
 		return fail(err, errno, "cannot show the processors in the sandbox");
 	allow(rootfs, "/sys", USE_READ);
 	allow(rootfs, "/etc", USE_READ);
-	if (!*rootfs->image && etc_build(rootfs->hostname, err) < 0)
+	if (!*rootfs->image && etc_build(rootfs->hostname, &rootfs->mounts, err) < 0)
 		return -1;
 	/* One call for all those mounts. The root itself has more to be made in it. */
 	if (mount_change(rootfs->root, MOUNT_READ, 0, true) < 0 ||
@@ -102,6 +106,15 @@ static int show_system(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
+/* Makes one mount read-only, and leaves those on it as they are. */
+static int freeze(int root, const char *path)
+{
+	auto_fd int mount = mount_open(root, path);
+
+	return mount < 0 ? -1 : mount_change(mount, MOUNT_ATTR_RDONLY, 0, false);
+}
+
+/* The nodes are the host's. Read-only, they can be written to, but their times cannot be set. */
 static int make_devices(struct rootfs *rootfs, struct error *err)
 {
 	static const char *const devices[] = {
@@ -117,9 +130,13 @@ static int make_devices(struct rootfs *rootfs, struct error *err)
 
 	if (terminals < 0 || mount_attach(terminals, rootfs->root, "/dev/pts") < 0)
 		return fail(err, errno, "cannot mount the sandbox's /dev/pts");
-	for (size_t i = 0; i < COUNT(devices); i++)
-		if (etc_mirror(devices[i]) < 0)
+	mount_plan_add(&rootfs->mounts, "/dev/pts", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	for (size_t i = 0; i < COUNT(devices); i++) {
+		int mounted = etc_mirror(devices[i], MOUNT_ATTR_RDONLY, &rootfs->mounts);
+
+		if (mounted < 0 || (mounted && freeze(rootfs->root, devices[i] + 1) < 0))
 			return fail(err, errno, "cannot show '%s' in the sandbox", devices[i]);
+	}
 	for (size_t i = 0; i < COUNT(links); i++)
 		if (symlink(links[i][1], links[i][0]) < 0)
 			return fail(err, errno, "cannot make the sandbox's /%s", links[i][0]);
@@ -135,12 +152,17 @@ static int make_proc(struct rootfs *rootfs, struct error *err)
 		return -1;
 	if (mount_attach(proc, rootfs->root, "/proc") < 0)
 		return fail(err, errno, "cannot attach the sandbox's /proc");
+	mount_plan_add(&rootfs->mounts, "/proc", MOUNT_SAFE | MOUNT_ATTR_NOEXEC);
 	/* Keyrings have no namespace, and this file would list the user's. */
-	if (mount("/dev/null", "proc/keys", NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+	if (mount("dev/null", "proc/keys", NULL, MS_BIND, NULL) == 0)
+		mount_plan_add(&rootfs->mounts, "/proc/keys", MOUNT_ATTR_RDONLY);
+	else if (errno != ENOENT)
 		return fail(err, errno, "cannot mask the sandbox's /proc/keys");
 	/* uid 0 owns the settings of its namespaces, and needs no capability to change them. */
 	if (*rootfs->image && mount_in_place(rootfs->root, "/proc/sys", true) < 0)
 		return fail(err, errno, "cannot make the sandbox's /proc/sys read-only");
+	if (*rootfs->image)
+		mount_plan_add(&rootfs->mounts, "/proc/sys", MOUNT_READ);
 	allow(rootfs, "/proc", USE_KERNEL);
 	return 0;
 }
@@ -156,6 +178,7 @@ static int make_temporary_folders(struct rootfs *rootfs, struct error *err)
 		if (path_make_folders(inside, 0755) < 0 || chmod(inside, 01777) < 0 ||
 		    mount(inside, inside, NULL, MS_BIND, NULL) < 0)
 			return fail(err, errno, "cannot make the sandbox's %s", folders[i]);
+		mount_plan_add(&rootfs->mounts, folders[i], MOUNT_SAFE);
 		allow(rootfs, folders[i], USE_WRITE);
 	}
 	return 0;
@@ -168,6 +191,8 @@ static int lay_image(struct rootfs *rootfs, struct error *err)
 		return 0;
 
 	auto_fd int lower = rootfs->lower, layer = rootfs->layer;
+	mount_plan_add(&rootfs->mounts, "/dev", MOUNT_READ);
+	mount_plan_add(&rootfs->mounts, "/sys", MOUNT_READ);
 	return overlay_lay(&rootfs->root, lower, layer, rootfs->hostname, err);
 }
 
@@ -180,9 +205,10 @@ static int attach_folders(struct rootfs *rootfs, struct error *err)
 
 		if (mount_attach(tree, rootfs->root, inside) < 0)
 			return fail(err, errno, "cannot mount the sandbox's %s", inside);
+		mount_plan_add(&rootfs->mounts, inside, own_attributes(rootfs, i));
 		allow(rootfs, inside, own_folders[i].use);
 	}
-	return grants_attach(&rootfs->grants, rootfs->root, &rootfs->places, err);
+	return grants_attach(&rootfs->grants, rootfs->root, &rootfs->places, &rootfs->mounts, err);
 }
 
 /* A grant or an image that has something there keeps it, and a full disk does not stop a start. */
@@ -200,14 +226,6 @@ static int make_aliases(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
-/* Makes one mount read-only, and leaves those on it as they are. */
-static int freeze(int root, const char *path)
-{
-	auto_fd int mount = mount_open(root, path);
-
-	return mount < 0 ? -1 : mount_change(mount, MOUNT_ATTR_RDONLY, 0, false);
-}
-
 static int leave_host(struct rootfs *rootfs, struct error *err)
 {
 	auto_fd int root = take_fd(&rootfs->root);
@@ -216,6 +234,20 @@ static int leave_host(struct rootfs *rootfs, struct error *err)
 			      freeze(root, ".") < 0) ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return fail(err, errno, "cannot move into the sandbox's root");
+	return 0;
+}
+
+static int check_mounts(struct rootfs *rootfs, struct error *err)
+{
+	cleanup_with(mount_plan_free) struct mount_plan plan = rootfs->mounts;
+	auto_buffer struct buffer table = { 0 };
+
+	rootfs->mounts = (struct mount_plan){ 0 };
+	if (file_read(AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX - 1, &table) < 0)
+		return fail(err, errno, "cannot read the sandbox's mount table");
+	if (mount_plan_check(&plan, buffer_span(&table), err) < 0)
+		return fail_advising(err, "if the host was changing that path just now, try again; "
+					  "otherwise report this as a fault of Cordon's");
 	return 0;
 }
 
@@ -231,6 +263,7 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 		attach_folders, /* late, because a grant may lie within any of the above */
 		make_aliases,
 		leave_host,
+		check_mounts,
 	};
 
 	for (size_t i = 0; i < COUNT(steps); i++)

@@ -17,10 +17,11 @@ struct rootfs {
 	int lower, layer; /* with an image */
 	int root;
 	struct places places; /* what Landlock has to allow; lives in the grants' arena */
+	struct mount_plan mounts;
 };
 
 /* Opens all that needs the caller's ids. */
 int rootfs_gather(struct rootfs *rootfs, struct error *err);
 
-/* Builds the root and moves into it. Nothing else of the host's tree remains mounted. */
+/* Builds the root, moves into it, and checks that nothing else of the host's remains mounted. */
 int rootfs_enter(struct rootfs *rootfs, struct error *err);

@@ -131,3 +131,11 @@ def test_get_shows_what_is_in_force_until_a_restart(cordon):
     cordon("stop", "box")
     after = cordon.json("start", "box")
     assert [(state["read"], state["needs_restart"]) for state in (before, after)] == [([str(shown)], True), ([], False)]
+
+
+def test_device_works_and_its_times_cannot_be_set(box):
+    before = os.stat("/dev/full").st_ctime_ns
+    assert box.sh("echo gone >/dev/null; head -c 3 /dev/full | wc -c") == "3\n"
+    assert "Read-only" in box("touch", "/dev/full", code=1).stderr
+    box.sh("touch /proc/keys 2>&1 | grep Read-only")
+    assert os.stat("/dev/full").st_ctime_ns == before
