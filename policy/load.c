@@ -125,6 +125,21 @@ static void add_settings(json_t *document, const struct policy_choice *choice,
 	document_merge(document, layer);
 }
 
+static void note_hidden_grants(struct policy *policy, const struct entries *grants)
+{
+	for (size_t i = 0; i < grants->count; i++) {
+		const struct entry *grant = &grants->items[i],
+				   *hidden = entries_covering(&policy->hide, grant->resolved);
+
+		if (hidden)
+			strings_adopt(
+				&policy->notes,
+				xformat("%s: the sandbox sees nothing of '%s', since %s hides '%s'",
+					grant->origin, grant->resolved, hidden->origin,
+					hidden->value));
+	}
+}
+
 struct policy *policy_load(const struct policy_choice *choice, struct strings *problems)
 {
 	json_auto_t *layers = must(json_array()), *document = document_new();
@@ -157,6 +172,10 @@ struct policy *policy_load(const struct policy_choice *choice, struct strings *p
 	struct policy *policy = policy_compile(document, problems);
 	for (size_t i = 0; policy && i < notes.count; i++)
 		strings_add(&policy->notes, notes.items[i]);
+	if (policy) {
+		note_hidden_grants(policy, &policy->read);
+		note_hidden_grants(policy, &policy->write);
+	}
 	problems_sort(problems);
 	return policy;
 }

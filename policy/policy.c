@@ -4,6 +4,7 @@
 
 #include "policy/document.h"
 #include "policy/values.h"
+#include "runtime/base/path.h"
 
 enum {
 	EXEC_TIMEOUT_DEFAULT_MS = 30 * 60 * 1000,
@@ -204,6 +205,14 @@ void entries_values(const struct entries *entries, struct strings *values)
 {
 	for (size_t i = 0; i < entries->count; i++)
 		strings_add(values, entries->items[i].value);
+}
+
+const struct entry *entries_covering(const struct entries *entries, const char *path)
+{
+	for (size_t i = 0; i < entries->count; i++)
+		if (path_within(path, entries->items[i].resolved))
+			return &entries->items[i];
+	return NULL;
 }
 
 bool ports_contain(const struct port_ranges *ports, unsigned port)

@@ -121,7 +121,7 @@ struct policy {
 	LIST(struct egress_section) egress;
 	LIST(struct secret_section) secrets;
 
-	struct strings notes; /* what did not carry over from YAML, for the front end to print */
+	struct strings notes; /* warnings, such as what did not carry over from YAML */
 
 	json_t *document; /* the texts above point into this and into the arena */
 	struct arena arena;
@@ -137,6 +137,10 @@ void policy_free(struct policy **policy);
 #define auto_policy cleanup_with(policy_free)
 
 void entries_values(const struct entries *entries, struct strings *values);
+
+/* The first of the entries that holds `path`, or NULL. */
+const struct entry *entries_covering(const struct entries *entries, const char *path);
+
 bool ports_contain(const struct port_ranges *ports, unsigned port);
 
 const char *access_name(enum access access);

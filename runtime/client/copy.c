@@ -94,19 +94,27 @@ static int inner_finish(struct inner *inner, void (*warn)(const char *, const ch
 		    inner->session->sandbox.name, outcome.exit_code);
 }
 
+int copy_find_avoided(const struct store *store, const struct entries *hidden,
+		      struct avoided *avoided, struct error *err)
+{
+	for (size_t i = 0; hidden && i < hidden->count; i++)
+		if (avoided_add(avoided, hidden->items[i].resolved, "the policy hides it", err) < 0)
+			return -1;
+	return avoided_add(avoided, store->path, "it is Cordon's own state", err);
+}
+
 static int send_from_host(const char *path, struct session *into, int fd,
 			  const struct copy_options *options, struct error *err)
 {
 	struct sender sender = { { fd, .progress = options->progress }, .warn = options->warn };
 	auto_policy struct policy *policy = NULL;
 	auto_sieve struct sieve sieve = SIEVE_CLOSED;
-	struct stat state;
+	auto_avoided struct avoided avoided = { 0 };
 
-	if (session_read_policy(into, &policy, err) < 0)
+	if (session_read_policy(into, &policy, err) < 0 ||
+	    copy_find_avoided(&into->store, &policy->hide, &avoided, err) < 0)
 		return -1;
-	if (stat(into->store.path, &state) < 0)
-		return fail(err, errno, "cannot find the state folder '%s'", into->store.path);
-	sender.avoided = &state;
+	sender.avoided = &avoided;
 	entries_values(&policy->exclude, &sender.excluded);
 	if (options->ignored && sieve_open(&sieve, path))
 		sender.sieve = &sieve;

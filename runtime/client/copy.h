@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/client/session.h"
+#include "runtime/files/avoid.h"
 #include "runtime/files/receive.h"
 
 struct copy_end {
@@ -16,6 +17,10 @@ struct copy_options {
 	uint64_t *ignored; /* unless NULL, what .gitignore names on the host is left out, and
 			      counted */
 };
+
+/* What no copy from the host may hold: the state folder, and any that are `hidden`. */
+int copy_find_avoided(const struct store *store, const struct entries *hidden,
+		      struct avoided *avoided, struct error *err);
 
 /* At least one end is in a sandbox. Two sandbox ends need a session each. */
 int copy_tree(struct copy_end from, struct copy_end to, const struct copy_options *options,

@@ -13,8 +13,7 @@ struct inspection_request {
 	const struct strings
 		*argv; /* a script's arguments, or the command in place of a folder's scripts */
 	const struct strings *variables;
-	const struct policy *policy;    /* NULL for the mode's own */
-	const struct entries *excluded; /* NULL for the policy's */
+	const struct policy *policy; /* NULL for the mode's own */
 	const char *agent;
 	uint64_t timeout_ms; /* for each script */
 	bool fake_variables;

@@ -10,6 +10,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/process.h"
 #include "runtime/base/text.h"
+#include "runtime/client/copy.h"
 #include "runtime/client/link.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/namespaces.h"
@@ -32,7 +33,7 @@ static int furnish(void *context, int folder, struct error *err)
 }
 
 int project_source_find(struct project_source *source, const struct store *store,
-			const char *folder, const struct entries *excluded,
+			const char *folder, const struct policy *policy,
 			struct source_advice advice, struct error *err)
 {
 	auto_free char *state = NULL;
@@ -46,13 +47,22 @@ int project_source_find(struct project_source *source, const struct store *store
 			    advice.for_file);
 	if (store_real_path(store, &state, err) < 0)
 		return -1;
-	if (path_within(source->path, state) || stat(state, &source->state) < 0)
+	if (path_within(source->path, state))
 		return fail(err, 0, "%s: '%s' is Cordon's own state; %s", advice.option, folder,
 			    advice.for_state);
-	entries_values(excluded, &source->excluded);
+
+	const struct entry *hidden = entries_covering(&policy->hide, source->path);
+	if (hidden)
+		return fail(
+			err, 0,
+			"%s: '%s' is in '%s', which %s hides; hide less, or give another folder",
+			advice.option, folder, hidden->value, hidden->origin);
+	if (copy_find_avoided(store, &policy->hide, &source->avoided, err) < 0)
+		return -1;
+	entries_values(&policy->exclude, &source->excluded);
 	source->cloner.owner = identity_choose();
 	source->cloner.excluded = &source->excluded;
-	source->cloner.avoided = &source->state;
+	source->cloner.avoided = &source->avoided;
 	return 0;
 }
 
@@ -63,8 +73,7 @@ int projects_prepare(struct session *session, const char *folder, struct project
 						     "use 'cordon fork'" };
 	auto_strings struct strings mount_points = { 0 };
 
-	if (project_source_find(source, &session->store, folder, &spec->policy->exclude, advice,
-				err) < 0)
+	if (project_source_find(source, &session->store, folder, spec->policy, advice, err) < 0)
 		return -1;
 	if (!utf8_valid(span_of(source->path)))
 		return fail(err, 0,
@@ -86,6 +95,7 @@ void project_source_free(struct project_source *source)
 {
 	free(source->path);
 	strings_free(&source->excluded);
+	avoided_free(&source->avoided);
 }
 
 static int find_path(const struct session *session, char **ret_path, struct error *err)

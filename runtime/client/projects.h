@@ -7,7 +7,7 @@
 struct project_source {
 	char *path;
 	struct strings excluded;
-	struct stat state;
+	struct avoided avoided;
 	struct cloner cloner; /* the caller sets `progress` and `warn` */
 };
 
@@ -18,7 +18,7 @@ struct source_advice {
 
 /* Readies the cloner for `folder`. */
 int project_source_find(struct project_source *source, const struct store *store,
-			const char *folder, const struct entries *excluded,
+			const char *folder, const struct policy *policy,
 			struct source_advice advice, struct error *err);
 
 /* Has `spec`, which has its policy, make a sandbox with a copy of `folder`. */

@@ -153,9 +153,8 @@ static int copy_folder(const struct stage *stage, int workspace, struct error *e
 		.cloner = { .progress = &(struct progress){ 0 }, .warn = request->warn }
 	};
 
-	if (project_source_find(&source, stage->store, request->folder,
-				request->excluded ? request->excluded : &stage->policy->exclude,
-				advice, err) < 0)
+	if (project_source_find(&source, stage->store, request->folder, stage->policy, advice,
+				err) < 0)
 		return -1;
 	if (clone_tree(&source.cloner, AT_FDCWD, source.path, workspace, err) < 0)
 		return fail_within(err, "--path '%s'", request->folder);

@@ -153,8 +153,7 @@ static int copy_folder(struct walk *walk, int parent, const char *name, const st
 static int visit(struct walk *walk, int parent, const char *name, const struct stat *status)
 {
 	const struct cloner *cloner = ((const struct cloning *)walk->context)->cloner;
-	bool is_own = cloner->avoided && status->st_dev == cloner->avoided->st_dev &&
-		      status->st_ino == cloner->avoided->st_ino;
+	const char *avoided = avoided_why(cloner->avoided, status);
 	bool is_whiteout = S_ISCHR(status->st_mode) && status->st_rdev == 0;
 
 	if (cloner->excluded &&
@@ -162,14 +161,13 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 		cloner->progress->skipped++;
 	else if (S_ISREG(status->st_mode))
 		return copy_file(walk, parent, name, status);
-	else if (S_ISDIR(status->st_mode) && !is_own)
+	else if (S_ISDIR(status->st_mode) && !avoided)
 		return copy_folder(walk, parent, name, status);
 	else if (S_ISLNK(status->st_mode) ||
 		 (cloner->is_exact && (S_ISFIFO(status->st_mode) || is_whiteout)))
 		return copy_other(walk, parent, name, status);
 	else if (cloner->warn)
-		cloner->warn(walk_path(walk), is_own ? "it is Cordon's own state" :
-						       "it is a socket, pipe or device");
+		cloner->warn(walk_path(walk), avoided ? avoided : "it is a socket, pipe or device");
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/base/identity.h"
+#include "runtime/files/avoid.h"
 #include "runtime/files/wire.h"
 
 struct cloner {
@@ -19,7 +20,7 @@ struct cloner {
 
 	/* The rest may be NULL. */
 	const struct strings *excluded;
-	const struct stat *avoided; /* a folder never to enter */
+	const struct avoided *avoided;
 	void (*warn)(const char *path, const char *why);
 
 	/* Called for each thing once it is whole. `copy` is open if it is a file. Leaves errno. */

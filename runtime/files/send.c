@@ -121,15 +121,16 @@ static int send_entry(struct packing *packing, int parent, const char *name, int
 
 static int send_folder(struct packing *packing, int parent, const char *name, int depth)
 {
-	const struct stat *avoided = packing->sender->avoided;
 	auto_dir DIR *dir = dir_open(parent, name);
 	size_t length = buffer_length(&packing->path);
 	struct stat status;
 
 	if (!dir || fstat(dirfd(dir), &status) < 0)
 		return cannot_open(packing, depth);
-	if (avoided && status.st_dev == avoided->st_dev && status.st_ino == avoided->st_ino)
-		return leave_out(packing, depth, "it is Cordon's own state");
+
+	const char *avoided = avoided_why(packing->sender->avoided, &status);
+	if (avoided)
+		return leave_out(packing, depth, avoided);
 	if (depth == WIRE_DEPTH_MAX)
 		return fail(packing->err, 0,
 			    "'%.200s...' is over %d folders deep; pack it with tar",

@@ -1,13 +1,14 @@
 /* Reads a file or a tree and writes it to the wire. Below its root it follows no link. */
 #pragma once
 
+#include "runtime/files/avoid.h"
 #include "runtime/files/sieve.h"
 #include "runtime/files/wire.h"
 
 struct sender {
 	struct wire wire;
-	struct strings excluded;    /* patterns: a name, or with a slash a path from the root */
-	const struct stat *avoided; /* a folder never to enter; may be NULL */
+	struct strings excluded;       /* patterns: a name, or with a slash a path from the root */
+	const struct avoided *avoided; /* may be NULL */
 	/* Called for each thing that is left out because it cannot be copied; may be NULL */
 	void (*warn)(const char *path, const char *why);
 	struct sieve *sieve; /* may be NULL */

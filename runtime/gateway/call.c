@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/client/copy.h"
 #include "runtime/client/relay.h"
 #include "runtime/client/signals.h"
 #include "runtime/client/terminal.h"
@@ -64,13 +65,13 @@ static int send_parcels(struct gateway_call *call, const struct parcels *parcels
 {
 	struct sender sender = { { to, .progress = call->progress }, .warn = call->warn };
 	auto_store struct store store = STORE_CLOSED;
-	struct stat state;
+	auto_avoided struct avoided avoided = { 0 };
 	int result = 0;
 
-	if (parcels->count > 0 && store_open(&store, err) < 0)
+	if (parcels->count > 0 &&
+	    (store_open(&store, err) < 0 || copy_find_avoided(&store, NULL, &avoided, err) < 0))
 		return -1;
-	if (store.path && stat(store.path, &state) == 0)
-		sender.avoided = &state;
+	sender.avoided = &avoided;
 	for (size_t i = 0; i < parcels->count && result >= 0; i++) {
 		const struct parcel *parcel = &parcels->items[i];
 		auto_sieve struct sieve sieve = SIEVE_CLOSED;

@@ -64,26 +64,36 @@ static int bind_here(const char *path, bool is_folder)
 	return mount(path, path + 1, NULL, MS_BIND | MS_REC, NULL) < 0 ? -1 : 1;
 }
 
+/* The target, as it is written, of a link that leads into /usr. NULL for anything else. */
+static char *link_into_usr(const char *path)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlink(path, target, sizeof(target) - 1) < 0)
+		return NULL;
+
+	auto_free char *parent = path_parent(path), *whole = path_clean(parent, target);
+	return path_within(whole, "/usr") ? xstrdup(target) : NULL;
+}
+
 int etc_mirror(const char *path, uint64_t attributes, struct mount_plan *mounts)
 {
-	char target[PATH_MAX];
+	auto_free char *target = link_into_usr(path);
 	struct stat status;
-	int found = lstat(path, &status);
 
-	if (found == 0 && S_ISLNK(status.st_mode)) {
-		ssize_t length = readlink(path, target, sizeof(target) - 1);
-
-		target[length > 0 ? length : 0] = '\0';
-
-		auto_free char *parent = path_parent(path), *whole = path_clean(parent, target);
-		if (path_within(whole, "/usr"))
-			return symlink(target, path + 1);
-		found = stat(path, &status);
-	}
-	if (found < 0)
+	if (target)
+		return symlink(target, path + 1);
+	if (stat(path, &status) < 0)
 		return errno == ENOENT || errno == EACCES || errno == ENOTDIR ? 0 : -1;
 	mount_plan_add_tree(mounts, path, attributes);
 	return bind_here(path, S_ISDIR(status.st_mode));
+}
+
+char *etc_mirror_source(const char *path)
+{
+	auto_free char *target = link_into_usr(path);
+
+	return target ? NULL : path_real(path);
 }
 
 static bool is_shown(const char *name)

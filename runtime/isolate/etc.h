@@ -33,3 +33,6 @@ int etc_write_network(const char *hostname);
  * leaves errno. The mount is planned with `attributes`, which the caller has yet to set.
  */
 int etc_mirror(const char *path, uint64_t attributes, struct mount_plan *mounts);
+
+/* The real path of what etc_mirror would mount at `path`, or NULL if it would mount nothing. */
+char *etc_mirror_source(const char *path);

@@ -5,16 +5,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 #include "runtime/files/hazards.h"
+#include "runtime/files/walk.h"
 #include "runtime/files/worktree.h"
+#include "runtime/isolate/etc.h"
 #include "runtime/isolate/layout.h"
 
 struct plan {
 	struct grants *grants;
 	const struct policy *policy;
 	const struct host_folders *host;
-	size_t shown; /* how many of the grants, from the first, show a host's path */
+	size_t shown;          /* how many of the grants, from the first, show a host's path */
+	struct grants mirrors; /* what every sandbox sees of the host without a grant */
 };
 
 static struct grant *add(struct plan *plan, enum grant_kind kind, const char *source,
@@ -48,23 +52,66 @@ static char *translate(const char *path, const char *from, const char *to)
 	return xformat("%s%s", to, path + strlen(from));
 }
 
-/* Covers a host's path at each place where the sandbox sees it; a seal, where it can write it. */
-static void cover(struct plan *plan, enum grant_kind kind, const char *source, const char *origin)
+static void cover_through(struct plan *plan, enum grant_kind kind, const char *source,
+			  struct grant shown, const char *origin)
 {
-	for (size_t i = 0; i < plan->shown; i++) {
-		struct grant shown = plan->grants->items[i];
-
-		if (!path_within(source, shown.source) ||
-		    (kind == GRANT_SEAL && shown.kind != GRANT_WRITE))
-			continue;
-
+	if (path_within(source, shown.source)) {
 		auto_free char *inside = translate(source, shown.source, shown.path);
+
 		add(plan, kind, source, inside, origin)->beneath =
 			strlen(source) - strlen(shown.source);
+	} else if (kind == GRANT_MASK && path_within(shown.source, source)) {
+		add(plan, kind, shown.source, shown.path, origin);
 	}
-	for (const char *const *system = system_folders; kind == GRANT_MASK && *system; system++)
-		if (path_within(source, *system))
-			add(plan, kind, source, source, origin);
+}
+
+/*
+ * Covers a host's path at each place where the sandbox sees it; a seal, where it can write it. A
+ * mask also covers whatever is shown from within the folder.
+ */
+static void cover(struct plan *plan, enum grant_kind kind, const char *source, const char *origin)
+{
+	for (size_t i = 0; i < plan->shown; i++)
+		if (kind == GRANT_MASK || plan->grants->items[i].kind == GRANT_WRITE)
+			cover_through(plan, kind, source, plan->grants->items[i], origin);
+	for (size_t i = 0; kind == GRANT_MASK && i < plan->mirrors.count; i++)
+		cover_through(plan, kind, source, plan->mirrors.items[i], origin);
+}
+
+/* Cordon's own files are never in /etc or /sys, so those matter only to a policy that hides. */
+static int find_mirrors(struct plan *plan, bool has_image, struct error *err)
+{
+	struct arena *arena = &plan->grants->arena;
+	auto_strings struct strings paths = { 0 };
+	bool hides = plan->policy->hide.count > 0;
+
+	if (hides)
+		strings_add(&paths, PROCESSORS_FOLDER);
+	if (hides && !has_image && etc_list_shown(&paths, err) < 0)
+		return -1;
+	for (const char *const *folder = system_folders; *folder && !has_image; folder++)
+		strings_add(&paths, *folder);
+	for (size_t i = 0; i < paths.count; i++) {
+		auto_free char *source = etc_mirror_source(paths.items[i]);
+
+		if (source)
+			*list_append(arena, &plan->mirrors) =
+				(struct grant){ GRANT_READ, arena_copy_text(arena, source),
+						arena_copy_text(arena, paths.items[i]) };
+	}
+	return 0;
+}
+
+/* A project's copy is made without hidden folders, but the policy may be newer than the copy. */
+static void hide_in_project(struct plan *plan, const char *project, const struct entry *hidden)
+{
+	if (!*project || !path_within(hidden->resolved, project))
+		return;
+
+	auto_free char *inside = translate(hidden->resolved, project, SANDBOX_WORKSPACE);
+	auto_fd int copy = unless_starved(open_beneath(AT_FDCWD, inside + 1, O_PATH | O_DIRECTORY));
+	if (copy >= 0)
+		add(plan, GRANT_MASK, hidden->resolved, inside, hidden->origin);
 }
 
 /* The keeper starts egress when the workload asks it to, and the user starts the rest. */
@@ -252,16 +299,21 @@ static int check_sockets(const struct policy *policy, const char *home, struct e
 }
 
 int grant_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
-	       struct error *err)
+	       const json_t *record, struct error *err)
 {
 	struct plan plan = { grants, policy, host };
 
 	add_shown(&plan, GRANT_READ, &policy->read);
 	add_shown(&plan, GRANT_WRITE, &policy->write);
 	add_shown(&plan, GRANT_DEVICE, &policy->devices);
-	for (size_t i = 0; i < policy->hide.count; i++)
-		cover(&plan, GRANT_MASK, policy->hide.items[i].resolved,
-		      policy->hide.items[i].origin);
+	if (find_mirrors(&plan, *json_text(record, "image"), err) < 0)
+		return -1;
+	for (size_t i = 0; i < policy->hide.count; i++) {
+		const struct entry *hidden = &policy->hide.items[i];
+
+		cover(&plan, GRANT_MASK, hidden->resolved, hidden->origin);
+		hide_in_project(&plan, json_text(record, "project"), hidden);
+	}
 	if (protect_own_files(&plan, err) < 0 ||
 	    (plan.shown > 0 && check_sockets(policy, host->home, err) < 0) ||
 	    protect_mounts(&plan, &policy->read, err) < 0 ||

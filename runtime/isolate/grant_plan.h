@@ -4,5 +4,6 @@
 #include "runtime/isolate/grants.h"
 #include "runtime/isolate/own_files.h"
 
+/* `record` is the sandbox's, and the current folder is the sandbox's own. */
 int grant_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
-	       struct error *err);
+	       const json_t *record, struct error *err);

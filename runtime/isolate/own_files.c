@@ -4,14 +4,6 @@
 
 #include "runtime/base/path.h"
 
-const struct entry *entries_covering(const struct entries *entries, const char *path)
-{
-	for (size_t i = 0; i < entries->count; i++)
-		if (path_within(path, entries->items[i].resolved))
-			return &entries->items[i];
-	return NULL;
-}
-
 int own_files_resolve(const struct entries *writable, const char *path, char **ret_real,
 		      struct error *err)
 {

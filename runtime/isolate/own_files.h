@@ -11,9 +11,6 @@ struct host_folders {
 	const char *program, *helpers; /* bin/cordon and libexec/cordon */
 };
 
-/* The first of the entries that holds `path`, or NULL. */
-const struct entry *entries_covering(const struct entries *entries, const char *path);
-
 /*
  * Yields where `path` leads, though it need not exist. Refuses a link on the way that a write grant
  * covers: a mask can be put on a folder, but nothing keeps a link from being replaced.

@@ -113,7 +113,7 @@ static int send_grants(struct keeper *keeper, const struct host_folders *host, s
 {
 	cleanup_with(grants_free) struct grants grants = { 0 };
 
-	if (grant_plan(&grants, keeper->policy, host, err) < 0 ||
+	if (grant_plan(&grants, keeper->policy, host, keeper->record, err) < 0 ||
 	    grants_settle(&grants, keeper->identity, err) < 0 ||
 	    seals_open(keeper, &grants, err) < 0)
 		return -1;

@@ -1,13 +1,34 @@
-/* sandbox_inspect. Its network is never wider than that of an offered policy. */
+/* sandbox_inspect. It sees and reaches no more than an offered policy allows. */
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/document.h"
 #include "runtime/base/fd.h"
 #include "runtime/client/inspection.h"
 #include "runtime/mcp/tool.h"
+
+/* An inspection writes nothing of the host's and needs the broker, so it goes without those lines.
+ */
+static int narrow(const struct policy *offered, struct policy **ret_policy, struct error *err)
+{
+	json_auto_t *document = must(json_deep_copy(offered->document));
+	json_t *sections = json_object_get(document, "sections");
+	json_t *files = json_object_get(json_object_get(sections, "filesystem"), "keys"),
+	       *mounts = json_object_get(files, "mount"),
+	       *waivers = section_entries(json_object_get(sections, "policy"), "waive");
+
+	json_object_del(files, "write");
+	for (size_t i = json_array_size(mounts); i-- > 0;)
+		if (!span_ends(span_of(json_text(json_array_get(mounts, i), "value")), ":ro"))
+			json_array_remove(mounts, i);
+	for (size_t i = json_array_size(waivers); i-- > 0;)
+		if (strcmp(json_text(json_array_get(waivers, i), "value"), "broker") == 0)
+			json_array_remove(waivers, i);
+	return policy_from_stored(document, ret_policy, err);
+}
 
 static int apply_policy(const struct tool_call *call, const struct policy *policy,
 			struct inspection_request *request, struct error *err)
@@ -15,8 +36,7 @@ static int apply_policy(const struct tool_call *call, const struct policy *polic
 	const char *mode = tool_text(call, "mode");
 
 	request->mode = mode ? inspection_called(mode) : INSPECT_HONEYPOT;
-	request->policy = request->mode == INSPECT_OBSERVE ? policy : NULL;
-	request->excluded = &policy->exclude;
+	request->policy = policy;
 	request->timeout_ms = smaller(tool_timeout_ms(call, INSPECTION_TIMEOUT_MS),
 				      policy->exec_timeout_ms ? policy->exec_timeout_ms : SIZE_MAX);
 	return request->mode ?
@@ -54,9 +74,11 @@ static int inspect(struct tool_call *call, struct error *err)
 	struct inspection_request request = { .argv = &argv,
 					      .variables = &(struct strings){ 0 },
 					      .agent = call->offer->agent };
+	auto_policy struct policy *policy = NULL;
 	struct stat status;
 
-	if (!offered || (path && !real) || apply_policy(call, offered->policy, &request, err) < 0)
+	if (!offered || (path && !real) || narrow(offered->policy, &policy, err) < 0 ||
+	    apply_policy(call, policy, &request, err) < 0)
 		return -1;
 	if (real && stat(real, &status) == 0 && S_ISDIR(status.st_mode))
 		request.folder = real;

@@ -124,7 +124,7 @@ char *offer_find_path(const struct offer *offer, const struct policy *policy, co
 			is_reached |= !is_excluded(policy, real + strlen(folder) +
 								   (real[strlen(folder)] == '/'));
 	}
-	if (is_named && is_reached)
+	if (is_named && is_reached && !entries_covering(&policy->hide, real))
 		return take_pointer(&real);
 	refuse(offer, path, err);
 	return NULL;

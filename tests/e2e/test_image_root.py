@@ -8,7 +8,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from harness import eventually
 from images import Image, Registry, entry, folder, oci, symlink, tar, write
+from repositories import git, make_repository
 
 PROGRAMS = ("sh cat chmod chown curl diff dpkg dpkg-deb dpkg-query dpkg-split env id ldconfig ln ls mkdir mv rm "
             "start-stop-daemon stat tar touch").split()
@@ -118,3 +120,11 @@ def test_folder_and_registry_are_read_once(cordon, debian):
 def test_missing_image_makes_no_sandbox(cordon):
     assert "./missing.tar" in cordon("create", "box", "--from", "./missing.tar", code=1).stderr
     cordon("get", "box", code=1)
+
+
+def test_mount_in_an_image_is_protected_again_when_the_host_replaces_a_file(cordon, debian):
+    repo = make_repository(cordon)
+    box = cordon.create(None, "box", "--from", debian, "--mount", "repo")
+    git(repo, "config", "test.value", "new")
+    eventually(lambda: box("sh", "-c", "test -w repo/.git/config", code=None).returncode == 1)
+    assert "new" in box.sh("test -w repo/README; cat repo/.git/config")

@@ -168,3 +168,14 @@ def test_root_shares_a_repository_with_the_same_protection(cordon):
     git(repo, "config", "test.value", "1")
     eventually(lambda: refused(box, "test -w .git/config"))
     assert refused(box, "touch .git/hooks/x") and box.status() == "running"
+
+
+def test_sandbox_stops_when_its_mount_has_moved_and_cannot_be_protected_again(cordon):
+    cordon.file("app/.envrc", "")
+    box = cordon.create(None, "box", "--mount", "app:/tmp/outer/app")
+    cordon.file("app/new", "").rename(cordon.home / "app/.envrc")
+    eventually(lambda: refused(box, "test -w /tmp/outer/app/.envrc"))
+    assert box.logs(event="stopped") == []
+    box.sh("mv /tmp/outer /tmp/moved; mkdir -p /tmp/outer/app")
+    cordon.file("app/new", "").rename(cordon.home / "app/.envrc")
+    assert "could not be protected" in eventually(lambda: box.logs(event="stopped"))[0]["detail"]
