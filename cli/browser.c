@@ -24,5 +24,6 @@ const struct command browser_command = {
 		    "cordon browser web navigate https://example.com/\n"
 		    "cordon browser web screenshot page.png",
 	.options = TAKES(NAME) | TAKES(ACTION_TIMEOUT) | TAKES(STDIN),
+	.data_from = 3,
 	.run = run,
 };

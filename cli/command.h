@@ -11,6 +11,8 @@ struct command {
 	option_set options;
 	bool runs;        /* it ends in a command line to run */
 	bool exits_as_it; /* and with that command's status, so its own failures are 125 */
+	size_t data_from; /* unless 0, words after so many, counting NAME, are data and may be empty
+			   */
 	int (*run)(struct arguments *arguments, struct session *session, struct error *err);
 };
 

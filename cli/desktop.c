@@ -21,5 +21,6 @@ const struct command desktop_command = {
 		    "cordon desktop desk launch xcalc\n"
 		    "cordon desktop desk screenshot screen.png",
 	.options = TAKES(NAME) | TAKES(ACTION_TIMEOUT) | TAKES(STDIN),
+	.data_from = 2,
 	.run = run,
 };

@@ -15,7 +15,7 @@
 #include "runtime/gateway/transport.h"
 #include "runtime/store/provider.h"
 
-void gateway_take_option(char ***argv)
+bool gateway_take_option(char ***argv)
 {
 	struct span word = span_of(**argv ? **argv : "");
 	bool is_apart = span_is(word, "-g") || span_is(word, "--gateway");
@@ -24,12 +24,13 @@ void gateway_take_option(char ***argv)
 							  0;
 
 	if (!is_apart && !joined)
-		return;
+		return false;
 
 	/* An empty -g, as from an unset variable, must not come to mean this machine. */
 	const char *url = is_apart ? *++*argv : **argv + joined;
 	setenv(GATEWAY_VARIABLE, url && *url ? url : "-g ''", true);
 	*argv += url != NULL;
+	return true;
 }
 
 const char *gateway_chosen(void)

@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 
-/* If *argv starts with -g URL, steps past that and puts it in the place of $CORDON_GATEWAY. */
-void gateway_take_option(char ***argv);
+/* True if *argv starts with -g URL. Steps past that, and puts it in $CORDON_GATEWAY. */
+bool gateway_take_option(char ***argv);
 
 /* NULL for this machine. */
 const char *gateway_chosen(void);

@@ -34,7 +34,7 @@ static int plan_script(struct plan *plan, char **word)
 
 static int plan_output(struct plan *plan, char **word)
 {
-	if (strcmp(*word, "-") != 0)
+	if (**word && strcmp(*word, "-") != 0)
 		respell(word, parcels_add(plan->parcels, PARCEL_FILE_BACK, *word));
 	return 0;
 }

@@ -41,7 +41,7 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 		   *model = option_value(arguments, OPTION_MODEL);
 	json_auto_t *route = must(json_object()), *provider = NULL;
 
-	if (arguments->values[OPTION_PROVIDER].count != 1 || !model || !*model ||
+	if (arguments->values[OPTION_PROVIDER].count != 1 || !model ||
 	    arguments_left(arguments) > 0)
 		return misuse(err, "give one --provider, and --model");
 	if (session_open_store(session, err) < 0 ||

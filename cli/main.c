@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/check.h"
 #include "cli/command.h"
 #include "cli/gateway.h"
 #include "cli/output.h"
@@ -45,8 +46,9 @@ static int dispatch(const struct command *command, char **argv, bool wants_help)
 		}
 
 		const char *gateway = command == &completions_command ? NULL : gateway_chosen();
-		result = gateway ? gateway_run(gateway, command, &arguments, &err) :
-				   command->run(&arguments, &session, &err);
+		if (check_arguments(command, &arguments, &err) == 0)
+			result = gateway ? gateway_run(gateway, command, &arguments, &err) :
+					   command->run(&arguments, &session, &err);
 	}
 	if (result >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		result = fail(&err, errno, "cannot write to standard output");
@@ -77,14 +79,21 @@ int main(int argc, char **argv)
 	argv += argc > 0;
 	if (is_one_of(*argv, SERVE_GATEWAY, SERVE_GATEWAY))
 		return gateway_serve();
-	gateway_take_option(&argv);
+
+	bool has_gateway = gateway_take_option(&argv);
 	if (is_one_of(*argv, "--version", "version"))
 		return puts("cordon " CORDON_VERSION) < 0;
 
 	bool wants_help = is_one_of(*argv, "help", "help");
 	argv += wants_help;
 	argv += is_one_of(*argv, "sandbox", "sb");
-	gateway_take_option(&argv);
+	while (gateway_take_option(&argv)) {
+		if (has_gateway) {
+			output_message("--gateway is given twice; keep one");
+			return EXIT_USAGE;
+		}
+		has_gateway = true;
+	}
 	if (!*argv || is_one_of(*argv, "--help", "-h")) {
 		command_print_overview(NULL);
 		return *argv || wants_help ? 0 : EXIT_USAGE;

@@ -14,7 +14,7 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_ENV] = { "env", 'e', "K=V", "set a variable", .repeats = true },
 	[OPTION_UPLOAD] = { "upload", 0, "SRC[:DEST]", "copy files in first (default DEST: /workspace)",
 			    .repeats = true },
-	[OPTION_AGENT] = { "agent", 0, "LABEL", "who the sandbox is for" },
+	[OPTION_AGENT] = { "agent", 0, "LABEL", "who the sandbox is for", .may_be_empty = true },
 	[OPTION_PROJECT] = { "project", 0, "DIR", "work on a copy of DIR as /workspace; see diff and apply" },
 	[OPTION_MOUNT] = { "mount", 0, "DIR[:DEST][:ro]", "share a live host folder (default DEST: /workspace/its name)",
 			   .repeats = true },
@@ -154,6 +154,23 @@ static int store(struct arguments *arguments, enum option option, const char *va
 	return 0;
 }
 
+/* In "--agent $UNSET --policy=FILE", the second option must not be lost as the first's value. */
+static int check_value(const struct option_row *row, const char *next, option_set taken,
+		       struct error *err)
+{
+	const char *unused;
+
+	if (!next)
+		return fail(err, 0, "--%s needs a value: %s", row->name, row->value);
+	if (next[0] == '-' && next[1] != '\0' &&
+	    (next[1] == '-' || option_find(next, taken, &unused) != OPTION_COUNT))
+		return fail(
+			err, 0,
+			"--%s needs a value before '%s': %s; if that is the value, write --%s=%s",
+			row->name, next, row->value, row->name, next);
+	return 0;
+}
+
 /* How many of the words so far belong to the command to be run, and not to the sandbox's name. */
 static size_t command_words(const struct arguments *arguments)
 {
@@ -199,8 +216,8 @@ int arguments_parse(struct arguments *arguments, char *const *argv, option_set t
 		const struct option_row *row = &option_rows[option];
 		if (!row->value && value)
 			return fail(err, 0, "--%s takes no value", row->name);
-		if (row->value && !value && !(value = *argv++))
-			return fail(err, 0, "--%s needs a value: %s", row->name, row->value);
+		if (row->value && !value && check_value(row, value = *argv++, taken, err) < 0)
+			return -1;
 		if (store(arguments, option, value ? value : "", taken, err) < 0)
 			return -1;
 	}

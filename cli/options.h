@@ -115,6 +115,7 @@ struct option_row {
 	const char *help;
 	const char *alias;
 	bool repeats;
+	bool may_be_empty;
 };
 
 extern const struct option_row option_rows[OPTION_COUNT];

@@ -117,7 +117,8 @@ int perform(struct performer performer, struct arguments *arguments, struct sess
 		return taken;
 	if (request.action->yields == YIELDS_PNG) {
 		file = arguments_take(arguments);
-		if (!file || (strcmp(file, "-") == 0 && !arguments->json && isatty(STDOUT_FILENO)))
+		if (!file || !*file ||
+		    (strcmp(file, "-") == 0 && !arguments->json && isatty(STDOUT_FILENO)))
 			return misuse(err, "give a file for the picture, or - and a pipe");
 	}
 	if (command_check_end(arguments, err) < 0)

@@ -120,6 +120,9 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 
 	if (arguments_left(arguments) != 2U + (of_sandbox && !option_value(arguments, OPTION_NAME)))
 		return misuse(err, "give a sandbox or --policy, then a method and a URL");
+	if (arguments->values[OPTION_BINARY].count > 1)
+		return misuse(err,
+			      "--binary is given twice, and a request has one program; keep one");
 	if (of_sandbox && command_take_name(arguments, &name, err) < 0)
 		return MISUSED;
 	if (of_sandbox && session_find(session, name, err) < 0)

@@ -41,5 +41,6 @@ const struct command write_command = {
 	.examples = "cordon write coder-sandbox hello.txt 'Hello'\n"
 		    "cordon write coder-sandbox src/main.py --stdin < main.py",
 	.options = TAKES(NAME) | TAKES(STDIN),
+	.data_from = 2,
 	.run = run,
 };

@@ -1,0 +1,10 @@
+/*
+ * Refuses empty and ambiguous arguments, which in a script mostly come from an unset variable. It
+ * runs before any command and before the gateway, so a refusal changes nothing on either machine.
+ */
+#pragma once
+
+#include "cli/command.h"
+
+/* Returns 0 or MISUSED. */
+int check_arguments(const struct command *command, struct arguments *arguments, struct error *err);
