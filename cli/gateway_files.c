@@ -60,8 +60,7 @@ static int plan_folder(struct plan *plan, char **word)
 static int plan_upload(struct plan *plan, char **word)
 {
 	const char *colon = transfer_upload_colon(*word);
-	auto_free char *source =
-		span_dup(span_first(span_of(*word), colon ? (size_t)(colon - *word) : SIZE_MAX));
+	auto_free char *source = transfer_upload_source(*word);
 	auto_free char *whole = xformat("%s%s", parcels_add(plan->parcels, PARCEL_TREE, source),
 					colon ? colon : "");
 
@@ -171,16 +170,6 @@ static void expect_tree(struct plan *plan, const char *far, const char *destinat
 				 placing };
 }
 
-/* What a copy calls `path` in a folder; "." for its contents alone. */
-static char *landing_name(const char *path)
-{
-	char *leaf = path_leaf(*path ? path : ".");
-
-	if (strcmp(leaf, "..") == 0 || strcmp(leaf, "/") == 0)
-		respell(&leaf, ".");
-	return leaf;
-}
-
 /* Each source comes back by itself, under the name that it has here. */
 static int plan_copy_out(struct plan *plan, char **sources, size_t count)
 {
@@ -190,11 +179,11 @@ static int plan_copy_out(struct plan *plan, char **sources, size_t count)
 		if (!transfer_path_inside(sources[i])) /* a misuse, which the far side explains */
 			return 0;
 
-		auto_free char *name = landing_name(transfer_path_inside(sources[i]));
+		auto_free char *name = copy_name(transfer_path_inside(sources[i]));
 		merges |= strcmp(name, ".") == 0;
 	}
 	for (size_t i = 0; i < count && !merges; i++) {
-		auto_free char *name = landing_name(transfer_path_inside(sources[i]));
+		auto_free char *name = copy_name(transfer_path_inside(sources[i]));
 		auto_free char *far = count > 1 ? xformat(LANDING "/%s", name) : xstrdup(LANDING);
 
 		expect_tree(plan, far, sources[count], name, count > 1 ? PLACE_INTO_FOLDER : 0);
@@ -224,7 +213,7 @@ static int plan_upload_command(struct plan *plan, char **words, size_t count)
 
 static int plan_download(struct plan *plan, char **words, size_t count)
 {
-	auto_free char *name = landing_name(words[0]);
+	auto_free char *name = copy_name(words[0]);
 	expect_tree(plan, LANDING, count > 1 ? words[1] : ".", name, PLACE_MAKE_PARENTS);
 	if (count > 1)
 		respell(&words[1], LANDING);

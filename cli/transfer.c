@@ -26,6 +26,13 @@ char *transfer_upload_colon(const char *word)
 	return access(word, F_OK) == 0 ? NULL : strrchr(word, ':');
 }
 
+char *transfer_upload_source(const char *word)
+{
+	const char *colon = transfer_upload_colon(word);
+
+	return span_dup(span_first(span_of(word), colon ? (size_t)(colon - word) : SIZE_MAX));
+}
+
 static void draw(const struct progress *progress)
 {
 	uint64_t now = clock_milliseconds();

@@ -14,6 +14,7 @@ const char *transfer_path_inside(const char *word);
 
 /* The colon of SRC[:DEST], or NULL. A file whose name has one is all SRC. */
 char *transfer_upload_colon(const char *word);
+char *transfer_upload_source(const char *word) never_null;
 
 struct transfer transfer_begin(void);
 struct transfer transfer_begin_aside(void); /* for a copy that a child process makes */

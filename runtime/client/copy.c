@@ -167,14 +167,20 @@ static char *source_path(struct copy_end from)
 	return xstrdup(from.path);
 }
 
+char *copy_name(const char *path)
+{
+	auto_free char *leaf = path_leaf(path);
+
+	return xstrdup(strcmp(leaf, "..") == 0 || strcmp(leaf, "/") == 0 ? "." : leaf);
+}
+
 int copy_tree(struct copy_end from, struct copy_end to, const struct copy_options *options,
 	      struct error *err)
 {
 	auto_free char *source = describe(from), *target = describe(to),
-		       *leaf = path_leaf(from.path);
+		       *name = copy_name(from.path);
 	auto_free char *label = xformat("%s -> %s", source, target);
 	auto_free char *placing = xformat("%u", options->placing);
-	const char *name = strcmp(leaf, "..") == 0 || strcmp(leaf, "/") == 0 ? "." : leaf;
 	auto_inner struct inner sending = INNER_NONE, receiving = INNER_NONE;
 	auto_free char *path = source_path(from);
 	int result = 0;

@@ -22,6 +22,9 @@ struct copy_options {
 int copy_find_avoided(const struct store *store, const struct entries *hidden,
 		      struct avoided *avoided, struct error *err);
 
+/* What a copy calls `path` in a folder; "." for a folder's contents alone. */
+char *copy_name(const char *path) never_null;
+
 /* At least one end is in a sandbox. Two sandbox ends need a session each. */
 int copy_tree(struct copy_end from, struct copy_end to, const struct copy_options *options,
 	      struct error *err);

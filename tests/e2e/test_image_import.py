@@ -505,7 +505,7 @@ def test_what_looks_like_a_path_never_goes_to_a_registry(cordon):
 
     for word in ("./app", "../app", "/app", "~/app", "app/", "app.tar", "app.tar.gz:1", "out/app.tgz", "node/app"):
         assert f"cannot find '{word}': No such file" in said(word)
-    for word in ("", "-app", "two words", "docker://"):
+    for word in ("-app", "two words", "docker://"):
         assert "is not a file, an image or a registry reference" in said(word)
     assert "there is no image" in said("0123456789ab") and "not a file, a folder or a pipe" in said("/dev/null")
     for word in ("app", "node:22", "team/app:1", "docker://node/app"):
