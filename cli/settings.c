@@ -1,5 +1,7 @@
 #include "cli/settings.h"
 
+#include <unistd.h>
+
 #include "runtime/client/gpu.h"
 
 static const struct {
@@ -23,6 +25,27 @@ static void add(struct settings *settings, struct setting setting, const struct 
 	}
 }
 
+static int check_mount(const char *word, struct error *err)
+{
+	struct span path = span_of(word);
+
+	if (span_ends(path, ":"))
+		return misuse(err,
+			      "--mount '%s' is empty after its colon; add DEST or ro, or leave the "
+			      "colon out for a writable mount",
+			      word);
+	if (span_ends(path, ":ro") || span_ends(path, ":rw"))
+		path.length -= strlen(":ro");
+
+	auto_free char *whole = span_dup(path);
+	if (span_has(path, ':') && access(whole, F_OK) == 0)
+		return misuse(err,
+			      "--mount '%s' reads as DIR:DEST, but '%s' exists too; mount that "
+			      "through a link without a colon, or end DIR with '/'",
+			      word, whole);
+	return 0;
+}
+
 int settings_read(const struct arguments *arguments, struct settings *settings, struct error *err)
 {
 	auto_strings struct strings devices = { 0 }, readable = { 0 };
@@ -30,6 +53,9 @@ int settings_read(const struct arguments *arguments, struct settings *settings, 
 	if (option_value(arguments, OPTION_LIFETIME) &&
 	    option_value(arguments, OPTION_LIFETIME_AS_TIMEOUT))
 		return misuse(err, "--timeout is another word for --lifetime here; keep one");
+	for (size_t i = 0; i < arguments->values[OPTION_MOUNT].count; i++)
+		if (check_mount(arguments->values[OPTION_MOUNT].items[i], err) < 0)
+			return MISUSED;
 	for (size_t i = 0; i < COUNT(table); i++)
 		add(settings, table[i].setting, &arguments->values[table[i].option]);
 	for (const struct setting *setting = settings->items;

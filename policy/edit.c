@@ -34,7 +34,13 @@ static int add_values(json_t *section, const char *name, struct span values, str
 
 	if (!key)
 		return -1;
-	while (span_next(&values, key->shape == SHAPE_WORDS ? ", " : "", &value)) {
+
+	/* Without the key, a section would hold for every program, or the default ports. */
+	const char *separators = key->shape == SHAPE_WORDS ? ", " : "";
+	if (span_while(values, separators) == values.length)
+		return fail(err, 0, "the %s '%.*s' is empty; give it a value, or leave it out",
+			    name, SPAN_ARGS(values));
+	while (span_next(&values, separators, &value)) {
 		auto_free char *text = span_dup(value);
 
 		if (key->lookup == LOOKUP_PROGRAM && text[0] != '/')
@@ -58,12 +64,14 @@ static int read_target(const char *target, json_t *section, struct error *err)
 		host = whole;
 		ports = span_of("");
 	}
-	if (host.length == 0 || strstr(target, "://") || span_until(host, " ,#;") < host.length)
+	if (host.length == 0 || strstr(target, "://") || span_until(host, " ,#;") < host.length ||
+	    (host.length < whole.length && span_ends(whole, ":")))
 		return fail(err, 0,
 			    "'%s' is not HOST or HOST:PORT; write it like api.example.com:443",
 			    target);
-	return add_values(section, "host", host, err) < 0 ? -1 :
-							    add_values(section, "port", ports, err);
+	if (add_values(section, "host", host, err) < 0)
+		return -1;
+	return ports.length > 0 ? add_values(section, "port", ports, err) : 0;
 }
 
 static const char *first_value(const json_t *section, const char *key)

@@ -14,6 +14,7 @@ struct endpoint {
 	struct host_pattern host;
 	uint16_t port;
 	struct span rest;      /* what follows the port */
+	bool has_rest;         /* a colon does, even with nothing after it */
 	struct policy *before; /* of a copy of the document */
 	struct arena arena;
 };
@@ -35,15 +36,14 @@ static int read_endpoint(json_t *document, const char *text, struct endpoint *en
 		rest = span_after(rest, span_starts(rest, ":"));
 	else
 		span_split(whole, ':', &host, &rest);
-
-	bool has_more = span_split(rest, ':', &port, &endpoint->rest);
+	endpoint->has_rest = span_split(rest, ':', &port, &endpoint->rest);
 	if (!span_to_number(port, UINT16_MAX, &number) || number == 0)
 		return fail(err, 0,
 			    "it does not start with HOST:PORT; write it like api.example.com:443");
 	endpoint->port = (uint16_t)number;
 	endpoint->name = arena_copy(&endpoint->arena, host.data, host.length);
-	endpoint->target =
-		arena_copy(&endpoint->arena, text, whole.length - endpoint->rest.length - has_more);
+	endpoint->target = arena_copy(&endpoint->arena, text,
+				      whole.length - endpoint->rest.length - endpoint->has_rest);
 	if (host_pattern_parse(&endpoint->arena, endpoint->name, &endpoint->host, err) < 0)
 		return -1;
 	return policy_from_stored(copy, &endpoint->before, err);
@@ -100,6 +100,11 @@ static int choose_settings(const struct endpoint *endpoint, struct strings *sett
 	else if (enforcement.length > 0)
 		return fail(err, 0, "'%.*s' is not an enforcement; write enforce or audit",
 			    SPAN_ARGS(enforcement));
+	if (access.length == 0 && protocol.length == 0 && endpoint->has_rest)
+		return fail(err, 0,
+			    "its access is empty; write read-only, read-write or full, or just %s "
+			    "to allow everything",
+			    endpoint->target);
 	if (access.length == 0 && protocol.length == 0)
 		return choose_unchecked(endpoint, settings, err);
 	if (span_is(protocol, "tcp") && access.length == 0) {
@@ -230,7 +235,8 @@ static int add_rule(json_t *document, const struct endpoint *endpoint, const cha
 	const struct egress_section *section;
 	struct span method, path;
 
-	if (!span_split(endpoint->rest, ':', &method, &path) || span_has(method, '/'))
+	if (!span_split(endpoint->rest, ':', &method, &path) || span_has(method, '/') ||
+	    method.length == 0 || path.length == 0)
 		return fail(err, 0, "it is not HOST:PORT:METHOD:PATH; write it like %s:GET:/api/**",
 			    endpoint->target);
 
