@@ -144,6 +144,13 @@ static bool fits(enum parameter_type type, const json_t *value)
 	return json_array_size(value) > 0;
 }
 
+/* Any other empty text names nothing, and must not come to mean a default or everything. */
+static bool may_be_empty(const struct parameter *parameter)
+{
+	return parameter->type == TYPE_DATA || strcmp(parameter->name, "text") == 0 ||
+	       strcmp(parameter->name, "content_base64") == 0;
+}
+
 /* A null stands for an argument that is left out, as some models have it. */
 static int check_arguments(const struct tool *tool, const json_t *arguments, struct error *err)
 {
@@ -160,6 +167,12 @@ static int check_arguments(const struct tool *tool, const json_t *arguments, str
 		    !fits(parameter->type, value))
 			return fail(err, 0, "%s needs \"%s\" to be %s: %s", tool->name,
 				    parameter->name, wanted[parameter->type], parameter->summary);
+		if (json_is_string(value) && json_string_length(value) == 0 &&
+		    !may_be_empty(parameter))
+			return fail(err, 0, "%s got an empty \"%s\"; give it a value%s: %s",
+				    tool->name, parameter->name,
+				    parameter->is_required ? "" : ", or leave it out",
+				    parameter->summary);
 		json_object_del(unknown, parameter->name);
 	}
 	if (json_object_size(unknown) > 0)
