@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "runtime/client/fetch.h"
 #include "runtime/client/projects.h"
 #include "runtime/client/pump.h"
 #include "runtime/project/apply.h"
@@ -183,7 +184,7 @@ static int fetch(struct arguments *arguments, struct session *session, struct er
 		return MISUSED;
 	if (session_find(session, name, err) < 0)
 		return FAILED;
-	if (projects_fetch(session, &(struct patch_reader){ printer_take, &printer }, err) < 0)
+	if (fetch_commits(session, &(struct patch_reader){ printer_take, &printer }, err) < 0)
 		return FAILED;
 	if (arguments->json)
 		output_json_member("fetched", json_sprintf("cordon/%s", session->sandbox.name));

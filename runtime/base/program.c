@@ -10,8 +10,8 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 
-static int spawn(pid_t *ret_pid, const char *const *argv, char *const *environment, int input,
-		 int output)
+static int spawn(pid_t *ret_pid, char *const *argv, char *const *environment, int input, int output,
+		 int errors)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -26,33 +26,32 @@ static int spawn(pid_t *ret_pid, const char *const *argv, char *const *environme
 	posix_spawn_file_actions_init(&actions);
 	if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
 	    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) == 0)
-		code = posix_spawnp(ret_pid, argv[0], &actions, &attributes, (char *const *)argv,
-				    environment);
+	    posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO) == 0)
+		code = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return code;
 }
 
-int program_start(struct program *program, const char *const *argv, char *const *environment,
-		  struct error *err)
+int program_start(struct program *program, char *const *argv, char *const *environment,
+		  struct program_streams streams, struct error *err)
 {
 	int input[2] = { -1, -1 }, output[2] = { -1, -1 };
 	int code = pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 ?
 			   errno :
-			   spawn(&program->pid, argv, environment, input[0], output[1]);
+			   spawn(&program->pid, argv, environment,
+				 streams.input < 0 ? input[0] : streams.input, output[1],
+				 streams.errors < 0 ? output[1] : streams.errors);
 
 	close_fd(&input[0]);
 	close_fd(&output[1]);
-	program->name = argv[0];
 	program->input = input[1];
 	program->output = output[0];
 	if (code == 0)
 		return 0;
 	close_fd(&program->input);
 	close_fd(&program->output);
-	error_set(err, code, "cannot run %s", argv[0]);
-	return code == ENOENT ? fail_advising(err, "install it") : -1;
+	return fail(err, code, "cannot run %s", argv[0]);
 }
 
 int program_finish(struct program *program, program_reader *take, void *context, struct error *err)

@@ -1,4 +1,4 @@
-/* Running one of the host's programs, found on the caller's PATH. */
+/* Running one of the host's programs, and reading what it prints. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,9 +12,14 @@ struct program {
 	int input, output; /* our ends of its standard input, and of its output and errors */
 };
 
-/* Fails with the code ENOENT if there is no such program. */
-int program_start(struct program *program, const char *const *argv, char *const *environment,
-		  struct error *err);
+/* Descriptors for it to have instead. With -1, input is a pipe, and errors go with the output. */
+struct program_streams {
+	int input, errors;
+};
+
+/* argv[0] is the program's path. The caller has set `name`, which is for messages. */
+int program_start(struct program *program, char *const *argv, char *const *environment,
+		  struct program_streams streams, struct error *err);
 
 /* Returns -1 and leaves errno to be given no more. */
 typedef int program_reader(void *context, struct span piece);

@@ -8,7 +8,6 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
-#include "runtime/base/process.h"
 #include "runtime/base/text.h"
 #include "runtime/client/copy.h"
 #include "runtime/client/link.h"
@@ -98,7 +97,7 @@ void project_source_free(struct project_source *source)
 	avoided_free(&source->avoided);
 }
 
-static int find_path(const struct session *session, char **ret_path, struct error *err)
+int projects_find_path(const struct session *session, char **ret_path, struct error *err)
 {
 	json_auto_t *record = NULL;
 
@@ -119,7 +118,8 @@ static int open_project(struct session *session, bool still, int *ret_lock, stru
 	auto_policy struct policy *policy = NULL;
 	auto_free char *path = NULL;
 
-	if (find_path(session, &path, err) < 0 || session_hold(session, still, ret_lock, err) < 0 ||
+	if (projects_find_path(session, &path, err) < 0 ||
+	    session_hold(session, still, ret_lock, err) < 0 ||
 	    session_read_policy(session, &policy, err) < 0)
 		return -1;
 	add_mount_points(&policy->read, &project->mount_points);
@@ -172,7 +172,7 @@ int projects_diff(struct session *session, const struct choosing *choosing,
 	if (patch_prepare(&project, &changes, repository, err) < 0)
 		return -1;
 	session_release(session, &lock); /* the reader may be a pager */
-	return patch_print(repository, reader->take, reader->context, err);
+	return patch_print(&project, repository, reader->take, reader->context, err);
 }
 
 static int apply_chosen(struct project *project, const struct choosing *choosing, bool force,
@@ -233,52 +233,4 @@ int projects_apply(struct session *session, const struct choosing *choosing, boo
 		link_log(session, choosing ? "applied" : "undone", detail);
 	session_release(session, &lock);
 	return result;
-}
-
-/* The workspace's repository is served from inside, so the host's git reads only a stream. */
-int projects_fetch(struct session *session, const struct patch_reader *reader, struct error *err)
-{
-	const char *name = session->sandbox.name;
-	auto_free char *path = NULL, *helpers = NULL, *state = NULL;
-	auto_buffer struct buffer server = { 0 };
-	struct program git;
-
-	if (find_path(session, &path, err) < 0 || helper_folder(&helpers, err) < 0 ||
-	    store_real_path(&session->store, &state, err) < 0)
-		return -1;
-	if (faccessat(session->sandbox.folder, "workspace/.git", F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-		return fail(err, 0,
-			    "the workspace of '%s' is not a git repository; use 'cordon diff' and "
-			    "'cordon apply'",
-			    name);
-
-	auto_free char *program = path_clean(helpers, "../../bin/cordon");
-	auto_free char *branches = xformat("+refs/heads/*:refs/remotes/cordon/%s/*", name),
-		       *head = xformat("+HEAD:refs/remotes/cordon/%s/HEAD", name);
-	buffer_add_text(&server, "--upload-pack=CORDON_HOME=");
-	text_quote(&server, state);
-	buffer_add_byte(&server, ' ');
-	text_quote(&server, program);
-	buffer_printf(&server, " exec %s --no-tty -- git upload-pack", name);
-
-	const char *const argv[] = { "git",
-				     "-C",
-				     path,
-				     "-c",
-				     "fetch.fsckObjects=true",
-				     "fetch",
-				     "--no-tags",
-				     "--no-prune",
-				     "--no-recurse-submodules",
-				     buffer_text(&server),
-				     SANDBOX_WORKSPACE,
-				     branches,
-				     head,
-				     NULL };
-	if (program_start(&git, argv, environ, err) < 0 ||
-	    program_finish(&git, reader->take, reader->context, err) < 0)
-		return fail_advising(
-			err, "both the host and the sandbox need git, and the workspace a commit");
-	link_log(session, "fetched", path);
-	return 0;
 }

@@ -1,4 +1,4 @@
-/* Sandboxes that work on a copy of a host folder. Only projects_fetch starts or resumes one. */
+/* Sandboxes that work on a copy of a host folder. Nothing here starts or resumes one. */
 #pragma once
 
 #include "runtime/client/session.h"
@@ -26,6 +26,9 @@ int projects_prepare(struct session *session, const char *folder, struct project
 		     struct sandbox_spec *spec, struct error *err);
 void project_source_free(struct project_source *source);
 
+/* The host's folder that the session's sandbox has a copy of. It is an error to have none. */
+int projects_find_path(const struct session *session, char **ret_path, struct error *err);
+
 struct patch_reader {
 	program_reader *take;
 	void *context;
@@ -42,9 +45,3 @@ int projects_diff(struct session *session, const struct choosing *choosing,
 /* *ret_report has "project", "ignored", and "applied", "held" and "refused". With NULL, undoes. */
 int projects_apply(struct session *session, const struct choosing *choosing, bool force,
 		   json_t **ret_report, struct error *err);
-
-/*
- * Has the host's git fetch the workspace's branches as cordon/NAME/..., and passes on what it
- * says.
- */
-int projects_fetch(struct session *session, const struct patch_reader *reader, struct error *err);

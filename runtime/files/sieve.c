@@ -2,30 +2,20 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 #include "runtime/files/tracked.h"
+#include "runtime/files/worktree.h"
 
 static int open_folder(const char *path)
 {
 	return unless_starved(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
-/* The nearest folder at or above `folder` that has a .git, or NULL. */
-static char *find_top(const char *folder)
-{
-	auto_free char *marker = path_clean(folder, ".git"), *above = path_parent(folder);
-
-	if (access(marker, F_OK) == 0)
-		return xstrdup(folder);
-	return strcmp(folder, "/") == 0 ? NULL : find_top(above);
-}
-
 static bool open_repository(struct sieve *sieve, const char *folder)
 {
-	auto_free char *top = find_top(folder);
+	auto_free char *top = worktree_top(folder);
 
 	if (!top || (sieve->root = open_folder(top)) < 0)
 		return false;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
@@ -28,6 +29,13 @@ static char *resolve(const char *folder, const char *path)
 	return path_real(whole);
 }
 
+char *worktree_common(const char *own)
+{
+	auto_free char *common = read_pointer(own, "commondir", "");
+
+	return resolve(own, common ? common : ".");
+}
+
 bool worktree_read(const char *folder, struct worktree *worktree)
 {
 	worktree->written = read_pointer(folder, ".git", "gitdir: ");
@@ -35,14 +43,31 @@ bool worktree_read(const char *folder, struct worktree *worktree)
 	if (!worktree->own)
 		return false;
 
-	auto_free char *common = read_pointer(worktree->own, "commondir", "");
 	auto_free char *back = read_pointer(worktree->own, "gitdir", "");
 	auto_free char *named = back ? resolve(worktree->own, back) : NULL,
 		       *self = path_clean(folder, ".git");
-	worktree->common = resolve(worktree->own, common ? common : ".");
+	worktree->common = worktree_common(worktree->own);
 	worktree->is_mutual =
 		named && strcmp(named, self) == 0 && !path_within(worktree->own, folder);
 	return worktree->common;
+}
+
+bool worktree_find(const char *folder, struct worktree *worktree)
+{
+	worktree->own = resolve(folder, ".git/");
+	if (!worktree->own)
+		return worktree_read(folder, worktree);
+	worktree->common = worktree_common(worktree->own);
+	return worktree->common;
+}
+
+char *worktree_top(const char *folder)
+{
+	auto_free char *marker = path_clean(folder, ".git"), *above = path_parent(folder);
+
+	if (access(marker, F_OK) == 0)
+		return xstrdup(folder);
+	return strcmp(folder, "/") == 0 ? NULL : worktree_top(above);
 }
 
 void worktree_free(struct worktree *worktree)

@@ -7,11 +7,9 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/text.h"
+#include "runtime/files/git.h"
 #include "runtime/files/walk.h"
 #include "runtime/project/host.h"
-
-static char *const no_settings[] = { "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
-				     "HOME=/dev/null", NULL };
 
 static bool is_blob(uint64_t mode)
 {
@@ -124,21 +122,18 @@ static int keep_words(void *said, struct span piece)
 int patch_prepare(const struct project *project, const struct changes *changes,
 		  const char *repository, struct error *err)
 {
+	static const char *const init[] = { "init", "-q", "--bare", "--template=", NULL };
+	static const char *const import[] = { "-c", "core.compression=0", "fast-import", "--quiet",
+					      NULL };
 	auto_buffer struct buffer said = { 0 };
+	auto_git struct git scratch = { 0 };
 	struct error ending;
 	struct program git;
 
-	if (program_start(&git,
-			  (const char *[]){ "git", "init", "-q", "--bare",
-					    "--template=", repository, NULL },
-			  no_settings, err) < 0 ||
-	    program_finish(&git, keep_words, &said, err) < 0 ||
-	    program_start(&git,
-			  (const char *[]){ "git", "-C", repository, "-c", "core.compression=0",
-					    "fast-import", "--quiet", NULL },
-			  no_settings, err) < 0)
-		return fail_within(err, "--patch%s%s", buffer_length(&said) ? ": " : "",
-				   buffer_text(&said));
+	if (git_open_scratch(&scratch, repository, project->path, err) < 0 ||
+	    git_read(&scratch, init, span_of(""), &said, err) < 0 ||
+	    git_start(&scratch, import, &git, err) < 0)
+		return fail_within(err, "--patch");
 
 	int result = put_commit(git.input, project, changes, false, err) < 0 ?
 			     -1 :
@@ -149,13 +144,16 @@ int patch_prepare(const struct project *project, const struct changes *changes,
 	return result;
 }
 
-int patch_print(const char *repository, program_reader *take, void *context, struct error *err)
+int patch_print(const struct project *project, const char *repository, program_reader *take,
+		void *context, struct error *err)
 {
-	const char *const argv[] = { "git",      "-C",     repository, "diff-tree", "--patch",
-				     "--binary", "-M100%", "before",   "after",     NULL };
+	static const char *const compare[] = { "diff-tree", "--patch", "--binary", "-M100%",
+					       "before",    "after",   NULL };
+	auto_git struct git scratch = { 0 };
 	struct program git;
 
-	return program_start(&git, argv, no_settings, err) < 0 ?
-		       -1 :
-		       program_finish(&git, take, context, err);
+	if (git_open_scratch(&scratch, repository, project->path, err) < 0 ||
+	    git_start(&scratch, compare, &git, err) < 0)
+		return -1;
+	return program_finish(&git, take, context, err);
 }

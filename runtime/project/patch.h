@@ -18,4 +18,5 @@ bool patch_can_hold(const struct project *project, const struct change *change);
 /* `repository` is the path of an empty folder. The first fills it with the listed changes. */
 int patch_prepare(const struct project *project, const struct changes *changes,
 		  const char *repository, struct error *err);
-int patch_print(const char *repository, program_reader *take, void *context, struct error *err);
+int patch_print(const struct project *project, const char *repository, program_reader *take,
+		void *context, struct error *err);
