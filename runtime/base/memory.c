@@ -111,6 +111,18 @@ void strings_sort(struct strings *list)
 		qsort(list->items, list->count, sizeof(char *), compare_strings);
 }
 
+const char *strings_first_from(const struct strings *sorted, const char *text)
+{
+	size_t low = 0, high = sorted->count;
+
+	while (low < high)
+		if (strcmp(sorted->items[(low + high) / 2], text) < 0)
+			low = (low + high) / 2 + 1;
+		else
+			high = (low + high) / 2;
+	return low < sorted->count ? sorted->items[low] : "";
+}
+
 void strings_free(struct strings *list)
 {
 	for (size_t i = 0; i < list->count; i++)

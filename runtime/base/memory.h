@@ -55,6 +55,10 @@ void strings_add(struct strings *list, const char *text);
 void strings_adopt(struct strings *list, char *text);
 bool strings_contain(const struct strings *list, const char *text);
 void strings_sort(struct strings *list);
+
+/* The first in a sorted list that is not less than `text`, or "". */
+const char *strings_first_from(const struct strings *sorted, const char *text) never_null;
+
 void strings_free(struct strings *list);
 #define auto_strings cleanup_with(strings_free)
 

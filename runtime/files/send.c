@@ -167,9 +167,11 @@ static int send_entry(struct packing *packing, int parent, const char *name, int
 		packing->wire->progress->skipped++;
 		return depth > 0 ? 0 : leave_out(packing, 0, "the policy's 'exclude' names it");
 	}
-	if (depth > 0 && packing->sender->sieve &&
-	    sieve_catches(packing->sender->sieve, beneath, type == DT_DIR))
-		return 0;
+
+	struct sieve *sieve = depth > 0 ? packing->sender->sieve : NULL;
+	int caught = sieve ? sieve_catches(sieve, beneath, type == DT_DIR, packing->err) : 0;
+	if (caught != 0)
+		return caught < 0 ? -1 : 0;
 	switch (type) {
 	case DT_REG:
 		return send_file(packing, parent, name, depth);

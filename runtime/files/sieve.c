@@ -5,7 +5,6 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
-#include "runtime/files/tracked.h"
 #include "runtime/files/worktree.h"
 
 static int open_folder(const char *path)
@@ -15,13 +14,11 @@ static int open_folder(const char *path)
 
 static bool open_repository(struct sieve *sieve, const char *folder)
 {
-	auto_free char *top = worktree_top(folder);
-
-	if (!top || (sieve->root = open_folder(top)) < 0)
+	sieve->top = worktree_top(folder);
+	if (!sieve->top || (sieve->root = open_folder(sieve->top)) < 0)
 		return false;
-	tracked_read_checkout(&sieve->tracked, sieve->root, top);
 
-	const char *within = folder + strlen(top);
+	const char *within = folder + strlen(sieve->top);
 	within += *within == '/';
 	sieve->prefix = xformat("%s%s", within, *within ? "/" : "");
 	return !*within || !ignores_find(&sieve->ignores, sieve->root, within, true);
@@ -36,8 +33,9 @@ bool sieve_open(struct sieve *sieve, const char *path)
 		return false;
 	if (!open_repository(sieve, real)) {
 		sieve_close(sieve);
-		*sieve = (struct sieve){ take_fd(&folder), xstrdup("") };
+		*sieve = (struct sieve){ take_fd(&folder), take_pointer(&real), xstrdup("") };
 	}
+	sieve->tracked = (struct tracked){ sieve->root, sieve->top };
 	return true;
 }
 
@@ -49,15 +47,20 @@ static bool is_of_git(const char *path)
 	return strstr(enclosed, "/.git/");
 }
 
-bool sieve_catches(struct sieve *sieve, const char *path, bool is_folder)
+int sieve_catches(struct sieve *sieve, const char *path, bool is_folder, struct error *err)
 {
 	auto_free char *whole = xformat("%s%s", sieve->prefix, path);
-	bool caught = !is_of_git(path) &&
-		      ignores_find(&sieve->ignores, sieve->root, whole, is_folder) &&
-		      !tracked_has(&sieve->tracked, whole);
+	size_t ignored_from =
+		is_of_git(path) ? 0 : ignores_find(&sieve->ignores, sieve->root, whole, is_folder);
 
-	sieve->caught += caught;
-	return caught;
+	if (ignored_from == 0)
+		return 0;
+
+	int is_tracked = tracked_has(&sieve->tracked, whole, ignored_from, err);
+	if (is_tracked < 0)
+		return fail_advising(err, "fix that, or copy everything with --no-git-ignore");
+	sieve->caught += !is_tracked;
+	return !is_tracked;
 }
 
 void sieve_close(struct sieve *sieve)
@@ -65,5 +68,6 @@ void sieve_close(struct sieve *sieve)
 	close_fd(&sieve->root);
 	free(sieve->prefix);
 	ignores_free(&sieve->ignores);
-	strings_free(&sieve->tracked);
+	tracked_free(&sieve->tracked);
+	free(sieve->top);
 }

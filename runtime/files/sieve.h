@@ -4,12 +4,14 @@
 #include <stdint.h>
 
 #include "runtime/files/ignore.h"
+#include "runtime/files/tracked.h"
 
 struct sieve {
 	int root;     /* the repository's top, or else the folder */
+	char *top;    /* the real path of that */
 	char *prefix; /* the folder's path from there, with a final slash unless it is empty */
 	struct ignores ignores;
-	struct strings tracked;
+	struct tracked tracked;
 	uint64_t caught;
 };
 
@@ -21,8 +23,8 @@ struct sieve {
 /* False unless `path` is a folder. One that is ignored itself is judged by its own rules alone. */
 bool sieve_open(struct sieve *sieve, const char *path);
 
-/* `path` is from that folder. */
-bool sieve_catches(struct sieve *sieve, const char *path, bool is_folder);
+/* `path` is from that folder. Returns 1 or 0, or -1 if the tracked files cannot be known. */
+int sieve_catches(struct sieve *sieve, const char *path, bool is_folder, struct error *err);
 
 void sieve_close(struct sieve *sieve);
 #define auto_sieve cleanup_with(sieve_close)

@@ -1,120 +1,165 @@
-/* gitformat-index(5), versions 2 to 4. */
 #include "runtime/files/tracked.h"
 
 #include <limits.h>
 #include <string.h>
 
 #include "runtime/base/fd.h"
+#include "runtime/base/path.h"
+#include "runtime/files/git.h"
+#include "runtime/files/gitindex.h"
 #include "runtime/files/walk.h"
 #include "runtime/files/worktree.h"
 
-enum { INDEX_MAX = 256 << 20, STAT_BYTES = 40, EXTENDED = 0x4000, LENGTH_MASK = 0xfff };
-
-static bool take_number(struct span *rest, size_t size, uint32_t *number)
+static int ask_git(const char *folder, const char *untrusted, struct strings *paths,
+		   struct error *err)
 {
-	struct span bytes;
+	static const char *const arguments[] = { "ls-files", "-z", "--full-name", NULL };
+	auto_buffer struct buffer listing = { 0 };
+	auto_git struct git git = { 0 };
 
-	*number = 0;
-	if (!span_take(rest, size, &bytes))
-		return false;
-	for (size_t i = 0; i < size; i++)
-		*number = *number << 8 | (unsigned char)bytes.data[i];
-	return true;
+	if (git_open(&git, folder, untrusted, err) < 0 ||
+	    git_read(&git, arguments, span_of(""), &listing, err) < 0)
+		return -1;
+	for (struct span rest = buffer_span(&listing), path; span_split(rest, '\0', &path, &rest);)
+		strings_add(paths, path.data);
+	strings_sort(paths);
+	return 0;
 }
 
-/* Version 4 says how much to drop from the end of the path before. */
-static bool take_kept(struct span *rest, struct buffer *path)
-{
-	size_t dropped = 0;
-	uint32_t byte;
-
-	while (take_number(rest, 1, &byte) && (dropped += byte & 0x7f) < PATH_MAX && (byte & 0x80))
-		dropped = (dropped + 1) << 7;
-	if (dropped > buffer_length(path))
-		return false;
-	buffer_truncate(path, buffer_length(path) - dropped);
-	return true;
-}
-
-static bool read_entries(struct span rest, uint32_t version, uint32_t count, size_t hash_bytes,
-			 struct strings *paths)
-{
-	auto_buffer struct buffer path = { 0 };
-	struct span skipped, name;
-	uint32_t flags, more;
-
-	for (size_t total = 0; count-- > 0; total += buffer_length(&path)) {
-		size_t before = rest.length;
-
-		if (version < 4)
-			buffer_truncate(&path, 0);
-		if (total > INDEX_MAX || !span_take(&rest, STAT_BYTES + hash_bytes, &skipped) ||
-		    !take_number(&rest, 2, &flags) ||
-		    ((flags & EXTENDED) && !take_number(&rest, 2, &more)) ||
-		    (version == 4 && !take_kept(&rest, &path)) ||
-		    !span_split(rest, '\0', &name, &rest))
-			return false;
-		buffer_add_span(&path, name);
-		if (smaller(buffer_length(&path), LENGTH_MASK) != (flags & LENGTH_MASK))
-			return false;
-		rest = span_after(rest, version < 4 ? (rest.length - before) % 8 : 0);
-		strings_add(paths, buffer_text(&path));
-	}
-	return true;
-}
-
-/* The file does not say whether its hashes are SHA-1 or SHA-256, but only one of them fits. */
-void tracked_read(struct strings *tracked, int folder, const char *file)
-{
-	auto_fd int fd = unless_starved(open_beneath(folder, file, OPEN_UNTRUSTED));
-	auto_buffer struct buffer index = { 0 };
-	uint32_t version, count;
-
-	if (fd_read_all(fd, INDEX_MAX, &index) < 0 || !span_starts(buffer_span(&index), "DIRC"))
-		return;
-
-	struct span rest = span_after(buffer_span(&index), 4);
-	if (!take_number(&rest, 4, &version) || !take_number(&rest, 4, &count))
-		return;
-	for (size_t hash_bytes = 20; hash_bytes <= 32; hash_bytes += 12) {
-		auto_strings struct strings paths = { 0 };
-
-		if (!read_entries(rest, version, count, hash_bytes, &paths))
-			continue;
-		for (size_t i = 0; i < paths.count; i++)
-			strings_adopt(tracked, take_pointer(&paths.items[i]));
-		break;
-	}
-	strings_sort(tracked);
-}
-
-void tracked_read_checkout(struct strings *tracked, int folder, const char *path)
+/*
+ * Where git is missing or refuses, as for another user's repository, the index is read directly.
+ * That cannot show what a sparse index leaves out, and then git's reason stands.
+ */
+static int read_from_host(const char *folder, const char *untrusted, struct strings *paths,
+			  struct error *err)
 {
 	auto_worktree struct worktree worktree = { 0 };
-	auto_fd int own =
-		worktree_read(path, &worktree) ?
-			unless_starved(open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC)) :
-			-1;
+	struct error unread;
 
-	tracked_read(tracked, own < 0 ? folder : own, own < 0 ? ".git/index" : "index");
+	if (ask_git(folder, untrusted, paths, err) == 0)
+		return 0;
+	if (!worktree_find(folder, &worktree))
+		return -1;
+
+	auto_fd int repository = open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (repository < 0 || gitindex_read(repository, paths, &unread) < 0)
+		return -1;
+	for (size_t i = 0; i < paths->count; i++)
+		if (span_ends(span_of(paths->items[i]), "/"))
+			return -1;
+	return 0;
 }
 
-static const char *first_from(const struct strings *sorted, const char *text)
+/* A repository that is not within the workspace is none to the sandbox's git either. */
+static int read_from_workspace(int root, const char *folder, struct strings *paths,
+			       struct error *err)
 {
-	size_t low = 0, high = sorted->count;
+	auto_free char *marker = xformat("./%s/.git", folder);
+	auto_fd int fd = unless_starved(open_beneath(root, marker, OPEN_UNTRUSTED));
+	auto_buffer struct buffer file = { 0 };
+	struct span named;
 
-	while (low < high)
-		if (strcmp(sorted->items[(low + high) / 2], text) < 0)
-			low = (low + high) / 2 + 1;
-		else
-			high = (low + high) / 2;
-	return low < sorted->count ? sorted->items[low] : "";
+	if (fd_read_all(fd, PATH_MAX, &file) == 0 && span_starts(buffer_span(&file), "gitdir: ")) {
+		named = span_after(buffer_span(&file), strlen("gitdir: "));
+		free(marker);
+		marker = xformat("./%s/%.*s", folder,
+				 SPAN_ARGS(span_first(named, span_until(named, "\r\n"))));
+	}
+
+	auto_fd int repository = unless_starved(open_beneath(root, marker, O_PATH | O_DIRECTORY));
+	return repository < 0 ? 0 : gitindex_read(repository, paths, err);
 }
 
-bool tracked_has(const struct strings *tracked, const char *path)
+/* `folder` is from the top, and "" also stands for a checkout that encloses that. */
+static int push_checkout(struct tracked *tracked, const char *folder, struct error *err)
 {
-	auto_free char *within = xformat("%s/", path);
+	auto_free char *top = tracked->path ? worktree_top(tracked->path) : NULL,
+		       *whole = path_clean(tracked->path ? tracked->path : "/", folder);
+	struct checkout *checkout = tracked->checkouts + tracked->count;
+	int result = 0;
 
-	return strcmp(first_from(tracked, path), path) == 0 ||
-	       span_starts(span_of(first_from(tracked, within)), within);
+	if (tracked->count == CHECKOUTS_MAX)
+		return fail(err, 0, "'%s' lies within over %d git repositories", folder,
+			    CHECKOUTS_MAX - 1);
+	tracked->count++;
+	*checkout = (struct checkout){ xstrdup(folder) };
+	if (!tracked->path) {
+		result = read_from_workspace(tracked->root, folder, &checkout->paths, err);
+	} else if (*folder) {
+		result = read_from_host(whole, top ? top : tracked->path, &checkout->paths, err);
+	} else if (top) {
+		checkout->prefix = tracked->path + strlen(top);
+		checkout->prefix += *checkout->prefix == '/';
+		result = read_from_host(top, top, &checkout->paths, err);
+	}
+	return result == 0 ? 0 :
+			     fail_within(err, "cannot tell which files git tracks in %s'%s'",
+					 tracked->path ? "" : "the workspace's ",
+					 tracked->path ? whole :
+					 *folder       ? folder :
+							 ".");
+}
+
+static void pop_checkout(struct tracked *tracked)
+{
+	struct checkout *checkout = &tracked->checkouts[--tracked->count];
+
+	free(checkout->folder);
+	strings_free(&checkout->paths);
+}
+
+/* Whether its index has `path`, which is from the top, followed by `ending`: "" or "/" and more. */
+static bool checkout_has(const struct checkout *checkout, const char *path, const char *ending)
+{
+	const char *prefix = checkout->prefix ? checkout->prefix : "",
+		   *within = path + strlen(checkout->folder) + (*checkout->folder != '\0');
+	auto_free char *wanted = xformat("%s%s%s%s", prefix, *prefix ? "/" : "", within, ending);
+	const char *found = strings_first_from(&checkout->paths, wanted);
+
+	return *ending ? span_starts(span_of(found), wanted) : strcmp(found, wanted) == 0;
+}
+
+/* A clone within an ignored folder, as in node_modules, is ignored whole. A submodule is not. */
+static int enter_checkouts(struct tracked *tracked, const char *path, size_t ignored_from,
+			   struct error *err)
+{
+	const char *end = path + strlen(tracked->checkouts[tracked->count - 1].folder);
+
+	while ((end = strchr(end + 1, '/'))) {
+		auto_free char *folder = span_dup((struct span){ path, (size_t)(end - path) }),
+			       *marker = xformat("%s/.git", folder);
+
+		if (strlen(folder) >= ignored_from &&
+		    !checkout_has(&tracked->checkouts[tracked->count - 1], folder, ""))
+			continue;
+
+		auto_fd int found =
+			unless_starved(open_beneath(tracked->root, marker, O_PATH | O_NOFOLLOW));
+		if (found >= 0 && push_checkout(tracked, folder, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int tracked_has(struct tracked *tracked, const char *path, size_t ignored_from, struct error *err)
+{
+	auto_free char *parent = path_parent(path);
+
+	while (tracked->count > 0 &&
+	       !path_is_in(parent, tracked->checkouts[tracked->count - 1].folder))
+		pop_checkout(tracked);
+	if ((tracked->count == 0 && push_checkout(tracked, "", err) < 0) ||
+	    enter_checkouts(tracked, path, ignored_from, err) < 0)
+		return -1;
+	for (size_t i = 0; i < tracked->count; i++)
+		if (checkout_has(&tracked->checkouts[i], path, "") ||
+		    checkout_has(&tracked->checkouts[i], path, "/"))
+			return 1;
+	return 0;
+}
+
+void tracked_free(struct tracked *tracked)
+{
+	while (tracked->count > 0)
+		pop_checkout(tracked);
 }

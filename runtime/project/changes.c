@@ -14,13 +14,13 @@
 struct comparing {
 	struct project *project;
 	struct changes *changes;
-	bool enters_ignored;
+	bool with_ignored, enters_ignored;
 	struct ignores ignores;
 	size_t ignored_from; /* of the folder in hand */
 	int64_t began;       /* a file changed since may change again within the clock's tick */
 	bool has_learnt;
-	struct strings tracked; /* on either side; read only once something is ignored */
-	bool knows_tracked;
+	struct tracked on_host, in_workspace;
+	bool lacks_index; /* that is what the error is about */
 };
 
 const char *change_name(const struct version *before, const struct version *after)
@@ -38,16 +38,28 @@ static struct change *add(struct changes *changes, const char *path, const struc
 	return change;
 }
 
-static bool is_tracked(struct comparing *comparing, const char *path)
+/*
+ * Sets *ignored_from to 0 if either side tracks the path. With --ignored that makes no difference,
+ * so a damaged index keeps nobody from their files.
+ */
+static int spare_tracked(struct comparing *comparing, const char *path, size_t *ignored_from,
+			 struct error *err)
 {
-	const struct project *project = comparing->project;
+	if (*ignored_from == 0 || comparing->with_ignored)
+		return 0;
 
-	if (!comparing->knows_tracked) {
-		tracked_read_checkout(&comparing->tracked, project->host, project->path);
-		tracked_read(&comparing->tracked, project->workspace, ".git/index");
-		comparing->knows_tracked = true;
+	int is_tracked = comparing->project->host < 0 ?
+				 0 :
+				 tracked_has(&comparing->on_host, path, *ignored_from, err);
+	if (is_tracked == 0)
+		is_tracked = tracked_has(&comparing->in_workspace, path, *ignored_from, err);
+	if (is_tracked < 0) {
+		comparing->lacks_index = true;
+		return fail_advising(err, "fix that, or include what git ignores with --ignored");
 	}
-	return tracked_has(&comparing->tracked, path);
+	if (is_tracked)
+		*ignored_from = 0;
+	return 0;
 }
 
 void changes_leave_out(struct changes *changes, const char *path)
@@ -149,8 +161,10 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	if (known && is_same(comparing, known, parent, name, status))
 		return is_folder ? enter(walk, parent, name, ignored_from) : 0;
 
-	bool is_ignored = !known && ignored_from && !is_tracked(comparing, path);
-	if (is_ignored && !comparing->enters_ignored) {
+	size_t untracked_from = known ? 0 : ignored_from;
+	if (spare_tracked(comparing, path, &untracked_from, walk->err) < 0)
+		return -1;
+	if (untracked_from && !comparing->enters_ignored) {
 		changes_leave_out(comparing->changes, path);
 		return 0;
 	}
@@ -158,7 +172,7 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	struct change *change = add(comparing->changes, path, known);
 	change->after = (struct version){ status->st_mode,
 					  is_folder ? 0 : (uint64_t)status->st_size, NOT_PACKED };
-	change->ignored_from = is_ignored ? ignored_from : 0;
+	change->ignored_from = untracked_from;
 	return is_folder ? enter_new(walk, parent, name, ignored_from) : 0;
 }
 
@@ -171,7 +185,7 @@ static int compare_changes(const void *a, const void *b)
  * What came from the host is judged by the host's rules, since the workspace may have lost its
  * own.
  */
-static void mark_ignored_originals(struct comparing *comparing)
+static int mark_ignored_originals(struct comparing *comparing, struct error *err)
 {
 	cleanup_with(ignores_free) struct ignores rules = { 0 };
 	const struct changes *changes = comparing->changes;
@@ -183,22 +197,31 @@ static void mark_ignored_originals(struct comparing *comparing)
 						   S_ISDIR(change->before.mode)) :
 				      0;
 
-		if (from && !is_tracked(comparing, change->path))
+		if (spare_tracked(comparing, change->path, &from, err) < 0)
+			return -1;
+		if (from)
 			change->ignored_from = from;
 	}
+	return 0;
 }
 
 static void comparing_free(struct comparing *comparing)
 {
 	ignores_free(&comparing->ignores);
-	strings_free(&comparing->tracked);
+	tracked_free(&comparing->on_host);
+	tracked_free(&comparing->in_workspace);
 }
 
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
 		 struct error *err)
 {
 	cleanup_with(comparing_free) struct comparing comparing = {
-		project, changes, choosing->with_ignored || choosing->paths->count > 0
+		project,
+		changes,
+		choosing->with_ignored,
+		choosing->with_ignored || choosing->paths->count > 0,
+		.on_host = { project->host, project->path },
+		.in_workspace = { project->workspace },
 	};
 	auto_walk struct walk walk = { visit, &comparing, err };
 	const struct knowns *manifest = &project->baseline.manifest;
@@ -210,6 +233,8 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 	ignores_read(&comparing.ignores, project->workspace, ".git/info/exclude", "");
 
 	if (enter(&walk, project->workspace, ".", 0) < 0) {
+		if (comparing.lacks_index)
+			return -1;
 		error_place(err, "in the workspace");
 		return err->code == EACCES ?
 			       fail_advising(err, "run 'chmod -R u+rX' on it in the sandbox") :
@@ -222,7 +247,8 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 		baseline_save(&project->baseline, &ignored);
 	if (changes->count > 1)
 		qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
-	mark_ignored_originals(&comparing);
+	if (mark_ignored_originals(&comparing, err) < 0)
+		return -1;
 	return choice_make(project, choosing, changes, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
+#include "runtime/files/gitindex.h"
 #include "runtime/files/hazards.h"
 #include "runtime/files/ignore.h"
 #include "runtime/files/tracked.h"
@@ -11,14 +12,24 @@
 #include "runtime/store/journal.h"
 #include "tests/fuzz/readers.h"
 
+/* The file is also the shared index that a split one may name. */
 void read_git_index(struct span input)
 {
-	auto_strings struct strings tracked = { 0 };
+	cleanup_with(tracked_free) struct tracked tracked = { scratch_folder() };
+	auto_strings struct strings paths = { 0 };
+	struct error err;
 
+	scratch_put(".git", span_of("gitdir: ."));
 	scratch_put("index", input);
-	tracked_read(&tracked, scratch_folder(), "index");
-	for (size_t i = 0; i < tracked.count; i++)
-		check(tracked_has(&tracked, tracked.items[i]));
+	scratch_put("sharedindex.0100000000000000000000000000000000000000", input);
+	if (gitindex_read(scratch_folder(), &paths, &err) < 0)
+		check(paths.count == 0 && tracked_has(&tracked, "a", 1, &err) < 0);
+	for (size_t i = 0; i < paths.count; i++) {
+		auto_free char *clean = path_clean("/", paths.items[i]);
+
+		if (strcmp(clean + 1, paths.items[i]) == 0)
+			check(tracked_has(&tracked, paths.items[i], 0, &err) > 0);
+	}
 	scratch_clear(S_IFREG);
 }
 
