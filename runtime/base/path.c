@@ -50,9 +50,15 @@ char *path_clean(const char *base, const char *path)
 
 char *path_resolve(const char *path, struct strings *links)
 {
+	return path_trace(path, links, NULL);
+}
+
+char *path_trace(const char *path, struct strings *links, struct strings *detours)
+{
 	enum { LINKS_MAX = 40 };
 	auto_free char *real = xstrdup("/"), *left = xstrdup(path);
 	struct span rest = span_of(left), part;
+	size_t entered = 0; /* folders, since the last link */
 
 	for (int passed = 0; span_next(&rest, "/", &part);) {
 		auto_free char *name = span_dup(part), *next = path_clean(real, name);
@@ -60,6 +66,12 @@ char *path_resolve(const char *path, struct strings *links)
 		ssize_t length = readlink(next, target, sizeof(target));
 
 		if (length <= 0) {
+			if (!span_is(part, "..")) {
+				entered += !span_is(part, ".");
+			} else if (detours && entered > 0) {
+				strings_add(detours, real);
+				entered--;
+			}
 			free(real);
 			real = take_pointer(&next);
 			continue;
@@ -73,6 +85,7 @@ char *path_resolve(const char *path, struct strings *links)
 		left = xformat("%.*s/%.*s", (int)length, target, SPAN_ARGS(rest));
 		free(walked);
 		rest = span_of(left);
+		entered = 0;
 		if (target[0] == '/')
 			real[1] = '\0';
 	}

@@ -19,6 +19,9 @@ char *path_clean(const char *base, const char *path) never_null;
  */
 char *path_resolve(const char *path, struct strings *links);
 
+/* The same. It also adds the folders that the way enters, and leaves again by "..". */
+char *path_trace(const char *path, struct strings *links, struct strings *detours);
+
 /* As realpath, but NULL never means a want of memory. */
 char *path_real(const char *path);
 

@@ -15,6 +15,7 @@
 #include "runtime/client/secrets.h"
 #include "runtime/client/snapshots.h"
 #include "runtime/client/trust.h"
+#include "runtime/files/gitpaths.h"
 #include "runtime/store/journal.h"
 
 enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000, SETTLE_CHECK_MS = 1 };
@@ -86,6 +87,11 @@ static int put_host_folders(const struct store *store, struct message *start, st
 	const char *const folders[] = { state, named, settings, path_home(), program, helpers };
 	for (size_t i = 0; i < COUNT(folders); i++)
 		message_put_text(start, folders[i]);
+
+	auto_git_user struct git_user git = { 0 };
+	git_user_find(&git);
+	message_put_list(start, git.prefixes.items);
+	message_put_list(start, git.files.items);
 	return 0;
 }
 

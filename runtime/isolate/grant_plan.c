@@ -212,17 +212,26 @@ static int protect_mounts(struct plan *plan, const struct entries *entries, stru
 {
 	for (const struct entry *mount = entries->items; mount < entries->items + entries->count;
 	     mount++) {
-		auto_strings struct strings hazards = { 0 };
+		auto_free char *parent = path_parent(mount->resolved);
+		auto_hazards struct hazards hazards = { .spares_top =
+								entries_covering(entries, parent) };
 
 		if (!mount->inside)
 			continue;
 		if (check_mount_point(plan, mount, err) < 0 || check_worktree(plan, mount, err) < 0)
 			return -1;
 		if (entries == &plan->policy->write &&
-		    hazards_find(mount->resolved, &hazards, err) < 0)
+		    hazards_find(mount->resolved, plan->host->git, &hazards, err) < 0)
 			return fail_within(err, "%s", mount->origin);
-		for (size_t i = 0; i < hazards.count; i++) {
-			auto_free char *source = path_clean(mount->resolved, hazards.items[i]);
+		for (size_t i = 0; i < hazards.detours.count; i++) {
+			auto_free char *source =
+				path_clean(mount->resolved, hazards.detours.items[i]);
+
+			cover(plan, GRANT_PIN, source, mount->origin);
+		}
+		for (size_t i = 0; i < hazards.paths.count; i++) {
+			auto_free char *source =
+				path_clean(mount->resolved, hazards.paths.items[i]);
 			const struct entry *own_grant = entries->items;
 
 			/* One that is shared by its own name is meant to be written. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "runtime/files/gitpaths.h"
 
 /* All are absolute. Those that may be missing are then "". */
 struct host_folders {
@@ -9,6 +10,7 @@ struct host_folders {
 	const char *state_as_named; /* as the next command will look for it */
 	const char *settings, *home;
 	const char *program, *helpers; /* bin/cordon and libexec/cordon */
+	const struct git_user *git;
 };
 
 /*

@@ -49,7 +49,8 @@ static void end_init(struct keeper *keeper)
 static int start(struct keeper *keeper, char **argv, struct error *err)
 {
 	auto_message struct message request = { 0 };
-	struct host_folders host;
+	auto_git_user struct git_user git = { 0 };
+	struct host_folders host = { .git = &git };
 
 	int forked = launch_fork(keeper, argv, err);
 	int got = message_receive(HELPER_SOCKET, &request);
@@ -70,6 +71,9 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	host.home = message_get_text(&request);
 	host.program = message_get_text(&request);
 	host.helpers = message_get_text(&request);
+	git.home = host.home;
+	message_get_list(&request, &git.prefixes);
+	message_get_list(&request, &git.files);
 	keeper->sandbox.folder = message_take_fd(&request);
 	keeper->lock = message_take_fd(&request);
 	for (int i = 0; i < VAULTS; i++)

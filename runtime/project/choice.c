@@ -11,16 +11,8 @@
 #include "runtime/files/walk.h"
 #include "runtime/isolate/layout.h"
 
-static bool is_hazard(const struct strings *found, const char *path)
-{
-	for (size_t i = 0; i < found->count; i++)
-		if (path_is_in(path, found->items[i]))
-			return true;
-	return hazard_is_named(path);
-}
-
 /* A ".." after a name could go back from wherever another link leads, so it counts as leaving. */
-static const char *judge_link(const struct project *project, const struct strings *found,
+static const char *judge_link(const struct project *project, const struct hazards *found,
 			      const char *path)
 {
 	auto_fd int link =
@@ -43,7 +35,7 @@ static const char *judge_link(const struct project *project, const struct string
 		climbed += span_is(name, "..");
 	if (leaves || climbed > depth)
 		return "the link leads out of the project";
-	return reached[strlen("/top")] && is_hazard(found, reached + strlen("/top/")) ?
+	return reached[strlen("/top")] && hazards_include(found, reached + strlen("/top/")) ?
 		       "the link leads to what the host would run" :
 		       NULL;
 }
@@ -61,20 +53,16 @@ static bool is_bare_settings(const struct project *project, const char *path)
 	return fd >= 0;
 }
 
-static const char *judge(const struct project *project, const struct strings *found,
+static const char *judge(const struct project *project, const struct hazards *found,
 			 const struct change *change)
 {
-	auto_free char *through = xformat("%s/", change->path);
-
-	if (is_hazard(found, change->path) || is_bare_settings(project, change->path))
+	if (hazards_include(found, change->path) || is_bare_settings(project, change->path))
 		return "the host would run it";
 	if (!S_ISLNK(change->after.mode))
 		return NULL;
-	for (size_t i = 0; i < found->count; i++)
-		if (span_starts(span_of(found->items[i]), through))
-			return "the host would run what the link leads to";
-	return hazard_may_lie_in(change->path) ? "the host would run what the link leads to" :
-						 judge_link(project, found, change->path);
+	return hazards_lie_beyond(found, change->path) ?
+		       "the host would run what the link leads to" :
+		       judge_link(project, found, change->path);
 }
 
 static char *within_project(const struct project *project, const char *named)
@@ -101,12 +89,12 @@ static struct change *first_from(const struct changes *changes, const char *path
 }
 
 /* Naming a folder does not release what is held back or ignored in it, unless it is so itself. */
-static bool choose(struct changes *changes, const struct strings *found, const char *path,
+static bool choose(struct changes *changes, const struct hazards *found, const char *path,
 		   bool with_ignored)
 {
 	const struct change *end = changes->items + changes->count;
 	auto_free char *within = xformat(*path ? "%s/" : "%s", path);
-	bool releases = *path && is_hazard(found, path), any = false;
+	bool releases = *path && hazards_include(found, path), any = false;
 	struct change *change = first_from(changes, path);
 
 	if (change < end && strcmp(change->path, path) == 0)
@@ -160,10 +148,12 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err)
 {
 	const struct strings *paths = choosing->paths;
-	auto_strings struct strings found = { 0 };
+	auto_git_user struct git_user user = { 0 };
+	auto_hazards struct hazards found = { 0 };
 
+	git_user_find(&user);
 	if (changes->count > 0 && project->host >= 0 &&
-	    hazards_find(project->path, &found, err) < 0)
+	    hazards_find(project->path, &user, &found, err) < 0)
 		return -1;
 	for (size_t i = 0; i < changes->count; i++)
 		changes->items[i].hazard = judge(project, &found, &changes->items[i]);

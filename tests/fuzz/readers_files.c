@@ -2,6 +2,7 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
+#include "runtime/files/gitconfig.h"
 #include "runtime/files/gitindex.h"
 #include "runtime/files/hazards.h"
 #include "runtime/files/ignore.h"
@@ -50,23 +51,54 @@ void read_ignore_file(struct span input)
 	scratch_clear(S_IFREG);
 }
 
+/* Each setting, written anew in quotes, reads the same. */
+static void check_git_syntax(struct span text)
+{
+	auto_gitconfig struct gitconfig config = gitconfig_start(text);
+
+	while (gitconfig_next(&config)) {
+		auto_buffer struct buffer written = { 0 };
+		struct span value = buffer_span(&config.value);
+
+		buffer_printf(&written, "[%s]%s=\"", buffer_text(&config.section),
+			      buffer_text(&config.name));
+		for (size_t i = 0; i < value.length; i++) {
+			if (span_has(span_of("\"\\\n"), value.data[i]))
+				buffer_add_byte(&written, '\\');
+			buffer_add_byte(&written, value.data[i] == '\n' ? 'n' : value.data[i]);
+		}
+		buffer_add_byte(&written, '"');
+
+		auto_gitconfig struct gitconfig again = gitconfig_start(buffer_span(&written));
+		check(gitconfig_next(&again) && again.rest.length == 0);
+		check_same(buffer_span(&config.section), buffer_span(&again.section));
+		check_same(buffer_span(&config.name), buffer_span(&again.name));
+		check_same(value, buffer_span(&again.value));
+	}
+}
+
 /* Whatever they name, what is protected lies within the project. */
 void read_git_settings(struct span input)
 {
-	auto_strings struct strings found = { 0 };
+	const struct git_user user = { scratch_path(),
+				       { (char *[]){ (char *)scratch_path() }, 1 } };
+	auto_hazards struct hazards found = { 0 };
 	struct span settings;
 	struct error err;
 
 	take_part(&input, &settings);
+	check_git_syntax(settings);
 	scratch_put(".git/config", settings);
 	scratch_put("more", input);
-	check(hazards_find(scratch_path(), &found, &err) == 0 &&
-	      strings_contain(&found, ".git/config"));
-	for (size_t i = 0; i < found.count; i++) {
-		auto_free char *clean = path_clean("/", found.items[i]);
+	if (hazards_find(scratch_path(), &user, &found, &err) == 0)
+		check(strings_contain(&found.paths, ".git/config"));
+	else
+		strings_free(&found.paths);
+	for (size_t i = 0; i < found.paths.count; i++) {
+		auto_free char *clean = path_clean("/", found.paths.items[i]);
 
-		check_same(span_of(clean + 1), span_of(found.items[i]));
-		hazard_is_named(found.items[i]);
+		check_same(span_of(clean + 1), span_of(found.paths.items[i]));
+		check(hazards_include(&found, found.paths.items[i]));
 	}
 	scratch_clear(S_IFREG);
 }

@@ -278,7 +278,9 @@ target(
     *(b"7DIRC" + struct.pack(">II60xH", version, 1, 3) + name + bytes(20) for version, name in ((2, b"a/b" + bytes(7)), (4, b"\0a/b\0"))),
     b"7DIRC" + struct.pack(">II60xH10s4sIB19xIIQQI20x", 2, 1, 3, b"a/b", b"link", 48, 1, 1, 2, 1 << 33, 1, 0),
     "8a/b/c.o\n\xef\xbb\xbf# c\n*.o\n!/a/**/c.?\nb/ \n",
-    parts('9[core]\nhooksPath = "hooks" ; c\n[include]\npath = ../more', "fsmonitor = a/../b"),
+    parts('9[core]\nhooksPath = "hooks" ; c\n[include]\npath = ../more', "[core]fsmonitor = a/../b"),
+    parts('9[includeIf "a\\"b"] path = ~/more\r\n[Core.x]\nHOOKSPATH = :(optional)%(prefix)/a\\\n\tb\\t#c',
+          '[alias]\na = "!sh -c \'$HOME/a `b`/c >d/e\' --f=~root/g"\n[core]worktree=..\n[init]templateDir=~'),
     b":cordon project 1\n" + bytes(56) + b"a/b\0", ';{"time":"1"}\n{"ti', "<0#!/usr/bin/env -S python3 -u\n", "<2int main() {}",
     parts("=gitdir: own\n", "..\n", "../.git\n"),
 )
