@@ -132,10 +132,8 @@ static int enter_checkouts(struct tracked *tracked, const char *path, size_t ign
 		if (strlen(folder) >= ignored_from &&
 		    !checkout_has(&tracked->checkouts[tracked->count - 1], folder, ""))
 			continue;
-
-		auto_fd int found =
-			unless_starved(open_beneath(tracked->root, marker, O_PATH | O_NOFOLLOW));
-		if (found >= 0 && push_checkout(tracked, folder, err) < 0)
+		if (exists_beneath(tracked->root, marker) &&
+		    push_checkout(tracked, folder, err) < 0)
 			return -1;
 	}
 	return 0;

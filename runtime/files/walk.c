@@ -60,3 +60,10 @@ int open_beneath(int root, const char *path, int flags)
 	return file_open_resolving(root, *path ? path : ".", flags,
 				   RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
+
+bool exists_beneath(int root, const char *path)
+{
+	auto_fd int fd = unless_starved(open_beneath(root, path, O_PATH | O_NOFOLLOW));
+
+	return fd >= 0;
+}

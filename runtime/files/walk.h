@@ -45,3 +45,6 @@ int walk_cannot(struct walk *walk, const char *verb);
 
 /* Opens `path` within `root`, through no link. Returns -1 and leaves errno. */
 int open_beneath(int root, const char *path, int flags);
+
+/* Whether there is anything at `path` within `root`, be it a link. No link leads there. */
+bool exists_beneath(int root, const char *path);

@@ -10,9 +10,39 @@
 #include "runtime/files/hazards.h"
 #include "runtime/files/walk.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/project/bare.h"
+
+/* What is known of the paths that are not applied unasked. */
+struct dangers {
+	struct hazards hazards;
+	struct bare_check bare;
+};
+
+static int dangers_find(struct dangers *dangers, const struct project *project,
+			const struct changes *changes, struct error *err)
+{
+	auto_git_user struct git_user user = { 0 };
+
+	bare_check_open(&dangers->bare, project, changes);
+	if (changes->count == 0 || project->host < 0)
+		return 0;
+	git_user_find(&user);
+	return hazards_find(project->path, &user, &dangers->hazards, err);
+}
+
+static void dangers_free(struct dangers *dangers)
+{
+	hazards_free(&dangers->hazards);
+	bare_check_close(&dangers->bare);
+}
+
+static bool is_hazard(const struct dangers *found, const char *path)
+{
+	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path);
+}
 
 /* A ".." after a name could go back from wherever another link leads, so it counts as leaving. */
-static const char *judge_link(const struct project *project, const struct hazards *found,
+static const char *judge_link(const struct project *project, const struct dangers *found,
 			      const char *path)
 {
 	auto_fd int link =
@@ -35,32 +65,19 @@ static const char *judge_link(const struct project *project, const struct hazard
 		climbed += span_is(name, "..");
 	if (leaves || climbed > depth)
 		return "the link leads out of the project";
-	return reached[strlen("/top")] && hazards_include(found, reached + strlen("/top/")) ?
+	return reached[strlen("/top")] && is_hazard(found, reached + strlen("/top/")) ?
 		       "the link leads to what the host would run" :
 		       NULL;
 }
 
-/* A folder with these two is a repository to git, whatever it is called. */
-static bool is_bare_settings(const struct project *project, const char *path)
-{
-	auto_free char *folder = path_parent(path), *name = path_leaf(path),
-		       *head = xformat("%s/HEAD", folder);
-	auto_fd int fd = strcmp(name, "config") == 0 || strcmp(name, "commondir") == 0 ?
-				 unless_starved(open_beneath(project->workspace, head,
-							     O_PATH | O_NOFOLLOW)) :
-				 -1;
-
-	return fd >= 0;
-}
-
-static const char *judge(const struct project *project, const struct hazards *found,
+static const char *judge(const struct project *project, const struct dangers *found,
 			 const struct change *change)
 {
-	if (hazards_include(found, change->path) || is_bare_settings(project, change->path))
+	if (is_hazard(found, change->path))
 		return "the host would run it";
 	if (!S_ISLNK(change->after.mode))
 		return NULL;
-	return hazards_lie_beyond(found, change->path) ?
+	return hazards_lie_beyond(&found->hazards, change->path) ?
 		       "the host would run what the link leads to" :
 		       judge_link(project, found, change->path);
 }
@@ -89,12 +106,12 @@ static struct change *first_from(const struct changes *changes, const char *path
 }
 
 /* Naming a folder does not release what is held back or ignored in it, unless it is so itself. */
-static bool choose(struct changes *changes, const struct hazards *found, const char *path,
+static bool choose(struct changes *changes, const struct dangers *found, const char *path,
 		   bool with_ignored)
 {
 	const struct change *end = changes->items + changes->count;
 	auto_free char *within = xformat(*path ? "%s/" : "%s", path);
-	bool releases = *path && hazards_include(found, path), any = false;
+	bool releases = *path && is_hazard(found, path), any = false;
 	struct change *change = first_from(changes, path);
 
 	if (change < end && strcmp(change->path, path) == 0)
@@ -107,14 +124,6 @@ static bool choose(struct changes *changes, const struct hazards *found, const c
 		change->is_chosen |= !change->hazard || releases;
 	}
 	return any;
-}
-
-static bool is_there(const struct project *project, const char *path)
-{
-	auto_fd int fd =
-		unless_starved(open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW));
-
-	return fd >= 0;
 }
 
 static struct change *folder_of(const struct changes *changes, const struct change *change)
@@ -148,12 +157,9 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err)
 {
 	const struct strings *paths = choosing->paths;
-	auto_git_user struct git_user user = { 0 };
-	auto_hazards struct hazards found = { 0 };
+	cleanup_with(dangers_free) struct dangers found = { 0 };
 
-	git_user_find(&user);
-	if (changes->count > 0 && project->host >= 0 &&
-	    hazards_find(project->path, &user, &found, err) < 0)
+	if (dangers_find(&found, project, changes, err) < 0)
 		return -1;
 	for (size_t i = 0; i < changes->count; i++)
 		changes->items[i].hazard = judge(project, &found, &changes->items[i]);
@@ -164,7 +170,7 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 
 		if (path && ((changes->count > 0 &&
 			      choose(changes, &found, path, choosing->with_ignored)) ||
-			     is_there(project, path)))
+			     exists_beneath(project->workspace, path)))
 			continue;
 		error_set(err, 0,
 			  "the project has no '%s'; give a path from its top, as 'cordon diff' "
