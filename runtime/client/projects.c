@@ -188,7 +188,8 @@ static int apply_chosen(struct project *project, const struct choosing *choosing
 	for (const struct change *change = changes.items; change < changes.items + changes.count;
 	     change++)
 		if (change->is_listed && !change->is_chosen && !change->is_implied)
-			apply_report(report, "held", change->path, &change->before, &change->after,
+			apply_report(report, change->is_refused ? "refused" : "held", change->path,
+				     &change->before, &change->after,
 				     change->hazard ? change->hazard :
 						      "something in it is held back");
 	return apply_changes(project, &changes, force, report, err);

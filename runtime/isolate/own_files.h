@@ -1,4 +1,7 @@
-/* Cordon's own files on the host, and whether a policy's write grants would put them at risk. */
+/*
+ * Cordon's own files on the host, and whether a policy's write grants or a project would put them
+ * at risk. The environment, which says where they are, is the user's and is trusted.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -19,3 +22,23 @@ struct host_folders {
  */
 int own_files_resolve(const struct entries *writable, const char *path, char **ret_real,
 		      struct error *err);
+
+/* Those of Cordon's files that bear on one folder. The paths are absolute, and need not exist. */
+struct own_places {
+	struct strings paths;   /* the files and folders, and the links on the way to them */
+	struct strings detours; /* folders that a way enters, and leaves again by ".." */
+};
+
+/*
+ * Finds its settings, state and programs, and what links among them lead to, in or around the real
+ * path `root`. They count where the environment puts them, and where they are by default.
+ */
+int own_places_find(struct own_places *places, const char *root, struct error *err);
+
+/* Whether the real path is or lies in one. Case is ignored, as some filesystems do. */
+bool own_places_include(const struct own_places *places, const char *path);
+
+/* Whether the way to one goes through a folder at this path. */
+bool own_places_lie_beyond(const struct own_places *places, const char *path);
+
+void own_places_free(struct own_places *places);

@@ -9,6 +9,8 @@ struct change {
 	size_t ignored_from;          /* if git ignores it, the length of the path that its rule
 					 matched */
 	const char *hazard;           /* why it is applied only when named, or NULL */
+	bool is_cordons;              /* of Cordon's own files, and so not applied even then */
+	bool is_refused;              /* it is, and was named */
 	bool is_implied;              /* a folder that comes or goes with the changes in it */
 	bool is_listed, is_chosen;    /* the second: and not held back */
 };

@@ -10,12 +10,15 @@
 #include "runtime/files/hazards.h"
 #include "runtime/files/walk.h"
 #include "runtime/isolate/layout.h"
+#include "runtime/isolate/own_files.h"
 #include "runtime/project/bare.h"
 
 /* What is known of the paths that are not applied unasked. */
 struct dangers {
+	const char *top; /* the project's path */
 	struct hazards hazards;
 	struct bare_check bare;
+	struct own_places own;
 };
 
 static int dangers_find(struct dangers *dangers, const struct project *project,
@@ -26,6 +29,8 @@ static int dangers_find(struct dangers *dangers, const struct project *project,
 	bare_check_open(&dangers->bare, project, changes);
 	if (changes->count == 0 || project->host < 0)
 		return 0;
+	if (own_places_find(&dangers->own, project->path, err) < 0)
+		return -1;
 	git_user_find(&user);
 	return hazards_find(project->path, &user, &dangers->hazards, err);
 }
@@ -34,11 +39,25 @@ static void dangers_free(struct dangers *dangers)
 {
 	hazards_free(&dangers->hazards);
 	bare_check_close(&dangers->bare);
+	own_places_free(&dangers->own);
 }
 
 static bool is_hazard(const struct dangers *found, const char *path)
 {
-	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path);
+	auto_free char *whole = path_clean(found->top, path);
+
+	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path) ||
+	       own_places_include(&found->own, whole);
+}
+
+/* A folder above them may be made or removed, but nothing else may take its place. */
+static bool is_cordons(const struct dangers *found, const struct change *change)
+{
+	auto_free char *whole = path_clean(found->top, change->path);
+
+	return own_places_include(&found->own, whole) ||
+	       (change->after.mode && !S_ISDIR(change->after.mode) &&
+		own_places_lie_beyond(&found->own, whole));
 }
 
 /* A ".." after a name could go back from wherever another link leads, so it counts as leaving. */
@@ -73,6 +92,8 @@ static const char *judge_link(const struct project *project, const struct danger
 static const char *judge(const struct project *project, const struct dangers *found,
 			 const struct change *change)
 {
+	if (change->is_cordons)
+		return "Cordon's own files are never applied; use 'cordon download'";
 	if (is_hazard(found, change->path))
 		return "the host would run it";
 	if (!S_ISLNK(change->after.mode))
@@ -126,6 +147,15 @@ static bool choose(struct changes *changes, const struct dangers *found, const c
 	return any;
 }
 
+static void refuse_cordons(struct changes *changes)
+{
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		change->is_refused = change->is_cordons && change->is_chosen;
+		change->is_chosen &= !change->is_cordons;
+	}
+}
+
 static struct change *folder_of(const struct changes *changes, const struct change *change)
 {
 	auto_free char *parent = path_parent(change->path);
@@ -157,12 +187,14 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err)
 {
 	const struct strings *paths = choosing->paths;
-	cleanup_with(dangers_free) struct dangers found = { 0 };
+	cleanup_with(dangers_free) struct dangers found = { project->path };
 
 	if (dangers_find(&found, project, changes, err) < 0)
 		return -1;
-	for (size_t i = 0; i < changes->count; i++)
+	for (size_t i = 0; i < changes->count; i++) {
+		changes->items[i].is_cordons = is_cordons(&found, &changes->items[i]);
 		changes->items[i].hazard = judge(project, &found, &changes->items[i]);
+	}
 	if (changes->count > 0 && paths->count == 0)
 		choose(changes, &found, "", choosing->with_ignored);
 	for (size_t i = 0; i < paths->count; i++) {
@@ -179,6 +211,7 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		err->code = ESRCH;
 		return -1;
 	}
+	refuse_cordons(changes);
 	settle_folders(changes);
 	for (const struct change *change = changes->items;
 	     paths->count == 0 && change < changes->items + changes->count; change++)

@@ -1,5 +1,7 @@
 """apply makes no repository out of a plain folder, and changes nothing of Cordon's own."""
 
+import os
+import shutil
 import subprocess
 
 import pytest
@@ -53,3 +55,72 @@ def test_folders_that_only_have_such_names_are_applied(cordon, plain):
     box.sh("mkdir objects refs hooks config; touch objects/a refs/a hooks/a config/a a/HEAD")
     cordon("apply", "box")
     assert tree_of(plain) == tree_of(box.workspace)
+
+
+def check_never_applied(cordon, project, path, script=None):
+    def look():
+        return os.path.lexists(project / path) and (project / path).lstat().st_ctime_ns
+
+    before = look()
+    cordon.create(None, "box", "--project", project).sh(f"touch other; {script or f'mkdir -p $(dirname {path}); echo evil >>{path}'}")
+    report = cordon.json("apply", "box", "--force")
+    assert paths(report, "held") == [path] and "other" in paths(report, "applied")
+    report = cordon.json("apply", "box", "--force", path, code=1)
+    assert paths(report, "refused") == [path] and "Cordon's own" in report["refused"][0]["reason"]
+    assert look() == before
+
+
+@pytest.mark.parametrize("project, path, env", [
+    (".config", "cordon/profiles/coder.ini", {}),
+    (".config", "Cordon/profiles/coder.ini", {}),
+    (".config", "cordon/profiles/coder.ini", {"XDG_CONFIG_HOME": "{}/elsewhere"}),
+    ("dots", "xdg/cordon/profiles/coder.ini", {"XDG_CONFIG_HOME": "{}/dots/xdg"}),
+    (".local", "state/cordon/sandboxes/box/new", {}),
+    ("dots", "state/cordon/version", {"XDG_STATE_HOME": "{}/dots/state", "CORDON_HOME": "{}/.local/state/cordon"}),
+    (".local", "bin/cordon", {}),
+    (".local", "libexec/cordon/cordon-keeper", {}),
+    ("dots", "venv/cordon", {"PATH": "{}/dots/venv:/tmp/prefix/bin"}),
+])
+def test_cordons_own_files_are_never_applied(cordon, project, path, env):
+    (cordon.home / project).mkdir()
+    cordon.env.update({name: value.format(cordon.home) for name, value in env.items()})
+    check_never_applied(cordon, cordon.home / project, path)
+
+
+def test_state_that_is_named_by_a_relative_path_is_never_applied(cordon):
+    cordon.file("dots/README", "")
+    env = {"CORDON_HOME": "dots/state"}
+    cordon("create", "box", "--project", "dots", env=env)
+    cordon("exec", "box", "mkdir state; touch state/new other", env=env)
+    report = cordon.json("apply", "box", "state", "other", env=env, code=1)
+    cordon("delete", "box", env=env)
+    assert paths(report, "refused") == ["state/new"] and paths(report, "applied") == ["other"]
+
+
+def test_running_installation_is_never_applied(cordon):
+    prefix = shutil.copytree("/tmp/prefix", cordon.home / "opt")
+    cordon.launcher = ["sh", "-c", f'exec {prefix}/bin/"$0" "$@"']
+    check_never_applied(cordon, prefix, "libexec/cordon/hooks/node.cjs")
+
+
+def test_project_within_the_settings_applies_nothing(cordon):
+    profile = cordon.file(".config/cordon/profiles/mine.ini", "")
+    cordon.create(None, "box", "--project", profile.parent).sh("rm mine.ini; touch coder.ini")
+    assert cordon.json("apply", "box")["applied"] == [] and os.listdir(profile.parent) == ["mine.ini"]
+
+
+@pytest.mark.parametrize("link, target", [(".config", "dots"), (".config/cordon/profiles", "dots/cordon/profiles"),
+                                          (".config/cordon/profiles/mine.ini", "dots/cordon/profiles/mine.ini")])
+def test_what_the_settings_link_to_is_never_applied(cordon, link, target):
+    cordon.file("dots/cordon/profiles/mine.ini", "")
+    (cordon.home / link).parent.mkdir(parents=True, exist_ok=True)
+    (cordon.home / link).symlink_to(cordon.home / target)
+    check_never_applied(cordon, cordon.home / "dots", "cordon/profiles/mine.ini")
+
+
+@pytest.mark.parametrize("settings, path", [("missing/xdg", "missing"), ("link/xdg", "link"), ("empty/../xdg", "empty")])
+def test_way_to_the_settings_is_never_redirected(cordon, settings, path):
+    dots = cordon.file("dots/real/README", "").parents[1]
+    (dots / "link").symlink_to("real"), (dots / "empty").mkdir()
+    cordon.env["XDG_CONFIG_HOME"] = f"{dots}/{settings}"
+    check_never_applied(cordon, dots, path, f"mkdir -p evil/xdg/cordon; rm -rf {path}; ln -s evil {path}")
