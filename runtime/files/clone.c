@@ -156,6 +156,9 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	const char *avoided = avoided_why(cloner->avoided, status);
 	bool is_whiteout = S_ISCHR(status->st_mode) && status->st_rdev == 0;
 
+	if (cloner->leaves_out &&
+	    cloner->leaves_out(cloner->context, walk_path(walk), name, S_ISDIR(status->st_mode)))
+		return 0;
 	if (cloner->excluded &&
 	    exclude_matches(cloner->excluded, walk_path(walk), name, S_ISDIR(status->st_mode)))
 		cloner->progress->skipped++;

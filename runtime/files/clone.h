@@ -26,6 +26,9 @@ struct cloner {
 	/* Called for each thing once it is whole. `copy` is open if it is a file. Leaves errno. */
 	int (*copied)(void *context, const char *path, const struct stat *status, int parent,
 		      const char *name, int copy);
+
+	/* For what `excluded` cannot say. It does its own counting. */
+	bool (*leaves_out)(void *context, const char *path, const char *name, bool is_folder);
 	void *context;
 };
 

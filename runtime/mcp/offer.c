@@ -5,6 +5,7 @@
 
 #include "runtime/base/path.h"
 #include "runtime/files/exclude.h"
+#include "runtime/files/worktree.h"
 
 int offer_add_policy(struct offer *offer, const char *name, struct policy *policy,
 		     struct error *err)
@@ -128,6 +129,20 @@ char *offer_find_path(const struct offer *offer, const struct policy *policy, co
 		return take_pointer(&real);
 	refuse(offer, path, err);
 	return NULL;
+}
+
+bool offer_has_repository(const struct offer *offer, const struct policy *policy,
+			  const char *folder)
+{
+	auto_worktree struct worktree worktree = { 0 };
+	struct error refusal;
+
+	if (!worktree_read(folder, &worktree))
+		return true;
+
+	auto_free char *own = offer_find_path(offer, policy, worktree.own, &refusal),
+		       *common = offer_find_path(offer, policy, worktree.common, &refusal);
+	return own && common;
 }
 
 void offer_write_terms(const struct offer *offer, const struct policy *policy, struct buffer *terms)

@@ -36,6 +36,10 @@ const struct offered_policy *offer_find_policy(const struct offer *offer, const 
 char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
 		      struct error *err);
 
+/* False if the real path `folder` is a linked worktree whose repository is not on offer. */
+bool offer_has_repository(const struct offer *offer, const struct policy *policy,
+			  const char *folder);
+
 /* Adds all that a sandbox of that policy was granted by, to be compared with a later offer. */
 void offer_write_terms(const struct offer *offer, const struct policy *policy,
 		       struct buffer *terms);

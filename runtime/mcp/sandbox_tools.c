@@ -44,6 +44,8 @@ static int make(struct tool_call *call, const struct offered_policy *offered, st
 	cleanup_with(project_source_free) struct project_source project = { .cloner.progress =
 										    &progress };
 
+	if (real && !offer_has_repository(call->offer, offered->policy, real))
+		strings_add(&project.excluded, "/.git/");
 	if (folder && (!real || projects_prepare(call->session, real, &project, &spec, err) < 0))
 		return -1;
 	if (spec.name && standing_find(spec.name))

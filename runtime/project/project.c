@@ -6,12 +6,15 @@
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
+#include "runtime/files/exclude.h"
 #include "runtime/files/walk.h"
 #include "runtime/files/worktree.h"
 
 struct importing {
 	struct baseline *baseline;
-	const char *prefix; /* of the paths that the cloner gives */
+	const char *prefix;             /* of the paths that the cloner gives */
+	const struct strings *excluded; /* by the policy; may be NULL */
+	struct progress *progress;
 };
 
 bool project_compares(const char *path)
@@ -52,6 +55,18 @@ static int remember(void *context, const char *copied, const struct stat *status
 	return 0;
 }
 
+/* The policy's patterns see a path as it will be in the copy. */
+static bool is_excluded(void *context, const char *copied, const char *name, bool is_folder)
+{
+	const struct importing *importing = context;
+	auto_free char *path = xformat("%s%s", importing->prefix, copied);
+	bool excluded =
+		importing->excluded && exclude_matches(importing->excluded, path, name, is_folder);
+
+	importing->progress->skipped += excluded;
+	return excluded;
+}
+
 /* The copy becomes a repository of its own: the shared folder, with this worktree's over it. */
 static int import_repository(int workspace, const struct worktree *worktree, struct cloner cloner,
 			     struct error *err)
@@ -74,11 +89,19 @@ static int import_repository(int workspace, const struct worktree *worktree, str
 	    (cloner.owner.borrowed && fchown(git, cloner.owner.uid, cloner.owner.gid) < 0))
 		return fail(err, errno, "cannot make the copy's repository");
 	cloner.progress = &uncounted;
+	cloner.leaves_out = is_excluded;
 	cloner.excluded = &own;
 	if (clone_tree(&cloner, AT_FDCWD, worktree->own, git, err) < 0)
 		return -1;
 	cloner.excluded = &shared;
 	return clone_tree(&cloner, AT_FDCWD, worktree->common, git, err);
+}
+
+static void forget(struct baseline *baseline, const char *path)
+{
+	for (size_t i = 0; i < baseline->manifest.count; i++)
+		if (strcmp(baseline->manifest.items[i].path, path) == 0)
+			baseline->manifest.items[i].version.mode = 0;
 }
 
 /* The repository may have been a bare one. */
@@ -87,13 +110,12 @@ static int give_it_a_tree(int workspace, struct baseline *baseline, struct error
 	auto_fd int settings = open_beneath(workspace, ".git/config", O_RDWR | O_APPEND);
 	struct stat status;
 
+	if (settings < 0 && errno == ENOENT) /* it is excluded, and the default serves */
+		return 0;
 	if (settings < 0 || fd_write_all(settings, span_of("[core]\n\tbare = false\n")) < 0 ||
 	    fstat(settings, &status) < 0)
 		return fail(err, errno, "cannot amend the copy's .git/config");
-	for (size_t i = 0; i < baseline->manifest.count; i++)
-		if (strcmp(baseline->manifest.items[i].path, ".git") == 0 ||
-		    strcmp(baseline->manifest.items[i].path, ".git/config") == 0)
-			baseline->manifest.items[i].version.mode = 0;
+	forget(baseline, ".git/config");
 	if (remember(&(struct importing){ baseline, ".git/" }, "config", &status, -1, "config",
 		     settings) < 0)
 		return fail(err, errno, "cannot keep the original of .git/config");
@@ -102,7 +124,7 @@ static int give_it_a_tree(int workspace, struct baseline *baseline, struct error
 
 static int import(struct project *project, struct cloner cloner, struct error *err)
 {
-	struct importing importing = { &project->baseline, "" };
+	struct importing importing = { &project->baseline, "", cloner.excluded, cloner.progress };
 	auto_worktree struct worktree worktree = { 0 };
 
 	cloner.copied = remember;
@@ -118,6 +140,9 @@ static int import(struct project *project, struct cloner cloner, struct error *e
 						  "that holds it to --project");
 		return 0;
 	}
+	if (is_excluded(&importing, ".git", ".git", true))
+		return 0;
+	forget(&project->baseline, ".git");
 	importing.prefix = ".git/";
 	if (import_repository(project->workspace, &worktree, cloner, err) < 0)
 		return -1;
