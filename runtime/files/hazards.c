@@ -110,13 +110,12 @@ static const char *beneath_root(const struct search *search, const char *real)
 {
 	size_t skipped = strlen(search->root) + 1;
 
-	return real && path_within(real, search->root) && strlen(real) > skipped ? real + skipped :
-										   NULL;
+	return path_within(real, search->root) && strlen(real) > skipped ? real + skipped : NULL;
 }
 
 static void add(struct search *search, const char *real)
 {
-	const char *path = beneath_root(search, real);
+	const char *path = real ? beneath_root(search, real) : NULL;
 
 	if (!path || !is_new_in(search->listed, path))
 		return;
@@ -144,6 +143,8 @@ static char *follow(struct search *search, const char *base, const char *path)
 		const char *detour = beneath_root(search, detours.items[i]);
 
 		search->resolved += strlen(detours.items[i]);
+		if (*path != '/' && path_within(base, detours.items[i]))
+			continue; /* the way starts there */
 		if (detour && is_new_in(search->detours, detour))
 			strings_add(&search->found->detours, detour);
 	}
@@ -337,9 +338,12 @@ static int add_surroundings(struct search *search, struct error *err)
 	const struct git_user *user = search->user;
 	auto_free char *folder = xstrdup(search->root);
 
-	for (size_t i = 0; i < COUNT(names); i++)
-		if (name_within(names[i], search->root))
-			add_with_targets(search, search->root, name_within(names[i], search->root));
+	for (size_t i = 0; i < COUNT(names); i++) {
+		const char *within = name_within(names[i], folder);
+
+		if (within)
+			add_with_targets(search, folder, within);
+	}
 	for (size_t i = 0; i < user->files.count; i++)
 		if (git_paths_read(&search->global, user, user->files.items[i],
 				   &search->settings_left, err) < 0)

@@ -138,6 +138,13 @@ def test_way_to_the_hooks_cannot_be_redirected(cordon, app, value, passed):
     assert held(cordon) == {passed}
 
 
+def test_submodule_has_the_hooks_that_its_repository_names_and_costs_no_rename(cordon, app):
+    git(app, "-c", "protocol.file.allow=always", "submodule", "-q", "add", make_repository(cordon, "library", APP), "lib")
+    cordon("run", "--mount", "app:/workspace", "--", "python3", "-c", "import os; os.rename('run.py', 'lib/moved')")
+    git(app / "lib", "config", "core.hooksPath", "h")
+    check_protected(cordon, app, "lib/h/pre-commit")
+
+
 def test_hooks_that_do_not_exist_yet_are_held_back(cordon, app):
     configure(cordon.home / ".gitconfig", "[core]\nhooksPath = ~/app/new/hooks")
     cordon.create(None, "box", "--project", app).sh("mkdir -p new/hooks; touch new/hooks/pre-commit new/other")

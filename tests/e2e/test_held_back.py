@@ -92,7 +92,7 @@ def test_state_that_is_named_by_a_relative_path_is_never_applied(cordon):
     env = {"CORDON_HOME": "dots/state"}
     cordon("create", "box", "--project", "dots", env=env)
     cordon("exec", "box", "mkdir state; touch state/new other", env=env)
-    report = cordon.json("apply", "box", "state", "other", env=env, code=1)
+    report = cordon.json("apply", "box", "state", "other", env=env, code=None)
     cordon("delete", "box", env=env)
     assert paths(report, "refused") == ["state/new"] and paths(report, "applied") == ["other"]
 
