@@ -48,9 +48,21 @@ static void end_exchanges(struct connection *connection)
 	upstreams_drop_unused(connection);
 }
 
+/* A client may check the certificate after the handshake, so its alert can come at any time. */
+static void report_distrust(struct connection *connection)
+{
+	auto_free char *detail = xformat(
+		TLS_BROKEN_OFF ": it did not trust the sandbox's certificate (%s)",
+		SSL_alert_desc_string_long(connection->client.tls_reason - SSL_AD_REASON_OFFSET));
+
+	refuse(connection, detail, "have the client trust /etc/ssl/certs/cordon-ca.pem");
+}
+
 /* A reset, so that a response which ends by closing is not taken for whole when it was cut. */
 static void destroy(struct connection *connection)
 {
+	if (tls_is_distrust(connection->client.tls_reason))
+		report_distrust(connection);
 	if (!connection->client.deaf && !connection->client.ended)
 		socket_reset_on_close(connection->client.socket);
 	end_exchanges(connection);
@@ -113,6 +125,27 @@ static bool tell_protocol(struct connection *connection)
 	return connection->state != CONNECTION_NEW;
 }
 
+/*
+ * A client that only left is not reported, as it would not be a moment later, with its handshake
+ * done: whether it got that far is a matter of timing. Distrust is reported by destroy().
+ */
+static void report_failed_handshake(struct connection *connection)
+{
+	const struct stream *client = &connection->client;
+	const char *asked = client->ssl ? tls_refused_name(client->ssl) : NULL;
+	bool has_left = client->ssl && (client->tls_reason == 0 ||
+					client->tls_reason == SSL_R_TLSV1_ALERT_USER_CANCELLED);
+	auto_free char *detail = asked ? xformat("TLS asked for '%.300s' on a connection to %s",
+						 asked, connection->to.host.text) :
+					 xformat(TLS_BROKEN_OFF ": %s", client->failure);
+
+	if (asked)
+		refuse(connection, detail, "connect to the host that the request is for");
+	else if (!has_left && !tls_is_distrust(client->tls_reason))
+		refuse(connection, detail,
+		       "have the client offer TLS 1.2 or 1.3 with ECDSA, or use a 'tcp' section");
+}
+
 static bool shake_hands(struct connection *connection)
 {
 	struct stream *client = &connection->client;
@@ -126,14 +159,8 @@ static bool shake_hands(struct connection *connection)
 			connection_begin_http(connection, tls_chose_http2(client->ssl));
 		return true;
 	}
-
-	const char *asked = client->ssl ? tls_refused_name(client->ssl) : NULL;
-	auto_free char *detail = asked ? xformat("TLS asked for '%.300s' on a connection to %s",
-						 asked, connection->to.host.text) :
-					 xformat(TLS_BROKEN_OFF ": %s", client->failure);
-	refuse(connection, detail,
-	       asked ? "connect to the host that the request is for" :
-		       "have the client trust /etc/ssl/certs/cordon-ca.pem");
+	report_failed_handshake(connection);
+	connection->state = CONNECTION_DEAD;
 	client->deaf = true;
 	return true;
 }

@@ -90,6 +90,8 @@ static ssize_t secure_outcome(struct stream *stream, int result)
 		return WOULD_BLOCK;
 	stream->failure = kind == SSL_ERROR_SYSCALL ? strerrordesc_np(cause) :
 						      ERR_reason_error_string(ERR_peek_error());
+	if (kind == SSL_ERROR_SSL)
+		stream->tls_reason = ERR_GET_REASON(ERR_peek_error());
 	ERR_clear_error();
 	return FAILED;
 }

@@ -25,6 +25,7 @@ struct stream {
 	bool broken;             /* and that was no orderly end */
 	bool deaf;               /* nothing more can be sent */
 	const char *failure;
+	int tls_reason; /* OpenSSL's SSL_R_ code, if TLS failed and not the socket beneath it */
 	struct event *input, *room;
 	void (*wake)(void *owner);
 	void *owner;

@@ -57,6 +57,22 @@ const char *tls_refused_name(SSL *ssl)
 	return asked;
 }
 
+bool tls_is_distrust(int reason)
+{
+	switch (reason - SSL_AD_REASON_OFFSET) {
+	case SSL_AD_BAD_CERTIFICATE:
+	case SSL_AD_UNSUPPORTED_CERTIFICATE:
+	case SSL_AD_CERTIFICATE_REVOKED:
+	case SSL_AD_CERTIFICATE_EXPIRED:
+	case SSL_AD_CERTIFICATE_UNKNOWN:
+	case SSL_AD_UNKNOWN_CA:
+	case SSL_AD_DECRYPT_ERROR: /* a bad signature: it trusts another CA of the same name */
+		return true;
+	default:
+		return false;
+	}
+}
+
 static int on_server_name(SSL *ssl, int *alert, void *unused)
 {
 	*alert = SSL_AD_UNRECOGNIZED_NAME;

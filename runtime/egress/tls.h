@@ -26,5 +26,8 @@ bool tls_chose_http2(const SSL *ssl);
 /* The name that the client asked for, if that is why its handshake was refused; else NULL. */
 const char *tls_refused_name(SSL *ssl);
 
+/* Whether this SSL_R_ code is an alert by which the peer refuses a certificate. */
+bool tls_is_distrust(int reason);
+
 /* Why a handshake with a server failed, and what to do about it. */
 char *tls_explain(const SSL *ssl, const char *otherwise) never_null;

@@ -36,9 +36,8 @@ static void find_in_steps(const struct story *story, const json_t *runs, struct 
 		bool changes = !deed->error && deed->type >= DEED_WRITE && deed->type <= DEED_LINK;
 
 		if (deed->type == DEED_TROUBLE && span_starts(deed_rest(deed, 1), TLS_BROKEN_OFF))
-			add_once(findings, xformat("it did not trust the sandbox's certificate for "
-						   "%.80s, and sent nothing there",
-						   deed->text));
+			add_once(findings, xformat("nothing was sent to %.80s, because %.200s",
+						   deed->text, deed_text(deed, 1)));
 		for (size_t text = 0; changes && scripts.count > 0 && text < 2; text++) {
 			uint32_t run =
 				map_get(&scripts, map_hash(0, span_of(deed_text(deed, text))));
