@@ -1,13 +1,14 @@
 #include "runtime/client/trust.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include "runtime/base/fd.h"
 #include "runtime/base/process.h"
 #include "runtime/base/protocol.h"
-#include "runtime/isolate/layout.h"
+#include "runtime/trust/stamp.h"
 
-static const char *find_host_bundle(struct stat *status)
+static const char *find_host_bundle(void)
 {
 	static const char *const places[] = {
 		"/etc/ssl/certs/ca-certificates.crt",
@@ -17,9 +18,8 @@ static const char *find_host_bundle(struct stat *status)
 	};
 
 	for (size_t i = 0; i < COUNT(places); i++)
-		if (stat(places[i], status) == 0)
+		if (access(places[i], F_OK) == 0)
 			return places[i];
-	*status = (struct stat){ 0 };
 	return "/dev/null";
 }
 
@@ -35,6 +35,7 @@ static int run_helper(const struct sandbox *sandbox, const struct policy *policy
 	message_put_text(&request, trust_folder(sandbox, policy));
 	message_put_text(&request, bundle);
 	message_put_text(&request, buffer_text(&extra));
+	message_put_number(&request, sandbox_is_running(sandbox));
 	message_put_fd(&request, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
 	if (helper_ask("cordon-trust", &request, &reply, err) < 0)
 		return -1;
@@ -62,13 +63,11 @@ const char *trust_folder(const struct sandbox *sandbox, const struct policy *pol
 int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bool anew,
 		  struct error *err)
 {
-	auto_free char *written_last =
-		xformat("%s/public/" TRUST_CHROMIUM, trust_folder(sandbox, policy));
-	struct stat host, ours;
-	const char *bundle = find_host_bundle(&host);
+	auto_fd int folder =
+		openat(sandbox->folder, trust_folder(sandbox, policy), O_PATH | O_CLOEXEC);
+	const char *bundle = find_host_bundle();
 
-	if (!anew && fstatat(sandbox->folder, written_last, &ours, 0) == 0 &&
-	    ours.st_mtime >= host.st_mtime)
+	if (!anew && folder >= 0 && stamp_is_current(folder, bundle))
 		return 0;
 	return run_helper(sandbox, policy, bundle, err);
 }

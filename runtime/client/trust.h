@@ -10,6 +10,9 @@
 /* The CA's folder, as a path from the sandbox's. */
 const char *trust_folder(const struct sandbox *sandbox, const struct policy *policy);
 
-/* With `anew`, writes the stores even if they are no older than the host's. */
+/*
+ * Replaces a CA that is damaged or not valid now, unless the sandbox is running. With `anew`,
+ * writes the stores even if neither they nor the host's have changed.
+ */
 int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bool anew,
 		  struct error *err);

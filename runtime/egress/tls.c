@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -20,7 +21,7 @@ static const char *const offers[] = {
 struct leaf {
 	struct host host;
 	X509 *certificate;
-	time_t expiry;
+	time_t made;
 };
 
 struct tls {
@@ -114,8 +115,9 @@ static X509 *leaf_for(struct tls *tls, const struct host *host)
 {
 	time_t now = time(NULL);
 
+	/* The clock may have been set back since. */
 	for (size_t i = 0; i < LEAVES_MAX && tls->leaves[i]; i++)
-		if (tls->leaves[i]->expiry > now &&
+		if (llabs(now - tls->leaves[i]->made) < LEAF_REUSE_SECONDS &&
 		    strcmp(tls->leaves[i]->host.text, host->text) == 0)
 			return tls->leaves[i]->certificate;
 
@@ -126,7 +128,7 @@ static X509 *leaf_for(struct tls *tls, const struct host *host)
 	if (!*slot)
 		*slot = xcalloc(1, sizeof(**slot));
 	X509_free((*slot)->certificate);
-	**slot = (struct leaf){ *host, certificate, now + LEAF_REUSE_SECONDS };
+	**slot = (struct leaf){ *host, certificate, now };
 	tls->oldest_leaf = (tls->oldest_leaf + 1) % LEAVES_MAX;
 	return certificate;
 }

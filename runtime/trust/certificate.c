@@ -90,10 +90,30 @@ int authority_read(struct authority *authority, int fd, struct error *err)
 	authority->key = PEM_read_bio_PrivateKey(file, NULL, NULL, "");
 	authority->certificate = PEM_read_bio_X509(file, NULL, NULL, NULL);
 	BIO_free(file);
-	if (authority->key && authority->certificate)
+	if (authority->key && authority->certificate &&
+	    X509_check_private_key(authority->certificate, authority->key) == 1 &&
+	    X509_verify(authority->certificate, authority->key) == 1)
 		return 0;
 	fail_openssl(err, "the sandbox's authority/key.pem is damaged");
-	return fail_advising(err, "stop the sandbox and remove that folder, to have a new CA made");
+	return fail_advising(err, "stop the sandbox, and its next start makes a new CA");
+}
+
+/* 0 if it is not a time. */
+static time_t seconds_of(const ASN1_TIME *moment)
+{
+	struct tm fields;
+
+	return ASN1_TIME_to_tm(moment, &fields) ? timegm(&fields) : 0;
+}
+
+time_t authority_valid_from(const struct authority *authority)
+{
+	return seconds_of(X509_get0_notBefore(authority->certificate));
+}
+
+time_t authority_valid_until(const struct authority *authority)
+{
+	return seconds_of(X509_get0_notAfter(authority->certificate));
 }
 
 void authority_free(struct authority *authority)

@@ -1,6 +1,6 @@
 /*
- * cordon-trust: makes a CA in a folder that has none, and beneath it the trust stores that a
- * sandbox sees, from that CA and the host's roots.
+ * cordon-trust: makes a CA in a folder that has none, or one that is damaged or not valid now, and
+ * beneath it the trust stores that a sandbox sees, from that CA and the host's roots.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +17,7 @@
 #include "runtime/trust/certificate.h"
 #include "runtime/trust/chromium_policy.h"
 #include "runtime/trust/keystore.h"
+#include "runtime/trust/stamp.h"
 
 enum { BUNDLE_BYTES_MAX = 16 << 20 };
 
@@ -35,13 +36,27 @@ static int add_pem(struct buffer *out, const struct authority *authority, bool w
 	return ok ? 0 : fail_openssl(err, "cannot write the CA");
 }
 
-static int obtain_authority(int folder, struct authority *authority, struct error *err)
+static bool is_valid_now(const struct authority *authority)
+{
+	time_t now = time(NULL);
+
+	return authority_valid_from(authority) <= now && now < authority_valid_until(authority);
+}
+
+/* A running sandbox keeps its CA: egress and the workload have already read it. */
+static int obtain_authority(int folder, bool is_running, struct authority *authority,
+			    struct error *err)
 {
 	auto_fd int file = openat(folder, "key.pem", O_RDONLY | O_CLOEXEC);
 	auto_buffer struct buffer pem = { 0 };
 
-	if (file >= 0)
+	if (file < 0 && errno != ENOENT && (errno != EACCES || is_running))
+		return fail(err, errno, "cannot open key.pem");
+	if (file >= 0 && is_running)
 		return authority_read(authority, file, err);
+	if (file >= 0 && authority_read(authority, file, err) == 0 && is_valid_now(authority))
+		return 0;
+	authority_free(authority);
 	if (authority_generate(authority, err) < 0 || add_pem(&pem, authority, true, err) < 0)
 		return -1;
 	if (file_replace(folder, "key.pem", 0600, buffer_span(&pem)) < 0)
@@ -70,8 +85,9 @@ static int write_stores(int folder, const struct authority *authority, const cha
 	    file_replace(folder, "public/" TRUST_CA, 0644, buffer_span(&own)) < 0 ||
 	    file_replace(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
 	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0 ||
-	    /* last: it shows that the others are there */
-	    file_replace(folder, "public/" TRUST_CHROMIUM, 0644, buffer_span(&chromium)) < 0)
+	    file_replace(folder, "public/" TRUST_CHROMIUM, 0644, buffer_span(&chromium)) < 0 ||
+	    stamp_write(folder, host_bundle, authority_valid_from(authority),
+			authority_valid_until(authority)) < 0)
 		return fail(err, errno, "cannot write the trust stores");
 	return 0;
 }
@@ -80,6 +96,7 @@ static int prepare(struct message *request, struct error *err)
 {
 	const char *path = message_get_text(request), *host_bundle = message_get_text(request);
 	const char *extra = message_get_text(request);
+	bool is_running = message_get_number(request, 1);
 	auto_fd int base = message_take_fd(request);
 	auto_authority struct authority authority = { 0 };
 
@@ -90,7 +107,7 @@ static int prepare(struct message *request, struct error *err)
 	auto_fd int folder = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0 || flock(folder, LOCK_EX) < 0 || fchdir(folder) < 0)
 		return fail(err, errno, "cannot lock '%s'", path);
-	if (obtain_authority(folder, &authority, err) < 0)
+	if (obtain_authority(folder, is_running, &authority, err) < 0)
 		return -1;
 	return write_stores(folder, &authority, host_bundle, extra, err);
 }
