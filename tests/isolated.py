@@ -7,6 +7,7 @@ running. Under root, the tests marked `root` then get a pass of their own.
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,11 @@ FILES = {
 
 def run(command):
     subprocess.run(command.split(), check=True)
+
+
+def as_shell_status(code):
+    """Python gives a death by signal N as -N."""
+    return 128 - code if code < 0 else code
 
 
 def stage(build, folder):
@@ -74,7 +80,7 @@ def run_as_init(command, environment):
     while True:
         pid, status = os.wait()
         if pid == child.pid:
-            return os.waitstatus_to_exitcode(status)
+            return as_shell_status(os.waitstatus_to_exitcode(status))
 
 
 def inside(folder, is_root, arguments):
@@ -99,12 +105,14 @@ def inside(folder, is_root, arguments):
         run_as_init(drop + command + ["-m", "not root"], environment),
         run_as_init(command + ["-m", "root"], environment),
     ]
-    return max(codes) if set(codes) == {NO_TESTS_SELECTED} else max(c % NO_TESTS_SELECTED for c in codes)
+    return max((code for code in codes if code != NO_TESTS_SELECTED), default=NO_TESTS_SELECTED)
 
 
 def main():
     if sys.argv[1] == "--inside":
         return inside(sys.argv[2], sys.argv[3] == "0", sys.argv[4:])
+    for number in (signal.SIGHUP, signal.SIGTERM):  # so that the run ends too, and its copy is removed
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
     folder = Path(tempfile.mkdtemp(prefix="cordon-test-", dir="/var/tmp"))
     unshare = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if os.geteuid() != 0:
@@ -112,7 +120,7 @@ def main():
     try:
         stage(Path(sys.argv[1]), folder)
         script = [sys.executable, __file__, "--inside", folder, str(os.geteuid())]
-        return subprocess.run(unshare + script + sys.argv[2:]).returncode
+        return as_shell_status(subprocess.run(unshare + script + sys.argv[2:]).returncode)
     finally:
         subprocess.run(["chmod", "-R", "u+rwX", folder])
         subprocess.run(["rm", "-rf", folder])
