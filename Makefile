@@ -4,6 +4,7 @@
 # make demo, test, test-vm, test-guards, fuzz, bench, lint    each first installs the packages that it lacks
 
 VERSION := 0.1.0
+RELEASED := d6705b9304989752666e6c529b287c91f55817a1
 PREFIX ?= /usr/local
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
@@ -55,7 +56,7 @@ $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UN
 	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-vm unit e2e-plain e2e-sanitized sanitized bench lint format
+.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-vm unit e2e-plain e2e-sanitized sanitized released bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -157,6 +158,17 @@ unit: $(UNIT_TESTS)
 sanitized:
 	@$(MAKE) -s $(JOBS) $(SANITIZED) all $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
+# The last release, whose state folder test_released.py opens. Without that commit, the test skips.
+released:
+	@if git cat-file -e $(RELEASED) 2>/dev/null; then $(MAKE) -s $(BUILD)/released/$(RELEASED); fi
+
+$(BUILD)/released/$(RELEASED):
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	git archive $(RELEASED) | tar -x -C $(@D)
+	$(MAKE) -s $(JOBS) -C $(@D) BUILD=build CFLAGS='-O0 -w' FORTIFY= STATIC=no WERROR= all
+	touch $@
+
 tests/node/node_modules: tests/node/package-lock.json
 	cd tests/node && npm ci --ignore-scripts --no-audit --no-fund
 
@@ -164,7 +176,7 @@ test:
 	@sh tools/install-packages build test
 	@$(MAKE) -s tests/node/node_modules
 	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS)
-	@$(MAKE) -s sanitized
+	@$(MAKE) -s sanitized released
 	@$(MAKE) -s unit
 	@$(MAKE) -s $(SANITIZED) unit
 	@$(MAKE) -s $(JOBS) $(SANITIZED) replay
@@ -214,4 +226,4 @@ lint:
 format:
 	clang-format -i $(C_FILES)
 
--include $(shell find $(BUILD) -path $(BUILD)/vm -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -path $(BUILD)/vm -o -path $(BUILD)/released \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -3,6 +3,8 @@
 Runs the tests or the benchmarks against a copy of BUILD, as an unprivileged user, in network, mount
 and PID namespaces of their own: they can reach nothing but what they start, and leave nothing
 running. Under root, the tests marked `root` then get a pass of their own.
+
+Inside, BUILD is /tmp/prefix, and what 'make released' has built is /tmp/released.
 """
 
 import os
@@ -36,8 +38,11 @@ def stage(build, folder):
     """The checkout may be in a home that the test user cannot enter."""
     left_out = {SOURCE: [".git", "build"], SOURCE / "tests/node": [] if shutil.which("node") else ["node_modules"]}
     shutil.copytree(SOURCE, folder / "source", ignore=lambda at, names: left_out.get(Path(at), []))
+    built = build.parent if build.name == "sanitized" else build
     for part in ("bin", "libexec"):
         shutil.copytree(build / part, folder / "prefix" / part)
+        if (built / "released/build").exists():
+            shutil.copytree(built / "released/build" / part, folder / "released" / part)
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
     folder.chmod(0o1777)
 
