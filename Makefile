@@ -1,7 +1,7 @@
 # make            build into build/
 # make install    install beneath $(DESTDIR)$(PREFIX)
 # make deb, dist  a Debian package, or an archive of the last commit, in build/
-# make demo, test, test-vm, test-guards, fuzz, bench, lint    each first installs the packages that it lacks
+# make demo, test, test-real, test-vm, test-guards, fuzz, bench, lint    each first installs the packages that it lacks
 
 VERSION := 0.1.0
 RELEASED := d6705b9304989752666e6c529b287c91f55817a1
@@ -56,7 +56,7 @@ $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UN
 	LIBS += $(call libs_of,libarchive libbrotlidec)
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
 
-.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-vm unit e2e-plain e2e-sanitized sanitized released bench lint format
+.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-real test-vm unit e2e-plain e2e-sanitized sanitized released bench lint format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -197,6 +197,15 @@ test-guards:
 	@sh tools/install-packages build test
 	$(PYTHON) tests/guards/take_out.py $(GUARDS)
 
+# Real clients on real data, which is downloaded once. The tests themselves still have no network.
+test-real:
+	@sh tools/install-packages build core-test real
+	@$(MAKE) -s $(JOBS) all $(BUILD)/real/root.tar
+	$(PYTHON) tests/isolated.py --data $(BUILD)/real $(BUILD) -m pytest tests/real $(PYTEST_FLAGS)
+
+$(BUILD)/real/root.tar: tests/real/fetch-debian.sh
+	sh $< $(@D)
+
 LANES ?= debian12 debian13 arm64
 
 test-vm:
@@ -218,7 +227,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	@sh tools/check-includes $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
-	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/vm/*.sh
+	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/*/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy tests/fuzz

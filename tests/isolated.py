@@ -1,10 +1,10 @@
-"""isolated.py BUILD PYTHON-ARGUMENTS...
+"""isolated.py [--data FOLDER] BUILD PYTHON-ARGUMENTS...
 
 Runs the tests or the benchmarks against a copy of BUILD, as an unprivileged user, in network, mount
 and PID namespaces of their own: they can reach nothing but what they start, and leave nothing
 running. Under root, the tests marked `root` then get a pass of their own.
 
-Inside, BUILD is /tmp/prefix, and what 'make released' has built is /tmp/released.
+Inside, BUILD is /tmp/prefix, FOLDER is /tmp/data, and what 'make released' has built is /tmp/released.
 """
 
 import os
@@ -34,7 +34,7 @@ def as_shell_status(code):
     return 128 - code if code < 0 else code
 
 
-def stage(build, folder):
+def stage(build, data, folder):
     """The checkout may be in a home that the test user cannot enter."""
     left_out = {SOURCE: [".git", "build"], SOURCE / "tests/node": [] if shutil.which("node") else ["node_modules"]}
     shutil.copytree(SOURCE, folder / "source", ignore=lambda at, names: left_out.get(Path(at), []))
@@ -43,6 +43,8 @@ def stage(build, folder):
         shutil.copytree(build / part, folder / "prefix" / part)
         if (built / "released/build").exists():
             shutil.copytree(built / "released/build" / part, folder / "released" / part)
+    if data:
+        shutil.copytree(data, folder / "data")
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
     folder.chmod(0o1777)
 
@@ -116,6 +118,7 @@ def inside(folder, is_root, arguments):
 def main():
     if sys.argv[1] == "--inside":
         return inside(sys.argv[2], sys.argv[3] == "0", sys.argv[4:])
+    data, (build, *arguments) = (sys.argv[2], sys.argv[3:]) if sys.argv[1] == "--data" else (None, sys.argv[1:])
     for number in (signal.SIGHUP, signal.SIGTERM):  # so that the run ends too, and its copy is removed
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     folder = Path(tempfile.mkdtemp(prefix="cordon-test-", dir="/var/tmp"))
@@ -123,9 +126,9 @@ def main():
     if os.geteuid() != 0:
         unshare += ["--map-current-user", "--keep-caps"]
     try:
-        stage(Path(sys.argv[1]), folder)
+        stage(Path(build), data, folder)
         script = [sys.executable, __file__, "--inside", folder, str(os.geteuid())]
-        return as_shell_status(subprocess.run(unshare + script + sys.argv[2:]).returncode)
+        return as_shell_status(subprocess.run(unshare + script + arguments).returncode)
     finally:
         subprocess.run(["chmod", "-R", "u+rwX", folder])
         subprocess.run(["rm", "-rf", folder])

@@ -1,0 +1,10 @@
+"""These tests use the fixtures and the helpers of tests/e2e."""
+
+import sys
+from pathlib import Path
+
+sys.path += [str(Path(__file__).parent.parent / folder) for folder in (".", "e2e")]
+
+from e2e.conftest import authority, cordon, plain, pytest_configure, pytest_runtest_setup, serve
+
+__all__ = ["authority", "cordon", "plain", "pytest_configure", "pytest_runtest_setup", "serve"]
