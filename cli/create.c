@@ -26,12 +26,8 @@ static int upload_all(const struct arguments *arguments, struct session *session
 {
 	const struct strings *uploads = &arguments->values[OPTION_UPLOAD];
 	struct transfer transfer = transfer_begin();
-	bool guards = uploads->count > 0 && !session->sandbox.throwaway;
 
 	transfer.heeds_gitignore = !option_value(arguments, OPTION_NO_GIT_IGNORE);
-	/* So that being killed meanwhile leaves no sandbox with half its files. */
-	if (guards && link_own(session, true, err) < 0)
-		return FAILED;
 	for (size_t i = 0; i < uploads->count; i++) {
 		auto_free char *source = xstrdup(uploads->items[i]);
 		char *colon = transfer_upload_colon(source);
@@ -43,8 +39,7 @@ static int upload_all(const struct arguments *arguments, struct session *session
 				  PLACE_MAKE_PARENTS, err) < 0)
 			return FAILED;
 	}
-	return guards && link_own(session, false, err) < 0 ? FAILED :
-							     transfer_end(&transfer, false);
+	return transfer_end(&transfer, false);
 }
 
 static int forward_all(const struct arguments *arguments, struct session *session,
@@ -116,6 +111,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	spec.profile = label;
 	spec.agent = option_value(arguments, OPTION_AGENT);
 	spec.policy = policy;
+	/* So that being killed meanwhile leaves no sandbox with half its files. */
 	spec.is_unfinished = !spec.throwaway && arguments->values[OPTION_UPLOAD].count > 0;
 	if (make(arguments, session, spec, err) < 0)
 		return FAILED;
@@ -124,7 +120,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 		sandbox_finish(&session->sandbox);
 		return 0;
 	}
-	session_delete(session, &ignored);
+	session_discard(session, &ignored);
 	return FAILED;
 }
 
@@ -147,6 +143,8 @@ static int read_spec(struct arguments *arguments, struct sandbox_spec *spec, str
 static int run_once(struct arguments *arguments, struct session *session, struct sandbox_spec spec,
 		    struct exec_request *request, struct error *err)
 {
+	bool saves =
+		option_value(arguments, OPTION_PROJECT) && !option_value(arguments, OPTION_DISCARD);
 	struct error deleting;
 
 	if (spec.name && standing_find(spec.name))
@@ -159,8 +157,9 @@ static int run_once(struct arguments *arguments, struct session *session, struct
 	if (result < 0)
 		return result;
 	result = execute(arguments, session, request, err);
-	if ((result < 0 ? session_delete(session, &deleting) :
-			  session_discard(session, &deleting)) < 0)
+	if ((saves      ? session_delete :
+	     result < 0 ? session_discard :
+			  session_discard_idle)(session, &deleting) < 0)
 		output_message("%s", deleting.text);
 	return result;
 }
@@ -177,6 +176,9 @@ static int read_request(struct arguments *arguments, struct exec_request *reques
 	if (is_detached && !is_kept)
 		return misuse(err, "--no-keep deletes the sandbox as cordon ends, and --detach "
 				   "ends it at once; use --lifetime with --on-timeout delete");
+	if (is_kept && option_value(arguments, OPTION_DISCARD))
+		return misuse(err,
+			      "--discard goes with --no-keep here; or give it to 'cordon delete'");
 	if (arguments->command.count > 0)
 		return execute_prepare(arguments, request, err);
 	if (!is_kept || (command_is_openshell() && is_attended))
@@ -234,7 +236,8 @@ const struct command create_command = {
 		    "cordon create work --project ~/src/app --lifetime 30m --memory 4G\n"
 		    "cordon create --profile test --upload ./project --env DEBUG=1",
 	.options = CREATE_OPTIONS | TAKES(ENV) | TAKES(WORKDIR) | TAKES(TTY) | TAKES(NO_TTY) |
-		   TAKES(RAW) | TAKES(DETACH) | TAKES(NO_KEEP) | TAKES(LIFETIME_AS_TIMEOUT),
+		   TAKES(RAW) | TAKES(DETACH) | TAKES(NO_KEEP) | TAKES(DISCARD) |
+		   TAKES(LIFETIME_AS_TIMEOUT),
 	.runs = true,
 	.run = create,
 };
@@ -255,12 +258,14 @@ const struct command run_command = {
 	.name = "run",
 	.usage = "[OPTIONS] -- COMMAND...",
 	.summary = "Run a command in a throwaway sandbox",
-	.details = "The sandbox, its files and its journal are gone when the command ends. Exit "
-		   "codes are\n"
-		   "as for exec. With --path or --script, this is 'cordon inspect'.",
+	.details = "The sandbox, its files and its journal are gone when the command ends, but for "
+		   "what it\n"
+		   "changed of a --project, which is saved. Exit codes are as for exec. With "
+		   "--path or --script,\n"
+		   "this is 'cordon inspect'.",
 	.examples = "cordon run -- python3 -c 'print(6 * 7)'\n"
 		    "cordon run --profile test --upload ./project -- pytest project",
-	.options = CREATE_OPTIONS | EXEC_OPTIONS,
+	.options = CREATE_OPTIONS | EXEC_OPTIONS | TAKES(DISCARD),
 	.runs = true,
 	.exits_as_it = true,
 	.run = run,

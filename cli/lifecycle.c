@@ -101,11 +101,12 @@ static int read_names(struct arguments *arguments, struct session *session, stru
 static int erase(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_strings struct strings names = { 0 }, deleted = { 0 };
+	bool discards = option_value(arguments, OPTION_DISCARD);
 	int result = read_names(arguments, session, &names, err);
 
 	for (size_t i = 0; result >= 0 && i < names.count; i++) {
 		if (session_find(session, names.items[i], err) == 0 &&
-		    session_delete(session, err) == 0) {
+		    (discards ? session_discard : session_delete)(session, err) == 0) {
 			if (session_is_made(session))
 				strings_add(&deleted, names.items[i]);
 		} else if (err->code != ENOENT || !option_value(arguments, OPTION_ALL)) {
@@ -113,8 +114,12 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 			result = 1;
 		}
 	}
-	if (result >= 0 && arguments->json)
-		output_json_member("deleted", json_from_strings(&deleted));
+	if (result >= 0 && arguments->json) {
+		json_t *report = must(json_pack("{s:o}", "deleted", json_from_strings(&deleted)));
+
+		report_add_saved(session, report);
+		output_json(report);
+	}
 	return result;
 }
 
@@ -122,9 +127,11 @@ const struct command delete_command = {
 	.name = "delete",
 	.usage = "(NAME... | --all)",
 	.summary = "Stop sandboxes and remove them, with their files and journals",
-	.details = "A standing sandbox is made afresh at its next use. 'kill' is another word for "
-		   "this.",
+	.details =
+		"A project's unapplied changes and unfetched commits are saved, and you are told "
+		"where. A\n"
+		"standing sandbox is made afresh at its next use. 'kill' is another word for this.",
 	.examples = "cordon delete api\ncordon delete --all",
-	.options = TAKES(NAME) | TAKES(ALL),
+	.options = TAKES(NAME) | TAKES(ALL) | TAKES(DISCARD),
 	.run = erase,
 };

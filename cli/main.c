@@ -32,6 +32,11 @@ static bool means_inspect(char **argv)
 	return option_value(&arguments, OPTION_PATH) || option_value(&arguments, OPTION_SCRIPT);
 }
 
+static void notify(const char *text)
+{
+	output_message("%s", text);
+}
+
 static int dispatch(const struct command *command, char **argv, bool wants_help)
 {
 	cleanup_with(arguments_free) struct arguments arguments = { 0 };
@@ -39,6 +44,7 @@ static int dispatch(const struct command *command, char **argv, bool wants_help)
 	struct error err = { 0 };
 	int result = MISUSED;
 
+	session.notify = notify;
 	if (arguments_parse(&arguments, argv, command->options, command->runs, &err) == 0) {
 		if (wants_help || option_value(&arguments, OPTION_HELP)) {
 			command_print_help(command);

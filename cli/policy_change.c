@@ -23,10 +23,10 @@ static int report_change(const struct arguments *arguments, struct session *sess
 					   json_object_get(document, "revision"), "needs_restart",
 					   needs_restart)));
 	else if (needs_restart)
-		output_message(
-			"the network rules are in force; the rest of the policy needs a restart: "
-			"run 'cordon stop %s'",
-			name);
+		output_message("the network rules and the lifetime are in force; the rest of the "
+			       "policy needs a restart: "
+			       "run 'cordon stop %s'",
+			       name);
 	return 0;
 }
 
@@ -93,11 +93,11 @@ const struct command policy_set_command = {
 	.name = "policy set",
 	.usage = "[NAME] [--policy FILE | --profile PROFILE] [OPTIONS]",
 	.summary = "Replace a sandbox's policy",
-	.details = "The network rules change at once; the rest, at the sandbox's next start. A "
-		   "file with an\n"
-		   "error changes nothing. What --mount, --memory and their like have set stays, "
-		   "unless the new\n"
-		   "policy sets it too.",
+	.details = "The network rules and the lifetime change at once; the rest, at the sandbox's "
+		   "next start. A\n"
+		   "file with an error changes nothing. What --mount, --memory, --provider and "
+		   "their like have set\n"
+		   "stays, unless the new policy sets it too.",
 	.examples = "cordon policy set api --policy api.ini\ncordon policy set api --memory 8G",
 	.options = TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(PROVIDER) |
 		   SETTING_OPTIONS | TAKES(RESET) | WAIT_OPTIONS,

@@ -4,9 +4,10 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/report.h"
 #include "runtime/client/fetch.h"
-#include "runtime/client/projects.h"
 #include "runtime/client/pump.h"
+#include "runtime/client/review.h"
 #include "runtime/project/apply.h"
 
 static int take_paths(struct arguments *arguments, struct session *session, const char *name,
@@ -43,6 +44,16 @@ static void mention_ignored(const json_t *report)
 			json_text(report, "first_ignored"));
 }
 
+static void mention_unfetched(const json_t *report, const char *name)
+{
+	auto_free char *branches = output_command_line(json_object_get(report, "unfetched"));
+
+	if (*branches)
+		output_message("there are commits that your repository lacks, on %s; 'cordon fetch "
+			       "%s' brings them",
+			       branches, name);
+}
+
 static void mention_patch(const json_t *report)
 {
 	const json_t *item;
@@ -72,11 +83,11 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 		return named;
 	if (take_paths(arguments, session, name, &paths, err) < 0)
 		return FAILED;
-	if (projects_diff(session, &choosing,
-			  !patches        ? NULL :
-			  arguments->json ? &kept :
-					    &printed,
-			  &report, err) < 0)
+	if (review_diff(session, &choosing,
+			!patches        ? NULL :
+			arguments->json ? &kept :
+					  &printed,
+			&report, err) < 0)
 		return err->code == EFBIG ?
 			       fail_advising(err, "--json holds 16 MiB; go without it") :
 			       FAILED;
@@ -91,6 +102,7 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 	else
 		print_changes(report, "changes", NULL, "  (held back: ");
 	mention_ignored(report);
+	mention_unfetched(report, session->sandbox.name);
 	if (json_is_true(json_object_get(report, "interrupted")))
 		output_message(
 			"an apply was interrupted; run it again, or 'cordon apply %s --undo'",
@@ -136,12 +148,13 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 		return FAILED;
 	if (undoes && (paths.count > 0 || choosing.with_ignored))
 		return misuse(err, "--undo takes back a whole apply; give it no paths");
-	if (projects_apply(session, undoes ? NULL : &choosing,
-			   option_value(arguments, OPTION_FORCE), &report, err) < 0)
+	if (review_apply(session, undoes ? NULL : &choosing, option_value(arguments, OPTION_FORCE),
+			 &report, err) < 0)
 		return FAILED;
 
 	int result = json_array_size(json_object_get(report, "refused")) > 0;
 	if (arguments->json) {
+		report_add_saved(session, report);
 		output_json(take_pointer(&report));
 		return result;
 	}
@@ -156,7 +169,7 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 		output_message("there is nothing to apply");
 	if (held > 0)
 		output_message("read what is held back with 'cordon diff %s --patch', and name its "
-			       "path to apply it",
+			       "path to apply it, unless it is Cordon's own",
 			       session->sandbox.name);
 	mention_ignored(report);
 	return result;

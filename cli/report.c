@@ -114,6 +114,12 @@ static void print_limits(const json_t *description)
 				     "by signals");
 }
 
+void report_add_saved(const struct session *session, json_t *report)
+{
+	if (session->saved.count > 0)
+		json_object_set_new(report, "saved", json_from_strings(&session->saved));
+}
+
 int report_one(struct session *session, bool json, struct error *err)
 {
 	static const char *const fields[] = { "name",    "profile", "agent",   "status",
@@ -124,6 +130,7 @@ int report_one(struct session *session, bool json, struct error *err)
 	    describe_details(session, description, err) < 0)
 		return FAILED;
 	if (json) {
+		report_add_saved(session, description);
 		output_json(take_pointer(&description));
 		return 0;
 	}

@@ -103,7 +103,8 @@ static int restore(struct arguments *arguments, struct session *session, struct 
 		return result;
 
 	struct transfer transfer = transfer_begin_aside();
-	result = snapshots_restore(session, tag, &transfer.progress, err);
+	result = snapshots_restore(session, tag, option_value(arguments, OPTION_DISCARD),
+				   &transfer.progress, err);
 	transfer_wipe();
 	return result == 0 && arguments->json ? report_one(session, true, err) : result;
 }
@@ -112,9 +113,11 @@ const struct command restore_command = {
 	.name = "restore",
 	.usage = "NAME TAG",
 	.summary = "Put a sandbox's files back as they were in a snapshot",
-	.details = "Its processes are ended, and its present files are gone. The snapshot stays.",
+	.details = "Its processes are ended, and its present files are gone, but for a project's "
+		   "unapplied\n"
+		   "work, which is saved. The snapshot stays.",
 	.examples = "cordon restore work before-upgrade",
-	.options = TAKES(NAME),
+	.options = TAKES(NAME) | TAKES(DISCARD),
 	.run = restore,
 };
 
@@ -130,6 +133,7 @@ static int fork_sandbox(struct arguments *arguments, struct session *session, st
 		return MISUSED;
 
 	struct transfer transfer = transfer_begin_aside();
+	fork.notify = session->notify;
 	result = snapshots_fork(session, name, &transfer.progress, &fork, err);
 	transfer_wipe();
 	if (result < 0)

@@ -179,6 +179,8 @@ int policy_from_stored(json_t *document, struct policy **ret_policy, struct erro
 {
 	auto_strings struct strings problems = { 0 };
 
+	if (json_number(document, "version") == 0)
+		return fail(err, 0, "the stored policy is damaged: it has no version");
 	if (json_number(document, "version") != DOCUMENT_VERSION)
 		return fail(err, 0,
 			    "the stored policy is of version %u, and this Cordon reads "
@@ -186,9 +188,17 @@ int policy_from_stored(json_t *document, struct policy **ret_policy, struct erro
 			    (unsigned)json_number(document, "version"), DOCUMENT_VERSION);
 	*ret_policy = policy_compile(document, &problems);
 	if (!*ret_policy)
-		return fail(err, 0, "the stored policy needs a newer Cordon: %s",
+		return fail(err, 0, "the stored policy is damaged, or needs a newer Cordon: %s",
 			    problems.items[0]);
 	return 0;
+}
+
+struct policy *policy_empty(void)
+{
+	auto_strings struct strings none = { 0 };
+	json_auto_t *document = document_new();
+
+	return must(policy_compile(document, &none));
 }
 
 void policy_free(struct policy **policy)

@@ -133,6 +133,9 @@ struct policy *policy_compile(json_t *document, struct strings *problems);
 /* As policy_compile, for a document that was checked when it was stored. */
 int policy_from_stored(json_t *document, struct policy **ret_policy, struct error *err);
 
+/* One that grants nothing. */
+struct policy *policy_empty(void) never_null;
+
 void policy_free(struct policy **policy);
 #define auto_policy cleanup_with(policy_free)
 

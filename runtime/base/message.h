@@ -9,7 +9,7 @@
 #include "runtime/base/buffer.h"
 
 enum {
-	MESSAGE_VERSION = 2,
+	MESSAGE_VERSION = 3,
 	MESSAGE_FDS_MAX = 8,
 	MESSAGE_INLINE_MAX = 64 * 1024, /* a longer body travels in a sealed memfd */
 	MESSAGE_BODY_MAX = 16 << 20,

@@ -10,8 +10,8 @@ enum message_type {
 	MSG_ERROR,    /* any reply: an error */
 
 	/* Client to keeper. Those without a word on their answer get MSG_DONE. */
-	MSG_START,  /* name, whether throwaway, CA's folder, struct host_folders; folder, lock,
-		       vaults */
+	MSG_START,  /* name, whether throwaway, struct start_mode, CA's folder, struct host_folders;
+		       folder, lock,  vaults */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
 	/* how the stored policy has changed, which vaults follow; those vaults. With neither it
 	 * announces a change, and the sandbox stops if its sender goes with that half made */
@@ -21,7 +21,7 @@ enum message_type {
 	MSG_EXEC,
 	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
 	MSG_ADOPT,   /* ; outputs that background processes still hold. Not answered */
-	MSG_OWN,     /* whether the sandbox is to be deleted if this connection ends */
+	MSG_REVIEW,  /* nothing; the lifetime starts anew when this connection ends. Not answered */
 	MSG_DECIDE,  /* a waiting request's id, whether it is approved */
 	MSG_FORWARD, /* whether it is detached; a listening socket. If not, MSG_DONE again at its
 			end */
@@ -35,8 +35,8 @@ enum message_type {
 			   egress, and back */
 
 	/* Client to cordon-trust; answered by MSG_DONE */
-	MSG_TRUST, /* the CA's folder, the host's bundle, more roots; the folder that the first is
-		      relative to */
+	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether the sandbox is
+		      running; the folder that the first is relative to */
 
 	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */
 	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too; each witness's

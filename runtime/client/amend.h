@@ -9,9 +9,10 @@ bool amend_needs_restart(const struct policy *running, const struct policy *stor
 
 /*
  * Reads the policy's secrets anew. `label` is what the sandbox's profile is then called. What
- * options such as --memory had set stays, unless the policy sets that itself or `forgets_options`.
+ * options such as --memory and --provider had set stays, unless the policy sets that itself or
+ * `forgets_options`. It also replaces a policy that is damaged.
  */
-int amend_replace(struct session *session, const struct policy *policy, const char *label,
+int amend_replace(struct session *session, const struct policy *given, const char *label,
 		  bool forgets_options, struct error *err);
 
 /* Lays the lines of `more` over the policy. Nothing that is there is looked up again. */

@@ -43,6 +43,7 @@ static int inner_start(struct inner *inner, struct copy_end end, enum job_kind k
 	strings_add(&request.job.argv, label);
 	for (; more && *more; more++)
 		strings_add(&request.job.argv, *more);
+	end.session->only_copies_out = kind == JOB_SEND || kind == JOB_READ;
 	if (exec_start(end.session, &request, &inner->streams, err) < 0)
 		return -1;
 	inner->session = end.session;

@@ -50,6 +50,15 @@ int describe_state(struct session *session, json_t **ret_state, int *ret_proc, s
 	return 0;
 }
 
+int describe_started_policy(struct session *session, struct policy **ret_policy, struct error *err)
+{
+	json_auto_t *state = NULL;
+
+	if (describe_state(session, &state, NULL, err) < 0)
+		return -1;
+	return state ? policy_from_stored(json_object_get(state, "policy"), ret_policy, err) : 0;
+}
+
 static json_t *paths_of(const struct entries *entries)
 {
 	json_t *paths = must(json_array());
@@ -96,9 +105,6 @@ static json_t *limits_of(const struct limits *given, uint64_t controllers)
 static void add_bounds(json_t *description, const struct policy *policy, uint64_t controllers)
 {
 	json_put_number(description, "exec_timeout_ms", policy->exec_timeout_ms);
-	json_put_number(description, "lifetime_ms", policy->limits.lifetime_ms);
-	json_put_text(description, "on_timeout",
-		      policy->limits.on_timeout.value == EXPIRY_PAUSE ? "pause" : "delete");
 	json_put_text(description, "pause_by", controllers ? "cgroup" : "signals");
 	json_object_set_new(description, "limits", limits_of(&policy->limits, controllers));
 	json_object_set_new(description, "read", paths_of(&policy->read));
@@ -121,7 +127,8 @@ static json_t *layers_of(const struct policy *policy, uint64_t abi)
 			      !sockets_exposed, "ptrace", policy->ptrace.value));
 }
 
-/* A running sandbox has the network rules that are stored, and the rest as it was at its start. */
+/* A running sandbox has the network rules and lifetime that are stored, and the rest as it was at
+ * its start. */
 int describe_details(struct session *session, json_t *description, struct error *err)
 {
 	static const char *const copied[] = { "started", "keeper_pid", "commands", "held" };
@@ -138,6 +145,9 @@ int describe_details(struct session *session, json_t *description, struct error 
 		json_object_set(description, copied[i], json_object_get(state, copied[i]));
 	json_object_set_new(description, "needs_restart",
 			    json_boolean(amend_needs_restart(policy, stored)));
+	json_put_number(description, "lifetime_ms", stored->limits.lifetime_ms);
+	json_put_text(description, "on_timeout",
+		      stored->limits.on_timeout.value == EXPIRY_PAUSE ? "pause" : "delete");
 	add_bounds(description, policy, state ? json_number(state, "cgroup") : cgroup_probe());
 
 	json_t *egress = json_member_array(description, "egress");

@@ -17,3 +17,6 @@ int describe_details(struct session *session, json_t *description, struct error 
 
 /* An array, empty if the sandbox is not running. Ids are as the sandbox sees them. */
 int describe_processes(struct session *session, json_t **ret_processes, struct error *err);
+
+/* The policy whose grants are in force. *ret_policy stays NULL if the sandbox is not running. */
+int describe_started_policy(struct session *session, struct policy **ret_policy, struct error *err);

@@ -181,6 +181,30 @@ static int check_state(struct error *err)
 	return report(FINE, err, "%s", store.path);
 }
 
+static int check_stored(struct error *err)
+{
+	auto_store struct store store = STORE_CLOSED;
+	auto_strings struct strings names = { 0 };
+	auto_buffer struct buffer damage = { 0 };
+
+	if (store_open(&store, err) < 0)
+		return -1;
+	sandbox_list(&store, &names);
+	strings_sort(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		cleanup_with(sandbox_close) struct sandbox sandbox = SANDBOX_CLOSED;
+
+		if ((sandbox_open(&store, names.items[i], &sandbox, err) < 0 ||
+		     sandbox_check(&sandbox, err) < 0) &&
+		    err->code != ENOENT)
+			buffer_printf(&damage, "%s%s", buffer_length(&damage) ? ". " : "",
+				      err->text);
+	}
+	if (buffer_length(&damage) > 0)
+		return report(DOUBTFUL, err, "%s", buffer_text(&damage));
+	return report(FINE, err, "every sandbox's record and policy can be read");
+}
+
 static int check_sandbox(struct error *err)
 {
 	auto_session struct session session = SESSION_CLOSED;
@@ -248,8 +272,9 @@ json_t *doctor_examine(void)
 		{ "landlock", check_landlock },     { "seccomp", check_seccomp },
 		{ "broker", check_broker },         { "cgroup", check_cgroup },
 		{ "helpers", check_helpers },       { "state", check_state },
-		{ "sandbox", check_sandbox },       { "browser", check_chromium },
-		{ "desktop", check_xvfb },          { "input", check_xdotool },
+		{ "stored", check_stored },         { "sandbox", check_sandbox },
+		{ "browser", check_chromium },      { "desktop", check_xvfb },
+		{ "input", check_xdotool },
 	};
 	json_t *findings = must(json_array());
 

@@ -98,14 +98,23 @@ static int put_host_folders(const struct store *store, struct message *start, st
 static int describe_start(struct session *session, struct message *start, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
-	auto_policy struct policy *policy = NULL;
+	bool salvages = session->only_copies_out && sandbox_check(sandbox, err) < 0 &&
+			err->code == SANDBOX_DAMAGED;
+	auto_policy struct policy *policy = salvages ? policy_empty() : NULL;
 	int alive;
 
-	if (sandbox_read_policy(sandbox, &policy, err) < 0 ||
+	if (salvages)
+		session_notify(session,
+			       "'%s' is damaged, so this copy sees its own files and no mount or "
+			       "grant; see 'cordon doctor'",
+			       sandbox->name);
+	if ((!salvages && sandbox_read_policy(sandbox, &policy, err) < 0) ||
 	    trust_prepare(sandbox, policy, false, err) < 0)
 		return -1;
 	message_put_text(start, sandbox->name);
 	message_put_number(start, sandbox->throwaway);
+	message_put_number(start, sandbox->throwaway || sandbox->claim >= 0);
+	message_put_number(start, salvages);
 	message_put_text(start, trust_folder(sandbox, policy));
 	message_put_fd(start, fcntl(sandbox->folder, F_DUPFD_CLOEXEC, 0));
 
@@ -113,7 +122,7 @@ static int describe_start(struct session *session, struct message *start, struct
 	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
 		return -1;
 	message_put_fd(start, alive);
-	if (secrets_put(&session->store, policy, start, err) < 0)
+	if (secrets_put(session, policy, NULL, start, err) < 0)
 		return -1;
 	return secrets_put_inference(&session->store, start, err);
 }
@@ -191,14 +200,6 @@ int link_ask(struct session *session, bool start, const struct message *request,
 			return -1;
 	}
 	return -1;
-}
-
-int link_own(struct session *session, bool owned, struct error *err)
-{
-	auto_message struct message order = { .type = MSG_OWN }, reply = { 0 };
-
-	message_put_number(&order, owned);
-	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 
 void link_log(struct session *session, const char *event, const char *detail)

@@ -12,7 +12,10 @@ int link_connect_settled(struct session *session, struct error *err);
 /* Lets a keeper load while the caller makes the sandbox that link_start will give it. */
 int link_prepare(struct session *session, struct error *err);
 
-/* Connects, starting the sandbox if need be. */
+/*
+ * Connects, starting the sandbox if need be. If this session is still making the sandbox, the
+ * keeper deletes it should the connection end before sandbox_finish.
+ */
 int link_start(struct session *session, struct error *err);
 
 /*
@@ -24,9 +27,6 @@ int link_ask(struct session *session, bool start, const struct message *request,
 	     struct message *reply, struct error *err);
 
 int link_receive(struct session *session, struct message *reply, struct error *err);
-
-/* While a sandbox is owned, its keeper deletes it if this connection ends. */
-int link_own(struct session *session, bool owned, struct error *err);
 
 /* Writes an action into the journal, by way of the keeper if there is one. */
 void link_log(struct session *session, const char *event, const char *detail);

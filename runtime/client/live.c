@@ -161,15 +161,16 @@ static bool uses_provider(const struct policy *policy, const char *provider)
 static int refresh_one(struct session *session, const char *provider, struct error *err)
 {
 	auto_message struct message order = { .type = MSG_RELOAD }, reply = { 0 };
-	auto_policy struct policy *policy = NULL;
+	auto_policy struct policy *policy = NULL, *started = NULL;
 
-	if (provider && session_read_policy(session, &policy, err) < 0)
+	if (provider && (session_read_policy(session, &policy, err) < 0 ||
+			 describe_started_policy(session, &started, err) < 0))
 		return -1;
 
 	bool rereads = provider && uses_provider(policy, provider);
 	message_put_text(&order, rereads ? "a provider was updated" : "");
 	message_put_number(&order, 1U << VAULT_INFERENCE | (rereads ? 1U << VAULT_SECRETS : 0));
-	if ((rereads && secrets_put(&session->store, policy, &order, err) < 0) ||
+	if ((rereads && secrets_put(session, policy, started, &order, err) < 0) ||
 	    secrets_put_inference(&session->store, &order, err) < 0)
 		return -1;
 	return link_ask(session, false, &order, &reply, err);

@@ -3,17 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/client/copy.h"
-#include "runtime/client/link.h"
+#include "runtime/client/secret_source.h"
 #include "runtime/isolate/layout.h"
 #include "runtime/isolate/namespaces.h"
-#include "runtime/project/apply.h"
 
 static void add_mount_points(const struct entries *entries, struct strings *points)
 {
@@ -112,126 +110,23 @@ int projects_find_path(const struct session *session, char **ret_path, struct er
 	return 0;
 }
 
-static int open_project(struct session *session, bool still, int *ret_lock, struct project *project,
-			struct error *err)
+/* A damaged policy keeps nobody from their work. Without it, a mount point looks like a new folder.
+ */
+int projects_open(const struct sandbox *sandbox, struct project *project, struct error *err)
 {
 	auto_policy struct policy *policy = NULL;
-	auto_free char *path = NULL;
+	json_auto_t *record = NULL;
 
-	if (projects_find_path(session, &path, err) < 0 ||
-	    session_hold(session, still, ret_lock, err) < 0 ||
-	    session_read_policy(session, &policy, err) < 0)
+	if (sandbox_read_record(sandbox, &record, err) < 0 ||
+	    (sandbox_read_policy(sandbox, &policy, err) < 0 && err->code != SANDBOX_DAMAGED))
 		return -1;
-	add_mount_points(&policy->read, &project->mount_points);
-	add_mount_points(&policy->write, &project->mount_points);
-	return project_open(session->sandbox.folder, path, project, err);
-}
-
-static void describe_ignored(const struct changes *changes, json_t *report)
-{
-	json_put_number(report, "ignored", changes->ignored);
-	json_put_text(report, "first_ignored", changes->first_ignored);
-}
-
-static void describe_changes(const struct project *project, const struct changes *changes,
-			     bool with_patch, json_t *report)
-{
-	describe_ignored(changes, report);
-	for (const struct change *change = changes->items; change < changes->items + changes->count;
-	     change++) {
-		if (!change->is_listed || change->is_implied)
-			continue;
-		apply_report(report, "changes", change->path, &change->before, &change->after,
-			     change->hazard);
-		if (with_patch && !patch_can_hold(project, change))
-			apply_report(report, "not_in_patch", change->path, &change->before,
-				     &change->after, NULL);
+	if (*json_text(record, "project") != '/')
+		return fail(err, 0, "the record of '%s' names no project", sandbox->name);
+	if (policy) {
+		add_mount_points(&policy->read, &project->mount_points);
+		add_mount_points(&policy->write, &project->mount_points);
+		secret_sources_list(policy, &project->secret_sources);
+		project->disk_limit = policy->limits.disk;
 	}
-}
-
-int projects_diff(struct session *session, const struct choosing *choosing,
-		  const struct patch_reader *reader, json_t **ret_report, struct error *err)
-{
-	auto_project struct project project = PROJECT_CLOSED;
-	auto_scratch struct scratch scratch = SCRATCH_CLOSED;
-	auto_changes struct changes changes = { 0 };
-	auto_fd int lock = -1;
-
-	if (open_project(session, false, &lock, &project, err) < 0 ||
-	    changes_find(&project, choosing, &changes, err) < 0)
-		return -1;
-	*ret_report = must(json_pack("{s:s, s:[], s:b}", "project", project.path, "changes",
-				     "interrupted", apply_was_interrupted(&project)));
-	describe_changes(&project, &changes, reader, *ret_report);
-	if (!reader)
-		return 0;
-	if (scratch_open(&session->store, &scratch, err) < 0)
-		return -1;
-
-	auto_free char *repository = xformat("%s/scratch/%s", session->store.path, scratch.name);
-	if (patch_prepare(&project, &changes, repository, err) < 0)
-		return -1;
-	session_release(session, &lock); /* the reader may be a pager */
-	return patch_print(&project, repository, reader->take, reader->context, err);
-}
-
-static int apply_chosen(struct project *project, const struct choosing *choosing, bool force,
-			json_t *report, struct error *err)
-{
-	auto_changes struct changes changes = { 0 };
-	bool has_recovered = json_array_size(json_object_get(report, "applied")) > 0;
-
-	/* The paths of an interrupted apply have nothing left to change. */
-	if (changes_find(project, choosing, &changes, err) < 0)
-		return has_recovered && err->code == ESRCH ? 0 : -1;
-	describe_ignored(&changes, report);
-	for (const struct change *change = changes.items; change < changes.items + changes.count;
-	     change++)
-		if (change->is_listed && !change->is_chosen && !change->is_implied)
-			apply_report(report, change->is_refused ? "refused" : "held", change->path,
-				     &change->before, &change->after,
-				     change->hazard ? change->hazard :
-						      "something in it is held back");
-	return apply_changes(project, &changes, force, report, err);
-}
-
-static int apply(struct project *project, const struct choosing *choosing, bool force,
-		 json_t *report, struct error *err)
-{
-	json_auto_t *unasked = must(json_object());
-
-	if (project->host < 0 || flock(project->host, LOCK_EX) < 0)
-		return fail(err, 0,
-			    "the project's folder '%s' is not there any more; put it back, or use "
-			    "'cordon diff --patch'",
-			    project->path);
-
-	int recovered = apply_recover(project, choosing ? report : unasked, err);
-	if (recovered < 0)
-		return -1;
-	if (choosing)
-		return apply_chosen(project, choosing, force, report, err);
-	return recovered ? json_object_update(report, unasked) :
-			   apply_undo(project, force, report, err);
-}
-
-int projects_apply(struct session *session, const struct choosing *choosing, bool force,
-		   json_t **ret_report, struct error *err)
-{
-	auto_project struct project project = PROJECT_CLOSED;
-	int lock = -1, result = open_project(session, choosing, &lock, &project, err);
-
-	if (result == 0) {
-		*ret_report =
-			must(json_pack("{s:s, s:[], s:[], s:[], s:i}", "project", project.path,
-				       "applied", "held", "refused", "ignored", 0));
-		result = apply(&project, choosing, force, *ret_report, err);
-	}
-
-	size_t count = json_array_size(json_object_get(*ret_report, "applied"));
-	auto_free char *detail = xformat("%zu in %s", count, count ? project.path : "");
-	if (count > 0)
-		link_log(session, choosing ? "applied" : "undone", detail);
-	session_release(session, &lock);
-	return result;
+	return project_open(sandbox->folder, json_text(record, "project"), project, err);
 }

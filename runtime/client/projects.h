@@ -29,19 +29,10 @@ void project_source_free(struct project_source *source);
 /* The host's folder that the session's sandbox has a copy of. It is an error to have none. */
 int projects_find_path(const struct session *session, char **ret_path, struct error *err);
 
+/* Opens a sandbox's project, with what its policy says of mounts, secrets and the disk. */
+int projects_open(const struct sandbox *sandbox, struct project *project, struct error *err);
+
 struct patch_reader {
 	program_reader *take;
 	void *context;
 };
-
-/*
- * *ret_report has "project", "ignored", "interrupted", and "changes" of { "path", "change" }, with
- * a "reason" if it would be held back. With a reader that also gets the patch, and those that are
- * not in it are under "not_in_patch".
- */
-int projects_diff(struct session *session, const struct choosing *choosing,
-		  const struct patch_reader *reader, json_t **ret_report, struct error *err);
-
-/* *ret_report has "project", "ignored", and "applied", "held" and "refused". With NULL, undoes. */
-int projects_apply(struct session *session, const struct choosing *choosing, bool force,
-		   json_t **ret_report, struct error *err);

@@ -9,16 +9,50 @@
 
 #include "policy/document.h"
 #include "runtime/base/fd.h"
+#include "runtime/base/path.h"
 #include "runtime/base/process.h"
+#include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
+#include "runtime/client/secret_source.h"
 #include "runtime/store/provider.h"
 #include "runtime/store/vault.h"
+
+/* What reading a source needs. */
+struct source_reader {
+	const struct store *store;
+	const struct policy *policy, *started;
+};
+
+/* The caller's PATH, less the folders in which the sandbox could put a program. */
+static char *trusted_search_path(const struct source_reader *reader)
+{
+	const char *given = getenv("PATH");
+	struct buffer kept = { 0 };
+
+	for (struct span rest = span_of(given ? given : "/usr/bin:/bin"), part;
+	     span_next(&rest, ":", &part);) {
+		auto_free char *folder = span_dup(part);
+		auto_strings struct strings links = { 0 };
+		auto_free char *real = path_resolve(folder, &links);
+		bool is_trusted = real;
+
+		strings_add(&links, real ? real : folder);
+		for (size_t i = 0; i < links.count; i++)
+			is_trusted &= !secret_path_is_writable(reader->policy, links.items[i]) &&
+				      !secret_path_is_writable(reader->started, links.items[i]);
+		if (is_trusted)
+			buffer_printf(&kept, "%s%s", buffer_length(&kept) ? ":" : "", folder);
+	}
+	return buffer_take_text(&kept);
+}
 
 /*
  * It keeps the user's standard error and terminal, so a password manager can ask for its password.
  */
-static int read_command(const char *command, struct buffer *value, struct error *err)
+static int read_command(const struct source_reader *reader, const char *command,
+			struct buffer *value, struct error *err)
 {
+	auto_free char *search_path = trusted_search_path(reader);
 	int ends[2], status = 0;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -29,7 +63,8 @@ static int read_command(const char *command, struct buffer *value, struct error 
 	if (pid == 0) {
 		signal(SIGPIPE, SIG_DFL);
 		if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-		    dup2(ends[1], STDOUT_FILENO) >= 0 && chdir("/") == 0)
+		    dup2(ends[1], STDOUT_FILENO) >= 0 && chdir("/") == 0 &&
+		    setenv("PATH", search_path, 1) == 0)
 			execl("/bin/sh", "sh", "-c", command, NULL);
 		_exit(127);
 	}
@@ -39,9 +74,15 @@ static int read_command(const char *command, struct buffer *value, struct error 
 	fd_read_all(output, SECRET_BYTES_MAX, value);
 	close_fd(&output);
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	return status == 0 ? 0 :
-			     fail(err, 0, "'%s' ended with status %d", command,
-				  process_exit_code(status));
+	if (status == 0)
+		return 0;
+	error_set(err, 0, "'%s' ended with status %d", command, process_exit_code(status));
+	return process_exit_code(status) == EXIT_NOT_FOUND ?
+		       fail_advising(
+			       err,
+			       "its PATH was '%s', without any folder that the sandbox can write",
+			       search_path) :
+		       -1;
 }
 
 int secret_check(struct span value, struct error *err)
@@ -57,7 +98,7 @@ int secret_check(struct span value, struct error *err)
 }
 
 /* Reads env:NAME, file:PATH, command:CMD or provider:NAME. */
-static int secret_read(const struct store *store, const char *source, char **ret_value,
+static int secret_read(const struct source_reader *reader, const char *source, char **ret_value,
 		       struct error *err)
 {
 	const char *where = source + strcspn(source, ":") + 1, *variable;
@@ -75,10 +116,10 @@ static int secret_read(const struct store *store, const char *source, char **ret
 		if (file_read(AT_FDCWD, where, SECRET_BYTES_MAX, &value) < 0)
 			return fail(err, errno, "cannot read '%s'", where);
 	} else if (span_starts(span_of(source), "provider:")) {
-		if (provider_read(store, where, &provider, err) < 0)
+		if (provider_read(reader->store, where, &provider, err) < 0)
 			return -1;
 		buffer_add_text(&value, json_text(provider, "value"));
-	} else if (read_command(where, &value, err) < 0) {
+	} else if (read_command(reader, where, &value, err) < 0) {
 		return -1;
 	}
 	while (span_ends(buffer_span(&value), "\n") || span_ends(buffer_span(&value), "\r"))
@@ -89,28 +130,31 @@ static int secret_read(const struct store *store, const char *source, char **ret
 	return 0;
 }
 
-static int add_value(const struct store *store, json_t *values, const char *name,
+static int add_value(const struct source_reader *reader, json_t *values, const char *name,
 		     const struct entry *source, struct error *err)
 {
 	auto_free char *value = NULL;
 
-	if (secret_read(store, source->value, &value, err) < 0)
+	if (secret_read(reader, source->value, &value, err) < 0)
 		return fail_within(err, "%s: cannot get the secret %s", source->origin, name);
 	json_put_text(values, name, value);
 	return 0;
 }
 
-int secrets_put(const struct store *store, const struct policy *policy, struct message *message,
-		struct error *err)
+int secrets_put(const struct session *session, const struct policy *policy,
+		const struct policy *started, struct message *message, struct error *err)
 {
+	const struct source_reader reader = { &session->store, policy, started };
 	const struct entries *proxy = &policy->proxy.credentials;
 	json_auto_t *values = must(json_object());
 
+	if (secret_sources_check(session, policy, started, err) < 0)
+		return -1;
 	for (size_t i = 0; i < policy->secrets.count; i++)
-		if (add_value(store, values, policy->secrets.items[i].name,
+		if (add_value(&reader, values, policy->secrets.items[i].name,
 			      policy->secrets.items[i].source.items, err) < 0)
 			return -1;
-	if (proxy->count > 0 && add_value(store, values, VAULT_PROXY, proxy->items, err) < 0)
+	if (proxy->count > 0 && add_value(&reader, values, VAULT_PROXY, proxy->items, err) < 0)
 		return -1;
 	return vault_put(message, json_object_size(values) > 0 ? values : NULL, err);
 }

@@ -8,9 +8,10 @@ enum { SECRET_BYTES_MAX = 16 * 1024 };
 /* Refuses what could not go into a header. */
 int secret_check(struct span value, struct error *err);
 
-/* Each adds one vault to the message. */
-int secrets_put(const struct store *store, const struct policy *policy, struct message *message,
-		struct error *err);
+/* Each adds one vault to the message. `started` is the policy that a running sandbox started with.
+ */
+int secrets_put(const struct session *session, const struct policy *policy,
+		const struct policy *started, struct message *message, struct error *err);
 int secrets_put_inference(const struct store *store, struct message *message, struct error *err);
 
 /* Replaces *policy by one that has a [secret] for each variable of each provider. */

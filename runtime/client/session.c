@@ -9,9 +9,11 @@
 #include "runtime/base/protocol.h"
 #include "runtime/base/text.h"
 #include "runtime/client/link.h"
+#include "runtime/client/rescue.h"
 #include "runtime/client/snapshots.h"
 #include "runtime/isolate/namespaces.h"
 #include "runtime/store/recent.h"
+#include "runtime/store/usage.h"
 
 static const struct standing standing_sandboxes[] = {
 	{ "coder-sandbox", "coder" },
@@ -33,8 +35,21 @@ void session_close(struct session *session)
 {
 	close_fd(&session->spare);
 	close_fd(&session->keeper);
+	strings_free(&session->saved);
 	sandbox_close(&session->sandbox);
 	store_close(&session->store);
+}
+
+void session_notify(const struct session *session, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	auto_free char *text = xvformat(format, arguments);
+	va_end(arguments);
+	if (session->notify)
+		session->notify(text);
 }
 
 int session_open_store(struct session *session, struct error *err)
@@ -47,6 +62,7 @@ int session_list(struct session *session, struct strings *names, struct error *e
 	if (session_open_store(session, err) < 0)
 		return -1;
 	store_sweep(&session->store);
+	rescue_sweep(session);
 	sandbox_list(&session->store, names);
 	for (const struct standing *standing = standing_sandboxes; standing->name; standing++)
 		if (!strings_contain(names, standing->name))
@@ -55,13 +71,38 @@ int session_list(struct session *session, struct strings *names, struct error *e
 	return 0;
 }
 
-static int suggest_name(struct session *session, const char *name, struct error *err)
+/* The time at which the last sandbox of this name expired, or NULL if it did not. */
+static char *time_of_expiry(const struct session *session, const char *name)
+{
+	json_auto_t *rows = usage_kept(&session->store);
+
+	for (size_t i = json_array_size(rows); i-- > 0;) {
+		const json_t *row = json_array_get(rows, i);
+
+		if (strcmp(json_text(row, "name"), name) == 0)
+			return json_is_true(json_object_get(row, "expired")) ?
+				       xstrdup(json_text(row, "deleted")) :
+				       NULL;
+	}
+	return NULL;
+}
+
+/* Says what became of a sandbox that is not there, or else which one may have been meant. */
+static int explain_absence(struct session *session, const char *name, struct error *err)
 {
 	auto_strings struct strings names = { 0 };
 	struct suggestion near = { .typed = name };
 	struct error ignored;
 
 	session_list(session, &names, &ignored);
+
+	auto_free char *expired = time_of_expiry(session, name),
+		       *saved = rescue_find_latest(session, name);
+	if (expired)
+		error_advise(err, "it expired at %.19sZ, and was deleted as its 'on_timeout' says",
+			     expired);
+	if (saved)
+		return fail_advising(err, "work that it had not applied is in '%s'", saved);
 	for (size_t i = 0; i < names.count; i++)
 		if (strcmp(names.items[i], name) != 0)
 			suggestion_offer(&near, names.items[i]);
@@ -91,7 +132,7 @@ int session_find(struct session *session, const char *name, struct error *err)
 		return 0;
 	if (err->code != ENOENT)
 		return -1;
-	return standing_find(name) ? 0 : suggest_name(session, name, err);
+	return standing_find(name) ? 0 : explain_absence(session, name, err);
 }
 
 int session_load_policy(struct session *session, struct policy_choice choice,
@@ -134,7 +175,10 @@ int session_create(struct session *session, const struct sandbox_spec *spec, str
 		return -1;
 	if (!spec->throwaway)
 		recent_forget(&session->store, whole.name);
-	return sandbox_make(&session->store, &whole, &session->sandbox, err);
+	if (sandbox_make(&session->store, &whole, &session->sandbox, err) < 0)
+		return -1;
+	rescue_sweep(session);
+	return 0;
 }
 
 int session_open(struct session *session, const char *name, struct error *err)
@@ -184,7 +228,7 @@ static void put_off_suspension(int how)
 	sigprocmask(how, &suspension, NULL);
 }
 
-/* Being connected keeps the sandbox's lifetime from ending meanwhile. */
+/* Being connected keeps the sandbox's lifetime from ending meanwhile, and renews it afterwards. */
 int session_hold(struct session *session, bool still, int *ret_lock, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
@@ -196,6 +240,8 @@ int session_hold(struct session *session, bool still, int *ret_lock, struct erro
 	if (locked < 0 || snapshots_finish_restoring(session, err) < 0 ||
 	    link_connect_settled(session, err) < 0)
 		return -1;
+	if (session->keeper >= 0) /* one that has ended has no lifetime left to renew */
+		message_send(session->keeper, &(struct message){ .type = MSG_REVIEW });
 	if (!still)
 		return 0;
 	put_off_suspension(SIG_BLOCK);
@@ -211,38 +257,59 @@ void session_release(struct session *session, int *lock)
 	put_off_suspension(SIG_UNBLOCK);
 }
 
-static int stop_and_maybe_erase(struct session *session, bool erase, struct error *err)
+/* Takes both of the sandbox's locks. Returns 1, or 0 if the sandbox is not there. */
+static int stop_and_lock(struct session *session, int *ret_changing, int *ret_alive,
+			 struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
-	auto_fd int changing = -1, alive = -1;
 
 	if (!session_is_made(session))
 		return 0;
-	if (sandbox_lock(sandbox, LOCK_CHANGE, &changing, err) < 0)
+	if (sandbox_lock(sandbox, LOCK_CHANGE, ret_changing, err) < 0)
 		return sandbox_exists(&session->store, sandbox) ? -1 : 0;
 	if (link_stop_keeper(session, err) < 0)
 		return -1;
-	if (sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
+	if (sandbox_lock(sandbox, LOCK_ALIVE, ret_alive, err) < 0)
 		return sandbox_exists(&session->store, sandbox) ? -1 : 0;
-	if (!erase || !sandbox_exists(&session->store, sandbox))
-		return 0;
-	return sandbox_erase(&session->store, sandbox, err);
+	return sandbox_exists(&session->store, sandbox);
 }
 
 int session_stop(struct session *session, struct error *err)
 {
-	return stop_and_maybe_erase(session, false, err);
+	auto_fd int changing = -1, alive = -1;
+
+	return stop_and_lock(session, &changing, &alive, err) < 0 ? -1 : 0;
 }
 
 int session_delete(struct session *session, struct error *err)
 {
-	return stop_and_maybe_erase(session, true, err);
+	auto_fd int changing = -1, alive = -1;
+	auto_free char *pending = NULL;
+	int stopped = stop_and_lock(session, &changing, &alive, err);
+
+	if (stopped <= 0)
+		return stopped;
+	if (sandbox_erase(&session->store, &session->sandbox, ERASE_SAVING, &pending, err) < 0)
+		return -1;
+	if (pending)
+		rescue_finish(session, pending, session->sandbox.folder);
+	return 0;
+}
+
+int session_discard(struct session *session, struct error *err)
+{
+	auto_fd int changing = -1, alive = -1;
+	int stopped = stop_and_lock(session, &changing, &alive, err);
+
+	return stopped <= 0 ? stopped :
+			      sandbox_erase(&session->store, &session->sandbox, ERASE_DISCARDING,
+					    NULL, err);
 }
 
 /* The keeper goes when its owner does, and being last to hold the folder, pays for freeing it. */
-int session_discard(struct session *session, struct error *err)
+int session_discard_idle(struct session *session, struct error *err)
 {
-	int result = sandbox_erase(&session->store, &session->sandbox, err);
+	int result = sandbox_erase(&session->store, &session->sandbox, ERASE_DISCARDING, NULL, err);
 
 	sandbox_close(&session->sandbox);
 	close_fd(&session->keeper);

@@ -11,8 +11,12 @@
 struct session {
 	struct store store;
 	struct sandbox sandbox;
-	int keeper; /* the connection, once there is one */
-	int spare;  /* to a keeper that is loading, and has no sandbox yet */
+	int keeper;           /* the connection, once there is one */
+	int spare;            /* to a keeper that is loading, and has no sandbox yet */
+	bool only_copies_out; /* so a damaged sandbox may be started, with an empty policy */
+	struct strings saved; /* the folders in which this session has saved work; see rescue.h */
+	/* Gets what the user should hear of, though it is no failure. May be NULL. */
+	void (*notify)(const char *text);
 };
 
 #define SESSION_CLOSED                               \
@@ -22,6 +26,8 @@ struct session {
 
 void session_close(struct session *session);
 #define auto_session cleanup_with(session_close)
+
+void session_notify(const struct session *session, const char *format, ...) printf_like(2, 3);
 
 /* A sandbox that is always listed, and is made at first use. */
 struct standing {
@@ -72,7 +78,12 @@ int session_hold(struct session *session, bool still, int *ret_lock, struct erro
 void session_release(struct session *session, int *lock);
 
 int session_stop(struct session *session, struct error *err);
+
+/* Saves what a project's sandbox has that the host has not, and tells the user where. */
 int session_delete(struct session *session, struct error *err);
 
-/* As session_delete, for a throwaway whose last job has ended: it does not wait for the keeper. */
+/* As session_delete, and saves nothing. */
 int session_discard(struct session *session, struct error *err);
+
+/* The same for a throwaway whose last job has ended: it does not wait for the keeper. */
+int session_discard_idle(struct session *session, struct error *err);

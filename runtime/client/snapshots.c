@@ -8,13 +8,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "policy/document.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/fd.h"
 #include "runtime/base/remove.h"
 #include "runtime/client/link.h"
+#include "runtime/client/rescue.h"
 #include "runtime/files/clone.h"
 #include "runtime/isolate/namespaces.h"
 #include "runtime/isolate/owner.h"
+#include "runtime/store/rescued.h"
 
 struct copying {
 	int from, to;
@@ -181,19 +184,6 @@ int snapshots_take(struct session *session, const char *tag, struct progress *pr
 	return result;
 }
 
-/* It leaves its place by one rename, and if this is then killed a sweep does the rest. */
-static int discard(const struct session *session, const char *path, struct error *err)
-{
-	auto_fd int folder =
-		openat(session->sandbox.folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_free char *doomed = store_random_name(".old-");
-
-	flock(folder, LOCK_EX | LOCK_NB);
-	if (renameat(session->sandbox.folder, path, session->store.scratch, doomed) < 0)
-		return fail(err, errno, "cannot remove '%s' of '%s'", path, session->sandbox.name);
-	return remove_tree(session->store.scratch, doomed, err);
-}
-
 int snapshots_delete(struct session *session, const char *tag, struct error *err)
 {
 	auto_fd int lock = -1, folder = -1;
@@ -202,7 +192,7 @@ int snapshots_delete(struct session *session, const char *tag, struct error *err
 	if (session_hold(session, false, &lock, err) < 0 ||
 	    open_snapshot(session, tag, &path, &folder, err) < 0)
 		return -1;
-	return discard(session, path, err);
+	return store_discard(&session->store, session->sandbox.folder, path, err);
 }
 
 /* Moving a folder to another needs leave to write it, which the workload may have taken away. */
@@ -222,19 +212,22 @@ static int move_task(void *folder, struct message *answer, struct error *err)
 	return 0;
 }
 
-int snapshots_finish_restoring(const struct session *session, struct error *err)
+int snapshots_finish_restoring(struct session *session, struct error *err)
 {
 	auto_message struct message answer = { 0 };
 	int folder = session->sandbox.folder;
 
 	if (faccessat(folder, "restoring", F_OK, 0) < 0)
 		return 0;
-	return owner_run(move_task, &folder, &answer, err) < 0 ? -1 :
-								 discard(session, "restoring", err);
+	if (owner_run(move_task, &folder, &answer, err) < 0)
+		return -1;
+	if (rescued_may_hold_work(folder) && faccessat(folder, "restoring/discard", F_OK, 0) < 0)
+		return rescue_restored(session, err);
+	return store_discard(&session->store, folder, "restoring", err);
 }
 
-static int restore(struct session *session, const char *tag, struct progress *progress,
-		   bool *ret_was_running, struct error *err)
+static int restore(struct session *session, const char *tag, bool discards,
+		   struct progress *progress, bool *ret_was_running, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
 	auto_scratch struct scratch draft = SCRATCH_CLOSED;
@@ -250,6 +243,8 @@ static int restore(struct session *session, const char *tag, struct progress *pr
 	if (scratch_open(&session->store, &draft, err) < 0 ||
 	    copy_parts((struct copying){ snapshot, draft.folder, false, progress }, err) < 0)
 		return fail_advising(err, "the sandbox is as it was");
+	if (discards && file_create(draft.folder, "discard", 0600, span_of("")) < 0)
+		return fail(err, errno, "cannot restore '%s'", tag);
 	*ret_was_running = sandbox_is_running(sandbox);
 	if (link_stop_keeper(session, err) < 0 ||
 	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
@@ -260,12 +255,12 @@ static int restore(struct session *session, const char *tag, struct progress *pr
 	return snapshots_finish_restoring(session, err);
 }
 
-int snapshots_restore(struct session *session, const char *tag, struct progress *progress,
-		      struct error *err)
+int snapshots_restore(struct session *session, const char *tag, bool discards,
+		      struct progress *progress, struct error *err)
 {
 	bool was_running = false;
 
-	if (restore(session, tag, progress, &was_running, err) < 0)
+	if (restore(session, tag, discards, progress, &was_running, err) < 0)
 		return -1;
 	return was_running ? link_start(session, err) : 0;
 }
@@ -281,6 +276,17 @@ static int furnish_fork(void *context, int folder, struct error *err)
 static const char *text_or_null(const json_t *record, const char *key)
 {
 	return json_string_value(json_object_get(record, key));
+}
+
+/* A fork is made in order to keep something, so it is never deleted by its parent's timer. */
+static int spare_from_expiry(struct policy **policy, struct error *err)
+{
+	json_auto_t *document = json_incref((*policy)->document);
+	json_t *limits = document_section(document, "limits", "fork");
+
+	json_object_del(json_object_get(limits, "keys"), "on_timeout");
+	policy_free(policy);
+	return policy_from_stored(document, policy, err);
 }
 
 static int make_fork(struct session *session, const char *name, struct progress *progress,
@@ -299,6 +305,10 @@ static int make_fork(struct session *session, const char *name, struct progress 
 		json_object_del(policy->document, history[i]);
 	json_to_strings(json_object_get(record, "variables"), &variables);
 
+	bool expires = policy->limits.on_timeout.value == EXPIRY_DELETE;
+	if (expires && spare_from_expiry(&policy, err) < 0)
+		return -1;
+
 	struct sandbox_spec spec = { name,
 				     json_text(record, "profile"),
 				     text_or_null(record, "agent"),
@@ -310,6 +320,11 @@ static int make_fork(struct session *session, const char *name, struct progress 
 				     .context = &copying };
 	if (session_create(fork, &spec, err) < 0)
 		return -1;
+	if (expires)
+		session_notify(fork,
+			       "'%s' pauses at the end of its lifetime; to have it deleted, run "
+			       "'cordon policy set %s --on-timeout delete'",
+			       fork->sandbox.name, fork->sandbox.name);
 	link_log(fork, "forked", session->sandbox.name);
 	return 0;
 }

@@ -130,6 +130,28 @@ static int keep_read_only(struct plan *plan, const char *path, struct error *err
 	return 0;
 }
 
+/* A profile may be a link into a folder of dotfiles, or into the project that it is for. */
+static int protect_linked_settings(struct plan *plan, const char *settings, struct error *err)
+{
+	cleanup_with(own_places_free) struct own_places places = { 0 };
+
+	own_places_find_settings(&places, settings);
+	for (size_t i = 0; i < places.paths.count; i++) {
+		const char *path = places.paths.items[i];
+		const struct entry *grant = entries_covering(&plan->policy->write, path);
+
+		if (grant && !path_within(path, settings) &&
+		    faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+			return fail(err, 0,
+				    "%s: a link in '%s' leads to '%s', which the sandbox could "
+				    "make; remove the link",
+				    grant->origin, settings, path);
+		if (!path_within(path, settings))
+			cover(plan, GRANT_SEAL, path, "Cordon's own files");
+	}
+	return 0;
+}
+
 static int protect_own_files(struct plan *plan, struct error *err)
 {
 	const struct entries *writable = &plan->policy->write;
@@ -142,7 +164,8 @@ static int protect_own_files(struct plan *plan, struct error *err)
 	if (keep_read_only(plan, host->program, err) < 0 ||
 	    keep_read_only(plan, host->helpers, err) < 0 ||
 	    own_files_resolve(writable, host->state_as_named, &state, err) < 0 ||
-	    own_files_resolve(writable, host->settings, &settings, err) < 0)
+	    own_files_resolve(writable, host->settings, &settings, err) < 0 ||
+	    protect_linked_settings(plan, settings, err) < 0)
 		return -1;
 	if (!entries_covering(writable, settings))
 		return 0;

@@ -9,17 +9,17 @@
 #include "runtime/base/path.h"
 #include "runtime/base/process.h"
 
+enum { SETTINGS_DEPTH = 8, HELPERS_DEPTH = 2 };
+
 static const struct base_folder {
 	const char *variable, *in_home;
 	int depth; /* to which links in it are looked for; below that, the state is the sandboxes'
 		    */
 } base_folders[] = {
-	{ "XDG_CONFIG_HOME", ".config", 8 },
+	{ "XDG_CONFIG_HOME", ".config", SETTINGS_DEPTH },
 	{ "XDG_STATE_HOME", ".local/state", 1 },
 	{ "XDG_CACHE_HOME", ".cache", 1 },
 };
-
-enum { HELPERS_DEPTH = 2 };
 
 struct search {
 	const char *root;
@@ -155,6 +155,14 @@ int own_places_find(struct own_places *places, const char *root, struct error *e
 	int result = add_programs(&search, err);
 	strings_free(&search.followed);
 	return result;
+}
+
+void own_places_find_settings(struct own_places *places, const char *settings)
+{
+	struct search search = { "/", places };
+
+	add_place(&search, settings, ".", SETTINGS_DEPTH);
+	strings_free(&search.followed);
 }
 
 bool own_places_include(const struct own_places *places, const char *path)

@@ -167,6 +167,11 @@ int command_start(struct client *client, struct message *request, struct error *
 		return fail(err, 0,
 			    "the keeper cannot read the command; if it is out of descriptors, "
 			    "raise 'ulimit -n' and restart the sandbox");
+	if (keeper->mode.is_salvage && job.kind != JOB_SEND && job.kind != JOB_READ)
+		return fail(err, 0,
+			    "'%s' is damaged, and runs only while its files are copied out; see "
+			    "'cordon doctor'",
+			    keeper->sandbox.name);
 	if (detaches && detach(keeper, &job, &detached, err) < 0)
 		return -1;
 	pause_end(keeper);

@@ -83,9 +83,14 @@ static int handle_reload(struct client *client, struct message *request, struct 
 			keeper->vaults[i] = vault_take(request);
 		}
 	}
+
+	bool renews = rules->limits.lifetime_ms != keeper->rules->limits.lifetime_ms ||
+		      rules->limits.on_timeout.value != keeper->rules->limits.on_timeout.value;
 	if (keeper->rules != keeper->policy)
 		policy_free(&keeper->rules);
 	keeper->rules = rules;
+	if (renews)
+		pause_renew_lifetime(keeper);
 	client->awaited_policy = egress_link_send_policy(keeper);
 	if (client->awaited_policy == 0)
 		client_send_done(client);
@@ -111,13 +116,6 @@ static int handle_adopt(struct client *client, struct message *request, struct e
 	return 0;
 }
 
-static int handle_own(struct client *client, struct message *request, struct error *err)
-{
-	client->is_owner = message_get_number(request, 1);
-	client_send_done(client);
-	return 0;
-}
-
 static int handle_log(struct client *client, struct message *request, struct error *err)
 {
 	const char *event = message_get_text(request);
@@ -128,14 +126,22 @@ static int handle_log(struct client *client, struct message *request, struct err
 }
 
 static int (*const handlers[])(struct client *, struct message *, struct error *) = {
-	[MSG_STOP] = handle_stop,         [MSG_STATUS] = handle_status,
-	[MSG_RELOAD] = handle_reload,     [MSG_EXEC] = command_start,
-	[MSG_SIGNAL] = command_signal,    [MSG_ADOPT] = handle_adopt,
-	[MSG_OWN] = handle_own,           [MSG_DECIDE] = approvals_decide,
-	[MSG_FORWARD] = forward_start,    [MSG_UNFORWARD] = forward_stop,
-	[MSG_PAUSE] = pause_handle_pause, [MSG_RESUME] = pause_handle_resume,
-	[MSG_HOLD] = pause_handle_hold,   [MSG_SIGNAL_JOB] = command_signal_job,
-	[MSG_LOG] = handle_log,           [MSG_EVIDENCE] = observer_handle_evidence,
+	[MSG_STOP] = handle_stop,
+	[MSG_STATUS] = handle_status,
+	[MSG_RELOAD] = handle_reload,
+	[MSG_EXEC] = command_start,
+	[MSG_SIGNAL] = command_signal,
+	[MSG_ADOPT] = handle_adopt,
+	[MSG_REVIEW] = pause_handle_review,
+	[MSG_DECIDE] = approvals_decide,
+	[MSG_FORWARD] = forward_start,
+	[MSG_UNFORWARD] = forward_stop,
+	[MSG_PAUSE] = pause_handle_pause,
+	[MSG_RESUME] = pause_handle_resume,
+	[MSG_HOLD] = pause_handle_hold,
+	[MSG_SIGNAL_JOB] = command_signal_job,
+	[MSG_LOG] = handle_log,
+	[MSG_EVIDENCE] = observer_handle_evidence,
 };
 
 static bool must_wait(const struct keeper *keeper, unsigned type)
@@ -209,10 +215,13 @@ static void on_client_gone(void *owner, int cause, const struct message *last)
 			  keeper->sandbox.name, keeper->sandbox.name);
 		client_send_error(client, &err);
 	}
-	if (client->is_owner) {
+	if (client->is_owner &&
+	    (keeper->sandbox.throwaway || sandbox_is_unfinished(&keeper->sandbox))) {
 		keeper->abandoned = true;
 		keeper_stop(keeper, "its owner has gone");
 	}
+	if (keeper->mode.is_salvage && !LIST_NEXT(LIST_FIRST(&keeper->clients), link))
+		keeper_stop(keeper, "it was started only to copy files out");
 	/* It cannot be taken up now: its secrets have gone with the client. */
 	if (client->amends && !has_stored_policy(keeper))
 		keeper_stop(keeper, "a change of its policy was cut short");
@@ -262,7 +271,7 @@ int control_listen(struct keeper *keeper, int starter, struct error *err)
 	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    listen(listener, SOMAXCONN) < 0)
 		return fail(err, errno, "cannot make the control socket");
-	add_client(keeper, starter)->is_owner = keeper->sandbox.throwaway;
+	add_client(keeper, starter)->is_owner = keeper->mode.is_owned;
 	return 0;
 }
 
@@ -270,7 +279,7 @@ void control_open(struct keeper *keeper)
 {
 	struct client *starter = LIST_FIRST(&keeper->clients);
 
-	if (starter && !starter->is_owner) /* an owner does not wait to be told */
+	if (starter && !keeper->sandbox.throwaway) /* whose starter does not wait to be told */
 		client_send_done(starter);
 	acceptor_start(&keeper->control, keeper->loop);
 	control_serve_deferred(keeper);

@@ -7,9 +7,10 @@ struct client {
 	struct keeper *keeper;
 	struct channel *channel;
 	struct command *command; /* the one that it is waiting for */
-	bool is_owner;           /* the sandbox is deleted when this connection ends */
+	bool is_owner;           /* a throwaway or unfinished sandbox ends with this connection */
 	unsigned awaited_policy; /* it is answered once egress has this many policies */
 	bool attends;            /* it waits for a detached job */
+	bool reviews;            /* it works on the sandbox's files, and so renews its lifetime */
 	bool amends;             /* it has announced a change of policy that is not taken up yet */
 	bool holds, awaits_stillness, awaits_evidence;
 	struct message deferred; /* a request that waits for a hold to end */

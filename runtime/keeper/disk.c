@@ -101,7 +101,7 @@ void disk_open(struct keeper *keeper)
 	if (limit == 0)
 		return;
 	disk->free_then = free_bytes(keeper);
-	if (measure_as_owner(keeper->sandbox.folder, &disk->used, &err) < 0)
+	if (measure_as_owner(keeper->sandbox.folder, sandbox_parts, &disk->used, &err) < 0)
 		disk->used = limit + 1;
 	disk->is_over = disk->used > limit;
 	disk->due = clock_milliseconds() + RECHECK_MS;

@@ -21,6 +21,12 @@
 #include "runtime/store/sandbox.h"
 #include "runtime/store/vault.h"
 
+/* What the client that started it has asked for. */
+struct start_mode {
+	bool is_owned;   /* by that client, until it has finished making the sandbox */
+	bool is_salvage; /* its policy is damaged: it has an empty one, and only lets files out */
+};
+
 struct keeper {
 	struct event_base *loop;
 	struct sandbox sandbox;
@@ -28,7 +34,7 @@ struct keeper {
 	json_t *record;
 	json_t *image;         /* its record, or NULL */
 	struct policy *policy; /* as it was at the start */
-	struct policy *rules;  /* as it is now: the network follows this one */
+	struct policy *rules;  /* as it is now: the network and the lifetime follow this one */
 	char *authority;       /* the CA's folder */
 	struct identity identity;
 	int landlock_abi; /* in force; 0 if waived */
@@ -70,6 +76,8 @@ struct keeper {
 
 	const char *ending; /* why the loop was told to end */
 	bool abandoned;     /* it is to be deleted, and nobody else will do that */
+	bool has_expired;   /* and that is because its lifetime is over */
+	struct start_mode mode;
 };
 
 /* Ends the sandbox once the current callback returns. */

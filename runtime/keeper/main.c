@@ -46,6 +46,18 @@ static void end_init(struct keeper *keeper)
 	cgroup_remove(&keeper->cgroup);
 }
 
+static int read_settings(struct keeper *keeper, struct error *err)
+{
+	if (keeper->mode.is_salvage) {
+		keeper->record = json_read_optional(keeper->sandbox.folder, "sandbox.json");
+		keeper->policy = policy_empty();
+		return 0;
+	}
+	if (sandbox_read_policy(&keeper->sandbox, &keeper->policy, err) < 0)
+		return -1;
+	return sandbox_read_record(&keeper->sandbox, &keeper->record, err);
+}
+
 static int start(struct keeper *keeper, char **argv, struct error *err)
 {
 	auto_message struct message request = { 0 };
@@ -64,6 +76,8 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	span_to_text(span_of(message_get_text(&request)), keeper->sandbox.name,
 		     sizeof(keeper->sandbox.name));
 	keeper->sandbox.throwaway = message_get_number(&request, 1);
+	keeper->mode.is_owned = message_get_number(&request, 1);
+	keeper->mode.is_salvage = message_get_number(&request, 1);
 	keeper->authority = xstrdup(message_get_text(&request));
 	host.state = message_get_text(&request);
 	host.state_as_named = message_get_text(&request);
@@ -89,13 +103,12 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ,
 	       SIG_IGN); /* the starter's 'ulimit -f' may cost records, but not the sandbox */
-	if (forked < 0 || sandbox_read_policy(&keeper->sandbox, &keeper->policy, err) < 0)
+	if (forked < 0 || read_settings(keeper, err) < 0)
 		return -1;
 	keeper->rules = keeper->policy;
 
 	keeper->started = clock_stamp(0);
-	if (sandbox_read_record(&keeper->sandbox, &keeper->record, err) < 0 ||
-	    launch_plan(keeper, &host, err) < 0)
+	if (launch_plan(keeper, &host, err) < 0)
 		return -1;
 	tally_open(keeper);
 	disk_open(keeper);
@@ -144,7 +157,7 @@ static void report_failure(struct keeper *keeper)
 	keeper_log(keeper, "failed", failure->text);
 	error_place(failure, "cannot start '%s'", keeper->sandbox.name);
 	if (message_send_error(HELPER_SOCKET, failure) < 0)
-		keeper->abandoned = keeper->sandbox.throwaway;
+		keeper->abandoned = keeper->mode.is_owned;
 }
 
 static void end_sandbox(struct keeper *keeper)
@@ -163,7 +176,8 @@ static void end_sandbox(struct keeper *keeper)
 			open("../../scratch", O_PATH | O_DIRECTORY | O_CLOEXEC)
 		};
 
-		sandbox_erase(&store, &keeper->sandbox, &ignored);
+		sandbox_erase(&store, &keeper->sandbox,
+			      keeper->has_expired ? ERASE_EXPIRED : ERASE_SAVING, NULL, &ignored);
 	}
 }
 

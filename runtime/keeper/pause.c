@@ -159,29 +159,31 @@ static void set_paused(struct keeper *keeper, bool paused, const char *why)
 	settle(keeper);
 }
 
+/* What its user has paused is kept, and so is a running job, whose end starts the lifetime anew. */
 static void expire(int fd, short what, void *argument)
 {
 	struct keeper *keeper = argument;
 
 	keeper->pause.overdue = !LIST_EMPTY(&keeper->clients);
-	if (keeper->pause.overdue ||
-	    keeper->pause.paused) /* what its user has paused is to be kept */
+	if (keeper->pause.overdue || keeper->pause.paused)
 		return;
-	if (keeper->policy->limits.on_timeout.value == EXPIRY_PAUSE) {
+	if (keeper->rules->limits.on_timeout.value == EXPIRY_PAUSE) {
 		set_paused(keeper, true, "its lifetime is over");
-	} else {
-		keeper->abandoned = true;
+	} else if (LIST_EMPTY(&keeper->commands)) {
+		keeper->abandoned = keeper->has_expired = true;
 		keeper_stop(keeper, "its lifetime is over");
 	}
 }
 
 void pause_renew_lifetime(struct keeper *keeper)
 {
-	uint64_t lifetime_ms = keeper->policy->limits.lifetime_ms;
+	uint64_t lifetime_ms = keeper->rules->limits.lifetime_ms;
 
 	keeper->pause.overdue = false;
 	if (lifetime_ms > 0)
 		event_after(keeper->loop, &keeper->pause.lifetime, lifetime_ms, expire, keeper);
+	else
+		event_drop(&keeper->pause.lifetime);
 }
 
 void pause_end(struct keeper *keeper)
@@ -221,6 +223,12 @@ int pause_handle_hold(struct client *client, struct message *request, struct err
 	return 0;
 }
 
+int pause_handle_review(struct client *client, struct message *request, struct error *err)
+{
+	client->reviews = true;
+	return 0;
+}
+
 void pause_forget_client(struct client *client)
 {
 	struct keeper *keeper = client->keeper;
@@ -229,7 +237,7 @@ void pause_forget_client(struct client *client)
 		settle(keeper);
 		control_serve_deferred(keeper);
 	}
-	if (client->attends)
+	if (client->attends || client->reviews)
 		pause_renew_lifetime(keeper);
 	else if (keeper->pause.overdue)
 		expire(-1, 0, keeper);

@@ -23,6 +23,7 @@ struct pause {
 
 int pause_handle_pause(struct client *client, struct message *request, struct error *err);
 int pause_handle_resume(struct client *client, struct message *request, struct error *err);
+int pause_handle_review(struct client *client, struct message *request, struct error *err);
 int pause_handle_hold(struct client *client, struct message *request, struct error *err);
 
 /* Resumes the sandbox if it is paused, and starts its lifetime anew. */

@@ -24,17 +24,18 @@ static void let_go(struct holding *holding)
 	close_fd(&holding->owner);
 }
 
-bool holdings_add(struct holdings *holdings, struct holding holding)
+void holdings_add(struct holdings *holdings, struct holding holding, bool is_kept)
 {
-	if (holdings->count == HOLDINGS_MAX) {
+	if (is_kept)
+		sandbox_finish(&holding.sandbox);
+	if (is_kept || holdings->count == HOLDINGS_MAX)
 		let_go(&holding);
-		return false;
-	}
-	holdings->items[holdings->count++] = holding;
-	return true;
+	else
+		holdings->items[holdings->count++] = holding;
 }
 
-void holdings_prune(struct holdings *holdings, const struct store *store)
+/* Drops those that have been deleted. */
+static void prune(struct holdings *holdings, const struct store *store)
 {
 	for (size_t i = holdings->count; i-- > 0;) {
 		if (sandbox_exists(store, &holdings->items[i].sandbox))
@@ -50,7 +51,8 @@ static bool was_kept_for(const struct offer *offer, const struct sandbox *sandbo
 	json_auto_t *record = NULL;
 	struct error ignored;
 
-	if (file_read(sandbox->folder, "kept", MESSAGE_BODY_MAX, &then) < 0 ||
+	if (sandbox_is_unfinished(sandbox) ||
+	    file_read(sandbox->folder, "kept", MESSAGE_BODY_MAX, &then) < 0 ||
 	    sandbox_read_record(sandbox, &record, &ignored) < 0 ||
 	    strcmp(json_text(record, "agent"), offer->agent) != 0)
 		return false;
@@ -60,6 +62,24 @@ static bool was_kept_for(const struct offer *offer, const struct sandbox *sandbo
 	if (offered)
 		offer_write_terms(offer, offered->policy, &now);
 	return offered && span_same(buffer_span(&then), buffer_span(&now));
+}
+
+size_t holdings_count(struct holdings *holdings, const struct offer *offer,
+		      const struct store *store)
+{
+	auto_strings struct strings names = { 0 };
+	struct error ignored; /* it has just been deleted */
+	size_t kept = 0;
+
+	prune(holdings, store);
+	sandbox_list(store, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		cleanup_with(sandbox_close) struct sandbox sandbox = SANDBOX_CLOSED;
+
+		kept += sandbox_open(store, names.items[i], &sandbox, &ignored) == 0 &&
+			was_kept_for(offer, &sandbox);
+	}
+	return holdings->count + kept;
 }
 
 int holdings_find(const struct holdings *holdings, const struct offer *offer,
@@ -72,6 +92,7 @@ int holdings_find(const struct holdings *holdings, const struct offer *offer,
 
 		if (strcmp(held->name, name) == 0 && sandbox_exists(&session->store, held)) {
 			session->sandbox = *held;
+			session->sandbox.claim = -1;
 			session->sandbox.folder = fcntl(held->folder, F_DUPFD_CLOEXEC, 0);
 			return session->sandbox.folder < 0 ?
 				       fail(err, errno, "cannot open '%s'", name) :
@@ -93,7 +114,7 @@ void holdings_delete_all(struct holdings *holdings, struct session *session)
 {
 	struct error ignored; /* its keeper deletes it too */
 
-	holdings_prune(holdings, &session->store);
+	prune(holdings, &session->store);
 	while (holdings->count > 0) {
 		struct holding *last = &holdings->items[--holdings->count];
 

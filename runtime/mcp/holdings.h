@@ -11,8 +11,9 @@ enum { HOLDINGS_MAX = 64 };
 
 struct holdings {
 	struct holding {
-		struct sandbox sandbox;
-		int owner; /* the connection whose end has the keeper delete it */
+		struct sandbox
+			sandbox; /* unfinished for life, so that it is rubbish without the server */
+		int owner;       /* the connection whose end has the keeper delete it */
 	} items[HOLDINGS_MAX];
 	size_t count;
 };
@@ -21,11 +22,12 @@ struct holdings {
 int holdings_mark_kept(const struct offer *offer, const struct policy *policy, int folder,
 		       struct error *err);
 
-/* Takes the descriptors. If there is no room the sandbox is let go, and it returns false. */
-bool holdings_add(struct holdings *holdings, struct holding holding);
+/* Takes the descriptors of a new sandbox, for which holdings_count has shown room. */
+void holdings_add(struct holdings *holdings, struct holding holding, bool is_kept);
 
-/* Drops those that have been deleted. */
-void holdings_prune(struct holdings *holdings, const struct store *store);
+/* How many sandboxes the connection may use now. */
+size_t holdings_count(struct holdings *holdings, const struct offer *offer,
+		      const struct store *store);
 
 /* As session_find, with one error for what is not there and what is another's. */
 int holdings_find(const struct holdings *holdings, const struct offer *offer,

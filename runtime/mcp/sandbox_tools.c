@@ -39,7 +39,7 @@ static int make(struct tool_call *call, const struct offered_policy *offered, st
 	auto_free char *real =
 		folder ? offer_find_path(call->offer, offered->policy, folder, err) : NULL;
 	struct sandbox_spec spec = { tool_text(call, "name"), offered->name, call->offer->agent,
-				     .policy = offered->policy };
+				     .policy = offered->policy, .is_unfinished = true };
 	struct progress progress = { 0 };
 	cleanup_with(project_source_free) struct project_source project = { .cloner.progress =
 										    &progress };
@@ -57,6 +57,8 @@ static int make(struct tool_call *call, const struct offered_policy *offered, st
 		       -1;
 }
 
+/* The sandbox stays unfinished, and so goes with this process, until the server has taken it over.
+ */
 static int create(struct tool_call *call, struct error *err)
 {
 	const struct offered_policy *offered =
@@ -64,34 +66,27 @@ static int create(struct tool_call *call, struct error *err)
 	struct session *session = call->session;
 	struct error ignored;
 
-	if (!offered || list(call, err) < 0)
+	if (!offered || link_prepare(session, err) < 0 || make(call, offered, err) < 0)
 		return -1;
-
-	size_t count = json_array_size(json_object_get(call->object, "sandboxes"));
-	json_decref(take_pointer(&call->object));
-	sandbox_close(&session->sandbox);
-	close_fd(&session->keeper);
-	if (count >= HOLDINGS_MAX)
-		return fail(err, 0,
-			    "you have %zu sandboxes, the most that you may; use sandbox_delete",
-			    count);
-	if (link_prepare(session, err) < 0 || make(call, offered, err) < 0)
-		return -1;
-	call->hands_over = !tool_switch(call, "keep");
-	if (link_own(session, call->hands_over, err) == 0 &&
-	    (call->hands_over ||
-	     holdings_mark_kept(call->offer, offered->policy, session->sandbox.folder, err) == 0) &&
-	    describe_sandbox(session, &call->object, err) == 0)
-		return 0;
-	call->hands_over = false;
-	session_delete(session, &ignored);
-	return -1;
+	call->hands_over = link_start(session, err) == 0 &&
+			   (!tool_switch(call, "keep") ||
+			    holdings_mark_kept(call->offer, offered->policy,
+					       session->sandbox.folder, err) == 0) &&
+			   describe_sandbox(session, &call->object, err) == 0;
+	if (!call->hands_over)
+		session_discard(session, &ignored);
+	return call->hands_over ? 0 : -1;
 }
 
 static int delete_one(struct tool_call *call, struct error *err)
 {
 	call->object = must(json_pack("{s:s}", "deleted", call->session->sandbox.name));
-	return session_delete(call->session, err);
+	if (session_delete(call->session, err) < 0)
+		return -1;
+	if (call->session->saved.count > 0)
+		json_object_set_new(call->object, "saved",
+				    json_from_strings(&call->session->saved));
+	return 0;
 }
 
 /* The end of a long output says how a build went, and its start what was built. */

@@ -58,6 +58,31 @@ static void remove_call(struct server *server, struct pending *call)
 	*call = server->calls[--server->call_count];
 }
 
+static bool is_creating(const struct pending *call)
+{
+	return strcmp(call->step.tool.name, "sandbox_create") == 0;
+}
+
+/* Sandboxes that are still being made count too. */
+static int check_room(struct server *server, const struct pending *call, struct error *err)
+{
+	if (server->call_count == MCP_CALLS_MAX)
+		return fail(err, 0,
+			    "%d calls are running, which is the most; wait for one, or cancel it",
+			    MCP_CALLS_MAX);
+	if (!is_creating(call))
+		return 0;
+
+	size_t count = holdings_count(&server->holdings, server->offer, &server->session->store);
+	for (size_t i = 0; i < server->call_count; i++)
+		count += is_creating(&server->calls[i]);
+	if (count >= HOLDINGS_MAX)
+		return fail(err, 0,
+			    "you have %zu sandboxes, the most that you may; use sandbox_delete",
+			    count);
+	return 0;
+}
+
 static void start_call(struct server *server, const struct rpc_step *step, json_t *batch)
 {
 	struct tool_call work = { &step->tool, server->offer, &server->holdings, step->arguments,
@@ -65,11 +90,7 @@ static void start_call(struct server *server, const struct rpc_step *step, json_
 	struct pending call = { .step = *step };
 	struct error err;
 
-	if (server->call_count == MCP_CALLS_MAX)
-		error_set(&err, 0,
-			  "%d calls are running, which is the most; wait for one, or cancel it",
-			  MCP_CALLS_MAX);
-	if (server->call_count == MCP_CALLS_MAX || worker_start(&call.worker, &work, &err) < 0) {
+	if (check_room(server, &call, &err) < 0 || worker_start(&call.worker, &work, &err) < 0) {
 		respond(server, batch,
 			rpc_result(step->id, catalogue_failure(err.text), step->is_stateless));
 		return;
@@ -79,22 +100,15 @@ static void start_call(struct server *server, const struct rpc_step *step, json_
 	server->calls[server->call_count++] = call;
 }
 
-/* A new sandbox has no owner for a moment, so its maker is never killed. */
-static bool is_creating(const struct pending *call)
-{
-	return strcmp(call->step.tool.name, "sandbox_create") == 0;
-}
-
 static void finish_call(struct server *server, struct pending *call)
 {
-	if (is_creating(call))
-		holdings_prune(&server->holdings, &server->session->store);
 	respond(server, call->batch,
 		rpc_result(call->step.id, worker_finish(&call->worker, &server->holdings),
 			   call->step.is_stateless));
 	remove_call(server, call);
 }
 
+/* A sandbox's maker is left to finish, so that a keeper is there to delete what it made. */
 static void cancel_call(struct server *server, struct pending *call)
 {
 	worker_abandon(&call->worker, !is_creating(call));

@@ -34,7 +34,7 @@ struct tool_call {
 	json_t *object;
 	struct buffer bytes;
 	bool is_image;
-	bool hands_over; /* the session's sandbox is new, and the connection is to own it */
+	bool hands_over; /* the session's sandbox is new, and the server is to take it over */
 };
 
 struct tool {

@@ -10,7 +10,8 @@
 #include "runtime/base/fd.h"
 #include "runtime/base/protocol.h"
 
-/* The one message has the result's text; then, of a new sandbox, its name, folder and owner. */
+/* The one message has the result's text; then, of a new sandbox, its name, whether it is kept, its
+ * folder, claim and owner. */
 static void work(int socket, struct tool_call *call)
 {
 	json_t *result = catalogue_call(call);
@@ -21,7 +22,9 @@ static void work(int socket, struct tool_call *call)
 	message_put_span(&reply, buffer_span(&text));
 	if (call->hands_over) {
 		message_put_text(&reply, call->session->sandbox.name);
+		message_put_number(&reply, tool_switch(call, "keep"));
 		message_put_fd(&reply, call->session->sandbox.folder);
+		message_put_fd(&reply, call->session->sandbox.claim);
 		message_put_fd(&reply, call->session->keeper);
 	}
 	_exit(message_send(socket, &reply) < 0);
@@ -64,11 +67,12 @@ json_t *worker_finish(struct worker *worker, struct holdings *holdings)
 
 		snprintf(made.sandbox.name, sizeof(made.sandbox.name), "%s",
 			 message_get_text(&reply));
+
+		bool is_kept = message_get_number(&reply, 1);
 		made.sandbox.folder = message_take_fd(&reply);
+		made.sandbox.claim = message_take_fd(&reply);
 		made.owner = message_take_fd(&reply);
-		if (!holdings_add(holdings, made))
-			return catalogue_failure(
-				"you have the most sandboxes that you may; use sandbox_delete");
+		holdings_add(holdings, made, is_kept);
 	}
 	return json_incref(result);
 }

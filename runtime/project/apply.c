@@ -11,11 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/base/text.h"
+#include "runtime/project/history.h"
 #include "runtime/project/host.h"
-
-/* A plan has three entries for each path. The first two differ only where force was used. */
-enum { BASE, OLD, NEW, STEP };
 
 struct carrying {
 	struct project *project;
@@ -93,16 +90,9 @@ static int carry_out(struct carrying *carrying, const struct knowns *plan, struc
 }
 
 /* The name of the last apply's plan, or with `ahead` 1 of the next. */
-static struct short_text undo_name(int folder, unsigned ahead)
+static struct short_text undo_name(const struct project *project, unsigned ahead)
 {
-	struct short_text name;
-	unsigned count = 0;
-
-	do
-		snprintf(name.text, sizeof(name.text), "undo.%u", ++count);
-	while (faccessat(folder, name.text, F_OK, 0) == 0);
-	snprintf(name.text, sizeof(name.text), "undo.%u", count - 1 + ahead);
-	return name;
+	return history_plan_name(history_find(&project->baseline).last + ahead);
 }
 
 static int carry_out_stored(struct project *project, bool backwards, bool force, json_t *report,
@@ -122,7 +112,7 @@ static int carry_out_stored(struct project *project, bool backwards, bool force,
 	if (result < 0)
 		return fail_advising(err, "run the command again to finish it");
 	if ((is_spent ? unlinkat(folder, name, 0) :
-			renameat(folder, name, folder, undo_name(folder, 1).text)) < 0)
+			renameat(folder, name, folder, undo_name(project, 1).text)) < 0)
 		return fail(err, errno, "cannot put away the project's '%s'", name);
 	return 0;
 }
@@ -217,7 +207,7 @@ int apply_undo(struct project *project, bool force, json_t *report, struct error
 {
 	int folder = project->baseline.folder;
 
-	if (renameat(folder, undo_name(folder, 0).text, folder, "undoing") < 0)
+	if (renameat(folder, undo_name(project, 0).text, folder, "undoing") < 0)
 		return errno == ENOENT ? fail(err, 0, "there is no apply to undo") :
 					 fail(err, errno, "cannot take up the last apply");
 	return carry_out_stored(project, true, force, report, err);

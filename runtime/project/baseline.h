@@ -3,8 +3,9 @@
  * this. It is in project/ of the sandbox's folder, where the workload cannot reach:
  *
  *   manifest    an entry for each path
- *   pack        the contents of files and the targets of links, end to end. It only grows
- *   undo.N      the Nth apply, and "applying" or "undoing" one that is under way; see apply.c
+ *   pack        the contents of files and the targets of links, end to end. Nothing in it
+ *               moves; what is no longer used becomes a hole
+ *   undo.N      the Nth apply, and "applying" or "undoing" one that is under way; see history.h
  *
  * A list of entries is a line with its version, then for each a struct version, a struct stamp and
  * a path with its NUL, in the machine's byte order.

@@ -16,6 +16,7 @@
 /* What is known of the paths that are not applied unasked. */
 struct dangers {
 	const char *top; /* the project's path */
+	const struct strings *secret_sources;
 	struct hazards hazards;
 	struct bare_check bare;
 	struct own_places own;
@@ -42,12 +43,23 @@ static void dangers_free(struct dangers *dangers)
 	own_places_free(&dangers->own);
 }
 
+static bool is_secret_source(const struct dangers *found, const char *path)
+{
+	auto_free char *whole = path_clean(found->top, path);
+
+	for (size_t i = 0; i < found->secret_sources->count; i++)
+		if (path_within(found->secret_sources->items[i], found->top) &&
+		    path_within(whole, found->secret_sources->items[i]))
+			return true;
+	return false;
+}
+
 static bool is_hazard(const struct dangers *found, const char *path)
 {
 	auto_free char *whole = path_clean(found->top, path);
 
 	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path) ||
-	       own_places_include(&found->own, whole);
+	       own_places_include(&found->own, whole) || is_secret_source(found, path);
 }
 
 /* A folder above them may be made or removed, but nothing else may take its place. */
@@ -94,6 +106,8 @@ static const char *judge(const struct project *project, const struct dangers *fo
 {
 	if (change->is_cordons)
 		return "Cordon's own files are never applied; use 'cordon download'";
+	if (is_secret_source(found, change->path))
+		return "a secret of the policy's comes from it";
 	if (is_hazard(found, change->path))
 		return "the host would run it";
 	if (!S_ISLNK(change->after.mode))
@@ -187,7 +201,8 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err)
 {
 	const struct strings *paths = choosing->paths;
-	cleanup_with(dangers_free) struct dangers found = { project->path };
+	cleanup_with(dangers_free) struct dangers found = { project->path,
+							    &project->secret_sources };
 
 	if (dangers_find(&found, project, changes, err) < 0)
 		return -1;

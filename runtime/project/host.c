@@ -88,9 +88,10 @@ static int give_away(const struct spot *spot, int fd, const char *name)
 	return fchownat(fd, name, like.st_uid, like.st_gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
-static int put_file(const struct spot *spot, struct extent contents, const struct version *version)
+static int put_file(const struct spot *spot, struct extent contents, const struct version *version,
+		    const char *draft_name)
 {
-	auto_draft struct draft draft = { -1, -1, .fixed = PROJECT_DRAFT };
+	auto_draft struct draft draft = { -1, -1, .fixed = draft_name };
 
 	if (draft_open(&draft, spot->parent) < 0 || extent_copy(contents, draft.fd, 0) < 0 ||
 	    give_away(spot, draft.fd, "") < 0 || fchmod(draft.fd, version->mode & ACCESSPERMS) < 0)
@@ -98,9 +99,9 @@ static int put_file(const struct spot *spot, struct extent contents, const struc
 	return draft_publish(&draft, spot->name);
 }
 
-static int put_link(const struct spot *spot, struct extent contents)
+static int put_link(const struct spot *spot, struct extent contents, const char *draft_name)
 {
-	auto_draft struct draft draft = { -1, -1, .fixed = PROJECT_DRAFT };
+	auto_draft struct draft draft = { -1, -1, .fixed = draft_name };
 	char target[PATH_MAX] = "";
 
 	if (extent_read(contents, 0, target, smaller(contents.size, sizeof(target) - 1)) < 0 ||
@@ -125,9 +126,9 @@ int host_put(const struct project *project, const char *path, const struct versi
 	if (spot.parent < 0)
 		return -1;
 	if (S_ISREG(version->mode))
-		return put_file(&spot, contents, version);
+		return put_file(&spot, contents, version, project->draft);
 	if (S_ISLNK(version->mode))
-		return put_link(&spot, contents);
+		return put_link(&spot, contents, project->draft);
 	if (mkdirat(spot.parent, spot.name, (version->mode & ACCESSPERMS) | S_IRWXU) < 0)
 		return -1;
 	return give_away(&spot, spot.parent, spot.name);

@@ -1,7 +1,10 @@
 #include "runtime/project/project.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "runtime/base/fd.h"
@@ -23,7 +26,7 @@ bool project_compares(const char *path)
 
 	for (struct span rest = span_of(path), name; span_next(&rest, "/", &name);
 	     in_git = span_is(name, ".git"))
-		if (span_is(name, PROJECT_DRAFT) ||
+		if (span_starts(name, PROJECT_DRAFT) ||
 		    (in_git && !span_is(name, "config") && !span_is(name, "hooks")))
 			return false;
 	return true;
@@ -179,9 +182,45 @@ int project_import(int sandbox_folder, const char *path, struct cloner cloner, s
 		       -1;
 }
 
+/* A number that tells one folder of this machine from another. */
+static uint64_t number_of(const struct stat *folder)
+{
+	return (folder->st_ino ^ (uint64_t)folder->st_dev << 40) & (INT64_MAX >> 1);
+}
+
 int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err)
 {
+	struct stat own;
+
+	if (fstat(sandbox_folder, &own) < 0)
+		return fail(err, errno, "cannot look at the sandbox's folder");
+	snprintf(project->draft, sizeof(project->draft), PROJECT_DRAFT "-%" PRIx64,
+		 number_of(&own));
 	return open_parts(sandbox_folder, path, false, project, err);
+}
+
+/*
+ * Each folder stands for one byte of `locks`: the project's is locked for writing, and those above
+ * it for reading. Locking the folders above themselves would let any user hold up an apply.
+ */
+int project_lock(const struct project *project, int locks, struct error *err)
+{
+	for (const char *end = project->path; end; end = *end ? strchrnul(end + 1, '/') : NULL) {
+		auto_free char *folder =
+			xformat("%.*s/", (int)(end - project->path), project->path);
+		struct flock byte = { .l_type = *end ? F_RDLCK : F_WRLCK, .l_len = 1 };
+		struct stat status;
+
+		if (stat(folder, &status) < 0)
+			return fail(err, errno, "cannot look at '%s'", folder);
+		byte.l_start = (off_t)number_of(&status);
+		if (TEMP_FAILURE_RETRY(fcntl(locks, F_OFD_SETLKW, &byte)) < 0)
+			return fail(err, errno, "cannot lock '%s'", folder);
+	}
+	/* For an apply from another state folder */
+	return flock(project->host, LOCK_EX) < 0 ?
+		       fail(err, errno, "cannot lock '%s'", project->path) :
+		       0;
 }
 
 void project_close(struct project *project)
@@ -190,6 +229,7 @@ void project_close(struct project *project)
 	close_fd(&project->host);
 	close_fd(&project->workspace);
 	strings_free(&project->mount_points);
+	strings_free(&project->secret_sources);
 	baseline_close(&project->baseline);
 }
 

@@ -17,6 +17,11 @@ struct project {
 	int workspace;
 	struct strings mount_points; /* in the workspace, which hide what is there */
 	struct baseline baseline;
+	/* What a file is called on the host until it is whole: this sandbox's own, and always the
+	 * same */
+	char draft[32];
+	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
+	uint64_t disk_limit;           /* the sandbox's, or 0 */
 };
 
 #define PROJECT_CLOSED                               \
@@ -28,6 +33,13 @@ struct project {
 int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err);
 
 int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err);
+
+/*
+ * Waits until no other apply is at work in the project's folder, in one above it or in one within
+ * it. `locks` is a file that all of the user's applies share. The lock lasts until both are closed.
+ */
+int project_lock(const struct project *project, int locks, struct error *err);
+
 void project_close(struct project *project);
 #define auto_project cleanup_with(project_close)
 

@@ -9,5 +9,6 @@
 /* Answers with the bytes that a sandbox's parts take. Its context points to the folder. */
 owner_task measure_task;
 
-/* The same at once. A folder that is closed to its owner is no obstacle. */
-int measure_as_owner(int folder, uint64_t *ret_bytes, struct error *err);
+/* The same at once, for a list that ends in NULL. A folder that is closed to its owner is no
+ * obstacle. */
+int measure_as_owner(int folder, const char *const *parts, uint64_t *ret_bytes, struct error *err);

@@ -9,10 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/document.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/fd.h"
 #include "runtime/base/remove.h"
 #include "runtime/store/journal.h"
+#include "runtime/store/rescued.h"
 #include "runtime/store/usage.h"
 
 const char *const sandbox_parts[] = { "workspace", "home", "layer", NULL };
@@ -156,14 +158,18 @@ void sandbox_finish(struct sandbox *sandbox)
 	close_fd(&sandbox->claim);
 }
 
+bool sandbox_is_unfinished(const struct sandbox *sandbox)
+{
+	return faccessat(sandbox->folder, "unfinished", F_OK, 0) == 0;
+}
+
 bool sandbox_is_abandoned(const struct sandbox *sandbox)
 {
 	auto_fd int file =
 		unless_starved(openat(sandbox->folder, "unfinished", O_RDONLY | O_CLOEXEC));
 
 	/* It may have been finished since the file was opened. */
-	return file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0 &&
-	       faccessat(sandbox->folder, "unfinished", F_OK, 0) == 0;
+	return file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0 && sandbox_is_unfinished(sandbox);
 }
 
 static int complete(const struct store *store, const char *draft, const struct sandbox_spec *spec,
@@ -218,12 +224,36 @@ static int remove_folder(const struct store *store, const struct sandbox *sandbo
 	return 0;
 }
 
-int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err)
+static int set_aside(const struct store *store, const struct sandbox *sandbox, char **ret_pending,
+		     struct error *err)
+{
+	auto_free char *pending =
+		flock(sandbox->folder, LOCK_EX) < 0 ?
+			NULL :
+			rescued_set_aside(store, parent_of(store, sandbox), sandbox->name);
+
+	if (!pending) {
+		error_set(err, errno, "cannot save the unapplied work of '%s'", sandbox->name);
+		return fail_advising(err, "make room in '%s', or delete it with --discard",
+				     store->path);
+	}
+	if (ret_pending)
+		*ret_pending = take_pointer(&pending);
+	return 0;
+}
+
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
+		  char **ret_pending, struct error *err)
 {
 	json_auto_t *row = usage_last_row(sandbox);
-	bool is_kept = !row || usage_keep(store, row);
-	int result = remove_folder(store, sandbox, err);
 
+	if (erasure == ERASE_EXPIRED)
+		json_object_set_new(row, "expired", json_true());
+
+	bool is_kept = !row || usage_keep(store, row);
+	int result = erasure != ERASE_DISCARDING && rescued_may_hold_work(sandbox->folder) ?
+			     set_aside(store, sandbox, ret_pending, err) :
+			     remove_folder(store, sandbox, err);
 	if (!is_kept) /* there may be room for it now */
 		usage_keep(store, row);
 	return result;
@@ -251,10 +281,29 @@ void sandbox_list(const struct store *store, struct strings *names)
 	}
 }
 
+/* Gives a failure to read one of the sandbox's files its place and, if that is damage, a remedy. */
+static int explain_unread(const struct sandbox *sandbox, bool is_policy, struct error *err)
+{
+	const char *name = sandbox->name;
+
+	error_place(err, "sandbox '%s'", name);
+	if (err->code == EMFILE || err->code == ENFILE || err->code == ENOMEM)
+		return -1;
+	if (is_policy)
+		error_advise(err,
+			     "give it a new policy with 'cordon policy set %s --profile coder'",
+			     name);
+	error_advise(err, "'cordon download %s /workspace' gets its files", name);
+	/* One that is being deleted has lost its files too, and is simply not there. */
+	if (err->code != ENOENT || faccessat(sandbox->folder, "workspace", F_OK, 0) == 0)
+		err->code = SANDBOX_DAMAGED;
+	return -1;
+}
+
 int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err)
 {
 	if (json_read_file(sandbox->folder, "sandbox.json", ret_record, err) < 0)
-		return fail_within(err, "sandbox '%s'", sandbox->name);
+		return explain_unread(sandbox, false, err);
 	return 0;
 }
 
@@ -263,10 +312,22 @@ int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_polic
 {
 	json_auto_t *document = NULL;
 
-	if (json_read_file(sandbox->folder, "policy.json", &document, err) < 0 ||
-	    policy_from_stored(document, ret_policy, err) < 0)
+	if (json_read_file(sandbox->folder, "policy.json", &document, err) == 0 &&
+	    policy_from_stored(document, ret_policy, err) == 0)
+		return 0;
+	if (json_number(document, "version") > DOCUMENT_VERSION)
 		return fail_within(err, "sandbox '%s'", sandbox->name);
-	return 0;
+	return explain_unread(sandbox, true, err);
+}
+
+int sandbox_check(const struct sandbox *sandbox, struct error *err)
+{
+	auto_policy struct policy *policy = NULL;
+	json_auto_t *record = NULL;
+
+	return sandbox_read_policy(sandbox, &policy, err) < 0 ?
+		       -1 :
+		       sandbox_read_record(sandbox, &record, err);
 }
 
 static struct short_text revision_file(uint64_t revision)
@@ -283,7 +344,7 @@ int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json
 	json_auto_t *newest = NULL;
 
 	if (json_read_file(sandbox->folder, "policy.json", &newest, err) < 0)
-		return fail_within(err, "sandbox '%s'", sandbox->name);
+		return explain_unread(sandbox, true, err);
 	if (json_number(newest, "revision") == 0)
 		json_put_number(newest, "revision", 1);
 	if (revision == 0 || revision == json_number(newest, "revision")) {
@@ -298,19 +359,36 @@ int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json
 		    (unsigned)revision, sandbox->name);
 }
 
+/* The highest revision that has a file of its own, or 0. */
+static uint64_t last_old_revision(const struct sandbox *sandbox)
+{
+	auto_dir DIR *dir = dir_open_unless_starved(sandbox->folder, ".");
+	uint64_t last = 0, number;
+
+	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+		struct span rest = span_after(span_of(entry->d_name), strlen("policy."));
+
+		if (span_to_number(span_first(rest, span_until(rest, ".")), INT32_MAX, &number) &&
+		    strcmp(entry->d_name, revision_file(number).text) == 0 && number > last)
+			last = number;
+	}
+	return last;
+}
+
+/* A damaged policy is replaced, and not kept as a revision. */
 int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const char *change,
 			 struct error *err)
 {
 	json_auto_t *old = NULL;
 
-	if (sandbox_read_revision(sandbox, 0, &old, err) < 0)
+	if (sandbox_read_revision(sandbox, 0, &old, err) < 0 && err->code != SANDBOX_DAMAGED)
 		return -1;
 
-	uint64_t revision = json_number(old, "revision");
+	uint64_t revision = old ? json_number(old, "revision") : last_old_revision(sandbox);
 	json_put_number(document, "revision", revision + 1);
 	json_put_text(document, "time", clock_stamp(0).text);
 	json_put_text(document, "change", change);
-	if (write_json(sandbox->folder, revision_file(revision).text, old, true) < 0 ||
+	if ((old && write_json(sandbox->folder, revision_file(revision).text, old, true) < 0) ||
 	    write_json(sandbox->folder, "policy.json", document, true) < 0)
 		return fail(err, errno, "cannot store the policy of '%s'", sandbox->name);
 	if (revision >= REVISIONS_KEPT)

@@ -9,14 +9,15 @@
  *   project/       with a project, see project/baseline.h
  *   snapshots/ restoring/  see client/snapshots.h
  *   jobs/, meter   see spool.h and usage.h
- *   authority/     its CA: key.pem, and public/, which the sandbox sees as /etc/ssl/certs
- *   unfinished     while its maker, who holds a lock on this, is still filling it
+ *   authority/     its CA: key.pem, stamp, and public/, which the sandbox sees as /etc/ssl/certs
+ *   unfinished     while the sandbox is not to outlive its maker, who holds a lock on this
  *   kept           see mcp/holdings.h
  *   *.jsonl        its journal
  *   lock, control  see enum sandbox_lock, and the keeper's socket
  */
 #pragma once
 
+#include <errno.h>
 #include <sys/un.h>
 
 #include "policy/policy.h"
@@ -71,10 +72,18 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 
 /* For one that was made unfinished. It is abandoned once its maker has gone without the first. */
 void sandbox_finish(struct sandbox *sandbox);
+bool sandbox_is_unfinished(const struct sandbox *sandbox);
 bool sandbox_is_abandoned(const struct sandbox *sandbox);
 
-/* The caller holds both locks. */
-int sandbox_erase(const struct store *store, const struct sandbox *sandbox, struct error *err);
+enum erasure { ERASE_SAVING, ERASE_EXPIRED /* saves too */, ERASE_DISCARDING };
+
+/*
+ * The caller holds both locks. A sandbox that may hold work to be saved is not removed, but moved
+ * to rescued/. Its name there goes to *ret_pending, unless that is NULL, and its folder stays
+ * locked.
+ */
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
+		  char **ret_pending, struct error *err);
 
 char *sandbox_path(const struct sandbox *sandbox, const char *state_folder) never_null;
 
@@ -83,6 +92,11 @@ bool sandbox_exists(const struct store *store, const struct sandbox *sandbox);
 
 void sandbox_list(const struct store *store, struct strings *names);
 
+/* The code with which the next three fail if a stored file is missing or makes no sense. */
+enum { SANDBOX_DAMAGED = EBADMSG };
+
+/* Reads the record and the policy, only to see that they can be. */
+int sandbox_check(const struct sandbox *sandbox, struct error *err);
 int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
 			struct error *err);

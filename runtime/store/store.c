@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/random.h"
 #include "runtime/base/remove.h"
+#include "runtime/store/rescued.h"
 
 static int open_folder(int at, const char *path)
 {
@@ -95,6 +97,12 @@ void store_close(struct store *store)
 	close_fd(&store->scratch);
 }
 
+int store_open_locks(const struct store *store, int *ret_file, struct error *err)
+{
+	*ret_file = openat(store->sandboxes, "../version", O_RDWR | O_CLOEXEC);
+	return *ret_file < 0 ? fail(err, errno, "cannot open '%s/version'", store->path) : 0;
+}
+
 int store_real_path(const struct store *store, char **ret_path, struct error *err)
 {
 	*ret_path = realpath(store->path, NULL);
@@ -121,10 +129,21 @@ int store_make_scratch(const struct store *store, const char *name, int *ret_fol
 	return fail(err, errno, "cannot make '%s/scratch/%s'", store->path, name);
 }
 
+/* What has a name without a dot is a throwaway sandbox, and what has a meter has run. */
+static void clear_away(const struct store *store, const char *name, int folder)
+{
+	struct error ignored; /* the next sweep tries again */
+
+	if (*name != '.' && faccessat(folder, "meter", F_OK, 0) == 0 &&
+	    rescued_may_hold_work(folder))
+		free(rescued_set_aside(store, store->scratch, name));
+	else
+		remove_tree(store->scratch, name, &ignored);
+}
+
 void store_sweep(const struct store *store)
 {
 	auto_dir DIR *dir = dir_open(store->scratch, ".");
-	struct error ignored; /* the next sweep tries again */
 
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		auto_fd int folder = open_folder(store->scratch, entry->d_name);
@@ -135,8 +154,19 @@ void store_sweep(const struct store *store)
 		    fstat(folder, &held) == 0 &&
 		    fstatat(store->scratch, entry->d_name, &named, 0) == 0 &&
 		    held.st_ino == named.st_ino)
-			remove_tree(store->scratch, entry->d_name, &ignored);
+			clear_away(store, entry->d_name, folder);
 	}
+}
+
+int store_discard(const struct store *store, int parent, const char *name, struct error *err)
+{
+	auto_fd int folder = open_folder(parent, name);
+	auto_free char *doomed = store_random_name(".old-");
+
+	flock(folder, LOCK_EX | LOCK_NB);
+	if (renameat(parent, name, store->scratch, doomed) < 0)
+		return fail(err, errno, "cannot remove '%s'", name);
+	return remove_tree(store->scratch, doomed, err);
 }
 
 char *store_random_name(const char *prefix)

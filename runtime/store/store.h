@@ -8,6 +8,7 @@
  *   authority/         the CA of throwaway sandboxes that may reach nothing
  *   images/            see image.h
  *   providers/         see provider.h
+ *   rescued/           see rescued.h
  *   last               see recent.h
  *   usage.jsonl        see usage.h
  */
@@ -32,6 +33,9 @@ int store_open(struct store *store, struct error *err);
 void store_close(struct store *store);
 #define auto_store cleanup_with(store_close)
 
+/* A file that stays in place, so that commands can lock bytes of it. */
+int store_open_locks(const struct store *store, int *ret_file, struct error *err);
+
 /* The folder's path with no links in it. */
 int store_real_path(const struct store *store, char **ret_path, struct error *err);
 
@@ -39,8 +43,12 @@ int store_real_path(const struct store *store, char **ret_path, struct error *er
 int store_make_scratch(const struct store *store, const char *name, int *ret_folder,
 		       struct error *err);
 
-/* Removes whatever killed processes left in scratch/. */
+/* Removes whatever killed processes left in scratch/, or sets it aside if it may hold work. */
 void store_sweep(const struct store *store);
+
+/* Removes a folder. It leaves its place by one rename, and if this is killed a sweep does the rest.
+ */
+int store_discard(const struct store *store, int parent, const char *name, struct error *err);
 
 /* `prefix` and eight random hexadecimal digits. */
 char *store_random_name(const char *prefix) never_null;

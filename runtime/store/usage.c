@@ -57,8 +57,11 @@ json_t *usage_row(const struct sandbox *sandbox, const json_t *record)
 				     json_object_get(record, "created"), "throwaway",
 				     sandbox->throwaway));
 	struct error ignored; /* what could be counted stands */
+	uint64_t project;
 
-	measure_as_owner(sandbox->folder, &usage.of[USED_DISK], &ignored);
+	measure_as_owner(sandbox->folder, sandbox_parts, &usage.of[USED_DISK], &ignored);
+	measure_as_owner(sandbox->folder, (const char *[]){ "project", NULL }, &project, &ignored);
+	usage.of[USED_DISK] += project;
 	usage_put(row, &usage);
 	return row;
 }

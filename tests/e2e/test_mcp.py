@@ -3,10 +3,12 @@
 import base64
 import json
 import shlex
+import shutil
+import time
 from pathlib import Path
 
 import pytest
-from harness import eventually, running
+from harness import PATIENCE, eventually, helpers, running
 from mcp_client import Client
 
 LOGIN = """<input id=password type=password><button>Log in</button><script>
@@ -221,3 +223,41 @@ def test_server_outlives_the_deletion_of_one_of_its_sandboxes(cordon, connect):
     for tool, name in [("create", "work"), ("create", "a"), ("delete", "a"), ("create", "b"), ("create", "c")]:
         client(tool, **{"name" if tool == "create" else "sandbox": name})
     assert made(cordon) == ["b", "c", "work"]
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_server_that_is_killed_while_it_creates_leaves_no_sandbox(cordon, connect, keep):
+    for sign in "sandboxes/box", "sandboxes/box/authority", "sandboxes/box/control":
+        client = connect()
+        client.begin("create", name="box", keep=keep)
+        deadline = time.monotonic() + PATIENCE
+        while not (cordon.state / sign).exists():
+            assert time.monotonic() < deadline
+        client.process.kill()
+        if keep and not (cordon.state / "sandboxes/box/unfinished").exists() and (cordon.state / "sandboxes/box/kept").exists():
+            cordon("delete", "box")  # the server was quicker than the signal
+        eventually(lambda: not helpers())
+        assert "box" not in cordon("list", "--names").stdout.split() and made(cordon) == []
+
+
+def test_sandbox_that_was_stopped_meanwhile_still_goes_with_a_killed_server(cordon, connect):
+    client = connect()
+    client("create", name="box")
+    cordon("stop", "box")
+    assert "box" in cordon("list", "--names").stdout.split()
+    client.process.kill()
+    eventually(lambda: "box" not in cordon("list", "--names").stdout.split())
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_creates_at_once_do_not_pass_the_limit(cordon, connect, keep):
+    client = connect("--agent", "ada")
+    client("create", name="box", keep=True)
+    cordon("stop", "box")
+    for number in range(59):
+        shutil.copytree(cordon.state / "sandboxes/box", cordon.state / f"sandboxes/copy{number}")
+    for _ in range(20):
+        client.begin("create", keep=keep)
+    assert [client.receive()["result"]["isError"] for _ in range(20)].count(False) == 4 and len(made(cordon)) == 64
+    client("delete", sandbox="box")
+    client("create")

@@ -1,0 +1,64 @@
+"""A sandbox whose stored policy or record is damaged still gives up its files, and doctor names it."""
+
+import pytest
+from harness import eventually, helpers
+from repositories import make_repository
+
+DAMAGE = {
+    "torn": lambda path: path.write_text(path.read_text()[:40]),
+    "empty": lambda path: path.write_text(""),
+    "missing": lambda path: path.unlink(),
+    "no policy": lambda path: path.write_text("{}"),
+    "unknown key": lambda path: path.write_text(path.read_text().replace('"processes"', '"proXesses"')),
+}
+
+
+@pytest.fixture
+def box(cordon):
+    make_repository(cordon)
+    box = cordon.create(None, "box", "--project", "repo")
+    box.sh("echo work >README; echo note >~/note")
+    cordon("policy", "allow", "box", "a.test")
+    cordon("stop", "box")
+    return box
+
+
+def stored_check(cordon):
+    return next(check for check in cordon.json("doctor", code=None)["checks"] if check["name"] == "stored")
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_files_come_out_and_a_new_policy_repairs_it(cordon, box, damage):
+    DAMAGE[damage](box.folder / "policy.json")
+    assert "'cordon policy set box --profile coder'" in box("true", code=125).stderr
+    assert cordon("read", "box", "/home/sandbox/note").stdout == "note\n"
+    assert "is damaged" in cordon("download", "box", "/workspace", "out").stderr
+    assert (cordon.home / "out/README").read_text() == "work\n"
+    eventually(lambda: not helpers())
+    cordon("snapshot", "box")
+    assert [change["path"] for change in cordon.json("apply", "box")["applied"]] == ["README"]
+    assert "is replaced" in cordon("policy", "set", "box", "--profile", "coder").stderr
+    assert box.sh("cat README") == "work\n"
+    cordon("policy", "list", "box")
+
+
+@pytest.mark.parametrize("file", ["policy.json", "sandbox.json"])
+def test_doctor_names_the_damage_and_nothing_but_a_copy_runs(cordon, box, file):
+    assert stored_check(cordon)["status"] == "ok"
+    cordon("exec", "box", "head -c 5M /dev/zero >large")
+    cordon("stop", "box")
+    DAMAGE["torn"](box.folder / file)
+    check = stored_check(cordon)
+    assert check["status"] == "warning" and f"sandbox 'box': {file} is damaged" in check["detail"]
+    reading = cordon.spawn("read", "box", "large")
+    assert reading.stdout.read(1) == b"\0"
+    assert "is damaged" in box("true", code=125).stderr
+    assert len(reading.stdout.read()) == (5 << 20) - 1 and reading.wait() == 0
+    assert "saved" in cordon.json("delete", "box")
+
+
+def test_policy_of_a_newer_version_is_not_taken_for_damage(cordon, box):
+    policy = box.folder / "policy.json"
+    policy.write_text(newer := policy.read_text().replace('"version":1', '"version":2', 1))
+    assert "upgrade Cordon" in cordon("policy", "set", "box", "--profile", "coder", code=1).stderr
+    assert policy.read_text() == newer

@@ -1,0 +1,243 @@
+"""Work that a deletion, a restore, an expiry or a forced apply would lose is saved, and can be brought back."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import eventually, helpers, running, tree_of
+from mcp_client import Client
+from repositories import GIT, git, make_repository
+
+WORK = f"""
+    git checkout -qb feature; echo committed >src/notes; {GIT} commit -qam second
+    echo edited >README; mkdir -p new/empty; echo '#!/bin/sh' >new/tool; chmod 755 new/tool; ln -s README link
+    rm Makefile; echo built >app; echo 'touch ran' >.envrc
+"""
+HOUR = 3600
+
+
+@pytest.fixture
+def repo(cordon):
+    return make_repository(cordon)
+
+
+def saved(cordon):
+    return sorted(cordon.state.glob("rescued/*"))
+
+
+def follow_readme(cordon, folder):
+    script = "\n".join(line[4:] for line in (folder / "README").read_text().splitlines() if line.startswith("    "))
+    result = cordon.shell("set -e\n" + script)
+    assert result.returncode == 0, result.stderr
+
+
+def worked_in(cordon, *options):
+    box = cordon.create(None, "box", "--project", "repo", *options)
+    cordon("snapshot", "box", "clean")
+    box.sh(WORK)
+    return box
+
+
+def by_delete(cordon, *options):
+    worked_in(cordon)
+    return cordon("delete", "box", *options).stderr
+
+
+def by_restore(cordon, *options):
+    worked_in(cordon)
+    return cordon("restore", "box", "clean", *options).stderr
+
+
+def by_run(cordon, *options):
+    return cordon("run", "--project", "repo", *options, "--", "sh", "-ec", WORK + "exit 7", code=7).stderr
+
+
+def by_expiry(cordon):
+    box = worked_in(cordon)
+    cordon("policy", "set", "box", "--lifetime", "100ms", "--on-timeout", "delete", code=None)
+    eventually(lambda: not box.folder.exists() and not helpers())
+    return cordon("diff", "box", code=1).stderr
+
+
+def by_killing_run(cordon, with_keeper=False):
+    process = cordon.spawn("run", "--project", "repo", "--", "sh", "-ec", WORK + "exec sleep 7201")
+    eventually(lambda: running("sleep", "7201"))
+    for pid in helpers("keeper") if with_keeper else []:
+        process.send_signal(signal.SIGSTOP)
+        os.kill(pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+    eventually(lambda: not helpers())
+    return cordon("list").stderr
+
+
+def by_killing_everything(cordon):
+    return by_killing_run(cordon, with_keeper=True)
+
+
+def by_agent(cordon):
+    client = Client(cordon, "--folder", "repo")
+    name = client("create", project=".")["name"]
+    assert client("exec", sandbox=name, command=WORK)["exit_code"] == 0
+    (path,) = client("delete", sandbox=name)["saved"]
+    assert client.close() == 0
+    return f"'{path}'"
+
+
+@pytest.mark.parametrize("who", ["user", pytest.param("root", marks=pytest.mark.root)])
+@pytest.mark.parametrize("end", [by_delete, by_restore, by_run, by_expiry, by_killing_run, by_killing_everything, by_agent])
+def test_unapplied_changes_and_commits_come_back_by_the_readme(cordon, repo, end, who):
+    said = end(cordon)
+    (folder,) = saved(cordon)
+    assert f"'{folder}'" in said
+    assert sorted(tree_of(folder / "files")) == ["README", "link", "new", "new/empty", "new/tool", "src", "src/notes"]
+    assert (folder / "deleted").read_text() == "Makefile\n" and list(tree_of(folder / "held")) == [".envrc"]
+    follow_readme(cordon, folder)
+    assert (repo / "link").read_text() == "edited\n" and os.access(repo / "new/tool", os.X_OK) and not (repo / ".envrc").exists()
+    assert git(repo, "show", "saved/heads/feature:src/notes") == "committed\n"
+
+
+@pytest.mark.parametrize("end", [by_delete, by_restore, by_run])
+def test_discard_saves_nothing(cordon, repo, end):
+    assert end(cordon, "--discard") == "" and saved(cordon) == []
+
+
+def test_nothing_is_left_where_nothing_would_be_lost(cordon, repo):
+    cordon.create(None, "plain").sh("echo work >file")
+    cordon.create(None, "untouched", "--project", "repo").sh("echo ignored >app")
+    worked_in(cordon)
+    cordon("snapshot", "box", "now")
+    assert cordon("restore", "box", "now").stderr == ""
+    cordon("fetch", "box")
+    cordon("apply", "box", ".", ".envrc")
+    assert cordon.json("delete", "--all") == {"deleted": ["box", "plain", "untouched"]} and saved(cordon) == []
+
+
+def test_diff_mentions_commits_until_they_are_fetched(cordon, repo):
+    box = cordon.create(None, "box", "--project", "repo")
+    assert cordon.json("diff", "box")["unfetched"] == []
+    box.sh(f"git checkout -qb side; {GIT} commit -q --allow-empty -m side; git checkout -q main; git pack-refs --all")
+    assert "on side; 'cordon fetch box'" in cordon("diff", "box").stderr
+    cordon("fetch", "box")
+    assert cordon("diff", "box").stderr == ""
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_saved_repository_has_nothing_that_runs_or_leads_elsewhere(cordon, object_format):
+    cordon.file("folder/file", "")
+    cordon.create(None, "box", "--project", "folder").sh(f"""
+        git init -q --object-format={object_format}; git add .; {GIT} commit -qm only
+        git config core.fsmonitor ./run; echo /etc >.git/objects/info/alternates; ln -s /etc/passwd .git/refs/heads/link
+        echo secret >closed; mkdir shut; mv closed shut; chmod 0 shut/closed shut""")
+    (folder,) = map(Path, cordon.json("delete", "box")["saved"])
+    assert git(folder / "commits.git", "log", "--format=%s") == "only\n"
+    assert sorted(path.name for path in (folder / "commits.git").iterdir()) == ["HEAD", "config", "objects", "refs"]
+    assert not [path for path in folder.rglob("*") if path.is_symlink() or path.name == "alternates"]
+    assert "fsmonitor" not in (folder / "commits.git/config").read_text()
+    assert (folder / "files/shut/closed").read_text() == "secret\n"
+
+
+def test_whole_workspace_is_kept_when_its_changes_cannot_be_told(cordon, repo):
+    (worked_in(cordon).folder / "project/manifest").write_text("rubbish")
+    path = re.search("saved the whole workspace of 'box' as '(.*?)'", cordon("delete", "box").stderr)[1]
+    assert Path(path, "README").read_text() == "edited\n"
+
+
+def test_work_is_saved_when_the_projects_folder_has_gone(cordon, repo):
+    worked_in(cordon)
+    shutil.rmtree(repo)
+    (folder,) = map(Path, cordon.json("delete", "box")["saved"])
+    assert (folder / "files/README").exists() and git(folder / "commits.git", "log", "--format=%s") == "second\nfirst\n"
+
+
+def test_host_files_that_force_replaced_are_saved(cordon, repo):
+    box = cordon.create(None, "box", "--project", "repo")
+    box.sh("echo theirs >README; echo theirs >src/notes")
+    (repo / "README").write_text("mine\n")
+    assert "saved" not in cordon.json("apply", "box", "--force")
+    (repo / "src/notes").write_text("edited since\n")
+    (undone,) = map(Path, cordon.json("apply", "box", "--undo", "--force")["saved"])
+    assert (undone / "replaced/1/src/notes").read_text() == "edited since\n" and (repo / "README").read_text() == "mine\n"
+    cordon("apply", "box", "--force")
+    (deleted,) = map(Path, cordon.json("delete", "box")["saved"])
+    assert {name: contents[0] for name, contents in tree_of(deleted / "replaced/1").items()} == {"README": b"mine\n"}
+
+
+def test_saved_work_is_bounded_by_age_and_size(cordon, repo):
+    def plant(name, hours, size):
+        folder = cordon.file(f"{cordon.state}/rescued/{name}/size", str(size)).parent
+        os.utime(folder, (time.time() - hours * HOUR,) * 2)
+
+    cordon("list")
+    plant("a.ancient", 30 * 24 + 1, 1)
+    plant("b.old", 30 * 24 - 1, 1)
+    cordon("list")
+    assert [path.name for path in saved(cordon)] == ["b.old"]
+    plant("c.large", 3, 1 << 30)
+    plant("d.large", 2, 1 << 30)
+    cordon("list")
+    assert [path.name for path in saved(cordon)] == ["c.large", "d.large"]
+    plant("e.huge", 0.5, 3 << 30)
+    by_run(cordon)
+    assert [path.name[:3] for path in saved(cordon)] == ["e.h", "run"]
+
+
+def disk_use(path):
+    return int(subprocess.run(["du", "-sB1", path], check=True, capture_output=True).stdout.split()[0])
+
+
+def test_history_of_applies_stays_within_the_disk_limit_and_is_counted(cordon, repo):
+    box = cordon.create(None, "box", "--project", "repo", "--disk", "20M")
+    box.sh("echo theirs >README")
+    (repo / "README").write_text("mine\n")
+    cordon("apply", "box", "--force")
+    versions = []
+    for _ in range(10):
+        box.sh("head -c 2M /dev/urandom >data")
+        cordon("apply", "box")
+        versions.append((repo / "data").read_bytes())
+    used = disk_use(box.folder / "project") + disk_use(box.workspace)
+    assert 10 << 20 < used < 20 << 20 and abs(cordon.json("usage", "box")["usage"][0]["disk_bytes"] - used) < 1 << 20
+    undone = 0
+    while cordon("apply", "box", "--undo", code=None).returncode == 0:
+        undone += 1
+        assert (repo / "data").read_bytes() == versions[-1 - undone]
+    assert 1 < undone < 9 and (saved(cordon)[0] / "replaced/1/README").read_text() == "mine\n"
+
+
+def test_last_hundred_applies_can_be_undone(cordon, repo):
+    box = cordon.create(None, "box", "--project", "repo")
+    for number in range(102):
+        (box.workspace / "README").write_text("x" * number)
+        cordon("apply", "box")
+    assert len(list(box.folder.glob("project/undo.*"))) == 100
+    cordon("apply", "box", "--undo")
+    assert (repo / "README").read_text() == "x" * 100
+
+
+def test_applies_at_once_on_nested_projects_keep_each_files_own_contents(cordon):
+    names = [f"{side}{number}" for side in "ab" for number in range(300)]
+    for name in names:
+        cordon.file(f"p/sub/{name}", "old\n")
+    outer, inner = cordon.create(None, "outer", "--project", "p"), cordon.create(None, "inner", "--project", "p/sub")
+    for mark in range(3):
+        outer.sh(f"cd sub; for f in a*; do echo $f {mark} >$f; done")
+        inner.sh(f"for f in b*; do echo $f {mark} >$f; done")
+        applies = [cordon.spawn("apply", name, stdout=subprocess.DEVNULL) for name in ("outer", "inner")]
+        assert [process.wait() for process in applies] == [0, 0]
+        assert {path.name: path.read_text() for path in (cordon.home / "p/sub").iterdir()} == {name: f"{name} {mark}\n" for name in names}
+
+
+def test_nested_applies_at_once_refuse_what_both_have_changed(cordon):
+    for number in range(300):
+        cordon.file(f"p/sub/{number}", "old\n")
+    for name, folder, inside in ("outer", "p", "sub"), ("inner", "p/sub", "."):
+        cordon.create(None, name, "--project", folder).sh(f"for f in {inside}/*; do echo {name} >$f; done")
+    applies = [cordon.spawn("apply", name, stdout=subprocess.DEVNULL) for name in ("outer", "inner")]
+    assert sorted(process.wait() for process in applies) == [0, 1]
+    assert len({path.read_text() for path in (cordon.home / "p/sub").iterdir()}) == 1
