@@ -96,7 +96,7 @@ static void describe(const struct rescue *rescue, const char *path, struct buffe
 		      "    cp -RP --remove-destination \"$saved/files/.\" .");
 	describe_part(readme, summary, salvage->held, "held back",
 		      "held/ has changes to files that your tools would run by themselves.");
-	describe_part(readme, summary, salvage->deleted, "deleted",
+	describe_part(readme, summary, salvage->deleted, "removed",
 		      "deleted lists the paths that the sandbox had removed.");
 	describe_part(readme, summary, salvage->replaced, "of yours that --force replaced",
 		      "replaced/N/ has your own files that the Nth apply, or its undoing, replaced "

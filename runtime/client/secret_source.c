@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/base/path.h"
+#include "runtime/files/shell_words.h"
 #include "runtime/isolate/grants.h"
 
 static void add_path(const char *path, struct strings *paths)
@@ -17,47 +18,20 @@ static void add_path(const char *path, struct strings *paths)
 }
 
 /* The command runs in /, so a relative word is a path only if something is there. */
-static void add_word(struct span word, struct strings *paths)
-{
-	static const char *const homes[] = { "~", "$HOME", "${HOME}" };
-	auto_free char *path = xformat("/%.*s", SPAN_ARGS(word));
-	struct span first, rest;
-	bool has_slash = span_split(word, '/', &first, &rest);
-
-	for (size_t i = 0; path_home() && i < COUNT(homes); i++) {
-		if (span_is(first, homes[i])) {
-			auto_free char *in_home = xformat("%s/%.*s", path_home(), SPAN_ARGS(rest));
-
-			add_path(in_home, paths);
-		}
-	}
-	if (has_slash && (first.length == 0 || access(path, F_OK) == 0))
-		add_path(path, paths);
-}
-
-/* Splits as a shell would, and also at '=', for the likes of --file=PATH. */
 static void add_command(const char *command, struct strings *paths)
 {
-	auto_buffer struct buffer word = { 0 };
-	char quote = 0;
+	auto_strings struct strings words = { 0 };
 
-	for (const char *at = command;; at++) {
-		if (!*at || (!quote && strchr(" \t;|&<>()`=", *at))) {
-			add_word(buffer_span(&word), paths);
-			buffer_truncate(&word, 0);
-		} else if (quote ? *at == quote : *at == '"' || *at == '\'') {
-			quote = (char)(quote ? 0 : *at);
-		} else {
-			at += *at == '\\' && quote != '\'' && at[1];
-			buffer_add_byte(&word, *at);
-		}
-		if (!*at)
-			break;
+	shell_words_find_programs(span_of(command), SIZE_MAX, &words);
+	for (size_t i = 0; i < words.count; i++) {
+		const char *word = words.items[i];
+		bool is_in_home = span_starts(span_of(word), "~/") && path_home();
+		auto_free char *path =
+			xformat("%s/%s", is_in_home ? path_home() : "", word + is_in_home);
+
+		if (is_in_home || *word == '/' || access(path, F_OK) == 0)
+			add_path(path, paths);
 	}
-	/* A quoted word may be a command line itself, as after "sh -c". */
-	for (struct span rest = span_of(command), piece;
-	     span_next(&rest, " \t;|&<>()`='\"", &piece);)
-		add_word(piece, paths);
 }
 
 static void add_source(const struct entry *source, struct strings *paths)

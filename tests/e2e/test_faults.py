@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from faults import FAULTS, Operation, Sweep, keep_state_on_tmpfs, status_of
 from harness import PATIENCE, eventually, running, tree_of
-from repositories import make_repository
+from repositories import GIT, git, make_repository
 
 STRIDE, SANITIZED_STRIDE = 32, 128
 # Where a single step decides, the plain build passes over none.
@@ -94,6 +94,47 @@ class Delete(Operation):
     def observe(self, listed):
         eventually(lambda: listed or not running("sleep", "971"), "the workload to end")
         return {name: self.cordon("exec", name, "cat d/file ~/file").stdout for name in listed}
+
+
+class DeleteProject(Operation):
+    """At every moment the edit and the commit are in the sandbox, or else saved."""
+
+    words, is_repeatable = ("delete", "box"), False
+    old, new = {"box": "edited\n"}, {"saved": "edited\n", "commit": "second\n"}
+
+    def __init__(self, *given):
+        super().__init__(*given)
+        make_repository(self.cordon, files={"file": "old\n"})
+
+    def prepare(self, cordon):
+        cordon("delete", "--all", "--discard")
+        cordon("create", "box", "--project", "repo", "--", "sh", "-c", f"echo edited >file; {GIT} commit -qam second")
+        shutil.rmtree(cordon.state / "rescued", ignore_errors=True)
+
+    def observe(self, listed):
+        state = {name: self.cordon("exec", name, "cat file").stdout for name in listed}
+        for folder in self.cordon.state.glob("rescued/*"):
+            assert not folder.name.endswith(".pending")
+            is_whole = not (folder / "README").exists()
+            files = next(folder.glob("*workspace")) if is_whole else folder / "files"
+            state["saved"] = (files / "file").read_text()
+            state["commit"] = git(files if is_whole else folder / "commits.git", "log", "-1", "--format=%s")
+        return state
+
+
+class RestoreProject(DeleteProject):
+    words, is_repeatable = ("restore", "box", "tag"), True
+    new = {"box": "old\n", **DeleteProject.new}
+
+    def __init__(self, *given):
+        super().__init__(*given)
+        self.cordon("create", "box", "--project", "repo")
+        self.cordon("snapshot", "box", "tag")
+
+    def prepare(self, cordon):
+        cordon("restore", "box", "tag", "--discard")
+        cordon("exec", "box", f"echo edited >file; {GIT} commit -qam second")
+        shutil.rmtree(cordon.state / "rescued", ignore_errors=True)
 
 
 class InBox(Operation):
@@ -349,7 +390,8 @@ class Undo(Apply):
 
 OPERATIONS = {"create": Create, "create --project": CreateProject, "start": Start, "upload": Upload, "run": Run, "exec": Exec, "request": Request,
               "copy in": CopyIn, "copy out": CopyOut, "policy set": PolicySet, "snapshot": Snapshot, "restore": Restore,
-              "fork": Fork, "apply": Apply, "apply --undo": Undo, "delete": Delete}
+              "fork": Fork, "apply": Apply, "apply --undo": Undo, "delete": Delete, "delete a project": DeleteProject,
+              "restore a project": RestoreProject}
 
 
 @pytest.fixture(scope="session")
@@ -437,7 +479,7 @@ def small_state(request, cordon, is_sanitized):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_full_disk_leaves_the_old_or_the_new(small_state, sweep, name):
-    needs_no_room = name in ("start", "exec", "request", "copy out", "delete")
+    needs_no_room = name in ("start", "exec", "request", "copy out", "delete", "delete a project")
     assert (sweep(name).fill_disk() == 0) == needs_no_room
 
 
