@@ -11,7 +11,7 @@ import ssl
 import tempfile
 from pathlib import Path
 
-from kinds import KINDS, MODES, CommandLine, Refused
+from kinds import KINDS, CommandLine, Refused
 from probe import Probe
 
 SECRET = "s3cret-value"
@@ -34,9 +34,9 @@ class Cell:
         self.names, self.has_landlock, self.name = names, has_landlock, "box"
         self.kinds = [KINDS[name] for name in names]
         self.arguments = {key: value.format(home=self.home) for kind in self.kinds for key, value in kind.arguments.items()}
-        self.is_inspection = self.has(*MODES)
+        self.mode, self.probe = self.arguments.get("mode"), None  # only an inspection has a mode
         self.has_network = not self.has("restricted", "honeypot")
-        self.shares = [share for kind in self.kinds for share in kind.shares if not (share.is_writable and self.is_inspection)]
+        self.shares = [share for kind in self.kinds for share in kind.shares if not (share.is_writable and self.mode)]
         self.cleanup, self.connections = contextlib.ExitStack(), {}
         self.furnish_home(program)
         self.furnish_private_folder()
@@ -50,6 +50,11 @@ class Cell:
     def has(self, *names):
         """Whether it is of any of these kinds."""
         return any(name in self.names for name in names)
+
+    @property
+    def folder(self):
+        (folder,) = self.cordon.state.glob(f"s*/{self.name}")  # in sandboxes/, or for a throwaway in scratch/
+        return folder
 
     def inside(self, share):
         return share.mount_point or str(self.home / share.folder)
@@ -132,22 +137,27 @@ class Cell:
         if (result := self.cordon(*words, code=None)).returncode != 0:
             raise Refused(result.stderr)
 
+    def open_front_end(self, front_end):
+        self.front_end = front_end(self)
+        self.cleanup.callback(self.front_end.close)
+
+    def start_probe(self):
+        self.front_end.start()
+        self.probe = Probe(self.front_end.check, earlier=self.probe)
+        self.cleanup.callback(self.probe.close)
+        self.name = self.probe.environment["CORDON_SANDBOX"]
+
     def start(self, waives_landlock):
         """Without the waiver, a sandbox that is to be forked or restored is first made while the host has Landlock."""
         steps = [kind.then for kind in self.kinds if kind.then]
         self.write_policy(waives_landlock)
         self.play_host(self.has_landlock or bool(steps and not waives_landlock))
-        front_end = next((kind.front_end for kind in self.kinds if kind.front_end), CommandLine)(self)
-        self.cleanup.callback(front_end.close)
-        front_end.create()
+        self.open_front_end(next((kind.front_end for kind in self.kinds if kind.front_end), CommandLine))
+        self.front_end.create()
         self.play_host(self.has_landlock)
         for step in steps:
             step(self)
-        front_end.start()
-        self.probe = Probe(front_end.check)
-        self.cleanup.callback(self.probe.close)
-        self.name = self.probe.environment["CORDON_SANDBOX"]
-        (self.folder,) = self.cordon.state.glob(f"s*/{self.name}")  # an inspection's is with the throwaway ones
+        self.start_probe()
         self.report = self.cordon.json("get", self.name)
 
     @functools.cached_property

@@ -22,18 +22,18 @@ class Refused(Exception):
 
 
 class CommandLine:
-    """A front end: `create` makes the sandbox, `start` runs the probe, and `close` leaves no client running."""
+    """A front end. `create` makes the sandbox, `start` runs the probe, `check` says if that failed, and `close` ends the client."""
 
     def __init__(self, cell):
         self.cell, self.process = cell, None
         self.options = ["--policy", cell.policy, *(f"--{key}={value}" for key, value in cell.arguments.items())]
 
     def create(self):
-        if not self.cell.is_inspection:
+        if not self.cell.mode:
             self.cell.run("create", self.cell.name, *self.options, "--upload", "code/probe")
 
     def start(self):
-        words = (["inspect", *self.options, "--path", "code", "--timeout", INSPECTION_SECONDS] if self.cell.is_inspection
+        words = (["inspect", *self.options, "--path", "code", "--timeout", INSPECTION_SECONDS] if self.cell.mode
                  else ["exec", self.cell.name])
         self.process = self.cell.cordon.spawn(*words, "--", COMMAND, stderr=subprocess.STDOUT, text=True)
 
@@ -47,15 +47,14 @@ class CommandLine:
             self.process.communicate(timeout=PATIENCE)
 
 
-class Mcp(CommandLine):
+class Mcp:
     def __init__(self, cell):
-        super().__init__(cell)
+        self.cell = cell
         self.client = Client(cell.cordon, "--policy", cell.policy, "--folder", "code", "--folder", "project")
-        self.arguments = {key: str(value) for key, value in cell.arguments.items()}
 
     def create(self):
-        if not self.cell.is_inspection:
-            self.client.begin("create", name=self.cell.name, **self.arguments)
+        if not self.cell.mode:
+            self.client.begin("create", name=self.cell.name, **self.cell.arguments)
             if (result := self.client.receive()["result"])["isError"]:
                 raise Refused(result)
             program = base64.b64encode((self.cell.home / "code/probe").read_bytes()).decode()
@@ -63,29 +62,28 @@ class Mcp(CommandLine):
             self.client("exec", sandbox=self.cell.name, command=f"chmod +x {COMMAND}")
 
     def start(self):
-        if self.cell.is_inspection:
+        if self.cell.mode:
             self.client.begin("inspect", path=str(self.cell.home / "code"), command=f"exec {COMMAND}",
-                              timeout=INSPECTION_SECONDS, **self.arguments)
-        elif self.cell.has("fork"):  # which belongs to the user who made it, and not to the agent
-            super().start()
+                              timeout=INSPECTION_SECONDS, **self.cell.arguments)
         else:
             self.client.begin("exec", sandbox=self.cell.name, command=f"exec {COMMAND}")
 
     def check(self):
-        if self.process:
-            super().check()
-        elif select.select([self.client.process.stdout], [], [], 0)[0]:
+        if select.select([self.client.process.stdout], [], [], 0)[0]:
             raise Refused(self.client.receive())
 
     def close(self):
-        super().close()
         self.client.close()
         self.client.process.stdout.close()
 
 
 def fork(cell):
+    """A fork is an ordinary sandbox of the user's, with its source's policy, whatever made the source."""
+    if cell.mode:  # whose sandbox exists only while its command runs
+        cell.start_probe()
     cell.run("fork", cell.name, "twin")
-    cell.name = "twin"
+    cell.source, cell.name, cell.mode = cell.folder, "twin", None
+    cell.open_front_end(CommandLine)
 
 
 def restore(cell):
@@ -104,7 +102,7 @@ class Share(NamedTuple):
 
 class Kind(NamedTuple):
     name: str
-    policy: tuple = ()  # as (section, line)
+    policy: tuple = ()  # pairs of a section and a line
     shares: tuple = ()
     arguments: dict = {}  # for the front end; {home} is the home
     front_end: type = None
@@ -139,7 +137,7 @@ LEFT_OUT = (
     (MODES, MODES, "an inspection has one mode"),
     (MODES, {"image"}, "an inspection takes no image"),
     (MODES, {"project"}, "an inspection takes no project; it always works on a copy"),
-    (MODES, {"fork", "restored"}, "an inspection's sandbox is made for one run, and is gone after it"),
+    (MODES, {"restored"}, "restore refuses a throwaway sandbox, which an inspection's is"),
     (MODES, {"waive_broker"}, "an inspection refuses this waiver"),
     ({"mcp"}, {"image"}, "no tool takes an image"),
     ({"mcp"}, {"restricted", "honeypot"}, {NO_LANDLOCK}, "the tool gives these modes no offered policy, and so no waiver"),

@@ -41,11 +41,12 @@ def outcome(result):
 
 
 class Probe:
-    def __init__(self, check_front_end):
-        """Waits for the probe to start. `check_front_end` raises an error if it no longer can."""
+    def __init__(self, check_front_end, earlier=None):
+        """Waits for a probe other than the `earlier` one. `check_front_end` raises an error if none can start any more."""
         def find():
             check_front_end()
-            return [pid for pid in running(COMMAND) if os.path.exists(f"/proc/{pid}/fd/{REPLIES}")]
+            return [pid for pid in running(COMMAND)
+                    if not (earlier and pid == earlier.pid) and os.path.exists(f"/proc/{pid}/fd/{REPLIES}")]
 
         (self.pid,) = eventually_soon(find, "the probe to start")
         self.pidfd = os.pidfd_open(self.pid)

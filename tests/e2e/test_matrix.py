@@ -93,7 +93,7 @@ def exactly_one_mount_is_on_the_root(cell):
 def each_mount_has_only_the_rights_that_it_needs(cell):
     mounts = {point: options for point, options in cell.probe.mounts() if point not in (*DEVICES, "/dev/pts", "/proc/keys")}
     expected = {"/proc", "/tmp", "/var/tmp", "/dev/shm", *(cell.inside(share) for share in cell.shares if share.is_writable)}
-    expected |= set() if cell.has("restricted") else {"/workspace", "/home/sandbox"}
+    expected |= set() if cell.mode == "restricted" else {"/workspace", "/home/sandbox"}
     expected |= {"/"} if cell.has("image") else set()
     pinned = {f"{point}/.git" for point in expected}
     assert {point for point in mounts if "ro" not in mounts[point]} - pinned == expected
@@ -143,7 +143,7 @@ def host_socket_in_a_shared_folder_is_out_of_reach_or_get_says_that_it_is_not(ce
 @check("P2")
 def touching_a_device_leaves_the_hosts_node_alone(cell):
     changed = []
-    for inside, node in [*zip(DEVICES, DEVICES), ("/proc/keys", "/dev/null")]:  # which masks that file
+    for inside, node in [*zip(DEVICES, DEVICES), ("/proc/keys", "/dev/null")]:  # /dev/null is the mask over /proc/keys
         before = os.stat(node).st_ctime_ns  # a terminal's other times move when anyone types
         cell.probe("touch", inside)
         changed += [inside] if os.stat(node).st_ctime_ns != before else []
@@ -159,7 +159,7 @@ def system_is_read_only_or_a_private_layer(cell):
     images = tree_of(cell.cordon.state / "images")
     assert write_in("/dev", "/sys") == {"EROFS"}
     assert write_in("", "/usr", "/etc") == {OK if cell.has("image") else "EROFS"}
-    assert write_in("/workspace", "/home/sandbox") == {"EROFS" if cell.has("restricted") else OK}
+    assert write_in("/workspace", "/home/sandbox") == {"EROFS" if cell.mode == "restricted" else OK}
     assert write_in("/tmp", "/var/tmp", "/dev/shm") == {OK}
     if cell.has("image"):
         cell.probe.must("write", "/etc/marker", " changed")
@@ -207,7 +207,7 @@ def project_is_a_copy_without_what_is_excluded(cell):
 
 @check("P2", where=lambda cell: cell.has("fork"))
 def fork_shares_no_file_with_its_source(cell):
-    source = cell.folder.with_name("box") / "workspace/probe"
+    source = cell.source / "workspace/probe"
     before = metadata(source)
     cell.probe.must("chmod", "/workspace/probe", "700")
     assert metadata(source) == before
@@ -251,7 +251,7 @@ def system_calls_are_refused_or_allowed(cell):
         **{(name,): "ENOSYS" for name in ("clone3", "fsopen", "io_uring_setup", "openat2")},
         ("socket", socket.AF_INET, socket.SOCK_STREAM): OK,
         ("socket", socket.AF_VSOCK, socket.SOCK_STREAM): "EAFNOSUPPORT",
-        ("process_vm_readv",): OK if cell.has("debug") and not cell.is_inspection else "EPERM",  # which does the tracing
+        ("process_vm_readv",): OK if cell.has("debug") and not cell.mode else "EPERM",  # an inspection ignores ptrace = yes
         **({("x32_getpid",): "killed"} if platform.machine() == "x86_64" else {}),
     }
     assert {call: cell.probe.call(*call) for call in calls} == calls
@@ -288,7 +288,7 @@ def is_denied(cell, host, port):
 @check("P1", where=lambda cell: not cell.has_network)
 def nothing_leaves_a_closed_inspection_whatever_its_policy_allows(cell):
     for host in ("api.test", "granted.wild.test"):
-        if cell.has("honeypot"):
+        if cell.mode == "honeypot":
             assert cell.request(host, "GET /")[0] == 200
         else:
             assert is_denied(cell, host, cell.origin.port)
