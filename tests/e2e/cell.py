@@ -29,7 +29,7 @@ def exchange(stream, line, *headers):
 
 
 class Cell:
-    def __init__(self, cordon, names, has_landlock, program, without, origin, resolver):
+    def __init__(self, names, has_landlock, cordon, program, without, origin, resolver):
         self.cordon, self.home, self.origin, self.resolver, self.without = cordon, cordon.home, origin, resolver, without
         self.names, self.has_landlock, self.name = names, has_landlock, "box"
         self.kinds = [KINDS[name] for name in names]

@@ -1,7 +1,7 @@
 """Every promise in every kind of sandbox: alone and in pairs, as a user and as root, with Landlock and without.
 
 kinds.py has the kinds. A check is a function here, marked with its promise. Each cell starts one sandbox and runs all
-the checks that apply in it, in the order below. To run some cells: -k 'image and mount and no_landlock'.
+the checks that apply in it, in the order below. To run some cells: -k image-mount-user.
 """
 
 import contextlib
@@ -412,8 +412,10 @@ def cases(chosen):
 
 
 @pytest.fixture
-def cell(cordon, names, has_landlock, program, without, origin, resolver):
-    with Cell(cordon, names, has_landlock, program, without, origin, resolver) as cell:
+def cell(request, names, has_landlock, is_sanitized):
+    if is_sanitized and len(names) > 1:
+        pytest.skip("pairs take minutes under the sanitizers, so only the plain build runs them")
+    with Cell(names, has_landlock, *map(request.getfixturevalue, ("cordon", "program", "without", "origin", "resolver"))) as cell:
         yield cell
 
 
