@@ -162,8 +162,9 @@ class Cell:
 
     @functools.cached_property
     def tls(self):
-        """Trusts only the sandbox's own CA."""
+        """Trusts only the sandbox's own CA. It takes any name, so that a handshake with a wrong one is Cordon's to refuse."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
         folder = "/etc/cordon" if self.has("image") else "/etc/ssl/certs"
         context.load_verify_locations(cadata=self.probe.must("read", f"{folder}/cordon-ca.pem"))
         return context

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 import test_hosts
 from cell import PRIVATE, SECRET, Cell, exchange
-from harness import helpers, live_processes, tree_of
+from harness import helpers, live_processes, state_of, tree_of
 from kinds import NO_LANDLOCK, Refused, combinations
 from probe import OK, REPLIES, REQUESTS, compile_probe, eventually_soon
 
@@ -396,6 +396,9 @@ def killing_the_keeper_leaves_no_orphan(cell):
     keeper, processes = cell.report["keeper_pid"], live_processes()
     family = {cell.probe.pid, *(pid for pid in helpers() if processes.get(pid, [0])[0] == keeper)}
     assert len(family) > 1 and family <= set(processes)
+    for pid in family - {cell.probe.pid}:  # a helper that is stopped cannot notice, and has to be killed by the kernel
+        os.kill(pid, signal.SIGSTOP)
+        eventually_soon(lambda: state_of(pid) == "T", "a helper to stop")
     os.kill(keeper, signal.SIGKILL)
     eventually_soon(lambda: not family & set(live_processes()), "the sandbox's processes to end")
 
