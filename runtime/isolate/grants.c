@@ -159,13 +159,27 @@ static int make_mask(int root, int masked)
 	return null < 0 ? -1 : mount_clone(null, MOUNT_READ);
 }
 
+/* A folder on the way may be closed to the sandbox now, and opened later. Then that one is masked.
+ */
+static int open_masked(struct grant *mask, int root, struct arena *arena)
+{
+	int inside;
+
+	while ((inside = mount_open(root, mask->path + 1)) < 0 && errno == EACCES) {
+		auto_free char *above = path_parent(mask->path);
+
+		mask->path = arena_copy_text(arena, above);
+	}
+	return inside;
+}
+
 /* Returns 1 if it made a mount, 0 if there was nothing to do, or -1 and leaves errno. */
-static int attach(struct grant *grant, int root)
+static int attach(struct grant *grant, int root, struct arena *arena)
 {
 	if (grant->kind == GRANT_PIN || grant->kind == GRANT_SEAL)
 		return mount_in_place(root, grant->path, grant->kind == GRANT_SEAL);
 	if (grant->kind == GRANT_MASK) {
-		auto_fd int inside = mount_open(root, grant->path + 1);
+		auto_fd int inside = open_masked(grant, root, arena);
 
 		if (inside < 0)
 			return errno == ENOENT ? 0 : -1; /* nothing shows it */
@@ -194,7 +208,7 @@ int grants_attach(struct grants *grants, int root, struct places *places, struct
 		if (i > 0 && compare_grants(grant - 1, grant) == 0 && !shows_host(grant))
 			continue;
 
-		int mounted = attach(grant, root);
+		int mounted = attach(grant, root, &grants->arena);
 		if (mounted < 0)
 			return fail(err, errno, "%s: cannot mount '%s' in the sandbox",
 				    grant->origin, grant->path);

@@ -140,7 +140,6 @@ LEFT_OUT = (
     (MODES, {"restored"}, "restore refuses a throwaway sandbox, which an inspection's is"),
     (MODES, {"waive_broker"}, "an inspection refuses this waiver"),
     ({"mcp"}, {"image"}, "no tool takes an image"),
-    ({"mcp"}, {"restricted", "honeypot"}, {NO_LANDLOCK}, "the tool gives these modes no offered policy, and so no waiver"),
 )
 
 

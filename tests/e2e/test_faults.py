@@ -115,6 +115,8 @@ class DeleteProject(Operation):
         state = {name: self.cordon("exec", name, "cat file").stdout for name in listed}
         for folder in self.cordon.state.glob("rescued/*"):
             assert not folder.name.endswith(".pending")
+            shutil.rmtree(self.cordon.home / "copy", ignore_errors=True)
+            folder = shutil.copytree(folder, self.cordon.home / "copy", ignore=shutil.ignore_patterns("control"))  # off the small disk
             is_whole = not (folder / "README").exists()
             files = next(folder.glob("*workspace")) if is_whole else folder / "files"
             state["saved"] = (files / "file").read_text()
