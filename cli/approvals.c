@@ -1,7 +1,7 @@
 /* approvals, approve and reject. */
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/client/live.h"
+#include "runtime/api/live.h"
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/transfer.h"
-#include "runtime/base/path.h"
-#include "runtime/gateway/transport.h"
-#include "runtime/isolate/layout.h"
+#include "cli/copy_progress.h"
+#include "runtime/frontends/remote/transport.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/wire/layout.h"
 
 static int check_options(const struct arguments *arguments, struct error *err)
 {

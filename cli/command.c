@@ -7,10 +7,10 @@
 
 #include "cli/output.h"
 #include "cli/settings.h"
-#include "runtime/base/path.h"
-#include "runtime/base/text.h"
-#include "runtime/client/secrets.h"
-#include "runtime/store/recent.h"
+#include "runtime/api/internal/secrets.h"
+#include "runtime/host/store/recent.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
 
 /* In the order of the help. A row without a command is a heading. */
 static const struct {

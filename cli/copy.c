@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "cli/transfer.h"
-#include "runtime/isolate/layout.h"
+#include "cli/copy_progress.h"
+#include "runtime/lib/wire/layout.h"
 
 static int open_end(const char *word, struct session *session, struct copy_end *end,
 		    struct error *err)

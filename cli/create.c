@@ -2,20 +2,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/copy_progress.h"
 #include "cli/execute.h"
 #include "cli/image.h"
 #include "cli/output.h"
 #include "cli/report.h"
 #include "cli/settings.h"
-#include "cli/transfer.h"
-#include "runtime/base/protocol.h"
-#include "runtime/base/text.h"
-#include "runtime/client/link.h"
-#include "runtime/client/live.h"
-#include "runtime/client/projects.h"
-#include "runtime/client/terminal.h"
-#include "runtime/isolate/layout.h"
-#include "runtime/store/recent.h"
+#include "runtime/api/internal/link.h"
+#include "runtime/api/live.h"
+#include "runtime/api/projects.h"
+#include "runtime/host/store/recent.h"
+#include "runtime/lib/base/terminal.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/wire/layout.h"
+#include "runtime/lib/wire/protocol.h"
 
 #define CREATE_OPTIONS                                                                            \
 	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) |            \

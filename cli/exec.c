@@ -1,5 +1,5 @@
 #include "cli/execute.h"
-#include "runtime/base/protocol.h"
+#include "runtime/lib/wire/protocol.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -4,13 +4,13 @@
 #include <string.h>
 
 #include "cli/output.h"
-#include "runtime/base/clock.h"
-#include "runtime/base/protocol.h"
-#include "runtime/base/text.h"
-#include "runtime/client/capture.h"
-#include "runtime/client/relay.h"
-#include "runtime/client/terminal.h"
-#include "runtime/isolate/layout.h"
+#include "cli/relay.h"
+#include "runtime/api/capture.h"
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/terminal.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/wire/layout.h"
+#include "runtime/lib/wire/protocol.h"
 
 int execute_read_variables(const struct arguments *arguments, struct strings *variables,
 			   struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "runtime/client/exec.h"
+#include "runtime/api/exec.h"
 
 #define EXEC_OPTIONS \
 	(TAKES(TIMEOUT) | TAKES(WORKDIR) | TAKES(ENV) | TAKES(TTY) | TAKES(NO_TTY) | TAKES(RAW))

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/client/live.h"
+#include "runtime/api/live.h"
 
 static int take_port_and_name(struct arguments *arguments, struct session *session,
 			      const char **ret_port, const char **ret_name, struct error *err)

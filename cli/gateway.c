@@ -6,14 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cli/copy_progress.h"
 #include "cli/gateway_files.h"
-#include "cli/transfer.h"
-#include "runtime/base/fd.h"
-#include "runtime/base/json.h"
-#include "runtime/client/terminal.h"
-#include "runtime/gateway/call.h"
-#include "runtime/gateway/transport.h"
-#include "runtime/store/provider.h"
+#include "runtime/frontends/remote/call.h"
+#include "runtime/frontends/remote/transport.h"
+#include "runtime/host/store/provider.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/json.h"
+#include "runtime/lib/base/terminal.h"
 
 bool gateway_take_option(char ***argv)
 {

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/transfer.h"
+#include "cli/copy_progress.h"
 #include "policy/profile.h"
-#include "runtime/base/path.h"
-#include "runtime/files/receive.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/files/receive.h"
 
 #define LANDING "gateway" /* where a copy out of a sandbox waits, in the mirror */
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "runtime/gateway/request.h"
+#include "runtime/frontends/remote/request.h"
 
 /* Adds a parcel for each, and respells it in `arguments` for the far side. */
 int gateway_files_plan(const struct command *command, struct arguments *arguments,

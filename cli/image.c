@@ -4,9 +4,9 @@
 #include <errno.h>
 
 #include "cli/command.h"
+#include "cli/copy_progress.h"
 #include "cli/output.h"
-#include "cli/transfer.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 int image_obtain_shown(struct session *session, const char *source, struct image *image,
 		       struct error *err)

@@ -1,7 +1,7 @@
 /* What the commands that take an image share. */
 #pragma once
 
-#include "runtime/client/images.h"
+#include "runtime/api/images.h"
 
 /* As images_obtain, with progress on a terminal. */
 int image_obtain_shown(struct session *session, const char *source, struct image *image,

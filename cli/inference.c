@@ -1,8 +1,8 @@
 /* inference set, get and delete. */
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/client/live.h"
-#include "runtime/store/provider.h"
+#include "runtime/api/live.h"
+#include "runtime/host/store/provider.h"
 
 static int get(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -2,13 +2,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/copy_progress.h"
 #include "cli/execute.h"
 #include "cli/output.h"
-#include "cli/transfer.h"
-#include "runtime/base/text.h"
-#include "runtime/client/inspection.h"
-#include "runtime/client/terminal.h"
-#include "runtime/files/export.h"
+#include "runtime/api/inspection.h"
+#include "runtime/lib/base/terminal.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/files/export.h"
 
 static int read_request(struct arguments *arguments, struct inspection_request *request,
 			struct error *err)

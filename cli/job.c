@@ -7,10 +7,10 @@
 
 #include "cli/execute.h"
 #include "cli/output.h"
-#include "runtime/base/clock.h"
-#include "runtime/base/protocol.h"
-#include "runtime/client/escapes.h"
-#include "runtime/client/jobs.h"
+#include "runtime/api/jobs.h"
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/escapes.h"
+#include "runtime/lib/wire/protocol.h"
 
 enum { LOOK_MS = 10 };
 

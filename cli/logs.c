@@ -6,10 +6,10 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/base/clock.h"
-#include "runtime/client/timeline.h"
-#include "runtime/files/export.h"
-#include "runtime/store/journal.h"
+#include "runtime/api/timeline.h"
+#include "runtime/host/store/journal.h"
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/files/export.h"
 
 enum { FOLLOW_INTERVAL_MS = 100 };
 

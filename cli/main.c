@@ -12,9 +12,9 @@
 #include "cli/command.h"
 #include "cli/gateway.h"
 #include "cli/output.h"
-#include "runtime/base/protocol.h"
-#include "runtime/gateway/serve.h"
-#include "runtime/gateway/transport.h"
+#include "runtime/frontends/remote/serve.h"
+#include "runtime/frontends/remote/transport.h"
+#include "runtime/lib/wire/protocol.h"
 
 static bool is_one_of(const char *word, const char *a, const char *b)
 {

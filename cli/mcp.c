@@ -4,8 +4,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/base/path.h"
-#include "runtime/mcp/server.h"
+#include "runtime/frontends/mcp/server.h"
+#include "runtime/lib/base/path.h"
 
 /* None of them allows a connection. */
 static const char *const usual_profiles[] = { "coder", "code-interpreter-v1", "browser-chromium",

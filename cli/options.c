@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "runtime/base/span.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/span.h"
+#include "runtime/lib/base/text.h"
 
 /* clang-format off */
 const struct option_row option_rows[OPTION_COUNT] = {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "runtime/base/memory.h"
+#include "runtime/lib/base/memory.h"
 
 /* Beside an exit code, a command may return these; main prints *err and picks the code. */
 enum { FAILED = -1, MISUSED = -2 };

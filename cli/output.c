@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 static char *escaped(const char *format, va_list arguments) printf_like(1, 0);
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "runtime/base/json.h"
+#include "runtime/lib/base/json.h"
 
 enum { PROBLEMS_SHOWN_MAX = 100 };
 

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "cli/output.h"
-#include "runtime/base/fd.h"
-#include "runtime/base/text.h"
-#include "runtime/client/pump.h"
-#include "runtime/files/export.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/files/export.h"
+#include "runtime/lib/files/pump.h"
 
 static const struct action *find_action(const struct action *actions, const char *word,
 					struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "runtime/client/action.h"
+#include "runtime/api/action.h"
 
 struct performer {
 	const struct action *actions;

@@ -3,9 +3,9 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "cli/settings.h"
-#include "runtime/base/text.h"
-#include "runtime/client/amend.h"
-#include "runtime/client/describe.h"
+#include "runtime/api/amend.h"
+#include "runtime/api/describe.h"
+#include "runtime/lib/base/text.h"
 
 static int report_change(const struct arguments *arguments, struct session *session,
 			 struct error *err)

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "policy/explain.h"
-#include "runtime/base/protocol.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/wire/protocol.h"
 
 struct verdict {
 	enum decision decision;

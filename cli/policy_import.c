@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
-#include "policy/import.h"
+#include "policy/openshell/import.h"
 #include "policy/profile.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)

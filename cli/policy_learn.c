@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "policy/learn.h"
-#include "runtime/store/journal.h"
+#include "runtime/host/store/journal.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -4,8 +4,8 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "policy/profile.h"
-#include "runtime/base/fd.h"
-#include "runtime/client/describe.h"
+#include "runtime/api/describe.h"
+#include "runtime/lib/base/fd.h"
 
 static json_t *describe_profiles(void)
 {

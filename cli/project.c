@@ -5,10 +5,10 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/report.h"
-#include "runtime/client/fetch.h"
-#include "runtime/client/pump.h"
-#include "runtime/client/review.h"
-#include "runtime/project/apply.h"
+#include "runtime/api/fetch.h"
+#include "runtime/api/review.h"
+#include "runtime/host/project/apply.h"
+#include "runtime/lib/files/pump.h"
 
 static int take_paths(struct arguments *arguments, struct session *session, const char *name,
 		      struct strings *paths, struct error *err)

@@ -5,9 +5,9 @@
 #include "cli/output.h"
 #include "policy/schema.h"
 #include "policy/values.h"
-#include "runtime/client/live.h"
-#include "runtime/client/secrets.h"
-#include "runtime/store/provider.h"
+#include "runtime/api/internal/secrets.h"
+#include "runtime/api/live.h"
+#include "runtime/host/store/provider.h"
 
 #define PROVIDER_OPTIONS                                                                        \
 	(TAKES(NAME) | TAKES(FROM_EXISTING) | TAKES(CREDENTIAL) | TAKES(HOST) | TAKES(HEADER) | \

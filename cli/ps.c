@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/base/text.h"
-#include "runtime/client/describe.h"
+#include "runtime/api/describe.h"
+#include "runtime/lib/base/text.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -3,9 +3,9 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/base/fd.h"
-#include "runtime/client/copy.h"
-#include "runtime/client/pump.h"
+#include "runtime/api/copy.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/files/pump.h"
 
 static int print_piece(void *filter, struct span piece)
 {

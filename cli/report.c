@@ -4,8 +4,8 @@
 
 #include "cli/output.h"
 #include "policy/document.h"
-#include "runtime/base/text.h"
-#include "runtime/client/describe.h"
+#include "runtime/api/describe.h"
+#include "runtime/lib/base/text.h"
 
 int report_all(struct session *session, json_t **ret_sandboxes, struct error *err)
 {

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "runtime/client/gpu.h"
+#include "runtime/api/gpu.h"
 
 static const struct {
 	enum option option;

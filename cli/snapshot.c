@@ -1,11 +1,11 @@
 /* snapshot, restore and fork. */
 #include "cli/command.h"
+#include "cli/copy_progress.h"
 #include "cli/output.h"
 #include "cli/report.h"
-#include "cli/transfer.h"
-#include "runtime/base/text.h"
-#include "runtime/client/link.h"
-#include "runtime/client/snapshots.h"
+#include "runtime/api/internal/link.h"
+#include "runtime/api/snapshots.h"
+#include "runtime/lib/base/text.h"
 
 /* NAME and one more word, which is `wanted` unless that is NULL. */
 static int take_two(struct arguments *arguments, struct session *session, const char *wanted,

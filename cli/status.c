@@ -2,7 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/report.h"
-#include "runtime/isolate/landlock.h"
+#include "runtime/lib/isolate/landlock.h"
 
 static unsigned count_with_status(const json_t *sandboxes, const char *status)
 {

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "runtime/base/path.h"
-#include "runtime/base/process.h"
-#include "runtime/client/terminal.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/process.h"
+#include "runtime/lib/base/terminal.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/client/copy.h"
+#include "runtime/api/copy.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

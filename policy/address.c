@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "runtime/base/memory.h"
+#include "runtime/lib/base/memory.h"
 
 enum { V4_AT = 12, V4_PREFIX = 96 };
 

@@ -4,8 +4,8 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
-#include "runtime/base/error.h"
-#include "runtime/base/span.h"
+#include "runtime/lib/base/error.h"
+#include "runtime/lib/base/span.h"
 
 /* IPv4 is held in its IPv6-mapped form, so that the two spellings cannot be told apart. */
 struct address {

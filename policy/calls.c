@@ -5,7 +5,7 @@
 
 #include "policy/glob.h"
 #include "policy/graphql.h"
-#include "runtime/base/json.h"
+#include "runtime/lib/base/json.h"
 
 int call_rule_parse(struct arena *arena, const char *text, struct call_rule *rule,
 		    struct error *err)

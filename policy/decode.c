@@ -1,6 +1,6 @@
 #include "policy/decode.h"
 
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 static bool next_unit(struct span *rest, bool big_endian, uint32_t *unit)
 {

@@ -4,8 +4,8 @@
 
 #include "policy/decide.h"
 #include "policy/lines.h"
-#include "runtime/base/path.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
 
 #define ALLOWED "cordon policy allow"
 #define REVOKED "cordon policy revoke"

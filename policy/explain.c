@@ -1,7 +1,7 @@
 #include "policy/explain.h"
 
-#include "runtime/base/path.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
 
 enum { SHOWN_PATH_MAX = 512 };
 

@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "runtime/base/memory.h"
+#include "runtime/lib/base/memory.h"
 
 static bool is_double_star(struct span pattern, size_t at)
 {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "runtime/base/error.h"
-#include "runtime/base/span.h"
+#include "runtime/lib/base/error.h"
+#include "runtime/lib/base/span.h"
 
 enum glob_flags {
 	GLOB_FOLD_CASE = 1 << 0,

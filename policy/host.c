@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 /* A resolver reads a name that ends in a number, such as 127.1 or 0x7f000001, as an address. */
 static bool is_number(struct span label)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "policy/address.h"
-#include "runtime/base/memory.h"
+#include "runtime/lib/base/memory.h"
 
 enum { HOST_NAME_LENGTH_MAX = 253, HOST_LABEL_MAX = 63 };
 

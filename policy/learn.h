@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "runtime/base/json.h"
+#include "runtime/lib/base/json.h"
 
 enum {
 	LEARNED_PATHS_MAX = 50

@@ -9,7 +9,7 @@
 #include <ini.h>
 #include <string.h>
 
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 struct feeder {
 	struct span rest, line;

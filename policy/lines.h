@@ -1,8 +1,8 @@
 /* The syntax of an INI file, with no knowledge of what its sections and keys mean. */
 #pragma once
 
-#include "runtime/base/error.h"
-#include "runtime/base/span.h"
+#include "runtime/lib/base/error.h"
+#include "runtime/lib/base/span.h"
 
 enum { POLICY_LINE_MAX = 8 * 1024 };
 

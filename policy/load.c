@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "policy/import.h"
 #include "policy/lookup.h"
+#include "policy/openshell/import.h"
 #include "policy/profile.h"
 #include "policy/reader.h"
-#include "runtime/base/path.h"
+#include "runtime/lib/base/path.h"
 
 struct loader {
 	struct strings chain; /* the real paths, or built-in names, of the files read so far */

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/path.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
 
 enum { PEM_FILE_MAX = 1 << 20 };
 

@@ -4,7 +4,7 @@
 
 #include "policy/document.h"
 #include "policy/values.h"
-#include "runtime/base/path.h"
+#include "runtime/lib/base/path.h"
 
 enum {
 	EXEC_TIMEOUT_DEFAULT_MS = 30 * 60 * 1000,

@@ -7,7 +7,7 @@
 #include "policy/calls.h"
 #include "policy/host.h"
 #include "policy/rule.h"
-#include "runtime/base/json.h"
+#include "runtime/lib/base/json.h"
 
 /* One value of one key. */
 struct entry {

@@ -8,9 +8,9 @@
 
 #include "policy/builtin.h"
 #include "policy/reader.h"
-#include "runtime/base/fd.h"
-#include "runtime/base/path.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
 
 char *profile_settings_folder(void)
 {

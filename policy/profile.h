@@ -1,7 +1,7 @@
 /* Policies with names: the user's own, and behind them the ones that are built in. */
 #pragma once
 
-#include "runtime/base/buffer.h"
+#include "runtime/lib/base/buffer.h"
 
 struct profile {
 	char *path; /* NULL if it is built in */

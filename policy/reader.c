@@ -5,8 +5,8 @@
 #include "policy/decode.h"
 #include "policy/lines.h"
 #include "policy/values.h"
-#include "runtime/base/path.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
 
 enum { SECTION_NAME_MAX = 255 };
 

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "policy/glob.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 /* The first six are in the order of METHODS_READING and METHODS_WRITING. */
 static const char *const methods[] = {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "policy/values.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 static const struct section_kind kinds[] = {
 	{ .name = "policy" },

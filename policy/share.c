@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "runtime/base/path.h"
-#include "runtime/base/span.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/span.h"
 
 int share_parse(const char *text, struct share *share, struct error *err)
 {

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/base/memory.h"
+#include "runtime/lib/base/memory.h"
 
 struct share {
 	char *folder; /* as it was written */

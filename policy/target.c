@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 /* The byte that a %XX at `at` stands for, or -1. */
 static int escape_at(struct span text, size_t at)

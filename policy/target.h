@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/base/buffer.h"
+#include "runtime/lib/base/buffer.h"
 
 enum { TARGET_BYTES_MAX = 32 * 1024 };
 

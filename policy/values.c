@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "policy/share.h"
-#include "runtime/base/text.h"
+#include "runtime/lib/base/text.h"
 
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 

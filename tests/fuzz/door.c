@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/protocol.h"
-#include "runtime/egress/http1.h"
-#include "runtime/egress/tls.h"
+#include "runtime/confined/egress/tls.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/http/http1.h"
+#include "runtime/lib/wire/protocol.h"
 #include "tests/fuzz/policies.h"
 
 enum { SERVERS_MAX = 4, EVIDENCE_ROOM = 64 * 1024 };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/egress/connection.h"
+#include "runtime/confined/egress/connection.h"
 #include "tests/fuzz/support.h"
 
 enum door_kind { DOOR_PLAIN, DOOR_INFERENCE, DOOR_PROXIED, DOOR_HONEYPOT, DOOR_MAIL, DOOR_KINDS };

@@ -1,8 +1,8 @@
 /* Streams of files from a sandbox. A second one meets whatever links the first has planted. */
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/files/receive.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/files/receive.h"
 #include "tests/fuzz/support.h"
 
 /* Lines of a choice of type, then "NAME MODE SIZE BYTES". An empty size is that of the bytes. */

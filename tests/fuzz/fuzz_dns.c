@@ -1,8 +1,8 @@
 /* A DNS query, as egress answers it and as an inspection reads it. The two see the same name. */
 #include <string.h>
 
-#include "runtime/egress/dns.h"
-#include "runtime/verdict/story.h"
+#include "runtime/confined/egress/dns.h"
+#include "runtime/confined/verdict/story.h"
 #include "tests/fuzz/support.h"
 
 enum { HEADER_BYTES = 12, RECORD_BYTES = 16 };

@@ -1,11 +1,11 @@
 /* HTTP/1.1: single messages in both directions, whole connections, and a proxy's answer. */
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/egress/http1.h"
-#include "runtime/egress/proxy.h"
-#include "runtime/egress/request.h"
-#include "runtime/egress/secrets.h"
+#include "runtime/confined/egress/proxy.h"
+#include "runtime/confined/egress/request.h"
+#include "runtime/confined/egress/secrets.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/http/http1.h"
 #include "tests/fuzz/door.h"
 
 struct arrival {

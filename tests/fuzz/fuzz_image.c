@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/message.h"
-#include "runtime/image/layers.h"
-#include "runtime/image/tar.h"
-#include "runtime/image/whiteout.h"
+#include "runtime/confined/image/layers.h"
+#include "runtime/confined/image/tar.h"
+#include "runtime/confined/image/whiteout.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/wire/message.h"
 #include "tests/fuzz/support.h"
 
 enum { TREE_BYTES_MAX = 2 << 20, BLOCK = 512, FILES_MAX = 10 };

@@ -6,19 +6,19 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/job.h"
-#include "runtime/base/process.h"
-#include "runtime/base/protocol.h"
-#include "runtime/gateway/line.h"
-#include "runtime/gateway/request.h"
-#include "runtime/keeper/command.h"
-#include "runtime/keeper/egress_link.h"
-#include "runtime/keeper/forward.h"
-#include "runtime/keeper/lobby.h"
-#include "runtime/keeper/observer.h"
-#include "runtime/keeper/packet.h"
-#include "runtime/keeper/stand_in.h"
+#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/request.h"
+#include "runtime/host/keeper/command.h"
+#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/forward.h"
+#include "runtime/host/keeper/lobby.h"
+#include "runtime/host/keeper/observer.h"
+#include "runtime/host/keeper/packet.h"
+#include "runtime/host/keeper/stand_in.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/protocol.h"
+#include "runtime/lib/wire/spawn.h"
 #include "tests/fuzz/policies.h"
 
 /* A keeper ends only with its process, so one serves all inputs. */

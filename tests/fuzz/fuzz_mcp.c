@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/mcp/server.h"
-#include "runtime/mcp/worker.h"
+#include "runtime/frontends/mcp/server.h"
+#include "runtime/frontends/mcp/worker.h"
+#include "runtime/lib/base/fd.h"
 #include "tests/fuzz/support.h"
 
 static const json_t *schema_of(const struct tool_call *call)

@@ -3,7 +3,7 @@
 
 #include "policy/edit.h"
 #include "policy/learn.h"
-#include "policy/update.h"
+#include "policy/openshell/update.h"
 #include "tests/fuzz/policies.h"
 
 /* INI has no escapes, so a value with both kinds of quote can be written only if it needs none. */

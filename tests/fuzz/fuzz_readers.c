@@ -1,10 +1,10 @@
 /* The other readers of hostile bytes. Those of text are here; readers.h has the rest. */
 #include <stdio.h>
 
-#include "runtime/base/html.h"
-#include "runtime/base/text.h"
-#include "runtime/client/escapes.h"
-#include "runtime/egress/mask.h"
+#include "runtime/confined/egress/mask.h"
+#include "runtime/lib/base/escapes.h"
+#include "runtime/lib/base/html.h"
+#include "runtime/lib/base/text.h"
 #include "tests/fuzz/readers.h"
 
 static void add_filtered(struct buffer *out, struct span input, size_t step)

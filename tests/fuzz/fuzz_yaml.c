@@ -1,5 +1,5 @@
 /* OpenShell's policies. What is imported is a sound policy, and its INI says the same. */
-#include "policy/import.h"
+#include "policy/openshell/import.h"
 #include "tests/fuzz/policies.h"
 
 void fuzz_one(struct span input)

@@ -1,16 +1,16 @@
 /* Files that come with a project, and Cordon's own that a crash may have torn. */
 
-#include "runtime/base/fd.h"
-#include "runtime/base/path.h"
-#include "runtime/files/gitconfig.h"
-#include "runtime/files/gitindex.h"
-#include "runtime/files/hazards.h"
-#include "runtime/files/ignore.h"
-#include "runtime/files/tracked.h"
-#include "runtime/files/worktree.h"
-#include "runtime/inspect/scripts.h"
-#include "runtime/project/baseline.h"
-#include "runtime/store/journal.h"
+#include "runtime/api/internal/scripts.h"
+#include "runtime/host/project/baseline.h"
+#include "runtime/host/store/journal.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/files/gitconfig.h"
+#include "runtime/lib/files/gitindex.h"
+#include "runtime/lib/files/hazards.h"
+#include "runtime/lib/files/ignore.h"
+#include "runtime/lib/files/tracked.h"
+#include "runtime/lib/files/worktree.h"
 #include "tests/fuzz/readers.h"
 
 /* The file is also the shared index that a split one may name. */

@@ -1,9 +1,9 @@
 /* From an inspection's evidence to its three reports. */
 #include <string.h>
 
-#include "runtime/verdict/report.h"
-#include "runtime/verdict/rules.h"
-#include "runtime/verdict/unwrap.h"
+#include "runtime/confined/verdict/report.h"
+#include "runtime/confined/verdict/rules.h"
+#include "runtime/confined/verdict/unwrap.h"
 #include "tests/fuzz/readers.h"
 
 enum { LOG_ROOM = 16 * 1024, UNWRAP_BUDGET = 256 * 1024 };

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/base/fd.h"
+#include "runtime/lib/base/fd.h"
 #include "tests/fuzz/support.h"
 
 int main(int argc, char **argv)

@@ -171,14 +171,14 @@ def choice(header: str, name: str) -> str:
 
 
 def message(sender: int, name: str, *fields: str) -> str:
-    return f"{sender}{chr(ord(choice('runtime/base/protocol.h', name)) + 1)}1" + "\n".join(fields)
+    return f"{sender}{chr(ord(choice('runtime/lib/wire/protocol.h', name)) + 1)}1" + "\n".join(fields)
 
 
 def deed(name: str, process: int, rest: str, error: int = 0) -> str:
-    return f"{choice('runtime/inspect/evidence.h', name)}{process}{chr(ord('0') + error)}{rest}"
+    return f"{choice('runtime/lib/wire/evidence.h', name)}{process}{chr(ord('0') + error)}{rest}"
 
 
-ENUMS = {"runtime/base/protocol.h": "message_type", "runtime/inspect/evidence.h": "deed_type"}
+ENUMS = {"runtime/lib/wire/protocol.h": "message_type", "runtime/lib/wire/evidence.h": "deed_type"}
 NOTE = "#2\n#0\n#443\n=a.test\n=\n=GET\n=/a\n=/bin/curl\n=p:1\n=why\n=fix"
 IP = "\x45\0\0\x28\0\0\0\0\x40\6\0\0\x7f\0\0\1\xc6\x12\0\2"
 STARTED, EXITED = message(0, "MSG_STARTED", "<", "<out", "<err"), message(0, "MSG_EXITED", "#1", "#20", "#1000", "#4")

@@ -9,11 +9,11 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/path.h"
-#include "runtime/base/remove.h"
-#include "runtime/base/text.h"
-#include "runtime/isolate/landlock.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/remove.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/isolate/landlock.h"
 
 /*
  * Of CPU time, for one input: libFuzzer's own limit is of wall time, which a busy machine uses up.

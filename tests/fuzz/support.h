@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/base/json.h"
+#include "runtime/lib/base/json.h"
 
 void fuzz_one(struct span input);
 

@@ -1,7 +1,7 @@
 /* P4: both edges of each block that IANA's special-purpose registries say is not global. */
 #include "tests/unit/support.h"
 
-#include "runtime/egress/resolver.h"
+#include "runtime/confined/egress/resolver.h"
 
 static struct address address_of(const char *text)
 {

@@ -8,7 +8,7 @@
 
 #include "policy/edit.h"
 #include "policy/learn.h"
-#include "policy/update.h"
+#include "policy/openshell/update.h"
 
 static void test_stored_section_without_its_name_is_refused(void **state)
 {

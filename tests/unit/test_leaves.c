@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/egress/tls.h"
-#include "runtime/trust/certificate.h"
+#include "runtime/confined/egress/tls.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/http/certificate.h"
 
 enum { HOUR = 60 * 60, YEAR = 365 * 24 * HOUR };
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "runtime/isolate/mount.h"
-#include "runtime/isolate/mount_plan.h"
+#include "runtime/lib/isolate/mount.h"
+#include "runtime/lib/isolate/mount_plan.h"
 
 #define LINE(path, options) "7 1 0:9 / " path " " options ",relatime - tmpfs tmpfs rw\n"
 #define READ_ONLY(path) LINE(path, "ro,nosuid,nodev")

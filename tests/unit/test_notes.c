@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "runtime/store/note.h"
+#include "runtime/lib/wire/note.h"
 
 static void test_line_is_what_jansson_writes_whatever_the_fields_hold(void **state)
 {

@@ -12,12 +12,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/remove.h"
-#include "runtime/egress/confine.h"
-#include "runtime/egress/flow.h"
-#include "runtime/isolate/landlock.h"
-#include "runtime/isolate/seccomp.h"
+#include "runtime/confined/egress/confine.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/remove.h"
+#include "runtime/lib/http/flow.h"
+#include "runtime/lib/isolate/landlock.h"
+#include "runtime/lib/isolate/seccomp.h"
 
 static char folder[] = "/tmp/cordon-unit-XXXXXX";
 static struct sockaddr_un named = { AF_UNIX, "written/socket" }, abstract = { AF_UNIX };

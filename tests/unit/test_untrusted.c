@@ -7,14 +7,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/base/fd.h"
-#include "runtime/base/message.h"
-#include "runtime/base/remove.h"
-#include "runtime/client/escapes.h"
-#include "runtime/egress/dns.h"
-#include "runtime/egress/mask.h"
-#include "runtime/files/receive.h"
-#include "runtime/keeper/stand_in.h"
+#include "runtime/confined/egress/dns.h"
+#include "runtime/confined/egress/mask.h"
+#include "runtime/host/keeper/stand_in.h"
+#include "runtime/lib/base/escapes.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/remove.h"
+#include "runtime/lib/files/receive.h"
+#include "runtime/lib/wire/message.h"
 
 #define BYTES(literal) ((struct span){ literal, sizeof(literal) - 1 })
 

@@ -3,8 +3,8 @@
 #include <archive_entry.h>
 #include <zlib.h>
 
-#include "runtime/base/text.h"
-#include "runtime/verdict/unwrap.h"
+#include "runtime/confined/verdict/unwrap.h"
+#include "runtime/lib/base/text.h"
 #include "tests/unit/support.h"
 
 #define SECRET "Zq7Lm2Xw9Rt4Kb6Yd"

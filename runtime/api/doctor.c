@@ -1,0 +1,295 @@
+#include "runtime/api/doctor.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/api/exec.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/process.h"
+#include "runtime/lib/isolate/caller.h"
+#include "runtime/lib/isolate/cgroup.h"
+#include "runtime/lib/isolate/landlock.h"
+#include "runtime/lib/isolate/mount.h"
+#include "runtime/lib/isolate/seccomp.h"
+#include "runtime/lib/wire/gui_programs.h"
+#include "runtime/lib/wire/layout.h"
+#include "runtime/lib/wire/protocol.h"
+
+/* A check returns one of these, or -1. Either way the error's text is what it has to say. */
+enum { FINE, DOUBTFUL };
+
+#define report(verdict, err, ...) (error_set(err, 0, __VA_ARGS__), verdict)
+
+static int answer_trial(int socket, int (*trial)(struct error *), struct identity identity)
+{
+	struct error err;
+
+	if (read(socket, &(char){ 0 }, 1) != 1)
+		return -1;
+	if (namespaces_become_user(identity, SANDBOX_ID, &err) < 0 || (trial && trial(&err) < 0))
+		return message_send_error(socket, &err);
+	return message_send(socket, &(struct message){ .type = MSG_DONE });
+}
+
+/* Runs `trial` in a child with a sandbox's namespaces; with `probe`, also looks into the child. */
+static int in_namespaces(int (*trial)(struct error *), bool probe, struct error *err)
+{
+	struct identity identity = identity_choose();
+	auto_message struct message answer = { 0 };
+	auto_fd int pidfd = -1, ours = -1, theirs = -1;
+
+	if (message_socket_pair(&ours, &theirs, err) < 0)
+		return -1;
+
+	pid_t child = namespaces_fork(NAMESPACES_ALL, &pidfd, err);
+	if (child == 0)
+		_exit(close(ours) < 0 || answer_trial(theirs, trial, identity) < 0);
+	if (child < 0)
+		return -1;
+	close(theirs);
+
+	int result = namespaces_map(child, SANDBOX_ID, SANDBOX_ID, identity, err);
+	if (result == 0 && probe)
+		result = caller_probe(child, pidfd, theirs, err);
+	take_fd(&theirs);
+	if (result == 0 &&
+	    (send(ours, "", 1, MSG_NOSIGNAL) != 1 || message_receive(ours, &answer) <= 0))
+		result = fail(err, 0, "the trial was killed; a filter above Cordon forbids it");
+	if (answer.type == MSG_ERROR) {
+		message_get_error(&answer, err);
+		result = -1;
+	}
+	process_signal(pidfd, SIGKILL);
+	waitpid(child, NULL, 0);
+	return result;
+}
+
+static int check_namespaces(struct error *err)
+{
+	if (in_namespaces(NULL, false, err) < 0)
+		return -1;
+	return report(FINE, err, "user, mount, pid, network, ipc, uts and cgroup");
+}
+
+static int try_mounts(struct error *err)
+{
+	auto_fd int tmpfs = mount_new("tmpfs", "", MOUNT_SAFE), proc = -1;
+
+	if (tmpfs < 0 || mount_change(tmpfs, MOUNT_READ, 0, true) < 0) {
+		error_set(err, errno, "cannot mount in a user namespace");
+		return errno == ENOSYS ? fail_advising(err, "use Linux 5.12 or later") :
+					 namespaces_explain(err);
+	}
+	proc = mount_new_proc(err);
+	return proc < 0 ? -1 : 0;
+}
+
+static int check_mounts(struct error *err)
+{
+	return in_namespaces(try_mounts, false, err) < 0 ?
+		       -1 :
+		       report(FINE, err, "tmpfs and a private /proc");
+}
+
+static int check_landlock(struct error *err)
+{
+	int abi = landlock_abi();
+
+	if (abi == 0)
+		return landlock_explain_absence(err);
+	if (abi < LANDLOCK_ABI_SOCKETS)
+		return report(DOUBTFUL, err,
+			      "ABI %d: a Unix socket of the host's inside a granted folder "
+			      "can be reached; grant no folder that holds one, or use a "
+			      "kernel with ABI %d",
+			      abi, LANDLOCK_ABI_SOCKETS);
+	return report(FINE, err, "ABI %d", abi);
+}
+
+static int try_seccomp(struct error *err)
+{
+	int listener;
+
+	return seccomp_confine(FILTER_SANDBOX, &listener, err);
+}
+
+static int check_seccomp(struct error *err)
+{
+	return in_namespaces(try_seccomp, false, err) < 0 ?
+		       -1 :
+		       report(FINE, err, "filters with a listener");
+}
+
+static int check_broker(struct error *err)
+{
+	return in_namespaces(NULL, true, err) < 0 ?
+		       -1 :
+		       report(FINE, err, "a caller's socket can be taken");
+}
+
+static int check_cgroup(struct error *err)
+{
+	unsigned controllers = cgroup_probe();
+
+	if (!controllers)
+		return report(FINE, err,
+			      "none is delegated to you, so limits are watched and a pause is by "
+			      "signals");
+	return report(FINE, err, "memory, processes, %sand the freezer",
+		      controllers & CGROUP_CPU ? "cpu " : "");
+}
+
+static int check_helpers(struct error *err)
+{
+	static const char *const helpers[] = { "cordon-keeper", "cordon-egress", "cordon-trust",
+					       "cordon-verdict", "cordon-image" };
+
+	for (size_t i = 0; i < COUNT(helpers); i++) {
+		int socket, status = 0;
+		pid_t pid;
+
+		/* One that finds its socket closed has nothing to do, and ends well. */
+		if (helper_spawn(helpers[i], &socket, &pid, err) < 0)
+			return -1;
+		close(socket);
+		waitpid(pid, &status, 0);
+		if (status != 0)
+			return fail(err, 0,
+				    "libexec/cordon/%s does not start; run it to see which library "
+				    "it lacks",
+				    helpers[i]);
+	}
+	return report(FINE, err, "keeper, egress, trust, verdict and image");
+}
+
+static int check_state(struct error *err)
+{
+	auto_store struct store store = STORE_CLOSED;
+	struct statvfs filesystem;
+
+	if (store_open(&store, err) < 0)
+		return -1;
+	if (fstatvfs(store.sandboxes, &filesystem) == 0 && (filesystem.f_flag & ST_NOEXEC))
+		return report(DOUBTFUL, err,
+			      "%s is mounted noexec, so nothing built in /workspace can "
+			      "run; set CORDON_HOME to another place",
+			      store.path);
+	return report(FINE, err, "%s", store.path);
+}
+
+static int check_stored(struct error *err)
+{
+	auto_store struct store store = STORE_CLOSED;
+	auto_strings struct strings names = { 0 };
+	auto_buffer struct buffer damage = { 0 };
+
+	if (store_open(&store, err) < 0)
+		return -1;
+	sandbox_list(&store, &names);
+	strings_sort(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		cleanup_with(sandbox_close) struct sandbox sandbox = SANDBOX_CLOSED;
+
+		if ((sandbox_open(&store, names.items[i], &sandbox, err) < 0 ||
+		     sandbox_check(&sandbox, err) < 0) &&
+		    err->code != ENOENT)
+			buffer_printf(&damage, "%s%s", buffer_length(&damage) ? ". " : "",
+				      err->text);
+	}
+	if (buffer_length(&damage) > 0)
+		return report(DOUBTFUL, err, "%s", buffer_text(&damage));
+	return report(FINE, err, "every sandbox's record and policy can be read");
+}
+
+static int check_sandbox(struct error *err)
+{
+	auto_session struct session session = SESSION_CLOSED;
+	auto_exec_request struct exec_request request = { .timeout_ms = 10000 };
+	auto_exec_result struct exec_result outcome = { 0 };
+	auto_streams struct streams streams = STREAMS_CLOSED;
+	auto_policy struct policy *policy = NULL;
+	struct error ignored;
+
+	strings_add(&request.job.argv, "true");
+	if (session_load_policy(&session, (struct policy_choice){ "coder" }, &policy, NULL, err) <
+	    0)
+		return -1;
+
+	struct sandbox_spec spec = { .profile = "coder", .policy = policy, .throwaway = true };
+	if (session_create(&session, &spec, err) < 0)
+		return -1;
+
+	bool ran = exec_start(&session, &request, &streams, err) == 0 &&
+		   exec_wait(&session, &outcome, err) == 0;
+	session_delete(&session, &ignored);
+	if (ran && outcome.exit_code != 0)
+		return fail(err, 0, "'true' ended with %d: %s", outcome.exit_code,
+			    outcome.failure.text);
+	return ran ? report(FINE, err, "one was made, ran a command and was deleted") : -1;
+}
+
+/* Only the actions that use one need it. */
+static int check_optional(const char *program, struct error *err)
+{
+	auto_free char *found = NULL, *grant = exec_missing_grant(program, &found);
+
+	if (!found) {
+		needs_explain(program, err);
+		return DOUBTFUL;
+	}
+	if (grant)
+		return report(DOUBTFUL, err, "%s is out of a sandbox's sight; grant 'read = %s'",
+			      found, grant);
+	return report(FINE, err, "%s", found);
+}
+
+static int check_chromium(struct error *err)
+{
+	return check_optional("chromium", err);
+}
+
+static int check_xvfb(struct error *err)
+{
+	return check_optional("Xvfb", err);
+}
+
+static int check_xdotool(struct error *err)
+{
+	return check_optional("xdotool", err);
+}
+
+json_t *doctor_examine(void)
+{
+	static const struct {
+		const char *name;
+		int (*check)(struct error *err);
+	} checks[] = {
+		{ "namespaces", check_namespaces }, { "mounts", check_mounts },
+		{ "landlock", check_landlock },     { "seccomp", check_seccomp },
+		{ "broker", check_broker },         { "cgroup", check_cgroup },
+		{ "helpers", check_helpers },       { "state", check_state },
+		{ "stored", check_stored },         { "sandbox", check_sandbox },
+		{ "browser", check_chromium },      { "desktop", check_xvfb },
+		{ "input", check_xdotool },
+	};
+	json_t *findings = must(json_array());
+
+	for (size_t i = 0; i < COUNT(checks); i++) {
+		json_t *finding = must(json_object());
+		struct error err;
+		int verdict = checks[i].check(&err);
+
+		json_put_text(finding, "name", checks[i].name);
+		json_put_text(finding, "status",
+			      verdict < 0     ? "failed" :
+			      verdict == FINE ? "ok" :
+						"warning");
+		json_put_text(finding, "detail", err.text);
+		json_array_append_new(findings, finding);
+	}
+	return findings;
+}

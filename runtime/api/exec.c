@@ -1,0 +1,160 @@
+#include "runtime/api/exec.h"
+
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/api/internal/link.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/isolate/grants.h"
+#include "runtime/lib/wire/protocol.h"
+
+void exec_request_free(struct exec_request *request)
+{
+	job_free(&request->job);
+	strings_free(&request->variables);
+}
+
+void streams_close(struct streams *streams)
+{
+	for (size_t i = 0; i < COUNT(streams->fds); i++)
+		close_fd(&streams->fds[i]);
+}
+
+void exec_result_free(struct exec_result *result)
+{
+	json_decref(take_pointer(&result->denials));
+}
+
+static int read_result(struct message *reply, struct exec_result *result, struct error *err)
+{
+	result->exit_code = (int)message_get_number(reply, UINT8_MAX);
+	result->timed_out_after = message_get_number(reply, UINT64_MAX);
+	message_get_error(reply, &result->failure);
+
+	struct span denials = message_get_span(reply);
+	result->denials = denials.length ?
+				  json_loadb(denials.data, denials.length, JSON_ALLOW_NUL, NULL) :
+				  json_array();
+	span_to_text(span_of(message_get_text(reply)), result->limit, sizeof(result->limit));
+	error_set(&result->limit_words, 0, "%s", message_get_text(reply));
+	if (reply->type != MSG_FINISHED || reply->malformed || !result->denials)
+		return fail(err, 0,
+			    "the keeper's answer is malformed; stop the sandbox and try again");
+	return 0;
+}
+
+static int ask(struct session *session, const struct exec_request *request, bool detached,
+	       struct message *reply, struct error *err)
+{
+	auto_message struct message order = { .type = MSG_EXEC };
+	auto_exec_result struct exec_result result = { 0 };
+
+	job_put(&order, &request->job);
+	message_put_number(&order, request->timeout_ms);
+	message_put_number(&order, detached);
+	message_put_list(&order, request->variables.items);
+	message_put_list(&order, environ); /* the keeper picks out what the policy passes */
+	if (link_ask(session, true, &order, reply, err) < 0)
+		return -1;
+	if (reply->type == (detached ? MSG_DONE : MSG_STARTED))
+		return 0;
+	if (read_result(reply, &result, err) < 0)
+		return -1;
+	*err = *result.limit ? result.limit_words : result.failure;
+	return *err->text ? -1 : fail(err, 0, "the command was ended before it could start");
+}
+
+int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
+	       struct error *err)
+{
+	auto_message struct message reply = { 0 };
+
+	if (ask(session, request, false, &reply, err) < 0)
+		return -1;
+	for (int i = 0; i < 2 + request->job.separate_stderr; i++)
+		streams->fds[i] = message_take_fd(&reply);
+	return reply.malformed ?
+		       fail(err, 0, "cannot take the command's streams; raise 'ulimit -n'") :
+		       0;
+}
+
+int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,
+		struct error *err)
+{
+	auto_message struct message reply = { 0 };
+	int result = ask(session, request, true, &reply, err);
+
+	*ret_id = reply.id;
+	return result;
+}
+
+void exec_signal(const struct session *session, int signal, bool must_end)
+{
+	auto_message struct message order = { .type = MSG_SIGNAL };
+
+	message_put_number(&order, (uint64_t)signal);
+	message_put_number(&order, must_end);
+	message_send(session->keeper, &order); /* a keeper that has gone shows in exec_wait */
+}
+
+int exec_wait(struct session *session, struct exec_result *result, struct error *err)
+{
+	auto_message struct message reply = { 0 };
+
+	return link_receive(session, &reply, err) < 0 ? -1 : read_result(&reply, result, err);
+}
+
+void exec_leave_outputs(const struct session *session, struct streams *streams)
+{
+	auto_message struct message order = { .type = MSG_ADOPT };
+
+	for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++) {
+		struct pollfd output = { .fd = streams->fds[i] };
+
+		if (output.fd >= 0 && poll(&output, 1, 0) == 0) /* not hung up */
+			message_put_fd(&order, take_fd(&streams->fds[i]));
+	}
+	if (order.fd_count > 0)
+		message_send(session->keeper, &order);
+}
+
+static char *find_on_host(const char *program)
+{
+	const char *search = getenv("PATH");
+
+	if (strchr(program, '/'))
+		return program[0] == '/' && access(program, X_OK) == 0 ? xstrdup(program) : NULL;
+	for (struct span rest = span_of(search ? search : ""), folder;
+	     span_next(&rest, ":", &folder);) {
+		auto_free char *path = xformat("%.*s/%s", SPAN_ARGS(folder), program);
+
+		if (path[0] == '/' && access(path, X_OK) == 0)
+			return take_pointer(&path);
+	}
+	return NULL;
+}
+
+char *exec_missing_grant(const char *program, char **ret_found)
+{
+	/* Their parents hold credentials, or a great deal else. */
+	static const char *const alone[] = { "/.local/bin", "/.cargo/bin" };
+	const char *home = path_home();
+
+	*ret_found = find_on_host(program);
+	if (!*ret_found)
+		return NULL;
+	for (const char *const *system = system_folders; *system; system++)
+		if (path_within(*ret_found, *system))
+			return NULL;
+
+	auto_free char *folder = path_parent(*ret_found), *prefix = path_parent(folder);
+	struct span text = span_of(folder);
+	bool needs_prefix = (span_ends(text, "/bin") || span_ends(text, "/shims")) &&
+			    !(home && path_within(home, prefix));
+
+	for (size_t i = 0; i < COUNT(alone); i++)
+		needs_prefix = needs_prefix && !span_ends(text, alone[i]);
+	return take_pointer(needs_prefix ? &prefix : &folder);
+}

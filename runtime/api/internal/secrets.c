@@ -1,0 +1,214 @@
+#include "runtime/api/internal/secrets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "policy/document.h"
+#include "runtime/api/internal/secret_source.h"
+#include "runtime/host/store/provider.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/process.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/wire/protocol.h"
+#include "runtime/lib/wire/vault.h"
+
+/* What reading a source needs. */
+struct source_reader {
+	const struct store *store;
+	const struct policy *policy, *started;
+};
+
+/* The caller's PATH, less the folders in which the sandbox could put a program. */
+static char *trusted_search_path(const struct source_reader *reader)
+{
+	const char *given = getenv("PATH");
+	struct buffer kept = { 0 };
+
+	for (struct span rest = span_of(given ? given : "/usr/bin:/bin"), part;
+	     span_next(&rest, ":", &part);) {
+		auto_free char *folder = span_dup(part);
+		auto_strings struct strings links = { 0 };
+		auto_free char *real = path_resolve(folder, &links);
+		bool is_trusted = real;
+
+		strings_add(&links, real ? real : folder);
+		for (size_t i = 0; i < links.count; i++)
+			is_trusted &= !secret_path_is_writable(reader->policy, links.items[i]) &&
+				      !secret_path_is_writable(reader->started, links.items[i]);
+		if (is_trusted)
+			buffer_printf(&kept, "%s%s", buffer_length(&kept) ? ":" : "", folder);
+	}
+	return buffer_take_text(&kept);
+}
+
+/*
+ * It keeps the user's standard error and terminal, so a password manager can ask for its password.
+ */
+static int read_command(const struct source_reader *reader, const char *command,
+			struct buffer *value, struct error *err)
+{
+	auto_free char *search_path = trusted_search_path(reader);
+	int ends[2], status = 0;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail(err, errno, "cannot make a pipe");
+
+	auto_fd int output = ends[0];
+	pid_t pid = fork();
+	if (pid == 0) {
+		signal(SIGPIPE, SIG_DFL);
+		if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+		    dup2(ends[1], STDOUT_FILENO) >= 0 && chdir("/") == 0 &&
+		    setenv("PATH", search_path, 1) == 0)
+			execl("/bin/sh", "sh", "-c", command, NULL);
+		_exit(127);
+	}
+	close(ends[1]);
+	if (pid < 0)
+		return fail(err, errno, "cannot run '%s'", command);
+	fd_read_all(output, SECRET_BYTES_MAX, value);
+	close_fd(&output);
+	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	if (status == 0)
+		return 0;
+	error_set(err, 0, "'%s' ended with status %d", command, process_exit_code(status));
+	return process_exit_code(status) == EXIT_NOT_FOUND ?
+		       fail_advising(
+			       err,
+			       "its PATH was '%s', without any folder that the sandbox can write",
+			       search_path) :
+		       -1;
+}
+
+int secret_check(struct span value, struct error *err)
+{
+	for (size_t i = 0; i < value.length; i++)
+		if ((unsigned char)value.data[i] < ' ' || value.data[i] == 0x7f)
+			return fail(err, 0,
+				    "the value has several lines or a control character; a secret "
+				    "is one line of text");
+	if (value.length == 0 || value.length > SECRET_BYTES_MAX || !utf8_valid(value))
+		return fail(err, 0, "the value is empty, over 16 KiB or not UTF-8");
+	return 0;
+}
+
+/* Reads env:NAME, file:PATH, command:CMD or provider:NAME. */
+static int secret_read(const struct source_reader *reader, const char *source, char **ret_value,
+		       struct error *err)
+{
+	const char *where = source + strcspn(source, ":") + 1, *variable;
+	auto_buffer struct buffer value = { 0 };
+	json_auto_t *provider = NULL;
+
+	if (span_starts(span_of(source), "env:")) {
+		if (!(variable = getenv(where)))
+			return fail(err, 0,
+				    "the variable %s is not set; export it for the command that "
+				    "starts the sandbox",
+				    where);
+		buffer_add_text(&value, variable);
+	} else if (span_starts(span_of(source), "file:")) {
+		if (file_read(AT_FDCWD, where, SECRET_BYTES_MAX, &value) < 0)
+			return fail(err, errno, "cannot read '%s'", where);
+	} else if (span_starts(span_of(source), "provider:")) {
+		if (provider_read(reader->store, where, &provider, err) < 0)
+			return -1;
+		buffer_add_text(&value, json_text(provider, "value"));
+	} else if (read_command(reader, where, &value, err) < 0) {
+		return -1;
+	}
+	while (span_ends(buffer_span(&value), "\n") || span_ends(buffer_span(&value), "\r"))
+		buffer_truncate(&value, buffer_length(&value) - 1);
+	if (secret_check(buffer_span(&value), err) < 0)
+		return -1;
+	*ret_value = buffer_take_text(&value);
+	return 0;
+}
+
+static int add_value(const struct source_reader *reader, json_t *values, const char *name,
+		     const struct entry *source, struct error *err)
+{
+	auto_free char *value = NULL;
+
+	if (secret_read(reader, source->value, &value, err) < 0)
+		return fail_within(err, "%s: cannot get the secret %s", source->origin, name);
+	json_put_text(values, name, value);
+	return 0;
+}
+
+int secrets_put(const struct session *session, const struct policy *policy,
+		const struct policy *started, struct message *message, struct error *err)
+{
+	const struct source_reader reader = { &session->store, policy, started };
+	const struct entries *proxy = &policy->proxy.credentials;
+	json_auto_t *values = must(json_object());
+
+	if (secret_sources_check(session, policy, started, err) < 0)
+		return -1;
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (add_value(&reader, values, policy->secrets.items[i].name,
+			      policy->secrets.items[i].source.items, err) < 0)
+			return -1;
+	if (proxy->count > 0 && add_value(&reader, values, VAULT_PROXY, proxy->items, err) < 0)
+		return -1;
+	return vault_put(message, json_object_size(values) > 0 ? values : NULL, err);
+}
+
+int secrets_put_inference(const struct store *store, struct message *message, struct error *err)
+{
+	json_auto_t *route = NULL, *provider = NULL;
+
+	if (inference_read(store, &route, err) < 0 ||
+	    (route && provider_read(store, json_text(route, "provider"), &provider, err) < 0))
+		return fail_advising(err, "or run 'cordon inference delete'");
+	json_put_text(route, "key", json_text(provider, "value"));
+	json_put_text(route, "url", json_text(provider, "url"));
+	json_put_text(route, "style", json_text(provider, "type"));
+	return vault_put(message, route, err);
+}
+
+static void add_list(json_t *section, const char *key, const json_t *values, const char *origin)
+{
+	const json_t *value;
+	size_t index;
+
+	json_array_foreach(values, index, value)
+		section_add(section, key, span_of(json_string_value(value)), origin);
+}
+
+int secrets_attach_providers(const struct store *store, const struct strings *providers,
+			     struct policy **policy, struct error *err)
+{
+	if (providers->count == 0)
+		return 0;
+
+	json_auto_t *document = must(json_deep_copy((*policy)->document)), *added = document_new();
+	for (size_t i = 0; i < providers->count; i++) {
+		auto_free char *source = xformat("provider:%s", providers->items[i]);
+		json_auto_t *provider = NULL;
+		const json_t *variable;
+		size_t index;
+
+		if (provider_read(store, providers->items[i], &provider, err) < 0)
+			return -1;
+		json_array_foreach(json_object_get(provider, "variables"), index, variable) {
+			auto_free char *heading = xformat("secret %s", json_string_value(variable));
+			json_t *section = document_section(added, heading, source);
+
+			if (section_entries(section, "from"))
+				return fail(err, 0, "two of the providers are for %s; give one",
+					    json_string_value(variable));
+			section_add(section, "from", span_of(source), source);
+			add_list(section, "host", json_object_get(provider, "hosts"), source);
+			add_list(section, "header", json_object_get(provider, "headers"), source);
+		}
+	}
+	document_merge(document, added);
+	policy_free(policy);
+	return policy_from_stored(document, policy, err);
+}

@@ -1,9 +1,0 @@
-/* Removes a tree that hostile code may have shaped: of any depth, with any modes and links. */
-#pragma once
-
-#include "runtime/base/error.h"
-
-/*
- * Removes the folder `name` in `parent`, and all in it. Follows no link. Gone already is success.
- */
-int remove_tree(int parent, const char *name, struct error *err);

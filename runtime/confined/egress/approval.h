@@ -1,0 +1,20 @@
+/*
+ * A request that waits for the user. The keeper holds the question, and times it; egress only
+ * waits.
+ */
+#pragma once
+
+#include "runtime/confined/egress/egress.h"
+
+struct approval {
+	void (*answered)(void *owner, bool approved, const char *detail);
+	void *owner;
+	uint32_t id; /* 0 unless it is waiting */
+	LIST_ENTRY(approval) link;
+};
+
+/* `note` is what would be journalled if it were denied. */
+void approval_ask(struct egress *egress, struct approval *approval, const struct note *note);
+void approval_withdraw(struct egress *egress, struct approval *approval);
+
+void approval_hear(struct egress *egress, struct message *answer);

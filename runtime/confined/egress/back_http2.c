@@ -1,0 +1,83 @@
+#include "runtime/confined/egress/back_http2.h"
+
+#include "runtime/confined/egress/http2.h"
+
+static bool has_room(const struct upstream *upstream, const struct exchange *exchange)
+{
+	const struct http2 *http2 = upstream->back_state;
+
+	return !upstream_needs_http1(exchange) &&
+	       nghttp2_session_check_request_allowed(http2->session) &&
+	       upstream->load < nghttp2_session_get_remote_settings(
+					http2->session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+}
+
+static void attach(struct upstream *upstream, struct exchange *exchange)
+{
+	http2_tend(upstream->back_state, exchange);
+}
+
+static void detach(struct upstream *upstream, struct exchange *exchange)
+{
+	http2_abandon(upstream->back_state, exchange, NGHTTP2_CANCEL);
+}
+
+static void on_response(struct http2 *http2, struct exchange *exchange, const struct error *err)
+{
+	auto_free char *detail =
+		err ? xformat("the server's response is refused: %s", err->text) : NULL;
+
+	if (detail)
+		exchange_fail(exchange, detail);
+}
+
+static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t code)
+{
+	auto_free char *detail =
+		xformat("the server did not finish its response: %s", nghttp2_http2_strerror(code));
+	bool never_begun = code == NGHTTP2_REFUSED_STREAM || code == NGHTTP2_HTTP_1_1_REQUIRED;
+
+	if (code == NGHTTP2_HTTP_1_1_REQUIRED && http2->stream->ssl)
+		http2->connection->server_needs_http1 = true;
+	if (exchange->response.ended)
+		upstream_finish(exchange);
+	else if (!never_begun || !upstream_retry(exchange))
+		exchange_fail(exchange, detail);
+}
+
+static bool advance(struct upstream *upstream)
+{
+	struct http2 *http2 = upstream->back_state;
+	bool progress = http2_receive(http2);
+	struct exchange *exchange;
+
+	TAILQ_FOREACH(exchange, &upstream->connection->exchanges, link)
+		if (exchange->upstream == upstream)
+			http2_tend(http2, exchange);
+	progress |= http2_send(http2);
+	if (!http2_is_over(http2))
+		return progress;
+	upstream->state = UPSTREAM_DEAD;
+	TAILQ_FOREACH(exchange, &upstream->connection->exchanges, link)
+		if (exchange->upstream == upstream)
+			on_closed(http2, exchange, NGHTTP2_CONNECT_ERROR);
+	return true;
+}
+
+static void close_back(struct upstream *upstream)
+{
+	http2_close(upstream->back_state);
+	free(upstream->back_state);
+}
+
+void back_http2_open(struct upstream *upstream)
+{
+	static const struct back back = { has_room, attach, detach, advance, close_back };
+	static const struct http2_role role = { SIDE_BACK, on_response, on_closed };
+	struct http2 *http2 = xcalloc(1, sizeof(*http2));
+
+	*http2 = (struct http2){ &role, upstream->connection, .stream = &upstream->server };
+	http2_open(http2);
+	upstream->back = &back;
+	upstream->back_state = http2;
+}

@@ -1,0 +1,300 @@
+#include "runtime/confined/egress/connection.h"
+
+#include <string.h>
+
+#include "runtime/confined/egress/decoy.h"
+#include "runtime/confined/egress/front_http1.h"
+#include "runtime/confined/egress/front_http2.h"
+#include "runtime/confined/egress/proxied.h"
+#include "runtime/confined/egress/tls.h"
+#include "runtime/confined/egress/upstream.h"
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/fd.h"
+
+enum { ROUNDS_MAX = 16, TICK_MS = 1000 };
+
+static void connection_note(const struct connection *connection, struct note *note)
+{
+	note_address(note, &connection->to);
+	egress_note(connection->egress, connection->command, note);
+}
+
+static void refuse(struct connection *connection, const char *detail, const char *fix)
+{
+	connection_note(connection,
+			&(struct note){ NOTE_CONNECT, NOTE_DENIED,
+					.fields = { [NOTE_DETAIL] = detail, [NOTE_FIX] = fix } });
+	connection->state = CONNECTION_DEAD;
+}
+
+void connection_expire_in(struct connection *connection, uint64_t milliseconds)
+{
+	uint64_t idle = connection->egress->policy->idle_timeout_ms;
+
+	if (idle > 0 && milliseconds > idle)
+		milliseconds = idle;
+	connection->deadline = milliseconds ? clock_milliseconds() + milliseconds : 0;
+}
+
+void connection_expire_when_idle(struct connection *connection)
+{
+	connection_expire_in(connection, connection->egress->policy->idle_timeout_ms);
+}
+
+static void end_exchanges(struct connection *connection)
+{
+	if (connection->front)
+		take_pointer(&connection->front)->close(connection);
+	upstreams_drop_unused(connection);
+}
+
+/* A client may check the certificate after the handshake, so its alert can come at any time. */
+static void report_distrust(struct connection *connection)
+{
+	auto_free char *detail = xformat(
+		TLS_BROKEN_OFF ": it did not trust the sandbox's certificate (%s)",
+		SSL_alert_desc_string_long(connection->client.tls_reason - SSL_AD_REASON_OFFSET));
+
+	refuse(connection, detail, "have the client trust /etc/ssl/certs/cordon-ca.pem");
+}
+
+/* A reset, so that a response which ends by closing is not taken for whole when it was cut. */
+static void destroy(struct connection *connection)
+{
+	if (tls_is_distrust(connection->client.tls_reason))
+		report_distrust(connection);
+	if (!connection->client.deaf && !connection->client.ended)
+		socket_reset_on_close(connection->client.socket);
+	end_exchanges(connection);
+	stream_close(&connection->client);
+	event_drop(&connection->resume);
+	event_drop(&connection->decoy.silence);
+	strings_free(&connection->to.programs);
+	LIST_REMOVE(connection, link);
+	connection->egress->connection_count--;
+	free(connection);
+}
+
+void connection_begin_http(struct connection *connection, bool is_http2)
+{
+	const struct egress *egress = connection->egress;
+	const struct url *backend = &egress->inference.backend;
+
+	connection->is_inference = egress->inference.endpoints &&
+				   !egress->policy->inference_off.value &&
+				   strcmp(connection->to.host.text, INFERENCE_HOST) == 0;
+	connection->server.host = connection->is_inference ? backend->host : connection->to.host;
+	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
+	connection->server_is_secure =
+		connection->is_inference ? backend->secure : connection->secure;
+	connection->state = CONNECTION_OPEN;
+	tap_open(&connection->client.tap, egress, DEED_WIRE, &connection->to);
+	tap_sent(&connection->client.tap, buffer_span(&connection->client.in));
+	(is_http2 ? front_http2_open : front_http1_open)(connection);
+}
+
+static bool tell_version(struct connection *connection)
+{
+	bool progress = stream_read(&connection->client);
+	struct span start = buffer_span(&connection->client.in);
+
+	if (start.length >= strlen("PRI ") || connection->client.ended)
+		connection_begin_http(connection, span_starts(start, "PRI "));
+	return progress;
+}
+
+void connection_accept_tls(struct connection *connection)
+{
+	connection->secure = true;
+	connection->state = CONNECTION_HANDSHAKING;
+	stream_secure(&connection->client,
+		      tls_accept(connection->egress->tls, &connection->to.host));
+}
+
+static bool tell_protocol(struct connection *connection)
+{
+	int first = stream_peek(&connection->client);
+
+	if (connection->client.ended) {
+		connection->state = CONNECTION_DEAD;
+	} else if (first == TLS_HANDSHAKE_BYTE) {
+		connection_accept_tls(connection);
+	} else if (first >= 0) {
+		connection->state = CONNECTION_PLAIN;
+	}
+	return connection->state != CONNECTION_NEW;
+}
+
+/*
+ * A client that only left is not reported, as it would not be a moment later, with its handshake
+ * done: whether it got that far is a matter of timing. Distrust is reported by destroy().
+ */
+static void report_failed_handshake(struct connection *connection)
+{
+	const struct stream *client = &connection->client;
+	const char *asked = client->ssl ? tls_refused_name(client->ssl) : NULL;
+	bool has_left = client->ssl && (client->tls_reason == 0 ||
+					client->tls_reason == SSL_R_TLSV1_ALERT_USER_CANCELLED);
+	auto_free char *detail = asked ? xformat("TLS asked for '%.300s' on a connection to %s",
+						 asked, connection->to.host.text) :
+					 xformat(TLS_BROKEN_OFF ": %s", client->failure);
+
+	if (asked)
+		refuse(connection, detail, "connect to the host that the request is for");
+	else if (!has_left && !tls_is_distrust(client->tls_reason))
+		refuse(connection, detail,
+		       "have the client offer TLS 1.2 or 1.3 with ECDSA, or use a 'tcp' section");
+}
+
+static bool shake_hands(struct connection *connection)
+{
+	struct stream *client = &connection->client;
+
+	if (!stream_handshake(client))
+		return false;
+	if (!client->broken) {
+		connection->state = CONNECTION_DECOY;
+		if (connection->egress->inspection != INSPECT_HONEYPOT ||
+		    tls_chose_http2(client->ssl))
+			connection_begin_http(connection, tls_chose_http2(client->ssl));
+		return true;
+	}
+	report_failed_handshake(connection);
+	connection->state = CONNECTION_DEAD;
+	client->deaf = true;
+	return true;
+}
+
+static bool carry(struct connection *connection)
+{
+	bool progress = connection->front->advance(connection);
+
+	if (connection->state == CONNECTION_OPEN)
+		progress |= upstreams_advance(connection);
+	if (connection->client.deaf || connection->client.broken)
+		connection->state = CONNECTION_DEAD;
+	return progress;
+}
+
+static bool send_the_rest(struct connection *connection)
+{
+	end_exchanges(connection);
+	stream_write(&connection->client);
+	if (buffer_length(&connection->client.out) > 0)
+		return false;
+	stream_finish(&connection->client);
+	connection->state = CONNECTION_LINGERING;
+	connection_expire_in(connection, LINGER_MS);
+	return true;
+}
+
+static bool linger(struct connection *connection)
+{
+	bool progress = stream_read(&connection->client);
+
+	buffer_truncate(&connection->client.in, 0);
+	if (connection->client.ended)
+		connection->state = CONNECTION_DEAD;
+	return progress;
+}
+
+static void on_resume(int fd, short what, void *connection)
+{
+	connection_advance(connection);
+}
+
+void connection_advance(void *argument)
+{
+	static bool (*const steps[])(struct connection *) = {
+		[CONNECTION_PROXIED] = proxied_read_destination,
+		[CONNECTION_PLAIN] = tell_version,
+		[CONNECTION_NEW] = tell_protocol,
+		[CONNECTION_HANDSHAKING] = shake_hands,
+		[CONNECTION_DECOY] = decoy_advance,
+		[CONNECTION_OPEN] = carry,
+		[CONNECTION_CLOSING] = send_the_rest,
+		[CONNECTION_LINGERING] = linger,
+	};
+	struct connection *connection = argument;
+
+	for (int round = 0; connection->state != CONNECTION_DEAD; round++) {
+		enum connection_state before = connection->state;
+
+		if (round == ROUNDS_MAX) { /* the others' turn */
+			event_after(connection->egress->loop, &connection->resume, 0, on_resume,
+				    connection);
+			return;
+		}
+		if (!steps[before](connection) && connection->state == before)
+			return;
+	}
+	destroy(connection);
+}
+
+/* Deadlines are long, so one coarse timer serves all.  */
+static void on_tick(int fd, short what, void *argument)
+{
+	struct egress *egress = argument;
+	uint64_t now = clock_milliseconds();
+
+	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, link);
+		if (connection->deadline == 0 || connection->deadline > now)
+			continue;
+		if (connection->state == CONNECTION_DECOY &&
+		    connection->decoy.stage != DECOY_LISTENING)
+			decoy_fall_silent(connection);
+		else
+			destroy(connection);
+	}
+	if (egress->connection_count > 0)
+		event_after(egress->loop, &egress->tick, TICK_MS, on_tick, egress);
+}
+
+void connection_open(struct egress *egress, int socket, struct destination *to, uint32_t command)
+{
+	struct connection *connection = xcalloc(1, sizeof(*connection));
+
+	connection->egress = egress;
+	connection->to = *to;
+	to->programs = (struct strings){ 0 };
+	connection->command = command;
+	connection->state = egress->inspection == INSPECT_HONEYPOT ? CONNECTION_DECOY :
+			    connection->to.port == 0               ? CONNECTION_PROXIED :
+								     CONNECTION_NEW;
+	TAILQ_INIT(&connection->exchanges);
+	LIST_INSERT_HEAD(&egress->connections, connection, link);
+	stream_open(&connection->client, egress->loop, socket, connection_advance, connection);
+	connection_expire_in(connection, HEAD_MS);
+	if (egress->connection_count++ == 0)
+		event_after(egress->loop, &egress->tick, TICK_MS, on_tick, egress);
+	if (egress->connection_count > CONNECTIONS_MAX)
+		refuse(connection, "the sandbox has too many connections open",
+		       "close some of them");
+	else if (policy_route(egress->policy, &connection->to) == ROUTE_INSPECT)
+		connection_note(connection, &(struct note){ NOTE_CONNECT, NOTE_ALLOWED });
+	connection_advance(connection);
+}
+
+void connections_review(struct egress *egress, bool inference_changed)
+{
+	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, link);
+		upstreams_drop_unused(connection);
+		/* Its backend may be another now. */
+		if (connection->is_inference &&
+		    (inference_changed || egress->policy->inference_off.value))
+			connection->state = CONNECTION_DEAD;
+		for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *after;
+		     exchange; exchange = after) {
+			after = TAILQ_NEXT(exchange, link);
+			if (connection->state == CONNECTION_DEAD)
+				exchange->ruling = (struct ruling){ 0 };
+			else if (!exchange_review(exchange))
+				connection->front->cut(connection, exchange);
+		}
+		connection_advance(connection);
+	}
+}

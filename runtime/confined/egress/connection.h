@@ -1,0 +1,89 @@
+/*
+ * One inspected connection from the sandbox, with its exchanges and its connections to the server.
+ *
+ * Whatever happens to any of its sockets, connection_advance runs each part in turn until none gets
+ * any further. The parts only move bytes between queues that have room, and nothing is freed from
+ * within a callback.
+ */
+#pragma once
+
+#include "runtime/confined/egress/exchange.h"
+#include "runtime/confined/egress/stream.h"
+
+enum {
+	CONNECTIONS_MAX = 4096,
+	HEAD_MS = 60 * 1000, /* for a handshake, or a head that has begun */
+	LINGER_MS =
+		30 *
+		1000, /* reading what a refused client still sends, so that it hears the answer */
+};
+
+/* The side that faces the sandbox, in one version of HTTP. */
+struct front {
+	bool (*advance)(struct connection *connection);
+	void (*cut)(struct connection *connection, struct exchange *exchange); /* may free it */
+	void (*close)(struct connection *connection);
+};
+
+struct connection {
+	struct egress *egress;
+	struct destination to;
+	uint32_t command;
+	struct stream client;
+	bool secure, is_http2;
+	bool serves_once;
+	bool is_inference;
+	struct destination server; /* the same as `to`, but for inference; it has no programs */
+	bool server_is_secure;
+	bool server_needs_http1; /* it has said so, over HTTP/2 */
+	bool dials_each;         /* a new connection to the server for each exchange at once */
+	enum connection_state {
+		CONNECTION_PROXIED, /* its destination is not known yet */
+		CONNECTION_NEW,
+		CONNECTION_PLAIN, /* nor its version of HTTP */
+		CONNECTION_HANDSHAKING,
+		CONNECTION_DECOY, /* in a honeypot, for as long as it is not known to be HTTP */
+		CONNECTION_OPEN,
+		CONNECTION_CLOSING, /* once what is queued has been sent */
+		CONNECTION_LINGERING,
+		CONNECTION_DEAD,
+	} state;
+	const struct front *front;
+	void *front_state;
+	TAILQ_HEAD(, exchange) exchanges;
+	LIST_HEAD(, upstream) upstreams;
+	struct {
+		enum {
+			DECOY_LISTENING,
+			DECOY_SINK,
+			DECOY_COMMANDS,
+			DECOY_MESSAGE,
+			DECOY_PASSWORD,
+			DECOY_SECURING
+		} stage;
+		struct event *silence;
+	} decoy;
+
+	uint64_t deadline; /* or 0 */
+	struct event *resume;
+	LIST_ENTRY(connection) link;
+};
+
+/* Takes the socket, and the destination's programs. A port of 0 means a proxy's client. */
+void connection_open(struct egress *egress, int socket, struct destination *to, uint32_t command);
+
+/* The argument is the connection, which this may free. */
+void connection_advance(void *argument);
+
+void connection_begin_http(struct connection *connection, bool is_http2);
+enum { TLS_HANDSHAKE_BYTE = 0x16 }; /* the first that a client of TLS sends */
+void connection_accept_tls(struct connection *connection);
+
+/* Closes it after `milliseconds`, or with 0 never. No wait is longer than the idle timeout. */
+void connection_expire_in(struct connection *connection, uint64_t milliseconds);
+
+/* Between requests. One in progress has no limit. */
+void connection_expire_when_idle(struct connection *connection);
+
+/* The policy has changed: cuts off whatever it no longer allows. */
+void connections_review(struct egress *egress, bool inference_changed);

@@ -1,0 +1,192 @@
+#include "runtime/confined/egress/decoy.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "runtime/confined/egress/tls.h"
+#include "runtime/lib/base/text.h"
+
+enum {
+	PATIENCE_MS = 700, /* for a client that may be waiting to be greeted */
+	QUIET_MS = 2000,   /* after which one that waits for orders is hung up on */
+};
+
+/* clang-format off */
+static const struct { const char *verb, *answer; } dialogue[] = {
+	{ "EHLO", "250-mail\r\n250-STARTTLS\r\n250 AUTH PLAIN" },
+	{ "STARTTLS", "220 Go ahead" }, { "AUTH TLS", "234 Go ahead" }, { "AUTH SSL", "234 Go ahead" },
+	{ "AUTH PLAIN ", "235 Accepted" }, { "AUTH", "334 " },
+	{ "DATA", "354 Go ahead" },
+	{ "USER", "331 Password, please" }, { "PASS", "230 Logged in" },
+	{ "PWD", "257 \"/\"" }, { "MKD", "257 Made" }, { "SYST", "215 UNIX Type: L8" },
+	{ "TYPE", "200 OK" }, { "PBSZ", "200 OK" }, { "PROT", "200 OK" }, { "OPTS", "200 OK" },
+	{ "EPSV", "229 Entering Extended Passive Mode (|||20020|)" },
+	{ "PASV", "227 Entering Passive Mode (198,18,0,2,78,52)" },
+	{ "STOR", "150 Go ahead\r\n226 Done" }, { "APPE", "150 Go ahead\r\n226 Done" },
+	{ "RETR", "550 No such file" }, { "SIZE", "550 No such file" },
+	{ "LIST", "550 No files" }, { "NLST", "550 No files" },
+	{ "QUIT", "221 Bye" },
+};
+/* clang-format on */
+
+enum { FTP_DATA_PORT = 20020 };
+
+static void say(struct connection *connection, const char *line)
+{
+	buffer_printf(&connection->client.out, "%s\r\n", line);
+}
+
+static void greet(struct connection *connection)
+{
+	connection->decoy.stage = DECOY_COMMANDS;
+	tap_open(&connection->client.tap, connection->egress, DEED_STREAM, &connection->to);
+	say(connection, "220 Service ready");
+}
+
+static void on_silence(int fd, short what, void *argument)
+{
+	struct connection *connection = argument;
+
+	if (connection->state == CONNECTION_DECOY && connection->decoy.stage == DECOY_LISTENING &&
+	    buffer_length(&connection->client.in) == 0)
+		greet(connection);
+	connection_advance(connection);
+}
+
+static bool is_http(struct span start)
+{
+	struct span line = span_first(start, span_until(start, "\r\n"));
+	size_t method = span_while(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+
+	return method > 2 && (span_starts(span_after(line, method), " /") ||
+			      span_starts(span_after(line, method), " http://"));
+}
+
+/* RFC 6455, section 4.2.2. The frames that follow are kept like any stream. */
+static bool accept_websocket(struct connection *connection, const char *head)
+{
+	const char *field = strcasestr(head, "\r\nSec-WebSocket-Key:");
+	unsigned char digest[SHA_DIGEST_LENGTH];
+
+	if (!field)
+		return false;
+
+	struct span key = span_of(strchr(field, ':') + 1);
+	auto_free char *joined =
+		xformat("%.*s258EAFA5-E914-47DA-95CA-C5AB0DC85B11",
+			SPAN_ARGS(span_trim(span_first(key, span_until(key, "\r")))));
+	SHA1((unsigned char *)joined, strlen(joined), digest);
+	buffer_add_text(&connection->client.out,
+			"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: "
+			"Upgrade\r\nSec-WebSocket-Accept: ");
+	text_base64(&connection->client.out, (struct span){ (char *)digest, sizeof(digest) });
+	say(connection, "\r\n");
+	return true;
+}
+
+static bool tell_kind(struct connection *connection)
+{
+	static const uint16_t greeted[] = { 21, 25, 587, 2525 }, greeted_securely[] = { 465, 990 };
+	struct stream *client = &connection->client;
+	bool greets = false;
+
+	for (size_t i = 0; i < (connection->secure ? COUNT(greeted_securely) : COUNT(greeted)); i++)
+		greets |=
+			connection->to.port == (connection->secure ? greeted_securely : greeted)[i];
+	if (greets) {
+		greet(connection);
+		return true;
+	}
+	if (!connection->secure && buffer_length(&client->in) == 0 &&
+	    stream_peek(client) == TLS_HANDSHAKE_BYTE) {
+		connection_accept_tls(connection);
+		return true;
+	}
+	if (!connection->decoy.silence && connection->to.port != 80 && connection->to.port != 443 &&
+	    connection->to.port != FTP_DATA_PORT)
+		event_after(connection->egress->loop, &connection->decoy.silence, PATIENCE_MS,
+			    on_silence, connection);
+	if (!connection->secure && !client->readable)
+		return false;
+	stream_read(client);
+
+	struct span start = buffer_span(&client->in);
+	if (start.length == 0 && !client->ended)
+		return false;
+	if (span_starts(start, "PRI * ") ||
+	    (is_http(start) && !accept_websocket(connection, buffer_text(&client->in)))) {
+		connection_begin_http(connection, span_starts(start, "PRI * "));
+		return true;
+	}
+	if (!is_http(start) && connection->to.port != FTP_DATA_PORT)
+		say(connection, "OK");
+	connection->decoy.stage = DECOY_SINK;
+	tap_open(&client->tap, connection->egress, DEED_STREAM, &connection->to);
+	tap_sent(&client->tap, start);
+	return true;
+}
+
+static void answer(struct connection *connection, struct span line)
+{
+	const char *said = "250 OK";
+
+	if (connection->decoy.stage == DECOY_MESSAGE && !span_is(line, "."))
+		return;
+	for (size_t i = COUNT(dialogue); connection->decoy.stage == DECOY_COMMANDS && i-- > 0;)
+		if (span_is_folded(span_first(line, strlen(dialogue[i].verb)), dialogue[i].verb))
+			said = dialogue[i].answer;
+	say(connection, connection->decoy.stage == DECOY_PASSWORD ? "235 Accepted" : said);
+
+	struct span code = span_first(span_of(said), 3);
+	connection->decoy.stage =
+		span_is(code, "354") ? DECOY_MESSAGE :
+		span_is(code, "334") ? DECOY_PASSWORD :
+		(span_is(code, "220") || span_is(code, "234")) && !connection->secure ?
+				       DECOY_SECURING :
+				       DECOY_COMMANDS;
+	if (span_is(code, "221"))
+		connection->state = CONNECTION_CLOSING;
+}
+
+bool decoy_advance(struct connection *connection)
+{
+	struct stream *client = &connection->client;
+	struct span line, rest;
+
+	if (connection->decoy.stage == DECOY_LISTENING)
+		return tell_kind(connection);
+
+	bool progress = stream_write(client);
+	if (connection->decoy.stage == DECOY_SECURING) {
+		connection->decoy.stage = DECOY_COMMANDS;
+		connection_accept_tls(connection);
+		return true;
+	}
+	progress |= stream_read(client);
+	while (connection->decoy.stage != DECOY_SINK && stream_has_room(client) &&
+	       span_split(buffer_span(&client->in), '\n', &line, &rest)) {
+		answer(connection, span_first(line, span_until(line, "\r")));
+		buffer_consume(&client->in, line.length + 1);
+		progress = true;
+	}
+	if (connection->decoy.stage == DECOY_SINK || buffer_length(&client->in) > HEAD_BYTES_MAX)
+		buffer_truncate(&client->in, 0);
+	if (progress)
+		connection_expire_in(connection, QUIET_MS);
+	if (client->ended && connection->state == CONNECTION_DECOY)
+		connection->state = CONNECTION_CLOSING;
+	return progress;
+}
+
+void decoy_fall_silent(struct connection *connection)
+{
+	connection->deadline = 0;
+	connection->decoy.stage = DECOY_SINK;
+	stream_shut(&connection->client);
+}
+
+/* npm fails an install when it cannot read the answer to its audit. */
+const char *decoy_answer(struct span target)
+{
+	return span_starts(target, "/-/npm/v1/security/") ? "{}" : DECOY_ANSWER;
+}

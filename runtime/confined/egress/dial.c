@@ -1,0 +1,221 @@
+#include "runtime/confined/egress/dial.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "runtime/confined/egress/proxy.h"
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/fd.h"
+
+bool peer_suits(const struct peer *peer, const struct egress_section *section,
+		const struct host *host)
+{
+	return peer->pinned == (section->addresses.count > 0) &&
+	       (peer->unknown ||
+		policy_admits_address(section, host, peer->address, peer->is_this_machine));
+}
+
+static void on_socket(int socket, short what, void *argument);
+
+static void await_socket(struct dial *dial, short what, uint64_t milliseconds)
+{
+	struct timeval patience = clock_interval(milliseconds);
+
+	event_drop(&dial->event);
+	dial->event = must(event_new(dial->egress->loop, dial->socket, what, on_socket, dial));
+	event_add(dial->event, &patience);
+}
+
+static void on_connected(struct dial *dial)
+{
+	setsockopt(dial->socket, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+	if (!dial->through_proxy || dial->proxy_forwards) {
+		dial->state = DIAL_CONNECTED;
+	} else if (proxy_request_tunnel(dial->egress, dial->socket, &dial->to->host,
+					dial->to->port) < 0) {
+		dial->cause = errno;
+		dial->state = DIAL_FAILED;
+	} else {
+		dial->awaits_tunnel = true;
+		await_socket(dial, EV_READ, dial->patience_ms);
+	}
+}
+
+/* Returns 0 or an errno value. */
+static int start_connecting(struct dial *dial, struct address address, uint16_t port)
+{
+	int family = address_is_v4(address) ? AF_INET : AF_INET6;
+	union socket_address target;
+	socklen_t length = address_to_socket(address, port, family, &target);
+
+	event_drop(&dial->event);
+	close_fd(&dial->socket);
+	dial->socket = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (dial->socket < 0)
+		return errno;
+
+	/* A server on this machine has answered by the time the first call returns. */
+	int result = connect(dial->socket, &target.any, length);
+	if (result < 0 && errno == EINPROGRESS)
+		result = connect(dial->socket, &target.any, length);
+	if (result < 0 && errno != EALREADY)
+		return errno;
+	if (result == 0)
+		on_connected(dial);
+	else
+		await_socket(dial, EV_WRITE,
+			     dial->tried < dial->candidates.count ? DIAL_NEXT_ADDRESS_MS :
+								    dial->patience_ms);
+	return 0;
+}
+
+static bool admit(struct dial *dial, struct address address)
+{
+	dial->peer =
+		(struct peer){ address, resolver_is_this_machine(dial->egress->resolver, address),
+			       dial->section->addresses.count > 0 };
+	return peer_suits(&dial->peer, dial->section, &dial->to->host);
+}
+
+/* The policy names the proxy, and that is its grant. */
+static void try_next(struct dial *dial)
+{
+	while (dial->tried < dial->candidates.count) {
+		struct address address = dial->candidates.addresses[dial->tried++];
+
+		if (!dial->through_proxy && !admit(dial, address))
+			continue;
+		dial->cause = start_connecting(dial, address,
+					       dial->through_proxy ?
+						       dial->egress->policy->proxy.url.port :
+						       dial->to->port);
+		if (dial->cause == 0)
+			return;
+	}
+	dial->state = dial->cause == 0 && dial->candidates.count > 0 ? DIAL_FORBIDDEN : DIAL_FAILED;
+}
+
+static void hear_proxy(struct dial *dial)
+{
+	dial->proxy_status = proxy_read_answer(dial->socket, &dial->proxy_answer);
+	if (dial->proxy_status == 0) {
+		await_socket(dial, EV_READ, dial->patience_ms);
+		return;
+	}
+	dial->state = dial->proxy_status / 100 == 2 ? DIAL_CONNECTED : DIAL_FAILED;
+	dial->cause = dial->state == DIAL_FAILED ? EPROTO : 0;
+}
+
+static void on_socket(int socket, short what, void *argument)
+{
+	struct dial *dial = argument;
+	socklen_t length = sizeof(dial->cause);
+
+	event_drop(&dial->event);
+	if ((what & EV_TIMEOUT) ||
+	    getsockopt(socket, SOL_SOCKET, SO_ERROR, &dial->cause, &length) < 0)
+		dial->cause = ETIMEDOUT;
+	if (dial->cause != 0 && dial->awaits_tunnel)
+		dial->state = DIAL_FAILED;
+	else if (dial->cause != 0)
+		try_next(dial);
+	else if (dial->awaits_tunnel)
+		hear_proxy(dial);
+	else
+		on_connected(dial);
+	if (dial->state != DIAL_PENDING)
+		dial->wake(dial->owner);
+}
+
+static void find_addresses(struct dial *dial, const struct host *host);
+
+/*
+ * A proxy does its own lookup, so the check cannot bind it. Still, a name that is known here to
+ * lead anywhere forbidden is not handed to it.
+ */
+static void use_candidates(struct dial *dial)
+{
+	const struct proxy *proxy = &dial->egress->policy->proxy;
+
+	if (dial->through_proxy || !proxy->origin || dial->section->addresses.count > 0 ||
+	    host_is_loopback(&dial->to->host) ||
+	    host_patterns_match(&proxy->exceptions, &dial->to->host)) {
+		try_next(dial);
+		return;
+	}
+	dial->peer.unknown = true;
+	for (size_t i = 0; i < dial->candidates.count; i++) {
+		if (!admit(dial, dial->candidates.addresses[i])) {
+			dial->state = DIAL_FORBIDDEN;
+			return;
+		}
+	}
+	dial->through_proxy = true;
+	find_addresses(dial, &proxy->url.host);
+}
+
+static void on_resolved(void *owner, const struct resolved *resolved)
+{
+	struct dial *dial = owner;
+
+	dial->candidates = *resolved;
+	use_candidates(dial);
+	if (dial->state != DIAL_PENDING)
+		dial->wake(dial->owner);
+}
+
+static void find_addresses(struct dial *dial, const struct host *host)
+{
+	const struct resolved itself = { { host->address }, 1 };
+	const struct resolved *known =
+		host->literal ? &itself :
+				resolver_ask(dial->egress->resolver, host, &dial->inquiry);
+
+	if (known) {
+		dial->candidates = *known;
+		use_candidates(dial);
+	}
+}
+
+void dial_start(struct dial *dial)
+{
+	const struct addresses *pinned = &dial->section->addresses;
+
+	dial->socket = -1;
+	dial->inquiry = (struct inquiry){ on_resolved, dial };
+	if (pinned->count == 0) {
+		find_addresses(dial, &dial->to->host);
+		return;
+	}
+	dial->candidates.count = smaller(pinned->count, RESOLVED_MAX);
+	memcpy(dial->candidates.addresses, pinned->items,
+	       dial->candidates.count * sizeof(struct address));
+	use_candidates(dial);
+}
+
+void dial_close(struct dial *dial)
+{
+	if (!dial->egress) /* it was never started */
+		return;
+	resolver_cancel(&dial->inquiry);
+	event_drop(&dial->event);
+	close_fd(&dial->socket);
+	buffer_free(&dial->proxy_answer);
+}
+
+char *dial_explain(const struct dial *dial)
+{
+	const struct url *proxy = &dial->egress->policy->proxy.url;
+	auto_free char *whom =
+		dial->through_proxy ?
+			xformat("the proxy %s", authority_text(&proxy->host, proxy->port).text) :
+			xstrdup(authority_text(&dial->to->host, dial->cause ? dial->to->port : 0)
+					.text);
+
+	if (dial->proxy_status > 0)
+		return xformat("%s answered %d%s", whom, dial->proxy_status,
+			       dial->proxy_status == 407 ? "; check 'proxy_credentials'" : "");
+	if (dial->cause == 0)
+		return xformat("cannot look up %s: %s", whom, dial->candidates.failure);
+	return xformat("cannot connect to %s: %s", whom, strerror(dial->cause));
+}

@@ -1,0 +1,58 @@
+#include "runtime/confined/egress/egress.h"
+
+#include <unistd.h>
+
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/wire/protocol.h"
+
+enum { NOTES_BYTES_MAX = 32 * 1024, WINDOW_MS = 10, FLOOD_NOTES = 16 };
+
+void egress_report(const struct egress *egress, const struct message *message)
+{
+	if (message_send(egress->reports, message) < 0)
+		_exit(1);
+}
+
+static void send_notes(int fd, short what, void *argument)
+{
+	struct egress *egress = argument;
+
+	if (buffer_length(&egress->notes.body) == 0)
+		return;
+	egress->notes.type = MSG_NOTE;
+	egress_report(egress, &egress->notes);
+	buffer_truncate(&egress->notes.body, 0);
+}
+
+void egress_note(struct egress *egress, uint32_t command, const struct note *note)
+{
+	bool is_first = buffer_length(&egress->notes.body) == 0;
+	uint64_t now = clock_milliseconds();
+
+	if (now >= egress->window_end) {
+		egress->window_end = now + WINDOW_MS;
+		egress->notes_in_window =
+			egress->notes_in_window > 2 * FLOOD_NOTES ? FLOOD_NOTES : 0;
+	}
+	egress->notes_in_window++;
+	message_put_number(&egress->notes, command);
+	note_put(&egress->notes, note);
+	if (note->verdict == NOTE_DENIED || buffer_length(&egress->notes.body) > NOTES_BYTES_MAX)
+		send_notes(-1, 0, egress);
+	else if (is_first)
+		event_after(egress->loop, &egress->notes_due, WINDOW_MS, send_notes, egress);
+	if (egress->notes_due && egress->notes_in_window <= FLOOD_NOTES)
+		event_active(egress->notes_due, 0, 0);
+}
+
+bool egress_stand_in(struct egress *egress, const struct host *name, struct address *address)
+{
+	auto_message struct message message = { .type = MSG_NAME };
+
+	message_put_span(&message, span_of(name->text));
+	egress_report(egress, &message);
+	if (message_receive(egress->reports, &message) <= 0)
+		_exit(1);
+	*address = address_from_v4((uint32_t)message_get_number(&message, UINT32_MAX));
+	return !message.malformed;
+}

@@ -1,0 +1,365 @@
+#include "runtime/confined/egress/exchange.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "policy/explain.h"
+#include "runtime/confined/egress/connection.h"
+#include "runtime/confined/egress/decoy.h"
+#include "runtime/confined/egress/request.h"
+#include "runtime/confined/egress/secrets.h"
+#include "runtime/confined/egress/upstream.h"
+
+struct answer {
+	unsigned status;
+	const char *reason, *error;
+};
+
+static const struct answer decoy = { 200, "OK" };
+static const struct answer denied = { 403, "Forbidden", "policy_denied" };
+static const struct answer malformed = { 400, "Bad Request", "bad_request" };
+static const struct answer too_large = { 431, "Request Header Fields Too Large", "bad_request" };
+static const struct answer body_too_large = { 413, "Content Too Large", "bad_request" };
+static const struct answer unreachable = { 502, "Bad Gateway", "upstream_failed" };
+
+struct exchange *exchange_new(struct connection *connection)
+{
+	struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+
+	exchange->connection = connection;
+	TAILQ_INSERT_TAIL(&connection->exchanges, exchange, link);
+	return exchange;
+}
+
+static struct note note_of(const struct exchange *exchange, enum note_verdict verdict,
+			   const char *detail, const char *fix)
+{
+	struct note note = { NOTE_HTTP, verdict,
+			     .fields = { [NOTE_METHOD] = exchange->request.method.data,
+					 [NOTE_PATH] = exchange->judged.target.path,
+					 [NOTE_PROTOCOL] =
+						 exchange->judged.is_websocket ? "websocket" : NULL,
+					 [NOTE_RULE] = exchange->ruling.origin,
+					 [NOTE_DETAIL] = detail,
+					 [NOTE_FIX] = fix } };
+
+	note_address(&note, &exchange->connection->to);
+	return note;
+}
+
+static void write_note(struct exchange *exchange, enum note_verdict verdict, const char *detail,
+		       const char *fix)
+{
+	struct note note = note_of(exchange, verdict, detail, fix);
+
+	exchange->noted = true;
+	egress_note(exchange->connection->egress, exchange->connection->command, &note);
+}
+
+static bool is_passed(const struct exchange *exchange)
+{
+	return exchange->ruling.decision == DECISION_ALLOW ||
+	       (exchange->ruling.decision == DECISION_ASK && exchange->approved);
+}
+
+static void note_passed(struct exchange *exchange, const char *trouble)
+{
+	bool audited = exchange->ruling.reason != REASON_ALLOWED && !exchange->approved;
+
+	if (exchange->noted || !is_passed(exchange))
+		return;
+
+	auto_free char *detail =
+		audited ? explain_ruling(&exchange->ruling, &exchange->judged) : NULL;
+	if (!trouble && exchange->approved)
+		trouble = "approved";
+	write_note(exchange, audited ? NOTE_AUDITED : NOTE_ALLOWED, detail ? detail : trouble,
+		   NULL);
+}
+
+void exchange_note_allowed(struct exchange *exchange)
+{
+	note_passed(exchange, NULL);
+}
+
+void exchange_release(struct exchange *exchange)
+{
+	exchange->connection->egress->collected -= exchange->collected;
+	exchange->collected = 0;
+}
+
+void exchange_free(struct exchange *exchange)
+{
+	note_passed(exchange, "the client left before a server was reached");
+	if (exchange->state == EXCHANGE_ASKING && !exchange->noted)
+		write_note(exchange, NOTE_DENIED, "the client left before the user answered", NULL);
+	approval_withdraw(exchange->connection->egress, &exchange->approval);
+	exchange_release(exchange);
+	upstream_detach(exchange);
+	TAILQ_REMOVE(&exchange->connection->exchanges, exchange, link);
+	flow_free(&exchange->request);
+	flow_free(&exchange->response);
+	mask_free(&exchange->mask);
+	free(exchange);
+}
+
+static void answer_locally(struct exchange *exchange, const struct answer *answer,
+			   const char *detail, const char *fix)
+{
+	struct flow *response = &exchange->response;
+	json_auto_t *body = must(json_object());
+
+	approval_withdraw(exchange->connection->egress, &exchange->approval);
+	upstream_detach(exchange);
+	flow_discard(&exchange->request);
+	exchange->state = EXCHANGE_ANSWERED;
+	if (response->head_sent) {
+		response->broken = !response->ended;
+		return;
+	}
+	flow_free(response);
+	json_put_text(body, "error", answer->error);
+	json_put_text(body, "detail", detail);
+	json_put_text(body, "fix", fix);
+	if (answer == &denied)
+		json_put_text(body, "rule", exchange->ruling.origin);
+	if (answer == &decoy)
+		buffer_add_text(&response->body, decoy_answer(exchange->request.target));
+	else
+		json_write(&response->body, body, 0);
+	tap_heard(&exchange->request.tap, answer->status, buffer_span(&response->body));
+	flow_set_header(response, "Content-Type", "application/json");
+	response->status = answer->status;
+	response->reason = span_of(answer->reason);
+	response->length = buffer_length(&response->body);
+	response->has_head = response->has_length = response->ended = true;
+	response->bodiless = span_is(exchange->request.method, "HEAD");
+	if (response->bodiless)
+		buffer_free(&response->body);
+}
+
+static void refuse(struct exchange *exchange, const struct answer *answer, const char *detail,
+		   const char *fix)
+{
+	write_note(exchange, NOTE_DENIED, detail, fix);
+	answer_locally(exchange, answer, detail, fix);
+}
+
+void exchange_refuse_malformed(struct exchange *exchange, const struct error *err)
+{
+	exchange->ruling.origin = NULL;
+	refuse(exchange, err->code == E2BIG ? &too_large : &malformed, err->text,
+	       "correct the client: no policy lets this pass");
+}
+
+void exchange_refuse_address(struct exchange *exchange, const struct peer *peer)
+{
+	const struct connection *connection = exchange->connection;
+	auto_free char *detail =
+		explain_address(&connection->to, peer->address, peer->is_this_machine);
+	auto_free char *fix = explain_address_fix(&exchange->ruling, &connection->to, peer->address,
+						  connection->egress->sandbox);
+
+	refuse(exchange, &denied, detail, fix);
+}
+
+/* What a server sent may be quoted in `detail`. */
+void exchange_fail(struct exchange *exchange, const char *detail)
+{
+	auto_free char *masked = xstrdup(detail);
+
+	mask_in_place(&exchange->mask, masked, strlen(masked));
+	note_passed(exchange, masked);
+	answer_locally(exchange, &unreachable, masked, NULL);
+}
+
+static const struct policy *rules_of(const struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+
+	return connection->is_inference ? connection->egress->inference.endpoints :
+					  connection->egress->policy;
+}
+
+const struct egress_section *exchange_section(const struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+
+	return connection->is_inference ? &connection->egress->inference.dialling :
+					  exchange->ruling.section;
+}
+
+static void refuse_by_ruling(struct exchange *exchange, const char *detail)
+{
+	auto_free char *why =
+		detail ? xstrdup(detail) : explain_ruling(&exchange->ruling, &exchange->judged);
+	auto_free char *fix = exchange->connection->is_inference ?
+				      xstrdup("use an endpoint of the backend that 'cordon "
+					      "inference get' shows") :
+				      explain_fix(&exchange->ruling, &exchange->judged,
+						  exchange->connection->egress->sandbox);
+
+	refuse(exchange, &denied, why, fix);
+}
+
+static void allow(struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+	const struct egress *egress = connection->egress;
+	struct flow *request = &exchange->request;
+	struct error err;
+
+	if (!connection->is_inference) {
+		secrets_apply(egress->policy, egress->secrets, &connection->to.host,
+			      connection->secure, request, &exchange->mask);
+	} else if (inference_apply(&egress->inference, request, &exchange->mask, &err) < 0) {
+		exchange_refuse_malformed(exchange, &err);
+		return;
+	}
+	if (exchange->mask.secrets.count > 0) { /* an echo has to be seen to be masked */
+		flow_set_header(request, "Accept-Encoding", "identity");
+		headers_remove(&request->headers, "sec-websocket-extensions");
+		exchange->response.mask = &exchange->mask;
+	}
+	exchange->state = EXCHANGE_ALLOWED;
+}
+
+static void on_answer(void *owner, bool approved, const char *detail)
+{
+	struct exchange *exchange = owner;
+
+	exchange->approved = approved;
+	if (approved)
+		allow(exchange);
+	else
+		refuse_by_ruling(exchange, detail);
+	connection_advance(exchange->connection);
+}
+
+static void ask(struct exchange *exchange)
+{
+	auto_free char *detail = explain_ruling(&exchange->ruling, &exchange->judged);
+	auto_free char *fix = explain_fix(&exchange->ruling, &exchange->judged,
+					  exchange->connection->egress->sandbox);
+	struct note question = note_of(exchange, NOTE_DENIED, detail, fix);
+
+	question.fields[NOTE_METHOD] = exchange->ruling.method; /* which may be an override's */
+	exchange->state = EXCHANGE_ASKING;
+	exchange->approval = (struct approval){ on_answer, exchange };
+	approval_ask(exchange->connection->egress, &exchange->approval, &question);
+}
+
+static void decide(struct exchange *exchange)
+{
+	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
+	if (exchange->ruling.decision == DECISION_ASK) {
+		if (exchange->state != EXCHANGE_ASKING)
+			ask(exchange);
+		return;
+	}
+	approval_withdraw(exchange->connection->egress, &exchange->approval);
+	if (exchange->ruling.decision == DECISION_ALLOW)
+		allow(exchange);
+	else
+		refuse_by_ruling(exchange, NULL);
+}
+
+static void await_body(struct exchange *exchange, enum exchange_state state)
+{
+	struct flow *request = &exchange->request;
+
+	exchange->state = state;
+	exchange->may_continue = headers_list(&request->headers, "expect", "100-continue");
+	headers_remove(&request->headers, "expect");
+	request->collecting = true;
+	if (state == EXCHANGE_SWALLOWING)
+		flow_discard(request);
+}
+
+void exchange_judge(struct exchange *exchange)
+{
+	const struct connection *connection = exchange->connection;
+	struct flow *request = &exchange->request;
+	struct error err;
+
+	exchange->judged.to = &connection->to;
+	tap_open_request(request, connection->egress, &connection->to, connection->secure);
+	exchange->response.tap = request->tap;
+	if (connection->egress->inspection == INSPECT_HONEYPOT) {
+		await_body(exchange, EXCHANGE_SWALLOWING);
+		return;
+	}
+	if (request_read_head(request, &exchange->judged, &err) < 0) {
+		exchange_refuse_malformed(exchange, &err);
+	} else if (request_check_authority(request, &connection->to, connection->secure, &err) <
+		   0) {
+		refuse(exchange, &denied, err.text, "connect to the host that the request is for");
+	} else if (connection->is_inference ||
+		   policy_dialects(rules_of(exchange), &exchange->judged)) {
+		await_body(exchange, EXCHANGE_COLLECTING);
+	} else if (connection->egress->inspection &&
+		   policy_decide(rules_of(exchange), &exchange->judged).decision == DECISION_DENY) {
+		await_body(exchange, EXCHANGE_SWALLOWING);
+	} else {
+		decide(exchange);
+	}
+}
+
+static bool swallow(struct exchange *exchange)
+{
+	if (!exchange->request.ended)
+		return false;
+	if (exchange->connection->egress->inspection == INSPECT_HONEYPOT) {
+		answer_locally(exchange, &decoy, NULL, NULL);
+	} else {
+		exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
+		refuse_by_ruling(exchange, exchange->ruling.decision == DECISION_DENY ?
+						   NULL :
+						   "the policy has changed");
+	}
+	return true;
+}
+
+bool exchange_collect(struct exchange *exchange)
+{
+	if (exchange->state == EXCHANGE_SWALLOWING)
+		return swallow(exchange);
+
+	const struct connection *connection = exchange->connection;
+	size_t most = connection->is_inference ? INFERENCE_BODY_BYTES_MAX : CALL_BODY_BYTES_MAX;
+	size_t *all = &connection->egress->collected;
+	struct flow *request = &exchange->request;
+
+	*all += buffer_length(&request->body) - exchange->collected;
+	exchange->collected = buffer_length(&request->body);
+	if (exchange->collected > most || request->length > most || *all > COLLECTED_BYTES_MAX) {
+		auto_free char *detail =
+			xformat("a body that has to be inspected may be %zu MiB, and all such "
+				"at once %d MiB",
+				most >> 20, COLLECTED_BYTES_MAX >> 20);
+
+		exchange_release(exchange);
+		refuse(exchange, &body_too_large, detail, "send less at a time");
+	} else if (request->ended) {
+		request_read_calls(request, &exchange->judged,
+				   policy_dialects(rules_of(exchange), &exchange->judged));
+		decide(exchange);
+	}
+	return exchange->state != EXCHANGE_COLLECTING;
+}
+
+bool exchange_review(struct exchange *exchange)
+{
+	exchange->ruling = (struct ruling){ 0 }; /* it points into the old policy */
+	if (exchange->state == EXCHANGE_ASKING) {
+		decide(exchange);
+		return true;
+	}
+	if (exchange->state != EXCHANGE_ALLOWED && exchange->state != EXCHANGE_SENT)
+		return true;
+	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
+	if (is_passed(exchange) && upstream_still_suits(exchange))
+		return true;
+	write_note(exchange, NOTE_DENIED, "cut off, because the policy has changed", NULL);
+	return false;
+}

@@ -1,0 +1,80 @@
+/*
+ * A request and its response. This is the gate: an exchange reaches a server only after it has been
+ * allowed here, and but for secrets, what is sent is the very value that was judged.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "policy/decide.h"
+#include "runtime/confined/egress/approval.h"
+#include "runtime/confined/egress/dial.h"
+#include "runtime/lib/http/flow.h"
+
+enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being held to be judged */
+
+enum exchange_state {
+	EXCHANGE_ARRIVING,   /* its head is not whole yet */
+	EXCHANGE_COLLECTING, /* its body has to be whole before it can be judged */
+	EXCHANGE_SWALLOWING, /* it goes nowhere, but an inspection wants to see its body first */
+	EXCHANGE_ASKING,
+	EXCHANGE_ALLOWED, /* and in need of a server */
+	EXCHANGE_SENT,
+	EXCHANGE_ANSWERED, /* no server has a part in it any more */
+};
+
+enum side { SIDE_FRONT, SIDE_BACK };
+
+/* An exchange's stream, on a side that speaks HTTP/2. */
+struct lane {
+	int32_t id;
+	size_t unacknowledged, growth; /* of its window */
+	bool deferred, unreadable;
+};
+
+struct exchange {
+	struct connection *connection;
+	enum exchange_state state;
+	struct flow request, response;
+	struct lane lanes[2];
+	bool may_continue; /* the client is yet to hear 100 */
+
+	struct request judged;
+	struct ruling ruling;
+	struct approval approval;
+	bool approved, noted;
+	size_t collected;
+	struct mask mask;
+
+	struct upstream *upstream;
+	unsigned attempts;
+	TAILQ_ENTRY(exchange) link;
+};
+
+struct exchange *exchange_new(struct connection *connection) never_null;
+
+/* Whoever made it is done with it, finished or not. */
+void exchange_free(struct exchange *exchange);
+
+/* Call once the request's head is whole. */
+void exchange_judge(struct exchange *exchange);
+
+/* Call while it is collecting or swallowing. Returns whether that is over. */
+bool exchange_collect(struct exchange *exchange);
+
+/* Its body has been sent on, and no longer counts as collected. */
+void exchange_release(struct exchange *exchange);
+
+/* Judges it again after the policy has changed. False if it has to be cut off. */
+bool exchange_review(struct exchange *exchange);
+
+/* The section under which its server is dialled. */
+const struct egress_section *exchange_section(const struct exchange *exchange);
+
+/* It is about to be sent. */
+void exchange_note_allowed(struct exchange *exchange);
+
+/* These answer it in Cordon's own words, or break its response if that has begun. */
+void exchange_refuse_malformed(struct exchange *exchange, const struct error *err);
+void exchange_refuse_address(struct exchange *exchange, const struct peer *peer);
+void exchange_fail(struct exchange *exchange, const char *detail);

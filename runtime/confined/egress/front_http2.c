@@ -1,0 +1,87 @@
+#include "runtime/confined/egress/front_http2.h"
+
+#include "runtime/confined/egress/http2.h"
+
+static void on_request(struct http2 *http2, struct exchange *exchange, const struct error *err)
+{
+	connection_expire_in(http2->connection, 0);
+	if (err)
+		exchange_refuse_malformed(exchange, err);
+	else
+		exchange_judge(exchange);
+}
+
+static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t code)
+{
+	struct error err = { .text = "the request is malformed under RFC 9113" };
+
+	if (code == NGHTTP2_PROTOCOL_ERROR && !exchange->noted)
+		exchange_refuse_malformed(exchange, &err);
+	exchange_free(exchange);
+}
+
+static void tend(struct http2 *http2, struct exchange *exchange)
+{
+	static const nghttp2_nv go_on = { (uint8_t *)":status", (uint8_t *)"100", 7, 3 };
+	const struct flow *response = &exchange->response;
+
+	if (response->broken && buffer_length(&response->body) == 0) {
+		http2_abandon(http2, exchange, NGHTTP2_INTERNAL_ERROR);
+		exchange_free(exchange);
+		return;
+	}
+	if (exchange->may_continue && !response->head_sent)
+		nghttp2_submit_headers(http2->session, NGHTTP2_FLAG_NONE,
+				       exchange->lanes[SIDE_FRONT].id, NULL, &go_on, 1, NULL);
+	exchange->may_continue = false;
+	http2_tend(http2, exchange);
+}
+
+static bool advance(struct connection *connection)
+{
+	struct http2 *http2 = connection->front_state;
+	bool progress = http2_receive(http2);
+
+	for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *next; exchange;
+	     exchange = next) {
+		next = TAILQ_NEXT(exchange, link);
+		tend(http2, exchange);
+	}
+	progress |= http2_send(http2);
+	if (http2_is_over(http2))
+		connection->state = CONNECTION_CLOSING;
+	else if (TAILQ_EMPTY(&connection->exchanges) && connection->deadline == 0)
+		connection_expire_when_idle(connection);
+	return progress;
+}
+
+static void cut(struct connection *connection, struct exchange *exchange)
+{
+	http2_abandon(connection->front_state, exchange, NGHTTP2_CANCEL);
+	exchange_free(exchange);
+}
+
+static void close_front(struct connection *connection)
+{
+	for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *next; exchange;
+	     exchange = next) {
+		next = TAILQ_NEXT(exchange, link);
+		cut(connection, exchange);
+	}
+	http2_close(connection->front_state);
+	free(connection->front_state);
+}
+
+void front_http2_open(struct connection *connection)
+{
+	static const struct front front = { advance, cut, close_front };
+	static const struct http2_role role = { SIDE_FRONT, on_request, on_closed };
+	struct http2 *http2 = xcalloc(1, sizeof(*http2));
+
+	*http2 = (struct http2){ &role, connection, .stream = &connection->client };
+	http2_open(http2);
+	connection->front = &front;
+	connection->front_state = http2;
+	connection->is_http2 = true;
+	connection_expire_when_idle(connection);
+}

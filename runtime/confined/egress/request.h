@@ -1,0 +1,16 @@
+/*
+ * From a parsed request to the value that rules are matched against. The request is made to agree.
+ */
+#pragma once
+
+#include "policy/decide.h"
+#include "runtime/lib/http/flow.h"
+
+int request_read_head(struct flow *flow, struct request *request, struct error *err);
+
+/* A server may be chosen by Host alone, so that has to be the host that was checked. */
+int request_check_authority(struct flow *flow, const struct destination *to, bool secure,
+			    struct error *err);
+
+/* The body is whole. `dialects` is what policy_dialects gave. */
+void request_read_calls(struct flow *flow, struct request *request, unsigned dialects);

@@ -1,0 +1,187 @@
+#include "runtime/confined/egress/resolver.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/lib/base/clock.h"
+
+enum {
+	THREADS_MAX = 32,
+	REMEMBERED_MAX = 256,
+	REMEMBERED_MS = 30 * 1000,
+	INTERFACES_MS = 1000,
+};
+
+struct lookup {
+	struct host name;
+	struct resolved resolved; /* the thread's, until it has written to the pipe */
+	enum { LOOKUP_QUEUED, LOOKUP_RUNNING, LOOKUP_DONE } state;
+	int done;
+	uint64_t expiry;
+	LIST_HEAD(, inquiry) inquiries;
+	TAILQ_ENTRY(lookup) link;
+};
+
+struct resolver {
+	int done[2]; /* carries the addresses of finished lookups */
+	TAILQ_HEAD(, lookup) lookups;
+	size_t count, running;
+	struct ifaddrs *interfaces;
+	uint64_t interfaces_expiry;
+};
+
+static void announce(struct lookup *lookup)
+{
+	if (write(lookup->done, &(void *){ lookup }, sizeof(void *)) != sizeof(void *))
+		abort();
+}
+
+static void *look_up(void *argument)
+{
+	struct lookup *lookup = argument;
+	struct resolved *resolved = &lookup->resolved;
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found = NULL;
+	int code = getaddrinfo(lookup->name.text, NULL, &hints, &found);
+	uint16_t port;
+
+	for (struct addrinfo *one = found; one && resolved->count < RESOLVED_MAX;
+	     one = one->ai_next)
+		resolved->count +=
+			address_from_socket((union socket_address *)one->ai_addr,
+					    &resolved->addresses[resolved->count], &port);
+	resolved->failure = gai_strerror(code ? code : EAI_NONAME);
+	if (found)
+		freeaddrinfo(found);
+	announce(lookup);
+	return NULL;
+}
+
+static void forget(struct resolver *resolver, struct lookup *lookup)
+{
+	TAILQ_REMOVE(&resolver->lookups, lookup, link);
+	resolver->count--;
+	free(lookup);
+}
+
+static void start(struct resolver *resolver, struct lookup *lookup)
+{
+	pthread_t thread;
+
+	lookup->state = LOOKUP_RUNNING;
+	resolver->running++;
+	if (pthread_create(&thread, NULL, look_up, lookup) == 0) {
+		pthread_detach(thread);
+	} else {
+		lookup->resolved.failure = "no thread could be started for the lookup";
+		announce(lookup);
+	}
+}
+
+/* Drops what is stale, surplus or no longer wanted, and starts what there is room for. */
+static void tidy(struct resolver *resolver)
+{
+	uint64_t now = clock_milliseconds();
+
+	for (struct lookup *lookup = TAILQ_FIRST(&resolver->lookups), *next; lookup;
+	     lookup = next) {
+		next = TAILQ_NEXT(lookup, link);
+		if (lookup->state == LOOKUP_RUNNING)
+			continue;
+		if (lookup->state == LOOKUP_DONE ?
+			    lookup->expiry <= now || resolver->count > REMEMBERED_MAX :
+			    LIST_EMPTY(&lookup->inquiries))
+			forget(resolver, lookup);
+		else if (lookup->state == LOOKUP_QUEUED && resolver->running < THREADS_MAX)
+			start(resolver, lookup);
+	}
+}
+
+static void on_done(int fd, short what, void *argument)
+{
+	struct resolver *resolver = argument;
+	void *finished;
+
+	if (read(fd, &finished, sizeof(finished)) != sizeof(finished))
+		return;
+
+	/* It stays "running" meanwhile, so that no callback can have it forgotten. */
+	struct lookup *lookup = finished;
+	for (struct inquiry *inquiry; (inquiry = LIST_FIRST(&lookup->inquiries));) {
+		resolver_cancel(inquiry);
+		inquiry->answered(inquiry->owner, &lookup->resolved);
+	}
+	lookup->state = LOOKUP_DONE;
+	lookup->expiry = lookup->resolved.count > 0 ? clock_milliseconds() + REMEMBERED_MS : 0;
+	resolver->running--;
+	tidy(resolver);
+}
+
+int resolver_new(struct event_base *loop, struct resolver **ret_resolver, struct error *err)
+{
+	struct resolver *resolver = *ret_resolver = xcalloc(1, sizeof(*resolver));
+
+	TAILQ_INIT(&resolver->lookups);
+	/* No search domains: the name that was checked is the name that is looked up. */
+	if (setenv("LOCALDOMAIN", ".", 1) < 0 || pipe2(resolver->done, O_CLOEXEC) < 0)
+		return fail(err, errno, "cannot set up the resolver");
+	event_watch(loop, resolver->done[0], EV_READ, on_done, resolver);
+	return 0;
+}
+
+const struct resolved *resolver_ask(struct resolver *resolver, const struct host *name,
+				    struct inquiry *inquiry)
+{
+	uint64_t now = clock_milliseconds();
+	struct lookup *lookup;
+
+	TAILQ_FOREACH(lookup, &resolver->lookups, link)
+		if (strcmp(lookup->name.text, name->text) == 0 &&
+		    (lookup->state != LOOKUP_DONE || lookup->expiry > now))
+			break;
+	if (lookup && lookup->state == LOOKUP_DONE)
+		return &lookup->resolved;
+	if (!lookup) {
+		lookup = xcalloc(1, sizeof(*lookup));
+		lookup->name = *name;
+		lookup->done = resolver->done[1];
+		TAILQ_INSERT_TAIL(&resolver->lookups, lookup, link);
+		resolver->count++;
+	}
+	inquiry->waiting = true;
+	LIST_INSERT_HEAD(&lookup->inquiries, inquiry, link);
+	tidy(resolver);
+	return NULL;
+}
+
+void resolver_cancel(struct inquiry *inquiry)
+{
+	if (inquiry->waiting)
+		LIST_REMOVE(inquiry, link);
+	inquiry->waiting = false;
+}
+
+bool resolver_is_this_machine(struct resolver *resolver, struct address address)
+{
+	uint64_t now = clock_milliseconds();
+	struct address own;
+	uint16_t port;
+
+	if (resolver->interfaces_expiry <= now) {
+		if (resolver->interfaces)
+			freeifaddrs(take_pointer(&resolver->interfaces));
+		if (getifaddrs(&resolver->interfaces) < 0)
+			return true;
+		resolver->interfaces_expiry = now + INTERFACES_MS;
+	}
+	for (const struct ifaddrs *one = resolver->interfaces; one; one = one->ifa_next)
+		if (one->ifa_addr &&
+		    address_from_socket((union socket_address *)one->ifa_addr, &own, &port) &&
+		    address_equal(own, address))
+			return true;
+	return false;
+}

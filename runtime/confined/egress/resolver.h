@@ -1,0 +1,37 @@
+/*
+ * Real lookups, made only for what a policy has allowed. They use the host's own resolver, in
+ * threads, so /etc/hosts, VPNs and a changed network all work as they do outside.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "policy/host.h"
+#include "runtime/lib/base/loop.h"
+
+enum { RESOLVED_MAX = 16 };
+
+struct resolved {
+	struct address addresses[RESOLVED_MAX];
+	size_t count;
+	const char *failure; /* if there are none */
+};
+
+struct inquiry {
+	void (*answered)(void *owner, const struct resolved *resolved);
+	void *owner;
+	bool waiting;
+	LIST_ENTRY(inquiry) link;
+};
+
+struct resolver;
+
+int resolver_new(struct event_base *loop, struct resolver **ret_resolver, struct error *err);
+
+/* Returns a recent answer, or else NULL and later calls the inquiry's `answered`. */
+const struct resolved *resolver_ask(struct resolver *resolver, const struct host *name,
+				    struct inquiry *inquiry);
+void resolver_cancel(struct inquiry *inquiry);
+
+/* Whether an interface of the host has the address. True if that cannot be found out. */
+bool resolver_is_this_machine(struct resolver *resolver, struct address address);

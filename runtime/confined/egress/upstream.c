@@ -1,0 +1,249 @@
+#include "runtime/confined/egress/upstream.h"
+
+#include "runtime/confined/egress/back_http1.h"
+#include "runtime/confined/egress/back_http2.h"
+#include "runtime/confined/egress/tls.h"
+#include "runtime/lib/base/fd.h"
+
+enum { ATTEMPTS_MAX = 3 };
+
+void upstream_detach(struct exchange *exchange)
+{
+	struct upstream *upstream = take_pointer(&exchange->upstream);
+
+	if (!upstream)
+		return;
+	if (upstream->awaited_by == exchange) {
+		upstream->awaited_by = NULL;
+		upstream->state = UPSTREAM_DEAD;
+		upstream->connection->dials_each = true; /* so that failures do not take turns */
+	} else {
+		upstream->load--;
+		upstream->back->detach(upstream, exchange);
+	}
+}
+
+void upstream_finish(struct exchange *exchange)
+{
+	upstream_detach(exchange);
+	exchange->state = EXCHANGE_ANSWERED;
+	flow_discard(&exchange->request);
+}
+
+bool upstream_retry(struct exchange *exchange)
+{
+	struct flow *request = &exchange->request;
+
+	if (request->received != buffer_length(&request->body) || exchange->response.has_head ||
+	    ++exchange->attempts == ATTEMPTS_MAX)
+		return false;
+	upstream_detach(exchange);
+	exchange->state = EXCHANGE_ALLOWED;
+	request->head_sent = request->finished = false;
+	return true;
+}
+
+static bool suits(const struct upstream *upstream, const struct exchange *exchange)
+{
+	return peer_suits(&upstream->dial.peer, exchange_section(exchange),
+			  &upstream->connection->server.host);
+}
+
+bool upstream_still_suits(const struct exchange *exchange)
+{
+	return !exchange->upstream || suits(exchange->upstream, exchange);
+}
+
+static void destroy(struct upstream *upstream)
+{
+	if (upstream->awaited_by)
+		upstream_detach(upstream->awaited_by);
+	if (upstream->back)
+		upstream->back->close(upstream);
+	dial_close(&upstream->dial);
+	stream_close(&upstream->server);
+	event_drop(&upstream->handshake_timer);
+	LIST_REMOVE(upstream, link);
+	free(upstream);
+}
+
+static void attach(struct upstream *upstream, struct exchange *exchange)
+{
+	exchange->upstream = upstream;
+	exchange->state = EXCHANGE_SENT;
+	upstream->load++;
+	exchange_note_allowed(exchange);
+	upstream->back->attach(upstream, exchange);
+}
+
+static void dial_for(struct connection *connection, struct exchange *exchange)
+{
+	struct upstream *upstream = exchange->upstream = xcalloc(1, sizeof(*upstream));
+
+	upstream->connection = connection;
+	upstream->awaited_by = exchange;
+	upstream->dial = (struct dial){ connection->egress,
+					&connection->server,
+					exchange_section(exchange),
+					connection_advance,
+					connection,
+					DIAL_MS,
+					.proxy_forwards = !connection->server_is_secure &&
+							  !connection->is_http2 &&
+							  !exchange->judged.is_websocket };
+	LIST_INSERT_HEAD(&connection->upstreams, upstream, link);
+	dial_start(&upstream->dial);
+}
+
+/* Until the server is known to take one request at a time, one dial may well do for all. */
+static bool find_server(struct connection *connection, struct exchange *exchange)
+{
+	struct upstream *upstream;
+	bool dialling = false;
+
+	LIST_FOREACH(upstream, &connection->upstreams, link) {
+		dialling |= upstream->awaited_by != NULL;
+		if (upstream->state == UPSTREAM_OPEN &&
+		    upstream->back->has_room(upstream, exchange) && suits(upstream, exchange)) {
+			attach(upstream, exchange);
+			return true;
+		}
+	}
+	if (dialling && !connection->dials_each)
+		return false;
+	dial_for(connection, exchange);
+	return true;
+}
+
+static void become_open(struct upstream *upstream)
+{
+	struct connection *connection = upstream->connection;
+	/* Without TLS there is no way to ask, so the client's own knowledge is taken. */
+	bool is_http2 = upstream->server.ssl ? tls_chose_http2(upstream->server.ssl) :
+					       connection->is_http2 && !connection->secure &&
+						       !connection->is_inference;
+
+	event_drop(&upstream->handshake_timer);
+	upstream->state = UPSTREAM_OPEN;
+	(is_http2 ? back_http2_open : back_http1_open)(upstream);
+	connection->dials_each = !is_http2;
+	attach(upstream, take_pointer(&upstream->awaited_by));
+}
+
+static void on_handshake_timeout(int fd, short what, void *argument)
+{
+	struct upstream *upstream = argument;
+	struct connection *connection = upstream->connection;
+
+	if (upstream->awaited_by)
+		exchange_fail(upstream->awaited_by,
+			      "the server did not finish the TLS handshake in time");
+	connection_advance(connection);
+}
+
+bool upstream_needs_http1(const struct exchange *exchange)
+{
+	return exchange->judged.is_websocket || exchange->connection->server_needs_http1;
+}
+
+static enum tls_offer offer_for(const struct exchange *exchange)
+{
+	if (upstream_needs_http1(exchange))
+		return OFFER_HTTP1;
+	return exchange->connection->is_http2 ? OFFER_HTTP2_FIRST : OFFER_HTTP1_FIRST;
+}
+
+static bool finish_dialling(struct upstream *upstream)
+{
+	struct connection *connection = upstream->connection;
+	struct egress *egress = connection->egress;
+	struct dial *dial = &upstream->dial;
+
+	if (dial->state == DIAL_FORBIDDEN) {
+		exchange_refuse_address(upstream->awaited_by, &dial->peer);
+	} else if (dial->state == DIAL_FAILED) {
+		auto_free char *detail = dial_explain(dial);
+
+		exchange_fail(upstream->awaited_by, detail);
+	} else if (dial->state == DIAL_CONNECTED) {
+		stream_open(&upstream->server, egress->loop, take_fd(&dial->socket),
+			    connection_advance, connection);
+		upstream->server.traffic = egress->traffic;
+		if (!connection->server_is_secure) {
+			become_open(upstream);
+			return true;
+		}
+		upstream->state = UPSTREAM_HANDSHAKING;
+		stream_secure(&upstream->server, tls_connect(egress->tls, &connection->server.host,
+							     offer_for(upstream->awaited_by)));
+		event_after(egress->loop, &upstream->handshake_timer, DIAL_MS, on_handshake_timeout,
+			    upstream);
+	}
+	return dial->state != DIAL_PENDING;
+}
+
+static bool finish_handshake(struct upstream *upstream)
+{
+	struct stream *server = &upstream->server;
+
+	if (!stream_handshake(server))
+		return false;
+	if (server->broken) {
+		auto_free char *detail = server->ssl ? tls_explain(server->ssl, server->failure) :
+						       xstrdup(server->failure);
+
+		exchange_fail(upstream->awaited_by, detail);
+	} else {
+		become_open(upstream);
+	}
+	return true;
+}
+
+static bool advance_all(struct connection *connection)
+{
+	bool progress = false;
+
+	for (struct upstream *upstream = LIST_FIRST(&connection->upstreams), *next; upstream;
+	     upstream = next) {
+		next = LIST_NEXT(upstream, link);
+		if (upstream->state == UPSTREAM_DIALLING)
+			progress |= finish_dialling(upstream);
+		if (upstream->state == UPSTREAM_HANDSHAKING)
+			progress |= finish_handshake(upstream);
+		if (upstream->state == UPSTREAM_OPEN)
+			progress |= upstream->back->advance(upstream);
+		if (upstream->state == UPSTREAM_DEAD) {
+			destroy(upstream);
+			progress = true;
+		}
+	}
+	return progress;
+}
+
+/* The servers are heard first, so that one which has just closed is not given a request. */
+bool upstreams_advance(struct connection *connection)
+{
+	bool progress = advance_all(connection);
+	struct exchange *exchange;
+
+	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
+		if (exchange->state == EXCHANGE_COLLECTING ||
+		    exchange->state == EXCHANGE_SWALLOWING)
+			progress |= exchange_collect(exchange);
+		if (exchange->request.finished)
+			exchange_release(exchange);
+		if (exchange->state == EXCHANGE_ALLOWED && !exchange->upstream)
+			progress |= find_server(connection, exchange);
+	}
+	return progress;
+}
+
+void upstreams_drop_unused(struct connection *connection)
+{
+	for (struct upstream *upstream = LIST_FIRST(&connection->upstreams), *next; upstream;
+	     upstream = next) {
+		next = LIST_NEXT(upstream, link);
+		if (upstream->load == 0)
+			destroy(upstream);
+	}
+}

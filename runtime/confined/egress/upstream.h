@@ -1,0 +1,48 @@
+/*
+ * A connection's connections to its server. They are dialled for an allowed exchange and never
+ * before, and shared with no other connection; one is reused only if its address suits the section
+ * that allowed the next exchange.
+ */
+#pragma once
+
+#include "runtime/confined/egress/connection.h"
+
+/* The side that faces the server, in one version of HTTP. */
+struct back {
+	bool (*has_room)(const struct upstream *upstream, const struct exchange *exchange);
+	void (*attach)(struct upstream *upstream, struct exchange *exchange);
+	void (*detach)(struct upstream *upstream, struct exchange *exchange);
+	bool (*advance)(struct upstream *upstream);
+	void (*close)(struct upstream *upstream);
+};
+
+struct upstream {
+	struct connection *connection;
+	enum { UPSTREAM_DIALLING, UPSTREAM_HANDSHAKING, UPSTREAM_OPEN, UPSTREAM_DEAD } state;
+	struct dial dial;
+	struct stream server;
+	const struct back *back;
+	void *back_state;
+	struct exchange *awaited_by; /* until it is open */
+	size_t load;                 /* exchanges attached */
+	struct event *handshake_timer;
+	LIST_ENTRY(upstream) link;
+};
+
+/* Finds a server for each exchange that needs one, and moves all of them along. */
+bool upstreams_advance(struct connection *connection);
+
+/* Parts an exchange from its upstream, if it has one. */
+void upstream_detach(struct exchange *exchange);
+
+/* The server's part is over: the response is whole. */
+void upstream_finish(struct exchange *exchange);
+
+/* Has the request sent anew. False if its body is gone, or it has been tried too often. */
+bool upstream_retry(struct exchange *exchange);
+
+bool upstream_needs_http1(const struct exchange *exchange);
+bool upstream_still_suits(const struct exchange *exchange);
+
+/* Drops those that are idle or not open yet; the latter's exchanges will dial anew. */
+void upstreams_drop_unused(struct connection *connection);

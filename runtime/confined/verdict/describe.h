@@ -1,0 +1,29 @@
+/*
+ * Steps and runs, as JSON and in words. The words may hold anything: whoever prints them escapes
+ * them.
+ */
+#pragma once
+
+#include "runtime/confined/verdict/story.h"
+
+enum { PAYLOAD_SHOWN_MAX = 4096 };
+
+json_t *describe_step(const struct story *story, uint32_t number) never_null;
+
+/* What was done, without who did it. */
+char *describe_deed(const struct story *story, uint32_t number) never_null;
+
+/* "python3 (12)" */
+char *describe_actor(const struct story *story, uint32_t number) never_null;
+
+/* The start of what a step sent. */
+struct span describe_payload(const struct story *story, uint32_t number);
+
+char *describe_run(const json_t *run) never_null;
+double describe_milliseconds(const struct story *story, uint32_t number);
+
+/* With ~ for the home, and nothing for the workspace. */
+struct short_path {
+	char text[200];
+};
+struct short_path describe_path(const char *path);

@@ -1,0 +1,49 @@
+#include "runtime/confined/verdict/findings.h"
+
+#include <string.h>
+
+const char *const verdict_names[] = { "SAFE", "SUSPICIOUS", "DANGEROUS" };
+
+static void cite(struct warning *warning, uint32_t step)
+{
+	size_t at = 0;
+
+	while (at < warning->evidence_count && warning->evidence[at] < step)
+		at++;
+	if (warning->evidence_count == EVIDENCE_MAX ||
+	    (at < warning->evidence_count && warning->evidence[at] == step))
+		return;
+	memmove(&warning->evidence[at + 1], &warning->evidence[at],
+		(warning->evidence_count++ - at) * sizeof(step));
+	warning->evidence[at] = step;
+}
+
+void findings_warn(struct findings *findings, const char *rule, enum verdict severity,
+		   const uint32_t *steps, const char *format, ...)
+{
+	struct warning *warning = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	auto_free char *message = xvformat(format, arguments);
+	va_end(arguments);
+	findings->verdict = severity > findings->verdict ? severity : findings->verdict;
+	for (size_t i = 0; !warning && i < findings->warnings.count; i++)
+		if (strcmp(findings->warnings.items[i].message, message) == 0)
+			warning = &findings->warnings.items[i];
+	if (!warning && findings->counts[severity]++ >= WARNINGS_MAX)
+		return;
+	if (!warning) {
+		warning = list_append(&findings->arena, &findings->warnings);
+		*warning = (struct warning){ rule, arena_copy_text(&findings->arena, message),
+					     severity };
+	}
+	while (steps && *steps)
+		cite(warning, *steps++);
+}
+
+void findings_free(struct findings *findings)
+{
+	strings_free(&findings->gaps);
+	arena_free(&findings->arena);
+}

@@ -1,0 +1,31 @@
+/* The warnings about a run, and the verdict that they add up to. */
+#pragma once
+
+#include "runtime/confined/verdict/story.h"
+
+enum verdict { VERDICT_SAFE, VERDICT_SUSPICIOUS, VERDICT_DANGEROUS };
+extern const char *const verdict_names[];
+
+enum { WARNINGS_MAX = 200, EVIDENCE_MAX = 40 }; /* of each severity, and of each warning */
+
+struct warning {
+	const char *rule, *message;
+	enum verdict severity;
+	uint32_t evidence[EVIDENCE_MAX]; /* steps, in order */
+	size_t evidence_count;
+};
+
+struct findings {
+	enum verdict verdict;
+	LIST(struct warning) warnings; /* in the order of the rules, which has the worst first */
+	size_t counts[VERDICT_DANGEROUS + 1];
+	struct strings gaps; /* why the run does not show everything */
+	struct arena arena;
+};
+
+/* One that has this message already gets the evidence added. `steps` ends in 0. */
+void findings_warn(struct findings *findings, const char *rule, enum verdict severity,
+		   const uint32_t *steps, const char *format, ...) printf_like(5, 6);
+#define STEPS(...) ((const uint32_t[]){ __VA_ARGS__, 0 })
+
+void findings_free(struct findings *findings);

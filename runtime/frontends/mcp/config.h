@@ -1,0 +1,48 @@
+/*
+ * What the operator lets one MCP connection have. It is fixed at the start, and no tool changes
+ * it.
+ */
+#pragma once
+
+#include "runtime/api/session.h"
+
+struct offered_policy {
+	const char *name;
+	struct policy *policy;
+};
+
+struct offer {
+	LIST(struct offered_policy) policies; /* the first is the default */
+	struct strings folders;               /* real paths */
+	const char *agent;
+	char *state; /* the real path of the state folder, which is never on offer */
+	struct arena arena;
+};
+
+/* Takes `policy`. All policies are added before any folder. */
+int offer_add_policy(struct offer *offer, const char *name, struct policy *policy,
+		     struct error *err);
+int offer_add_folder(struct offer *offer, const char *path, struct error *err);
+void offer_free(struct offer *offer);
+
+/* With NULL, the default. Returns NULL and sets *err if there is no such one. */
+const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,
+					       struct error *err);
+
+/*
+ * The real path of what is on offer under `policy`, or NULL and one error whether or not it
+ * exists.
+ */
+char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
+		      struct error *err);
+
+/* False if the real path `folder` is a linked worktree whose repository is not on offer. */
+bool offer_has_repository(const struct offer *offer, const struct policy *policy,
+			  const char *folder);
+
+/* Adds all that a sandbox of that policy was granted by, to be compared with a later offer. */
+void offer_write_terms(const struct offer *offer, const struct policy *policy,
+		       struct buffer *terms);
+
+/* Adds a sentence or two for the agent. */
+void offer_describe(const struct offer *offer, struct buffer *text);

@@ -1,0 +1,86 @@
+#include "runtime/frontends/mcp/worker.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/wire/protocol.h"
+
+/* The one message has the result's text; then, of a new sandbox, its name, whether it is kept, its
+ * folder, claim and owner. */
+static void work(int socket, struct tool_call *call)
+{
+	json_t *result = catalogue_call(call);
+	struct message reply = { .type = MSG_DONE };
+	struct buffer text = { 0 };
+
+	json_write(&text, result, JSON_COMPACT);
+	message_put_span(&reply, buffer_span(&text));
+	if (call->hands_over) {
+		message_put_text(&reply, call->session->sandbox.name);
+		message_put_number(&reply, tool_switch(call, "keep"));
+		message_put_fd(&reply, call->session->sandbox.folder);
+		message_put_fd(&reply, call->session->sandbox.claim);
+		message_put_fd(&reply, call->session->keeper);
+	}
+	_exit(message_send(socket, &reply) < 0);
+}
+
+int worker_start(struct worker *worker, struct tool_call *call, struct error *err)
+{
+	auto_fd int theirs = -1;
+	pid_t server = getpid();
+
+	if (message_socket_pair(&worker->socket, &theirs, err) < 0)
+		return -1;
+	worker->pid = fork();
+	if (worker->pid < 0) {
+		close_fd(&worker->socket);
+		return fail(err, errno, "cannot start a process for the call");
+	}
+	if (worker->pid > 0)
+		return 0;
+	close(worker->socket);
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server)
+		work(theirs, call);
+	_exit(1);
+}
+
+json_t *worker_finish(struct worker *worker, struct holdings *holdings)
+{
+	auto_fd int socket = take_fd(&worker->socket);
+	auto_message struct message reply = { 0 };
+
+	message_receive(socket, &reply);
+
+	struct span text = message_get_span(&reply);
+	json_auto_t *result =
+		reply.malformed ? NULL : json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
+	if (!result)
+		return catalogue_failure("the call's process ended without an answer; try again");
+	if (reply.fd_count > 0) {
+		struct holding made = { SANDBOX_CLOSED, -1 };
+
+		snprintf(made.sandbox.name, sizeof(made.sandbox.name), "%s",
+			 message_get_text(&reply));
+
+		bool is_kept = message_get_number(&reply, 1);
+		made.sandbox.folder = message_take_fd(&reply);
+		made.sandbox.claim = message_take_fd(&reply);
+		made.owner = message_take_fd(&reply);
+		holdings_add(holdings, made, is_kept);
+	}
+	return json_incref(result);
+}
+
+void worker_abandon(struct worker *worker, bool kills)
+{
+	if (kills && worker->pid > 0)
+		kill(worker->pid, SIGKILL);
+	shutdown(worker->socket, SHUT_RDWR); /* its younger siblings hold this end too */
+	close_fd(&worker->socket);
+}

@@ -1,0 +1,207 @@
+#include "runtime/frontends/remote/call.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/relay.h"
+#include "runtime/api/copy.h"
+#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/transport.h"
+#include "runtime/host/store/store.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/signals.h"
+#include "runtime/lib/base/terminal.h"
+
+enum { NOISE_BYTES_MAX = 64 * 1024 }; /* what a login script may print before the greeting */
+
+/* For a failure of the connection or the far side, and not of a file here. */
+static int blame(const struct gateway_call *call, struct error *err)
+{
+	err->code = 0; /* an EPIPE here is not a reader that left */
+	return fail_within(err, "%s", call->url);
+}
+
+static int await_greeting(struct wire *in, struct error *err)
+{
+	for (;;) {
+		struct span heard = buffer_span(&in->buffer);
+		size_t noise = span_find(heard, span_of(GREETING_START));
+		struct span greeting = span_after(heard, noise);
+
+		if (span_starts(greeting, GREETING)) {
+			buffer_consume(&in->buffer, noise + strlen(GREETING));
+			return 0;
+		}
+		if (greeting.length >= strlen(GREETING))
+			return fail(
+				err, 0,
+				"its Cordon speaks another protocol; install one version on both");
+		if (heard.length > NOISE_BYTES_MAX ||
+		    buffer_read(&in->buffer, in->fd, NOISE_BYTES_MAX) <= 0)
+			return fail(err, 0,
+				    "no Cordon answered; check that you can log in there, and if "
+				    "cordon is not on that PATH, end the address with its path");
+	}
+}
+
+static void describe_streams(const struct gateway_call *call, struct gateway_request *request)
+{
+	for (int i = 0; i < LANES; i++)
+		if (i == STDIN_FILENO ? call->takes_keys : isatty(call->fds[i]))
+			request->terminals |= 1U << i;
+	request->outputs_are_one = call->fds[STDOUT_FILENO] == STDOUT_FILENO &&
+				   call->fds[STDERR_FILENO] == STDERR_FILENO &&
+				   relay_outputs_are_one();
+	request->window = terminal_size();
+}
+
+/* Returns as parcel_send does. */
+static int send_parcels(struct gateway_call *call, const struct parcels *parcels, int to,
+			struct error *err)
+{
+	struct sender sender = { { to, .progress = call->progress }, .warn = call->warn };
+	auto_store struct store store = STORE_CLOSED;
+	auto_avoided struct avoided avoided = { 0 };
+	int result = 0;
+
+	if (parcels->count > 0 &&
+	    (store_open(&store, err) < 0 || copy_find_avoided(&store, NULL, &avoided, err) < 0))
+		return -1;
+	sender.avoided = &avoided;
+	for (size_t i = 0; i < parcels->count && result >= 0; i++) {
+		const struct parcel *parcel = &parcels->items[i];
+		auto_sieve struct sieve sieve = SIEVE_CLOSED;
+
+		if (parcel_comes_back(parcel))
+			continue;
+		sender.sieve =
+			call->heeds_gitignore && sieve_open(&sieve, parcel->near) ? &sieve : NULL;
+		result |= parcel_send(parcel->kind, parcel->near, &sender, err);
+		call->ignored += sieve.caught;
+	}
+	wire_free(&sender.wire);
+	if (call->sent)
+		call->sent();
+	return result;
+}
+
+static int send_request(struct gateway_call *call, const struct gateway_request *request,
+			struct line *line, struct error *err)
+{
+	auto_message struct message message = { 0 };
+	struct frame reason;
+
+	gateway_request_put(&message, request);
+	line_put(line, FRAME_REQUEST, 0, buffer_span(&message.body));
+
+	int result = line_flush(line, err) < 0 ?
+			     -1 :
+			     send_parcels(call, &request->parcels, line->out.to, err);
+	if (result >= 0 || (err->code != EPIPE && err->code != ECONNRESET))
+		return result;
+	line_receive(line, &reason, err);
+	return blame(call, err);
+}
+
+static void attach_streams(const struct gateway_call *call, struct line *line)
+{
+	for (int i = 0; i < LANES; i++) {
+		line_attach(line, i, fcntl(call->fds[i], F_DUPFD_CLOEXEC, 0), i == STDIN_FILENO);
+		if (i != STDIN_FILENO && !call->raw && isatty(call->fds[i]))
+			line->lanes[i].sink.filter = xcalloc(1, sizeof(struct escapes));
+	}
+}
+
+static void pass_signal(struct gateway_call *call, struct line *line, int signals,
+			struct terminal *terminal)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	call->interrupted |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
+	if (info.ssi_signo != SIGWINCH && info.ssi_signo != SIGCONT) {
+		line_put(line, FRAME_SIGNAL, info.ssi_signo, span_of(""));
+		return;
+	}
+
+	struct winsize size = terminal_size();
+	line_put(line, FRAME_RESIZE, (uint32_t)size.ws_row << 16 | size.ws_col, span_of(""));
+	if (call->takes_keys && info.ssi_signo == SIGCONT)
+		terminal_make_raw(terminal);
+}
+
+/* Returns the exit code. */
+static int attend(struct gateway_call *call, struct line *line, struct error *err)
+{
+	struct terminal terminal = { 0 };
+	struct frame frame;
+	sigset_t saved_mask;
+	auto_fd int signals = signals_catch(&saved_mask);
+	int heard;
+
+	attach_streams(call, line);
+	if (call->takes_keys)
+		terminal_make_raw(&terminal);
+	while ((heard = line_carry(line, signals, &frame, err)) == 0)
+		pass_signal(call, line, signals, &terminal);
+
+	/* A stalled reader must not make this process unkillable, nor a signal leave it raw. */
+	if (!terminal.raw)
+		sigprocmask(SIG_SETMASK, &saved_mask, NULL);
+
+	int lost = line_deliver_rest(line);
+	terminal_restore(&terminal);
+	sigprocmask(SIG_SETMASK, &saved_mask, NULL);
+	if (heard > 0 && (frame.type != FRAME_EXIT || frame.value > UINT8_MAX))
+		heard = fail(err, 0, "it did not say how the command ended; try again");
+	if (heard < 0)
+		return blame(call, err);
+	call->interrupted &= frame.value == 128 + SIGINT;
+	return lost ? fail(err, lost, "cannot write the command's output") : (int)frame.value;
+}
+
+/* Each may come once, and only if it was asked for. */
+static int receive_parcels(const struct gateway_call *call, const struct parcels *parcels,
+			   struct line *line, struct error *err)
+{
+	struct frame frame;
+
+	line->in.progress = call->progress ? call->progress : line->in.progress;
+	for (size_t least = 0; line_receive(line, &frame, err) == 0; least = frame.value + 1) {
+		if (frame.type == FRAME_DONE)
+			return 0;
+		if (frame.type != FRAME_PARCEL || frame.value < least ||
+		    frame.value >= parcels->count ||
+		    !parcel_comes_back(&parcels->items[frame.value])) {
+			error_set(err, 0, "it sent a file that was not asked for; do not trust it");
+			break;
+		}
+		if (parcel_receive_back(&parcels->items[frame.value], &line->in, err) < 0)
+			return err->code == EPIPE ? blame(call, err) : -1;
+	}
+	return blame(call, err);
+}
+
+int gateway_call(struct gateway_call *call, struct gateway_request *request, struct error *err)
+{
+	auto_transport struct transport transport = TRANSPORT_CLOSED;
+	auto_line struct line line;
+	int opened = transport_open(&transport, call->url, call->unattended, err);
+
+	line_init(&line, transport.socket, transport.socket);
+	if (opened < 0 || await_greeting(&line.in, err) < 0)
+		return blame(call, err);
+	describe_streams(call, request);
+	fd_raise_limit();
+
+	int incomplete = send_request(call, request, &line, err);
+	int code = incomplete < 0 ? -1 : attend(call, &line, err);
+	if (code < 0 || receive_parcels(call, &request->parcels, &line, err) < 0)
+		return -1;
+	return incomplete && code == 0 ? -1 : code;
+}

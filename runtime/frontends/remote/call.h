@@ -1,0 +1,21 @@
+/* The near end of a gateway: runs a command on another machine as if it ran here. */
+#pragma once
+
+#include "runtime/frontends/remote/request.h"
+
+struct gateway_call {
+	const char *url;
+	int fds[3];      /* borrowed; -1 for a stream that the command does not get */
+	bool takes_keys; /* standard input is a terminal, and each key goes to the command */
+	bool raw;        /* pass every escape sequence to the user's terminal */
+	bool unattended, heeds_gitignore;
+	struct progress *progress; /* of the parcels */
+	void (*warn)(const char *path, const char *why);
+	void (*sent)(void); /* the parcels have gone; may be NULL */
+
+	uint64_t ignored; /* set to how many files git's rules kept here */
+	bool interrupted; /* set if the command died of Ctrl-C at the caller's terminal */
+};
+
+/* Completes `request` with what the streams are. Returns the command's exit code, or -1. */
+int gateway_call(struct gateway_call *call, struct gateway_request *request, struct error *err);

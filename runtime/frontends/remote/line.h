@@ -1,0 +1,84 @@
+/*
+ * The one byte stream between two machines, and a command's three streams carried over it. Both
+ * ends run this code, and neither trusts the other's frames. In order, the line carries:
+ *
+ *   far to near   GREETING
+ *   near to far   FRAME_REQUEST, and then the parcels that the command reads (see parcel.h)
+ *   both ways     frames, while the command runs
+ *   far to near   FRAME_EXIT, then FRAME_PARCEL before each parcel that it wrote, then FRAME_DONE
+ *
+ * A sender keeps no more than LANE_WINDOW of a stream unacknowledged. So the line is always read,
+ * and a stream that nobody reads holds up neither the others nor a signal.
+ */
+#pragma once
+
+#include "runtime/lib/files/pump.h"
+#include "runtime/lib/files/tree_stream.h"
+
+/* Any change to the frames, the request or the wire raises the number. */
+#define GREETING_START "\ncordon gateway "
+#define GREETING GREETING_START "1\n"
+
+enum {
+	LANES = 3,
+	LANE_WINDOW = 2 << 20,
+	LANE_LAST_MAX = 2 << 20, /* what an ended command left in its pipe needs no window */
+	FRAME_BYTES_MAX = 16 << 20,
+};
+
+/* The first four are the lanes' own, and their `value` is the stream. */
+enum frame_type {
+	FRAME_DATA = 1, /* bytes */
+	FRAME_END,      /* the stream has ended */
+	FRAME_TAKEN,    /* half a window of it has been passed on */
+	FRAME_UNWANTED, /* its reader has left */
+	FRAME_REQUEST,  /* see request.h */
+	FRAME_SIGNAL,   /* value: the signal */
+	FRAME_RESIZE,   /* value: rows << 16 | columns */
+	FRAME_EXIT,     /* value: the exit code */
+	FRAME_PARCEL,   /* value: which of the request's */
+	FRAME_DONE,
+	FRAME_ERROR, /* text, at any time; nothing follows */
+};
+
+struct frame {
+	uint32_t type, value;
+	struct span bytes; /* until the line is next read */
+};
+
+struct lane {
+	int fd; /* owned; -1 once it is closed */
+	bool sends, ended;
+	size_t unacknowledged;
+	struct pump sink; /* unless it sends */
+};
+
+struct line {
+	struct wire in; /* which trees are read from too */
+	struct progress progress;
+	struct pump out;
+	struct lane lanes[LANES];
+};
+
+/* Both descriptors are borrowed. */
+void line_init(struct line *line, int from, int to);
+void line_free(struct line *line);
+#define auto_line cleanup_with(line_free)
+
+/* Takes `fd`, which may be -1. A stream that this end `sends` is read from it. */
+void line_attach(struct line *line, int stream, int fd, bool sends);
+
+void line_put(struct line *line, enum frame_type type, uint32_t value, struct span bytes);
+
+/* Both wait. They fail with the code EPIPE if the other end has gone. */
+int line_flush(struct line *line, struct error *err);
+int line_receive(struct line *line, struct frame *frame, struct error *err);
+
+/* Carries the streams until a frame comes that is not theirs (1), or `other` is readable (0). */
+int line_carry(struct line *line, int other, struct frame *frame, struct error *err);
+
+/* Queues what the streams that this end sends hold now, without waiting for more. */
+void line_send_rest(struct line *line);
+
+/* Writes out what has been received. Returns the errno value of a write that lost some, or 0. */
+int line_deliver_rest(struct line *line);

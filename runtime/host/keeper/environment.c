@@ -1,0 +1,182 @@
+#include "runtime/host/keeper/environment.h"
+
+#include <string.h>
+
+#include "policy/glob.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/wire/layout.h"
+
+static const char *const standard[] = { "HOME=" SANDBOX_HOME, "LANG=C.UTF-8",
+					"PATH=" SANDBOX_PATH };
+
+/* For tools that carry their own roots and would not look at the system's */
+static const struct {
+	const char *variable, *file;
+} trusting[] = {
+	{ "SSL_CERT_FILE", TRUST_BUNDLE },
+	{ "CURL_CA_BUNDLE", TRUST_BUNDLE },
+	{ "REQUESTS_CA_BUNDLE", TRUST_BUNDLE },
+	{ "PIP_CERT", TRUST_BUNDLE },
+	{ "GIT_SSL_CAINFO", TRUST_BUNDLE },
+	{ "CARGO_HTTP_CAINFO", TRUST_BUNDLE },
+	{ "AWS_CA_BUNDLE", TRUST_BUNDLE },
+	{ "NIX_SSL_CERT_FILE", TRUST_BUNDLE },
+	{ "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE },
+	{ "NODE_EXTRA_CA_CERTS", TRUST_CA },
+	{ "DENO_CERT", TRUST_CA },
+};
+
+static const char *const proxied[] = {
+	"http_proxy=" SANDBOX_PROXY,
+	"https_proxy=" SANDBOX_PROXY,
+	"no_proxy=localhost,127.0.0.1,::1",
+	"HTTP_PROXY=" SANDBOX_PROXY,
+	"HTTPS_PROXY=" SANDBOX_PROXY,
+	"NO_PROXY=localhost,127.0.0.1,::1",
+	"NODE_USE_ENV_PROXY=1",
+};
+
+static struct span name_of(const char *variable)
+{
+	return (struct span){ variable, strcspn(variable, "=") };
+}
+
+/* `seen` is used as a set, which keeps a long list from taking quadratic time. */
+static void add_unless_set(struct strings *environment, json_t *seen, const char *variable)
+{
+	auto_free char *name = span_dup(name_of(variable));
+
+	if (!json_object_get(seen, name)) {
+		json_object_set_new_nocheck(seen, name, json_null());
+		strings_add(environment, variable);
+	}
+}
+
+static bool is_passed(const struct policy *policy, struct span name)
+{
+	for (size_t i = 0; i < policy->pass.count; i++)
+		if (glob_matches(span_of(policy->pass.items[i].value), name, 0))
+			return true;
+	return span_is(name, "TERM");
+}
+
+static bool is_granted(const struct entries *grants, const char *folder)
+{
+	for (size_t i = 0; i < grants->count; i++)
+		if (!grants->items[i].inside && (path_within(folder, grants->items[i].value) ||
+						 path_within(folder, grants->items[i].resolved)))
+			return true;
+	return false;
+}
+
+static bool is_standard_folder(struct span folder)
+{
+	for (struct span rest = span_of(SANDBOX_PATH), item; span_next(&rest, ":", &item);)
+		if (span_same(item, folder))
+			return true;
+	return false;
+}
+
+/*
+ * Those folders of the caller's PATH that the sandbox can see come first, so granted tools just
+ * run.
+ */
+static char *search_path(const struct policy *policy, const struct strings *caller)
+{
+	struct buffer path = { 0 };
+
+	buffer_add_text(&path, "PATH=" SANDBOX_HOME "/.local/bin:");
+	for (size_t i = 0; i < caller->count; i++) {
+		if (!span_is(name_of(caller->items[i]), "PATH"))
+			continue;
+		for (struct span rest = span_after(span_of(caller->items[i]), strlen("PATH=")),
+				 item;
+		     span_next(&rest, ":", &item);) {
+			auto_free char *folder = span_dup(item);
+
+			if (is_granted(&policy->read, folder) ||
+			    is_granted(&policy->write, folder) || path_within(folder, "/opt") ||
+			    path_within(folder, "/nix") ||
+			    (path_within(folder, "/usr") && !is_standard_folder(item)))
+				buffer_printf(&path, "%s:", folder);
+		}
+	}
+	buffer_add_text(&path, SANDBOX_PATH);
+	return buffer_take_text(&path);
+}
+
+static void add_placeholders(struct strings *environment, json_t *seen, const struct policy *rules)
+{
+	for (size_t i = 0; i < rules->secrets.count; i++) {
+		const struct secret_section *secret = &rules->secrets.items[i];
+		auto_free char *variable = xformat("%s=%s", secret->name, secret->placeholder);
+
+		add_unless_set(environment, seen, variable);
+	}
+}
+
+static bool is_source(const struct entries *source, struct span name)
+{
+	struct span text = span_of(source->count > 0 ? source->items[0].value : "");
+
+	return span_starts(text, "env:") && span_same(span_after(text, strlen("env:")), name);
+}
+
+static bool holds_secret(const struct policy *rules, struct span name)
+{
+	for (size_t i = 0; i < rules->secrets.count; i++)
+		if (is_source(&rules->secrets.items[i].source, name))
+			return true;
+	return is_source(&rules->proxy.credentials, name);
+}
+
+static void add_stored(struct strings *environment, json_t *seen, const json_t *variables)
+{
+	for (size_t i = json_array_size(variables); i-- > 0;)
+		if (json_is_string(json_array_get(variables, i)))
+			add_unless_set(environment, seen,
+				       json_string_value(json_array_get(variables, i)));
+}
+
+static void add_own(struct strings *environment, json_t *seen, const struct keeper *keeper,
+		    const struct strings *caller)
+{
+	const char *user = keeper->image ? "root" : SANDBOX_USER;
+	auto_strings struct strings own = { 0 };
+
+	for (size_t i = 0; i < COUNT(trusting); i++)
+		strings_adopt(&own, xformat("%s=%s/%s", trusting[i].variable,
+					    keeper->image ? IMAGE_TRUST : SANDBOX_TRUST,
+					    trusting[i].file));
+	strings_adopt(&own, xformat("USER=%s", user));
+	strings_adopt(&own, xformat("LOGNAME=%s", user));
+	strings_adopt(&own, xformat("CORDON_SANDBOX=%s", keeper->sandbox.name));
+	if (!keeper->image)
+		strings_adopt(&own, search_path(keeper->policy, caller));
+	for (size_t i = 0; i < own.count; i++)
+		add_unless_set(environment, seen, own.items[i]);
+	add_stored(environment, seen, json_object_get(keeper->image, "environment"));
+	for (size_t i = 0; i < COUNT(standard); i++)
+		add_unless_set(environment, seen, standard[i]);
+}
+
+void environment_build(struct strings *environment, const struct keeper *keeper,
+		       const struct strings *caller, const struct strings *variables)
+{
+	const struct policy *policy = keeper->policy;
+	json_auto_t *seen = must(json_object());
+
+	for (size_t i = variables->count; i-- > 0;)
+		add_unless_set(environment, seen, variables->items[i]);
+	add_stored(environment, seen, json_object_get(keeper->record, "variables"));
+	add_placeholders(environment, seen, keeper->rules);
+	for (size_t i = policy->set.count; i-- > 0;)
+		add_unless_set(environment, seen, policy->set.items[i].value);
+	for (size_t i = 0; !keeper->brokers && i < COUNT(proxied); i++)
+		add_unless_set(environment, seen, proxied[i]);
+	for (size_t i = 0; i < caller->count; i++)
+		if (is_passed(policy, name_of(caller->items[i])) &&
+		    !holds_secret(keeper->rules, name_of(caller->items[i])))
+			add_unless_set(environment, seen, caller->items[i]);
+	add_own(environment, seen, keeper, caller);
+}

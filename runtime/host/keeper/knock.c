@@ -1,0 +1,56 @@
+#include "runtime/host/keeper/knock.h"
+
+#include <errno.h>
+
+#include "runtime/lib/isolate/network.h"
+
+void knock_put(struct message *message, const struct knock *knock)
+{
+	message_put_text(message, knock->to.host.text);
+	message_put_number(message, knock->to.port);
+	message_put_list(message, knock->to.programs.items);
+	message_put_number(message, knock->command);
+	message_put_number(message, knock->to.process);
+}
+
+static bool end_of(int socket, bool peer, struct address *address, uint16_t *port)
+{
+	union socket_address name = { 0 };
+	socklen_t length = sizeof(name);
+
+	return (peer ? getpeername(socket, &name.any, &length) :
+		       getsockname(socket, &name.any, &length)) == 0 &&
+	       address_from_socket(&name, address, port);
+}
+
+/* Any IPv4 address is local, so the peer keeps the one asked for. IPv6 goes over IPv4 as well. */
+int ends_connect(const struct keeper *keeper, int socket, const struct knock *knock, uint16_t port,
+		 struct ends *ends)
+{
+	union socket_address target;
+
+	*ends = (struct ends){ .to = knock->address };
+	if (!address_is_v4(knock->address)) {
+		ends->to = network_own_address(keeper->policy->stand_ins.first);
+		setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+	}
+
+	socklen_t length = address_to_socket(ends->to, port, knock->family, &target);
+	int result = connect(socket, &target.any, length) == 0 ? 0 : errno;
+	end_of(socket, false, &ends->from, &ends->from_port);
+	return result;
+}
+
+bool ends_of_accepted(int socket, struct ends *ends)
+{
+	uint16_t port;
+
+	return end_of(socket, true, &ends->from, &ends->from_port) &&
+	       end_of(socket, false, &ends->to, &port);
+}
+
+bool ends_equal(const struct ends *a, const struct ends *b)
+{
+	return a->from_port == b->from_port && address_equal(a->from, b->from) &&
+	       address_equal(a->to, b->to);
+}

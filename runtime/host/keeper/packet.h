@@ -1,0 +1,20 @@
+/* The three answers that the lobby can give to a SYN that it has held back. IPv4 only; pure. */
+#pragma once
+
+#include "runtime/lib/base/buffer.h"
+
+enum { SYN_BYTES_MAX = 128, ADMITTED_TTL = 255 };
+
+struct syn {
+	unsigned char bytes[SYN_BYTES_MAX];
+	size_t length;
+	uint32_t from, to;
+	uint16_t from_port;
+};
+
+/* False unless `packet` has IP and TCP headers, and nothing after them. */
+bool syn_parse(struct span packet, struct syn *syn);
+
+void packet_admit(struct buffer *out, const struct syn *syn); /* the same, with ADMITTED_TTL */
+void packet_reset(struct buffer *out, const struct syn *syn);
+void packet_unreachable(struct buffer *out, const struct syn *syn);

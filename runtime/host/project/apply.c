@@ -1,0 +1,214 @@
+/*
+ * All that an apply will write, and all that it will replace, goes into the pack first, and then a
+ * plan is stored. Only then is the host touched, a whole file at a time. Carrying out a plan twice
+ * does no harm, so one that was interrupted is simply carried out again. A plan with its two ends
+ * exchanged is its undoing.
+ */
+#include "runtime/host/project/apply.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/host/project/history.h"
+#include "runtime/host/project/host.h"
+
+struct carrying {
+	struct project *project;
+	bool backwards, force;
+	json_t *report;
+	struct knowns left; /* the steps that were refused */
+};
+
+void apply_report(json_t *report, const char *list, const char *path, const struct version *before,
+		  const struct version *after, const char *reason)
+{
+	auto_free char *shown =
+		xformat("%s%s", path, S_ISDIR(after->mode ? after->mode : before->mode) ? "/" : "");
+	json_t *item = must(json_object());
+
+	json_put_text(item, "path", shown);
+	json_put_text(item, "change", change_name(before, after));
+	json_put_text(item, "reason", reason);
+	json_array_append_new(json_member_array(report, list), item);
+}
+
+static bool must_clear(const struct version *from, const struct version *to)
+{
+	return from->mode && (!to->mode || S_ISDIR(from->mode) != S_ISDIR(to->mode));
+}
+
+/*
+ * Returns why the step is refused, or NULL. It is called to clear the place, and again to fill it.
+ */
+static const char *take_step(const struct carrying *carrying, const struct known *step,
+			     bool clearing)
+{
+	const struct version *from = &step[carrying->backwards ? NEW : OLD].version,
+			     *to = &step[carrying->backwards ? OLD : NEW].version;
+	const struct project *project = carrying->project;
+	bool clears = must_clear(from, to);
+
+	if ((clearing ? !clears : !to->mode) || host_has(project, step->path, to))
+		return NULL;
+	if (!carrying->force &&
+	    !(clears && host_has(project, step->path, &(struct version){ 0 })) &&
+	    !host_has(project, step->path, from))
+		return CHANGED_THERE;
+	if ((clearing ? host_remove(project, step->path) : host_put(project, step->path, to)) == 0)
+		return NULL;
+	if (errno == ENOTEMPTY &&
+	    !to->mode) /* what the host has put into a folder keeps it there */
+		return NULL;
+	return errno == ELOOP || errno == ENOTDIR ?
+		       "the host has a file or link where its folder should be" :
+		       strerror(errno);
+}
+
+static int carry_out(struct carrying *carrying, const struct knowns *plan, struct error *err)
+{
+	size_t count = plan->count / STEP;
+	auto_free const char **refusals = xcalloc(count + 1, sizeof(*refusals));
+
+	for (size_t i = count; i-- > 0;)
+		refusals[i] = take_step(carrying, &plan->items[STEP * i], true);
+	for (size_t i = 0; i < count; i++) {
+		const struct known *step = &plan->items[STEP * i];
+		const char *refusal = refusals[i] ? refusals[i] : take_step(carrying, step, false);
+		const struct version *from = &step[carrying->backwards ? NEW : BASE].version,
+				     *to = &step[carrying->backwards ? BASE : NEW].version;
+
+		apply_report(carrying->report, refusal ? "refused" : "applied", step->path, from,
+			     to, refusal);
+		if (!refusal)
+			baseline_set(&carrying->project->baseline, step->path, *to);
+		for (int j = 0; refusal && j < STEP; j++)
+			knowns_add(&carrying->left, step->path, step[j].version, step[j].stamp);
+	}
+	return baseline_save(&carrying->project->baseline, err);
+}
+
+/* The name of the last apply's plan, or with `ahead` 1 of the next. */
+static struct short_text undo_name(const struct project *project, unsigned ahead)
+{
+	return history_plan_name(history_find(&project->baseline).last + ahead);
+}
+
+static int carry_out_stored(struct project *project, bool backwards, bool force, json_t *report,
+			    struct error *err)
+{
+	struct carrying carrying = { project, backwards, force, report };
+	const char *name = backwards ? "undoing" : "applying";
+	int folder = project->baseline.folder;
+	auto_knowns struct knowns plan = { 0 };
+	int result =
+		knowns_read(folder, name, &plan, err) < 0 ? -1 : carry_out(&carrying, &plan, err);
+	bool is_spent = carrying.left.count == (backwards ? 0 : plan.count);
+
+	if (result == 0 && backwards && !is_spent) /* what could not be undone can be tried again */
+		result = knowns_write(folder, name, &carrying.left, err);
+	knowns_free(&carrying.left);
+	if (result < 0)
+		return fail_advising(err, "run the command again to finish it");
+	if ((is_spent ? unlinkat(folder, name, 0) :
+			renameat(folder, name, folder, undo_name(project, 1).text)) < 0)
+		return fail(err, errno, "cannot put away the project's '%s'", name);
+	return 0;
+}
+
+static bool is_stored(const struct project *project, const char *name)
+{
+	return faccessat(project->baseline.folder, name, F_OK, 0) == 0;
+}
+
+bool apply_was_interrupted(const struct project *project)
+{
+	return is_stored(project, "applying") || is_stored(project, "undoing");
+}
+
+int apply_recover(struct project *project, json_t *report, struct error *err)
+{
+	bool backwards = is_stored(project, "undoing");
+
+	if (!apply_was_interrupted(project))
+		return 0;
+	return carry_out_stored(project, backwards, false, report, err) < 0 ? -1 : backwards;
+}
+
+/* The workload chooses whether a file is executable, and no more of its mode than a new file's. */
+static uint64_t mode_for_host(uint64_t wanted, uint64_t old)
+{
+	mode_t mask = umask(0);
+
+	umask(mask);
+	if (!S_ISREG(wanted) || !S_ISREG(old))
+		return wanted & (S_IFMT | (ACCESSPERMS & ~mask));
+	if (modes_agree(old, wanted))
+		return old;
+	return wanted & S_IXUSR ? old | (old & (S_IRUSR | S_IRGRP | S_IROTH)) >> 2 :
+				  old & ~(uint64_t)(S_IXUSR | S_IXGRP | S_IXOTH);
+}
+
+static int plan_step(struct project *project, const struct change *change, bool force,
+		     struct knowns *plan, json_t *report)
+{
+	struct version versions[STEP] = { change->before };
+
+	if (change->after.mode &&
+	    version_pack(&project->baseline, project->workspace, change->path, &versions[NEW]) < 0)
+		return -1;
+	if (!force && !host_has(project, change->path, &change->before) &&
+	    !host_has(project, change->path, &versions[NEW])) {
+		apply_report(report, "refused", change->path, &change->before, &change->after,
+			     CHANGED_THERE);
+		return 0;
+	}
+	if (version_pack(&project->baseline, project->host, change->path, &versions[OLD]) < 0)
+		return -1;
+	if (versions[BASE].offset == NOT_PACKED && host_has(project, change->path, &change->before))
+		versions[BASE] = versions[OLD];
+	versions[NEW].mode = mode_for_host(versions[NEW].mode, versions[OLD].mode);
+	for (int i = 0; i < STEP; i++)
+		knowns_add(plan, change->path, versions[i], (struct stamp){ 0 });
+	return 0;
+}
+
+static int store_plan(struct project *project, const struct changes *changes, bool force,
+		      json_t *report, struct error *err)
+{
+	auto_knowns struct knowns plan = { 0 };
+
+	for (const struct change *change = changes->items; change < changes->items + changes->count;
+	     change++)
+		if (change->is_chosen && plan_step(project, change, force, &plan, report) < 0)
+			return fail(err, errno, "cannot keep both versions of '%s'", change->path);
+	if (plan.count == 0)
+		return 0;
+	if (fdatasync(project->baseline.pack) < 0)
+		return fail(err, errno, "cannot keep the files that would be replaced");
+	return knowns_write(project->baseline.folder, "applying", &plan, err);
+}
+
+int apply_changes(struct project *project, const struct changes *changes, bool force,
+		  json_t *report, struct error *err)
+{
+	uint64_t packed = project->baseline.pack_size;
+	int result = store_plan(project, changes, force, report, err);
+
+	if (is_stored(project, "applying"))
+		return carry_out_stored(project, false, false, report, err);
+	if (ftruncate(project->baseline.pack, (off_t)packed) == 0)
+		project->baseline.pack_size = packed;
+	return result < 0 ? fail_advising(err, "nothing was applied") : 0;
+}
+
+int apply_undo(struct project *project, bool force, json_t *report, struct error *err)
+{
+	int folder = project->baseline.folder;
+
+	if (renameat(folder, undo_name(project, 0).text, folder, "undoing") < 0)
+		return errno == ENOENT ? fail(err, 0, "there is no apply to undo") :
+					 fail(err, errno, "cannot take up the last apply");
+	return carry_out_stored(project, true, force, report, err);
+}

@@ -1,0 +1,71 @@
+#include "runtime/host/project/bare.h"
+
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/files/walk.h"
+
+static const struct part {
+	const char *name;
+	bool head_suffices; /* for it to count; the others count only in a whole repository */
+} parts[] = {
+	{ "HEAD" },         { "objects" },         { "refs" }, { "hooks" }, { "config.worktree" },
+	{ "config", true }, { "commondir", true },
+};
+
+/* Case is ignored, as the host's filesystem may do. */
+static const struct part *find_part(struct span name)
+{
+	for (const struct part *part = parts; part < parts + COUNT(parts); part++)
+		if (span_is_folded(name, part->name))
+			return part;
+	return NULL;
+}
+
+void bare_check_open(struct bare_check *check, const struct project *project,
+		     const struct changes *changes)
+{
+	check->project = project;
+	for (size_t i = 0; i < changes->count; i++) {
+		auto_free char *name = path_leaf(changes->items[i].path);
+
+		if (!find_part(span_of(name)))
+			continue;
+
+		char *path = xstrdup(changes->items[i].path);
+		text_lower(path);
+		strings_adopt(&check->changed, path);
+	}
+	strings_sort(&check->changed);
+}
+
+/* `folder` is empty, or ends in a slash. */
+static bool has(const struct bare_check *check, struct span folder, const char *name)
+{
+	auto_free char *path = xformat("%.*s%s", SPAN_ARGS(folder), name);
+
+	if (exists_beneath(check->project->host, path) ||
+	    exists_beneath(check->project->workspace, path))
+		return true;
+	text_lower(path);
+	return strcmp(strings_first_from(&check->changed, path), path) == 0;
+}
+
+bool bare_check_includes(const struct bare_check *check, const char *path)
+{
+	for (struct span rest = span_of(path), name; span_next(&rest, "/", &name);) {
+		const struct part *part = find_part(name);
+		struct span folder = { path, (size_t)(name.data - path) };
+
+		if (part && has(check, folder, "HEAD") &&
+		    (part->head_suffices || has(check, folder, "commondir") ||
+		     (has(check, folder, "objects") && has(check, folder, "refs"))))
+			return true;
+	}
+	return false;
+}
+
+void bare_check_close(struct bare_check *check)
+{
+	strings_free(&check->changed);
+}

@@ -1,0 +1,194 @@
+#include "runtime/host/project/baseline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/files/walk.h"
+
+#define HEADING "cordon project 1\n"
+
+enum { BLOCK = 4096 };
+
+int64_t nanoseconds_of(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+struct stamp stamp_of(const struct stat *status)
+{
+	return (struct stamp){ status->st_ino, nanoseconds_of(status->st_mtim),
+			       nanoseconds_of(status->st_ctim) };
+}
+
+bool modes_agree(uint64_t a, uint64_t b)
+{
+	return ((a ^ b) & (S_ISREG(a) ? S_IFMT | S_IXUSR : S_IFMT)) == 0;
+}
+
+void knowns_add(struct knowns *list, const char *path, struct version version, struct stamp stamp)
+{
+	*list_append(&list->arena, list) =
+		(struct known){ arena_copy_text(&list->arena, path), version, stamp };
+}
+
+int knowns_read(int folder, const char *name, struct knowns *list, struct error *err)
+{
+	auto_buffer struct buffer file = { 0 };
+	struct span version, stamp, path;
+
+	if (file_read(folder, name, SIZE_MAX - 1, &file) < 0)
+		return fail(err, errno, "cannot read the project's %s", name);
+	if (!span_starts(buffer_span(&file), HEADING))
+		return fail(err, 0,
+			    "the project's %s is of a newer version, or damaged; upgrade Cordon",
+			    name);
+	for (struct span rest = span_after(buffer_span(&file), strlen(HEADING)); rest.length > 0;) {
+		struct known known;
+
+		if (!span_take(&rest, sizeof(known.version), &version) ||
+		    !span_take(&rest, sizeof(known.stamp), &stamp) ||
+		    !span_split(rest, '\0', &path, &rest))
+			return fail(
+				err, 0,
+				"the project's %s is damaged; get the files with 'cordon download'",
+				name);
+		memcpy(&known.version, version.data, version.length);
+		memcpy(&known.stamp, stamp.data, stamp.length);
+		knowns_add(list, path.data, known.version, known.stamp);
+	}
+	return 0;
+}
+
+int knowns_write(int folder, const char *name, const struct knowns *list, struct error *err)
+{
+	auto_buffer struct buffer file = { 0 };
+
+	buffer_add_text(&file, HEADING);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct known *known = &list->items[i];
+
+		buffer_add(&file, &known->version, sizeof(known->version));
+		buffer_add(&file, &known->stamp, sizeof(known->stamp));
+		buffer_add(&file, known->path, strlen(known->path) + 1);
+	}
+	if (file_replace(folder, name, 0600, buffer_span(&file)) < 0)
+		return fail(err, errno, "cannot write the project's %s", name);
+	return 0;
+}
+
+void knowns_free(struct knowns *list)
+{
+	arena_free(&list->arena);
+	*list = (struct knowns){ 0 };
+}
+
+int baseline_open(int sandbox_folder, bool is_new, struct baseline *baseline, struct error *err)
+{
+	if (!is_new || mkdirat(sandbox_folder, "project", 0700) == 0)
+		baseline->folder =
+			openat(sandbox_folder, "project", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (baseline->folder >= 0)
+		baseline->pack = openat(baseline->folder, "pack",
+					O_RDWR | (is_new ? O_CREAT : 0) | O_CLOEXEC, 0600);
+	if (baseline->pack < 0)
+		return fail(err, errno, "cannot open the project's originals");
+	baseline->pack_size = (uint64_t)lseek(baseline->pack, 0, SEEK_END);
+	if (!is_new && knowns_read(baseline->folder, "manifest", &baseline->manifest, err) < 0)
+		return -1;
+	baseline->sorted = baseline->manifest.count;
+	return 0;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(((const struct known *)a)->path, ((const struct known *)b)->path);
+}
+
+int baseline_save(struct baseline *baseline, struct error *err)
+{
+	struct knowns *manifest = &baseline->manifest;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < manifest->count; i++)
+		if (manifest->items[i].version.mode != 0)
+			manifest->items[kept++] = manifest->items[i];
+	baseline->sorted = manifest->count = kept;
+	if (kept > 1)
+		qsort(manifest->items, kept, sizeof(*manifest->items), compare_paths);
+	return knowns_write(baseline->folder, "manifest", manifest, err);
+}
+
+void baseline_close(struct baseline *baseline)
+{
+	close_fd(&baseline->folder);
+	close_fd(&baseline->pack);
+	knowns_free(&baseline->manifest);
+}
+
+struct known *baseline_find(const struct baseline *baseline, const char *path)
+{
+	if (baseline->sorted == 0)
+		return NULL;
+	return bsearch(&(struct known){ path }, baseline->manifest.items, baseline->sorted,
+		       sizeof(struct known), compare_paths);
+}
+
+void baseline_set(struct baseline *baseline, const char *path, struct version version)
+{
+	struct known *known = baseline_find(baseline, path);
+
+	if (known)
+		*known = (struct known){ known->path, version };
+	else
+		knowns_add(&baseline->manifest, path, version, (struct stamp){ 0 });
+}
+
+/* A large file starts at a block, so that a filesystem with reflinks can share it. */
+int baseline_pack_file(struct baseline *baseline, int file, struct version *version)
+{
+	uint64_t gap = version->size > EXTENT_SMALL ? -baseline->pack_size % BLOCK : 0;
+
+	version->offset = baseline->pack_size + gap;
+	baseline->pack_size += gap + version->size;
+	return extent_copy((struct extent){ file, 0, version->size }, baseline->pack,
+			   version->offset);
+}
+
+int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
+		       struct version *version)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlinkat(parent, name, target, sizeof(target));
+
+	if (length < 0 || lseek(baseline->pack, (off_t)baseline->pack_size, SEEK_SET) < 0)
+		return -1;
+	version->size = (uint64_t)length;
+	version->offset = baseline->pack_size;
+	baseline->pack_size += version->size;
+	return fd_write_all(baseline->pack, (struct span){ target, version->size });
+}
+
+bool baseline_matches(const struct baseline *baseline, const struct version *version, int parent,
+		      const char *name, const struct stat *status)
+{
+	struct extent packed = { baseline->pack, version->offset, version->size };
+	char target[PATH_MAX], original[PATH_MAX];
+
+	if (!modes_agree(version->mode, status->st_mode))
+		return false;
+	if (S_ISLNK(version->mode))
+		return readlinkat(parent, name, target, sizeof(target)) == (ssize_t)version->size &&
+		       extent_read(packed, 0, original, packed.size) == 0 &&
+		       memcmp(target, original, packed.size) == 0;
+	if (!S_ISREG(version->mode))
+		return true;
+
+	auto_fd int file = version->size != (uint64_t)status->st_size ?
+				   -1 :
+				   unless_starved(openat(parent, name, OPEN_UNTRUSTED));
+	return file >= 0 && extent_equal(packed, (struct extent){ file, 0, version->size });
+}

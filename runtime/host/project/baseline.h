@@ -1,0 +1,89 @@
+/*
+ * What a project was when the host and the sandbox last agreed on it. Both sides are compared with
+ * this. It is in project/ of the sandbox's folder, where the workload cannot reach:
+ *
+ *   manifest    an entry for each path
+ *   pack        the contents of files and the targets of links, end to end. Nothing in it
+ *               moves; what is no longer used becomes a hole
+ *   undo.N      the Nth apply, and "applying" or "undoing" one that is under way; see history.h
+ *
+ * A list of entries is a line with its version, then for each a struct version, a struct stamp and
+ * a path with its NUL, in the machine's byte order.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "runtime/lib/base/buffer.h"
+#include "runtime/lib/files/extent.h"
+
+#define NOT_PACKED UINT64_MAX
+
+/* One state of one path. */
+struct version {
+	uint64_t mode; /* 0 if there is nothing */
+	uint64_t size;
+	uint64_t offset;   /* in the pack */
+	int64_t host_time; /* if NOT_PACKED, the contents are the host's file while it has this time
+			    */
+};
+
+/* While the workspace's file has these, it is known to be that version. */
+struct stamp {
+	uint64_t inode;
+	int64_t modified, changed;
+};
+
+struct known {
+	const char *path;
+	struct version version;
+	struct stamp stamp;
+	bool seen;
+};
+
+struct knowns {
+	struct known *items;
+	size_t count;
+	struct arena arena;
+};
+
+struct baseline {
+	int folder, pack;
+	uint64_t pack_size;
+	struct knowns manifest;
+	size_t sorted; /* how many of those */
+};
+
+#define BASELINE_CLOSED \
+	{               \
+		-1, -1  \
+	}
+
+int64_t nanoseconds_of(struct timespec time);
+struct stamp stamp_of(const struct stat *status);
+
+/* Of the modes, as with git, only the type and whether it is executable count. */
+bool modes_agree(uint64_t a, uint64_t b);
+
+void knowns_add(struct knowns *list, const char *path, struct version version, struct stamp stamp);
+int knowns_read(int folder, const char *name, struct knowns *list, struct error *err);
+int knowns_write(int folder, const char *name, const struct knowns *list, struct error *err);
+void knowns_free(struct knowns *list);
+#define auto_knowns cleanup_with(knowns_free)
+
+int baseline_open(int sandbox_folder, bool is_new, struct baseline *baseline, struct error *err);
+int baseline_save(struct baseline *baseline, struct error *err);
+void baseline_close(struct baseline *baseline);
+
+/* Among those that were there when it was opened or saved. */
+struct known *baseline_find(const struct baseline *baseline, const char *path);
+void baseline_set(struct baseline *baseline, const char *path, struct version version);
+
+/* These put contents into the pack, and say where in *version. They leave errno. */
+int baseline_pack_file(struct baseline *baseline, int file, struct version *version);
+int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
+		       struct version *version);
+
+/* Whether the thing called `name` is that version, which is packed. */
+bool baseline_matches(const struct baseline *baseline, const struct version *version, int parent,
+		      const char *name, const struct stat *status);

@@ -1,0 +1,258 @@
+#include "runtime/host/project/changes.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+#include "runtime/host/project/choice.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/files/ignore.h"
+#include "runtime/lib/files/tracked.h"
+#include "runtime/lib/files/walk.h"
+
+struct comparing {
+	struct project *project;
+	struct changes *changes;
+	bool with_ignored, enters_ignored;
+	struct ignores ignores;
+	size_t ignored_from; /* of the folder in hand */
+	int64_t began;       /* a file changed since may change again within the clock's tick */
+	bool has_learnt;
+	struct tracked on_host, in_workspace;
+	bool lacks_index; /* that is what the error is about */
+};
+
+const char *change_name(const struct version *before, const struct version *after)
+{
+	return !before->mode ? "added" : !after->mode ? "deleted" : "modified";
+}
+
+static struct change *add(struct changes *changes, const char *path, const struct known *known)
+{
+	struct change *change = list_append(&changes->arena, changes);
+
+	*change = (struct change){ arena_copy_text(&changes->arena, path) };
+	if (known)
+		change->before = known->version;
+	return change;
+}
+
+/*
+ * Sets *ignored_from to 0 if either side tracks the path. With --ignored that makes no difference,
+ * so a damaged index keeps nobody from their files.
+ */
+static int spare_tracked(struct comparing *comparing, const char *path, size_t *ignored_from,
+			 struct error *err)
+{
+	if (*ignored_from == 0 || comparing->with_ignored)
+		return 0;
+
+	int is_tracked = comparing->project->host < 0 ?
+				 0 :
+				 tracked_has(&comparing->on_host, path, *ignored_from, err);
+	if (is_tracked == 0)
+		is_tracked = tracked_has(&comparing->in_workspace, path, *ignored_from, err);
+	if (is_tracked < 0) {
+		comparing->lacks_index = true;
+		return fail_advising(err, "fix that, or include what git ignores with --ignored");
+	}
+	if (is_tracked)
+		*ignored_from = 0;
+	return 0;
+}
+
+void changes_leave_out(struct changes *changes, const char *path)
+{
+	if (changes->ignored++ == 0)
+		changes->first_ignored = arena_copy_text(&changes->arena, path);
+}
+
+static bool is_same(struct comparing *comparing, struct known *known, int parent, const char *name,
+		    const struct stat *status)
+{
+	const struct version *version = &known->version;
+	struct stamp stamp = stamp_of(status);
+
+	if (!S_ISREG(status->st_mode) || !modes_agree(version->mode, status->st_mode) ||
+	    version->size != (uint64_t)status->st_size)
+		return baseline_matches(&comparing->project->baseline, version, parent, name,
+					status);
+	if (memcmp(&stamp, &known->stamp, sizeof(stamp)) == 0)
+		return true;
+	if (version->offset == NOT_PACKED) {
+		auto_fd int original =
+			project_open_original(comparing->project, known->path, version);
+		auto_fd int file = unless_starved(openat(parent, name, OPEN_UNTRUSTED));
+
+		if (!extent_equal((struct extent){ original, 0, version->size },
+				  (struct extent){ file, 0, version->size }))
+			return false;
+	} else if (!baseline_matches(&comparing->project->baseline, version, parent, name,
+				     status)) {
+		return false;
+	}
+	if (stamp.changed < comparing->began) {
+		known->stamp = stamp;
+		comparing->has_learnt = true;
+	}
+	return true;
+}
+
+static int enter(struct walk *walk, int parent, const char *name, size_t ignored_from)
+{
+	struct comparing *comparing = walk->context;
+	auto_free char *rules = xformat("%s/.gitignore", name);
+	size_t outer_rules = comparing->ignores.count, outer_from = comparing->ignored_from;
+
+	ignores_read(&comparing->ignores, parent, rules, walk_path(walk));
+	comparing->ignored_from = ignored_from;
+
+	int result = walk_enter(walk, parent, name);
+	comparing->ignores.count = outer_rules;
+	comparing->ignored_from = outer_from;
+	return result;
+}
+
+/* A new folder that holds nothing but what is ignored is no change. */
+static int enter_new(struct walk *walk, int parent, const char *name, size_t ignored_from)
+{
+	struct changes *changes = ((struct comparing *)walk->context)->changes;
+	size_t count = changes->count, ignored = changes->ignored;
+	int result = enter(walk, parent, name, ignored_from);
+
+	if (changes->count == count && changes->ignored > ignored &&
+	    !changes->items[count - 1].before.mode)
+		changes->count--;
+	return result;
+}
+
+static void pass_over(struct baseline *baseline, const char *mount_point)
+{
+	for (size_t i = 0; i < baseline->manifest.count; i++)
+		baseline->manifest.items[i].seen |=
+			path_is_in(baseline->manifest.items[i].path, mount_point);
+}
+
+static int visit(struct walk *walk, int parent, const char *name, const struct stat *status)
+{
+	struct comparing *comparing = walk->context;
+	struct project *project = comparing->project;
+	const char *path = walk_path(walk);
+	bool is_folder = S_ISDIR(status->st_mode);
+
+	if (!(is_folder || S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
+	    !project_compares(path))
+		return 0;
+	if (strings_contain(&project->mount_points, path)) {
+		pass_over(&project->baseline, path);
+		return 0;
+	}
+	if (is_folder && strcmp(name, ".git") == 0)
+		return walk_enter(walk, parent, name);
+
+	struct known *known = baseline_find(&project->baseline, path);
+	size_t ignored_from = comparing->ignored_from;
+	if (!ignored_from && (is_folder || !known) &&
+	    ignores_match(&comparing->ignores, path, is_folder))
+		ignored_from = strlen(path);
+	if (known)
+		known->seen = true;
+	if (known && is_same(comparing, known, parent, name, status))
+		return is_folder ? enter(walk, parent, name, ignored_from) : 0;
+
+	size_t untracked_from = known ? 0 : ignored_from;
+	if (spare_tracked(comparing, path, &untracked_from, walk->err) < 0)
+		return -1;
+	if (untracked_from && !comparing->enters_ignored) {
+		changes_leave_out(comparing->changes, path);
+		return 0;
+	}
+
+	struct change *change = add(comparing->changes, path, known);
+	change->after = (struct version){ status->st_mode,
+					  is_folder ? 0 : (uint64_t)status->st_size, NOT_PACKED };
+	change->ignored_from = untracked_from;
+	return is_folder ? enter_new(walk, parent, name, ignored_from) : 0;
+}
+
+static int compare_changes(const void *a, const void *b)
+{
+	return strcmp(((const struct change *)a)->path, ((const struct change *)b)->path);
+}
+
+/*
+ * What came from the host is judged by the host's rules, since the workspace may have lost its
+ * own.
+ */
+static int mark_ignored_originals(struct comparing *comparing, struct error *err)
+{
+	cleanup_with(ignores_free) struct ignores rules = { 0 };
+	const struct changes *changes = comparing->changes;
+
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		size_t from = change->before.mode ?
+				      ignores_find(&rules, comparing->project->host, change->path,
+						   S_ISDIR(change->before.mode)) :
+				      0;
+
+		if (spare_tracked(comparing, change->path, &from, err) < 0)
+			return -1;
+		if (from)
+			change->ignored_from = from;
+	}
+	return 0;
+}
+
+static void comparing_free(struct comparing *comparing)
+{
+	ignores_free(&comparing->ignores);
+	tracked_free(&comparing->on_host);
+	tracked_free(&comparing->in_workspace);
+}
+
+int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
+		 struct error *err)
+{
+	cleanup_with(comparing_free) struct comparing comparing = {
+		project,
+		changes,
+		choosing->with_ignored,
+		choosing->with_ignored || choosing->paths->count > 0,
+		.on_host = { project->host, project->path },
+		.in_workspace = { project->workspace },
+	};
+	auto_walk struct walk walk = { visit, &comparing, err };
+	const struct knowns *manifest = &project->baseline.manifest;
+	struct error ignored; /* the next comparison takes longer */
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	comparing.began = nanoseconds_of(now);
+	ignores_read(&comparing.ignores, project->workspace, ".git/info/exclude", "");
+
+	if (enter(&walk, project->workspace, ".", 0) < 0) {
+		if (comparing.lacks_index)
+			return -1;
+		error_place(err, "in the workspace");
+		return err->code == EACCES ?
+			       fail_advising(err, "run 'chmod -R u+rX' on it in the sandbox") :
+			       -1;
+	}
+	for (size_t i = 0; i < manifest->count; i++)
+		if (!manifest->items[i].seen)
+			add(changes, manifest->items[i].path, &manifest->items[i]);
+	if (comparing.has_learnt)
+		baseline_save(&project->baseline, &ignored);
+	if (changes->count > 1)
+		qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
+	if (mark_ignored_originals(&comparing, err) < 0)
+		return -1;
+	return choice_make(project, choosing, changes, err);
+}
+
+void changes_free(struct changes *changes)
+{
+	arena_free(&changes->arena);
+}

@@ -1,0 +1,236 @@
+#include "runtime/host/project/choice.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/host/project/bare.h"
+#include "runtime/host/store/own_files.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
+#include "runtime/lib/files/hazards.h"
+#include "runtime/lib/files/walk.h"
+#include "runtime/lib/wire/layout.h"
+
+/* What is known of the paths that are not applied unasked. */
+struct dangers {
+	const char *top; /* the project's path */
+	const struct strings *secret_sources;
+	struct hazards hazards;
+	struct bare_check bare;
+	struct own_places own;
+};
+
+static int dangers_find(struct dangers *dangers, const struct project *project,
+			const struct changes *changes, struct error *err)
+{
+	auto_git_user struct git_user user = { 0 };
+
+	bare_check_open(&dangers->bare, project, changes);
+	if (changes->count == 0 || project->host < 0)
+		return 0;
+	if (own_places_find(&dangers->own, project->path, err) < 0)
+		return -1;
+	git_user_find(&user);
+	return hazards_find(project->path, &user, &dangers->hazards, err);
+}
+
+static void dangers_free(struct dangers *dangers)
+{
+	hazards_free(&dangers->hazards);
+	bare_check_close(&dangers->bare);
+	own_places_free(&dangers->own);
+}
+
+static bool is_secret_source(const struct dangers *found, const char *path)
+{
+	auto_free char *whole = path_clean(found->top, path);
+
+	for (size_t i = 0; i < found->secret_sources->count; i++)
+		if (path_within(found->secret_sources->items[i], found->top) &&
+		    path_within(whole, found->secret_sources->items[i]))
+			return true;
+	return false;
+}
+
+static bool is_hazard(const struct dangers *found, const char *path)
+{
+	auto_free char *whole = path_clean(found->top, path);
+
+	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path) ||
+	       own_places_include(&found->own, whole) || is_secret_source(found, path);
+}
+
+/* A folder above them may be made or removed, but nothing else may take its place. */
+static bool is_cordons(const struct dangers *found, const struct change *change)
+{
+	auto_free char *whole = path_clean(found->top, change->path);
+
+	return own_places_include(&found->own, whole) ||
+	       (change->after.mode && !S_ISDIR(change->after.mode) &&
+		own_places_lie_beyond(&found->own, whole));
+}
+
+/* A ".." after a name could go back from wherever another link leads, so it counts as leaving. */
+static const char *judge_link(const struct project *project, const struct dangers *found,
+			      const char *path)
+{
+	auto_fd int link =
+		unless_starved(open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW));
+	auto_free char *folder = path_parent(path), *base = xformat("/top/%s", folder);
+	char target[PATH_MAX] = "";
+	bool descends = false,
+	     leaves = readlinkat(link, "", target, sizeof(target) - 1) < 0 || *target == '/';
+
+	for (struct span rest = span_of(target), name; span_next(&rest, "/", &name);) {
+		leaves |= descends && span_is(name, "..");
+		descends |= !span_is(name, "..") && !span_is(name, ".");
+	}
+
+	auto_free char *reached = path_clean(base, target);
+	size_t depth = 0, climbed = 0;
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
+		depth++;
+	for (struct span rest = span_of(target), name; span_next(&rest, "/", &name);)
+		climbed += span_is(name, "..");
+	if (leaves || climbed > depth)
+		return "the link leads out of the project";
+	return reached[strlen("/top")] && is_hazard(found, reached + strlen("/top/")) ?
+		       "the link leads to what the host would run" :
+		       NULL;
+}
+
+static const char *judge(const struct project *project, const struct dangers *found,
+			 const struct change *change)
+{
+	if (change->is_cordons)
+		return "Cordon's own files are never applied; use 'cordon download'";
+	if (is_secret_source(found, change->path))
+		return "a secret of the policy's comes from it";
+	if (is_hazard(found, change->path))
+		return "the host would run it";
+	if (!S_ISLNK(change->after.mode))
+		return NULL;
+	return hazards_lie_beyond(&found->hazards, change->path) ?
+		       "the host would run what the link leads to" :
+		       judge_link(project, found, change->path);
+}
+
+static char *within_project(const struct project *project, const char *named)
+{
+	auto_free char *whole = path_clean(SANDBOX_WORKSPACE, named);
+	const char *top = *named == '/' && path_within(whole, project->path) ? project->path :
+									       SANDBOX_WORKSPACE;
+
+	if (!path_within(whole, top))
+		return NULL;
+	return xstrdup(whole + strlen(top) + (whole[strlen(top)] == '/'));
+}
+
+static struct change *first_from(const struct changes *changes, const char *path)
+{
+	size_t low = 0, high = changes->count;
+
+	while (low < high)
+		if (strcmp(changes->items[(low + high) / 2].path, path) < 0)
+			low = (low + high) / 2 + 1;
+		else
+			high = (low + high) / 2;
+	return changes->items + low;
+}
+
+/* Naming a folder does not release what is held back or ignored in it, unless it is so itself. */
+static bool choose(struct changes *changes, const struct dangers *found, const char *path,
+		   bool with_ignored)
+{
+	const struct change *end = changes->items + changes->count;
+	auto_free char *within = xformat(*path ? "%s/" : "%s", path);
+	bool releases = *path && is_hazard(found, path), any = false;
+	struct change *change = first_from(changes, path);
+
+	if (change < end && strcmp(change->path, path) == 0)
+		any = change->is_listed = change->is_chosen = true;
+	for (change = first_from(changes, within);
+	     change < end && span_starts(span_of(change->path), within); change++) {
+		if (!with_ignored && change->ignored_from > strlen(path))
+			continue;
+		any = change->is_listed = true;
+		change->is_chosen |= !change->hazard || releases;
+	}
+	return any;
+}
+
+static void refuse_cordons(struct changes *changes)
+{
+	for (struct change *change = changes->items; change < changes->items + changes->count;
+	     change++) {
+		change->is_refused = change->is_cordons && change->is_chosen;
+		change->is_chosen &= !change->is_cordons;
+	}
+}
+
+static struct change *folder_of(const struct changes *changes, const struct change *change)
+{
+	auto_free char *parent = path_parent(change->path);
+	struct change *folder = first_from(changes, parent);
+
+	return folder < change && strcmp(folder->path, parent) == 0 ? folder : NULL;
+}
+
+/* A folder is made if anything in it is, and removed only if everything in it is. */
+static void settle_folders(struct changes *changes)
+{
+	for (size_t i = changes->count; i-- > 0;) {
+		const struct change *change = &changes->items[i];
+		struct change *folder = folder_of(changes, change);
+
+		if (!folder)
+			continue;
+		if (!folder->is_implied && !folder->before.mode)
+			folder->is_chosen = false;
+		folder->is_implied = !folder->before.mode || !folder->after.mode;
+		if (S_ISDIR(folder->after.mode))
+			folder->is_chosen |= change->is_chosen;
+		else
+			folder->is_chosen &= change->is_chosen;
+	}
+}
+
+int choice_make(const struct project *project, const struct choosing *choosing,
+		struct changes *changes, struct error *err)
+{
+	const struct strings *paths = choosing->paths;
+	cleanup_with(dangers_free) struct dangers found = { project->path,
+							    &project->secret_sources };
+
+	if (dangers_find(&found, project, changes, err) < 0)
+		return -1;
+	for (size_t i = 0; i < changes->count; i++) {
+		changes->items[i].is_cordons = is_cordons(&found, &changes->items[i]);
+		changes->items[i].hazard = judge(project, &found, &changes->items[i]);
+	}
+	if (changes->count > 0 && paths->count == 0)
+		choose(changes, &found, "", choosing->with_ignored);
+	for (size_t i = 0; i < paths->count; i++) {
+		auto_free char *path = within_project(project, paths->items[i]);
+
+		if (path && ((changes->count > 0 &&
+			      choose(changes, &found, path, choosing->with_ignored)) ||
+			     exists_beneath(project->workspace, path)))
+			continue;
+		error_set(err, 0,
+			  "the project has no '%s'; give a path from its top, as 'cordon diff' "
+			  "lists it",
+			  paths->items[i]);
+		err->code = ESRCH;
+		return -1;
+	}
+	refuse_cordons(changes);
+	settle_folders(changes);
+	for (const struct change *change = changes->items;
+	     paths->count == 0 && change < changes->items + changes->count; change++)
+		if (!change->is_listed && !change->is_implied)
+			changes_leave_out(changes, change->path);
+	return 0;
+}

@@ -1,0 +1,51 @@
+/*
+ * A host folder that a sandbox has a copy of as its workspace. The workspace is hostile, and is
+ * only ever read, through no link. The host's folder is written by apply.c alone.
+ */
+#pragma once
+
+#include "runtime/host/project/baseline.h"
+#include "runtime/lib/files/clone.h"
+
+enum { PACKED_FILE_MAX = 8 << 20 }; /* a larger original is not stored a second time */
+
+#define PROJECT_DRAFT ".cordon-draft"
+
+struct project {
+	char *path; /* on the host, with no links in it */
+	int host;   /* -1 if that folder has gone */
+	int workspace;
+	struct strings mount_points; /* in the workspace, which hide what is there */
+	struct baseline baseline;
+	/* What a file is called on the host until it is whole: this sandbox's own, and always the
+	 * same */
+	char draft[32];
+	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
+	uint64_t disk_limit;           /* the sandbox's, or 0 */
+};
+
+#define PROJECT_CLOSED                               \
+	{                                            \
+		NULL, -1, -1, { 0 }, BASELINE_CLOSED \
+	}
+
+/* Fills the workspace of a new sandbox. `cloner` needs no `copied`. */
+int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err);
+
+int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err);
+
+/*
+ * Waits until no other apply is at work in the project's folder, in one above it or in one within
+ * it. `locks` is a file that all of the user's applies share. The lock lasts until both are closed.
+ */
+int project_lock(const struct project *project, int locks, struct error *err);
+
+void project_close(struct project *project);
+#define auto_project cleanup_with(project_close)
+
+/* Of a repository's own folder only the settings and hooks are compared; commits are fetched. */
+bool project_compares(const char *path);
+
+/* The host's file, if it still is that unpacked version. Else -1. */
+int project_open_original(const struct project *project, const char *path,
+			  const struct version *version);

@@ -1,0 +1,33 @@
+/*
+ * Picks the work that the host does not have out of a project, into a folder from which cp and git
+ * can bring it back:
+ *
+ *   files/        what was added or changed, at its path in the project
+ *   held/         the same for what an apply would have held back
+ *   deleted       the paths that were deleted, one a line
+ *   commits.git   a bare repository with the workspace's objects and refs, and settings of our own
+ *   replaced/N/   the host's own changes that the Nth apply, or its undoing, replaced by force
+ *
+ * The workspace is hostile, and about to be removed: its files are taken by hard link, which needs
+ * no room, and only regular files and links are.
+ */
+#pragma once
+
+#include "runtime/host/project/project.h"
+
+struct salvage {
+	int folder; /* borrowed */
+	uint64_t files, held, deleted, replaced;
+	bool has_commits;
+};
+
+/* `successor` is a workspace that takes this one's place, or -1. What that has is not saved. */
+int salvage_workspace(struct project *project, int successor, struct salvage *salvage,
+		      struct error *err);
+
+/* What the applies with numbers before `end` replaced by force. */
+int salvage_replaced(const struct project *project, unsigned end, struct salvage *salvage,
+		     struct error *err);
+
+/* What undoing the last apply by force would replace. */
+int salvage_edited(struct project *project, struct salvage *salvage, struct error *err);

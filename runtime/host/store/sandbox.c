@@ -1,0 +1,461 @@
+#include "runtime/host/store/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/document.h"
+#include "runtime/host/store/journal.h"
+#include "runtime/host/store/rescued.h"
+#include "runtime/host/store/usage.h"
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/remove.h"
+
+const char *const sandbox_parts[] = { "workspace", "home", "layer", NULL };
+
+void sandbox_close(struct sandbox *sandbox)
+{
+	close_fd(&sandbox->folder);
+	close_fd(&sandbox->claim);
+}
+
+static bool is_name(const char *name)
+{
+	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
+
+	return name[0] >= 'a' && name[length] == '\0' && length <= SANDBOX_NAME_MAX;
+}
+
+int sandbox_check_name(const char *name, struct error *err)
+{
+	if (is_name(name))
+		return 0;
+	return fail(err, 0,
+		    "'%s' is not a sandbox name; use a lower-case letter and then up to 62 "
+		    "of a-z, 0-9, '_' and '-'",
+		    name);
+}
+
+static int parent_of(const struct store *store, const struct sandbox *sandbox)
+{
+	return sandbox->throwaway ? store->scratch : store->sandboxes;
+}
+
+char *sandbox_path(const struct sandbox *sandbox, const char *state_folder)
+{
+	return xformat("%s/%s/%s", state_folder, sandbox->throwaway ? "scratch" : "sandboxes",
+		       sandbox->name);
+}
+
+int sandbox_open(const struct store *store, const char *name, struct sandbox *sandbox,
+		 struct error *err)
+{
+	if (sandbox_check_name(name, err) < 0)
+		return -1;
+	sandbox_close(sandbox);
+	snprintf(sandbox->name, sizeof(sandbox->name), "%s", name);
+	for (int throwaway = 0; throwaway <= 1; throwaway++) {
+		sandbox->throwaway = throwaway;
+		sandbox->folder =
+			openat(parent_of(store, sandbox), name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (sandbox->folder < 0 && errno != ENOENT)
+			return fail(err, errno, "cannot open the sandbox '%s' in '%s'", name,
+				    store->path);
+		/* A throwaway that is not running is half made, half gone or abandoned. */
+		if (sandbox->folder >= 0 && (!throwaway || sandbox_is_running(sandbox)))
+			return 0;
+	}
+	sandbox_close(sandbox);
+	error_set(err, 0, "there is no sandbox '%s'", name);
+	err->code = ENOENT;
+	return -1;
+}
+
+static int write_json(int folder, const char *name, const json_t *value, bool durably)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	json_write(&text, value, JSON_COMPACT);
+	return (durably ? file_replace : file_create)(folder, name, 0600, buffer_span(&text));
+}
+
+static void put_labels(json_t *record, const struct strings *labels)
+{
+	for (size_t i = 0; labels && i < labels->count; i++) {
+		struct span name, value;
+
+		span_split(span_of(labels->items[i]), '=', &name, &value);
+
+		auto_free char *key = span_dup(name);
+		json_object_set_new(json_member_object(record, "labels"), key,
+				    json_from_span(value));
+	}
+}
+
+static int fill(int folder, const struct sandbox_spec *spec)
+{
+	static const char *const writable[] = { "workspace", "home", "layer", "layer/upper",
+						"layer/work" };
+	json_auto_t *record = must(json_object());
+
+	json_put_text(record, "name", spec->name);
+	json_put_text(record, "profile", spec->profile);
+	json_put_text(record, "agent", spec->agent);
+	json_put_text(record, "created", clock_stamp(0).text);
+	json_object_set_new(record, "variables", json_from_strings(&spec->variables));
+	put_labels(record, spec->labels);
+	json_put_text(record, "image", spec->image);
+	json_put_text(record, "project", spec->project);
+	json_put_text(record, "inspection", spec->inspection);
+	for (size_t i = 0; i < (spec->image ? COUNT(writable) : 2); i++) {
+		if (mkdirat(folder, writable[i], 0755) < 0)
+			return -1;
+		if (spec->owner != geteuid() &&
+		    fchownat(folder, writable[i], spec->owner, spec->group, 0) < 0)
+			return -1;
+	}
+	if (write_json(folder, "sandbox.json", record, !spec->throwaway) < 0)
+		return -1;
+	return write_json(folder, "policy.json", spec->policy->document, !spec->throwaway);
+}
+
+static int name_taken(const char *name, struct error *err)
+{
+	error_set(err, 0,
+		  "the sandbox '%s' already exists; choose another name, or run 'cordon "
+		  "delete %s'",
+		  name, name);
+	err->code = EEXIST;
+	return -1;
+}
+
+static int publish(const struct store *store, const char *draft, struct sandbox *sandbox)
+{
+	journal_append_once(sandbox->folder, journal_record("lifecycle", "created"));
+	/* A sandbox's folder is never empty, so this cannot replace one. */
+	if (renameat(store->scratch, draft, store->sandboxes, sandbox->name) < 0)
+		return -1;
+	return flock(sandbox->folder, LOCK_UN);
+}
+
+static int claim(struct sandbox *sandbox)
+{
+	sandbox->claim =
+		openat(sandbox->folder, "unfinished", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	return sandbox->claim < 0 ? -1 : flock(sandbox->claim, LOCK_EX);
+}
+
+void sandbox_finish(struct sandbox *sandbox)
+{
+	if (sandbox->claim >= 0)
+		unlinkat(sandbox->folder, "unfinished", 0);
+	close_fd(&sandbox->claim);
+}
+
+bool sandbox_is_unfinished(const struct sandbox *sandbox)
+{
+	return faccessat(sandbox->folder, "unfinished", F_OK, 0) == 0;
+}
+
+bool sandbox_is_abandoned(const struct sandbox *sandbox)
+{
+	auto_fd int file =
+		unless_starved(openat(sandbox->folder, "unfinished", O_RDONLY | O_CLOEXEC));
+
+	/* It may have been finished since the file was opened. */
+	return file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0 && sandbox_is_unfinished(sandbox);
+}
+
+static int complete(const struct store *store, const char *draft, const struct sandbox_spec *spec,
+		    struct sandbox *sandbox, struct error *err)
+{
+	bool filled =
+		fill(sandbox->folder, spec) == 0 && (!spec->is_unfinished || claim(sandbox) == 0);
+
+	if (filled && spec->furnish && spec->furnish(spec->context, sandbox->folder, err) < 0)
+		return -1;
+	if (filled && (spec->throwaway || publish(store, draft, sandbox) == 0))
+		return 0;
+	if (errno == EEXIST || errno == ENOTEMPTY)
+		return name_taken(spec->name, err);
+	return fail(err, errno, "cannot make the sandbox '%s' in '%s'", spec->name, store->path);
+}
+
+int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
+		 struct sandbox *sandbox, struct error *err)
+{
+	auto_free char *draft = spec->throwaway ? xstrdup(spec->name) : store_random_name(".new-");
+	struct error ignored;
+
+	store_sweep(store);
+	if (sandbox_open(store, spec->name, sandbox, err) == 0)
+		return name_taken(spec->name, err);
+	if (err->code != ENOENT)
+		return -1;
+	sandbox->throwaway = spec->throwaway;
+	if (store_make_scratch(store, draft, &sandbox->folder, err) < 0)
+		return err->code == EEXIST ? name_taken(spec->name, err) : -1;
+	if (complete(store, draft, spec, sandbox, err) == 0)
+		return 0;
+	remove_tree(store->scratch, draft, &ignored);
+	sandbox_close(sandbox);
+	return -1;
+}
+
+static int remove_folder(const struct store *store, const struct sandbox *sandbox,
+			 struct error *err)
+{
+	if (sandbox->throwaway)
+		return remove_tree(store->scratch, sandbox->name, err);
+
+	auto_free char *doomed = store_random_name(".old-");
+	if (flock(sandbox->folder, LOCK_EX) < 0 ||
+	    renameat(store->sandboxes, sandbox->name, store->scratch, doomed) < 0)
+		return fail(err, errno, "cannot delete the sandbox '%s'", sandbox->name);
+	if (remove_tree(store->scratch, doomed, err) < 0)
+		return fail_within(err, "files of '%s' remain in '%s/scratch'", sandbox->name,
+				   store->path);
+	return 0;
+}
+
+static int set_aside(const struct store *store, const struct sandbox *sandbox, char **ret_pending,
+		     struct error *err)
+{
+	auto_free char *pending =
+		flock(sandbox->folder, LOCK_EX) < 0 ?
+			NULL :
+			rescued_set_aside(store, parent_of(store, sandbox), sandbox->name);
+
+	if (!pending) {
+		error_set(err, errno, "cannot save the unapplied work of '%s'", sandbox->name);
+		return fail_advising(err, "make room in '%s', or delete it with --discard",
+				     store->path);
+	}
+	if (ret_pending)
+		*ret_pending = take_pointer(&pending);
+	return 0;
+}
+
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
+		  char **ret_pending, struct error *err)
+{
+	json_auto_t *row = usage_last_row(sandbox);
+
+	if (erasure == ERASE_EXPIRED)
+		json_object_set_new(row, "expired", json_true());
+
+	bool is_kept = !row || usage_keep(store, row);
+	int result = erasure != ERASE_DISCARDING && rescued_may_hold_work(sandbox->folder) ?
+			     set_aside(store, sandbox, ret_pending, err) :
+			     remove_folder(store, sandbox, err);
+	if (!is_kept) /* there may be room for it now */
+		usage_keep(store, row);
+	return result;
+}
+
+bool sandbox_exists(const struct store *store, const struct sandbox *sandbox)
+{
+	struct stat held, named;
+
+	return fstat(sandbox->folder, &held) == 0 &&
+	       fstatat(parent_of(store, sandbox), sandbox->name, &named, 0) == 0 &&
+	       held.st_ino == named.st_ino;
+}
+
+void sandbox_list(const struct store *store, struct strings *names)
+{
+	const int parents[] = { store->sandboxes, store->scratch };
+
+	for (size_t i = 0; i < COUNT(parents); i++) {
+		auto_dir DIR *dir = dir_open_unless_starved(parents[i], ".");
+
+		for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+			if (is_name(entry->d_name))
+				strings_add(names, entry->d_name);
+	}
+}
+
+/* Gives a failure to read one of the sandbox's files its place and, if that is damage, a remedy. */
+static int explain_unread(const struct sandbox *sandbox, bool is_policy, struct error *err)
+{
+	const char *name = sandbox->name;
+
+	error_place(err, "sandbox '%s'", name);
+	if (err->code == EMFILE || err->code == ENFILE || err->code == ENOMEM)
+		return -1;
+	if (is_policy)
+		error_advise(err,
+			     "give it a new policy with 'cordon policy set %s --profile coder'",
+			     name);
+	error_advise(err, "'cordon download %s /workspace' gets its files", name);
+	/* One that is being deleted has lost its files too, and is simply not there. */
+	if (err->code != ENOENT || faccessat(sandbox->folder, "workspace", F_OK, 0) == 0)
+		err->code = SANDBOX_DAMAGED;
+	return -1;
+}
+
+int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err)
+{
+	if (json_read_file(sandbox->folder, "sandbox.json", ret_record, err) < 0)
+		return explain_unread(sandbox, false, err);
+	return 0;
+}
+
+int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
+			struct error *err)
+{
+	json_auto_t *document = NULL;
+
+	if (json_read_file(sandbox->folder, "policy.json", &document, err) == 0 &&
+	    policy_from_stored(document, ret_policy, err) == 0)
+		return 0;
+	if (json_number(document, "version") > DOCUMENT_VERSION)
+		return fail_within(err, "sandbox '%s'", sandbox->name);
+	return explain_unread(sandbox, true, err);
+}
+
+int sandbox_check(const struct sandbox *sandbox, struct error *err)
+{
+	auto_policy struct policy *policy = NULL;
+	json_auto_t *record = NULL;
+
+	return sandbox_read_policy(sandbox, &policy, err) < 0 ?
+		       -1 :
+		       sandbox_read_record(sandbox, &record, err);
+}
+
+static struct short_text revision_file(uint64_t revision)
+{
+	struct short_text name;
+
+	snprintf(name.text, sizeof(name.text), "policy.%u.json", (unsigned)revision);
+	return name;
+}
+
+int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json_t **ret_document,
+			  struct error *err)
+{
+	json_auto_t *newest = NULL;
+
+	if (json_read_file(sandbox->folder, "policy.json", &newest, err) < 0)
+		return explain_unread(sandbox, true, err);
+	if (json_number(newest, "revision") == 0)
+		json_put_number(newest, "revision", 1);
+	if (revision == 0 || revision == json_number(newest, "revision")) {
+		*ret_document = take_pointer(&newest);
+		return 0;
+	}
+	if (json_read_file(sandbox->folder, revision_file(revision).text, ret_document, err) == 0)
+		return 0;
+	if (err->code != ENOENT)
+		return fail_within(err, "sandbox '%s'", sandbox->name);
+	return fail(err, 0, "'%s' has no revision %u; see 'cordon policy list %s'", sandbox->name,
+		    (unsigned)revision, sandbox->name);
+}
+
+/* The highest revision that has a file of its own, or 0. */
+static uint64_t last_old_revision(const struct sandbox *sandbox)
+{
+	auto_dir DIR *dir = dir_open_unless_starved(sandbox->folder, ".");
+	uint64_t last = 0, number;
+
+	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+		struct span rest = span_after(span_of(entry->d_name), strlen("policy."));
+
+		if (span_to_number(span_first(rest, span_until(rest, ".")), INT32_MAX, &number) &&
+		    strcmp(entry->d_name, revision_file(number).text) == 0 && number > last)
+			last = number;
+	}
+	return last;
+}
+
+/* A damaged policy is replaced, and not kept as a revision. */
+int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const char *change,
+			 struct error *err)
+{
+	json_auto_t *old = NULL;
+
+	if (sandbox_read_revision(sandbox, 0, &old, err) < 0 && err->code != SANDBOX_DAMAGED)
+		return -1;
+
+	uint64_t revision = old ? json_number(old, "revision") : last_old_revision(sandbox);
+	json_put_number(document, "revision", revision + 1);
+	json_put_text(document, "time", clock_stamp(0).text);
+	json_put_text(document, "change", change);
+	if ((old && write_json(sandbox->folder, revision_file(revision).text, old, true) < 0) ||
+	    write_json(sandbox->folder, "policy.json", document, true) < 0)
+		return fail(err, errno, "cannot store the policy of '%s'", sandbox->name);
+	if (revision >= REVISIONS_KEPT)
+		unlinkat(sandbox->folder, revision_file(revision + 1 - REVISIONS_KEPT).text, 0);
+	return 0;
+}
+
+int sandbox_set_profile(const struct sandbox *sandbox, const char *profile, struct error *err)
+{
+	json_auto_t *record = NULL;
+
+	if (sandbox_read_record(sandbox, &record, err) < 0)
+		return -1;
+	json_put_text(record, "profile", profile);
+	if (write_json(sandbox->folder, "sandbox.json", record, true) < 0)
+		return fail(err, errno, "cannot store the record of '%s'", sandbox->name);
+	return 0;
+}
+
+static struct flock lock_region(enum sandbox_lock lock)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = lock, .l_len = 1 };
+}
+
+int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret_held,
+		 struct error *err)
+{
+	auto_fd int file = openat(sandbox->folder, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	struct flock region = lock_region(lock);
+
+	if (file < 0 || TEMP_FAILURE_RETRY(fcntl(file, F_OFD_SETLKW, &region)) < 0)
+		return fail(err, errno, "cannot lock the sandbox '%s'", sandbox->name);
+	*ret_held = take_fd(&file);
+	return 0;
+}
+
+static bool is_held(const struct sandbox *sandbox, enum sandbox_lock lock)
+{
+	auto_fd int file = unless_starved(openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC));
+	struct flock region = lock_region(lock);
+
+	return file >= 0 && fcntl(file, F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK;
+}
+
+bool sandbox_is_running(const struct sandbox *sandbox)
+{
+	return is_held(sandbox, LOCK_ALIVE);
+}
+
+bool sandbox_is_paused(const struct sandbox *sandbox)
+{
+	return is_held(sandbox, LOCK_PAUSED);
+}
+
+void sandbox_show_paused(int alive, bool paused)
+{
+	struct flock region = lock_region(LOCK_PAUSED);
+
+	region.l_type = paused ? F_WRLCK : F_UNLCK;
+	fcntl(alive, F_OFD_SETLK, &region);
+}
+
+struct sockaddr_un sandbox_control_address(const struct sandbox *sandbox)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/control",
+		 fd_path(sandbox->folder).text);
+	return address;
+}

@@ -1,0 +1,131 @@
+/*
+ * A sandbox's folder in the store.
+ *
+ *   sandbox.json   its name, profile, agent, time of creation, variables, labels, image and project
+ *   policy.json    its flattened policy, with "revision", "time" and "change" from the second on
+ *   policy.N.json  the revisions before it
+ *   workspace/ home/
+ *   layer/         with an image, what it has changed of that: overlayfs's upper/ and work/
+ *   project/       with a project, see project/baseline.h
+ *   snapshots/ restoring/  see client/snapshots.h
+ *   jobs/, meter   see spool.h and usage.h
+ *   authority/     its CA: key.pem, stamp, and public/, which the sandbox sees as /etc/ssl/certs
+ *   unfinished     while the sandbox is not to outlive its maker, who holds a lock on this
+ *   kept           see mcp/holdings.h
+ *   *.jsonl        its journal
+ *   lock, control  see enum sandbox_lock, and the keeper's socket
+ */
+#pragma once
+
+#include <errno.h>
+#include <sys/un.h>
+
+#include "policy/policy.h"
+#include "runtime/host/store/store.h"
+
+enum { SANDBOX_NAME_MAX = 63, REVISIONS_KEPT = 100 };
+
+struct sandbox {
+	char name[SANDBOX_NAME_MAX + 1];
+	int folder;
+	bool throwaway; /* it lives in scratch/, for as long as its maker holds `folder` */
+	int claim;      /* its maker's lock on "unfinished" */
+};
+
+#define SANDBOX_CLOSED                    \
+	{                                 \
+		.folder = -1, .claim = -1 \
+	}
+
+void sandbox_close(struct sandbox *sandbox);
+
+/* The folders that the workload can write. Ends in NULL. */
+extern const char *const sandbox_parts[];
+
+struct sandbox_spec {
+	const char *name, *profile, *agent;
+	struct strings variables;
+	const struct policy *policy;
+	uid_t owner; /* of the workspace and the home */
+	gid_t group;
+	bool throwaway;
+	const char *image;      /* its id; may be NULL */
+	const char *project;    /* the real path of a host folder; may be NULL */
+	const char *inspection; /* its mode; may be NULL */
+
+	/* Puts files into the folder before anyone else can see it. May be NULL. */
+	int (*furnish)(void *context, int folder, struct error *err);
+	void *context;
+	const struct strings *labels; /* KEY=VALUE; may be NULL */
+	bool is_unfinished;           /* it is rubbish if its maker ends before sandbox_finish */
+};
+
+int sandbox_check_name(const char *name, struct error *err);
+
+/* Fails with the code ENOENT if there is no such sandbox. */
+int sandbox_open(const struct store *store, const char *name, struct sandbox *sandbox,
+		 struct error *err);
+
+/* Fails with the code EEXIST if the name is taken. */
+int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
+		 struct sandbox *sandbox, struct error *err);
+
+/* For one that was made unfinished. It is abandoned once its maker has gone without the first. */
+void sandbox_finish(struct sandbox *sandbox);
+bool sandbox_is_unfinished(const struct sandbox *sandbox);
+bool sandbox_is_abandoned(const struct sandbox *sandbox);
+
+enum erasure { ERASE_SAVING, ERASE_EXPIRED /* saves too */, ERASE_DISCARDING };
+
+/*
+ * The caller holds both locks. A sandbox that may hold work to be saved is not removed, but moved
+ * to rescued/. Its name there goes to *ret_pending, unless that is NULL, and its folder stays
+ * locked.
+ */
+int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
+		  char **ret_pending, struct error *err);
+
+char *sandbox_path(const struct sandbox *sandbox, const char *state_folder) never_null;
+
+/* Whether the name still leads to this folder, or it was deleted meanwhile. */
+bool sandbox_exists(const struct store *store, const struct sandbox *sandbox);
+
+void sandbox_list(const struct store *store, struct strings *names);
+
+/* The code with which the next three fail if a stored file is missing or makes no sense. */
+enum { SANDBOX_DAMAGED = EBADMSG };
+
+/* Reads the record and the policy, only to see that they can be. */
+int sandbox_check(const struct sandbox *sandbox, struct error *err);
+int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
+int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
+			struct error *err);
+
+/* Stores `document` as the next revision. The caller holds LOCK_CHANGE. */
+int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const char *change,
+			 struct error *err);
+
+/* The document of a revision; with 0, of the newest. Its "revision" is filled in. */
+int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json_t **ret_document,
+			  struct error *err);
+
+int sandbox_set_profile(const struct sandbox *sandbox, const char *profile, struct error *err);
+
+enum sandbox_lock {
+	LOCK_ALIVE,  /* held by the keeper: this, and no pid file, is what "running" means */
+	LOCK_CHANGE, /* held to start, stop or delete it, change its policy, or copy or compare its
+			files */
+	LOCK_PAUSED, /* held by the keeper while it is, so that a list need ask none */
+};
+
+/* Waits for the lock. Closing the descriptor releases it. */
+int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret_held,
+		 struct error *err);
+bool sandbox_is_running(const struct sandbox *sandbox);
+bool sandbox_is_paused(const struct sandbox *sandbox);
+
+/* For the keeper, whose `alive` is the descriptor that holds LOCK_ALIVE. */
+void sandbox_show_paused(int alive, bool paused);
+
+/* An address for the control socket that is short enough however long the folder's path is. */
+struct sockaddr_un sandbox_control_address(const struct sandbox *sandbox);

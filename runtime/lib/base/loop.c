@@ -1,0 +1,55 @@
+#include "runtime/lib/base/loop.h"
+
+#include <errno.h>
+
+#include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/fd.h"
+
+static void *reallocate(void *old, size_t size)
+{
+	return xreallocarray(old, size, 1);
+}
+
+/* It comes here if it cannot make its pipe for signals, and for a broken assertion. */
+static void on_fatal(int status)
+{
+	end_if_starved(errno);
+	abort();
+}
+
+/* libevent would otherwise drop a timer that it has no memory for, and so a deadline. */
+struct event_base *loop_new(void)
+{
+	event_set_mem_functions(xmalloc, reallocate, free);
+	event_set_fatal_callback(on_fatal);
+
+	struct event_base *loop = event_base_new();
+	if (!loop)
+		end_if_starved(errno);
+	return must(loop);
+}
+
+void event_drop(struct event **event)
+{
+	if (*event)
+		event_free(take_pointer(event));
+}
+
+struct event *event_watch(struct event_base *loop, int fd, short what, event_callback_fn callback,
+			  void *argument)
+{
+	struct event *event =
+		must(event_new(loop, fd, (short)(what | EV_PERSIST), callback, argument));
+
+	return must(event_add(event, NULL) == 0 ? event : NULL);
+}
+
+void event_after(struct event_base *loop, struct event **event, uint64_t milliseconds,
+		 event_callback_fn callback, void *argument)
+{
+	struct timeval delay = clock_interval(milliseconds);
+
+	if (!*event)
+		*event = must(evtimer_new(loop, callback, argument));
+	evtimer_add(*event, &delay);
+}

@@ -1,0 +1,40 @@
+/* Paths as text, and the few places that Cordon finds by name. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "runtime/lib/base/memory.h"
+
+/* Whether `path` is `folder` or lies beneath it. Both are absolute and clean. */
+bool path_within(const char *path, const char *folder);
+
+/* The same for relative paths, of which "" is the top. */
+bool path_is_in(const char *path, const char *folder);
+
+/* Makes `path` absolute, starting at `base`, and removes . and .. without looking at the disk. */
+char *path_clean(const char *base, const char *path) never_null;
+
+/*
+ * Where an absolute path leads, though it need not exist; NULL for a circle. `links` may be NULL.
+ */
+char *path_resolve(const char *path, struct strings *links);
+
+/* The same. It also adds the folders that the way enters, and leaves again by "..". */
+char *path_trace(const char *path, struct strings *links, struct strings *detours);
+
+/* As realpath, but NULL never means a want of memory. */
+char *path_real(const char *path);
+
+char *path_parent(const char *path) never_null;
+
+/* The last component, whatever slashes follow it. */
+char *path_leaf(const char *path) never_null;
+
+/* As mkdir -p. Returns -1 and leaves errno. */
+int path_make_folders(const char *path, mode_t mode);
+
+/* The user's home folder, or NULL if there is none. */
+const char *path_home(void);
+
+/* Cordon's folder under an XDG variable, or under `fallback` in the home; NULL without either. */
+char *path_xdg(const char *variable, const char *fallback);

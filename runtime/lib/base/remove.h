@@ -1,0 +1,9 @@
+/* Removes a tree that hostile code may have shaped: of any depth, with any modes and links. */
+#pragma once
+
+#include "runtime/lib/base/error.h"
+
+/*
+ * Removes the folder `name` in `parent`, and all in it. Follows no link. Gone already is success.
+ */
+int remove_tree(int parent, const char *name, struct error *err);

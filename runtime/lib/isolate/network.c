@@ -1,0 +1,101 @@
+#include "runtime/lib/isolate/network.h"
+
+#include <arpa/nameser.h>
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
+#include <netlink/netlink.h>
+#include <sched.h>
+
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/wire/layout.h"
+
+enum { LOOPBACK_INDEX = 1 };
+
+struct address network_own_address(struct address first_stand_in)
+{
+	return address_from_v4(address_to_v4(first_stand_in) + 1);
+}
+
+/* Sends a header and at most one attribute, and waits for the answer. Returns libnl's code. */
+static int request(struct nl_sock *netlink, int type, void *header, size_t size, int attribute,
+		   uint32_t value)
+{
+	struct nl_msg *message = must(nlmsg_alloc_simple(type, attribute ? NLM_F_CREATE : 0));
+	int result = nlmsg_append(message, header, size, NLMSG_ALIGNTO);
+
+	if (result >= 0 && attribute)
+		result = nla_put_u32(message, attribute, value);
+	if (result >= 0)
+		return nl_send_sync(netlink, message); /* frees the message */
+	nlmsg_free(message);
+	return result;
+}
+
+static int configure_loopback(struct address own, struct error *err)
+{
+	struct ifinfomsg link = { .ifi_index = LOOPBACK_INDEX,
+				  .ifi_flags = IFF_UP,
+				  .ifi_change = IFF_UP };
+	struct ifaddrmsg address = { .ifa_family = AF_INET,
+				     .ifa_prefixlen = 32,
+				     .ifa_index = LOOPBACK_INDEX };
+	struct rtmsg everything = { .rtm_family = AF_INET,
+				    .rtm_table = RT_TABLE_LOCAL,
+				    .rtm_protocol = RTPROT_STATIC,
+				    .rtm_scope = RT_SCOPE_HOST,
+				    .rtm_type = RTN_LOCAL };
+	struct nl_sock *netlink = must(nl_socket_alloc());
+	int result = nl_connect(netlink, NETLINK_ROUTE);
+
+	if (result >= 0)
+		result = request(netlink, RTM_NEWLINK, &link, sizeof(link), 0, 0);
+	if (result >= 0)
+		result = request(netlink, RTM_NEWADDR, &address, sizeof(address), IFA_LOCAL,
+				 htonl(address_to_v4(own)));
+	if (result >= 0)
+		result = request(netlink, RTM_NEWROUTE, &everything, sizeof(everything), RTA_OIF,
+				 LOOPBACK_INDEX);
+	nl_socket_free(netlink);
+	if (result >= 0)
+		return 0;
+	error_set(err, 0, "cannot set up the sandbox's loopback: %s", nl_geterror(result));
+	err->code = result == -NLE_PERM ? EPERM : 0;
+	return -1;
+}
+
+static int bound_socket(int type, struct address address, uint16_t port)
+{
+	auto_fd int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC,
+				type == SOCK_RAW ? IPPROTO_TCP : 0);
+	union socket_address local;
+	socklen_t length = address_to_socket(address, port, AF_INET, &local);
+
+	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
+}
+
+int network_set_up(struct address first_stand_in, bool inspected, struct network_sockets *sockets,
+		   struct error *err)
+{
+	struct address any = { 0 }, resolver;
+
+	if (unshare(CLONE_NEWNET) < 0)
+		return fail(err, errno, "cannot create the sandbox's network namespace");
+	if (configure_loopback(network_own_address(first_stand_in), err) < 0)
+		return -1;
+	address_parse(span_of(SANDBOX_RESOLVER), &resolver);
+	if ((sockets->door = bound_socket(SOCK_STREAM, any, DOOR_PORT)) < 0 ||
+	    listen(sockets->door, SOMAXCONN) < 0 ||
+	    (sockets->lobby = bound_socket(SOCK_STREAM, any, LOBBY_PORT)) < 0 ||
+	    (sockets->raw = bound_socket(SOCK_RAW, resolver, 0)) <
+		    0 || /* where it sees nothing yet */
+	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, NS_DEFAULTPORT)) < 0)
+		return fail(err, errno, "cannot open the sandbox's network door");
+	if (inspected &&
+	    (sockets->datagrams =
+		     socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_UDP)) < 0)
+		return fail(err, errno, "cannot listen for the sandbox's datagrams");
+	return 0;
+}

@@ -1,0 +1,48 @@
+/*
+ * What the network door writes down about one decision. egress sends notes as fields and the keeper
+ * makes the record, so that no process which faces the workload can shape a journal line.
+ */
+#pragma once
+
+#include "policy/decide.h"
+#include "runtime/lib/base/json.h"
+#include "runtime/lib/wire/message.h"
+
+enum note_kind { NOTE_DNS, NOTE_CONNECT, NOTE_HTTP };
+
+enum note_verdict {
+	NOTE_DENIED,
+	NOTE_ALLOWED,
+	NOTE_AUDITED, /* allowed only because its section is audited */
+};
+
+enum note_field {
+	NOTE_HOST,
+	NOTE_PROTOCOL, /* "tcp" or "websocket" */
+	NOTE_METHOD,
+	NOTE_PATH,
+	NOTE_BINARY,
+	NOTE_RULE,
+	NOTE_DETAIL,
+	NOTE_FIX,
+	NOTE_FIELDS,
+};
+
+struct note {
+	enum note_kind kind;
+	enum note_verdict verdict;
+	uint16_t port;
+	const char *fields[NOTE_FIELDS]; /* NULL or "" where one does not apply */
+};
+
+/* Fills in the host, port and program, which point into `to`. */
+void note_address(struct note *note, const struct destination *to);
+
+void note_put(struct message *message, const struct note *note);
+
+/* The fields point into the message. */
+void note_get(struct message *message, struct note *note);
+
+/* Its record for the journal: as a line, and as an object. */
+void note_write(struct buffer *out, const struct note *note);
+json_t *note_record(const struct note *note) never_null;

@@ -1,9 +1,0 @@
-/* Serves the Model Context Protocol on standard input and output, one message a line. */
-#pragma once
-
-#include "runtime/mcp/offer.h"
-
-enum { MCP_LINE_MAX = 16 << 20, MCP_CALLS_MAX = 64 };
-
-/* Returns when the input ends, having deleted the connection's sandboxes. */
-int mcp_serve(struct session *session, const struct offer *offer, struct error *err);
