@@ -30,12 +30,11 @@ DEFINES := -std=gnu17 -D_GNU_SOURCE -DCORDON_VERSION='"$(VERSION)"' -I. -I$(BUIL
 COMPILE = $(CC) $(DEFINES) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
-# Each program takes from the library only what it calls, and loads only what that needs.
-FILTER_SOURCES := $(wildcard runtime/isolate/filters/*.c)
-LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard policy/*.c runtime/*/*.c))
+include groups.mk
+
+FILTER_SOURCES := $(wildcard runtime/lib/isolate/filters/*.c)
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
-LIBRARY := $(BUILD)/libcordon.a
-HELPERS := $(patsubst runtime/%/main.c,$(BUILD)/libexec/cordon/cordon-%,$(wildcard runtime/*/main.c))
+HELPERS := $(foreach row,$(HELPER_GROUPS),$(BUILD)/libexec/cordon/cordon-$(firstword $(subst :, ,$(row))))
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs)
 MANUAL := $(patsubst %,docs/%.md,commands limits projects images inspect mcp browser watching remote)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
@@ -54,36 +53,44 @@ $(BUILD)/bin/cordon $(addprefix $(BUILD)/libexec/cordon/cordon-,keeper pilot): \
 	LIBS = $(if $(filter yes,$(STATIC)),$(STATIC_LIBS),-pie $(call libs_of,$(LIGHT)))
 $(BUILD)/libexec/cordon/cordon-image $(BUILD)/libexec/cordon/cordon-verdict $(UNIT_TESTS): \
 	LIBS += $(call libs_of,libarchive libbrotlidec)
-objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
+$(UNIT_TESTS): LIBS += $(call libs_of,cmocka)
 
-.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-real test-vm unit e2e-plain e2e-sanitized sanitized released bench lint format
+objects_of = $(patsubst %.c,$(BUILD)/%.o,$1)
+archives_of = $(1:%=$(BUILD)/lib%.a)
+program_of = $(call objects_of,$(FOLDER_$1)/main.c $(EXTRA_SOURCES)) $(call archives_of,$(call beneath,$1))
+ARCHIVES := $(call archives_of,$(GROUPS))
+LINKED = $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group
+
+.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-real test-vm unit e2e-plain e2e-sanitized sanitized released bench lint layers format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/bin/cordon $(HELPERS) $(HOOKS)
 
-$(BUILD)/bin/cordon: $(call objects_of,$(wildcard cli/*.c) $(EXTRA_SOURCES)) $(LIBRARY)
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
+$(BUILD)/bin/cordon: $(call program_of,cli)
+$(foreach row,$(HELPER_GROUPS),$(eval $(BUILD)/libexec/cordon/cordon-$(firstword $(subst :, ,$(row))): \
+	$(call program_of,$(lastword $(subst :, ,$(row))))))
+$(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/support.o $(ARCHIVES)
 
-$(BUILD)/libexec/cordon/cordon-%: $(BUILD)/runtime/%/main.o $(call objects_of,$(EXTRA_SOURCES)) $(LIBRARY)
+$(BUILD)/bin/cordon $(HELPERS) $(UNIT_TESTS):
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
+	$(LINK) -o $@ $(LINKED) $(LIBS)
+
+$(foreach group,$(GROUPS),$(eval $(call archives_of,$(group)): \
+	$(call objects_of,$(filter-out %/main.c,$(call sources_of,$(group))))))
+$(call archives_of,policy): $(BUILD)/generated/builtin.o
+
+$(ARCHIVES):
+	@rm -f $@
+	$(AR) qcs $@ $^
 
 # It is loaded into other people's programs, so it takes neither CFLAGS nor a sanitizer.
-$(BUILD)/libexec/cordon/hooks/getenv.so: runtime/inspect/hooks/getenv.c runtime/inspect/places.h
+$(BUILD)/libexec/cordon/hooks/getenv.so: runtime/guest/hooks/getenv.c runtime/lib/wire/sensitive_paths.h
 	@mkdir -p $(@D)
 	$(CC) $(DEFINES) $(WARNINGS) $(HARDENING) -O2 -fPIC -shared -Wl,-z,relro,-z,now -o $@ $<
 
-$(BUILD)/libexec/cordon/hooks/%: runtime/inspect/hooks/%
+$(BUILD)/libexec/cordon/hooks/%: runtime/guest/hooks/%
 	install -D -m 644 $< $@
-
-$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o $(LIBRARY)
-	$(LINK) -o $@ $^ $(LIBS) $(call libs_of,cmocka)
-
-$(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES)) $(BUILD)/generated/builtin.o
-	@rm -f $@
-	$(AR) qcs $@ $^
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -96,9 +103,9 @@ $(BUILD)/generated/builtin.c: tools/embed-profiles $(PROFILES)
 	@mkdir -p $(@D)
 	sh tools/embed-profiles $(PROFILES) >$@
 
-$(BUILD)/runtime/isolate/seccomp.o: $(BUILD)/generated/filters.h
+$(BUILD)/runtime/lib/isolate/seccomp.o: $(BUILD)/generated/filters.h
 
-$(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/isolate/filters/filters.h runtime/isolate/seccomp.h
+$(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/lib/isolate/filters/filters.h runtime/lib/isolate/seccomp.h
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) -std=gnu17 -D_GNU_SOURCE -I. $(WARNINGS) -o $(@D)/compile-filters \
 		$(FILTER_SOURCES) $(shell pkg-config --cflags --libs libseccomp)
@@ -219,18 +226,22 @@ bench:
 
 include tests/fuzz/fuzz.mk
 
-C_FILES := $(wildcard cli/*.[ch] policy/*.[ch] runtime/*/*.[ch] runtime/*/*/*.[ch] tests/*.c tests/*/*.[ch])
+C_FILES := $(shell find cli policy runtime -name '*.[ch]') $(wildcard tests/*.c tests/*/*.[ch])
 
 lint:
 	@sh tools/install-packages build lint
-	@$(MAKE) -s $(BUILD)/generated/filters.h
 	@clang-format --dry-run --Werror $(C_FILES)
-	@sh tools/check-includes $(C_FILES)
+	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/unoptimised CFLAGS='-O0 -w' FORTIFY= layers
+	@$(MAKE) -s $(BUILD)/generated/filters.h
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
 	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/*/*.sh
-	$(PYTHON) -m pyflakes tests examples runtime/inspect/hooks
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/inspect/hooks
+	$(PYTHON) -m pyflakes tests examples runtime/guest/hooks
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/guest/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy tests/fuzz
+
+layers: $(call objects_of,$(foreach group,$(GROUPS),$(call sources_of,$(group))))
+	@printf '%s\n' $(foreach group,$(GROUPS),'$(group) $(FOLDER_$(group)) $(CALLS_$(group)) / $(NEVER_$(group))') | \
+		sh tools/check-layers $(BUILD) $(^:$(BUILD)/%=%)
 
 format:
 	clang-format -i $(C_FILES)

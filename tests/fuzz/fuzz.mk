@@ -17,8 +17,8 @@ fuzzers_of = $(1:%=$(BUILD)/tests/fuzz/fuzz_%)
 FORBIDDEN := socket connect getaddrinfo fork kill helper_spawn
 REPLACED = $(shell sed -n 's/^IN_PLACE_OF(\(.*\));$$/\1/p' $(patsubst $(BUILD)/%.o,%.c,$(filter %.o,$^)))
 
-$(call fuzzers_of,$(FUZZ_TARGETS)): %: %.o $(call objects_of,tests/fuzz/support.c $(FUZZ_MAIN)) $(LIBRARY)
-	$(LINK) -o $@ $(filter %.o,$^) $(LIBRARY) $(LIBS) $(call libs_of,libarchive libbrotlidec) \
+$(call fuzzers_of,$(FUZZ_TARGETS)): %: %.o $(call objects_of,tests/fuzz/support.c $(FUZZ_MAIN)) $(ARCHIVES)
+	$(LINK) -o $@ $(LINKED) $(LIBS) $(call libs_of,libarchive libbrotlidec) \
 		$(foreach name,$(sort $(REPLACED) $(FORBIDDEN)),-Wl,--wrap=$(name)) \
 		$(foreach name,$(filter-out $(REPLACED),$(FORBIDDEN)),-Wl,--defsym=__wrap_$(name)=fuzz_forbidden)
 
