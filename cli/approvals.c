@@ -17,7 +17,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command approvals_command = {
+const struct subcommand approvals_command = {
 	.name = "approvals",
 	.usage = "[NAME]",
 	.summary = "List the requests that wait for approval",
@@ -48,7 +48,7 @@ static int approve(struct arguments *arguments, struct session *session, struct 
 	return decide(arguments, session, true, err);
 }
 
-const struct command approve_command = {
+const struct subcommand approve_command = {
 	.name = "approve",
 	.usage = "ID [--always]",
 	.summary = "Let a waiting request pass",
@@ -62,7 +62,7 @@ static int reject(struct arguments *arguments, struct session *session, struct e
 	return decide(arguments, session, false, err);
 }
 
-const struct command reject_command = {
+const struct subcommand reject_command = {
 	.name = "reject",
 	.usage = "ID",
 	.summary = "Deny a waiting request",

@@ -5,7 +5,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return perform((struct performer){ browser_actions, browser_act }, arguments, session, err);
 }
 
-const struct command browser_command = {
+const struct subcommand browser_command = {
 	.name = "browser",
 	.usage = "NAME ACTION [PARAMETER...]",
 	.summary = "Drive a Chromium inside a sandbox",

@@ -23,7 +23,7 @@ static int check_options(const struct arguments *arguments, struct error *err)
 }
 
 /* The words of a command that runs a program are that program's, but for a name, checked later. */
-static int check_words(const struct command *command, const struct arguments *arguments,
+static int check_words(const struct subcommand *command, const struct arguments *arguments,
 		       struct error *err)
 {
 	size_t count = command->runs ? 0 : arguments->words.count;
@@ -179,7 +179,8 @@ static int check_upload(struct strings *words, size_t index, struct error *err)
 	return 0;
 }
 
-int check_arguments(const struct command *command, struct arguments *arguments, struct error *err)
+int check_arguments(const struct subcommand *command, struct arguments *arguments,
+		    struct error *err)
 {
 	if (check_options(arguments, err) < 0 || check_words(command, arguments, err) < 0 ||
 	    check_variables(arguments, err) < 0)

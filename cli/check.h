@@ -7,4 +7,5 @@
 #include "cli/command.h"
 
 /* Returns 0 or MISUSED. A DEST that several --upload share gets a final slash. */
-int check_arguments(const struct command *command, struct arguments *arguments, struct error *err);
+int check_arguments(const struct subcommand *command, struct arguments *arguments,
+		    struct error *err);

@@ -7,6 +7,7 @@
 
 #include "cli/output.h"
 #include "cli/settings.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/host/store/recent.h"
 #include "runtime/lib/base/path.h"
@@ -14,7 +15,7 @@
 
 /* In the order of the help. A row without a command is a heading. */
 static const struct {
-	const struct command *command;
+	const struct subcommand *command;
 	const char *also; /* the heading, or another name for the command */
 } table[] = {
 	{ .also = "Sandboxes" },
@@ -103,7 +104,7 @@ static void explain_unknown(char *const *words, struct error *err)
 	auto_free char *both = xformat("%s %s", words[0], words[1] ? words[1] : "");
 	auto_free char *group = xformat("%s ", words[0]);
 	struct suggestion near = { .typed = words[0] };
-	const struct command *command;
+	const struct subcommand *command;
 
 	for (size_t cursor = 0; (command = command_next(&cursor));) {
 		if (span_starts(span_of(command->name), group) && near.typed != both)
@@ -117,13 +118,13 @@ static void explain_unknown(char *const *words, struct error *err)
 		error_advise(err, "'cordon --help' lists the commands");
 }
 
-const struct command *command_find(char ***argv, struct error *err)
+const struct subcommand *command_find(char ***argv, struct error *err)
 {
 	char **words = *argv;
 	struct span first, second;
 
 	for (size_t i = 0; i < COUNT(table); i++) {
-		const struct command *command = table[i].command;
+		const struct subcommand *command = table[i].command;
 
 		if (!command)
 			continue;
@@ -140,7 +141,7 @@ const struct command *command_find(char ***argv, struct error *err)
 	return NULL;
 }
 
-const struct command *command_next(size_t *cursor)
+const struct subcommand *command_next(size_t *cursor)
 {
 	while (*cursor < COUNT(table) && !table[*cursor].command)
 		++*cursor;
@@ -152,7 +153,7 @@ bool command_print_overview(const char *group)
 	auto_buffer struct buffer text = { 0 };
 
 	for (size_t i = 0; i < COUNT(table); i++) {
-		const struct command *command = table[i].command;
+		const struct subcommand *command = table[i].command;
 
 		if (!command && !group)
 			buffer_printf(&text, "\n%s\n", table[i].also);
@@ -176,7 +177,7 @@ bool command_print_overview(const char *group)
 	return true;
 }
 
-void command_print_help(const struct command *command)
+void command_print_help(const struct subcommand *command)
 {
 	printf("Usage: cordon %s %s\n\n%s.\n", command->name, command->usage, command->summary);
 	if (command->details)
@@ -231,7 +232,7 @@ int command_use(struct session *session, const char *name, struct error *err)
 {
 	if (session_open(session, name, err) < 0)
 		return FAILED;
-	if (!session->sandbox.throwaway)
+	if (!session_is_throwaway(session))
 		recent_write(&session->store, name);
 	return 0;
 }

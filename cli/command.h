@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "runtime/api/session.h"
 
-struct command {
+struct subcommand {
 	const char *name; /* one word, or a group and a word: "policy check" */
 	const char *usage, *summary;
 	const char *details, *examples; /* `details` may be NULL */
@@ -16,40 +16,42 @@ struct command {
 	int (*run)(struct arguments *arguments, struct session *session, struct error *err);
 };
 
-extern const struct command create_command, run_command, exec_command, connect_command;
-extern const struct command copy_command, upload_command, download_command, read_command,
+extern const struct subcommand create_command, run_command, exec_command, connect_command;
+extern const struct subcommand copy_command, upload_command, download_command, read_command,
 	write_command;
-extern const struct command list_command, get_command, ps_command, logs_command, status_command;
-extern const struct command start_command, stop_command, delete_command, doctor_command;
-extern const struct command policy_list_command, policy_get_command, policy_check_command;
-extern const struct command policy_explain_command, policy_keys_command, policy_set_command;
-extern const struct command policy_allow_command, policy_revoke_command, policy_learn_command;
-extern const struct command policy_update_command, policy_import_command;
-extern const struct command approvals_command, approve_command, reject_command;
-extern const struct command provider_create_command, provider_update_command, provider_list_command;
-extern const struct command provider_get_command, provider_delete_command;
-extern const struct command inference_set_command, inference_get_command, inference_delete_command;
-extern const struct command forward_start_command, forward_stop_command, forward_list_command;
-extern const struct command image_add_command, image_list_command, image_delete_command;
-extern const struct command pause_command, resume_command, usage_command, inspect_command,
+extern const struct subcommand list_command, get_command, ps_command, logs_command, status_command;
+extern const struct subcommand start_command, stop_command, delete_command, doctor_command;
+extern const struct subcommand policy_list_command, policy_get_command, policy_check_command;
+extern const struct subcommand policy_explain_command, policy_keys_command, policy_set_command;
+extern const struct subcommand policy_allow_command, policy_revoke_command, policy_learn_command;
+extern const struct subcommand policy_update_command, policy_import_command;
+extern const struct subcommand approvals_command, approve_command, reject_command;
+extern const struct subcommand provider_create_command, provider_update_command,
+	provider_list_command;
+extern const struct subcommand provider_get_command, provider_delete_command;
+extern const struct subcommand inference_set_command, inference_get_command,
+	inference_delete_command;
+extern const struct subcommand forward_start_command, forward_stop_command, forward_list_command;
+extern const struct subcommand image_add_command, image_list_command, image_delete_command;
+extern const struct subcommand pause_command, resume_command, usage_command, inspect_command,
 	report_command;
-extern const struct command job_list_command, job_output_command, job_wait_command,
+extern const struct subcommand job_list_command, job_output_command, job_wait_command,
 	job_signal_command;
-extern const struct command diff_command, apply_command, fetch_command, restore_command,
+extern const struct subcommand diff_command, apply_command, fetch_command, restore_command,
 	fork_command;
-extern const struct command mcp_command, browser_command, desktop_command, term_command;
-extern const struct command completions_command;
-extern const struct command snapshot_command, snapshot_list_command, snapshot_delete_command;
+extern const struct subcommand mcp_command, browser_command, desktop_command, term_command;
+extern const struct subcommand completions_command;
+extern const struct subcommand snapshot_command, snapshot_list_command, snapshot_delete_command;
 
 /* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
-const struct command *command_find(char ***argv, struct error *err);
+const struct subcommand *command_find(char ***argv, struct error *err);
 
 /* The commands in turn, and NULL after the last. *cursor starts at 0. */
-const struct command *command_next(size_t *cursor);
+const struct subcommand *command_next(size_t *cursor);
 
 /* Lists all commands, or those of a group such as "policy". False if there is no such group. */
 bool command_print_overview(const char *group);
-void command_print_help(const struct command *command);
+void command_print_help(const struct subcommand *command);
 
 /* The sandbox's name, from -n or else the next word. Returns MISUSED if there is none. */
 int command_take_name(struct arguments *arguments, const char **ret_name, struct error *err);

@@ -95,7 +95,7 @@ static void offer_sandboxes(struct completion *completion, const char *after)
 /* The first words of all commands, or the second words of those in `group`. */
 static void offer_commands(struct completion *completion, const char *group)
 {
-	const struct command *command;
+	const struct subcommand *command;
 	struct span first, second;
 
 	for (size_t cursor = 0; (command = command_next(&cursor));) {
@@ -107,7 +107,7 @@ static void offer_commands(struct completion *completion, const char *group)
 }
 
 /* The option that `word` is, if the next word has to be its value. */
-static enum option awaiting_value(const struct command *command, const char *word)
+static enum option awaiting_value(const struct subcommand *command, const char *word)
 {
 	const char *value;
 
@@ -131,13 +131,13 @@ static bool names_a_path(struct span form)
 }
 
 /* The NAME of a provider is not a sandbox's, and that of "create" is new. */
-static bool names_sandboxes(const struct command *command)
+static bool names_sandboxes(const struct subcommand *command)
 {
 	return (command->options & TAKES(NAME)) && command != &create_command &&
 	       command != &run_command && !span_starts(span_of(command->name), "provider ");
 }
 
-static void offer_values(struct completion *completion, const struct command *command,
+static void offer_values(struct completion *completion, const struct subcommand *command,
 			 enum option option)
 {
 	auto_strings struct strings profiles = { 0 };
@@ -153,7 +153,7 @@ static void offer_values(struct completion *completion, const struct command *co
 	completion->files = names_a_path(span_of(option_rows[option].value));
 }
 
-static void offer_words(struct completion *completion, const struct command *command,
+static void offer_words(struct completion *completion, const struct subcommand *command,
 			const struct arguments *arguments)
 {
 	size_t name_at = command == &forward_start_command || command == &forward_stop_command;
@@ -172,7 +172,7 @@ static void offer_words(struct completion *completion, const struct command *com
 			names_a_path(span_of(command->usage)) && !strchr(completion->typed, ':');
 }
 
-static void offer_arguments(struct completion *completion, const struct command *command,
+static void offer_arguments(struct completion *completion, const struct subcommand *command,
 			    char **argv)
 {
 	cleanup_with(arguments_free) struct arguments arguments = { 0 };
@@ -214,7 +214,7 @@ static void complete(struct completion *completion, char **argv)
 	if (!argv[1])
 		offer_commands(completion, *argv);
 
-	const struct command *command = command_find(&argv, &ignored);
+	const struct subcommand *command = command_find(&argv, &ignored);
 	if (command)
 		offer_arguments(completion, command, argv);
 }
@@ -251,7 +251,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return misuse(err, "there are no completions for '%s'; use bash, zsh or fish", shell);
 }
 
-const struct command completions_command = {
+const struct subcommand completions_command = {
 	.name = "completions",
 	.usage = "bash|zsh|fish",
 	.summary = "Print a script that completes commands, options and sandboxes' names",

@@ -15,7 +15,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return execute(arguments, session, &request, err);
 }
 
-const struct command connect_command = {
+const struct subcommand connect_command = {
 	.name = "connect",
 	.usage = "[NAME] [OPTIONS]",
 	.summary = "Open a login shell in a sandbox",

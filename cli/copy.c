@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/copy_progress.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/wire/layout.h"
 
 static int open_end(const char *word, struct session *session, struct copy_end *end,
@@ -40,10 +41,10 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 	if (open_end(words->items[sources], session, &to, err) < 0)
 		return FAILED;
 	for (size_t i = 0; i < sources; i++) {
-		auto_session struct session source = SESSION_CLOSED;
+		auto_session struct session *source = session_new(NULL);
 
-		source.notify = session->notify;
-		if (open_end(words->items[i], &source, &from, err) < 0 ||
+		source->notify = session->notify;
+		if (open_end(words->items[i], source, &from, err) < 0 ||
 		    transfer_copy(&transfer, from, to,
 				  sources > 1 ? PLACE_INTO_FOLDER : PLACE_AS_CP, err) < 0)
 			return FAILED;
@@ -51,7 +52,7 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 	return transfer_end(&transfer, arguments->json);
 }
 
-const struct command copy_command = {
+const struct subcommand copy_command = {
 	.name = "copy",
 	.usage = "SRC... DEST",
 	.summary = "Copy files and folders into, out of or between sandboxes",
@@ -96,7 +97,7 @@ static int upload(struct arguments *arguments, struct session *session, struct e
 	return move_one(arguments, session, true, err);
 }
 
-const struct command upload_command = {
+const struct subcommand upload_command = {
 	.name = "upload",
 	.usage = "NAME SRC [DEST]",
 	.summary = "Copy a file or folder into a sandbox",
@@ -114,7 +115,7 @@ static int download(struct arguments *arguments, struct session *session, struct
 	return move_one(arguments, session, false, err);
 }
 
-const struct command download_command = {
+const struct subcommand download_command = {
 	.name = "download",
 	.usage = "NAME PATH [DEST]",
 	.summary = "Copy a file or folder out of a sandbox",

@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "cli/settings.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/live.h"
 #include "runtime/api/projects.h"
@@ -151,7 +152,7 @@ static int run_once(struct arguments *arguments, struct session *session, struct
 		return misuse(err, "'%s' is a lasting sandbox; use 'cordon exec %s'", spec.name,
 			      spec.name);
 	spec.throwaway = true;
-	request->job.survivors = SURVIVORS_DIE;
+	request->spawn.survivors = SURVIVORS_DIE;
 
 	int result = bring_up(arguments, session, spec, err);
 	if (result < 0)
@@ -197,15 +198,15 @@ static int keep(struct arguments *arguments, struct session *session, struct san
 	int result = bring_up(arguments, session, spec, err);
 	if (result < 0)
 		return result;
-	recent_write(&session->store, session->sandbox.name);
-	if (request->job.argv.count > 0) {
+	recent_write(&session->store, session_name(session));
+	if (request->spawn.argv.count > 0) {
 		if (!spec.name)
-			output_message("created %s", session->sandbox.name);
+			output_message("created %s", session_name(session));
 		return execute(arguments, session, request, err);
 	}
 	if (arguments->json)
 		return report_one(session, true, err);
-	output_line("%s", session->sandbox.name);
+	output_line("%s", session_name(session));
 	return 0;
 }
 
@@ -225,7 +226,7 @@ static int create(struct arguments *arguments, struct session *session, struct e
 	return result;
 }
 
-const struct command create_command = {
+const struct subcommand create_command = {
 	.name = "create",
 	.usage = "[NAME] [OPTIONS] [-- COMMAND...]",
 	.summary = "Make a sandbox and start it",
@@ -254,7 +255,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return run_once(arguments, session, spec, &request, err);
 }
 
-const struct command run_command = {
+const struct subcommand run_command = {
 	.name = "run",
 	.usage = "[OPTIONS] -- COMMAND...",
 	.summary = "Run a command in a throwaway sandbox",

@@ -5,7 +5,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return perform((struct performer){ desktop_actions, desktop_act }, arguments, session, err);
 }
 
-const struct command desktop_command = {
+const struct subcommand desktop_command = {
 	.name = "desktop",
 	.usage = "NAME ACTION [PARAMETER...]",
 	.summary = "Run and work windows on a sandbox's own screen",

@@ -27,7 +27,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return healthy ? 0 : 1;
 }
 
-const struct command doctor_command = {
+const struct subcommand doctor_command = {
 	.name = "doctor",
 	.usage = "[check] [--json]",
 	.summary = "Try what Cordon needs of this machine, and say how to mend what is missing",

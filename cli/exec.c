@@ -16,7 +16,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return execute(arguments, session, &request, err);
 }
 
-const struct command exec_command = {
+const struct subcommand exec_command = {
 	.name = "exec",
 	.usage = "[NAME] [OPTIONS] -- COMMAND...",
 	.summary = "Run a command in a sandbox",

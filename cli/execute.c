@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/relay.h"
 #include "runtime/api/capture.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/terminal.h"
 #include "runtime/lib/base/text.h"
@@ -27,7 +28,7 @@ int execute_read_variables(const struct arguments *arguments, struct strings *va
 	return 0;
 }
 
-static int read_command_line(struct arguments *arguments, struct job *job, struct error *err)
+static int read_command_line(struct arguments *arguments, struct spawn *job, struct error *err)
 {
 	struct strings *argv = &job->argv;
 
@@ -53,7 +54,7 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 	bool forced = option_value(arguments, OPTION_TTY);
 	bool refused = option_value(arguments, OPTION_NO_TTY);
 	bool detached = option_value(arguments, OPTION_DETACH);
-	struct job *job = &request->job;
+	struct spawn *job = &request->spawn;
 
 	if (forced && refused)
 		return misuse(err, "give --tty or --no-tty, not both");
@@ -79,17 +80,17 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 int execute_prepare_login(struct arguments *arguments, struct exec_request *request,
 			  struct error *err)
 {
-	request->job.by_shell = true;
+	request->spawn.by_shell = true;
 	request->timeout_ms = 0;
-	strings_add(&request->job.argv, sandbox_shell());
-	strings_add(&request->job.argv, "-l");
+	strings_add(&request->spawn.argv, sandbox_shell());
+	strings_add(&request->spawn.argv, "-l");
 	return execute_prepare(arguments, request, err);
 }
 
 /* The program that was not found: the command itself, or the first word given to the shell. */
 static char *missing_program(const struct exec_request *request, const struct exec_result *result)
 {
-	const struct strings *argv = &request->job.argv;
+	const struct strings *argv = &request->spawn.argv;
 
 	if (*result->failure.text)
 		return xstrdup(argv->items[0]);
@@ -146,7 +147,7 @@ static int detach(const struct arguments *arguments, struct session *session,
 	if (exec_detach(session, request, &id, err) < 0)
 		return FAILED;
 	if (arguments->json)
-		output_json(must(json_pack("{s:s, s:I}", "sandbox", session->sandbox.name, "id",
+		output_json(must(json_pack("{s:s, s:I}", "sandbox", session_name(session), "id",
 					   (json_int_t)id)));
 	else
 		output_line("%u", id);

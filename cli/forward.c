@@ -32,7 +32,7 @@ static int start(struct arguments *arguments, struct session *session, struct er
 	return detached ? 0 : live_await_forward(session, err);
 }
 
-const struct command forward_start_command = {
+const struct subcommand forward_start_command = {
 	.name = "forward start",
 	.usage = "[ADDR:]PORT [NAME] [-d]",
 	.summary = "Reach a server in a sandbox on the same port of this machine",
@@ -60,7 +60,7 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command forward_stop_command = {
+const struct subcommand forward_stop_command = {
 	.name = "forward stop",
 	.usage = "PORT [NAME]",
 	.summary = "Stop taking connections on a forwarded port",
@@ -81,7 +81,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command forward_list_command = {
+const struct subcommand forward_list_command = {
 	.name = "forward list",
 	.usage = "[--json]",
 	.summary = "List the forwarded ports",

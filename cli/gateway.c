@@ -88,7 +88,7 @@ static void add_all(struct strings *list, const struct strings *more)
 }
 
 /* The options come first, where none can be taken for a program's own. */
-static void spell(const struct command *command, const struct arguments *arguments,
+static void spell(const struct subcommand *command, const struct arguments *arguments,
 		  struct strings *argv)
 {
 	strings_add(argv, program_invocation_short_name);
@@ -106,7 +106,7 @@ static void spell(const struct command *command, const struct arguments *argumen
 	add_all(argv, command->runs ? &arguments->command : &arguments->words);
 }
 
-static bool relays_a_program(const struct command *command, const struct arguments *arguments)
+static bool relays_a_program(const struct subcommand *command, const struct arguments *arguments)
 {
 	return (command->options & TAKES(TTY)) && !option_value(arguments, OPTION_DETACH) &&
 	       (command->exits_as_it || arguments->command.count > 0 ||
@@ -115,7 +115,7 @@ static bool relays_a_program(const struct command *command, const struct argumen
 }
 
 /* Input is read ahead, so only a command that may want it gets it: "while read" loops work. */
-static bool reads_input(const struct command *command, const struct arguments *arguments)
+static bool reads_input(const struct subcommand *command, const struct arguments *arguments)
 {
 	return relays_a_program(command, arguments) || command == &mcp_command ||
 	       command == &term_command || option_value(arguments, OPTION_STDIN) ||
@@ -124,7 +124,7 @@ static bool reads_input(const struct command *command, const struct arguments *a
 	       strings_contain(&arguments->words, "/dev/stdin");
 }
 
-static bool takes_keys(const struct command *command, const struct arguments *arguments)
+static bool takes_keys(const struct subcommand *command, const struct arguments *arguments)
 {
 	if (command == &term_command)
 		return terminal_is_interactive();
@@ -134,7 +134,7 @@ static bool takes_keys(const struct command *command, const struct arguments *ar
 						     !arguments->json && terminal_is_interactive();
 }
 
-int gateway_run(const char *url, const struct command *command, struct arguments *arguments,
+int gateway_run(const char *url, const struct subcommand *command, struct arguments *arguments,
 		struct error *err)
 {
 	auto_gateway_request struct gateway_request request = { 0 };

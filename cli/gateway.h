@@ -10,7 +10,7 @@ bool gateway_take_option(char ***argv);
 const char *gateway_chosen(void);
 
 /* In the place of command->run. It rewrites `arguments` as the far command has to have them. */
-int gateway_run(const char *url, const struct command *command, struct arguments *arguments,
+int gateway_run(const char *url, const struct subcommand *command, struct arguments *arguments,
 		struct error *err);
 
 /* The far machine's sandboxes. It never asks for a password. */

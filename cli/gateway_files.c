@@ -269,7 +269,7 @@ static const struct {
 	{ "image add", plan_image_add },
 };
 
-int gateway_files_plan(const struct command *command, struct arguments *arguments,
+int gateway_files_plan(const struct subcommand *command, struct arguments *arguments,
 		       struct gateway_request *request, struct error *err)
 {
 	struct plan plan = { arguments, &request->parcels, err };

@@ -5,5 +5,5 @@
 #include "runtime/frontends/remote/request.h"
 
 /* Adds a parcel for each, and respells it in `arguments` for the far side. */
-int gateway_files_plan(const struct command *command, struct arguments *arguments,
+int gateway_files_plan(const struct subcommand *command, struct arguments *arguments,
 		       struct gateway_request *request, struct error *err);

@@ -15,7 +15,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command get_command = {
+const struct subcommand get_command = {
 	.name = "get",
 	.usage = "[NAME] [--policy-only] [--json]",
 	.summary = "Show a sandbox, and what is really enforced on it",

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/copy_progress.h"
 #include "cli/output.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/text.h"
 
 int image_obtain_shown(struct session *session, const char *source, struct image *image,
@@ -47,7 +48,7 @@ static int add(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command image_add_command = {
+const struct subcommand image_add_command = {
 	.name = "image add",
 	.usage = "SOURCE [--name NAME] [--max-size SIZE]",
 	.summary = "Unpack an image, and print its ID",
@@ -93,7 +94,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command image_list_command = {
+const struct subcommand image_list_command = {
 	.name = "image list",
 	.usage = "[--json]",
 	.summary = "List the unpacked images",
@@ -132,7 +133,7 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 	return result;
 }
 
-const struct command image_delete_command = {
+const struct subcommand image_delete_command = {
 	.name = "image delete",
 	.usage = "(IMAGE... | --all)",
 	.summary = "Remove unpacked images that no sandbox uses",

@@ -1,6 +1,7 @@
 /* inference set, get and delete. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/live.h"
 #include "runtime/host/store/provider.h"
 
@@ -27,7 +28,7 @@ static int get(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command inference_get_command = {
+const struct subcommand inference_get_command = {
 	.name = "inference get",
 	.usage = "[--json]",
 	.summary = "Show where https://inference.local leads",
@@ -60,7 +61,7 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 	return get(arguments, session, err);
 }
 
-const struct command inference_set_command = {
+const struct subcommand inference_set_command = {
 	.name = "inference set",
 	.usage = "--provider NAME --model MODEL",
 	.summary = "Route https://inference.local to a model, for every sandbox",
@@ -84,7 +85,7 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 	return 0;
 }
 
-const struct command inference_delete_command = {
+const struct subcommand inference_delete_command = {
 	.name = "inference delete",
 	.usage = "",
 	.summary = "Close https://inference.local",

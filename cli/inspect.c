@@ -86,7 +86,7 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	 TAKES(FAKE_ENV) | TAKES(MONITOR_NETWORK) | TAKES(WATCH_TIMEOUT) | TAKES(HTML) | \
 	 TAKES(ENV) | TAKES(AGENT))
 
-const struct command inspect_command = {
+const struct subcommand inspect_command = {
 	.name = "inspect",
 	.usage = "(--path DIR | --script FILE | -- COMMAND...) [OPTIONS]",
 	.summary = "Run untrusted code in a throwaway sandbox, and say what it did",
@@ -109,7 +109,7 @@ static int report(struct arguments *arguments, struct session *session, struct e
 	return inspect(arguments, session, err);
 }
 
-const struct command report_command = {
+const struct subcommand report_command = {
 	.name = "report",
 	.usage = "(--path DIR | --script FILE | -- COMMAND...) [OPTIONS]",
 	.summary = "The same as inspect --json",

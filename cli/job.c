@@ -52,7 +52,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command job_list_command = {
+const struct subcommand job_list_command = {
 	.name = "job list",
 	.usage = "[NAME] [--json]",
 	.summary = "List what 'exec --detach' has started",
@@ -136,7 +136,7 @@ static int output(struct arguments *arguments, struct session *session, struct e
 	return 0;
 }
 
-const struct command job_output_command = {
+const struct subcommand job_output_command = {
 	.name = "job output",
 	.usage = "[NAME [ID]] [--follow]",
 	.summary = "Print what a job has written",
@@ -166,7 +166,7 @@ static int await(struct arguments *arguments, struct session *session, struct er
 	if (!runs && !json_object_get(description, "exit_code"))
 		return fail(err, 0,
 			    "job %u was lost when the keeper of '%s' was killed; start it again",
-			    job.id, session->sandbox.name);
+			    job.id, session_name(session));
 	if (arguments->json)
 		print_json(&job);
 	else if (runs)
@@ -177,7 +177,7 @@ static int await(struct arguments *arguments, struct session *session, struct er
 	return runs ? EXIT_TIMED_OUT : (int)json_number(description, "exit_code");
 }
 
-const struct command job_wait_command = {
+const struct subcommand job_wait_command = {
 	.name = "job wait",
 	.usage = "[NAME [ID]] [--timeout D]",
 	.summary = "Wait for a job, and exit with its code",
@@ -224,7 +224,7 @@ static int send_signal(struct arguments *arguments, struct session *session, str
 	return 0;
 }
 
-const struct command job_signal_command = {
+const struct subcommand job_signal_command = {
 	.name = "job signal",
 	.usage = "NAME [ID] [SIGNAL]",
 	.summary = "Send a job a signal, TERM by default",

@@ -16,7 +16,7 @@ static int start(struct arguments *arguments, struct session *session, struct er
 	return arguments->json ? report_one(session, true, err) : 0;
 }
 
-const struct command start_command = {
+const struct subcommand start_command = {
 	.name = "start",
 	.usage = "[NAME]",
 	.summary = "Start a stopped sandbox",
@@ -34,10 +34,11 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 		return found;
 	if (session_stop(session, err) < 0)
 		return FAILED;
-	return arguments->json && !session->sandbox.throwaway ? report_one(session, true, err) : 0;
+	return arguments->json && !session_is_throwaway(session) ? report_one(session, true, err) :
+								   0;
 }
 
-const struct command stop_command = {
+const struct subcommand stop_command = {
 	.name = "stop",
 	.usage = "[NAME]",
 	.summary = "Kill a sandbox's processes, and keep its files",
@@ -59,11 +60,11 @@ static int pause_sandbox(struct arguments *arguments, struct session *session, s
 		return report_one(session, true, err);
 	if (result == 0)
 		output_message("'%s' is not running, so it has nothing to pause",
-			       session->sandbox.name);
+			       session_name(session));
 	return 0;
 }
 
-const struct command pause_command = {
+const struct subcommand pause_command = {
 	.name = "pause",
 	.usage = "[NAME]",
 	.summary = "Make a sandbox stand still, with every process and its memory",
@@ -74,7 +75,7 @@ const struct command pause_command = {
 	.run = pause_sandbox,
 };
 
-const struct command resume_command = {
+const struct subcommand resume_command = {
 	.name = "resume",
 	.usage = "[NAME]",
 	.summary = "Let a paused sandbox go on",
@@ -123,7 +124,7 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 	return result;
 }
 
-const struct command delete_command = {
+const struct subcommand delete_command = {
 	.name = "delete",
 	.usage = "(NAME... | --all)",
 	.summary = "Stop sandboxes and remove them, with their files and journals",

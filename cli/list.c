@@ -38,7 +38,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command list_command = {
+const struct subcommand list_command = {
 	.name = "list",
 	.usage = "[OPTIONS]",
 	.summary = "List the sandboxes",

@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/timeline.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/lib/base/clock.h"
@@ -79,7 +80,7 @@ static int write_page(const char *path, const struct session *session,
 	journal_reader_open(&reader, session->sandbox.folder);
 	read_available(&reader, selection, collect, records);
 	journal_reader_close(&reader);
-	timeline_page(page, session->sandbox.name, records,
+	timeline_page(page, session_name(session), records,
 		      selection->denied_only || *selection->since.text ||
 			      selection->last != UINT64_MAX);
 
@@ -129,7 +130,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	if (found == 0 && page)
 		return write_page(page, session, &selection, err);
 
-	auto_free char *name = xstrdup(session->sandbox.name);
+	auto_free char *name = xstrdup(session_name(session));
 	while (found == 0 && follows && !session_is_made(session) && pause_a_moment())
 		found = session_find(session, name, err);
 	if (found < 0 || !session_is_made(session))
@@ -145,7 +146,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return ferror(stdout) ? fail(err, EPIPE, "cannot write to standard output") : 0;
 }
 
-const struct command logs_command = {
+const struct subcommand logs_command = {
 	.name = "logs",
 	.usage = "[NAME] [OPTIONS]",
 	.summary = "Show a sandbox's journal: commands, copies and network decisions",

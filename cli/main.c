@@ -14,6 +14,7 @@
 #include "cli/output.h"
 #include "runtime/frontends/remote/serve.h"
 #include "runtime/frontends/remote/transport.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/wire/protocol.h"
 
 static bool is_one_of(const char *word, const char *a, const char *b)
@@ -37,14 +38,13 @@ static void notify(const char *text)
 	output_message("%s", text);
 }
 
-static int dispatch(const struct command *command, char **argv, bool wants_help)
+static int dispatch(const struct subcommand *command, char **argv, bool wants_help)
 {
 	cleanup_with(arguments_free) struct arguments arguments = { 0 };
-	auto_session struct session session = SESSION_CLOSED;
+	auto_session struct session *session = session_new(notify);
 	struct error err = { 0 };
 	int result = MISUSED;
 
-	session.notify = notify;
 	if (arguments_parse(&arguments, argv, command->options, command->runs, &err) == 0) {
 		if (wants_help || option_value(&arguments, OPTION_HELP)) {
 			command_print_help(command);
@@ -54,7 +54,7 @@ static int dispatch(const struct command *command, char **argv, bool wants_help)
 		const char *gateway = command == &completions_command ? NULL : gateway_chosen();
 		if (check_arguments(command, &arguments, &err) == 0)
 			result = gateway ? gateway_run(gateway, command, &arguments, &err) :
-					   command->run(&arguments, &session, &err);
+					   command->run(&arguments, session, &err);
 	}
 	if (result >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		result = fail(&err, errno, "cannot write to standard output");
@@ -80,6 +80,7 @@ int main(int argc, char **argv)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return EXIT_CORDON_FAILED;
+	environment_use(environ);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	argv += argc > 0;
@@ -105,7 +106,7 @@ int main(int argc, char **argv)
 		return *argv || wants_help ? 0 : EXIT_USAGE;
 	}
 
-	const struct command *command = command_find(&argv, &err);
+	const struct subcommand *command = command_find(&argv, &err);
 	if (command == &run_command && means_inspect(argv))
 		command = &inspect_command;
 	if (command)

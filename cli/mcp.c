@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/frontends/mcp/server.h"
 #include "runtime/lib/base/path.h"
 
@@ -61,7 +62,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return result < 0 ? result : mcp_serve(session, &offer, err);
 }
 
-const struct command mcp_command = {
+const struct subcommand mcp_command = {
 	.name = "mcp",
 	.usage = "[--profile PROFILE]... [--policy FILE]... [--folder DIR]... [--agent LABEL]",
 	.summary = "Serve sandboxes to an agent, by the Model Context Protocol on stdio",

@@ -5,13 +5,14 @@
 #include "cli/settings.h"
 #include "runtime/api/amend.h"
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/text.h"
 
 static int report_change(const struct arguments *arguments, struct session *session,
 			 struct error *err)
 {
 	json_auto_t *details = must(json_object()), *document = NULL;
-	const char *name = session->sandbox.name;
+	const char *name = session_name(session);
 
 	if (describe_details(session, details, err) < 0 ||
 	    sandbox_read_revision(&session->sandbox, 0, &document, err) < 0)
@@ -89,7 +90,7 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 	return report_change(arguments, session, err);
 }
 
-const struct command policy_set_command = {
+const struct subcommand policy_set_command = {
 	.name = "policy set",
 	.usage = "[NAME] [--policy FILE | --profile PROFILE] [OPTIONS]",
 	.summary = "Replace a sandbox's policy",
@@ -146,7 +147,7 @@ static int update(struct arguments *arguments, struct session *session, struct e
 	return 0;
 }
 
-const struct command policy_update_command = {
+const struct subcommand policy_update_command = {
 	.name = "policy update",
 	.usage = "[NAME] OPTIONS",
 	.summary = "Add and remove endpoints and rules, in OpenShell's words",
@@ -195,7 +196,7 @@ static int allow(struct arguments *arguments, struct session *session, struct er
 		       report_change(arguments, session, err);
 }
 
-const struct command policy_allow_command = {
+const struct subcommand policy_allow_command = {
 	.name = "policy allow",
 	.usage = "NAME HOST[:PORT] [OPTIONS]",
 	.summary = "Let a sandbox reach one more host, at once",
@@ -220,7 +221,7 @@ static int revoke_host(struct arguments *arguments, struct session *session, str
 							report_change(arguments, session, err);
 }
 
-const struct command policy_revoke_command = {
+const struct subcommand policy_revoke_command = {
 	.name = "policy revoke",
 	.usage = "NAME HOST[:PORT]",
 	.summary = "Take a host out of a sandbox's policy, and close its connections",

@@ -137,7 +137,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return explain(arguments, policy, name, method, url, err);
 }
 
-const struct command policy_explain_command = {
+const struct subcommand policy_explain_command = {
 	.name = "policy explain",
 	.usage = "(NAME | --policy FILE) METHOD URL",
 	.summary = "Say whether a request would pass, and which line decides",

@@ -33,7 +33,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return problems.count > 0 ? output_problems(&problems, err) : 0;
 }
 
-const struct command policy_import_command = {
+const struct subcommand policy_import_command = {
 	.name = "policy import",
 	.usage = "FILE",
 	.summary = "Print an OpenShell policy as INI",

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "policy/learn.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/host/store/journal.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
@@ -22,13 +23,13 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	if (arguments->json)
 		output_json_member("policy", json_from_span(buffer_span(&rules)));
 	else if (buffer_length(&rules) == 0)
-		output_message("'%s' has attempted no connection yet", session->sandbox.name);
+		output_message("'%s' has attempted no connection yet", session_name(session));
 	else
 		fputs(buffer_text(&rules), stdout);
 	return 0;
 }
 
-const struct command policy_learn_command = {
+const struct subcommand policy_learn_command = {
 	.name = "policy learn",
 	.usage = "[NAME]",
 	.summary = "Print the narrowest rules that cover what a sandbox has attempted",

@@ -5,6 +5,7 @@
 #include "cli/report.h"
 #include "policy/profile.h"
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 
 static json_t *describe_profiles(void)
@@ -116,7 +117,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command policy_list_command = {
+const struct subcommand policy_list_command = {
 	.name = "policy list",
 	.usage = "[NAME]",
 	.summary = "List the profiles and each sandbox's policy, or one sandbox's revisions",
@@ -139,7 +140,7 @@ static int read_stored(const struct arguments *arguments, struct session *sessio
 		return misuse(err, "'%s' is not a revision; write it like --rev 2", wanted);
 	if (!session_is_made(session))
 		return fail(err, 0, "'%s' has no revisions before its first use; leave out --rev",
-			    session->sandbox.name);
+			    session_name(session));
 	if (sandbox_read_revision(&session->sandbox, revision, &document, err) < 0)
 		return FAILED;
 	return policy_from_stored(document, ret_policy, err);
@@ -160,7 +161,7 @@ static int get(struct arguments *arguments, struct session *session, struct erro
 	return result;
 }
 
-const struct command policy_get_command = {
+const struct subcommand policy_get_command = {
 	.name = "policy get",
 	.usage = "[NAME | --profile PROFILE | --policy FILE]",
 	.summary = "Print a policy, flattened, as INI",
@@ -196,7 +197,7 @@ static int check(struct arguments *arguments, struct session *session, struct er
 	return policy ? 0 : 1;
 }
 
-const struct command policy_check_command = {
+const struct subcommand policy_check_command = {
 	.name = "policy check",
 	.usage = "FILE",
 	.summary = "Check a policy file, and report all its errors",
@@ -227,7 +228,7 @@ static int keys(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command policy_keys_command = {
+const struct subcommand policy_keys_command = {
 	.name = "policy keys",
 	.usage = "[--json]",
 	.summary = "List the sections and keys that a policy may have",

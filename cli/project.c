@@ -102,15 +102,15 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 	else
 		print_changes(report, "changes", NULL, "  (held back: ");
 	mention_ignored(report);
-	mention_unfetched(report, session->sandbox.name);
+	mention_unfetched(report, session_name(session));
 	if (json_is_true(json_object_get(report, "interrupted")))
 		output_message(
 			"an apply was interrupted; run it again, or 'cordon apply %s --undo'",
-			session->sandbox.name);
+			session_name(session));
 	return 0;
 }
 
-const struct command diff_command = {
+const struct subcommand diff_command = {
 	.name = "diff",
 	.usage = "[NAME [PATH...]] [--patch]",
 	.summary = "List what a sandbox has changed of its project",
@@ -170,12 +170,12 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	if (held > 0)
 		output_message("read what is held back with 'cordon diff %s --patch', and name its "
 			       "path to apply it, unless it is Cordon's own",
-			       session->sandbox.name);
+			       session_name(session));
 	mention_ignored(report);
 	return result;
 }
 
-const struct command apply_command = {
+const struct subcommand apply_command = {
 	.name = "apply",
 	.usage = "NAME ([PATH...] | --undo)",
 	.summary = "Write a sandbox's changes back to its project on the host",
@@ -200,11 +200,11 @@ static int fetch(struct arguments *arguments, struct session *session, struct er
 	if (fetch_commits(session, &(struct patch_reader){ printer_take, &printer }, err) < 0)
 		return FAILED;
 	if (arguments->json)
-		output_json_member("fetched", json_sprintf("cordon/%s", session->sandbox.name));
+		output_json_member("fetched", json_sprintf("cordon/%s", session_name(session)));
 	return 0;
 }
 
-const struct command fetch_command = {
+const struct subcommand fetch_command = {
 	.name = "fetch",
 	.usage = "NAME",
 	.summary = "Fetch the commits made in a sandbox into its project's repository",

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "policy/schema.h"
 #include "policy/values.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/api/live.h"
 #include "runtime/host/store/provider.h"
@@ -163,7 +164,7 @@ static int create(struct arguments *arguments, struct session *session, struct e
 	return store_provider(arguments, session, name, provider, err);
 }
 
-const struct command provider_create_command = {
+const struct subcommand provider_create_command = {
 	.name = "provider create",
 	.usage = "NAME --type TYPE (--from-existing | --credential KEY[=VALUE])",
 	.summary = "Store a secret under a name",
@@ -191,7 +192,7 @@ static int update(struct arguments *arguments, struct session *session, struct e
 	return result < 0 ? result : live_refresh(session, name, err);
 }
 
-const struct command provider_update_command = {
+const struct subcommand provider_update_command = {
 	.name = "provider update",
 	.usage = "NAME [--from-existing | --credential KEY[=VALUE]]",
 	.summary = "Change a stored secret",
@@ -213,7 +214,7 @@ static int get(struct arguments *arguments, struct session *session, struct erro
 	return result;
 }
 
-const struct command provider_get_command = {
+const struct subcommand provider_get_command = {
 	.name = "provider get",
 	.usage = "NAME",
 	.summary = "Show a provider, without its value",
@@ -245,7 +246,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command provider_list_command = {
+const struct subcommand provider_list_command = {
 	.name = "provider list",
 	.usage = "[--json]",
 	.summary = "List the providers",
@@ -271,7 +272,7 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 	return 0;
 }
 
-const struct command provider_delete_command = {
+const struct subcommand provider_delete_command = {
 	.name = "provider delete",
 	.usage = "NAME",
 	.summary = "Remove a provider",

@@ -33,7 +33,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command ps_command = {
+const struct subcommand ps_command = {
 	.name = "ps",
 	.usage = "[NAME] [--json]",
 	.summary = "List the processes in a sandbox",

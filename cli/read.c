@@ -50,7 +50,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return copy_read(file, print_piece, filters ? &filter : NULL, err);
 }
 
-const struct command read_command = {
+const struct subcommand read_command = {
 	.name = "read",
 	.usage = "NAME PATH",
 	.summary = "Print a file from a sandbox",

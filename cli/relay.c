@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/signals.h"
 #include "runtime/lib/base/terminal.h"
@@ -141,7 +142,7 @@ static void release_signals(struct relay *relay)
 int relay_run(struct session *session, const struct exec_request *request,
 	      const struct relay_options *options, struct exec_result *result, struct error *err)
 {
-	struct relay relay = { session, request->job.terminal, STREAMS_CLOSED };
+	struct relay relay = { session, request->spawn.terminal, STREAMS_CLOSED };
 
 	if (exec_start(session, request, &relay.streams, err) < 0) {
 		streams_close(&relay.streams);

@@ -116,8 +116,8 @@ static void print_limits(const json_t *description)
 
 void report_add_saved(const struct session *session, json_t *report)
 {
-	if (session->saved.count > 0)
-		json_object_set_new(report, "saved", json_from_strings(&session->saved));
+	if (session_saved(session)->count > 0)
+		json_object_set_new(report, "saved", json_from_strings(session_saved(session)));
 }
 
 int report_one(struct session *session, bool json, struct error *err)

@@ -3,6 +3,7 @@
 #include "cli/copy_progress.h"
 #include "cli/output.h"
 #include "cli/report.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/snapshots.h"
 #include "runtime/lib/base/text.h"
@@ -39,7 +40,7 @@ static int take(struct arguments *arguments, struct session *session, struct err
 	return result;
 }
 
-const struct command snapshot_command = {
+const struct subcommand snapshot_command = {
 	.name = "snapshot",
 	.usage = "NAME [TAG]",
 	.summary = "Keep a copy of a sandbox's files as they are now",
@@ -64,7 +65,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	return 0;
 }
 
-const struct command snapshot_list_command = {
+const struct subcommand snapshot_list_command = {
 	.name = "snapshot list",
 	.usage = "[NAME] [--json]",
 	.summary = "List a sandbox's snapshots",
@@ -85,7 +86,7 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 	return result;
 }
 
-const struct command snapshot_delete_command = {
+const struct subcommand snapshot_delete_command = {
 	.name = "snapshot delete",
 	.usage = "NAME TAG",
 	.summary = "Remove a snapshot",
@@ -109,7 +110,7 @@ static int restore(struct arguments *arguments, struct session *session, struct 
 	return result == 0 && arguments->json ? report_one(session, true, err) : result;
 }
 
-const struct command restore_command = {
+const struct subcommand restore_command = {
 	.name = "restore",
 	.usage = "NAME TAG",
 	.summary = "Put a sandbox's files back as they were in a snapshot",
@@ -123,7 +124,7 @@ const struct command restore_command = {
 
 static int fork_sandbox(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_session struct session fork = SESSION_CLOSED;
+	auto_session struct session *fork = session_new(NULL);
 	const char *name;
 	int result = take_two(arguments, session, NULL, &name, err);
 
@@ -133,20 +134,20 @@ static int fork_sandbox(struct arguments *arguments, struct session *session, st
 		return MISUSED;
 
 	struct transfer transfer = transfer_begin_aside();
-	fork.notify = session->notify;
-	result = snapshots_fork(session, name, &transfer.progress, &fork, err);
+	fork->notify = session->notify;
+	result = snapshots_fork(session, name, &transfer.progress, fork, err);
 	transfer_wipe();
 	if (result < 0)
 		return FAILED;
-	if (link_start(&fork, err) < 0)
-		return fail_within(err, "'%s' is made, but stopped", fork.sandbox.name);
+	if (link_start(fork, err) < 0)
+		return fail_within(err, "'%s' is made, but stopped", session_name(fork));
 	if (arguments->json)
-		return report_one(&fork, true, err);
-	output_line("%s", fork.sandbox.name);
+		return report_one(fork, true, err);
+	output_line("%s", session_name(fork));
 	return 0;
 }
 
-const struct command fork_command = {
+const struct subcommand fork_command = {
 	.name = "fork",
 	.usage = "NAME [NEW]",
 	.summary = "Make a new sandbox with the policy and files of another",

@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "cli/report.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/isolate/landlock.h"
 
 static unsigned count_with_status(const json_t *sandboxes, const char *status)
@@ -44,7 +45,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command status_command = {
+const struct subcommand status_command = {
 	.name = "status",
 	.usage = "[NAME] [--json]",
 	.summary = "Show Cordon's state on this machine, or one sandbox's",

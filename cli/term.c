@@ -4,8 +4,8 @@
 
 #include "cli/command.h"
 #include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/base/terminal.h"
+#include "runtime/lib/wire/helper.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
@@ -25,7 +25,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return fail_advising(err, "install Cordon whole, with 'make install'");
 }
 
-const struct command term_command = {
+const struct subcommand term_command = {
 	.name = "term",
 	.usage = "",
 	.summary = "Watch sandboxes and their decisions, and answer approvals",

@@ -25,7 +25,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command usage_command = {
+const struct subcommand usage_command = {
 	.name = "usage",
 	.usage = "[NAME] [--by agent] [--agent LABEL]",
 	.summary = "Show what sandboxes have used, deleted ones too",

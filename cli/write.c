@@ -32,7 +32,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	return 0;
 }
 
-const struct command write_command = {
+const struct subcommand write_command = {
 	.name = "write",
 	.usage = "NAME PATH (TEXT | --stdin)",
 	.summary = "Write a file in a sandbox",

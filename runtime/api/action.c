@@ -9,13 +9,14 @@
 
 #include "runtime/api/capture.h"
 #include "runtime/api/copy.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/jobs.h"
 #include "runtime/guest/gui/picture.h"
 #include "runtime/lib/base/json.h"
 #include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/gui_order.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
 #define PILOT_INSIDE "/tmp/." PILOT_NAME
@@ -79,15 +80,15 @@ static void compose(const char *device, const struct action_request *request,
 	json_write(input, order, JSON_COMPACT);
 
 	command->timeout_ms = timeout_ms + 3 * PILOT_GRACE_MS;
-	command->job.separate_stderr = true;
-	strings_add(&command->job.argv, PILOT_INSIDE);
-	strings_add(&command->job.argv, device);
-	strings_add(&command->job.argv, request->action->name);
+	command->spawn.separate_stderr = true;
+	strings_add(&command->spawn.argv, PILOT_INSIDE);
+	strings_add(&command->spawn.argv, device);
+	strings_add(&command->spawn.argv, request->action->name);
 	for (size_t i = 0; i < request->words->count; i++) {
 		const char *word = request->words->items[i];
 
 		word = is_private(request->action, i, word) ? "(hidden)" : word;
-		strings_adopt(&command->job.argv,
+		strings_adopt(&command->spawn.argv,
 			      span_dup(span_first(span_of(word), LABEL_WORD_MAX)));
 	}
 }
@@ -112,17 +113,17 @@ static int install(struct session *session, const char *device, struct error *er
 /* Of two callers that start one at once, the slower one's pilot ends by itself. */
 static int start_pilot(struct session *session, const char *device, bool anew, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job.separate_stderr = true };
+	auto_exec_request struct exec_request request = { .spawn.separate_stderr = true };
 	json_auto_t *jobs = jobs_list(session);
 	const json_t *job;
 	size_t index;
 	uint32_t id;
 
-	strings_add(&request.job.argv, PILOT_INSIDE);
-	strings_add(&request.job.argv, "serve");
-	strings_add(&request.job.argv, device);
+	strings_add(&request.spawn.argv, PILOT_INSIDE);
+	strings_add(&request.spawn.argv, "serve");
+	strings_add(&request.spawn.argv, device);
 
-	json_auto_t *argv = json_from_strings(&request.job.argv);
+	json_auto_t *argv = json_from_strings(&request.spawn.argv);
 	json_array_foreach(jobs, index, job)
 		if (!anew && strcmp(json_text(job, "status"), "running") == 0 &&
 		    json_equal(json_object_get(job, "argv"), argv))

@@ -7,6 +7,7 @@
 #include "policy/edit.h"
 #include "policy/lookup.h"
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/api/internal/secrets.h"

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/text.h"
 

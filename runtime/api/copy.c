@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/api/exec.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/guest/init/copy.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
@@ -33,23 +34,22 @@ static void inner_close(struct inner *inner)
 #define auto_inner cleanup_with(inner_close)
 
 /* `more` ends in NULL. */
-static int inner_start(struct inner *inner, struct copy_end end, enum job_kind kind,
+static int inner_start(struct inner *inner, struct copy_end end, enum spawn_kind kind,
 		       const char *label, const char *const *more, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job = { kind,
-								   .separate_stderr = true } };
+	auto_exec_request struct exec_request request = { .spawn = { kind,
+								     .separate_stderr = true } };
 
-	strings_add(&request.job.argv, *end.path ? end.path : ".");
-	strings_add(&request.job.argv, label);
+	strings_add(&request.spawn.argv, *end.path ? end.path : ".");
+	strings_add(&request.spawn.argv, label);
 	for (; more && *more; more++)
-		strings_add(&request.job.argv, *more);
-	end.session->only_copies_out = kind == JOB_SEND || kind == JOB_READ;
+		strings_add(&request.spawn.argv, *more);
+	end.session->only_copies_out = kind == SPAWN_SEND || kind == SPAWN_READ;
 	if (exec_start(end.session, &request, &inner->streams, err) < 0)
 		return -1;
 	inner->session = end.session;
-	inner->wire =
-		inner->streams
-			.fds[kind == JOB_SEND || kind == JOB_READ ? STDOUT_FILENO : STDIN_FILENO];
+	inner->wire = inner->streams.fds[kind == SPAWN_SEND || kind == SPAWN_READ ? STDOUT_FILENO :
+										    STDIN_FILENO];
 	fcntl(inner->wire, F_SETPIPE_SZ, PIPE_BYTES);
 	return 0;
 }
@@ -191,9 +191,9 @@ int copy_tree(struct copy_end from, struct copy_end to, const struct copy_option
 		return fail(err, 0, "cannot copy '%s' into itself, at '%s'", source, target);
 	fd_raise_limit();
 	if (from.session)
-		result = inner_start(&sending, from, JOB_SEND, label, NULL, err);
+		result = inner_start(&sending, from, SPAWN_SEND, label, NULL, err);
 	if (to.session && result == 0)
-		result = inner_start(&receiving, to, JOB_RECEIVE, label,
+		result = inner_start(&receiving, to, SPAWN_RECEIVE, label,
 				     (const char *[]){ name, placing, NULL }, err);
 	if (result == 0 && !from.session) {
 		result = send_from_host(from.path, to.session, receiving.wire, options, err);
@@ -215,7 +215,7 @@ int copy_read(struct copy_end from, int (*take)(void *context, struct span piece
 	auto_free char *label = xformat("read %s", from.path);
 	auto_inner struct inner reading = INNER_NONE;
 	auto_buffer struct buffer piece = { 0 };
-	int result = inner_start(&reading, from, JOB_READ, label, NULL, err);
+	int result = inner_start(&reading, from, SPAWN_READ, label, NULL, err);
 
 	while (result == 0 && buffer_read(&piece, reading.wire, WIRE_CHUNK_MAX) > 0) {
 		if (take(context, buffer_span(&piece)) < 0)
@@ -251,7 +251,7 @@ int copy_write(struct copy_end to, struct span text, int input, struct progress 
 	auto_free char *label = xformat("write %s", to.path);
 	auto_inner struct inner writing = INNER_NONE;
 
-	if (inner_start(&writing, to, JOB_WRITE, label, NULL, err) < 0)
+	if (inner_start(&writing, to, SPAWN_WRITE, label, NULL, err) < 0)
 		return -1;
 
 	auto_wire struct wire wire = { writing.wire, .progress = progress };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/api/amend.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
@@ -46,7 +47,7 @@ int describe_state(struct session *session, json_t **ret_state, int *ret_proc, s
 	struct span text = message_get_span(&reply);
 	*ret_state = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
 	if (ret_proc)
-		*ret_proc = message_take_fd(&reply);
+		*ret_proc = message_take_fd(&reply, FD_PROC);
 	return 0;
 }
 

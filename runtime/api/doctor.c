@@ -16,6 +16,7 @@
 #include "runtime/lib/isolate/mount.h"
 #include "runtime/lib/isolate/seccomp.h"
 #include "runtime/lib/wire/gui_programs.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -207,25 +208,24 @@ static int check_stored(struct error *err)
 
 static int check_sandbox(struct error *err)
 {
-	auto_session struct session session = SESSION_CLOSED;
+	auto_session struct session *session = session_new(NULL);
 	auto_exec_request struct exec_request request = { .timeout_ms = 10000 };
 	auto_exec_result struct exec_result outcome = { 0 };
 	auto_streams struct streams streams = STREAMS_CLOSED;
 	auto_policy struct policy *policy = NULL;
 	struct error ignored;
 
-	strings_add(&request.job.argv, "true");
-	if (session_load_policy(&session, (struct policy_choice){ "coder" }, &policy, NULL, err) <
-	    0)
+	strings_add(&request.spawn.argv, "true");
+	if (session_load_policy(session, (struct policy_choice){ "coder" }, &policy, NULL, err) < 0)
 		return -1;
 
 	struct sandbox_spec spec = { .profile = "coder", .policy = policy, .throwaway = true };
-	if (session_create(&session, &spec, err) < 0)
+	if (session_create(session, &spec, err) < 0)
 		return -1;
 
-	bool ran = exec_start(&session, &request, &streams, err) == 0 &&
-		   exec_wait(&session, &outcome, err) == 0;
-	session_delete(&session, &ignored);
+	bool ran = exec_start(session, &request, &streams, err) == 0 &&
+		   exec_wait(session, &outcome, err) == 0;
+	session_delete(session, &ignored);
 	if (ran && outcome.exit_code != 0)
 		return fail(err, 0, "'true' ended with %d: %s", outcome.exit_code,
 			    outcome.failure.text);

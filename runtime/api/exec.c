@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/isolate/grants.h"
@@ -12,7 +14,7 @@
 
 void exec_request_free(struct exec_request *request)
 {
-	job_free(&request->job);
+	spawn_free(&request->spawn);
 	strings_free(&request->variables);
 }
 
@@ -51,11 +53,12 @@ static int ask(struct session *session, const struct exec_request *request, bool
 	auto_message struct message order = { .type = MSG_EXEC };
 	auto_exec_result struct exec_result result = { 0 };
 
-	job_put(&order, &request->job);
+	spawn_put(&order, &request->spawn);
 	message_put_number(&order, request->timeout_ms);
 	message_put_number(&order, detached);
 	message_put_list(&order, request->variables.items);
-	message_put_list(&order, environ); /* the keeper picks out what the policy passes */
+	message_put_list(&order,
+			 environment_all()); /* the keeper picks out what the policy passes */
 	if (link_ask(session, true, &order, reply, err) < 0)
 		return -1;
 	if (reply->type == (detached ? MSG_DONE : MSG_STARTED))
@@ -73,8 +76,8 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 
 	if (ask(session, request, false, &reply, err) < 0)
 		return -1;
-	for (int i = 0; i < 2 + request->job.separate_stderr; i++)
-		streams->fds[i] = message_take_fd(&reply);
+	for (int i = 0; i < 2 + request->spawn.separate_stderr; i++)
+		streams->fds[i] = message_take_fd(&reply, FD_STDIN + i);
 	return reply.malformed ?
 		       fail(err, 0, "cannot take the command's streams; raise 'ulimit -n'") :
 		       0;
@@ -114,7 +117,7 @@ void exec_leave_outputs(const struct session *session, struct streams *streams)
 		struct pollfd output = { .fd = streams->fds[i] };
 
 		if (output.fd >= 0 && poll(&output, 1, 0) == 0) /* not hung up */
-			message_put_fd(&order, take_fd(&streams->fds[i]));
+			message_put_fd(&order, FD_STDIN + i, take_fd(&streams->fds[i]));
 	}
 	if (order.fd_count > 0)
 		message_send(session->keeper, &order);
@@ -122,7 +125,7 @@ void exec_leave_outputs(const struct session *session, struct streams *streams)
 
 static char *find_on_host(const char *program)
 {
-	const char *search = getenv("PATH");
+	const char *search = environment_get("PATH");
 
 	if (strchr(program, '/'))
 		return program[0] == '/' && access(program, X_OK) == 0 ? xstrdup(program) : NULL;

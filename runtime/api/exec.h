@@ -1,11 +1,11 @@
-/* Running a job in a sandbox. relay.h connects one to the caller's own streams. */
+/* Running a command in a sandbox. relay.h connects one to the caller's own streams. */
 #pragma once
 
 #include "runtime/api/session.h"
 #include "runtime/lib/wire/spawn.h"
 
 struct exec_request {
-	struct job job;
+	struct spawn spawn;
 	uint64_t timeout_ms; /* 0 for none, or NO_TIMEOUT_GIVEN */
 	struct strings variables;
 };
@@ -13,7 +13,7 @@ struct exec_request {
 void exec_request_free(struct exec_request *request);
 #define auto_exec_request cleanup_with(exec_request_free)
 
-/* The outer ends of a job's streams; -1 where there is none. */
+/* The outer ends of a command's streams; -1 where there is none. */
 struct streams {
 	int fds[3];
 };
@@ -41,7 +41,7 @@ struct exec_result {
 void exec_result_free(struct exec_result *result);
 #define auto_exec_result cleanup_with(exec_result_free)
 
-/* Starts the sandbox if need be. The job lasts no longer than the session's connection. */
+/* Starts the sandbox if need be. The command lasts no longer than the session's connection. */
 int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
 	       struct error *err);
 
@@ -49,7 +49,7 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,
 		struct error *err);
 
-/* With `must_end`, the job's session is killed if it has not ended soon after. */
+/* With `must_end`, the command's session is killed if it has not ended soon after. */
 void exec_signal(const struct session *session, int signal, bool must_end);
 
 int exec_wait(struct session *session, struct exec_result *result, struct error *err);

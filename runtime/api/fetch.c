@@ -4,12 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/files/git.h"
 #include "runtime/lib/files/worktree.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/layout.h"
 
 #define SERVE "exec %s --no-tty -- git upload-pack"

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/import.h"
 #include "runtime/lib/base/fd.h"
 

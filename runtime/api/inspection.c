@@ -6,7 +6,7 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/stage.h"
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
 enum { OUTPUT_KEPT = 16 * 1024 };
@@ -69,15 +69,16 @@ static void note_printed(json_t *run, const json_t *decoys, struct span output)
 static int run_one(struct session *session, json_t *run, const json_t *decoys, uint64_t timeout_ms,
 		   struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job = { .separate_stderr = true,
-								   .survivors = SURVIVORS_AWAITED },
-							  .timeout_ms = timeout_ms };
+	auto_exec_request struct exec_request request = {
+		.spawn = { .separate_stderr = true, .survivors = SURVIVORS_AWAITED },
+		.timeout_ms = timeout_ms
+	};
 	auto_exec_result struct exec_result result = { 0 };
 	struct capture captures[2] = { 0 };
 
-	json_to_strings(json_object_get(run, "argv"), &request.job.argv);
+	json_to_strings(json_object_get(run, "argv"), &request.spawn.argv);
 	json_put_text(run, "status", "not run");
-	if (request.job.argv.count == 0)
+	if (request.spawn.argv.count == 0)
 		return 0;
 
 	int ran = capture_run(session, &request, span_of(""), captures, &result, err);
@@ -128,10 +129,11 @@ static int judge(json_t *facts, struct message *evidence, const struct inspectio
 	message_put_number(&order, report->as_json);
 	message_put_number(&order, report->page >= 0);
 	for (int i = 0; i < WITNESSES; i++)
-		message_put_fd(&order, message_take_fd(evidence));
-	message_put_fd(&order, fcntl(report->out, F_DUPFD_CLOEXEC, 0));
+		message_put_fd(&order, FD_TRACER_LOG + i,
+			       message_take_fd(evidence, FD_TRACER_LOG + i));
+	message_copy_fd(&order, FD_REPORT, report->out);
 	if (report->page >= 0)
-		message_put_fd(&order, fcntl(report->page, F_DUPFD_CLOEXEC, 0));
+		message_copy_fd(&order, FD_HTML, report->page);
 	if (helper_ask("cordon-verdict", &order, &reply, err) < 0)
 		return -1;
 	if (reply.type == MSG_DONE && reply.id < COUNT(exit_codes))

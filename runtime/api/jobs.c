@@ -1,5 +1,6 @@
 #include "runtime/api/jobs.h"
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"
 

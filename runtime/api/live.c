@@ -6,6 +6,7 @@
 
 #include "runtime/api/amend.h"
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/lib/base/fd.h"
@@ -129,7 +130,7 @@ int live_forward(struct session *session, const char *where, bool detached, stru
 	if (listener < 0)
 		return -1;
 	message_put_number(&order, detached);
-	message_put_fd(&order, listener);
+	message_put_fd(&order, FD_LISTENER, listener);
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/api/copy.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"

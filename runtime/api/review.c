@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
 #include "runtime/host/project/apply.h"

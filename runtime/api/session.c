@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "policy/load.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
 #include "runtime/api/snapshots.h"
@@ -29,32 +30,6 @@ const struct standing *standing_find(const char *name)
 		if (strcmp(standing->name, name) == 0)
 			return standing;
 	return NULL;
-}
-
-void session_close(struct session *session)
-{
-	close_fd(&session->spare);
-	close_fd(&session->keeper);
-	strings_free(&session->saved);
-	sandbox_close(&session->sandbox);
-	store_close(&session->store);
-}
-
-void session_notify(const struct session *session, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	auto_free char *text = xvformat(format, arguments);
-	va_end(arguments);
-	if (session->notify)
-		session->notify(text);
-}
-
-int session_open_store(struct session *session, struct error *err)
-{
-	return session->store.path ? 0 : store_open(&session->store, err);
 }
 
 int session_list(struct session *session, struct strings *names, struct error *err)

@@ -8,26 +8,23 @@
 #include "runtime/host/store/sandbox.h"
 #include "runtime/lib/wire/message.h"
 
-struct session {
-	struct store store;
-	struct sandbox sandbox;
-	int keeper;           /* the connection, once there is one */
-	int spare;            /* to a keeper that is loading, and has no sandbox yet */
-	bool only_copies_out; /* so a damaged sandbox may be started, with an empty policy */
-	struct strings saved; /* the folders in which this session has saved work; see rescue.h */
-	/* Gets what the user should hear of, though it is no failure. May be NULL. */
-	void (*notify)(const char *text);
-};
+struct session;
 
-#define SESSION_CLOSED                               \
-	{                                            \
-		STORE_CLOSED, SANDBOX_CLOSED, -1, -1 \
-	}
+/* Gets what the user should hear of, though it is no failure. */
+typedef void session_listener(const char *text);
 
-void session_close(struct session *session);
-#define auto_session cleanup_with(session_close)
+/* It holds no sandbox yet. `notify` may be NULL. */
+struct session *session_new(session_listener *notify) never_null;
+void session_free(struct session **variable);
+#define auto_session cleanup_with(session_free)
 
-void session_notify(const struct session *session, const char *format, ...) printf_like(2, 3);
+/* Of the sandbox that it holds. A standing one is not made until its first use. */
+const char *session_name(const struct session *session) never_null;
+bool session_is_made(const struct session *session);
+bool session_is_throwaway(const struct session *session);
+
+/* The folders in which this session has saved work that would have been lost. */
+const struct strings *session_saved(const struct session *session) never_null;
 
 /* A sandbox that is always listed, and is made at first use. */
 struct standing {
@@ -36,18 +33,11 @@ struct standing {
 
 const struct standing *standing_find(const char *name);
 
-int session_open_store(struct session *session, struct error *err);
-
 /* Every name that is listed, sorted. */
 int session_list(struct session *session, struct strings *names, struct error *err);
 
 /* Finds a sandbox. A standing one that is not made yet is found too, with no folder. */
 int session_find(struct session *session, const char *name, struct error *err);
-
-static inline bool session_is_made(const struct session *session)
-{
-	return session->sandbox.folder >= 0;
-}
 
 /* As session_find, but makes a standing sandbox. */
 int session_open(struct session *session, const char *name, struct error *err);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "policy/document.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
 #include "runtime/host/store/rescued.h"

@@ -16,7 +16,7 @@
 #include "runtime/host/keeper/packet.h"
 #include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/spawn.h"
 #include "tests/fuzz/policies.h"
@@ -114,7 +114,7 @@ static void spell(struct message *message, struct span lines)
 			check(pipe2(ends, O_CLOEXEC) == 0 &&
 			      fd_write_all(ends[1], span_first(rest, 512)) == 0);
 			close(ends[1]);
-			message_put_fd(message, ends[0]);
+			message_put_fd(message, FD_STDIN + (unsigned)message->fd_count, ends[0]);
 		} else {
 			buffer_add_span(&message->body, rest);
 		}
@@ -123,11 +123,11 @@ static void spell(struct message *message, struct span lines)
 
 static void start_command(bool detaches)
 {
-	struct job job = { .argv = { (char *[]){ "true", NULL }, 1 } };
+	struct spawn job = { .argv = { (char *[]){ "true", NULL }, 1 } };
 	auto_message struct message request = { 0 };
 	struct error err;
 
-	job_put(&request, &job);
+	spawn_put(&request, &job);
 	message_put_number(&request, 0);
 	message_put_number(&request, detaches);
 	message_put_list(&request, NULL);
@@ -144,8 +144,9 @@ static int start_egress(void)
 	scratch_put("key.pem", span_of(""));
 	check(egress_link_order(&keeper, &(struct message){ .type = MSG_EVIDENCE }));
 	check(message_receive(orders_end, &setup) == 1 && setup.type == MSG_SETUP);
-	check(fd_set_nonblocking(orders_end) == 0 && fd_set_nonblocking(setup.fds[3]) == 0);
-	return take_fd(&setup.fds[3]);
+	int reports = message_take_fd(&setup, FD_REPORTS);
+	check(fd_set_nonblocking(orders_end) == 0 && fd_set_nonblocking(reports) == 0);
+	return reports;
 }
 
 /* Returns how many times the client is told that its command is over. */
@@ -268,18 +269,18 @@ static void read_requests(struct span input)
 {
 	auto_message struct message message = { 0 }, again = { 0 };
 	auto_gateway_request struct gateway_request request = { 0 };
-	auto_job struct job job = { 0 };
+	auto_spawn struct spawn job = { 0 };
 	bool is_job = take_choice(&input, 2);
 
 	spell(&message, input);
 	if (is_job)
-		job_get(&message, &job);
+		spawn_get(&message, &job);
 	else
 		gateway_request_get(&message, &request);
 	if (message.malformed)
 		return;
 	if (is_job)
-		job_put(&again, &job);
+		spawn_put(&again, &job);
 	else
 		gateway_request_put(&again, &request);
 	check_same(buffer_span(&again.body),

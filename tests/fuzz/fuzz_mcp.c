@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/frontends/mcp/server.h"
 #include "runtime/frontends/mcp/worker.h"
 #include "runtime/lib/base/fd.h"

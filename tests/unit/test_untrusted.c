@@ -167,7 +167,7 @@ static void test_message_of_any_allowed_size_arrives_and_is_never_overread(void 
 		auto_message struct message sent = { .type = 9 }, got = { 0 };
 
 		message_put_span(&sent, (struct span){ zeros, sizes[i] });
-		message_put_fd(&sent, open("/dev/null", O_RDONLY));
+		message_put_fd(&sent, FD_STDIN, open("/dev/null", O_RDONLY));
 		assert_true(message_send(ours, &sent) == 0 && message_receive(theirs, &got) == 1);
 		assert_true(message_get_span(&got).length == sizes[i] && got.fd_count == 1 &&
 			    !got.malformed);

@@ -15,6 +15,7 @@
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/base/remove.h"
 #include "runtime/lib/isolate/namespaces.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -74,8 +75,9 @@ static int make_request(const struct import *import, const struct draft *draft,
 	message_put_number(request, import->most);
 	message_put_number(request, state.st_dev);
 	message_put_number(request, state.st_ino);
-	message_put_fd(request, take_fd(&input));
-	message_put_fd(request, openat(draft->folder, "work", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	message_put_fd(request, FD_SOURCE, take_fd(&input));
+	message_put_fd(request, FD_TARGET,
+		       openat(draft->folder, "work", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	return 0;
 }
 

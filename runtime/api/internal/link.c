@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "policy/profile.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/api/internal/trust.h"
 #include "runtime/api/snapshots.h"
@@ -16,6 +17,7 @@
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/files/gitpaths.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
 enum { ATTEMPTS_MAX = 5, STOP_PATIENCE_MS = 5000, SETTLE_CHECK_MS = 1 };
@@ -116,12 +118,12 @@ static int describe_start(struct session *session, struct message *start, struct
 	message_put_number(start, sandbox->throwaway || sandbox->claim >= 0);
 	message_put_number(start, salvages);
 	message_put_text(start, trust_folder(sandbox, policy));
-	message_put_fd(start, fcntl(sandbox->folder, F_DUPFD_CLOEXEC, 0));
+	message_copy_fd(start, FD_SANDBOX, sandbox->folder);
 
 	if (put_host_folders(&session->store, start, err) < 0 ||
 	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
 		return -1;
-	message_put_fd(start, alive);
+	message_put_fd(start, FD_ALIVE_LOCK, alive);
 	if (secrets_put(session, policy, NULL, start, err) < 0)
 		return -1;
 	return secrets_put_inference(&session->store, start, err);

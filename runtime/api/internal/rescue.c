@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/projects.h"
 #include "runtime/host/project/salvage.h"
 #include "runtime/host/store/rescued.h"

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/shell_words.h"
 #include "runtime/lib/isolate/grants.h"

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "policy/document.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/host/store/provider.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/process.h"
@@ -26,7 +28,7 @@ struct source_reader {
 /* The caller's PATH, less the folders in which the sandbox could put a program. */
 static char *trusted_search_path(const struct source_reader *reader)
 {
-	const char *given = getenv("PATH");
+	const char *given = environment_get("PATH");
 	struct buffer kept = { 0 };
 
 	for (struct span rest = span_of(given ? given : "/usr/bin:/bin"), part;
@@ -106,7 +108,7 @@ static int secret_read(const struct source_reader *reader, const char *source, c
 	json_auto_t *provider = NULL;
 
 	if (span_starts(span_of(source), "env:")) {
-		if (!(variable = getenv(where)))
+		if (!(variable = environment_get(where)))
 			return fail(err, 0,
 				    "the variable %s is not set; export it for the command that "
 				    "starts the sandbox",
@@ -156,7 +158,7 @@ int secrets_put(const struct session *session, const struct policy *policy,
 			return -1;
 	if (proxy->count > 0 && add_value(&reader, values, VAULT_PROXY, proxy->items, err) < 0)
 		return -1;
-	return vault_put(message, json_object_size(values) > 0 ? values : NULL, err);
+	return vault_put(message, VAULT_SECRETS, json_object_size(values) > 0 ? values : NULL, err);
 }
 
 int secrets_put_inference(const struct store *store, struct message *message, struct error *err)
@@ -169,7 +171,7 @@ int secrets_put_inference(const struct store *store, struct message *message, st
 	json_put_text(route, "key", json_text(provider, "value"));
 	json_put_text(route, "url", json_text(provider, "url"));
 	json_put_text(route, "style", json_text(provider, "type"));
-	return vault_put(message, route, err);
+	return vault_put(message, VAULT_INFERENCE, route, err);
 }
 
 static void add_list(json_t *section, const char *key, const json_t *values, const char *origin)

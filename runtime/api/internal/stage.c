@@ -6,14 +6,15 @@
 #include <unistd.h>
 
 #include "runtime/api/internal/decoys.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/scripts.h"
 #include "runtime/api/projects.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/files/extent.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/sensitive_paths.h"
 
 static const char *const hook_variables[] = {

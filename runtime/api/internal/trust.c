@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/wire/ca_stamp.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
 static const char *find_host_bundle(void)
@@ -36,7 +36,7 @@ static int run_helper(const struct sandbox *sandbox, const struct policy *policy
 	message_put_text(&request, bundle);
 	message_put_text(&request, buffer_text(&extra));
 	message_put_number(&request, sandbox_is_running(sandbox));
-	message_put_fd(&request, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
+	message_put_fd(&request, FD_SANDBOX, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
 	if (helper_ask("cordon-trust", &request, &reply, err) < 0)
 		return -1;
 	if (reply.type == MSG_DONE)

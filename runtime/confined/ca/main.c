@@ -12,9 +12,9 @@
 #include "runtime/confined/ca/keystore.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/http/certificate.h"
 #include "runtime/lib/wire/ca_stamp.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
@@ -97,7 +97,7 @@ static int prepare(struct message *request, struct error *err)
 	const char *path = message_get_text(request), *host_bundle = message_get_text(request);
 	const char *extra = message_get_text(request);
 	bool is_running = message_get_number(request, 1);
-	auto_fd int base = message_take_fd(request);
+	auto_fd int base = message_take_fd(request, FD_SANDBOX);
 	auto_authority struct authority authority = { 0 };
 
 	umask(022);

@@ -11,8 +11,8 @@
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/tunnel.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/wire/channel.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/shared_memory.h"
 #include "runtime/lib/wire/vault.h"
@@ -33,9 +33,9 @@ static void take_policy(struct egress *egress, struct message *order)
 	if (policy_from_stored(document, &egress->policy, &err) < 0)
 		give_up(egress, &err);
 	json_decref(egress->secrets);
-	egress->secrets = vault_open(order);
+	egress->secrets = vault_open(order, VAULT_SECRETS);
 
-	json_auto_t *route = vault_open(order);
+	json_auto_t *route = vault_open(order, VAULT_INFERENCE);
 	bool rerouted =
 		route != egress->inference.route && !json_equal(route, egress->inference.route);
 	if (rerouted)
@@ -60,21 +60,21 @@ static void take_caller(struct egress *egress, struct message *order)
 	if (named && order->type == MSG_DIAL)
 		tunnel_dial(egress, order->id, &to, command);
 	else if (named == (to.port != 0) && order->fd_count == 1)
-		connection_open(egress, message_take_fd(order), &to, command);
+		connection_open(egress, message_take_fd(order, FD_CALLER), &to, command);
 	strings_free(&to.programs);
 }
 
 static void take_join(struct egress *egress, struct message *order)
 {
-	tunnel_join(egress, order->id, message_take_fd(order));
+	tunnel_join(egress, order->id, message_take_fd(order, FD_CALLER));
 }
 
 static void take_pair(struct egress *egress, struct message *order)
 {
-	int visitor = order->fd_count == 2 ? message_take_fd(order) : -1;
+	int visitor = order->fd_count == 2 ? message_take_fd(order, FD_VISITOR) : -1;
 
 	if (visitor >= 0)
-		tunnel_between(egress, message_take_fd(order), visitor);
+		tunnel_between(egress, message_take_fd(order, FD_CALLER), visitor);
 }
 
 static void on_order(void *egress, struct message *order)
@@ -110,12 +110,12 @@ static int set_up(struct egress *egress, struct error *err)
 	uid_t uid = (uid_t)message_get_number(&setup, UINT32_MAX);
 	gid_t gid = (gid_t)message_get_number(&setup, UINT32_MAX);
 	egress->inspection = (enum inspection)message_get_number(&setup, INSPECTIONS - 1);
-	auto_fd int key = message_take_fd(&setup), dns = message_take_fd(&setup);
-	auto_fd int traffic = message_take_fd(&setup);
+	auto_fd int key = message_take_fd(&setup, FD_CA_KEY), dns = message_take_fd(&setup, FD_DNS);
+	auto_fd int traffic = message_take_fd(&setup, FD_TRAFFIC);
 
-	egress->reports = message_take_fd(&setup);
+	egress->reports = message_take_fd(&setup, FD_REPORTS);
 
-	auto_fd int log = egress->inspection ? message_take_fd(&setup) : -1;
+	auto_fd int log = egress->inspection ? message_take_fd(&setup, FD_EGRESS_LOG) : -1;
 	egress->sandbox = *sandbox ? xstrdup(sandbox) : NULL;
 	egress->loop = loop_new();
 	egress->traffic = shared_map(traffic, sizeof(struct traffic));

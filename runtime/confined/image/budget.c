@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/files/disk_budget.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
 

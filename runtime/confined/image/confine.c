@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caps.h"
 #include "runtime/lib/isolate/landlock.h"
 #include "runtime/lib/isolate/namespaces.h"
 #include "runtime/lib/isolate/seccomp.h"
+#include "runtime/lib/wire/helper.h"
 
 /* An archive is open already. Without Landlock, resolve.c alone keeps entries in their tree. */
 static int limit_files(int source, bool is_folder, int work, struct error *err)

@@ -6,7 +6,7 @@
 #include "runtime/confined/image/tar.h"
 #include "runtime/confined/image/whiteout.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
 

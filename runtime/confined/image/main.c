@@ -11,7 +11,7 @@
 #include "runtime/confined/image/layers.h"
 #include "runtime/confined/image/tar.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -76,8 +76,8 @@ static int unpack(struct message *request, struct outcome *outcome, struct error
 	order.most = message_get_number(request, UINT64_MAX);
 	order.state.st_dev = message_get_number(request, UINT64_MAX);
 	order.state.st_ino = message_get_number(request, UINT64_MAX);
-	order.source = message_take_fd(request);
-	order.work = message_take_fd(request);
+	order.source = message_take_fd(request, FD_SOURCE);
+	order.work = message_take_fd(request, FD_TARGET);
 	if (request->type != MSG_UNPACK || request->malformed)
 		return fail(err, 0, "cordon-image cannot read its request");
 	umask(0);

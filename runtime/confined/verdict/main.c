@@ -10,9 +10,9 @@
 #include "runtime/confined/verdict/report.h"
 #include "runtime/confined/verdict/rules.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caps.h"
 #include "runtime/lib/isolate/seccomp.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -39,12 +39,13 @@ static int judge(struct message *request, struct error *err)
 	struct evidence logs[WITNESSES];
 
 	for (int i = 0; i < WITNESSES; i++) {
-		auto_fd int log = message_take_fd(request);
+		auto_fd int log = message_take_fd(request, FD_TRACER_LOG + i);
 
 		request->malformed |= !evidence_map((enum witness)i, log, &logs[i]);
 	}
 
-	int out = message_take_fd(request), page = with_page ? message_take_fd(request) : -1;
+	int out = message_take_fd(request, FD_REPORT),
+	    page = with_page ? message_take_fd(request, FD_HTML) : -1;
 	if (request->type != MSG_JUDGE || request->malformed || !facts)
 		return fail(
 			err, 0,

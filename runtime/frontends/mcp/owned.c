@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 
 int holdings_mark_kept(const struct offer *offer, const struct policy *policy, int folder,

@@ -5,6 +5,7 @@
 #include "runtime/api/capture.h"
 #include "runtime/api/copy.h"
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/projects.h"
 #include "runtime/frontends/mcp/tool.h"
@@ -80,12 +81,12 @@ static int create(struct tool_call *call, struct error *err)
 
 static int delete_one(struct tool_call *call, struct error *err)
 {
-	call->object = must(json_pack("{s:s}", "deleted", call->session->sandbox.name));
+	call->object = must(json_pack("{s:s}", "deleted", session_name(call->session)));
 	if (session_delete(call->session, err) < 0)
 		return -1;
-	if (call->session->saved.count > 0)
+	if (session_saved(call->session)->count > 0)
 		json_object_set_new(call->object, "saved",
-				    json_from_strings(&call->session->saved));
+				    json_from_strings(session_saved(call->session)));
 	return 0;
 }
 
@@ -127,17 +128,17 @@ static int choose_timeout(const struct tool_call *call, uint64_t *ret_ms, struct
 
 static int exec(struct tool_call *call, struct error *err)
 {
-	auto_exec_request struct exec_request request = { .job = { .by_shell = true,
-								   .separate_stderr = true,
-								   .workdir = tool_text(
-									   call, "workdir") } };
+	auto_exec_request struct exec_request request = { .spawn = { .by_shell = true,
+								     .separate_stderr = true,
+								     .workdir = tool_text(
+									     call, "workdir") } };
 	auto_exec_result struct exec_result result = { 0 };
 	struct capture captures[2] = { 0 };
 	uint64_t began = clock_milliseconds();
 
-	strings_add(&request.job.argv, sandbox_shell());
-	strings_add(&request.job.argv, "-c");
-	strings_add(&request.job.argv, tool_text(call, "command"));
+	strings_add(&request.spawn.argv, sandbox_shell());
+	strings_add(&request.spawn.argv, "-c");
+	strings_add(&request.spawn.argv, tool_text(call, "command"));
 	if (choose_timeout(call, &request.timeout_ms, err) < 0)
 		return -1;
 

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -21,11 +22,11 @@ static void work(int socket, struct tool_call *call)
 	json_write(&text, result, JSON_COMPACT);
 	message_put_span(&reply, buffer_span(&text));
 	if (call->hands_over) {
-		message_put_text(&reply, call->session->sandbox.name);
+		message_put_text(&reply, session_name(call->session));
 		message_put_number(&reply, tool_switch(call, "keep"));
-		message_put_fd(&reply, call->session->sandbox.folder);
-		message_put_fd(&reply, call->session->sandbox.claim);
-		message_put_fd(&reply, call->session->keeper);
+		message_put_fd(&reply, FD_SANDBOX, call->session->sandbox.folder);
+		message_put_fd(&reply, FD_CLAIM, call->session->sandbox.claim);
+		message_put_fd(&reply, FD_KEEPER, call->session->keeper);
 	}
 	_exit(message_send(socket, &reply) < 0);
 }
@@ -69,9 +70,9 @@ json_t *worker_finish(struct worker *worker, struct holdings *holdings)
 			 message_get_text(&reply));
 
 		bool is_kept = message_get_number(&reply, 1);
-		made.sandbox.folder = message_take_fd(&reply);
-		made.sandbox.claim = message_take_fd(&reply);
-		made.owner = message_take_fd(&reply);
+		made.sandbox.folder = message_take_fd(&reply, FD_SANDBOX);
+		made.sandbox.claim = message_take_fd(&reply, FD_CLAIM);
+		made.owner = message_take_fd(&reply, FD_KEEPER);
 		holdings_add(holdings, made, is_kept);
 	}
 	return json_incref(result);

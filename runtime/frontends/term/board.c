@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/api/describe.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/timeline.h"
 #include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"
@@ -135,13 +136,13 @@ int board_refresh(struct board *board, struct session *session, struct error *er
 	board->sandboxes = must(json_array());
 	board->waiting = must(json_array());
 	for (size_t i = 0; i < names.count; i++) {
-		auto_session struct session one = SESSION_CLOSED;
+		auto_session struct session *one = session_new(NULL);
 		json_auto_t *sandbox = NULL;
 		struct error ignored; /* it was deleted meanwhile */
 
-		if (session_find(&one, names.items[i], &ignored) == 0 &&
-		    describe_sandbox(&one, &sandbox, &ignored) == 0)
-			json_array_append(look_at(board, &one, sandbox) ? board->sandboxes : asleep,
+		if (session_find(one, names.items[i], &ignored) == 0 &&
+		    describe_sandbox(one, &sandbox, &ignored) == 0)
+			json_array_append(look_at(board, one, sandbox) ? board->sandboxes : asleep,
 					  sandbox);
 	}
 	json_array_extend(board->sandboxes, asleep);

@@ -9,16 +9,18 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/live.h"
 #include "runtime/frontends/term/paint.h"
 #include "runtime/frontends/term/view.h"
 #include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 
 enum { REFRESH_MS = 250, SETTLE_MS = 750, NOTICE_MS = 8000 };
 
 struct term {
-	struct session session;
+	struct session *session;
 	struct board board;
 	struct view view;
 	uint64_t unsettled_at, noticed_at;
@@ -60,11 +62,11 @@ static void answer(struct term *term, int key)
 	if (!view->takes_answer)
 		error_set(&view->notice, 0,
 			  "not answered: read the request, and press the key again");
-	else if (live_decide(&term->session, view->request, key != 'n', key == 'a',
-			     &view->notice) == 0)
+	else if (live_decide(term->session, view->request, key != 'n', key == 'a', &view->notice) ==
+		 0)
 		error_set(&view->notice, 0, "%s %s%s", key == 'n' ? "rejected" : "approved",
 			  view->request, key == 'a' ? ", and added a rule" : "");
-	close_fd(&term->session.keeper);
+	close_fd(term->session->keeper);
 	term->noticed_at = clock_milliseconds();
 	unsettle(term);
 }
@@ -102,7 +104,7 @@ static int gather(struct term *term, struct error *err)
 	const struct board *board = &term->board;
 	struct view *view = &term->view;
 
-	if (board_refresh(&term->board, &term->session, err) < 0)
+	if (board_refresh(&term->board, term->session, err) < 0)
 		return -1;
 	if (view_find(board->waiting, "id", view->request) == json_array_size(board->waiting))
 		show_request(term, 0);
@@ -152,7 +154,7 @@ static void restore_terminal(const char *why)
 int main(void)
 {
 	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	struct term term = { SESSION_CLOSED };
+	struct term term = { session_new(NULL) };
 	auto_buffer struct buffer message = { 0 };
 	struct error err;
 
@@ -162,13 +164,14 @@ int main(void)
 			  &(struct sigaction){ .sa_handler = on_signal,
 					       .sa_flags = SA_RESTART | (int)SA_RESETHAND },
 			  NULL);
+	environment_use(environ);
 	fd_raise_limit();
 	before_starving(restore_terminal);
 
 	int result = paint_begin(&err) < 0 ? -1 : watch(&term, &err);
 	paint_end();
 	board_free(&term.board);
-	session_close(&term.session);
+	session_free(&term.session);
 	free(term.view.request);
 	free(term.view.sandbox);
 	if (result == 0)

@@ -29,7 +29,7 @@ static int make_pipe(int stream, struct message *started)
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -1;
-	message_put_fd(started, ends[!inner]);
+	message_put_fd(started, FD_STDIN + stream, ends[!inner]);
 	return dup2(ends[inner], stream);
 }
 
@@ -46,24 +46,24 @@ static int make_terminal(const struct winsize *window, struct message *started)
 	    ioctl(terminal, TIOCSWINSZ, window) < 0 || tcgetattr(terminal, &modes) < 0)
 		return -1;
 	modes.c_iflag |= IUTF8;
-	message_put_fd(started, master);
-	message_put_fd(started, fcntl(master, F_DUPFD_CLOEXEC, 0));
+	message_put_fd(started, FD_STDIN, master);
+	message_copy_fd(started, FD_STDOUT, master);
 	if (tcsetattr(terminal, TCSANOW, &modes) < 0 || dup2(terminal, STDIN_FILENO) < 0)
 		return -1;
 	return dup2(terminal, STDOUT_FILENO);
 }
 
 /* Made here, they belong to the sandbox's user, and so can be opened again as /dev/stdout. */
-static int make_streams(int keeper, uint32_t command, const struct job *job)
+static int make_streams(int keeper, uint32_t command, const struct spawn *spawn)
 {
 	auto_message struct message started = { .type = MSG_STARTED, .id = command };
 
-	if (job->terminal ?
-		    make_terminal(&job->window, &started) < 0 :
+	if (spawn->terminal ?
+		    make_terminal(&spawn->window, &started) < 0 :
 		    make_pipe(STDIN_FILENO, &started) < 0 || make_pipe(STDOUT_FILENO, &started) < 0)
 		return -1;
-	if (job->separate_stderr ? make_pipe(STDERR_FILENO, &started) < 0 :
-				   dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
+	if (spawn->separate_stderr ? make_pipe(STDERR_FILENO, &started) < 0 :
+				     dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
 		return -1;
 	return message_send(keeper, &started);
 }
@@ -83,7 +83,7 @@ static int set_limits(uint64_t processes, bool files_grow, struct error *err)
 	return 0;
 }
 
-static int prepare(int keeper, uint32_t command, const struct job *job, struct error *err)
+static int prepare(int keeper, uint32_t command, const struct spawn *spawn, struct error *err)
 {
 	sigset_t none;
 
@@ -94,7 +94,7 @@ static int prepare(int keeper, uint32_t command, const struct job *job, struct e
 		error_set(err, errno, "cannot tag the command");
 		return fail_advising(err, "restart the sandbox with 'ulimit -x' unlimited");
 	}
-	if (make_streams(keeper, command, job) < 0) {
+	if (make_streams(keeper, command, spawn) < 0) {
 		error_set(err, errno, "cannot make the command's streams");
 		return err->code == ENOSPC ?
 			       fail_advising(err,
@@ -103,24 +103,24 @@ static int prepare(int keeper, uint32_t command, const struct job *job, struct e
 	}
 	if (seccomp_confine(FILTER_COMMAND, NULL, err) < 0)
 		return -1;
-	if (chdir(SANDBOX_WORKSPACE) < 0 && job->workdir[0] != '/')
+	if (chdir(SANDBOX_WORKSPACE) < 0 && spawn->workdir[0] != '/')
 		error_set(err, errno, "cannot enter " SANDBOX_WORKSPACE);
-	else if (*job->workdir && chdir(job->workdir) < 0)
-		error_set(err, errno, "cannot enter '%s' in the sandbox", job->workdir);
+	else if (*spawn->workdir && chdir(spawn->workdir) < 0)
+		error_set(err, errno, "cannot enter '%s' in the sandbox", spawn->workdir);
 	else
 		return 0;
 	return fail_advising(err, "give --workdir a folder that exists there");
 }
 
-static int execute(const struct job *job, char **environment, struct error *err)
+static int execute(const struct spawn *spawn, char **environment, struct error *err)
 {
-	if (job->by_shell)
-		job->argv.items[0] = xstrdup(sandbox_shell());
+	if (spawn->by_shell)
+		spawn->argv.items[0] = xstrdup(sandbox_shell());
 
-	const char *program = job->argv.items[0];
+	const char *program = spawn->argv.items[0];
 	environ = environment;
 	setenv("SHELL", sandbox_shell(), 0);
-	execvp(program, job->argv.items);
+	execvp(program, spawn->argv.items);
 	if (errno != ENOENT && errno != ENOTDIR) {
 		error_set(err, errno, "cannot execute '%s'", program);
 		return EXIT_NOT_EXECUTABLE;
@@ -137,10 +137,10 @@ void child_main(int keeper, struct message *request)
 {
 	struct strings environment = { 0 };
 	int exit_code = EXIT_CORDON_FAILED;
-	struct job job = { 0 };
+	struct spawn spawn = { 0 };
 	struct error err;
 
-	job_get(request, &job);
+	spawn_get(request, &spawn);
 	message_get_list(request, &environment);
 
 	uint64_t processes = message_get_number(request, UINT32_MAX);
@@ -150,12 +150,12 @@ void child_main(int keeper, struct message *request)
 			  "init did not get the command's descriptors; raise 'ulimit -n' and "
 			  "restart the sandbox");
 	} else if (set_limits(processes, files_grow, &err) == 0 &&
-		   prepare(keeper, request->id, &job, &err) == 0) {
-		if (job.kind != JOB_PROGRAM) {
+		   prepare(keeper, request->id, &spawn, &err) == 0) {
+		if (spawn.kind != SPAWN_PROGRAM) {
 			fd_close_others(NULL, 0);
-			_exit(inner_main(&job));
+			_exit(inner_main(&spawn));
 		}
-		exit_code = execute(&job, environment.items, &err);
+		exit_code = execute(&spawn, environment.items, &err);
 	}
 	child_report_failure(keeper, request->id, &err);
 	_exit(exit_code);

@@ -123,20 +123,20 @@ static int write_path(char *const *argv, struct progress *progress, struct error
 	return 0;
 }
 
-int inner_main(const struct job *job)
+int inner_main(const struct spawn *spawn)
 {
 	static int (*const tasks[])(char *const *, struct progress *, struct error *) = {
-		[JOB_SEND] = send_path,
-		[JOB_RECEIVE] = receive_path,
-		[JOB_READ] = read_path,
-		[JOB_WRITE] = write_path,
+		[SPAWN_SEND] = send_path,
+		[SPAWN_RECEIVE] = receive_path,
+		[SPAWN_READ] = read_path,
+		[SPAWN_WRITE] = write_path,
 	};
 	struct progress progress = { 0 };
 	struct error err;
 
 	signal(SIGPIPE, SIG_IGN);
 	fd_raise_limit();
-	if (tasks[job->kind](job->argv.items, &progress, &err) == 0)
+	if (tasks[spawn->kind](spawn->argv.items, &progress, &err) == 0)
 		return 0;
 	if (err.code == EPIPE)
 		return INNER_PEER_LEFT;

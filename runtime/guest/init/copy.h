@@ -12,4 +12,4 @@ enum { INNER_PEER_LEFT = 3 }; /* an exit code: the other end failed first, and k
  * Speaks the wire on standard input or output. Standard error carries pairs of C strings: a path
  * and why it was left out, or "" and why the copy failed.
  */
-int inner_main(const struct job *job);
+int inner_main(const struct spawn *spawn);

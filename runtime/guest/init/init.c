@@ -201,21 +201,21 @@ static int report_ready(struct setup *setup, struct error *err)
 {
 	auto_message struct message ready = { .type = MSG_READY };
 
-	message_put_fd(&ready, setup->sockets.door);
-	message_put_fd(&ready, setup->sockets.lobby);
-	message_put_fd(&ready, setup->sockets.raw);
-	message_put_fd(&ready, setup->sockets.dns);
-	message_put_fd(&ready, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
-	message_put_fd(&ready, open("/dev/shm", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	message_put_fd(&ready, FD_INTERCEPT, setup->sockets.door);
+	message_put_fd(&ready, FD_PENDING, setup->sockets.lobby);
+	message_put_fd(&ready, FD_RAW, setup->sockets.raw);
+	message_put_fd(&ready, FD_DNS, setup->sockets.dns);
+	message_put_fd(&ready, FD_PROC, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));
+	message_put_fd(&ready, FD_TMP, open("/dev/shm", O_PATH | O_DIRECTORY | O_CLOEXEC));
 
 	/* Only now: until the keeper has the listener, nobody could answer for what init opens. */
 	if (setup->filter == FILTER_UNDER_WATCH &&
 	    seccomp_confine(FILTER_WATCH, &setup->listener, err) < 0)
 		return -1;
 	if (!(setup->filter & FILTER_UNBROKERED))
-		message_put_fd(&ready, setup->listener);
+		message_put_fd(&ready, FD_SECCOMP, setup->listener);
 	if (setup->filter == FILTER_UNDER_WATCH)
-		message_put_fd(&ready, setup->sockets.datagrams);
+		message_put_fd(&ready, FD_DATAGRAMS, setup->sockets.datagrams);
 	if (message_send(setup->keeper, &ready) < 0)
 		return fail(err, errno, "cannot report to the keeper");
 	return 0;

@@ -5,6 +5,7 @@
 #include "runtime/guest/init/serve.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/queue.h>
@@ -90,11 +91,11 @@ static void make_sockets(const struct init *init)
 	static const int families[] = { AF_INET, AF_INET6 };
 	auto_message struct message reply = { .type = MSG_SOCKETS };
 
-	for (size_t i = 0; i < COUNT(families) && i == reply.fd_count; i++) {
+	for (unsigned i = 0; i < COUNT(families); i++) {
 		int made = socket(families[i], SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 		if (made >= 0)
-			message_put_fd(&reply, made);
+			message_put_fd(&reply, FD_IPV4 + i, made);
 	}
 	message_send(init->keeper, &reply);
 }
@@ -215,7 +216,7 @@ void serve_keeper(int keeper)
 				  sweeping ? SWEEP_PAUSE_MS : IDLE_BEFORE_TRIM_MS);
 
 		if (events == 0 && !sweeping) {
-			process_trim();
+			malloc_trim(0);
 			events = poll(watched, COUNT(watched), -1);
 		}
 		if (events <= 0)

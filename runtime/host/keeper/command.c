@@ -81,12 +81,12 @@ static void announce(int fd, short what, void *argument)
 	journal_append(&command->keeper->journals[JOURNAL_ACTIONS], record_of(command, "running"));
 }
 
-static json_t *recorded_arguments(const struct job *job)
+static json_t *recorded_arguments(const struct spawn *job)
 {
 	json_t *argv = must(json_array());
 	size_t room = RECORDED_ARGUMENTS_MAX;
 
-	if (job->kind != JOB_PROGRAM) {
+	if (job->kind != SPAWN_PROGRAM) {
 		json_array_append_new(
 			argv, json_from_span(span_first(span_of(job->argv.items[1]), room)));
 		return argv;
@@ -102,7 +102,7 @@ static json_t *recorded_arguments(const struct job *job)
 	return argv;
 }
 
-static int detach(struct keeper *keeper, const struct job *job, struct detached **ret_job,
+static int detach(struct keeper *keeper, const struct spawn *job, struct detached **ret_job,
 		  struct error *err)
 {
 	auto_spool struct spool spool = SPOOL_CLOSED;
@@ -154,10 +154,10 @@ int command_start(struct client *client, struct message *request, struct error *
 {
 	struct keeper *keeper = client->keeper;
 	auto_strings struct strings variables = { 0 }, caller = { 0 }, environment = { 0 };
-	auto_job struct job job = { 0 };
+	auto_spawn struct spawn job = { 0 };
 	struct detached *detached = NULL;
 
-	job_get(request, &job);
+	spawn_get(request, &job);
 
 	uint64_t timeout_ms = message_get_number(request, UINT64_MAX);
 	bool detaches = message_get_number(request, 1);
@@ -167,7 +167,7 @@ int command_start(struct client *client, struct message *request, struct error *
 		return fail(err, 0,
 			    "the keeper cannot read the command; if it is out of descriptors, "
 			    "raise 'ulimit -n' and restart the sandbox");
-	if (keeper->mode.is_salvage && job.kind != JOB_SEND && job.kind != JOB_READ)
+	if (keeper->mode.is_salvage && job.kind != SPAWN_SEND && job.kind != SPAWN_READ)
 		return fail(err, 0,
 			    "'%s' is damaged, and runs only while its files are copied out; see "
 			    "'cordon doctor'",
@@ -189,13 +189,13 @@ int command_start(struct client *client, struct message *request, struct error *
 
 	struct message order = { .type = MSG_SPAWN, .id = command->id };
 	environment_build(&environment, keeper, &caller, &variables);
-	job_put(&order, &job);
+	spawn_put(&order, &job);
 	message_put_list(&order, environment.items);
 	message_put_number(&order, limits_processes_for_init(keeper));
 	message_put_number(&order, !keeper->disk.is_over);
 	channel_send(keeper->init, &order);
 
-	command->kind = job.kind == JOB_PROGRAM ? "exec" : "copy";
+	command->kind = job.kind == SPAWN_PROGRAM ? "exec" : "copy";
 	command->argv = recorded_arguments(&job);
 	command->denials = must(json_array());
 	command->began = clock_milliseconds();
@@ -204,7 +204,7 @@ int command_start(struct client *client, struct message *request, struct error *
 	start_clock(command, command->timeout_ms);
 	event_after(keeper->loop, &command->announcement, detached ? 0 : ANNOUNCE_MS, announce,
 		    command);
-	keeper->tally.current.of[USED_COMMANDS] += job.kind == JOB_PROGRAM;
+	keeper->tally.current.of[USED_COMMANDS] += job.kind == SPAWN_PROGRAM;
 	limits_watch(keeper);
 	return 0;
 }

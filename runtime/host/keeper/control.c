@@ -55,7 +55,7 @@ static int handle_status(struct client *client, struct message *request, struct 
 	tally_refresh(keeper); /* the client reads the meter */
 	json_write(&text, state, JSON_COMPACT);
 	message_put_span(&reply, buffer_span(&text));
-	message_put_fd(&reply, proc);
+	message_put_fd(&reply, FD_PROC, proc);
 	channel_send(client->channel, &reply);
 	return 0;
 }
@@ -80,7 +80,7 @@ static int handle_reload(struct client *client, struct message *request, struct 
 	for (int i = 0; i < VAULTS; i++) {
 		if (vaults & 1U << i) {
 			close_fd(&keeper->vaults[i]);
-			keeper->vaults[i] = vault_take(request);
+			keeper->vaults[i] = message_take_optional_fd(request, FD_SECRETS + i);
 		}
 	}
 
@@ -112,7 +112,7 @@ void control_policy_in_force(struct keeper *keeper, unsigned policy)
 static int handle_adopt(struct client *client, struct message *request, struct error *err)
 {
 	for (size_t i = 0; i < request->fd_count; i++)
-		drain_adopt(client->keeper->loop, message_take_fd(request));
+		drain_adopt(client->keeper->loop, message_take_fd(request, request->fd_names[i]));
 	return 0;
 }
 

@@ -31,10 +31,10 @@ static void on_readable(int fd, short what, void *argument)
 
 void detached_take_streams(struct detached *job, struct event_base *loop, struct message *started)
 {
-	auto_fd int input = message_take_fd(started);
+	auto_fd int input = message_take_fd(started, FD_STDIN);
 
 	for (int i = 0; input >= 0 && i < SPOOL_OUTPUTS && !job->outputs[i]; i++) {
-		auto_fd int output = message_take_fd(started);
+		auto_fd int output = message_take_fd(started, FD_STDOUT + i);
 
 		if (fd_set_nonblocking(output) == 0)
 			job->outputs[i] =

@@ -71,7 +71,7 @@ static void on_accepted(void *owner, int socket)
 	auto_message struct message order = { .type = MSG_CONNECTION };
 
 	knock_put(&order, expected ? &expected->knock : &(struct knock){ 0 });
-	message_put_fd(&order, socket);
+	message_put_fd(&order, FD_CALLER, socket);
 	if (expected || !door->keeper->brokers)
 		egress_link_order(door->keeper, &order);
 	if (expected)

@@ -15,6 +15,7 @@
 #include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
 enum {
@@ -155,12 +156,12 @@ static int spawn_egress(struct egress_link *link, struct error *err)
 	message_put_number(&setup, keeper->identity.uid);
 	message_put_number(&setup, keeper->identity.gid);
 	message_put_number(&setup, keeper->inspection);
-	message_put_fd(&setup, take_fd(&key));
-	message_put_fd(&setup, take_fd(&dns));
-	message_put_fd(&setup, tally_share_traffic(keeper));
-	message_put_fd(&setup, take_fd(&reports));
+	message_put_fd(&setup, FD_CA_KEY, take_fd(&key));
+	message_put_fd(&setup, FD_DNS, take_fd(&dns));
+	message_put_fd(&setup, FD_TRAFFIC, tally_share_traffic(keeper));
+	message_put_fd(&setup, FD_REPORTS, take_fd(&reports));
 	if (keeper->inspection)
-		message_put_fd(&setup, observer_share(keeper, WITNESS_EGRESS));
+		message_put_fd(&setup, FD_EGRESS_LOG, observer_share(keeper, WITNESS_EGRESS));
 	channel_send(link->orders, &setup);
 	egress_link_send_policy(keeper);
 	return 0;
@@ -226,7 +227,8 @@ unsigned egress_link_send_policy(struct keeper *keeper)
 	json_write(&text, keeper->rules->document, JSON_COMPACT);
 	message_put_span(&order, buffer_span(&text));
 	for (int i = 0; i < VAULTS; i++)
-		vault_pass(&order, keeper->vaults[i]);
+		if (keeper->vaults[i] >= 0)
+			message_copy_fd(&order, FD_SECRETS + i, keeper->vaults[i]);
 	channel_send(link->orders, &order);
 	if (keeper->pause.paused)
 		egress_link_follow_pause(keeper);

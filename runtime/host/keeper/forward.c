@@ -66,12 +66,12 @@ void forward_hear_init(struct keeper *keeper, struct message *message)
 	if (!visitor)
 		return;
 	STAILQ_REMOVE_HEAD(&visitors, link);
-	message_put_fd(&order, visitor->socket);
-	for (size_t i = 0; i < COUNT(families); i++) {
-		auto_fd int inside = message_take_fd(message);
+	message_put_fd(&order, FD_VISITOR, visitor->socket);
+	for (unsigned i = 0; i < COUNT(families); i++) {
+		auto_fd int inside = message_take_fd(message, FD_IPV4 + i);
 
 		if (inside >= 0 && reaches(inside, families[i], visitor->port)) {
-			message_put_fd(&order, take_fd(&inside));
+			message_put_fd(&order, FD_CALLER, take_fd(&inside));
 			egress_link_order(keeper, &order);
 			return;
 		}
@@ -90,7 +90,7 @@ static void log_change(const struct forward *forward, const char *event)
 int forward_start(struct client *client, struct message *request, struct error *err)
 {
 	bool detached = message_get_number(request, 1);
-	auto_fd int listener = message_take_fd(request);
+	auto_fd int listener = message_take_fd(request, FD_LISTENER);
 	struct forward made = { client->keeper, .client = detached ? NULL : client };
 	union socket_address bound = { 0 };
 	socklen_t length = sizeof(bound);

@@ -3,6 +3,7 @@
 #include "runtime/host/keeper/command.h"
 #include "runtime/host/keeper/observer.h"
 #include "runtime/lib/base/process.h"
+#include <malloc.h>
 
 void keeper_stop(struct keeper *keeper, const char *why)
 {
@@ -23,7 +24,7 @@ void keeper_log_provoked(struct keeper *keeper, const char *event, const char *d
 
 static void on_idle(int fd, short what, void *unused)
 {
-	process_trim();
+	malloc_trim(0);
 }
 
 void keeper_trim_soon(struct keeper *keeper)

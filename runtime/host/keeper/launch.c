@@ -25,17 +25,17 @@ static void become_ready(struct keeper *keeper, struct message *report)
 {
 	keeper->ready = true;
 	keeper->stand_ins = stand_ins_new(&keeper->policy->stand_ins);
-	door_open(keeper, message_take_fd(report));
+	door_open(keeper, message_take_fd(report, FD_INTERCEPT));
 
-	int lobby = message_take_fd(report);
-	lobby_open(keeper, lobby, message_take_fd(report));
-	egress_link_open(keeper, message_take_fd(report));
-	keeper->proc = message_take_fd(report);
-	keeper->watch.temporary = message_take_fd(report);
+	int lobby = message_take_fd(report, FD_PENDING);
+	lobby_open(keeper, lobby, message_take_fd(report, FD_RAW));
+	egress_link_open(keeper, message_take_fd(report, FD_DNS));
+	keeper->proc = message_take_fd(report, FD_PROC);
+	keeper->watch.temporary = message_take_fd(report, FD_TMP);
 
-	int listener = message_take_fd(report);
+	int listener = message_take_fd(report, FD_SECCOMP);
 	if (keeper->inspection)
-		observer_start(keeper, listener, message_take_fd(report));
+		observer_start(keeper, listener, message_take_fd(report, FD_DATAGRAMS));
 	else if (keeper->brokers)
 		broker_open(keeper, listener);
 	seals_watch(keeper);

@@ -61,7 +61,7 @@ static void dismiss(struct lobby *lobby, struct guest *guest, int socket)
 	auto_message struct message order = { .type = MSG_JOIN, .id = guest->id };
 
 	if (socket >= 0)
-		message_put_fd(&order, socket);
+		message_put_fd(&order, FD_CALLER, socket);
 	egress_link_tell(lobby->keeper, &order);
 	forget(lobby, guest);
 }

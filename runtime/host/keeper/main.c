@@ -15,6 +15,7 @@
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
 enum { FOLDER_CHECK_MS = 30 * 1000 };
@@ -88,10 +89,10 @@ static int start(struct keeper *keeper, char **argv, struct error *err)
 	git.home = host.home;
 	message_get_list(&request, &git.prefixes);
 	message_get_list(&request, &git.files);
-	keeper->sandbox.folder = message_take_fd(&request);
-	keeper->lock = message_take_fd(&request);
+	keeper->sandbox.folder = message_take_fd(&request, FD_SANDBOX);
+	keeper->lock = message_take_fd(&request, FD_ALIVE_LOCK);
 	for (int i = 0; i < VAULTS; i++)
-		keeper->vaults[i] = vault_take(&request);
+		keeper->vaults[i] = message_take_optional_fd(&request, FD_SECRETS + i);
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
 		keeper->journals[i] =
 			JOURNAL_WRITER(keeper->sandbox.folder, (enum journal_stream)i);

@@ -178,7 +178,8 @@ void observer_hand_over(struct keeper *keeper)
 		getsockopt(observer->datagrams, SOL_SOCKET, SO_MEMINFO, memory, &length);
 		observer->own.log->lost += memory[SK_MEMINFO_DROPS];
 		for (int i = 0; i < WITNESSES; i++)
-			message_put_fd(&reply, observer_share(keeper, (enum witness)i));
+			message_put_fd(&reply, FD_TRACER_LOG + i,
+				       observer_share(keeper, (enum witness)i));
 		client->awaits_evidence = false;
 		channel_send(client->channel, &reply);
 	}

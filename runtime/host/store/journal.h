@@ -10,7 +10,7 @@ enum journal_stream { JOURNAL_ACTIONS, JOURNAL_NETWORK, JOURNAL_STREAMS };
 
 enum {
 	JOURNAL_FILE_MAX = 4 << 20, /* a stream keeps its current file and the one before */
-	JOURNAL_TEXT_MAX = 2048,    /* of one field that the workload can fill */
+
 };
 
 struct journal {

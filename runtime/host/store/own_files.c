@@ -5,9 +5,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
+#include "runtime/lib/wire/helper.h"
 
 enum { SETTINGS_DEPTH = 8, HELPERS_DEPTH = 2 };
 
@@ -101,14 +102,14 @@ static void add_place(struct search *search, const char *base, const char *withi
 
 static void add_folders(struct search *search)
 {
-	const char *state = getenv("CORDON_HOME");
+	const char *state = environment_get("CORDON_HOME");
 	auto_free char *here = path_real(".");
 
 	for (const struct base_folder *base = base_folders;
 	     base < base_folders + COUNT(base_folders); base++) {
 		auto_free char *usual = xformat("%s/cordon", base->in_home);
 
-		add_place(search, getenv(base->variable), "cordon", base->depth);
+		add_place(search, environment_get(base->variable), "cordon", base->depth);
 		add_place(search, path_home(), usual, base->depth);
 	}
 	if (state && *state)
@@ -127,7 +128,7 @@ static void add_installation(struct search *search, const char *base, const char
 /* A program of that name in any folder on PATH could be the next to be started. */
 static int add_programs(struct search *search, struct error *err)
 {
-	const char *path = getenv("PATH");
+	const char *path = environment_get("PATH");
 	auto_free char *helpers = NULL;
 
 	if (helper_folder(&helpers, err) < 0)

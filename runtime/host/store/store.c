@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/host/store/rescued.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/random.h"
@@ -58,7 +59,7 @@ static int check_version(const struct store *store, int root, struct error *err)
 
 int store_open(struct store *store, struct error *err)
 {
-	const char *chosen = getenv("CORDON_HOME");
+	const char *chosen = environment_get("CORDON_HOME");
 	struct stat status;
 
 	store->path =

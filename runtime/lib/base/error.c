@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/lib/base/memory.h"
+
 static void append(struct error *err, const char *text)
 {
 	size_t used = strlen(err->text);
@@ -12,21 +14,59 @@ static void append(struct error *err, const char *text)
 	snprintf(err->text + used, sizeof(err->text) - used, "%s", text);
 }
 
-void error_set(struct error *err, int code, const char *format, ...)
+printf_like(1, 0) static size_t measure(const char *format, va_list arguments)
 {
+	return (size_t)vsnprintf(NULL, 0, format, arguments);
+}
+
+static enum error_kind kind_of(int code)
+{
+	static const struct {
+		enum error_kind kind;
+		int codes[12];
+	} rows[] = {
+		{ ERR_NOT_FOUND, { ENOENT, ESRCH } },
+		{ ERR_EXISTS, { EEXIST, ENOTEMPTY, EADDRINUSE } },
+		{ ERR_DENIED, { EACCES, EPERM, EROFS } },
+		{ ERR_INVALID, { EINVAL, ENOTDIR, EISDIR, ELOOP, ENAMETOOLONG } },
+		{ ERR_LIMIT,
+		  { EMFILE, ENFILE, ETOOMANYREFS, ENOMEM, EAGAIN, ENOSPC, EDQUOT, EFBIG, E2BIG } },
+		{ ERR_UNAVAILABLE, { EPIPE, ECONNRESET, ECONNREFUSED, ETIMEDOUT, EBUSY, ENOSYS } },
+	};
+
+	for (size_t i = 0; i < COUNT(rows); i++)
+		for (const int *listed = rows[i].codes; *listed; listed++)
+			if (*listed == code)
+				return rows[i].kind;
+	return ERR_INTERNAL;
+}
+
+void error_set(struct error *err, int cause, const char *format, ...)
+{
+	const char *semicolon = strstr(format, "; ");
+	char up_to_remedy[sizeof(err->text)];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(err->text, sizeof(err->text), format, arguments);
 	va_end(arguments);
-	err->code = code;
-	if (code != 0) {
-		append(err, ": ");
-		append(err, strerror(code));
+	err->code = cause > 0 ? cause : 0;
+	err->kind = cause > 0 ? kind_of(cause) : cause;
+	err->remedy_at = 0;
+	if (semicolon) { /* it is looked for in the format, since a value may hold one too */
+		snprintf(up_to_remedy, sizeof(up_to_remedy), "%.*s", (int)(semicolon + 2 - format),
+			 format);
+		va_start(arguments, format);
+		err->remedy_at = smaller(measure(up_to_remedy, arguments), strlen(err->text));
+		va_end(arguments);
 	}
-	if (code == EMFILE || code == ETOOMANYREFS)
+	if (cause > 0) {
+		append(err, ": ");
+		append(err, strerror(cause));
+	}
+	if (cause == EMFILE || cause == ETOOMANYREFS)
 		append(err, " (raise 'ulimit -n')");
-	if (code == ENFILE)
+	if (cause == ENFILE)
 		append(err, " (raise the sysctl fs.file-max)");
 }
 
@@ -38,6 +78,8 @@ void error_advise(struct error *err, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(advice, sizeof(advice), format, arguments);
 	va_end(arguments);
+	if (err->remedy_at == 0)
+		err->remedy_at = smaller(strlen(err->text) + 2, sizeof(err->text) - 1);
 	append(err, "; ");
 	append(err, advice);
 }
@@ -51,5 +93,8 @@ void error_place(struct error *err, const char *format, ...)
 	vsnprintf(err->text, sizeof(err->text), format, arguments);
 	va_end(arguments);
 	append(err, ": ");
+	if (inner.remedy_at)
+		err->remedy_at =
+			smaller(strlen(err->text) + inner.remedy_at, sizeof(err->text) - 1);
 	append(err, inner.text);
 }

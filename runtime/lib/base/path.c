@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "runtime/lib/base/buffer.h"
+#include "runtime/lib/base/environment.h"
 
 bool path_within(const char *path, const char *folder)
 {
@@ -143,7 +144,7 @@ static char *home_in_passwd(void)
 const char *path_home(void)
 {
 	static char *listed;
-	const char *home = getenv("HOME");
+	const char *home = environment_get("HOME");
 
 	if (home && home[0] == '/')
 		return home;
@@ -154,7 +155,7 @@ const char *path_home(void)
 
 char *path_xdg(const char *variable, const char *fallback)
 {
-	const char *base = getenv(variable);
+	const char *base = environment_get(variable);
 
 	if (base && base[0] == '/')
 		return path_clean(base, "cordon");

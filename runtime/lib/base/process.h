@@ -1,37 +1,13 @@
-/* Starting Cordon's helper programs, holding processes by descriptor, and reading about them. */
+/* Holding processes by descriptor, and reading about them. */
 #pragma once
 
 #include <dirent.h>
 #include <sys/types.h>
 
-#include "runtime/lib/wire/message.h"
+#include "runtime/lib/base/buffer.h"
 
-enum { HELPER_SOCKET = 3 };
-
-/*
- * Starts a program from libexec/cordon, which is found from this program's own place. It gets a
- * session of its own, no environment, default signals, /dev/null for its standard streams, and one
- * other descriptor: HELPER_SOCKET, a message socket whose peer is *ret_socket.
- */
-int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error *err);
-
-/* Gives a helper one request, and waits for its end. *reply has no type if it gave no answer. */
-int helper_ask(const char *name, const struct message *request, struct message *reply,
-	       struct error *err);
-
-/* Where this program's helpers are, and bin/cordon beside them. */
-int helper_folder(char **ret_folder, struct error *err);
-
-/* In a helper: ends it with a word of advice if a person, and not Cordon, has started it. */
-void helper_check_started(void);
-
+/* A process that has been idle for so long may stay so for hours, and calls malloc_trim. */
 enum { IDLE_BEFORE_TRIM_MS = 100 };
-
-/*
- * For a process that may now idle for hours: returns free heap, and unmaps its code, most of which
- * served only to start the sandbox. What is needed again comes back from the page cache.
- */
-void process_trim(void);
 
 int process_open(pid_t pid, unsigned flags);
 int process_signal(int pidfd, int signal);

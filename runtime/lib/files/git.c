@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/worktree.h"
@@ -53,7 +54,7 @@ static char *trusted_entries(const char *search, const char *untrusted)
 
 static int find_program(struct git *git, const char *untrusted, struct error *err)
 {
-	const char *given = getenv("PATH");
+	const char *given = environment_get("PATH");
 	auto_free char *search = trusted_entries(given ? given : "/usr/bin:/bin", untrusted);
 	struct stat status;
 
@@ -82,7 +83,7 @@ static int open_common(struct git *git, const char *untrusted, struct error *err
 /* Of git's variables only the user's settings and name pass. Many others redirect it. */
 static void inherit_environment(struct git *git, const char *untrusted)
 {
-	for (char **variable = environ; *variable; variable++) {
+	for (char *const *variable = environment_all(); *variable; variable++) {
 		struct span name, value;
 
 		span_split(span_of(*variable), '=', &name, &value);
@@ -100,7 +101,7 @@ static void inherit_environment(struct git *git, const char *untrusted)
 
 static bool is_owned(const char *path)
 {
-	const char *sudo = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+	const char *sudo = geteuid() == 0 ? environment_get("SUDO_UID") : NULL;
 	struct stat status;
 	uint64_t invoker;
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/gitconfig.h"
@@ -66,7 +67,7 @@ static void add_once(struct strings *list, const char *text)
 /* The git on PATH may be a wrapper, so the system's prefix always counts too. */
 static void find_prefixes(struct strings *prefixes)
 {
-	const char *search = getenv("PATH");
+	const char *search = environment_get("PATH");
 
 	strings_add(prefixes, "/usr");
 	for (struct span rest = span_of(search ? search : ""), entry;
@@ -100,9 +101,9 @@ void git_user_find(struct git_user *user)
 		add_file(user, user->prefixes.items[i], "/etc/gitconfig");
 	add_file(user, user->home, "/.gitconfig");
 	add_file(user, user->home, "/.config/git/config");
-	add_file(user, getenv("XDG_CONFIG_HOME"), "/git/config");
-	add_file(user, getenv("GIT_CONFIG_GLOBAL"), "");
-	add_file(user, getenv("GIT_CONFIG_SYSTEM"), "");
+	add_file(user, environment_get("XDG_CONFIG_HOME"), "/git/config");
+	add_file(user, environment_get("GIT_CONFIG_GLOBAL"), "");
+	add_file(user, environment_get("GIT_CONFIG_SYSTEM"), "");
 }
 
 void git_user_free(struct git_user *user)

@@ -103,9 +103,9 @@ void grant_put(struct message *message, struct grant *grant)
 	message_put_text(message, grant->path);
 	message_put_text(message, grant->alias);
 	message_put_text(message, grant->origin);
-	message_put_number(message, grant->tree >= 0);
+
 	if (grant->tree >= 0)
-		message_put_fd(message, take_fd(&grant->tree));
+		message_put_fd(message, FD_TREE, take_fd(&grant->tree));
 }
 
 static const char *get_kept_text(struct message *message, struct arena *arena)
@@ -124,7 +124,7 @@ int grants_get(struct message *message, struct grants *grants)
 	grant->path = get_kept_text(message, &grants->arena);
 	grant->alias = get_kept_text(message, &grants->arena);
 	grant->origin = get_kept_text(message, &grants->arena);
-	grant->tree = message_get_number(message, 1) ? message_take_fd(message) : -1;
+	grant->tree = message_take_optional_fd(message, FD_TREE);
 	return message->malformed || !grant->source || !grant->path || !grant->origin ? -1 : 0;
 }
 

@@ -2,18 +2,19 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/wire/protocol.h"
 
 /* The version and the type keep their places in every version. */
 struct header {
 	uint16_t version, type;
 	uint32_t id;
-	uint32_t spilled; /* the last descriptor holds the body */
+	uint8_t fd_names[MESSAGE_FDS_MAX + 1]; /* in the order in which they are attached */
+	uint8_t unused[3];
 };
 
 union control {
@@ -58,16 +59,24 @@ void message_put_list(struct message *message, char *const *items)
 		message_put_text(message, items[i]);
 }
 
-void message_put_fd(struct message *message, int fd)
+void message_put_fd(struct message *message, enum fd_name name, int fd)
 {
-	assert(message->fd_count < MESSAGE_FDS_MAX);
+	assert(message->fd_count < MESSAGE_FDS_MAX + (name == FD_BODY ? 1U : 0U));
+	message->fd_names[message->fd_count] = name;
 	message->fds[message->fd_count++] = fd;
+}
+
+void message_copy_fd(struct message *message, enum fd_name name, int fd)
+{
+	message_put_fd(message, name, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 void message_put_error(struct message *message, const struct error *err)
 {
 	message_put_number(message, (uint64_t)err->code);
 	message_put_text(message, err->text);
+	message_put_number(message, (uint64_t)-err->kind);
+	message_put_number(message, err->remedy_at);
 }
 
 static struct span get_bytes(struct message *message, size_t count)
@@ -117,20 +126,30 @@ void message_get_list(struct message *message, struct strings *list)
 		strings_add(list, message_get_text(message));
 }
 
-int message_take_fd(struct message *message)
+int message_take_optional_fd(struct message *message, enum fd_name name)
 {
-	if (message->fds_read < message->fd_count)
-		return take_fd(&message->fds[message->fds_read++]);
-	message->malformed = true;
-	return -1;
+	const uint8_t *named = memchr(message->fd_names, name, message->fd_count);
+
+	message->malformed |= !named && message->lost_fds;
+	return named ? take_fd(&message->fds[named - message->fd_names]) : -1;
+}
+
+int message_take_fd(struct message *message, enum fd_name name)
+{
+	int fd = message_take_optional_fd(message, name);
+
+	message->malformed |= fd < 0;
+	return fd;
 }
 
 void message_get_error(struct message *message, struct error *err)
 {
 	int code = (int)message_get_number(message, 4095);
 
-	error_set(err, 0, "%s", message_get_text(message));
+	error_set(err, ERR_INTERNAL, "%s", message_get_text(message));
 	err->code = code;
+	err->kind = (enum error_kind) - (int)message_get_number(message, -ERR_LAST);
+	err->remedy_at = message_get_number(message, strlen(err->text));
 }
 
 int message_socket_pair(int *ret_ours, int *ret_theirs, struct error *err)
@@ -156,32 +175,36 @@ static int spill(struct span body)
 
 int message_send(int socket, const struct message *message)
 {
+	struct message sent = *message; /* it borrows all that it holds */
 	struct span body = buffer_span(&message->body);
-	struct header header = { MESSAGE_VERSION, message->type, message->id,
-				 body.length > MESSAGE_INLINE_MAX };
+	struct header header = { MESSAGE_VERSION, message->type, message->id };
 	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)body.data, body.length } };
-	struct msghdr packet = { .msg_iov = parts, .msg_iovlen = header.spilled ? 1 : 2 };
+	struct msghdr packet = { .msg_iov = parts, .msg_iovlen = COUNT(parts) };
 	union control control = { 0 };
-	auto_fd int spilled = header.spilled ? spill(body) : -1;
-	size_t listed = message->fd_count * sizeof(int);
-	size_t all = listed + header.spilled * sizeof(int);
+	auto_fd int spilled = -1;
 
-	if (header.spilled && spilled < 0)
-		return -1;
-	for (size_t i = 0; i < message->fd_count; i++) {
-		if (message->fds[i] < 0) { /* it could not be duplicated */
+	if (body.length > MESSAGE_INLINE_MAX) {
+		if ((spilled = spill(body)) < 0)
+			return -1;
+		message_put_fd(&sent, FD_BODY, spilled);
+		packet.msg_iovlen = 1;
+	}
+	for (size_t i = 0; i < sent.fd_count; i++) {
+		header.fd_names[i] = sent.fd_names[i];
+		if (sent.fds[i] < 0) { /* it could not be duplicated */
 			errno = EMFILE;
 			return -1;
 		}
 	}
-	if (all > 0) {
+	if (sent.fd_count > 0) {
+		size_t size = sent.fd_count * sizeof(int);
+
 		control.header.cmsg_level = SOL_SOCKET;
 		control.header.cmsg_type = SCM_RIGHTS;
-		control.header.cmsg_len = CMSG_LEN(all);
-		memcpy(control.space + CMSG_LEN(0), message->fds, listed);
-		memcpy(control.space + CMSG_LEN(listed), &spilled, all - listed);
+		control.header.cmsg_len = CMSG_LEN(size);
+		memcpy(control.space + CMSG_LEN(0), sent.fds, size);
 		packet.msg_control = &control;
-		packet.msg_controllen = CMSG_SPACE(all);
+		packet.msg_controllen = CMSG_SPACE(size);
 	}
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0 ? -1 : 0;
 }
@@ -194,26 +217,30 @@ int message_send_error(int socket, const struct error *err)
 	return message_send(socket, &failure);
 }
 
-/* Moves the packet's descriptors into the message, or into *ret_spilled for a spilled body. */
-static void adopt_fds(struct msghdr *packet, struct message *message, int *ret_spilled)
+/* Moves the packet's descriptors into the message, but for FD_BODY, which it returns, or else -1.
+ */
+static int adopt_fds(struct msghdr *packet, const struct header *header, struct message *message)
 {
 	const struct cmsghdr *control = CMSG_FIRSTHDR(packet);
+	bool has_fds =
+		control && control->cmsg_level == SOL_SOCKET && control->cmsg_type == SCM_RIGHTS;
+	size_t count = has_fds ? (control->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+	int spilled = -1;
 
-	if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
-		return;
-
-	size_t count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
 	for (size_t i = 0; i < count; i++) {
+		enum fd_name name = i < COUNT(header->fd_names) ? header->fd_names[i] : FD_NONE;
 		int fd;
 
 		memcpy(&fd, CMSG_DATA(control) + i * sizeof(fd), sizeof(fd));
-		if (ret_spilled && i == count - 1)
-			*ret_spilled = fd;
-		else if (message->fd_count < MESSAGE_FDS_MAX)
-			message_put_fd(message, fd);
+		if (name == FD_BODY && spilled < 0)
+			spilled = fd;
+		else if (name > FD_BODY && message->fd_count < MESSAGE_FDS_MAX)
+			message_put_fd(message, name, fd);
 		else
 			close(fd);
 	}
+	message->lost_fds = packet->msg_flags & MSG_CTRUNC;
+	return spilled;
 }
 
 int message_receive(int socket, struct message *message)
@@ -234,7 +261,7 @@ int message_receive(int socket, struct message *message)
 	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC));
 	if (got <= 0)
 		return (int)got;
-	adopt_fds(&packet, message, header.spilled ? &spilled : NULL);
+	spilled = adopt_fds(&packet, &header, message);
 	message->type = header.type;
 	message->id = header.id;
 	if (header.version != MESSAGE_VERSION) {
@@ -246,7 +273,7 @@ int message_receive(int socket, struct message *message)
 		return -1;
 	}
 	/* Descriptors lost to a full table cost this message, not the conversation. */
-	if (header.spilled)
+	if (memchr(header.fd_names, FD_BODY, sizeof(header.fd_names)))
 		message->malformed = fd_read_sealed(spilled, MESSAGE_BODY_MAX, &message->body) < 0;
 	else
 		buffer_add(&message->body, landing, (size_t)got - sizeof(header));

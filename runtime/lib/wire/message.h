@@ -7,6 +7,7 @@
 #pragma once
 
 #include "runtime/lib/base/buffer.h"
+#include "runtime/lib/wire/protocol.h"
 
 enum {
 	MESSAGE_VERSION = 3,
@@ -19,9 +20,11 @@ struct message {
 	uint16_t type;
 	uint32_t id; /* what the message is about: a command, a connection */
 	struct buffer body;
-	int fds[MESSAGE_FDS_MAX];
+	int fds[MESSAGE_FDS_MAX + 1]; /* the spare is for FD_BODY */
+	uint8_t fd_names[MESSAGE_FDS_MAX + 1];
 	size_t fd_count;
-	size_t body_read, fds_read;
+	size_t body_read;
+	bool lost_fds; /* the receiver had no room for some */
 	bool malformed;
 };
 
@@ -32,16 +35,25 @@ void message_put_number(struct message *message, uint64_t number);
 void message_put_span(struct message *message, struct span span);
 void message_put_text(struct message *message, const char *text);   /* NULL is sent as "" */
 void message_put_list(struct message *message, char *const *items); /* ends in NULL */
-void message_put_fd(struct message *message, int fd);               /* the message now owns it */
+
 void message_put_error(struct message *message, const struct error *err);
+
+/* The first takes `fd`, and the second a duplicate. One that is -1 makes message_send fail. */
+void message_put_fd(struct message *message, enum fd_name name, int fd);
+void message_copy_fd(struct message *message, enum fd_name name, int fd);
 
 /* Spans and texts point into the message. */
 uint64_t message_get_number(struct message *message, uint64_t most);
 struct span message_get_span(struct message *message);
 const char *message_get_text(struct message *message) never_null;
 void message_get_list(struct message *message, struct strings *list);
-int message_take_fd(struct message *message);
+
 void message_get_error(struct message *message, struct error *err);
+
+/* The caller then owns it. For the second it is no fault if the sender left it out: that gives -1.
+ */
+int message_take_fd(struct message *message, enum fd_name name);
+int message_take_optional_fd(struct message *message, enum fd_name name);
 
 int message_socket_pair(int *ret_ours, int *ret_theirs, struct error *err);
 

@@ -1,6 +1,5 @@
 #include "runtime/lib/wire/note.h"
 
-#include "runtime/host/store/journal.h"
 #include "runtime/lib/base/clock.h"
 
 static const char *const kinds[] = {
@@ -45,7 +44,7 @@ static void write_member(struct buffer *out, const char *name, const char *text)
 	buffer_add_text(out, ",\"");
 	buffer_add_text(out, name);
 	buffer_add_text(out, "\":");
-	json_write_text(out, span_first(span_of(text), JOURNAL_TEXT_MAX));
+	json_write_text(out, span_first(span_of(text), NOTE_TEXT_MAX));
 }
 
 /* Making an object first would cost the keeper a sixth of what egress spends on a request. */

@@ -8,6 +8,8 @@
 #include "runtime/lib/base/json.h"
 #include "runtime/lib/wire/message.h"
 
+enum { NOTE_TEXT_MAX = 2048 }; /* of one field that the workload can fill */
+
 enum note_kind { NOTE_DNS, NOTE_CONNECT, NOTE_HTTP };
 
 enum note_verdict {

@@ -1,6 +1,6 @@
 /*
- * What Cordon's processes say to each other. Each type lists its fields in order, and after a
- * semicolon its descriptors. A change to any of them raises MESSAGE_VERSION.
+ * What Cordon's processes say to each other. Each type lists its fields in order, and enum
+ * fd_name its descriptors. A change to any of them raises MESSAGE_VERSION.
  */
 #pragma once
 
@@ -10,20 +10,20 @@ enum message_type {
 	MSG_ERROR,    /* any reply: an error */
 
 	/* Client to keeper. Those without a word on their answer get MSG_DONE. */
-	MSG_START,  /* name, whether throwaway, struct start_mode, CA's folder, struct host_folders;
-		       folder, lock,  vaults */
+	MSG_START,  /* name, whether throwaway, struct start_mode, CA's folder, struct host_folders
+		     */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
-	/* how the stored policy has changed, which vaults follow; those vaults. With neither it
+	/* how the stored policy has changed, and which vaults are replaced. With neither it
 	 * announces a change, and the sandbox stops if its sender goes with that half made */
 	MSG_RELOAD,
 	/* job, timeout, whether detached, variables, the caller's environment. Answered by
 	 * MSG_STARTED and MSG_FINISHED, or by MSG_DONE under the id of the detached job */
 	MSG_EXEC,
 	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
-	MSG_ADOPT,   /* ; outputs that background processes still hold. Not answered */
+	MSG_ADOPT,   /* outputs that background processes still hold. Not answered */
 	MSG_REVIEW,  /* nothing; the lifetime starts anew when this connection ends. Not answered */
 	MSG_DECIDE,  /* a waiting request's id, whether it is approved */
-	MSG_FORWARD, /* whether it is detached; a listening socket. If not, MSG_DONE again at its
+	MSG_FORWARD, /* whether it is detached. If not, MSG_DONE again at its
 			end */
 	MSG_UNFORWARD, /* port */
 	MSG_PAUSE,     /* nothing */
@@ -36,21 +36,19 @@ enum message_type {
 
 	/* Client to cordon-trust; answered by MSG_DONE */
 	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether the sandbox is
-		      running; the folder that the first is relative to */
+		      running */
 
 	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */
-	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too; each witness's
-		      log, where to write, and any HTML file */
+	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too */
 
 	/* Keeper to client */
 	MSG_DONE,     /* nothing */
-	MSG_STATE,    /* what the keeper knows, as JSON; the sandbox's /proc
-		       */
+	MSG_STATE,    /* what the keeper knows, as JSON */
 	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON, the
 			 limit that it met, and that in words */
 
 	/* Keeper to init, before it sets the sandbox up */
-	MSG_GRANT, /* kind, path, alias, origin; the tree, if the keeper has opened it */
+	MSG_GRANT, /* kind, path, alias, origin */
 	MSG_PLAN,  /* name, folder, CA's folder, image's root, first stand-in, enum filter, whether
 		      Landlock, the size of /tmp, processors to keep to, whether only /tmp is
 		      writable */
@@ -63,24 +61,19 @@ enum message_type {
 	MSG_SOCKETS, /* nothing; answered by MSG_SOCKETS with a TCP socket of each family */
 
 	/* Init, or a command before it executes, to keeper */
-	MSG_READY, /* ; door, lobby, raw socket, DNS socket, /proc, /tmp, any seccomp listener, and
-		      if it is inspected a socket for datagrams */
-	MSG_STARTED, /* ; outer ends of the streams (see job.h); the keeper passes it to the client
-		      */
+	MSG_READY,   /* nothing */
+	MSG_STARTED, /* nothing; the keeper passes it to the client */
 	MSG_FAILED,  /* an error: why the command cannot run */
 	MSG_EXITED,  /* exit code, the threads left if it failed, and of all that init has reaped:
 			microseconds of CPU, the most KiB */
 
 	/* Keeper to egress */
-	MSG_SETUP,  /* sandbox name, uid, gid, enum inspection; CA key, DNS socket, struct traffic,
-		       the socket for what follows, and any log of evidence */
-	MSG_POLICY, /* the policy as JSON; vaults. Answered by MSG_DONE */
-	MSG_CONNECTION, /* host, port, programs, command, process; the caller's connection, to be
-			 * inspected
-			 */
-	MSG_DIAL,       /* the same without the socket; answered by MSG_DIALLED under the same id */
-	MSG_JOIN,       /* ; the caller's connection, unless it has given up */
-	MSG_PAIR,       /* ; a visitor's connection, and the one inside to join it to */
+	MSG_SETUP,      /* sandbox name, uid, gid, enum inspection */
+	MSG_POLICY,     /* the policy as JSON. Answered by MSG_DONE */
+	MSG_CONNECTION, /* host, port, programs, command, process */
+	MSG_DIAL,       /* the same for raw TCP; answered by MSG_DIALLED under the same id */
+	MSG_JOIN,       /* nothing; it has the caller's connection unless that has given up */
+	MSG_PAIR,       /* nothing; joins a visitor to a connection inside */
 	MSG_ANSWER,     /* whether the request with this id is approved, why */
 
 	/* Egress to keeper, on a socket of their own, on which egress may block */
@@ -91,11 +84,54 @@ enum message_type {
 	MSG_WITHDRAW, /* nothing */
 
 	/* Client to cordon-image, and its answers, of which MSG_UNPACKED is the last */
-	MSG_UNPACK,     /* enum unpacking, tag, most bytes, the state folder's device and inode; the
-			   source, the folder to make root/ in */
+	MSG_UNPACK,     /* enum unpacking, tag, most bytes, the state folder's device and inode */
 	MSG_PROGRESS,   /* entries, bytes */
 	MSG_IDENTIFIED, /* the ID, where that is known before the layers are read */
 	MSG_UNPACKED,   /* ID, kind, environment */
+};
+
+/* The names under which descriptors travel, grouped by the messages that carry them. */
+enum fd_name {
+	FD_NONE,
+	FD_BODY,       /* any message: a body that is too long for the packet */
+	FD_SANDBOX,    /* MSG_START, MSG_TRUST: the sandbox's folder */
+	FD_ALIVE_LOCK, /* MSG_START */
+	FD_SECRETS,    /* MSG_START, MSG_RELOAD, MSG_POLICY: see vault.h */
+	FD_INFERENCE,
+	FD_STDIN, /* MSG_STARTED, MSG_ADOPT: the outer ends of a command's streams */
+	FD_STDOUT,
+	FD_STDERR,
+	FD_LISTENER, /* MSG_FORWARD: a listening socket of the host's */
+	FD_TREE,     /* MSG_GRANT: the mount, if the keeper has opened it */
+
+	FD_INTERCEPT, /* MSG_READY: where connections go to be inspected */
+	FD_PENDING,   /* where raw connections wait while egress dials */
+	FD_RAW,       /* a raw socket, with which to answer those */
+	FD_DNS,       /* also MSG_SETUP */
+	FD_PROC,      /* also MSG_STATE */
+	FD_TMP,
+	FD_SECCOMP,   /* the listener for notifications, unless the broker is waived */
+	FD_DATAGRAMS, /* in an inspection, where UDP arrives */
+
+	FD_CA_KEY,  /* MSG_SETUP */
+	FD_TRAFFIC, /* a struct traffic */
+	FD_REPORTS, /* the socket on which egress speaks to the keeper */
+	FD_CALLER,  /* MSG_CONNECTION, MSG_JOIN, MSG_PAIR: a connection inside the sandbox */
+	FD_VISITOR, /* MSG_PAIR: a connection to a forwarded port */
+	FD_IPV4,    /* MSG_SOCKETS: unconnected TCP sockets inside */
+	FD_IPV6,
+
+	FD_TRACER_LOG, /* MSG_EVIDENCE, MSG_JUDGE, and the last also MSG_SETUP: see evidence.h */
+	FD_KEEPER_LOG,
+	FD_EGRESS_LOG,
+	FD_REPORT, /* MSG_JUDGE: where to write */
+	FD_HTML,
+
+	FD_SOURCE, /* MSG_UNPACK */
+	FD_TARGET, /* the folder to make root/ in */
+
+	FD_CLAIM, /* between an API's processes: see session_send */
+	FD_KEEPER,
 };
 
 /* What the source in MSG_UNPACK is. */

@@ -11,12 +11,8 @@ enum vault { VAULT_SECRETS, VAULT_INFERENCE, VAULTS };
 
 #define VAULT_PROXY "proxy credentials" /* a key among the secrets that no variable can have */
 
-/* Adds `contents` to the message; with NULL, adds that there is none. */
-int vault_put(struct message *message, const json_t *contents, struct error *err);
+/* Adds `contents` to the message as the descriptor FD_SECRETS + `which`; with NULL, nothing. */
+int vault_put(struct message *message, enum vault which, const json_t *contents, struct error *err);
 
-/* Adds a copy of `vault`, which may be -1. */
-void vault_pass(struct message *message, int vault);
-
-/* The next vault of a message: as a descriptor or -1, or as its contents or NULL. */
-int vault_take(struct message *message);
-json_t *vault_open(struct message *message);
+/* NULL if the message has none. */
+json_t *vault_open(struct message *message, enum vault which);
