@@ -66,7 +66,7 @@ static void answer(struct term *term, int key)
 		 0)
 		error_set(&view->notice, 0, "%s %s%s", key == 'n' ? "rejected" : "approved",
 			  view->request, key == 'a' ? ", and added a rule" : "");
-	close_fd(term->session->keeper);
+	close_fd(&term->session->keeper);
 	term->noticed_at = clock_milliseconds();
 	unsettle(term);
 }
