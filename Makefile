@@ -198,7 +198,7 @@ test-deb: deb
 	dpkg-deb --extract $(BUILD)/cordon_$(VERSION)_*.deb $(BUILD)/unpacked
 	cd $(BUILD)/unpacked/usr/share && ls man/man1/cordon.1.gz man/man5/cordon-policy.5.gz cordon/cordon.apparmor \
 		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
-	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/test_examples.py
+	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/release/test_examples.py
 
 test-guards:
 	@sh tools/install-packages build test

@@ -64,5 +64,5 @@ def read_guards() -> list[Guard]:
 def find_tests() -> dict[str, Path]:
     """The file of each test, from the top of the tree."""
     return {name: path.relative_to(SOURCE)
-            for path in sorted([*SOURCE.glob("tests/e2e/test_*.py"), *SOURCE.glob("tests/unit/test_*.c")])
+            for path in sorted([*SOURCE.glob("tests/e2e/*/test_*.py"), *SOURCE.glob("tests/unit/test_*.c")])
             for name in re.findall(r"(?:^def |cmocka_unit_test\(\s*)(test_\w+)", path.read_text(), re.M)}

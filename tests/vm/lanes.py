@@ -21,7 +21,7 @@ class Lane(NamedTuple):
     architecture: str
     builder: str  # the lane in whose root it is compiled
     packages: str
-    tests: str  # each is tests/*/test_NAME.py
+    tests: str  # each is tests/**/test_NAME.py
 
 
 LANES = {lane.name: lane for lane in (
@@ -30,7 +30,7 @@ LANES = {lane.name: lane for lane in (
     Lane("debian13", "trixie", "amd64", "debian13", "libllhttp-dev apparmor", "apparmor isolation limits http1"),
     Lane("arm64", "bookworm", "arm64", "debian12", "",
          "hosts isolation grants root image_root mount programs exec terminal lifecycle copy snapshots "
-         "limits pause jobs door http1 protocols tcp secrets live_policy inspect"),
+         "limits pause jobs interception http1 protocols tcp secrets live_policy inspect"),
 )}
 # The guest loads nothing on demand. ext4 needs crc32c_generic without saying that it depends on it.
 MODULES = "virtio_pci virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 overlay veth".split()

@@ -29,7 +29,7 @@ NO_STATUS = 125
 
 
 def choose_tests(lane: Lane, given: list[str]) -> list[str]:
-    core = [str(file.relative_to(SOURCE)) for name in lane.tests.split() for file in SOURCE.glob(f"tests/*/test_{name}.py")]
+    core = [str(file.relative_to(SOURCE)) for name in lane.tests.split() for file in SOURCE.glob(f"tests/**/test_{name}.py")]
     absent = "not (" + " or ".join(NOT_IN_THE_GUEST.split()) + ")"
     return ["-k", absent, *([] if any(word.startswith("tests/") for word in given) else core), *given]
 

@@ -16,7 +16,7 @@ import traceback
 from pathlib import Path
 
 import pytest
-import test_hosts
+from isolation import test_hosts
 from cell import PRIVATE, SECRET, Cell, exchange
 from harness import helpers, live_processes, state_of, tree_of
 from kinds import NO_LANDLOCK, Refused, combinations

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import test_hosts
+from isolation import test_hosts
 from harness import Box, eventually, helpers, state_of
 
 without = test_hosts.without

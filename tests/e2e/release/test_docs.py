@@ -17,7 +17,7 @@ from harness import Cordon, eventually
 from repositories import make_repository
 from screens import page
 from servers import Authority, Origin, serve_in_background
-from test_gateway import Server
+from frontends.test_gateway import Server
 
 SOURCE = Path("/tmp/source")
 NOT_RUN = ("make ", "claude ", "cordon term")  # the build, another product, and what test_watching.py drives

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness import Box, eventually, fetch, helpers, running, tree_of
 from repositories import GIT, git, make_repository
-from test_image_root import debian
+from image.test_image_root import debian
 
 __all__ = ["debian"]  # a fixture
 RELEASED = Path("/tmp/released/bin/cordon")

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-import test_gateway
+from frontends import test_gateway
 from harness import tree_of
 from mcp_client import Client
 from repositories import make_repository

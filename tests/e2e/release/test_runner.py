@@ -26,7 +26,7 @@ def start(tmp_path):
     for name in ("tests", "build/bin", "build/libexec"):
         (tmp_path / name).mkdir(parents=True)
     for name in ("isolated.py", "target.py", "pytest.ini"):
-        shutil.copy(Path(__file__).parent.parent / name, tmp_path / "tests")
+        shutil.copy(Path(__file__).parents[2] / name, tmp_path / "tests")
 
     def start(user, root, *options):
         (tmp_path / "tests/test_two.py").write_text(TESTS.format(user=user, root=root))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).resolve().parents[2]
+SOURCE = Path(__file__).resolve().parents[3]
 TABLE = runpy.run_path(str(SOURCE / "tests/guards/table.py"))
 GUARDS, TESTS = TABLE["read_guards"](), TABLE["find_tests"]()
 MODEL = (SOURCE / "docs/security.md").read_text()
