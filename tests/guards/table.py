@@ -1,11 +1,22 @@
-"""Reads guards.txt, whose opening describes its form, and finds the tests that it names."""
+"""Reads the guards: the checks and set-up steps on which the promises of docs/security.md rest.
+
+Each .txt file here lists those of one part of the source, in this form:
+
+P1 what the guard does
+    in   its file; without this line, the file of the line before
+    old  text that stands once in that file, whatever its white space
+    new  what takes its place; without this line, nothing
+    test the test that must then fail
+
+Several edits take out layers that back each other up. After a test, "as root" marks one that only
+root can run, and "no start" a guard without which the kernel lets no sandbox be built at all.
+"""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-TABLE = SOURCE / "tests/guards/guards.txt"
 
 
 @dataclass
@@ -19,7 +30,7 @@ class Edit:
         pattern = r"\s+".join(map(re.escape, self.old.split()))
         changed, count = re.subn(pattern, lambda _: self.new, text)
         if count != 1:
-            raise ValueError(f"{self.file} has '{self.old}' {count} times, not once; correct {TABLE.name}")
+            raise ValueError(f"{self.file} has '{self.old}' {count} times, not once; correct its guard in tests/guards")
         return changed
 
 
@@ -40,10 +51,10 @@ class Guard:
         return texts
 
 
-def read_guards() -> list[Guard]:
+def read_table(table: Path) -> list[Guard]:
     guards: list[Guard] = []
     file = ""
-    for number, line in enumerate(TABLE.read_text().splitlines(), 1):
+    for number, line in enumerate(table.read_text().splitlines(), 1):
         key, _, value = line.strip().partition(" ")
         value = value.strip()
         if re.fullmatch(r"P\d+", key):
@@ -57,8 +68,12 @@ def read_guards() -> list[Guard]:
         elif key == "test":
             guards[-1].test, *guards[-1].notes = value.split(", ")
         elif key not in ("", "#"):
-            raise ValueError(f"{TABLE}:{number}: unknown key '{key}'; use in, old, new or test")
+            raise ValueError(f"{table}:{number}: unknown key '{key}'; use in, old, new or test")
     return guards
+
+
+def read_guards() -> list[Guard]:
+    return [guard for table in sorted(SOURCE.glob("tests/guards/*.txt")) for guard in read_table(table)]
 
 
 def find_tests() -> dict[str, Path]:

@@ -1,6 +1,6 @@
 """take_out.py [PROMISE | WORDS]...
 
-Takes the guards of guards.txt out one at a time, in a scratch copy of the tree, and reports whether
+Takes the guards (see table.py) out one at a time, in a scratch copy of the tree, and reports whether
 the test that each names then fails. The arguments pick guards, by promise or by part of the name.
 A weakened build runs only through isolated.py.
 """
