@@ -129,6 +129,11 @@ void fd_raise_limit(void)
 	}
 }
 
+bool is_shortage(int cause)
+{
+	return cause == EMFILE || cause == ENFILE || cause == ENOMEM;
+}
+
 void end_if_starved(int cause)
 {
 	if (cause == ENOMEM)

@@ -63,6 +63,12 @@ void fd_raise_limit(void);
 void end_if_starved(int cause);
 int unless_starved(int result);
 
+/*
+ * Whether a call failed for want of descriptors or memory. A reader that takes what it cannot open
+ * for absent, as a missing .gitignore ignores nothing, has to fail on these.
+ */
+bool is_shortage(int cause);
+
 /* Opens a folder for listing; the last component of `path` may not be a link. */
 DIR *dir_open(int at, const char *path);
 DIR *dir_open_unless_starved(int at, const char *path);
