@@ -155,7 +155,7 @@ int mount_attach(int tree, int root, const char *path)
 	return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-int mount_in_place(int root, const char *path, bool read_only)
+static int try_in_place(int root, const char *path, bool read_only)
 {
 	auto_fd int point = open_beneath(root, path + 1, O_PATH | O_NOFOLLOW);
 	struct statvfs filesystem;
@@ -174,6 +174,17 @@ int mount_in_place(int root, const char *path, bool read_only)
 	    move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
 		return -1;
 	return 1;
+}
+
+/* The kernel refuses with ENOENT or EINVAL if the host replaced the file after it was opened. */
+int mount_in_place(int root, const char *path, bool read_only)
+{
+	int result, tries = MOUNT_TRIES_MAX;
+
+	do
+		result = try_in_place(root, path, read_only);
+	while (result < 0 && (errno == ENOENT || errno == EINVAL) && --tries > 0);
+	return result;
 }
 
 /* A tree that is not yet attached counts as a mount namespace. */

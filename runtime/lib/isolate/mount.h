@@ -15,6 +15,8 @@ enum {
 	MOUNT_READ = MOUNT_SAFE | MOUNT_ATTR_RDONLY
 };
 
+enum { MOUNT_TRIES_MAX = 100 }; /* to mount over a file that the host keeps replacing */
+
 /* An O_PATH descriptor; fails with ELOOP if any component is a link. */
 int mount_open(int at, const char *path);
 

@@ -1,8 +1,12 @@
 """--mount: a live host folder, with what the host would run from it protected. Devices too."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import eventually, tree_of
@@ -66,6 +70,34 @@ def test_protection_comes_back_when_the_host_replaces_the_file(cordon):
         git(repo, "config", "test.value", value)
         eventually(lambda: refused(box, "test -w repo/.git/config"))
         assert box.sh("git -C repo config test.value") == value + "\n"
+
+
+@contextlib.contextmanager
+def rewritten_again_and_again(path):
+    """Replaces the file as git does its settings, and as often as a script that calls git in a loop."""
+    done, text = threading.Event(), path.read_text()
+
+    def rewrite():
+        while not done.wait(0.001):
+            path.with_suffix(".lock").write_text(text)
+            path.with_suffix(".lock").rename(path)
+
+    with ThreadPoolExecutor() as pool:
+        rewriting = pool.submit(rewrite)
+        try:
+            yield
+        finally:
+            done.set()
+        rewriting.result()
+
+
+def test_sandbox_runs_on_while_the_host_keeps_replacing_a_protected_file(cordon):
+    repo = make_repository(cordon)
+    box = cordon.create(None, "box", "--mount", "repo")
+    with rewritten_again_and_again(repo / ".git/config"):
+        time.sleep(3)
+    eventually(lambda: refused(box, "test -w repo/.git/config"))
+    assert box.logs(event="stopped") == []
 
 
 def test_nested_settings_cost_no_rename_and_stay_protected_through_a_checkout(cordon):
