@@ -224,6 +224,18 @@ int grants_attach(struct grants *grants, int root, struct places *places, struct
 	return 0;
 }
 
+bool grants_protect_again(const struct grants *grants)
+{
+	auto_fd int root = mount_open(AT_FDCWD, "/");
+	bool mounted = false;
+
+	for (const struct grant *grant = grants->items; grant < grants->items + grants->count;
+	     grant++)
+		if (grant->kind == GRANT_PIN || grant->kind == GRANT_SEAL)
+			mounted |= mount_in_place(root, grant->path, grant->kind == GRANT_SEAL) > 0;
+	return mounted;
+}
+
 void grants_free(struct grants *grants)
 {
 	for (size_t i = 0; i < grants->count; i++)

@@ -55,4 +55,7 @@ int grants_open(struct grants *grants, struct error *err);
 int grants_attach(struct grants *grants, int root, struct places *places, struct mount_plan *mounts,
 		  struct error *err);
 
+/* In the new root: mounts again over what the host has replaced. Returns whether there was any. */
+bool grants_protect_again(const struct grants *grants);
+
 void grants_free(struct grants *grants);

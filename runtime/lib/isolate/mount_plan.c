@@ -104,6 +104,8 @@ int mount_plan_check(struct mount_plan *plan, struct span table, struct error *e
 	enum { MOUNT_POINT = 4, OPTIONS, FIELDS };
 
 	qsort(plan->items, plan->count, sizeof(*plan->items), compare_mounts);
+	for (size_t i = 0; i < plan->count; i++)
+		plan->items[i].is_found = false;
 	for (struct span line; span_next(&table, "\n", &line);) {
 		struct span fields[FIELDS];
 

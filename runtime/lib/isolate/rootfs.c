@@ -237,18 +237,23 @@ static int leave_host(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
+/* The mount over a protected file falls off if the host replaces the file, so that is retried. */
 static int check_mounts(struct rootfs *rootfs, struct error *err)
 {
 	cleanup_with(mount_plan_free) struct mount_plan plan = rootfs->mounts;
-	auto_buffer struct buffer table = { 0 };
+	int tries = MOUNT_TRIES_MAX;
 
 	rootfs->mounts = (struct mount_plan){ 0 };
-	if (file_read(AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX - 1, &table) < 0)
-		return fail(err, errno, "cannot read the sandbox's mount table");
-	if (mount_plan_check(&plan, buffer_span(&table), err) < 0)
-		return fail_advising(err, "if the host was changing that path just now, try again; "
-					  "otherwise report this as a fault of Cordon's");
-	return 0;
+	do {
+		auto_buffer struct buffer table = { 0 };
+
+		if (file_read(AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX - 1, &table) < 0)
+			return fail(err, errno, "cannot read the sandbox's mount table");
+		if (mount_plan_check(&plan, buffer_span(&table), err) == 0)
+			return 0;
+	} while (--tries > 0 && grants_protect_again(&rootfs->grants));
+	return fail_advising(err, "if the host was changing that path just now, try again; "
+				  "otherwise report this as a fault of Cordon's");
 }
 
 int rootfs_enter(struct rootfs *rootfs, struct error *err)

@@ -100,6 +100,15 @@ def test_sandbox_runs_on_while_the_host_keeps_replacing_a_protected_file(cordon)
     assert box.logs(event="stopped") == []
 
 
+def test_sandbox_starts_while_the_host_keeps_replacing_a_protected_file(cordon):
+    repo = make_repository(cordon)
+    with rewritten_again_and_again(repo / ".git/config"):
+        for _ in range(15):
+            cordon("run", "--mount", "repo", "--", "true")
+        box = cordon.create(None, "box", "--mount", "repo")
+    eventually(lambda: refused(box, "test -w repo/.git/config"))
+
+
 def test_nested_settings_cost_no_rename_and_stay_protected_through_a_checkout(cordon):
     repo = make_repository(cordon, files={**FILES, "packages/a/.npmrc": ""})
     box = cordon.create(None, "box", "--mount", "repo:/workspace")
