@@ -106,10 +106,10 @@ static int show_system(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
-/* Makes one mount read-only, and leaves those on it as they are. */
-static int freeze(int root, const char *path)
+/* Makes one mount read-only, and leaves those on it as they are. Takes the descriptor. */
+static int freeze(int taken)
 {
-	auto_fd int mount = mount_open(root, path);
+	auto_fd int mount = taken;
 
 	return mount < 0 ? -1 : mount_change(mount, MOUNT_ATTR_RDONLY, 0, false);
 }
@@ -134,7 +134,8 @@ static int make_devices(struct rootfs *rootfs, struct error *err)
 	for (size_t i = 0; i < COUNT(devices); i++) {
 		int mounted = etc_mirror(devices[i], MOUNT_ATTR_RDONLY, &rootfs->mounts);
 
-		if (mounted < 0 || (mounted && freeze(rootfs->root, devices[i] + 1) < 0))
+		if (mounted < 0 ||
+		    (mounted && freeze(mount_open(rootfs->root, devices[i] + 1)) < 0))
 			return fail(err, errno, "cannot show '%s' in the sandbox", devices[i]);
 	}
 	for (size_t i = 0; i < COUNT(links); i++)
@@ -193,7 +194,12 @@ static int lay_image(struct rootfs *rootfs, struct error *err)
 	auto_fd int lower = rootfs->lower, layer = rootfs->layer;
 	mount_plan_add(&rootfs->mounts, "/dev", MOUNT_READ);
 	mount_plan_add(&rootfs->mounts, "/sys", MOUNT_READ);
-	return overlay_lay(&rootfs->root, lower, layer, rootfs->hostname, err);
+	if (overlay_lay(&rootfs->root, lower, layer, rootfs->hostname, err) < 0)
+		return -1;
+	if ((rootfs->dev = mount_open(rootfs->root, "dev")) < 0 ||
+	    (rootfs->sys = mount_open(rootfs->root, "sys")) < 0)
+		return fail(err, errno, "cannot enter the sandbox's image");
+	return 0;
 }
 
 static int attach_folders(struct rootfs *rootfs, struct error *err)
@@ -230,8 +236,8 @@ static int leave_host(struct rootfs *rootfs, struct error *err)
 {
 	auto_fd int root = take_fd(&rootfs->root);
 
-	if ((*rootfs->image ? freeze(root, "dev") < 0 || freeze(root, "sys") < 0 :
-			      freeze(root, ".") < 0) ||
+	if ((*rootfs->image ? freeze(rootfs->dev) < 0 || freeze(rootfs->sys) < 0 :
+			      freeze(take_fd(&root)) < 0) ||
 	    syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return fail(err, errno, "cannot move into the sandbox's root");
 	return 0;

@@ -15,6 +15,7 @@ struct rootfs {
 	struct grants grants;
 	int own[OWN_FOLDERS];
 	int lower, layer; /* with an image */
+	int dev, sys;     /* with an image: its mounts there, which a grant may come to cover */
 	int root;
 	struct places places; /* what Landlock has to allow; lives in the grants' arena */
 	struct mount_plan mounts;

@@ -128,3 +128,9 @@ def test_mount_in_an_image_is_protected_again_when_the_host_replaces_a_file(cord
     git(repo, "config", "test.value", "new")
     eventually(lambda: box("sh", "-c", "test -w repo/.git/config", code=None).returncode == 1)
     assert "new" in box.sh("test -w repo/README; cat repo/.git/config")
+
+
+def test_image_starts_with_a_grant_over_its_sys(cordon, debian):
+    box = cordon.create("[filesystem]\nread = /sys", "box", "--from", debian)
+    assert "class" in box("ls", "/sys").stdout.split()
+    assert "Read-only" in box("touch", "/dev/new", code=1).stderr
