@@ -13,6 +13,8 @@
 #include "runtime/lib/isolate/etc.h"
 #include "runtime/lib/wire/layout.h"
 
+#define UNCOPIED_FILE "project/uncopied"
+
 struct plan {
 	struct grants *grants;
 	const struct policy *policy;
@@ -102,16 +104,40 @@ static int find_mirrors(struct plan *plan, bool has_image, struct error *err)
 	return 0;
 }
 
-/* A project's copy is made without hidden folders, but the policy may be newer than the copy. */
-static void hide_in_project(struct plan *plan, const char *project, const struct entry *hidden)
+/*
+ * A project is copied without its hidden folders, so a folder of the same name in the copy is the
+ * sandbox's own work. Only one that was hidden later needs a mask. To tell them apart, the first
+ * start writes down which the copy lacks, each between two NULs.
+ */
+static int hide_in_project(struct plan *plan, const char *project, struct error *err)
 {
-	if (!*project || !path_within(hidden->resolved, project))
-		return;
+	const struct entries *hide = &plan->policy->hide;
+	auto_buffer struct buffer uncopied = { 0 };
+	bool is_first = file_read(AT_FDCWD, UNCOPIED_FILE, SIZE_MAX - 1, &uncopied) < 0;
 
-	auto_free char *inside = translate(hidden->resolved, project, SANDBOX_WORKSPACE);
-	auto_fd int copy = unless_starved(open_beneath(AT_FDCWD, inside + 1, O_PATH | O_DIRECTORY));
-	if (copy >= 0)
-		add(plan, GRANT_MASK, hidden->resolved, inside, hidden->origin);
+	if (is_first && errno != ENOENT)
+		return fail(err, errno, "cannot read which folders the project's copy lacks");
+	for (const struct entry *hidden = hide->items; hidden < hide->items + hide->count;
+	     hidden++) {
+		if (!path_within(hidden->resolved, project))
+			continue;
+
+		auto_free char *inside = translate(hidden->resolved, project, SANDBOX_WORKSPACE);
+		auto_buffer struct buffer item = { 0 };
+		auto_fd int copy = open_beneath(AT_FDCWD, inside + 1, O_PATH | O_DIRECTORY);
+		if (copy < 0 && is_shortage(errno))
+			return fail(err, errno, "%s: cannot look for '%s'", hidden->origin, inside);
+		buffer_add_byte(&item, '\0');
+		buffer_add(&item, inside, strlen(inside) + 1);
+		if (copy < 0 && is_first)
+			buffer_add_span(&uncopied, buffer_span(&item));
+		if (copy >= 0 && span_find(buffer_span(&uncopied), buffer_span(&item)) >=
+					 buffer_length(&uncopied))
+			add(plan, GRANT_MASK, hidden->resolved, inside, hidden->origin);
+	}
+	if (is_first) /* if the disk is too full for it, more is masked */
+		file_create(AT_FDCWD, UNCOPIED_FILE, 0600, buffer_span(&uncopied));
+	return 0;
 }
 
 /* The keeper starts egress when the workload asks it to, and the user starts the rest. */
@@ -340,13 +366,12 @@ int grant_plan(struct grants *grants, const struct policy *policy, const struct 
 	add_shown(&plan, GRANT_DEVICE, &policy->devices);
 	if (find_mirrors(&plan, *json_text(record, "image"), err) < 0)
 		return -1;
-	for (size_t i = 0; i < policy->hide.count; i++) {
-		const struct entry *hidden = &policy->hide.items[i];
-
-		cover(&plan, GRANT_MASK, hidden->resolved, hidden->origin);
-		hide_in_project(&plan, json_text(record, "project"), hidden);
-	}
-	if (protect_own_files(&plan, err) < 0 ||
+	for (size_t i = 0; i < policy->hide.count; i++)
+		cover(&plan, GRANT_MASK, policy->hide.items[i].resolved,
+		      policy->hide.items[i].origin);
+	if ((*json_text(record, "project") &&
+	     hide_in_project(&plan, json_text(record, "project"), err) < 0) ||
+	    protect_own_files(&plan, err) < 0 ||
 	    (plan.shown > 0 && check_sockets(policy, host->home, err) < 0) ||
 	    protect_mounts(&plan, &policy->read, err) < 0 ||
 	    protect_mounts(&plan, &policy->write, err) < 0)

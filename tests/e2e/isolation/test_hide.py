@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import eventually
+from harness import Box, eventually
 from mcp_client import Client
 
 HIDING = "[filesystem]\nhide = app/keys\n"
@@ -38,6 +38,22 @@ def test_folder_that_is_hidden_after_the_project_was_copied_is_masked(cordon, ap
     cordon("policy", "set", "box", "--policy", cordon.file("p.ini", HIDING))
     cordon("stop", "box")
     assert visible(box, "/workspace") == "open" and cordon.json("diff", "box")["changes"] == []
+
+
+def test_folder_that_the_sandbox_makes_under_a_hidden_name_stays_its_own(cordon, app):
+    box = cordon.create(HIDING, "box", "--project", "app")
+    box.sh("mkdir keys; printf own >keys/id")
+    cordon("stop", "box")
+    cordon("fork", "box", "twin")
+    for one in box, Box(cordon, "twin"):
+        assert one.sh("touch keys/more; cat keys/*") == "own"
+
+
+def test_fork_masks_a_folder_that_was_hidden_after_the_project_was_copied(cordon, app):
+    cordon.create(None, "box", "--project", "app")
+    cordon("policy", "set", "box", "--policy", cordon.file("p.ini", HIDING))
+    cordon("fork", "box", "twin")
+    assert visible(Box(cordon, "twin"), "/workspace") == "open"
 
 
 def test_agent_gets_no_copy_of_a_hidden_folder(cordon, app):
