@@ -48,8 +48,20 @@ static void add_once(struct strings *list, const char *text)
 		strings_add(list, text);
 }
 
+static int explain_watch(const struct grant *grant, const char *folder, struct error *err)
+{
+	if (errno == ENOSPC || errno == EMFILE) {
+		error_set(err, errno, "%s: cannot watch '%s'", grant->origin, grant->source);
+		return fail_advising(err, "raise the sysctl fs.inotify.max_user_instances or "
+					  "max_user_watches, or else 'ulimit -n'");
+	}
+	error_set(err, errno, "%s: cannot watch '%s'", grant->origin, folder);
+	return err->code == EACCES ? fail_advising(err, "make that folder readable") : -1;
+}
+
 /* A checkout on the host may remove the folders above a file, and make them again. */
-static int watch_way_to(struct seals *seals, const struct grant *grant, uint32_t events)
+static int watch_way_to(struct seals *seals, const struct grant *grant, uint32_t events,
+			struct error *err)
 {
 	auto_free char *path = xstrdup(grant->source);
 
@@ -60,12 +72,12 @@ static int watch_way_to(struct seals *seals, const struct grant *grant, uint32_t
 		add_once(&seals->names, slash + 1);
 		add_once(&seals->folders, path);
 		if (inotify_add_watch(seals->changes, path, events) < 0)
-			return -1;
+			return explain_watch(grant, path, err);
 	}
 	return 0;
 }
 
-static int add_seal(struct seals *seals, const struct grant *grant)
+static int add_seal(struct seals *seals, const struct grant *grant, struct error *err)
 {
 	auto_free char *folder = path_parent(grant->source),
 		       *top = span_dup(span_first(span_of(grant->path),
@@ -78,10 +90,10 @@ static int add_seal(struct seals *seals, const struct grant *grant)
 	if (span_ends(span_of(grant->source), "/config") && access(objects, F_OK) == 0 &&
 	    access(redirect, F_OK) < 0)
 		strings_add(&seals->redirects, redirect);
-	return watch_way_to(seals, grant, APPEARANCES);
+	return watch_way_to(seals, grant, APPEARANCES, err);
 }
 
-static int add_mask(struct seals *seals, const struct grant *grant)
+static int add_mask(struct seals *seals, const struct grant *grant, struct error *err)
 {
 	auto_free char *complaint =
 		xformat("the host has removed or replaced '%s', which is hidden", grant->source);
@@ -90,7 +102,8 @@ static int add_mask(struct seals *seals, const struct grant *grant)
 	*hidden = (struct hidden){ arena_copy_text(&seals->arena, grant->source),
 				   arena_copy_text(&seals->arena, complaint),
 				   mount_open(AT_FDCWD, grant->source) };
-	return hidden->folder < 0 ? -1 : watch_way_to(seals, grant, APPEARANCES | DEPARTURES);
+	return hidden->folder < 0 ? explain_watch(grant, grant->source, err) :
+				    watch_way_to(seals, grant, APPEARANCES | DEPARTURES, err);
 }
 
 int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err)
@@ -105,14 +118,11 @@ int seals_open(struct keeper *keeper, const struct grants *grants, struct error 
 			keeper->seals->changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 			strings_add(&keeper->seals->names, "commondir");
 		}
-		if (keeper->seals->changes < 0 ||
-		    (grant->kind == GRANT_SEAL ? add_seal : add_mask)(keeper->seals, grant) < 0) {
-			return fail(err, 0,
-				    "%s: cannot watch '%s': %s; raise the sysctl "
-				    "fs.inotify.max_user_instances or max_user_watches, or else "
-				    "'ulimit -n'",
-				    grant->origin, grant->source, strerror(errno));
-		}
+		if (keeper->seals->changes < 0)
+			return explain_watch(grant, grant->source, err);
+		if ((grant->kind == GRANT_SEAL ? add_seal : add_mask)(keeper->seals, grant, err) <
+		    0)
+			return -1;
 	}
 	for (size_t i = 0; keeper->seals && i < grants->count; i++)
 		if (grants->items[i].kind == GRANT_PIN)

@@ -92,3 +92,11 @@ def test_sandbox_stops_when_the_host_remakes_a_hidden_folder(cordon, app, grant,
     cordon.file("app/keys/id", "secret")
     eventually(lambda: [record for record in box.logs(event="stopped") if "app/keys', which is hidden" in record["detail"]])
     assert visible(box, app if grant.startswith("read") else "app") == "open"
+
+
+def test_unreadable_folder_above_a_hidden_one_is_named(cordon, app):
+    cordon.file("p.ini", "[filesystem]\nread = app\nhide = app/keys/deeper")
+    (app / "keys").chmod(0o311)
+    said = cordon("run", "--policy", "p.ini", "--", "true", code=125).stderr
+    (app / "keys").chmod(0o755)
+    assert f"cannot watch '{app}/keys': Permission denied; make that folder readable" in said and "sysctl" not in said
