@@ -98,12 +98,20 @@ static int become_user(struct setup *setup, struct error *err)
 	return 0;
 }
 
-static void *build_root(void *argument)
+static void build_root(struct setup *setup)
+{
+	if (rootfs_enter(&setup->rootfs, &setup->root_error) < 0)
+		setup->root_result = mount_explain(&setup->root_error);
+}
+
+/* The kernel lets a thread be joined before it has gone, so this one has to end with no power. */
+static void *run_builder(void *argument)
 {
 	struct setup *setup = argument;
 
-	if (rootfs_enter(&setup->rootfs, &setup->root_error) < 0)
-		setup->root_result = mount_explain(&setup->root_error);
+	build_root(setup);
+	if (setup->root_result == 0)
+		setup->root_result = caps_drop(&setup->root_error);
 	return NULL;
 }
 
@@ -124,7 +132,7 @@ static int start_root(struct setup *setup, struct error *err)
 		pthread_attr_init(&attributes);
 		pthread_attr_setaffinity_np(&attributes, sizeof(others), &others);
 		setup->has_builder =
-			pthread_create(&setup->builder, &attributes, build_root, setup) == 0;
+			pthread_create(&setup->builder, &attributes, run_builder, setup) == 0;
 		pthread_attr_destroy(&attributes);
 	}
 	if (!setup->has_builder)
@@ -229,10 +237,10 @@ static int (*const steps[])(struct setup *, struct error *) = {
 	become_user,
 	start_root,
 	set_up_network,
-	drop_capabilities,
 	keep_to_processors,
 	load_seccomp,
-	finish_root,    /* from here on, no thread is left that could undo any of this */
+	finish_root,
+	drop_capabilities, /* after the builder: from here on, no thread could undo any of this */
 	apply_landlock, /* its rules name places in the finished root */
 	report_ready,
 };

@@ -122,6 +122,12 @@ def test_there_are_no_capabilities_and_every_namespace_is_new(box):
         assert box("readlink", f"/proc/self/ns/{kind}").stdout.strip() != os.readlink(f"/proc/self/ns/{kind}")
 
 
+def test_no_thread_of_init_has_a_capability_when_the_first_command_runs(cordon):
+    for _ in range(10):
+        sets = cordon("run", "--", "grep", "-rhs", "--include=status", "^Cap", "/proc/1/task", code=None).stdout.splitlines()
+        assert len(sets) >= 5 and {line.split()[1] for line in sets} == {"0" * 16}
+
+
 def test_host_files_are_out_of_reach_and_the_system_is_read_only(cordon, box):
     secret = cordon.file("secret", "hidden")
     for path in (secret, cordon.state, "/etc/shadow", "/etc/machine-id", "/root", "/run", "/sys/class", f"/proc/1/root{secret}", f"/..{secret}"):
