@@ -15,6 +15,7 @@
 #include "runtime/frontends/remote/serve.h"
 #include "runtime/frontends/remote/transport.h"
 #include "runtime/lib/base/environment.h"
+#include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 
 static bool is_one_of(const char *word, const char *a, const char *b)
@@ -38,10 +39,22 @@ static void notify(const char *text)
 	output_message("%s", text);
 }
 
+/* Ctrl-Z during a hold would leave the sandbox standing still, for no reason that anyone could see.
+ */
+static void put_off_suspension(bool holds)
+{
+	sigset_t suspension;
+
+	sigemptyset(&suspension);
+	sigaddset(&suspension, SIGTSTP);
+	sigprocmask(holds ? SIG_BLOCK : SIG_UNBLOCK, &suspension, NULL);
+}
+
 static int dispatch(const struct subcommand *command, char **argv, bool wants_help)
 {
 	cleanup_with(arguments_free) struct arguments arguments = { 0 };
-	auto_session struct session *session = session_new(notify);
+	auto_session struct session *session =
+		session_new(&(struct session_listener){ notify, put_off_suspension });
 	struct error err = { 0 };
 	int result = MISUSED;
 
@@ -86,6 +99,8 @@ int main(int argc, char **argv)
 	argv += argc > 0;
 	if (is_one_of(*argv, SERVE_GATEWAY, SERVE_GATEWAY))
 		return gateway_serve();
+
+	fd_raise_limit();
 
 	bool has_gateway = gateway_take_option(&argv);
 	if (is_one_of(*argv, "--version", "version"))

@@ -1,7 +1,7 @@
 #include "runtime/api/session.h"
 
 #include <errno.h>
-#include <signal.h>
+
 #include <string.h>
 
 #include "policy/load.h"
@@ -38,7 +38,8 @@ int session_list(struct session *session, struct strings *names, struct error *e
 		return -1;
 	store_sweep(&session->store);
 	rescue_sweep(session);
-	sandbox_list(&session->store, names);
+	if (store_list(&session->store, names, err) < 0)
+		return -1;
 	for (const struct standing *standing = standing_sandboxes; standing->name; standing++)
 		if (!strings_contain(names, standing->name))
 			strings_add(names, standing->name);
@@ -91,8 +92,10 @@ static int open_finished(struct session *session, const char *name, struct error
 {
 	if (sandbox_open(&session->store, name, &session->sandbox, err) < 0)
 		return -1;
-	if (!sandbox_is_abandoned(&session->sandbox))
-		return 0;
+
+	int is_abandoned = sandbox_is_abandoned(&session->sandbox, err);
+	if (is_abandoned <= 0)
+		return is_abandoned;
 	if (session_delete(session, err) < 0)
 		return -1;
 	return sandbox_open(&session->store, name, &session->sandbox, err);
@@ -122,7 +125,7 @@ int session_load_policy(struct session *session, struct policy_choice choice,
 	problems = problems ? problems : &own;
 	choice.state_folder = state;
 	*ret_policy = policy_load(&choice, problems);
-	return *ret_policy ? 0 : fail(err, 0, "%s", problems->items[0]);
+	return *ret_policy ? 0 : fail(err, ERR_INVALID, "%s", problems->items[0]);
 }
 
 int session_read_policy(struct session *session, struct policy **ret_policy, struct error *err)
@@ -190,17 +193,10 @@ int session_resume(struct session *session, struct error *err)
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 
-/*
- * Ctrl-Z during a hold would leave the sandbox standing still, for no reason that anyone could
- * see.
- */
-static void put_off_suspension(int how)
+static void tell_holding(const struct session *session, bool holds)
 {
-	sigset_t suspension;
-
-	sigemptyset(&suspension);
-	sigaddset(&suspension, SIGTSTP);
-	sigprocmask(how, &suspension, NULL);
+	if (session->listener.holding)
+		session->listener.holding(holds);
 }
 
 /* Being connected keeps the sandbox's lifetime from ending meanwhile, and renews it afterwards. */
@@ -211,7 +207,8 @@ int session_hold(struct session *session, bool still, int *ret_lock, struct erro
 	int locked = sandbox_lock(sandbox, LOCK_CHANGE, ret_lock, err);
 
 	if (!sandbox_exists(&session->store, sandbox))
-		return fail(err, 0, "the sandbox '%s' was deleted just now", sandbox->name);
+		return fail(err, ERR_NOT_FOUND, "the sandbox '%s' was deleted just now",
+			    sandbox->name);
 	if (locked < 0 || snapshots_finish_restoring(session, err) < 0 ||
 	    link_connect_settled(session, err) < 0)
 		return -1;
@@ -219,7 +216,7 @@ int session_hold(struct session *session, bool still, int *ret_lock, struct erro
 		message_send(session->keeper, &(struct message){ .type = MSG_REVIEW });
 	if (!still)
 		return 0;
-	put_off_suspension(SIG_BLOCK);
+	tell_holding(session, true);
 	return link_ask(session, false, &(struct message){ .type = MSG_HOLD }, &reply, err) < 0 ?
 		       -1 :
 		       0;
@@ -229,7 +226,7 @@ void session_release(struct session *session, int *lock)
 {
 	close_fd(&session->keeper);
 	close_fd(lock);
-	put_off_suspension(SIG_UNBLOCK);
+	tell_holding(session, false);
 }
 
 /* Takes both of the sandbox's locks. Returns 1, or 0 if the sandbox is not there. */

@@ -10,11 +10,16 @@
 
 struct session;
 
-/* Gets what the user should hear of, though it is no failure. */
-typedef void session_listener(const char *text);
+/* How a session reports what is no result. Either function may be NULL. */
+struct session_listener {
+	void (*notify)(
+		const char *text); /* what the user should hear of, though it is no failure */
+	void (*holding)(
+		bool holds); /* the sandbox stands still on this session's account, or goes on */
+};
 
-/* It holds no sandbox yet. `notify` may be NULL. */
-struct session *session_new(session_listener *notify) never_null;
+/* It holds no sandbox yet. `listener` may be NULL. */
+struct session *session_new(const struct session_listener *listener) never_null;
 void session_free(struct session **variable);
 #define auto_session cleanup_with(session_free)
 
@@ -22,6 +27,9 @@ void session_free(struct session **variable);
 const char *session_name(const struct session *session) never_null;
 bool session_is_made(const struct session *session);
 bool session_is_throwaway(const struct session *session);
+
+/* Ends the connection to the keeper, and so whatever lasts only as long as that. */
+void session_disconnect(struct session *session);
 
 /* The folders in which this session has saved work that would have been lost. */
 const struct strings *session_saved(const struct session *session) never_null;

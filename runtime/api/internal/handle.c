@@ -5,11 +5,13 @@
 
 #include "runtime/lib/base/fd.h"
 
-struct session *session_new(session_listener *notify)
+struct session *session_new(const struct session_listener *listener)
 {
 	struct session *session = xmalloc(sizeof(*session));
 
-	*session = (struct session){ STORE_CLOSED, SANDBOX_CLOSED, -1, -1, .notify = notify };
+	*session = (struct session){ STORE_CLOSED, SANDBOX_CLOSED, -1, -1 };
+	if (listener)
+		session->listener = *listener;
 	return session;
 }
 
@@ -41,6 +43,11 @@ bool session_is_throwaway(const struct session *session)
 	return session->sandbox.throwaway;
 }
 
+void session_disconnect(struct session *session)
+{
+	close_fd(&session->keeper);
+}
+
 const struct strings *session_saved(const struct session *session)
 {
 	return &session->saved;
@@ -54,8 +61,8 @@ void session_notify(const struct session *session, const char *format, ...)
 
 	auto_free char *text = xvformat(format, arguments);
 	va_end(arguments);
-	if (session->notify)
-		session->notify(text);
+	if (session->listener.notify)
+		session->listener.notify(text);
 }
 
 int session_open_store(struct session *session, struct error *err)

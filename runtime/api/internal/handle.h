@@ -11,7 +11,7 @@ struct session {
 	int spare;            /* to a keeper that is loading, and has no sandbox yet */
 	bool only_copies_out; /* so a damaged sandbox may be started, with an empty policy */
 	struct strings saved; /* the folders in which this session has saved work; see rescue.h */
-	session_listener *notify;
+	struct session_listener listener;
 };
 
 /* Tells the user of something that is no failure. */

@@ -41,12 +41,14 @@ int link_connect(struct session *session, struct error *err)
 /* A keeper whose starter was killed goes on starting, and has its lock before its socket. */
 int link_connect_settled(struct session *session, struct error *err)
 {
-	int connected;
+	for (;; poll(NULL, 0, SETTLE_CHECK_MS)) {
+		int connected = link_connect(session, err);
+		int state =
+			connected == 0 ? sandbox_state(&session->sandbox, err) : SANDBOX_STOPPED;
 
-	while ((connected = link_connect(session, err)) == 0 &&
-	       sandbox_is_running(&session->sandbox))
-		poll(NULL, 0, SETTLE_CHECK_MS);
-	return connected;
+		if (state <= SANDBOX_STOPPED)
+			return state < 0 ? -1 : connected;
+	}
 }
 
 int link_receive(struct session *session, struct message *reply, struct error *err)
@@ -66,9 +68,10 @@ int link_receive(struct session *session, struct message *reply, struct error *e
 	}
 	close_fd(&session->keeper);
 	if (cause == EPROTONOSUPPORT)
-		return fail(err, 0, "another version of Cordon started '%s'; run 'cordon stop %s'",
-			    name, name);
-	error_set(err, 0,
+		return fail(err, ERR_UNAVAILABLE,
+			    "another version of Cordon started '%s'; run 'cordon stop %s'", name,
+			    name);
+	error_set(err, ERR_UNAVAILABLE,
 		  "the keeper of '%s' has ended, and the sandbox's processes with it; its "
 		  "files remain, and the next command starts it again",
 		  name);
@@ -85,7 +88,7 @@ static int put_host_folders(const struct store *store, struct message *start, st
 	if (store_real_path(store, &state, err) < 0 || helper_folder(&helpers, err) < 0)
 		return -1;
 
-	auto_free char *program = path_clean(helpers, "../../bin/cordon");
+	auto_free char *program = helper_program(helpers);
 	const char *const folders[] = { state, named, settings, path_home(), program, helpers };
 	for (size_t i = 0; i < COUNT(folders); i++)
 		message_put_text(start, folders[i]);
@@ -131,11 +134,7 @@ static int describe_start(struct session *session, struct message *start, struct
 
 int link_prepare(struct session *session, struct error *err)
 {
-	pid_t pid;
-
-	if (session->spare >= 0)
-		return 0;
-	return helper_spawn("cordon-keeper", &session->spare, &pid, err);
+	return session->spare >= 0 ? 0 : helper_spawn("cordon-keeper", &session->spare, NULL, err);
 }
 
 static int start_keeper(struct session *session, struct error *err)
@@ -153,7 +152,8 @@ static int start_keeper(struct session *session, struct error *err)
 	if (session->sandbox.throwaway || link_receive(session, &reply, err) == 0)
 		return 0;
 	if (session->keeper < 0)
-		error_set(err, 0, "the keeper of '%s' ended at once; run 'cordon doctor'",
+		error_set(err, ERR_UNAVAILABLE,
+			  "the keeper of '%s' ended at once; run 'cordon doctor'",
 			  session->sandbox.name);
 	close_fd(&session->keeper);
 	return -1;
@@ -170,14 +170,16 @@ int link_start(struct session *session, struct error *err)
 
 	int locked = sandbox_lock(sandbox, LOCK_CHANGE, &changing, err);
 	if (!sandbox_exists(&session->store, sandbox))
-		return fail(err, 0, "the sandbox '%s' was deleted just now", sandbox->name);
+		return fail(err, ERR_NOT_FOUND, "the sandbox '%s' was deleted just now",
+			    sandbox->name);
 	connected = locked < 0 ? -1 : link_connect_settled(session, err);
 	if (connected != 0)
 		return connected < 0 ? -1 : 0;
 
 	/* What its first keeper held, such as the evidence of an inspection, is gone. */
 	if (sandbox->throwaway && faccessat(sandbox->folder, "meter", F_OK, 0) == 0)
-		return fail(err, 0, "the throwaway sandbox '%s' has been stopped", sandbox->name);
+		return fail(err, ERR_UNAVAILABLE, "the throwaway sandbox '%s' has been stopped",
+			    sandbox->name);
 	return start_keeper(session, err);
 }
 

@@ -28,6 +28,10 @@ static int run_helper(const struct sandbox *sandbox, const struct policy *policy
 {
 	auto_message struct message request = { .type = MSG_TRUST }, reply = { 0 };
 	auto_buffer struct buffer extra = { 0 };
+	int state = sandbox_state(sandbox, err);
+
+	if (state < 0)
+		return -1;
 
 	/* For TLS that passes through unread */
 	for (size_t i = 0; i < policy->authorities.count; i++)
@@ -35,7 +39,7 @@ static int run_helper(const struct sandbox *sandbox, const struct policy *policy
 	message_put_text(&request, trust_folder(sandbox, policy));
 	message_put_text(&request, bundle);
 	message_put_text(&request, buffer_text(&extra));
-	message_put_number(&request, sandbox_is_running(sandbox));
+	message_put_number(&request, state != SANDBOX_STOPPED);
 	message_put_fd(&request, FD_SANDBOX, openat(sandbox->folder, ".", O_PATH | O_CLOEXEC));
 	if (helper_ask("cordon-trust", &request, &reply, err) < 0)
 		return -1;
@@ -44,7 +48,8 @@ static int run_helper(const struct sandbox *sandbox, const struct policy *policy
 	if (reply.type == MSG_ERROR)
 		message_get_error(&reply, err);
 	else
-		error_set(err, 0, "cordon-trust ended without a word; run 'cordon doctor'");
+		error_set(err, ERR_INTERNAL,
+			  "cordon-trust ended without a word; run 'cordon doctor'");
 	return fail_within(err, "cannot make the CA of '%s'", sandbox->name);
 }
 
@@ -57,7 +62,7 @@ const char *trust_folder(const struct sandbox *sandbox, const struct policy *pol
 	bool closed = policy->egress.count + policy->authorities.count == 0 &&
 		      policy->otherwise.value == OTHERWISE_DENY;
 
-	return sandbox->throwaway && closed ? "../../authority" : "authority";
+	return sandbox_authority(sandbox->throwaway && closed);
 }
 
 int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bool anew,

@@ -11,13 +11,11 @@
 
 #include "policy/document.h"
 #include "runtime/host/store/journal.h"
-#include "runtime/host/store/rescued.h"
-#include "runtime/host/store/usage.h"
+
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/record.h"
 #include "runtime/lib/base/remove.h"
-
-const char *const sandbox_parts[] = { "workspace", "home", "layer", NULL };
 
 void sandbox_close(struct sandbox *sandbox)
 {
@@ -36,7 +34,7 @@ int sandbox_check_name(const char *name, struct error *err)
 {
 	if (is_name(name))
 		return 0;
-	return fail(err, 0,
+	return fail(err, ERR_INVALID,
 		    "'%s' is not a sandbox name; use a lower-case letter and then up to 62 "
 		    "of a-z, 0-9, '_' and '-'",
 		    name);
@@ -68,11 +66,14 @@ int sandbox_open(const struct store *store, const char *name, struct sandbox *sa
 			return fail(err, errno, "cannot open the sandbox '%s' in '%s'", name,
 				    store->path);
 		/* A throwaway that is not running is half made, half gone or abandoned. */
-		if (sandbox->folder >= 0 && (!throwaway || sandbox_is_running(sandbox)))
-			return 0;
+		int state = sandbox->folder < 0 ? SANDBOX_STOPPED :
+			    throwaway           ? sandbox_state(sandbox, err) :
+						  SANDBOX_RUNNING;
+		if (state != SANDBOX_STOPPED)
+			return state < 0 ? -1 : 0;
 	}
 	sandbox_close(sandbox);
-	error_set(err, 0, "there is no sandbox '%s'", name);
+	error_set(err, ERR_NOT_FOUND, "there is no sandbox '%s'", name);
 	err->code = ENOENT;
 	return -1;
 }
@@ -120,14 +121,16 @@ static int fill(int folder, const struct sandbox_spec *spec)
 		    fchownat(folder, writable[i], spec->owner, spec->group, 0) < 0)
 			return -1;
 	}
-	if (write_json(folder, "sandbox.json", record, !spec->throwaway) < 0)
+	if ((spec->discards && file_create(folder, "discard", 0600, span_of("")) < 0) ||
+	    (spec->terms.length > 0 && file_create(folder, "kept", 0600, spec->terms) < 0) ||
+	    write_json(folder, "sandbox.json", record, !spec->throwaway) < 0)
 		return -1;
 	return write_json(folder, "policy.json", spec->policy->document, !spec->throwaway);
 }
 
 static int name_taken(const char *name, struct error *err)
 {
-	error_set(err, 0,
+	error_set(err, ERR_EXISTS,
 		  "the sandbox '%s' already exists; choose another name, or run 'cordon "
 		  "delete %s'",
 		  name, name);
@@ -163,11 +166,12 @@ bool sandbox_is_unfinished(const struct sandbox *sandbox)
 	return faccessat(sandbox->folder, "unfinished", F_OK, 0) == 0;
 }
 
-bool sandbox_is_abandoned(const struct sandbox *sandbox)
+int sandbox_is_abandoned(const struct sandbox *sandbox, struct error *err)
 {
-	auto_fd int file =
-		unless_starved(openat(sandbox->folder, "unfinished", O_RDONLY | O_CLOEXEC));
+	auto_fd int file = openat(sandbox->folder, "unfinished", O_RDONLY | O_CLOEXEC);
 
+	if (file < 0 && is_shortage(errno))
+		return fail(err, errno, "cannot open the sandbox '%s'", sandbox->name);
 	/* It may have been finished since the file was opened. */
 	return file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0 && sandbox_is_unfinished(sandbox);
 }
@@ -208,57 +212,6 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 	return -1;
 }
 
-static int remove_folder(const struct store *store, const struct sandbox *sandbox,
-			 struct error *err)
-{
-	if (sandbox->throwaway)
-		return remove_tree(store->scratch, sandbox->name, err);
-
-	auto_free char *doomed = store_random_name(".old-");
-	if (flock(sandbox->folder, LOCK_EX) < 0 ||
-	    renameat(store->sandboxes, sandbox->name, store->scratch, doomed) < 0)
-		return fail(err, errno, "cannot delete the sandbox '%s'", sandbox->name);
-	if (remove_tree(store->scratch, doomed, err) < 0)
-		return fail_within(err, "files of '%s' remain in '%s/scratch'", sandbox->name,
-				   store->path);
-	return 0;
-}
-
-static int set_aside(const struct store *store, const struct sandbox *sandbox, char **ret_pending,
-		     struct error *err)
-{
-	auto_free char *pending =
-		flock(sandbox->folder, LOCK_EX) < 0 ?
-			NULL :
-			rescued_set_aside(store, parent_of(store, sandbox), sandbox->name);
-
-	if (!pending) {
-		error_set(err, errno, "cannot save the unapplied work of '%s'", sandbox->name);
-		return fail_advising(err, "make room in '%s', or delete it with --discard",
-				     store->path);
-	}
-	if (ret_pending)
-		*ret_pending = take_pointer(&pending);
-	return 0;
-}
-
-int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
-		  char **ret_pending, struct error *err)
-{
-	json_auto_t *row = usage_last_row(sandbox);
-
-	if (erasure == ERASE_EXPIRED)
-		json_object_set_new(row, "expired", json_true());
-
-	bool is_kept = !row || usage_keep(store, row);
-	int result = erasure != ERASE_DISCARDING && rescued_may_hold_work(sandbox->folder) ?
-			     set_aside(store, sandbox, ret_pending, err) :
-			     remove_folder(store, sandbox, err);
-	if (!is_kept) /* there may be room for it now */
-		usage_keep(store, row);
-	return result;
-}
-
 bool sandbox_exists(const struct store *store, const struct sandbox *sandbox)
 {
 	struct stat held, named;
@@ -281,13 +234,29 @@ void sandbox_list(const struct store *store, struct strings *names)
 	}
 }
 
+int store_list(const struct store *store, struct strings *names, struct error *err)
+{
+	const int parents[] = { store->sandboxes, store->scratch };
+
+	for (size_t i = 0; i < COUNT(parents); i++) {
+		auto_dir DIR *dir = dir_open(parents[i], ".");
+
+		if (!dir)
+			return fail(err, errno, "cannot list the sandboxes in '%s'", store->path);
+		for (const struct dirent *entry; (entry = dir_next(dir));)
+			if (is_name(entry->d_name))
+				strings_add(names, entry->d_name);
+	}
+	return 0;
+}
+
 /* Gives a failure to read one of the sandbox's files its place and, if that is damage, a remedy. */
 static int explain_unread(const struct sandbox *sandbox, bool is_policy, struct error *err)
 {
 	const char *name = sandbox->name;
 
 	error_place(err, "sandbox '%s'", name);
-	if (err->code == EMFILE || err->code == ENFILE || err->code == ENOMEM)
+	if (is_shortage(err->code))
 		return -1;
 	if (is_policy)
 		error_advise(err,
@@ -295,8 +264,10 @@ static int explain_unread(const struct sandbox *sandbox, bool is_policy, struct 
 			     name);
 	error_advise(err, "'cordon download %s /workspace' gets its files", name);
 	/* One that is being deleted has lost its files too, and is simply not there. */
-	if (err->code != ENOENT || faccessat(sandbox->folder, "workspace", F_OK, 0) == 0)
+	if (err->code != ENOENT || faccessat(sandbox->folder, "workspace", F_OK, 0) == 0) {
+		err->kind = ERR_INTERNAL;
 		err->code = SANDBOX_DAMAGED;
+	}
 	return -1;
 }
 
@@ -305,6 +276,38 @@ int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, stru
 	if (json_read_file(sandbox->folder, "sandbox.json", ret_record, err) < 0)
 		return explain_unread(sandbox, false, err);
 	return 0;
+}
+
+int sandbox_record_read(const struct sandbox *sandbox, struct sandbox_record *record,
+			struct error *err)
+{
+	static const struct member members[] = {
+		MEMBER(struct sandbox_record, TEXT, profile),
+		MEMBER(struct sandbox_record, TEXT, agent),
+		MEMBER(struct sandbox_record, TEXT, created),
+		MEMBER(struct sandbox_record, TEXTS, variables),
+		MEMBER(struct sandbox_record, TEXT, image),
+		MEMBER(struct sandbox_record, TEXT, project),
+		MEMBER(struct sandbox_record, TEXT, inspection),
+		{ 0 },
+	};
+	json_auto_t *object = NULL;
+	const char *key;
+	json_t *value;
+	int result = sandbox->folder < 0 ? 0 : sandbox_read_record(sandbox, &object, err);
+
+	record_read(members, object, record, &record->arena);
+	json_object_foreach(json_object_get(object, "labels"), key, value)
+		if (json_is_string(value))
+			strings_adopt(&record->labels,
+				      xformat("%s=%s", key, json_string_value(value)));
+	return result;
+}
+
+void sandbox_record_free(struct sandbox_record *record)
+{
+	strings_free(&record->labels);
+	arena_free(&record->arena);
 }
 
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
@@ -355,17 +358,16 @@ int sandbox_read_revision(const struct sandbox *sandbox, uint64_t revision, json
 		return 0;
 	if (err->code != ENOENT)
 		return fail_within(err, "sandbox '%s'", sandbox->name);
-	return fail(err, 0, "'%s' has no revision %u; see 'cordon policy list %s'", sandbox->name,
-		    (unsigned)revision, sandbox->name);
+	return fail(err, ERR_NOT_FOUND, "'%s' has no revision %u; see 'cordon policy list %s'",
+		    sandbox->name, (unsigned)revision, sandbox->name);
 }
 
 /* The highest revision that has a file of its own, or 0. */
-static uint64_t last_old_revision(const struct sandbox *sandbox)
+static uint64_t last_old_revision(DIR *dir)
 {
-	auto_dir DIR *dir = dir_open_unless_starved(sandbox->folder, ".");
 	uint64_t last = 0, number;
 
-	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+	for (const struct dirent *entry; (entry = dir_next(dir));) {
 		struct span rest = span_after(span_of(entry->d_name), strlen("policy."));
 
 		if (span_to_number(span_first(rest, span_until(rest, ".")), INT32_MAX, &number) &&
@@ -384,7 +386,11 @@ int sandbox_write_policy(const struct sandbox *sandbox, json_t *document, const 
 	if (sandbox_read_revision(sandbox, 0, &old, err) < 0 && err->code != SANDBOX_DAMAGED)
 		return -1;
 
-	uint64_t revision = old ? json_number(old, "revision") : last_old_revision(sandbox);
+	auto_dir DIR *dir = old ? NULL : dir_open(sandbox->folder, ".");
+	if (!old && !dir)
+		return fail(err, errno, "cannot store the policy of '%s'", sandbox->name);
+
+	uint64_t revision = old ? json_number(old, "revision") : last_old_revision(dir);
 	json_put_number(document, "revision", revision + 1);
 	json_put_text(document, "time", clock_stamp(0).text);
 	json_put_text(document, "change", change);
@@ -441,6 +447,24 @@ bool sandbox_is_running(const struct sandbox *sandbox)
 bool sandbox_is_paused(const struct sandbox *sandbox)
 {
 	return is_held(sandbox, LOCK_PAUSED);
+}
+
+int sandbox_state(const struct sandbox *sandbox, struct error *err)
+{
+	auto_fd int file = openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC);
+	struct flock alive = lock_region(LOCK_ALIVE), paused = lock_region(LOCK_PAUSED);
+
+	if (file < 0 && is_shortage(errno))
+		return fail(err, errno, "cannot tell whether '%s' is running", sandbox->name);
+	if (file < 0 || fcntl(file, F_OFD_GETLK, &alive) < 0 || alive.l_type == F_UNLCK)
+		return SANDBOX_STOPPED;
+	return fcntl(file, F_OFD_GETLK, &paused) == 0 && paused.l_type != F_UNLCK ? SANDBOX_PAUSED :
+										    SANDBOX_RUNNING;
+}
+
+const char *sandbox_authority(bool is_shared)
+{
+	return is_shared ? "../../authority" : "authority";
 }
 
 void sandbox_show_paused(int alive, bool paused)

@@ -11,7 +11,8 @@
  *   jobs/, meter   see spool.h and usage.h
  *   authority/     its CA: key.pem, stamp, and public/, which the sandbox sees as /etc/ssl/certs
  *   unfinished     while the sandbox is not to outlive its maker, who holds a lock on this
- *   kept           see mcp/holdings.h
+ *   kept           the terms under which an agent may come back to it
+ *   discard        none of its work is to be saved
  *   *.jsonl        its journal
  *   lock, control  see enum sandbox_lock, and the keeper's socket
  */
@@ -39,9 +40,6 @@ struct sandbox {
 
 void sandbox_close(struct sandbox *sandbox);
 
-/* The folders that the workload can write. Ends in NULL. */
-extern const char *const sandbox_parts[];
-
 struct sandbox_spec {
 	const char *name, *profile, *agent;
 	struct strings variables;
@@ -58,6 +56,8 @@ struct sandbox_spec {
 	void *context;
 	const struct strings *labels; /* KEY=VALUE; may be NULL */
 	bool is_unfinished;           /* it is rubbish if its maker ends before sandbox_finish */
+	bool discards;                /* none of its work is to be saved */
+	struct span terms;            /* see create.h */
 };
 
 int sandbox_check_name(const char *name, struct error *err);
@@ -73,7 +73,7 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 /* For one that was made unfinished. It is abandoned once its maker has gone without the first. */
 void sandbox_finish(struct sandbox *sandbox);
 bool sandbox_is_unfinished(const struct sandbox *sandbox);
-bool sandbox_is_abandoned(const struct sandbox *sandbox);
+int sandbox_is_abandoned(const struct sandbox *sandbox, struct error *err);
 
 enum erasure { ERASE_SAVING, ERASE_EXPIRED /* saves too */, ERASE_DISCARDING };
 
@@ -91,12 +91,27 @@ char *sandbox_path(const struct sandbox *sandbox, const char *state_folder) neve
 bool sandbox_exists(const struct store *store, const struct sandbox *sandbox);
 
 void sandbox_list(const struct store *store, struct strings *names);
+int store_list(const struct store *store, struct strings *names, struct error *err);
 
 /* The code with which the next three fail if a stored file is missing or makes no sense. */
 enum { SANDBOX_DAMAGED = EBADMSG };
 
 /* Reads the record and the policy, only to see that they can be. */
 int sandbox_check(const struct sandbox *sandbox, struct error *err);
+/* sandbox.json. A text that does not apply is "". */
+struct sandbox_record {
+	const char *profile, *agent, *created;
+	struct strings variables, labels; /* NAME=VALUE */
+	const char *image, *project, *inspection;
+	struct arena arena;
+};
+
+/* It is filled in even if this fails, and is empty for a sandbox that has no folder. */
+int sandbox_record_read(const struct sandbox *sandbox, struct sandbox_record *record,
+			struct error *err);
+void sandbox_record_free(struct sandbox_record *record);
+#define auto_sandbox_record cleanup_with(sandbox_record_free)
+
 int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
 			struct error *err);
@@ -121,6 +136,14 @@ enum sandbox_lock {
 /* Waits for the lock. Closing the descriptor releases it. */
 int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret_held,
 		 struct error *err);
+enum sandbox_state { SANDBOX_STOPPED, SANDBOX_RUNNING, SANDBOX_PAUSED };
+
+/* One of those, or -1. */
+int sandbox_state(const struct sandbox *sandbox, struct error *err);
+
+/* The folder of its CA, or of the one that throwaways share, as a path from its own. */
+const char *sandbox_authority(bool is_shared) never_null;
+
 bool sandbox_is_running(const struct sandbox *sandbox);
 bool sandbox_is_paused(const struct sandbox *sandbox);
 

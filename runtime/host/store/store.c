@@ -7,12 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/host/store/rescued.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/random.h"
 #include "runtime/lib/base/remove.h"
+
+const char *const sandbox_parts[] = { "workspace", "home", "layer", NULL };
 
 static int open_folder(int at, const char *path)
 {
@@ -45,28 +46,21 @@ static int check_version(const struct store *store, int root, struct error *err)
 
 	struct span text = span_first(buffer_span(&file), span_until(buffer_span(&file), "\n"));
 	if (!span_to_number(text, UINT32_MAX, &version) || version == 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s/version' is not Cordon's; set CORDON_HOME to a folder of "
 			    "its own",
 			    store->path);
 	if (version > STORE_VERSION)
-		return fail(err, 0,
+		return fail(err, ERR_UNAVAILABLE,
 			    "the state folder '%s' is of version %u, and this Cordon reads "
 			    "version %d; upgrade Cordon, or set CORDON_HOME to another folder",
 			    store->path, (unsigned)version, STORE_VERSION);
 	return 0;
 }
 
-int store_open(struct store *store, struct error *err)
+static int open_parts(struct store *store, struct error *err)
 {
-	const char *chosen = environment_get("CORDON_HOME");
 	struct stat status;
-
-	store->path =
-		chosen && *chosen ? xstrdup(chosen) : path_xdg("XDG_STATE_HOME", ".local/state");
-	if (!store->path)
-		return fail(err, 0,
-			    "there is no home to keep sandboxes in; set HOME or CORDON_HOME");
 
 	auto_fd int root = open_folder(AT_FDCWD, store->path);
 	if (root < 0 && errno == ENOENT && path_make_folders(store->path, 0700) == 0)
@@ -76,19 +70,40 @@ int store_open(struct store *store, struct error *err)
 		return fail_advising(err, "set CORDON_HOME to a folder that you can write");
 	}
 	if (status.st_uid != geteuid())
-		return fail(err, 0,
+		return fail(err, ERR_DENIED,
 			    "the state folder '%s' belongs to uid %u, not to you; set "
 			    "CORDON_HOME to a folder of your own",
 			    store->path, status.st_uid);
 	if (check_version(store, root, err) < 0)
 		return -1;
-	store->sandboxes = unless_starved(open_folder(root, "sandboxes"));
-	store->scratch = unless_starved(open_folder(root, "scratch"));
-	if (store->sandboxes < 0 || store->scratch < 0) {
-		error_set(err, errno, "the state folder '%s' is incomplete", store->path);
-		return fail_advising(err, "remove its 'version' file to have it laid out again");
-	}
-	return 0;
+	if ((store->sandboxes = open_folder(root, "sandboxes")) >= 0 &&
+	    (store->scratch = open_folder(root, "scratch")) >= 0)
+		return 0;
+	if (is_shortage(errno))
+		return fail(err, errno, "cannot open the state folder '%s'", store->path);
+	error_set(err, errno, "the state folder '%s' is incomplete", store->path);
+	return fail_advising(err, "remove its 'version' file to have it laid out again");
+}
+
+int store_open_at(struct store *store, const char *path, struct error *err)
+{
+	store->path = xstrdup(path);
+	if (open_parts(store, err) == 0)
+		return 0;
+	store_close(store);
+	return -1;
+}
+
+int store_open(struct store *store, struct error *err)
+{
+	const char *chosen = environment_get("CORDON_HOME");
+	auto_free char *path =
+		chosen && *chosen ? xstrdup(chosen) : path_xdg("XDG_STATE_HOME", ".local/state");
+
+	if (!path)
+		return fail(err, ERR_UNAVAILABLE,
+			    "there is no home to keep sandboxes in; set HOME or CORDON_HOME");
+	return store_open_at(store, path, err);
 }
 
 void store_close(struct store *store)
@@ -130,35 +145,6 @@ int store_make_scratch(const struct store *store, const char *name, int *ret_fol
 	return fail(err, errno, "cannot make '%s/scratch/%s'", store->path, name);
 }
 
-/* What has a name without a dot is a throwaway sandbox, and what has a meter has run. */
-static void clear_away(const struct store *store, const char *name, int folder)
-{
-	struct error ignored; /* the next sweep tries again */
-
-	if (*name != '.' && faccessat(folder, "meter", F_OK, 0) == 0 &&
-	    rescued_may_hold_work(folder))
-		free(rescued_set_aside(store, store->scratch, name));
-	else
-		remove_tree(store->scratch, name, &ignored);
-}
-
-void store_sweep(const struct store *store)
-{
-	auto_dir DIR *dir = dir_open(store->scratch, ".");
-
-	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
-		auto_fd int folder = open_folder(store->scratch, entry->d_name);
-		struct stat held, named;
-
-		/* The folder may have been finished and moved out since it was opened. */
-		if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0 &&
-		    fstat(folder, &held) == 0 &&
-		    fstatat(store->scratch, entry->d_name, &named, 0) == 0 &&
-		    held.st_ino == named.st_ino)
-			clear_away(store, entry->d_name, folder);
-	}
-}
-
 int store_discard(const struct store *store, int parent, const char *name, struct error *err)
 {
 	auto_fd int folder = open_folder(parent, name);
@@ -173,21 +159,4 @@ int store_discard(const struct store *store, int parent, const char *name, struc
 char *store_random_name(const char *prefix)
 {
 	return xformat("%s%08x", prefix, (uint32_t)random_number());
-}
-
-int scratch_open(const struct store *store, struct scratch *scratch, struct error *err)
-{
-	*scratch = (struct scratch){ store, store_random_name(".files-"), -1 };
-	store_sweep(store);
-	return store_make_scratch(store, scratch->name, &scratch->folder, err);
-}
-
-void scratch_close(struct scratch *scratch)
-{
-	struct error ignored; /* the next sweep tries again */
-
-	if (scratch->folder >= 0)
-		remove_tree(scratch->store->scratch, scratch->name, &ignored);
-	close_fd(&scratch->folder);
-	free(scratch->name);
 }

@@ -18,6 +18,9 @@
 
 enum { STORE_VERSION = 1 };
 
+/* The folders of a sandbox that its workload can write. Ends in NULL. */
+extern const char *const sandbox_parts[];
+
 struct store {
 	char *path;
 	int sandboxes, scratch;
@@ -28,8 +31,9 @@ struct store {
 		NULL, -1, -1 \
 	}
 
-/* Makes the folder if it is missing. */
+/* The first finds the folder by the user's environment. Both make it if it is missing. */
 int store_open(struct store *store, struct error *err);
+int store_open_at(struct store *store, const char *path, struct error *err);
 void store_close(struct store *store);
 #define auto_store cleanup_with(store_close)
 

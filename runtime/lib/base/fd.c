@@ -119,14 +119,19 @@ void fd_close_others(const int *keep, size_t count)
 	}
 }
 
+static struct rlimit first_limit;
+
 void fd_raise_limit(void)
 {
-	struct rlimit limit;
+	if (first_limit.rlim_max == 0 && getrlimit(RLIMIT_NOFILE, &first_limit) == 0)
+		setrlimit(RLIMIT_NOFILE,
+			  &(struct rlimit){ first_limit.rlim_max, first_limit.rlim_max });
+}
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+void fd_restore_limit(void)
+{
+	if (first_limit.rlim_max != 0)
+		setrlimit(RLIMIT_NOFILE, &first_limit);
 }
 
 bool is_shortage(int cause)

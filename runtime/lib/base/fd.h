@@ -52,8 +52,9 @@ int fd_read_sealed(int fd, size_t most, struct buffer *into);
 /* Closes every descriptor from 3 up that is not listed. */
 void fd_close_others(const int *keep, size_t count);
 
-/* Lifts the soft limit on descriptors to the hard one. */
+/* Lifts the soft limit on descriptors to the hard one, and puts it back. */
 void fd_raise_limit(void);
+void fd_restore_limit(void);
 
 /*
  * For a reader that takes what it cannot open for absent, as a missing .gitignore ignores nothing.

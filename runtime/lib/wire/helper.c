@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -29,31 +30,78 @@ int helper_folder(char **ret_folder, struct error *err)
 	return 0;
 }
 
-static int spawn(const char *path, int socket, pid_t *ret_pid)
+char *helper_program(const char *folder)
 {
-	static char *const no_environment[] = { NULL };
+	return path_clean(folder, "../../bin/cordon");
+}
+
+struct launch {
+	const char *path;
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
+	pid_t pid;
+};
+
+/* Returns 0 or an errno value. */
+static int launch(struct launch *helper)
+{
+	return posix_spawn(&helper->pid, helper->path, &helper->actions, &helper->attributes,
+			   (char *[]){ (char *)helper->path, NULL }, (char *[]){ NULL });
+}
+
+static int launch_with_first_limit(void *helper)
+{
+	fd_restore_limit();
+	return launch(helper);
+}
+
+/*
+ * Launches it from a child that ends at once, so that the helper is nobody's to reap. That child
+ * shares this process's memory, as after vfork, and so may run none of its signal handlers.
+ */
+static int launch_orphan(struct launch *helper)
+{
+	_Alignas(16) char stack[16 * 1024];
+	sigset_t all, before;
+	int status = 0;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	pid_t child = clone(launch_with_first_limit, stack + sizeof(stack), CLONE_VM | CLONE_VFORK,
+			    helper);
+	int code = child < 0 || waitpid(child, &status, (int)__WCLONE) < 0 ? errno :
+									     WEXITSTATUS(status);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return code;
+}
+
+static int spawn(const char *path, int socket, pid_t *ret_pid)
+{
+	struct launch helper = { path };
+	posix_spawn_file_actions_t *actions = &helper.actions;
+	posix_spawnattr_t *attributes = &helper.attributes;
 	sigset_t all, none;
 	int code = ENOMEM;
 
 	sigfillset(&all);
 	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF |
-						      POSIX_SPAWN_SETSIGMASK);
-	posix_spawn_file_actions_init(&actions);
-	if (posix_spawn_file_actions_adddup2(&actions, socket, HELPER_SOCKET) == 0 &&
-	    posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_SOCKET + 1) == 0 &&
-	    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) == 0)
-		code = posix_spawn(ret_pid, path, &actions, &attributes,
-				   (char *[]){ (char *)path, NULL }, no_environment);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
+	posix_spawnattr_init(attributes);
+	posix_spawnattr_setsigdefault(attributes, &all);
+	posix_spawnattr_setsigmask(attributes, &none);
+	posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF |
+						     POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(actions);
+	if (posix_spawn_file_actions_adddup2(actions, socket, HELPER_SOCKET) == 0 &&
+	    posix_spawn_file_actions_addclosefrom_np(actions, HELPER_SOCKET + 1) == 0 &&
+	    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
+	    posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO) == 0 &&
+	    posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDERR_FILENO) == 0)
+		code = ret_pid ? launch(&helper) : launch_orphan(&helper);
+	if (ret_pid)
+		*ret_pid = helper.pid;
+	posix_spawn_file_actions_destroy(actions);
+	posix_spawnattr_destroy(attributes);
 	return code;
 }
 
