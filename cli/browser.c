@@ -1,4 +1,4 @@
-#include "cli/perform.h"
+#include "cli/gui.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

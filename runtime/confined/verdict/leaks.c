@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/confined/verdict/command.h"
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/describe.h"
 #include "runtime/confined/verdict/map.h"
 #include "runtime/confined/verdict/unwrap.h"

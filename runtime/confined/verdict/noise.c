@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "policy/address.h"
-#include "runtime/confined/verdict/command.h"
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/wire/sensitive_paths.h"
 

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "runtime/confined/verdict/command.h"
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/describe.h"
 #include "runtime/confined/verdict/report.h"
 #include "runtime/lib/base/text.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "policy/address.h"
-#include "runtime/confined/verdict/command.h"
-#include "runtime/confined/verdict/fetched.h"
+#include "runtime/confined/verdict/argv.h"
+#include "runtime/confined/verdict/downloads.h"
 #include "runtime/confined/verdict/gaps.h"
 #include "runtime/confined/verdict/leaks.h"
 #include "runtime/confined/verdict/map.h"

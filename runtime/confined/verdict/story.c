@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "runtime/confined/verdict/command.h"
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/map.h"
 
 enum { DNS_HEADER_BYTES = 12 };

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "runtime/guest/gui/keys.h"
-#include "runtime/guest/gui/order.h"
 #include "runtime/guest/gui/page.h"
+#include "runtime/guest/gui/task.h"
 #include "runtime/lib/base/text.h"
 
 enum { ELEMENT_PATIENCE_MS = 3000, LOOK_MS = 50, LABEL_MAX = 300 };

@@ -9,9 +9,9 @@
 #include <unistd.h>
 #include <wctype.h>
 
-#include "runtime/guest/gui/order.h"
 #include "runtime/guest/gui/picture.h"
 #include "runtime/guest/gui/subprocess.h"
+#include "runtime/guest/gui/task.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"

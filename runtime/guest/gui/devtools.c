@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/guest/gui/order.h"
+#include "runtime/guest/gui/task.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/text.h"
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/guest/gui/order.h"
+#include "runtime/guest/gui/task.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/json.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "runtime/guest/gui/order.h"
+#include "runtime/guest/gui/task.h"
 #include "runtime/lib/base/clock.h"
 
 enum { LOAD_PATIENCE_MS = 10 * 1000, STUCK_AFTER_MS = 500, RETRY_MS = 10, RETRIES_MAX = 20 };

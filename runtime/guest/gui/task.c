@@ -1,4 +1,4 @@
-#include "runtime/guest/gui/order.h"
+#include "runtime/guest/gui/task.h"
 
 #include <errno.h>
 #include <poll.h>

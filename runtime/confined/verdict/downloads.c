@@ -1,8 +1,8 @@
-#include "runtime/confined/verdict/fetched.h"
+#include "runtime/confined/verdict/downloads.h"
 
 #include <string.h>
 
-#include "runtime/confined/verdict/command.h"
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/map.h"
 
 enum { SIGNATURE_LEAST = 8, RECENT_MAX = 16, SIBLING_REACH = 3 };

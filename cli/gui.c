@@ -1,4 +1,4 @@
-#include "cli/perform.h"
+#include "cli/gui.h"
 
 #include <errno.h>
 #include <string.h>

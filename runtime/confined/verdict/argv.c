@@ -1,4 +1,4 @@
-#include "runtime/confined/verdict/command.h"
+#include "runtime/confined/verdict/argv.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/api/internal/stage.h"
+#include "runtime/api/internal/inspection_setup.h"
 
 #include <errno.h>
 #include <fcntl.h>
