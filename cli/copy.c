@@ -43,7 +43,7 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 	for (size_t i = 0; i < sources; i++) {
 		auto_session struct session *source = session_new(NULL);
 
-		source->listener = session->notify;
+		source->listener = session->listener;
 		if (open_end(words->items[i], source, &from, err) < 0 ||
 		    transfer_copy(&transfer, from, to,
 				  sources > 1 ? PLACE_INTO_FOLDER : PLACE_AS_CP, err) < 0)

@@ -134,7 +134,7 @@ static int fork_sandbox(struct arguments *arguments, struct session *session, st
 		return MISUSED;
 
 	struct transfer transfer = transfer_begin_aside();
-	fork->listener = session->notify;
+	fork->listener = session->listener;
 	result = snapshots_fork(session, name, &transfer.progress, fork, err);
 	transfer_wipe();
 	if (result < 0)
