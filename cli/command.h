@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "runtime/api/session.h"
+#include "runtime/api/sandboxes.h"
 
 struct subcommand {
 	const char *name; /* one word, or a group and a word: "policy check" */

@@ -12,6 +12,7 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/live.h"
 #include "runtime/api/projects.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/host/store/recent.h"
 #include "runtime/lib/base/terminal.h"
 #include "runtime/lib/base/text.h"

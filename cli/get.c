@@ -1,4 +1,5 @@
 #include "cli/report.h"
+#include "runtime/api/sandboxes.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -8,6 +8,7 @@
 #include "cli/execute.h"
 #include "cli/output.h"
 #include "runtime/api/jobs.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/escapes.h"
 #include "runtime/lib/wire/protocol.h"

@@ -3,6 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/report.h"
+#include "runtime/api/sandboxes.h"
 
 static int start(struct arguments *arguments, struct session *session, struct error *err)
 {

@@ -6,6 +6,7 @@
 #include "policy/profile.h"
 #include "runtime/api/describe.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 
 static json_t *describe_profiles(void)

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "policy/document.h"
 #include "runtime/api/describe.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/text.h"
 
 int report_all(struct session *session, json_t **ret_sandboxes, struct error *err)

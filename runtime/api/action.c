@@ -11,6 +11,7 @@
 #include "runtime/api/copy.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/jobs.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/guest/gui/picture.h"
 #include "runtime/lib/base/json.h"
 #include "runtime/lib/base/path.h"

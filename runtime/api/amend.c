@@ -12,6 +12,7 @@
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/api/internal/trust.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/host/store/provider.h"
 #include "runtime/lib/base/fd.h"

@@ -7,6 +7,7 @@
 
 #include "runtime/api/exec.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/guest/init/copy.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"

@@ -5,6 +5,7 @@
 #include "runtime/api/amend.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/cgroup.h"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/api/exec.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caller.h"

@@ -5,6 +5,7 @@
 #include "runtime/api/capture.h"
 #include "runtime/api/internal/inspection_setup.h"
 #include "runtime/api/internal/link.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"

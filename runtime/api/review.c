@@ -7,6 +7,7 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/host/project/apply.h"
 #include "runtime/host/project/commits.h"
 #include "runtime/host/project/history.h"

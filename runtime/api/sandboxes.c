@@ -1,4 +1,4 @@
-#include "runtime/api/session.h"
+#include "runtime/api/sandboxes.h"
 
 #include <errno.h>
 

@@ -1,8 +1,9 @@
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/session.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 
 struct session *session_new(const struct session_listener *listener)

@@ -13,6 +13,7 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
 #include "runtime/api/internal/restoring.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/remove.h"

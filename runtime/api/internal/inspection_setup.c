@@ -10,6 +10,7 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/scripts.h"
 #include "runtime/api/projects.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 
 int holdings_mark_kept(const struct offer *offer, const struct policy *policy, int folder,

@@ -8,6 +8,7 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/projects.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/frontends/mcp/tool.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"

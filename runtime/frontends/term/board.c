@@ -5,6 +5,7 @@
 
 #include "runtime/api/describe.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/api/timeline.h"
 #include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"

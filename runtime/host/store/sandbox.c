@@ -23,23 +23,6 @@ void sandbox_close(struct sandbox *sandbox)
 	close_fd(&sandbox->claim);
 }
 
-static bool is_name(const char *name)
-{
-	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-");
-
-	return name[0] >= 'a' && name[length] == '\0' && length <= SANDBOX_NAME_MAX;
-}
-
-int sandbox_check_name(const char *name, struct error *err)
-{
-	if (is_name(name))
-		return 0;
-	return fail(err, ERR_INVALID,
-		    "'%s' is not a sandbox name; use a lower-case letter and then up to 62 "
-		    "of a-z, 0-9, '_' and '-'",
-		    name);
-}
-
 static int parent_of(const struct store *store, const struct sandbox *sandbox)
 {
 	return sandbox->throwaway ? store->scratch : store->sandboxes;
@@ -229,7 +212,7 @@ void sandbox_list(const struct store *store, struct strings *names)
 		auto_dir DIR *dir = dir_open_unless_starved(parents[i], ".");
 
 		for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-			if (is_name(entry->d_name))
+			if (sandbox_name_is_valid(entry->d_name))
 				strings_add(names, entry->d_name);
 	}
 }
@@ -244,7 +227,7 @@ int store_list(const struct store *store, struct strings *names, struct error *e
 		if (!dir)
 			return fail(err, errno, "cannot list the sandboxes in '%s'", store->path);
 		for (const struct dirent *entry; (entry = dir_next(dir));)
-			if (is_name(entry->d_name))
+			if (sandbox_name_is_valid(entry->d_name))
 				strings_add(names, entry->d_name);
 	}
 	return 0;

@@ -23,8 +23,9 @@
 
 #include "policy/policy.h"
 #include "runtime/host/store/store.h"
+#include "runtime/lib/wire/sandbox_name.h"
 
-enum { SANDBOX_NAME_MAX = 63, REVISIONS_KEPT = 100 };
+enum { REVISIONS_KEPT = 100 };
 
 struct sandbox {
 	char name[SANDBOX_NAME_MAX + 1];
@@ -59,8 +60,6 @@ struct sandbox_spec {
 	bool discards;                /* none of its work is to be saved */
 	struct span terms;            /* see create.h */
 };
-
-int sandbox_check_name(const char *name, struct error *err);
 
 /* Fails with the code ENOENT if there is no such sandbox. */
 int sandbox_open(const struct store *store, const char *name, struct sandbox *sandbox,

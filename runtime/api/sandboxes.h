@@ -1,0 +1,59 @@
+/* Finding, listing, pausing, stopping and deleting sandboxes. create.h makes them. */
+#pragma once
+
+#include "policy/load.h"
+#include "runtime/api/session.h"
+#include "runtime/host/store/sandbox.h"
+#include "runtime/lib/wire/sandbox_name.h"
+
+/* A sandbox that is always listed, and is made at first use. */
+struct standing {
+	const char *name, *profile;
+};
+
+const struct standing *standing_find(const char *name);
+
+/* Every name that is listed, sorted. */
+int session_list(struct session *session, struct strings *names, struct error *err);
+
+/* Finds a sandbox. A standing one that is not made yet is found too, with no folder. */
+int session_find(struct session *session, const char *name, struct error *err);
+
+/* As session_find, but makes a standing sandbox. */
+int session_open(struct session *session, const char *name, struct error *err);
+
+/*
+ * Loads a profile or a file. *err gets its first fault, and `problems`, if not NULL, all of them.
+ */
+int session_load_policy(struct session *session, struct policy_choice choice,
+			struct policy **ret_policy, struct strings *problems, struct error *err);
+
+/* The policy of what session_find found. */
+int session_read_policy(struct session *session, struct policy **ret_policy, struct error *err);
+
+/* Makes a sandbox, and names it if `spec` does not. Its owner is chosen here. */
+int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);
+
+/* Returns once nothing in it runs: 1, or 0 if it is stopped. */
+int session_pause(struct session *session, struct error *err);
+
+/* Starts it if it is stopped. */
+int session_resume(struct session *session, struct error *err);
+
+/*
+ * Takes LOCK_CHANGE for work on the sandbox's files. With `still`, nothing in the sandbox runs
+ * until session_release, or the death of this process.
+ */
+int session_hold(struct session *session, bool still, int *ret_lock, struct error *err);
+void session_release(struct session *session, int *lock);
+
+int session_stop(struct session *session, struct error *err);
+
+/* Saves what a project's sandbox has that the host has not, and tells the user where. */
+int session_delete(struct session *session, struct error *err);
+
+/* As session_delete, and saves nothing. */
+int session_discard(struct session *session, struct error *err);
+
+/* The same for a throwaway whose last job has ended: it does not wait for the keeper. */
+int session_discard_idle(struct session *session, struct error *err);
