@@ -1,33 +1,19 @@
 /* image add, list and delete. */
-#include "cli/image.h"
-
-#include <errno.h>
-
 #include "cli/command.h"
 #include "cli/copy_progress.h"
 #include "cli/output.h"
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/images.h"
 #include "runtime/lib/base/text.h"
-
-int image_obtain_shown(struct session *session, const char *source, struct image *image,
-		       struct error *err)
-{
-	struct transfer transfer = transfer_begin();
-	int result = images_obtain(session, source, &transfer.progress, image, err);
-
-	transfer_wipe();
-	return result;
-}
 
 static int add(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *source = arguments_take(arguments);
 	const char *most = option_value(arguments, OPTION_MAX_SIZE);
-	struct image_options options = { option_value(arguments, OPTION_IMAGE_NAME),
-					 IMAGE_BYTES_DEFAULT };
 	struct transfer transfer = transfer_begin();
-	auto_image struct image image = IMAGE_CLOSED;
-	json_t *description;
+	struct image_options options = { option_value(arguments, OPTION_IMAGE_NAME),
+					 IMAGE_BYTES_DEFAULT, &transfer.progress };
+	auto_arena struct arena arena = { 0 };
+	struct image_description image;
 
 	if (!source)
 		return misuse(err, "give a folder, an archive or a registry reference");
@@ -36,15 +22,14 @@ static int add(struct arguments *arguments, struct session *session, struct erro
 	    (options.name && image_check_name(options.name, err) < 0))
 		return MISUSED;
 
-	int result = images_add(session, source, &options, &transfer.progress, &image, err);
+	int result = images_add(session, source, &options, &image, &arena, err);
 	transfer_wipe();
-	if (result < 0 ||
-	    (arguments->json && images_describe(session, &image, &description, err) < 0))
+	if (result < 0)
 		return FAILED;
 	if (arguments->json)
-		output_json(description);
+		output_json(image_description_json(&image));
 	else
-		output_line("%.*s", IMAGE_ID_SHORT, image.id);
+		output_line("%.*s", IMAGE_ID_SHORT, image.record.id);
 	return 0;
 }
 
@@ -61,36 +46,42 @@ const struct subcommand image_add_command = {
 	.run = add,
 };
 
-static void print_table(const json_t *images)
+static void print_table(const struct image_descriptions *images)
 {
 	struct table table = table_new("ID NAME KIND SIZE CREATED SANDBOXES SOURCE");
-	const json_t *image;
-	size_t index;
 
-	json_array_foreach(images, index, image) {
-		table_add(&table, "%.*s", IMAGE_ID_SHORT, json_text(image, "id"));
-		table_add(&table, "%s", json_text(image, "name"));
-		table_add(&table, "%s", json_text(image, "kind"));
-		table_add(&table, "%s", size_text(json_number(image, "bytes")).text);
-		table_add(&table, "%.10s", json_text(image, "created"));
-		table_add(&table, "%zu", json_array_size(json_object_get(image, "sandboxes")));
-		table_add(&table, "%s", json_text(image, "source"));
+	for (size_t i = 0; i < images->count; i++) {
+		const struct image_record *record = &images->items[i].record;
+
+		table_add(&table, "%.*s", IMAGE_ID_SHORT, record->id);
+		table_add(&table, "%s", record->name);
+		table_add(&table, "%s", record->kind);
+		table_add(&table, "%s", size_text(record->bytes).text);
+		table_add(&table, "%.10s", record->created);
+		table_add(&table, "%zu", images->items[i].sandboxes.count);
+		table_add(&table, "%s", record->source);
 	}
 	table_print(&table);
 }
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *images = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct image_descriptions images = { 0 };
 
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (images_list(session, &images, err) < 0)
+	if (images_list(session, &images, &arena, err) < 0)
 		return FAILED;
-	if (arguments->json)
-		output_json_member("images", take_pointer(&images));
-	else
-		print_table(images);
+	if (!arguments->json) {
+		print_table(&images);
+		return 0;
+	}
+
+	json_t *array = must(json_array());
+	for (size_t i = 0; i < images.count; i++)
+		json_array_append_new(array, image_description_json(&images.items[i]));
+	output_json_member("images", array);
 	return 0;
 }
 
@@ -106,24 +97,20 @@ const struct subcommand image_list_command = {
 static int erase(struct arguments *arguments, struct session *session, struct error *err)
 {
 	bool all = option_value(arguments, OPTION_ALL_IMAGES);
-	auto_strings struct strings ids = { 0 }, deleted = { 0 };
-	const struct strings *words = all ? &ids : &arguments->words;
+	auto_strings struct strings deleted = { 0 };
+	auto_arena struct arena arena = { 0 };
+	struct image_descriptions images = { 0 };
 	int result = 0;
 
 	if (all == (arguments->words.count > 0))
 		return misuse(err, "give either images or --all");
-	if (session_open_store(session, err) < 0)
+	if (all && images_list(session, &images, &arena, err) < 0)
 		return FAILED;
-	if (all) {
-		store_sweep(&session->store);
-		image_list(&session->store, &ids);
-	}
-	for (size_t i = 0; i < words->count; i++) {
-		struct image image = IMAGE_CLOSED;
+	for (size_t i = 0; i < (all ? images.count : arguments->words.count); i++) {
+		const char *word = all ? images.items[i].record.id : arguments->words.items[i];
 
-		if (images_delete(session, words->items[i], &image, err) == 0) {
-			strings_add(&deleted, image.id);
-		} else if (err->code != ENOENT || !all) {
+		if (images_delete(session, word, &deleted, err) < 0 &&
+		    (err->kind != ERR_NOT_FOUND || !all)) {
 			output_message("%s", err->text);
 			result = 1;
 		}

@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/api/images.h"
 #include "runtime/api/internal/pull.h"
+#include "runtime/api/internal/source.h"
 #include "runtime/host/store/alias.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
@@ -21,37 +23,37 @@
 
 enum { TURN_TRIES = 4 };
 
-struct draft {
-	char *name;
-	int folder;
+struct import {
+	const struct store *store;
+	const struct source *source;
+	uint64_t most; /* bytes */
+	bool anew;     /* what this source gave before will not do */
+	struct progress *progress;
 };
 
-static void draft_close(struct draft *draft)
+/* Opens the image that this source gave before, unless there is none or it is stale. */
+static int recall(const struct store *store, const struct source *source, struct image *image,
+		  struct error *err)
 {
-	free(draft->name);
-	close_fd(&draft->folder);
+	auto_free char *id = NULL;
+
+	if (alias_get(store, source->key, source->stamp, &id, err) < 0)
+		return -1;
+	return id && image_open(store, id, image, err) < 0 && is_shortage(err->code) ? -1 : 0;
 }
 
-bool import_recall(const struct import *import, struct image *image)
-{
-	auto_free char *id = alias_get(import->store, import->source->key, import->source->stamp);
-	struct error ignored;
-
-	return id && !import->anew && image_open(import->store, id, image, &ignored) == 0;
-}
-
-static int fetch(const struct import *import, const struct draft *draft, int *ret_fd,
+static int fetch(const struct import *import, const struct scratch *scratch, int *ret_fd,
 		 struct error *err)
 {
-	auto_free char *path = xformat("%s/scratch/%s/pulled", import->store->path, draft->name);
+	auto_free char *path = xformat("%s/scratch/%s/pulled", import->store->path, scratch->name);
 
-	if (mkdirat(draft->folder, "pulled", 0700) < 0 ||
-	    (*ret_fd = openat(draft->folder, "pulled", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+	if (mkdirat(scratch->folder, "pulled", 0700) < 0 ||
+	    (*ret_fd = openat(scratch->folder, "pulled", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return fail(err, errno, "cannot make '%s'", path);
 	return pull_image(import->source->key, path, import->most, import->progress, err);
 }
 
-static int make_request(const struct import *import, const struct draft *draft,
+static int make_request(const struct import *import, const struct scratch *scratch,
 			struct message *request, struct error *err)
 {
 	static const enum unpacking forms[] = {
@@ -64,11 +66,11 @@ static int make_request(const struct import *import, const struct draft *draft,
 	auto_fd int input = -1;
 	struct stat state;
 
-	if (source->kind == SOURCE_REGISTRY ? fetch(import, draft, &input, err) < 0 :
+	if (source->kind == SOURCE_REGISTRY ? fetch(import, scratch, &input, err) < 0 :
 					      source_open(import->store, source, &input, err) < 0)
 		return -1;
-	if (stat(import->store->path, &state) < 0 || mkdirat(draft->folder, "work", 0700) < 0 ||
-	    fchownat(draft->folder, "work", owner.uid, owner.gid, 0) < 0)
+	if (stat(import->store->path, &state) < 0 || mkdirat(scratch->folder, "work", 0700) < 0 ||
+	    fchownat(scratch->folder, "work", owner.uid, owner.gid, 0) < 0)
 		return fail(err, errno, "cannot write to '%s/scratch'", import->store->path);
 	message_put_number(request, forms[source->kind]);
 	message_put_text(request, source->tag);
@@ -77,7 +79,7 @@ static int make_request(const struct import *import, const struct draft *draft,
 	message_put_number(request, state.st_ino);
 	message_put_fd(request, FD_SOURCE, take_fd(&input));
 	message_put_fd(request, FD_TARGET,
-		       openat(draft->folder, "work", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+		       openat(scratch->folder, "work", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	return 0;
 }
 
@@ -118,71 +120,55 @@ static int run_helper(const struct import *import, const struct message *request
 	if (reply->type == MSG_UNPACKED || image->folder >= 0)
 		return 0;
 	if (reply->type != MSG_ERROR)
-		return fail(err, 0, "cordon-image ended with status %d; run 'cordon doctor'",
+		return fail(err, ERR_INTERNAL,
+			    "cordon-image ended with status %d; run 'cordon doctor'",
 			    process_exit_code(status));
 	message_get_error(reply, err);
 	return -1;
 }
 
-static json_t *make_record(const struct import *import, const struct draft *draft,
-			   struct message *reply)
+static int publish(const struct import *import, const struct scratch *scratch,
+		   struct message *reply, struct image *image, struct error *err)
 {
+	struct image_record record = { message_get_text(reply), .source = import->source->key };
 	auto_strings struct strings environment = { 0 };
-	json_t *record = must(json_object());
 	struct progress total = { 0 };
-
-	room_measure(draft->folder, "root", &total);
-	json_put_text(record, "id", message_get_text(reply));
-	json_put_text(record, "source", import->source->key);
-	json_put_text(record, "kind", message_get_text(reply));
-	json_put_text(record, "created", clock_stamp(0).text);
-	json_put_number(record, "bytes", total.bytes);
-	json_put_number(record, "files", total.files);
-	message_get_list(reply, &environment);
-	json_object_set_new(record, "environment", json_from_strings(&environment));
-	return record;
-}
-
-static int publish(const struct import *import, const struct draft *draft, struct message *reply,
-		   struct image *image, struct error *err)
-{
 	struct stat root;
 
-	if (renameat(draft->folder, "work/root", draft->folder, "root") < 0 ||
-	    fstatat(draft->folder, "root", &root, AT_SYMLINK_NOFOLLOW) < 0)
+	record.kind = message_get_text(reply);
+	message_get_list(reply, &environment);
+	if (renameat(scratch->folder, "work/root", scratch->folder, "root") < 0 ||
+	    fstatat(scratch->folder, "root", &root, AT_SYMLINK_NOFOLLOW) < 0)
 		return fail(err, errno, "cannot take what cordon-image made");
-
-	json_auto_t *record = make_record(import, draft, reply);
-	if (reply->malformed || !S_ISDIR(root.st_mode) || !image_is_id(json_text(record, "id")))
-		return fail(err, 0, "cordon-image made something that is not an image");
-	if (remove_tree(draft->folder, "work", err) < 0 ||
-	    remove_tree(draft->folder, "pulled", err) < 0)
+	if (reply->malformed || !S_ISDIR(root.st_mode) || !image_is_id(record.id))
+		return fail(err, ERR_INTERNAL, "cordon-image made something that is not an image");
+	if (disk_measure(scratch->folder, "root", &total, err) < 0 ||
+	    remove_tree(scratch->folder, "work", err) < 0 ||
+	    remove_tree(scratch->folder, "pulled", err) < 0)
 		return -1;
-	if (image_publish(import->store, draft->name, draft->folder, record, image, err) == 0)
-		return 0;
-	return err->code == EEXIST ?
-		       image_open(import->store, json_text(record, "id"), image, err) :
-		       -1;
+
+	auto_free char *now = xstrdup(clock_stamp(0).text);
+	record.created = now;
+	record.bytes = total.bytes;
+	record.files = total.files;
+	record.environment = environment;
+	return image_publish(scratch, &record, image, err);
 }
 
-static int fill(const struct import *import, const struct draft *draft, struct image *image,
-		struct error *err)
-{
-	auto_message struct message request = { .type = MSG_UNPACK }, reply = { 0 };
-
-	if (make_request(import, draft, &request, err) < 0 ||
-	    run_helper(import, &request, &reply, image, err) < 0)
-		return -1;
-	return image->folder >= 0 ? 0 : publish(import, draft, &reply, image, err);
-}
-
-static int remember(const struct import *import, const struct image *image, struct error *err)
+static int unpack(const struct import *import, struct image *image, struct error *err)
 {
 	const struct source *source = import->source;
+	auto_scratch struct scratch scratch = SCRATCH_CLOSED;
+	auto_message struct message request = { .type = MSG_UNPACK }, reply = { 0 };
 
-	return source->kind == SOURCE_PIPE ?
-		       0 :
-		       alias_set(import->store, source->key, source->stamp, image->id, err);
+	if (scratch_open(import->store, &scratch, err) < 0 ||
+	    make_request(import, &scratch, &request, err) < 0 ||
+	    run_helper(import, &request, &reply, image, err) < 0 ||
+	    (image->folder < 0 && publish(import, &scratch, &reply, image, err) < 0))
+		return -1;
+	if (source->kind == SOURCE_PIPE)
+		return 0;
+	return alias_set(import->store, source->key, source->stamp, image->id, err);
 }
 
 /*
@@ -205,24 +191,77 @@ static int await_turn(const struct store *store, const char *name)
 	return held;
 }
 
-int import_run(const struct import *import, struct image *image, struct error *err)
+/* If another process is importing the same source, this waits for it and takes its result. */
+static int import_in_turn(const struct import *import, struct image *image, struct error *err)
 {
 	const struct store *store = import->store;
-	const struct source *source = import->source;
-	cleanup_with(draft_close) struct draft draft = { store_random_name(".new-"), -1 };
-	auto_free char *turn = xformat(".turn-%s", alias_hash(source->key).text);
-	struct error ignored;
+	auto_free char *turn = xformat(".turn-%s", alias_hash(import->source->key).text);
 
-	image_close(image);
 	store_sweep(store);
 
 	auto_fd int held = import->anew ? -1 : await_turn(store, turn);
-	bool done = import_recall(import, image) ||
-		    (store_make_scratch(store, draft.name, &draft.folder, err) == 0 &&
-		     fill(import, &draft, image, err) == 0 && remember(import, image, err) == 0);
+	int result = import->anew ? 0 : recall(store, import->source, image, err);
+	if (result == 0 && image->folder < 0)
+		result = unpack(import, image, err);
 	if (held >= 0)
 		unlinkat(store->scratch, turn, AT_REMOVEDIR);
-	if (draft.folder >= 0)
-		remove_tree(store->scratch, draft.name, &ignored);
-	return done ? 0 : fail_within(err, "cannot import '%s'", source->key);
+	return result < 0 ? fail_within(err, "cannot import '%s'", import->source->key) : 0;
+}
+
+/* Opens *image if `word` is a name or an ID. If not, *source says where to import it from. */
+static int resolve(const struct store *store, const char *word, struct source *source,
+		   struct image *image, struct error *err)
+{
+	image_close(image);
+	if (source_locate(word, source, err) < 0)
+		return -1;
+	if (source->kind != SOURCE_WORD || image_find(store, word, image, err) == 0)
+		return 0;
+	if (err->kind != ERR_NOT_FOUND || image_is_id(word))
+		return -1;
+	return source_make_reference(word, source, err);
+}
+
+/* import.anew applies only to a source that has no stamp to show whether it has changed. */
+static int obtain(struct import import, const char *word, struct image *image, struct error *err)
+{
+	auto_source struct source source = { 0 };
+	struct progress unseen = { 0 };
+
+	if (resolve(import.store, word, &source, image, err) < 0)
+		return -1;
+	import.source = &source;
+	import.anew = source.kind == SOURCE_PIPE || (import.anew && !*source.stamp);
+	import.progress = import.progress ? import.progress : &unseen;
+	if (image->folder < 0 && !import.anew && recall(import.store, &source, image, err) < 0)
+		return -1;
+	return image->folder >= 0 ? 0 : import_in_turn(&import, image, err);
+}
+
+int import_obtain(const struct store *store, const char *word, struct progress *progress,
+		  struct image *image, struct error *err)
+{
+	return obtain((struct import){ store, NULL, IMAGE_BYTES_DEFAULT, false, progress }, word,
+		      image, err);
+}
+
+int import_refresh(const struct store *store, const char *word, uint64_t most,
+		   struct progress *progress, struct image *image, struct error *err)
+{
+	return obtain((struct import){ store, NULL, most, true, progress }, word, image, err);
+}
+
+int import_find(const struct store *store, const char *word, struct image *image, struct error *err)
+{
+	auto_source struct source source = { 0 };
+	struct error later = { 0 };
+
+	if (image_find(store, word, image, err) == 0)
+		return 0;
+	if (err->kind == ERR_NOT_FOUND && resolve(store, word, &source, image, &later) == 0 &&
+	    image->folder < 0)
+		recall(store, &source, image, &later);
+	if (is_shortage(later.code))
+		*err = later;
+	return image->folder >= 0 ? 0 : -1;
 }

@@ -1,23 +1,24 @@
 /*
- * Turning a source into an image, in a draft in scratch/. cordon-image reads the source, and can
- * write only the draft's work/; the record is written here, from what it reports.
+ * Turning a source, as images.h describes it, into an image in the store. The source is untrusted,
+ * so the confined cordon-image reads it, and can write only work/ in a scratch folder. The record
+ * is written here, from what it reports. Importing starts that helper, and skopeo for a registry.
  */
 #pragma once
 
-#include "runtime/api/internal/source.h"
 #include "runtime/host/store/image.h"
 #include "runtime/lib/files/tree_stream.h"
 
-struct import {
-	const struct store *store;
-	const struct source *source;
-	uint64_t most; /* bytes */
-	bool anew;     /* what this source gave before will not do */
-	struct progress *progress;
-};
+/*
+ * Opens the image of `word`, importing it only if it is new, or is an archive or a layout that has
+ * changed. `progress` may be NULL. Keep the image open until a sandbox's record names it.
+ */
+int import_obtain(const struct store *store, const char *word, struct progress *progress,
+		  struct image *image, struct error *err);
 
-/* Opens the image that this source gave before. False if there is none, or it has changed. */
-bool import_recall(const struct import *import, struct image *image);
+/* The same, but a plain folder or a registry reference is read again, up to `most` bytes. */
+int import_refresh(const struct store *store, const char *word, uint64_t most,
+		   struct progress *progress, struct image *image, struct error *err);
 
-/* If another process is importing the same source, this waits for it and takes its result. */
-int import_run(const struct import *import, struct image *image, struct error *err);
+/* Imports nothing. A name comes first, as the folder that it was made from may lie beside it. */
+int import_find(const struct store *store, const char *word, struct image *image,
+		struct error *err);

@@ -53,12 +53,12 @@ static int describe(struct source *source, const char *path, const struct stat *
 		    struct error *err)
 {
 	if (is_recipe(source, path))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is a recipe, and Cordon builds no images; build it with podman "
 			    "or docker, and give the archive that their 'save' writes",
 			    path);
 	if (source->kind == SOURCE_ARCHIVE && !S_ISREG(status->st_mode))
-		return fail(err, 0, "'%s' is not a file, a folder or a pipe", path);
+		return fail(err, ERR_INVALID, "'%s' is not a file, a folder or a pipe", path);
 	source->path = source->kind == SOURCE_PIPE ? xstrdup(path) : realpath(path, NULL);
 	if (!source->path)
 		return fail(err, errno, "cannot find '%s'", path);
@@ -131,7 +131,8 @@ int source_make_reference(const char *word, struct source *source, struct error 
 		return -1;
 	}
 	if (!may_be_reference(span_of(reference)))
-		return fail(err, 0, "'%s' is not a file, an image or a registry reference", word);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not a file, an image or a registry reference", word);
 	source->kind = SOURCE_REGISTRY;
 	source->key = xformat(REGISTRY_PREFIX "%s", reference);
 	return 0;
@@ -145,7 +146,8 @@ int source_open(const struct store *store, const struct source *source, int *ret
 	if (store_real_path(store, &state, err) < 0)
 		return -1;
 	if (source->kind == SOURCE_FOLDER && path_within(source->path, state))
-		return fail(err, 0, "it is Cordon's own state; copy files out with 'cordon copy'");
+		return fail(err, ERR_DENIED,
+			    "it is Cordon's own state; copy files out with 'cordon copy'");
 	*ret_fd = open(source->path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 	return *ret_fd < 0 ? fail(err, errno, "cannot open it") : 0;
 }

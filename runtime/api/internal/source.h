@@ -1,4 +1,7 @@
-/* What a word that names an image refers to. Telling reads no file, so it is quick. */
+/*
+ * Tells what the user's word for an image refers to: an archive, a folder or a registry reference.
+ * It looks only at names and file types, and reads none of the untrusted content.
+ */
 #pragma once
 
 #include "runtime/host/store/store.h"

@@ -28,7 +28,7 @@ int budget_charge(struct budget *budget, uint64_t entries, uint64_t bytes, struc
 	uint64_t entries_most = budget->most / BYTES_PER_ENTRY;
 
 	if (bytes > budget->most - budget->bytes)
-		return room_exceeded(budget->most, err);
+		return disk_fail_over_limit(budget->most, err);
 	if (entries > entries_most - budget->entries)
 		return fail(err, 0,
 			    "the image has more than %" PRIu64 " entries, one for each 4K of its "
@@ -37,5 +37,5 @@ int budget_charge(struct budget *budget, uint64_t entries, uint64_t bytes, struc
 	budget->bytes += bytes;
 	budget->entries += entries;
 	report(budget);
-	return room_check(budget->disk, bytes, err);
+	return disk_check_room(budget->disk, bytes, err);
 }

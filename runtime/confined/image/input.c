@@ -12,7 +12,7 @@ static la_ssize_t pass(struct input *input, struct span data, struct digest *dig
 {
 	*total += data.length;
 	if (*total > INPUT_SLACK && (*total - INPUT_SLACK + 1) / 2 > input->most)
-		return room_exceeded(input->most, &input->failure);
+		return disk_fail_over_limit(input->most, &input->failure);
 	if (digest->context)
 		digest_add(digest, data);
 	return (la_ssize_t)data.length;

@@ -29,17 +29,19 @@ struct short_text alias_hash(const char *key)
 	return digits;
 }
 
-char *alias_get(const struct store *store, const char *key, const char *stamp)
+int alias_get(const struct store *store, const char *key, const char *stamp, char **ret_id,
+	      struct error *err)
 {
 	auto_free char *path = path_of(store, alias_hash(key).text);
 	auto_free char *wanted = xformat("%s\n%s", stamp, key);
 	auto_buffer struct buffer file = { 0 };
 	struct span id, rest;
 
-	if (file_read(AT_FDCWD, path, ALIAS_BYTES_MAX, &file) < 0 ||
-	    !span_split(buffer_span(&file), '\n', &id, &rest) || !span_is(rest, wanted))
-		return NULL;
-	return span_dup(id);
+	if (file_read(AT_FDCWD, path, ALIAS_BYTES_MAX, &file) < 0)
+		return is_shortage(errno) ? fail(err, errno, "cannot read '%s'", path) : 0;
+	if (span_split(buffer_span(&file), '\n', &id, &rest) && span_is(rest, wanted))
+		*ret_id = span_dup(id);
+	return 0;
 }
 
 int alias_set(const struct store *store, const char *key, const char *stamp, const char *id,

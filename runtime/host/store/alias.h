@@ -11,8 +11,9 @@
 /* Sixteen hexadecimal digits. Two keys may share them. */
 struct short_text alias_hash(const char *key);
 
-/* The ID that was set with the same key and stamp, or NULL. */
-char *alias_get(const struct store *store, const char *key, const char *stamp);
+/* Gives the ID that was set with the same key and stamp, or else leaves *ret_id alone. */
+int alias_get(const struct store *store, const char *key, const char *stamp, char **ret_id,
+	      struct error *err);
 
 int alias_set(const struct store *store, const char *key, const char *stamp, const char *id,
 	      struct error *err);

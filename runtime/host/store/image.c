@@ -18,41 +18,19 @@ void image_close(struct image *image)
 	close_fd(&image->folder);
 }
 
-bool image_is_id(const char *text)
-{
-	size_t length = strspn(text, "0123456789abcdef");
-
-	return text[length] == '\0' && length >= IMAGE_ID_SHORT && length <= IMAGE_ID_LENGTH;
-}
-
-static bool is_name(const char *name)
-{
-	size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-");
-
-	return name[0] >= 'a' && name[length] == '\0' && length <= IMAGE_NAME_MAX &&
-	       !image_is_id(name);
-}
-
-int image_check_name(const char *name, struct error *err)
-{
-	if (is_name(name))
-		return 0;
-	return fail(err, 0,
-		    "'%s' is not an image name; use a lower-case letter and then up to 62 of "
-		    "a-z, 0-9, '.', '_' and '-', that do not read as an ID",
-		    name);
-}
-
 static char *path_of(const struct store *store, const char *id)
 {
 	return xformat("%s/images/%s", store->path, id);
 }
 
+char *image_root_path(const char *state, const char *id)
+{
+	return xformat("%s/images/%s/root", state, id);
+}
+
 static int no_such_image(const char *word, struct error *err)
 {
-	error_set(err, 0, "there is no image '%s'; see 'cordon image list'", word);
-	err->code = ENOENT;
-	return -1;
+	return fail(err, ERR_NOT_FOUND, "there is no image '%s'; see 'cordon image list'", word);
 }
 
 /* Whoever had to wait for a lock may find that the image was deleted meanwhile. */
@@ -83,63 +61,75 @@ int image_open(const struct store *store, const char *id, struct image *image, s
 	return 0;
 }
 
-void image_list(const struct store *store, struct strings *ids)
+int image_list(const struct store *store, struct strings *ids, struct error *err)
 {
 	auto_free char *path = path_of(store, ".");
-	auto_dir DIR *dir = dir_open_unless_starved(AT_FDCWD, path);
+	auto_dir DIR *dir = dir_open(AT_FDCWD, path);
 
+	if (!dir && is_shortage(errno))
+		return fail(err, errno, "cannot list '%s/images'", store->path);
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
 		if (image_is_id(entry->d_name))
 			strings_add(ids, entry->d_name);
 	strings_sort(ids);
-}
-
-int image_read_record(const struct image *image, json_t **ret_record, struct error *err)
-{
-	if (json_read_file(image->folder, "image.json", ret_record, err) < 0)
-		return fail_within(err, "image %.*s", IMAGE_ID_SHORT, image->id);
 	return 0;
 }
 
-static int write_record(int folder, const json_t *record)
+int image_read_record(const struct store *store, const char *id, struct image_record *record,
+		      struct arena *arena, struct error *err)
 {
+	auto_free char *path = path_of(store, id);
+	auto_fd int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	json_auto_t *object = NULL;
+
+	if (folder < 0)
+		return fail(err, errno, "cannot open the image '%s'", path);
+	if (json_read_file(folder, "image.json", &object, err) < 0)
+		return fail_within(err, "image %.*s", IMAGE_ID_SHORT, id);
+	record_read(image_record_members, object, record, arena);
+	return 0;
+}
+
+static int write_record(int folder, const struct image_record *record)
+{
+	json_auto_t *object = record_write(image_record_members, record, NULL);
 	auto_buffer struct buffer text = { 0 };
 
-	json_write(&text, record, JSON_COMPACT);
+	json_write(&text, object, JSON_COMPACT);
 	return file_replace(folder, "image.json", 0600, buffer_span(&text));
 }
 
-static bool open_if_named(const struct store *store, const char *id, const char *name,
-			  struct image *image)
+/* Returns 1 if it has the name. One whose record is damaged has none. */
+static int open_if_named(const struct store *store, const char *id, const char *name,
+			 struct image *image, struct error *err)
 {
-	struct error err;
+	auto_arena struct arena arena = { 0 };
+	struct image_record record;
 
-	if (image_open(store, id, image, &err) < 0) {
-		end_if_starved(err.code);
-		return false;
-	}
-
-	json_auto_t *record = json_read_optional(image->folder, "image.json");
-	if (strcmp(json_text(record, "name"), name) == 0)
-		return true;
-	image_close(image);
-	return false;
+	if (image_read_record(store, id, &record, &arena, err) < 0)
+		return is_shortage(err->code) ? -1 : 0;
+	if (strcmp(record.name, name) != 0)
+		return 0;
+	return image_open(store, id, image, err) < 0 ? -1 : 1;
 }
 
 /* The records say who has a name. Its alias only spares reading them all. */
 static int find_by_name(const struct store *store, const char *name, struct image *image,
 			struct error *err)
 {
-	auto_free char *likely = alias_get(store, name, "");
 	auto_strings struct strings ids = { 0 };
+	auto_free char *likely = NULL;
+	int found = alias_get(store, name, "", &likely, err);
 
-	if (likely && open_if_named(store, likely, name, image))
-		return 0;
-	image_list(store, &ids);
-	for (size_t i = 0; i < ids.count; i++)
-		if (open_if_named(store, ids.items[i], name, image))
-			return 0;
-	return no_such_image(name, err);
+	if (likely)
+		found = open_if_named(store, likely, name, image, err);
+	if (found == 0)
+		found = image_list(store, &ids, err);
+	for (size_t i = 0; i < ids.count && found == 0; i++)
+		found = open_if_named(store, ids.items[i], name, image, err);
+	if (found == 0)
+		return no_such_image(name, err);
+	return found < 0 ? -1 : 0;
 }
 
 int image_find(const struct store *store, const char *word, struct image *image, struct error *err)
@@ -147,29 +137,31 @@ int image_find(const struct store *store, const char *word, struct image *image,
 	auto_strings struct strings ids = { 0 };
 	const char *found = NULL;
 
-	if (is_name(word))
+	if (image_is_name(word))
 		return find_by_name(store, word, image, err);
-	if (image_is_id(word))
-		image_list(store, &ids);
+	if (image_is_id(word) && image_list(store, &ids, err) < 0)
+		return -1;
 	for (size_t i = 0; i < ids.count; i++) {
 		if (!span_starts(span_of(ids.items[i]), word))
 			continue;
 		if (found)
-			return fail(err, 0, "several IDs start with %s; give more digits", word);
+			return fail(err, ERR_INVALID, "several IDs start with %s; give more digits",
+				    word);
 		found = ids.items[i];
 	}
 	return image_open(store, found ? found : word, image, err);
 }
 
-static int rename_record(const struct image *image, const char *name, struct error *err)
+static int rename_record(const struct store *store, const struct image *image, const char *name,
+			 struct error *err)
 {
-	json_auto_t *record = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct image_record record;
 
-	if (image_read_record(image, &record, err) < 0)
+	if (image_read_record(store, image->id, &record, &arena, err) < 0)
 		return -1;
-	json_object_del(record, "name");
-	json_put_text(record, "name", name);
-	if (write_record(image->folder, record) < 0)
+	record.name = name;
+	if (write_record(image->folder, &record) < 0)
 		return fail(err, errno, "cannot name the image %.*s", IMAGE_ID_SHORT, image->id);
 	return 0;
 }
@@ -183,47 +175,58 @@ int image_set_name(const struct store *store, const struct image *image, const c
 
 	if (images < 0 || TEMP_FAILURE_RETRY(flock(images, LOCK_EX)) < 0)
 		return fail(err, errno, "cannot lock '%s/images'", store->path);
-	if (find_by_name(store, name, &holder, err) == 0 && strcmp(holder.id, image->id) != 0 &&
-	    rename_record(&holder, NULL, err) < 0)
+	if (find_by_name(store, name, &holder, err) < 0 && err->kind != ERR_NOT_FOUND)
 		return -1;
-	if (rename_record(image, name, err) < 0)
+	if (holder.folder >= 0 && strcmp(holder.id, image->id) != 0 &&
+	    rename_record(store, &holder, "", err) < 0)
+		return -1;
+	if (rename_record(store, image, name, err) < 0)
 		return -1;
 	return alias_set(store, name, "", image->id, err);
 }
 
-int image_publish(const struct store *store, const char *draft, int folder, const json_t *record,
+int image_publish(const struct scratch *unpacked, const struct image_record *record,
 		  struct image *image, struct error *err)
 {
-	const char *id = json_text(record, "id");
-	auto_free char *images = path_of(store, ""), *path = path_of(store, id);
+	const struct store *store = unpacked->store;
+	auto_free char *images = path_of(store, ""), *path = path_of(store, record->id);
+	int folder = unpacked->folder;
 
 	/*
 	 * The tree goes to disk first, so that not even a loss of power leaves half of one. An
 	 * image's folder is never empty, so the rename cannot replace one.
 	 */
-	if ((mkdir(images, 0700) < 0 && errno != EEXIST) || syncfs(folder) < 0 ||
-	    write_record(folder, record) < 0 ||
-	    renameat(store->scratch, draft, AT_FDCWD, path) < 0 || flock(folder, LOCK_SH) < 0)
-		return fail(err, errno == ENOTEMPTY ? EEXIST : errno, "cannot store '%s'", path);
-	return image_open(store, id, image, err);
+	bool is_stored = (mkdir(images, 0700) == 0 || errno == EEXIST) && syncfs(folder) == 0 &&
+			 write_record(folder, record) == 0 &&
+			 renameat(store->scratch, unpacked->name, AT_FDCWD, path) == 0 &&
+			 flock(folder, LOCK_SH) == 0;
+	if (!is_stored && errno != ENOTEMPTY && errno != EEXIST)
+		return fail(err, errno, "cannot store '%s'", path);
+	return image_open(store, record->id, image, err);
 }
 
 /* A throwaway counts before it runs, so this does not go through sandbox_open. */
-void image_list_users(const struct store *store, const char *id, struct strings *names)
+int image_list_users(const struct store *store, const char *id, struct strings *names,
+		     struct error *err)
 {
+	const int parents[] = { store->sandboxes, store->scratch };
 	auto_strings struct strings all = { 0 };
 
-	sandbox_list(store, &all);
+	if (store_list(store, &all, err) < 0)
+		return -1;
 	for (size_t i = 0; i < all.count; i++) {
 		auto_free char *path = xformat("%s/sandbox.json", all.items[i]);
-		json_auto_t *record = json_read_optional(store->sandboxes, path);
+		json_auto_t *record = NULL;
 
-		if (!record)
-			record = json_read_optional(store->scratch, path);
+		for (size_t at = 0; at < COUNT(parents) && !record; at++)
+			if (json_read_file(parents[at], path, &record, err) < 0 &&
+			    is_shortage(err->code))
+				return -1;
 		if (strcmp(json_text(record, "image"), id) == 0)
 			strings_add(names, all.items[i]);
 	}
 	strings_sort(names);
+	return 0;
 }
 
 static int check_unused(const struct store *store, const struct image *image, struct error *err)
@@ -234,16 +237,18 @@ static int check_unused(const struct store *store, const struct image *image, st
 	/* Whoever makes a sandbox has the image open until the sandbox's record names it. */
 	bool is_alone = flock(image->folder, LOCK_EX | LOCK_NB) == 0;
 
-	image_list_users(store, image->id, &users);
+	if (image_list_users(store, image->id, &users, err) < 0)
+		return -1;
 	for (size_t i = 0; i < users.count; i++)
 		buffer_printf(&list, "%s'%s'", i > 0 ? ", " : "", users.items[i]);
 	if (users.count > 0)
-		return fail(err, 0, "the image %.*s is used by %s; delete %s first", IMAGE_ID_SHORT,
-			    image->id, buffer_text(&list),
+		return fail(err, ERR_EXISTS, "the image %.*s is used by %s; delete %s first",
+			    IMAGE_ID_SHORT, image->id, buffer_text(&list),
 			    users.count == 1 ? "that sandbox" : "those sandboxes");
 	if (!is_alone)
-		return fail(err, 0, "another command has the image %.*s open; try again",
-			    IMAGE_ID_SHORT, image->id);
+		return fail(err, ERR_UNAVAILABLE,
+			    "another command has the image %.*s open; try again", IMAGE_ID_SHORT,
+			    image->id);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Running one of the host's programs, and reading what it prints. */
+/* Running one of the host's programs, and reading what it prints. It forks. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,14 +12,22 @@ struct program {
 	int input, output; /* our ends of its standard input, and of its output and errors */
 };
 
-/* Descriptors for it to have instead. With -1, input is a pipe, and errors go with the output. */
 struct program_streams {
+	/* Descriptors to use instead. With -1, input is a pipe, and errors go with the output. */
 	int input, errors;
+	uint64_t file_bytes_max; /* for any one file that it writes; 0 for our limit */
+	bool dies_with_us;
 };
 
-/* argv[0] is the program's path. The caller has set `name`, which is for messages. */
+/*
+ * An argv[0] with no slash is looked for in the PATH of `environment`. The caller has set `name`,
+ * which is for messages. After a success, call program_wait or program_finish.
+ */
 int program_start(struct program *program, char *const *argv, char *const *environment,
-		  struct program_streams streams, struct error *err);
+		  struct program_streams options, struct error *err);
+
+/* Closes both pipes and waits. Returns the exit code, or 128 plus the signal. */
+int program_wait(struct program *program);
 
 /* Returns -1 and leaves errno to be given no more. */
 typedef int program_reader(void *context, struct span piece);

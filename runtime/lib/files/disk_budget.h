@@ -8,10 +8,10 @@
 enum { SPARE_SHARE = 20, SPARE_BYTES_MAX = 1 << 30, SPARE_INODES_MAX = 10000 };
 
 /* Fails with the code ENOSPC unless the folder's filesystem can spare `coming` more bytes. */
-int room_check(int folder, uint64_t coming, struct error *err);
+int disk_check_room(int folder, uint64_t coming, struct error *err);
 
 /* Says that the image is over its limit of `most` bytes. */
-int room_exceeded(uint64_t most, struct error *err);
+int disk_fail_over_limit(uint64_t most, struct error *err);
 
 /* Adds the files beneath a folder, and their bytes less any holes, to *total. */
-void room_measure(int parent, const char *name, struct progress *total);
+int disk_measure(int parent, const char *name, struct progress *total, struct error *err);
