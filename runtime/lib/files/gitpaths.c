@@ -19,7 +19,7 @@
 
 enum { FILE_COST = 1024 }; /* taken from the budget for each file, however small */
 
-enum meaning { INCLUDE, HOOKS, TEMPLATE, TREE, COMMAND };
+enum meaning { INCLUDE, HOOKS, TEMPLATE, TREE, COMMAND, ALIAS };
 
 /* The keys are in any subsection, and "*" stands for every name. */
 static const struct key {
@@ -33,7 +33,7 @@ static const struct key {
 	{ "core", "worktree", TREE },
 	{ "core", "alternaterefscommand askpass editor fsmonitor gitproxy pager sshcommand",
 	  COMMAND },
-	{ "alias", "*", COMMAND },
+	{ "alias", "*", ALIAS },
 	{ "browser", "cmd path", COMMAND },
 	{ "credential", "helper", COMMAND },
 	{ "diff", "command external textconv", COMMAND },
@@ -171,6 +171,20 @@ static void add_command(struct strings *programs, const struct git_user *user, c
 		add_expanded(programs, user, words.items[i]);
 }
 
+/* Without "!" an alias is a list of git's own arguments, of which only a few take a command. */
+static bool alias_runs_a_command(const char *value)
+{
+	static const char *const signs[] = {
+		"-c ",     " -x",   " -O",       "--exec", "cmd",
+		"-filter", "-pack", "-in-pager", " run ",  " foreach "
+	};
+
+	for (size_t i = 0; i < COUNT(signs); i++)
+		if (strstr(value, signs[i]))
+			return true;
+	return *value == '!';
+}
+
 /* A relative path starts at the file that has it, as that was named: a link is not followed. */
 static void add_include(struct strings *files, const struct git_user *user, const char *file,
 			const char *value)
@@ -217,7 +231,9 @@ static void add_value(struct git_paths *paths, const struct git_user *user, cons
 		add_expanded(&paths->trees, user, value);
 		break;
 	case COMMAND:
-		add_command(&paths->programs, user, value);
+	case ALIAS:
+		if (meaning == COMMAND || alias_runs_a_command(value))
+			add_command(&paths->programs, user, value);
 		break;
 	}
 }

@@ -2,11 +2,20 @@
 
 #define SEPARATORS " \t\n;&|()<>`"
 
+#define INTERPRETERS "sh bash dash zsh ksh fish node bun lua perl php python ruby awk"
+
+/* After one of these words a command has yet to start. */
+#define KEYWORDS "! { builtin command do elif else eval if then time until while"
+
 enum { QUOTING_DEPTH_MAX = 3 }; /* as in sh -c "sh -c '...'" */
 
-static const char *const interpreters[] = { ".",   "source", "sh",   "bash", "dash", "zsh",
-					    "ksh", "fish",   "node", "bun",  "lua",  "perl",
-					    "php", "python", "ruby", "awk" };
+static bool is_one_of(struct span word, const char *words)
+{
+	for (struct span rest = span_of(words), listed; span_next(&rest, " ", &listed);)
+		if (span_same(listed, word))
+			return true;
+	return false;
+}
 
 /* A version may follow the name, as in python3.11. */
 static bool is_interpreter(const char *word)
@@ -14,14 +23,9 @@ static bool is_interpreter(const char *word)
 	const char *slash = strrchr(word, '/');
 	struct span name = span_of(slash ? slash + 1 : word);
 
-	for (size_t i = 0; i < COUNT(interpreters); i++) {
-		struct span version = span_after(name, strlen(interpreters[i]));
-
-		if (span_starts(name, interpreters[i]) &&
-		    span_while(version, "0123456789.") == version.length)
-			return true;
-	}
-	return false;
+	while (name.length > 0 && strchr("0123456789.", name.data[name.length - 1]))
+		name.length--;
+	return is_one_of(name, INTERPRETERS);
 }
 
 /* Takes a word off *rest, without its quotes. */
@@ -56,12 +60,13 @@ static void add_path(struct strings *programs, const char *word)
 static void find(struct span rest, size_t most, int depth, struct strings *programs)
 {
 	auto_buffer struct buffer word = { 0 };
-	bool awaits_script = false;
+	bool awaits_script = false, starts_command = true;
 
 	while (rest.length > 0 && programs->count <= most) {
 		struct span gap = span_first(rest, span_while(rest, SEPARATORS));
 
 		rest = span_after(rest, gap.length);
+		starts_command |= span_while(gap, " \t") < gap.length;
 		take_word(&rest, &word);
 
 		const char *text = buffer_text(&word), *equals = strchr(text, '=');
@@ -77,7 +82,9 @@ static void find(struct span rest, size_t most, int depth, struct strings *progr
 		if (depth < QUOTING_DEPTH_MAX && strpbrk(text, SEPARATORS))
 			find(span_of(equals && is_option ? equals + 1 : text), most, depth + 1,
 			     programs);
-		awaits_script = is_interpreter(text) || (awaits_script && is_option);
+		awaits_script = is_interpreter(text) || (awaits_script && is_option) ||
+				(starts_command && is_one_of(span_of(text), ". source"));
+		starts_command &= equals || is_one_of(span_of(text), KEYWORDS);
 	}
 }
 

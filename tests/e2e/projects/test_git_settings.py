@@ -52,6 +52,15 @@ def test_hooks_are_protected_in_each_spelling(cordon, app, text):
     check_protected(cordon, app, "h/pre-commit")
 
 
+@pytest.mark.parametrize("alias, protected", [
+    ("log -- src/notes", []), ("!git add . README", []), ("rebase --exec tools/run", ["tools/run"]),
+    ("!. run.py", ["run.py"]), ("!true && . run.py", ["run.py"]), ("!if true; then A=1 . run.py; fi", ["run.py"]),
+])
+def test_alias_protects_only_what_it_runs(cordon, app, alias, protected):
+    git(app, "config", "alias.mine", alias)
+    check_protected(cordon, app, *protected)
+
+
 def test_optional_path_is_protected(cordon, app):
     configure(app / ".git/config", "[core]\nhooksPath = :(optional)~/app/h")
     check_protected(cordon, app, "h/pre-commit")
