@@ -22,6 +22,12 @@ static const struct part *find_part(struct span name)
 	return NULL;
 }
 
+/* Whether git takes a thing of this mode, which may be 0, for that part. No folder is a HEAD. */
+static bool counts(const char *name, uint64_t mode)
+{
+	return mode && !(S_ISDIR(mode) && span_is_folded(span_of(name), "HEAD"));
+}
+
 void bare_check_open(struct bare_check *check, const struct project *project,
 		     const struct changes *changes)
 {
@@ -29,7 +35,8 @@ void bare_check_open(struct bare_check *check, const struct project *project,
 	for (size_t i = 0; i < changes->count; i++) {
 		auto_free char *name = path_leaf(changes->items[i].path);
 
-		if (!find_part(span_of(name)))
+		if (!find_part(span_of(name)) || !(counts(name, changes->items[i].before.mode) ||
+						   counts(name, changes->items[i].after.mode)))
 			continue;
 
 		char *path = xstrdup(changes->items[i].path);
@@ -44,8 +51,8 @@ static bool has(const struct bare_check *check, struct span folder, const char *
 {
 	auto_free char *path = xformat("%.*s%s", SPAN_ARGS(folder), name);
 
-	if (exists_beneath(check->project->host, path) ||
-	    exists_beneath(check->project->workspace, path))
+	if (counts(name, mode_beneath(check->project->host, path)) ||
+	    counts(name, mode_beneath(check->project->workspace, path)))
 		return true;
 	text_lower(path);
 	return strcmp(strings_first_from(&check->changed, path), path) == 0;

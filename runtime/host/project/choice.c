@@ -217,7 +217,7 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 
 		if (path && ((changes->count > 0 &&
 			      choose(changes, &found, path, choosing->with_ignored)) ||
-			     exists_beneath(project->workspace, path)))
+			     mode_beneath(project->workspace, path)))
 			continue;
 		error_set(err, 0,
 			  "the project has no '%s'; give a path from its top, as 'cordon diff' "

@@ -132,8 +132,7 @@ static int enter_checkouts(struct tracked *tracked, const char *path, size_t ign
 		if (strlen(folder) >= ignored_from &&
 		    !checkout_has(&tracked->checkouts[tracked->count - 1], folder, ""))
 			continue;
-		if (exists_beneath(tracked->root, marker) &&
-		    push_checkout(tracked, folder, err) < 0)
+		if (mode_beneath(tracked->root, marker) && push_checkout(tracked, folder, err) < 0)
 			return -1;
 	}
 	return 0;

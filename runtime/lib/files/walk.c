@@ -61,9 +61,10 @@ int open_beneath(int root, const char *path, int flags)
 				   RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
-bool exists_beneath(int root, const char *path)
+mode_t mode_beneath(int root, const char *path)
 {
 	auto_fd int fd = unless_starved(open_beneath(root, path, O_PATH | O_NOFOLLOW));
+	struct stat status;
 
-	return fd >= 0;
+	return fstat(fd, &status) < 0 ? 0 : status.st_mode;
 }

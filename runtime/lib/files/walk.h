@@ -46,5 +46,5 @@ int walk_cannot(struct walk *walk, const char *verb);
 /* Opens `path` within `root`, through no link. Returns -1 and leaves errno. */
 int open_beneath(int root, const char *path, int flags);
 
-/* Whether there is anything at `path` within `root`, be it a link. No link leads there. */
-bool exists_beneath(int root, const char *path);
+/* The mode of what is at `path` within `root`, or 0 if nothing is. No link is followed. */
+mode_t mode_beneath(int root, const char *path);

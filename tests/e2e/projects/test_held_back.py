@@ -57,6 +57,12 @@ def test_folders_that_only_have_such_names_are_applied(cordon, plain):
     assert tree_of(plain) == tree_of(box.workspace)
 
 
+def test_folder_that_is_called_head_makes_no_repository(cordon, plain):
+    box = cordon.create(None, "box", "--project", plain)
+    box.sh("mkdir -p src/head src/config a/HEAD a/config; touch src/head/i.js src/config/i.js a/HEAD/i.js a/config/i.js")
+    assert cordon.json("apply", "box")["held"] == [] and tree_of(plain) == tree_of(box.workspace)
+
+
 def check_never_applied(cordon, project, path, script=None):
     def look():
         return os.path.lexists(project / path) and (project / path).lstat().st_ctime_ns
