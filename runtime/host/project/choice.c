@@ -13,10 +13,12 @@
 #include "runtime/lib/files/walk.h"
 #include "runtime/lib/wire/layout.h"
 
+static const char in_hidden_folder[] = "the policy hides that folder of the host's";
+
 /* What is known of the paths that are not applied unasked. */
 struct dangers {
 	const char *top; /* the project's path */
-	const struct strings *secret_sources;
+	const struct strings *secret_sources, *hidden;
 	struct hazards hazards;
 	struct bare_check bare;
 	struct own_places own;
@@ -43,13 +45,14 @@ static void dangers_free(struct dangers *dangers)
 	own_places_free(&dangers->own);
 }
 
-static bool is_secret_source(const struct dangers *found, const char *path)
+/* Whether `path` is or lies in one of the absolute `places` that are within the project. */
+static bool is_among(const struct dangers *found, const struct strings *places, const char *path)
 {
 	auto_free char *whole = path_clean(found->top, path);
 
-	for (size_t i = 0; i < found->secret_sources->count; i++)
-		if (path_within(found->secret_sources->items[i], found->top) &&
-		    path_within(whole, found->secret_sources->items[i]))
+	for (size_t i = 0; i < places->count; i++)
+		if (path_within(places->items[i], found->top) &&
+		    path_within(whole, places->items[i]))
 			return true;
 	return false;
 }
@@ -59,7 +62,8 @@ static bool is_hazard(const struct dangers *found, const char *path)
 	auto_free char *whole = path_clean(found->top, path);
 
 	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path) ||
-	       own_places_include(&found->own, whole) || is_secret_source(found, path);
+	       own_places_include(&found->own, whole) ||
+	       is_among(found, found->secret_sources, path);
 }
 
 /* A folder above them may be made or removed, but nothing else may take its place. */
@@ -106,15 +110,16 @@ static const char *judge(const struct project *project, const struct dangers *fo
 {
 	if (change->is_cordons)
 		return "Cordon's own files are never applied; use 'cordon download'";
-	if (is_secret_source(found, change->path))
+	if (is_among(found, found->secret_sources, change->path))
 		return "a secret of the policy's comes from it";
 	if (is_hazard(found, change->path))
 		return "the host would run it";
-	if (!S_ISLNK(change->after.mode))
-		return NULL;
-	return hazards_lie_beyond(&found->hazards, change->path) ?
-		       "the host would run what the link leads to" :
-		       judge_link(project, found, change->path);
+	if (S_ISLNK(change->after.mode) && hazards_lie_beyond(&found->hazards, change->path))
+		return "the host would run what the link leads to";
+
+	const char *reason =
+		S_ISLNK(change->after.mode) ? judge_link(project, found, change->path) : NULL;
+	return !reason && is_among(found, found->hidden, change->path) ? in_hidden_folder : reason;
 }
 
 static char *within_project(const struct project *project, const char *named)
@@ -147,6 +152,7 @@ static bool choose(struct changes *changes, const struct dangers *found, const c
 	const struct change *end = changes->items + changes->count;
 	auto_free char *within = xformat(*path ? "%s/" : "%s", path);
 	bool releases = *path && is_hazard(found, path), any = false;
+	bool names_hidden = is_among(found, found->hidden, path);
 	struct change *change = first_from(changes, path);
 
 	if (change < end && strcmp(change->path, path) == 0)
@@ -156,7 +162,8 @@ static bool choose(struct changes *changes, const struct dangers *found, const c
 		if (!with_ignored && change->ignored_from > strlen(path))
 			continue;
 		any = change->is_listed = true;
-		change->is_chosen |= !change->hazard || releases;
+		change->is_chosen |= !change->hazard || releases ||
+				     (names_hidden && change->hazard == in_hidden_folder);
 	}
 	return any;
 }
@@ -201,8 +208,8 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err)
 {
 	const struct strings *paths = choosing->paths;
-	cleanup_with(dangers_free) struct dangers found = { project->path,
-							    &project->secret_sources };
+	cleanup_with(dangers_free) struct dangers found = { project->path, &project->secret_sources,
+							    &project->hidden };
 
 	if (dangers_find(&found, project, changes, err) < 0)
 		return -1;

@@ -230,6 +230,7 @@ void project_close(struct project *project)
 	close_fd(&project->workspace);
 	strings_free(&project->mount_points);
 	strings_free(&project->secret_sources);
+	strings_free(&project->hidden);
 	baseline_close(&project->baseline);
 }
 

@@ -21,6 +21,7 @@ struct project {
 	 * same */
 	char draft[32];
 	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
+	struct strings hidden;         /* the real paths that the policy hides */
 	uint64_t disk_limit;           /* the sandbox's, or 0 */
 };
 

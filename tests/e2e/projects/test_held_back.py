@@ -63,6 +63,17 @@ def test_folder_that_is_called_head_makes_no_repository(cordon, plain):
     assert cordon.json("apply", "box")["held"] == [] and tree_of(plain) == tree_of(box.workspace)
 
 
+def test_what_would_land_in_a_hidden_folder_is_held_back_until_it_is_named(cordon, plain):
+    secrets = cordon.file("plain/secrets/key", "mine").parent
+    cordon.create("[filesystem]\nhide = plain/secrets", "box", "--project", plain).sh("mkdir secrets; touch secrets/new secrets2")
+    report = cordon.json("apply", "box")
+    assert paths(report, "held") == ["secrets/new"] and "hides" in report["held"][0]["reason"]
+    assert paths(report, "applied") == ["secrets2"] and os.listdir(secrets) == ["key"]
+    cordon("exec", "box", "--", "touch", "secrets/.envrc")
+    assert paths(cordon.json("apply", "box", "secrets"), "held") == ["secrets/.envrc"]
+    assert sorted(os.listdir(secrets)) == ["key", "new"]
+
+
 def check_never_applied(cordon, project, path, script=None):
     def look():
         return os.path.lexists(project / path) and (project / path).lstat().st_ctime_ns
