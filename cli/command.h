@@ -1,4 +1,4 @@
-/* What a subcommand is. Each file in this folder defines its own, and command.c lists them. */
+/* What a subcommand is. Each file in this folder defines its own, and table.c lists them. */
 #pragma once
 
 #include "cli/options.h"
@@ -42,16 +42,6 @@ extern const struct subcommand diff_command, apply_command, fetch_command, resto
 extern const struct subcommand mcp_command, browser_command, desktop_command, term_command;
 extern const struct subcommand completions_command;
 extern const struct subcommand snapshot_command, snapshot_list_command, snapshot_delete_command;
-
-/* Finds the command that *argv starts with, and steps past its words. NULL if there is none. */
-const struct subcommand *command_find(char ***argv, struct error *err);
-
-/* The commands in turn, and NULL after the last. *cursor starts at 0. */
-const struct subcommand *command_next(size_t *cursor);
-
-/* Lists all commands, or those of a group such as "policy". False if there is no such group. */
-bool command_print_overview(const char *group);
-void command_print_help(const struct subcommand *command);
 
 /* The sandbox's name, from -n or else the next word. Returns MISUSED if there is none. */
 int command_take_name(struct arguments *arguments, const char **ret_name, struct error *err);

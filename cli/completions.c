@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/command.h"
 #include "cli/gateway.h"
+#include "cli/help.h"
 #include "policy/profile.h"
 
 static const struct {
@@ -58,6 +58,7 @@ static const struct {
 
 struct completion {
 	const char *typed; /* of the word in hand */
+	const struct command_row *table;
 	struct session *session;
 	struct strings offers;
 	bool files;
@@ -98,7 +99,8 @@ static void offer_commands(struct completion *completion, const char *group)
 	const struct subcommand *command;
 	struct span first, second;
 
-	for (size_t cursor = 0; (command = command_next(&cursor));) {
+	for (const struct command_row *cursor = completion->table;
+	     (command = command_next(&cursor));) {
 		bool is_grouped = span_split(span_of(command->name), ' ', &first, &second);
 
 		if (!group || (is_grouped && span_is(first, group)))
@@ -214,7 +216,7 @@ static void complete(struct completion *completion, char **argv)
 	if (!argv[1])
 		offer_commands(completion, *argv);
 
-	const struct subcommand *command = command_find(&argv, &ignored);
+	const struct subcommand *command = command_find(completion->table, &argv, &ignored);
 	if (command)
 		offer_arguments(completion, command, argv);
 }
@@ -222,7 +224,7 @@ static void complete(struct completion *completion, char **argv)
 static int answer(struct arguments *arguments, struct session *session)
 {
 	auto_free char **argv = xcalloc(arguments_left(arguments) + 1, sizeof(*argv));
-	struct completion completion = { .session = session };
+	struct completion completion = { .table = arguments->table, .session = session };
 
 	memcpy(argv, arguments->words.items + arguments->words_taken,
 	       (arguments_left(arguments) - 1) * sizeof(*argv));

@@ -6,7 +6,6 @@
 #include "cli/output.h"
 #include "cli/relay.h"
 #include "runtime/api/capture.h"
-#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/terminal.h"
 #include "runtime/lib/base/text.h"
@@ -28,9 +27,9 @@ int execute_read_variables(const struct arguments *arguments, struct strings *va
 	return 0;
 }
 
-static int read_command_line(struct arguments *arguments, struct spawn *job, struct error *err)
+static int read_command_line(struct arguments *arguments, struct spawn *spawn, struct error *err)
 {
-	struct strings *argv = &job->argv;
+	struct strings *argv = &spawn->argv;
 
 	if (arguments->command.count > 0) {
 		for (size_t i = 0; i < arguments->command.count; i++)
@@ -40,7 +39,7 @@ static int read_command_line(struct arguments *arguments, struct spawn *job, str
 	if (arguments_left(arguments) == 0)
 		return misuse(err, "give the command to run, after '--'");
 	if (arguments_left(arguments) == 1) {
-		job->by_shell = true;
+		spawn->by_shell = true;
 		strings_add(argv, sandbox_shell());
 		strings_add(argv, "-c");
 	}
@@ -54,7 +53,7 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 	bool forced = option_value(arguments, OPTION_TTY);
 	bool refused = option_value(arguments, OPTION_NO_TTY);
 	bool detached = option_value(arguments, OPTION_DETACH);
-	struct spawn *job = &request->spawn;
+	struct spawn *spawn = &request->spawn;
 
 	if (forced && refused)
 		return misuse(err, "give --tty or --no-tty, not both");
@@ -66,15 +65,16 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 		request->timeout_ms = 0;
 	if (command_read_duration(arguments, OPTION_TIMEOUT, &request->timeout_ms, err) < 0)
 		return MISUSED;
-	job->workdir = option_value(arguments, OPTION_WORKDIR);
-	job->terminal =
+	spawn->workdir = option_value(arguments, OPTION_WORKDIR);
+	spawn->terminal =
 		forced || (!refused && !detached && !arguments->json && terminal_is_interactive());
-	job->separate_stderr = !forced && (detached || arguments->json || !relay_outputs_are_one());
-	if (job->terminal)
-		job->window = terminal_size();
+	spawn->separate_stderr =
+		!forced && (detached || arguments->json || !terminal_outputs_are_one());
+	if (spawn->terminal)
+		spawn->window = terminal_size();
 	if (execute_read_variables(arguments, &request->variables, err) < 0)
 		return MISUSED;
-	return job->argv.count > 0 ? 0 : read_command_line(arguments, job, err);
+	return spawn->argv.count > 0 ? 0 : read_command_line(arguments, spawn, err);
 }
 
 int execute_prepare_login(struct arguments *arguments, struct exec_request *request,
@@ -110,18 +110,14 @@ void execute_explain_denials(const json_t *denials)
 			       json_text(denial, "fix"));
 }
 
-/* An image has its own programs, which no grant of the host's would help. */
-static bool has_image(const struct session *session)
-{
-	return faccessat(session->sandbox.folder, "layer", F_OK, 0) == 0;
-}
-
 static void explain_end(const struct session *session, const struct exec_request *request,
 			const struct exec_result *result)
 {
-	auto_free char *program = result->exit_code == EXIT_NOT_FOUND && !has_image(session) ?
-					  missing_program(request, result) :
-					  NULL;
+	/* An image has its own programs, which no grant of the host's would help. */
+	auto_free char *program =
+		result->exit_code == EXIT_NOT_FOUND && !session_has_image(session) ?
+			missing_program(request, result) :
+			NULL;
 	auto_free char *found = NULL, *grant = program ? exec_missing_grant(program, &found) : NULL;
 
 	if (grant)

@@ -1,6 +1,4 @@
-/*
- * cordon: finds the subcommand, and is the one place that prints an error and picks an exit code.
- */
+/* cordon: finds the subcommand, prints its error if it fails, and picks the exit code. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,8 +7,9 @@
 #include <unistd.h>
 
 #include "cli/check.h"
-#include "cli/command.h"
+#include "cli/copy_progress.h"
 #include "cli/gateway.h"
+#include "cli/help.h"
 #include "cli/output.h"
 #include "runtime/frontends/remote/serve.h"
 #include "runtime/frontends/remote/transport.h"
@@ -36,11 +35,11 @@ static bool means_inspect(char **argv)
 
 static void notify(const char *text)
 {
+	transfer_wipe();
 	output_message("%s", text);
 }
 
-/* Ctrl-Z during a hold would leave the sandbox standing still, for no reason that anyone could see.
- */
+/* Ctrl-Z during a hold would leave the sandbox frozen, with nothing to show why. */
 static void put_off_suspension(bool holds)
 {
 	sigset_t suspension;
@@ -52,7 +51,7 @@ static void put_off_suspension(bool holds)
 
 static int dispatch(const struct subcommand *command, char **argv, bool wants_help)
 {
-	cleanup_with(arguments_free) struct arguments arguments = { 0 };
+	cleanup_with(arguments_free) struct arguments arguments = { command_table };
 	auto_session struct session *session =
 		session_new(&(struct session_listener){ notify, put_off_suspension });
 	struct error err = { 0 };
@@ -71,13 +70,13 @@ static int dispatch(const struct subcommand *command, char **argv, bool wants_he
 	}
 	if (result >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		result = fail(&err, errno, "cannot write to standard output");
-	if (arguments.interrupted) /* a shell stops its loop only for a child that the signal killed
-				    */
+	/* A shell stops its loop only for a child that the signal killed. */
+	if (arguments.interrupted)
 		raise(SIGINT);
 	if (result >= 0)
 		return result;
-	if (err.code == EPIPE && result == FAILED &&
-	    !command->exits_as_it) /* as in "cordon logs | head" */
+	/* As in "cordon logs | head". */
+	if (err.code == EPIPE && result == FAILED && !command->exits_as_it)
 		return 128 + SIGPIPE;
 	output_message("%s", err.text);
 	if (result == MISUSED)
@@ -99,7 +98,6 @@ int main(int argc, char **argv)
 	argv += argc > 0;
 	if (is_one_of(*argv, SERVE_GATEWAY, SERVE_GATEWAY))
 		return gateway_serve();
-
 	fd_raise_limit();
 
 	bool has_gateway = gateway_take_option(&argv);
@@ -117,16 +115,17 @@ int main(int argc, char **argv)
 		has_gateway = true;
 	}
 	if (!*argv || is_one_of(*argv, "--help", "-h")) {
-		command_print_overview(NULL);
+		command_print_overview(command_table, NULL);
 		return *argv || wants_help ? 0 : EXIT_USAGE;
 	}
 
-	const struct subcommand *command = command_find(&argv, &err);
+	const struct subcommand *command = command_find(command_table, &argv, &err);
 	if (command == &run_command && means_inspect(argv))
 		command = &inspect_command;
 	if (command)
 		return dispatch(command, argv, wants_help);
-	if ((!argv[1] || is_one_of(argv[1], "--help", "-h")) && command_print_overview(*argv))
+	if ((!argv[1] || is_one_of(argv[1], "--help", "-h")) &&
+	    command_print_overview(command_table, *argv))
 		return argv[1] || wants_help ? 0 : EXIT_USAGE;
 	output_message("%s", err.text);
 	return EXIT_USAGE;

@@ -4,9 +4,9 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/api/internal/handle.h"
 #include "runtime/frontends/mcp/server.h"
 #include "runtime/lib/base/path.h"
+#include "runtime/lib/base/random.h"
 
 /* None of them allows a connection. */
 static const char *const usual_profiles[] = { "coder", "code-interpreter-v1", "browser-chromium",
@@ -45,21 +45,24 @@ static int read_offer(const struct arguments *arguments, struct session *session
 				    err);
 	for (size_t i = 0; result == 0 && i < folders->count; i++)
 		result = offer_add_folder(offer, folders->items[i], err);
-	return result < 0 ? result : store_real_path(&session->store, &offer->state, err);
+	return result < 0 ? result : session_state_folder(session, &offer->state, err);
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *agent = option_value(arguments, OPTION_AGENT);
-	auto_free char *unique = store_random_name("mcp-");
+	auto_free char *unique = xformat("mcp-%08x", (uint32_t)random_number());
 	cleanup_with(offer_free) struct offer offer = { .agent = agent && *agent ? agent : unique };
 	int result = command_check_end(arguments, err);
 
 	if (result == 0)
 		result = read_offer(arguments, session, &offer, err);
-	if (result == 0 && isatty(STDIN_FILENO))
+	if (result < 0)
+		return result;
+	if (isatty(STDIN_FILENO))
 		output_message("waiting for an MCP client on standard input; Ctrl-D ends it");
-	return result < 0 ? result : mcp_serve(session, &offer, err);
+	mcp_serve(session, &offer);
+	return 0;
 }
 
 const struct subcommand mcp_command = {

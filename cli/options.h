@@ -124,6 +124,7 @@ extern const struct option_row option_rows[OPTION_COUNT];
 enum option option_find(const char *word, option_set taken, const char **ret_value);
 
 struct arguments {
+	const struct command_row *table; /* of all commands, for completing their names */
 	struct strings values[OPTION_COUNT];
 	struct strings words;   /* what is not an option */
 	struct strings command; /* what follows "--", for a command that runs one */

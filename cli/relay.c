@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/signals.h"
 #include "runtime/lib/base/terminal.h"
@@ -23,14 +21,6 @@ struct relay {
 	int signals;
 	bool interrupted;
 };
-
-bool relay_outputs_are_one(void)
-{
-	struct stat output, errors;
-
-	return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
-	       output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
-}
 
 static void set_up_pumps(struct relay *relay, const struct relay_options *options)
 {
@@ -93,7 +83,8 @@ static void carry_until_exit(struct relay *relay)
 	for (;;) {
 		struct pollfd watched[STREAMS + 2] = {
 			[STREAMS] = { .fd = relay->signals, .events = POLLIN },
-			[STREAMS + 1] = { .fd = relay->session->keeper, .events = POLLIN },
+			[STREAMS + 1] = { .fd = exec_end_descriptor(relay->session),
+					  .events = POLLIN },
 		};
 
 		for (int i = 0; i < STREAMS; i++)

@@ -12,9 +12,6 @@ struct relay_options {
 	struct capture *captures; /* two, for the output and the errors; NULL to pass them on */
 };
 
-/* Whether standard output and error are one file, so that their order has to be kept. */
-bool relay_outputs_are_one(void);
-
 /*
  * Returns when the command has ended and what it wrote is passed on, whoever else holds its pipes.
  */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/text.h"
 
@@ -38,7 +37,7 @@ int capture_run(struct session *session, const struct exec_request *request, str
 		struct pollfd watched[] = { pump_interest(&pumps[0]),
 					    pump_interest(&pumps[1]),
 					    { streams.fds[STDIN_FILENO], POLLOUT },
-					    { session->keeper, POLLIN } };
+					    { exec_end_descriptor(session), POLLIN } };
 
 		if (poll(watched, COUNT(watched), -1) > 0 && watched[3].revents)
 			break;

@@ -66,7 +66,9 @@ static int ask(struct session *session, const struct exec_request *request, bool
 	if (read_result(reply, &result, err) < 0)
 		return -1;
 	*err = *result.limit ? result.limit_words : result.failure;
-	return *err->text ? -1 : fail(err, 0, "the command was ended before it could start");
+	return *err->text ?
+		       -1 :
+		       fail(err, ERR_UNAVAILABLE, "the command was ended before it could start");
 }
 
 int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
@@ -78,9 +80,9 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 		return -1;
 	for (int i = 0; i < 2 + request->spawn.separate_stderr; i++)
 		streams->fds[i] = message_take_fd(&reply, FD_STDIN + i);
-	return reply.malformed ?
-		       fail(err, 0, "cannot take the command's streams; raise 'ulimit -n'") :
-		       0;
+	return reply.malformed ? fail(err, ERR_LIMIT,
+				      "cannot take the command's streams; raise 'ulimit -n'") :
+				 0;
 }
 
 int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,
@@ -100,6 +102,11 @@ void exec_signal(const struct session *session, int signal, bool must_end)
 	message_put_number(&order, (uint64_t)signal);
 	message_put_number(&order, must_end);
 	message_send(session->keeper, &order); /* a keeper that has gone shows in exec_wait */
+}
+
+int exec_end_descriptor(const struct session *session)
+{
+	return session->keeper;
 }
 
 int exec_wait(struct session *session, struct exec_result *result, struct error *err)

@@ -1,4 +1,5 @@
-/* Running a command in a sandbox. relay.h connects one to the caller's own streams. */
+/* Running a command in a sandbox, and carrying its streams yourself. capture.h does that for you.
+ */
 #pragma once
 
 #include "runtime/api/session.h"
@@ -51,6 +52,9 @@ int exec_detach(struct session *session, const struct exec_request *request, uin
 
 /* With `must_end`, the command's session is killed if it has not ended soon after. */
 void exec_signal(const struct session *session, int signal, bool must_end);
+
+/* For poll: it is readable once exec_wait would not block. */
+int exec_end_descriptor(const struct session *session);
 
 int exec_wait(struct session *session, struct exec_result *result, struct error *err);
 

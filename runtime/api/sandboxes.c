@@ -78,7 +78,8 @@ static int explain_absence(struct session *session, const char *name, struct err
 		error_advise(err, "it expired at %.19sZ, and was deleted as its 'on_timeout' says",
 			     expired);
 	if (saved)
-		return fail_advising(err, "work that it had not applied is in '%s'", saved);
+		return fail_advising(err, "the last work that was saved under that name is in '%s'",
+				     saved);
 	for (size_t i = 0; i < names.count; i++)
 		if (strcmp(names.items[i], name) != 0)
 			suggestion_offer(&near, names.items[i]);
@@ -119,8 +120,7 @@ int session_load_policy(struct session *session, struct policy_choice choice,
 	auto_strings struct strings own = { 0 };
 	auto_free char *state = NULL;
 
-	if (session_open_store(session, err) < 0 ||
-	    store_real_path(&session->store, &state, err) < 0)
+	if (session_state_folder(session, &state, err) < 0)
 		return -1;
 	problems = problems ? problems : &own;
 	choice.state_folder = state;
@@ -176,6 +176,20 @@ int session_open(struct session *session, const char *name, struct error *err)
 			break;
 	}
 	return -1;
+}
+
+int session_last_used(struct session *session, char **ret_name, struct error *err)
+{
+	if (session_open_store(session, err) < 0)
+		return -1;
+	*ret_name = recent_read(&session->store);
+	return 0;
+}
+
+void session_mark_used(const struct session *session)
+{
+	if (!session->sandbox.throwaway)
+		recent_write(&session->store, session->sandbox.name);
 }
 
 int session_pause(struct session *session, struct error *err)

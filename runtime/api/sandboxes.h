@@ -3,7 +3,6 @@
 
 #include "policy/load.h"
 #include "runtime/api/session.h"
-#include "runtime/host/store/sandbox.h"
 #include "runtime/lib/wire/sandbox_name.h"
 
 /* A sandbox that is always listed, and is made at first use. */
@@ -31,8 +30,9 @@ int session_load_policy(struct session *session, struct policy_choice choice,
 /* The policy of what session_find found. */
 int session_read_policy(struct session *session, struct policy **ret_policy, struct error *err);
 
-/* Makes a sandbox, and names it if `spec` does not. Its owner is chosen here. */
-int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);
+/* The default for a command that is given no name. *ret_name is NULL if there is none. */
+int session_last_used(struct session *session, char **ret_name, struct error *err);
+void session_mark_used(const struct session *session);
 
 /* Returns once nothing in it runs: 1, or 0 if it is stopped. */
 int session_pause(struct session *session, struct error *err);
@@ -57,3 +57,6 @@ int session_discard(struct session *session, struct error *err);
 
 /* The same for a throwaway whose last job has ended: it does not wait for the keeper. */
 int session_discard_idle(struct session *session, struct error *err);
+
+/* Makes a sandbox's folder, and picks its owner and, if `spec` has none, its name. */
+int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);

@@ -44,6 +44,11 @@ bool session_is_throwaway(const struct session *session)
 	return session->sandbox.throwaway;
 }
 
+bool session_has_image(const struct session *session)
+{
+	return sandbox_has_image(&session->sandbox);
+}
+
 void session_disconnect(struct session *session)
 {
 	close_fd(&session->keeper);
@@ -69,4 +74,11 @@ void session_notify(const struct session *session, const char *format, ...)
 int session_open_store(struct session *session, struct error *err)
 {
 	return session->store.path ? 0 : store_open(&session->store, err);
+}
+
+int session_state_folder(struct session *session, char **ret_path, struct error *err)
+{
+	return session_open_store(session, err) < 0 ?
+		       -1 :
+		       store_real_path(&session->store, ret_path, err);
 }

@@ -33,9 +33,13 @@ void session_free(struct session **variable);
 const char *session_name(const struct session *session) never_null;
 bool session_is_made(const struct session *session);
 bool session_is_throwaway(const struct session *session);
+bool session_has_image(const struct session *session);
 
 /* Ends the connection to the keeper, and so whatever lasts only as long as that. */
 void session_disconnect(struct session *session);
 
 /* The folders in which this session has saved work that would have been lost. */
 const struct strings *session_saved(const struct session *session) never_null;
+
+/* The real path of the folder in which Cordon keeps the user's sandboxes. */
+int session_state_folder(struct session *session, char **ret_path, struct error *err);

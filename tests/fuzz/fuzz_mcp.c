@@ -60,9 +60,9 @@ static int run_tool(struct tool_call *call, struct error *err)
 	return offer_find_policy(call->offer, tool_text(call, "profile"), err) ? 0 : -1;
 }
 
-IN_PLACE_OF(holdings_find);
-int fake_holdings_find(const struct holdings *holdings, const struct offer *offer,
-		       struct session *session, const char *name, struct error *err)
+IN_PLACE_OF(owned_find);
+int fake_owned_find(const struct owned *owned, const struct offer *offer, struct session *session,
+		    const char *name, struct error *err)
 {
 	return sandbox_check_name(name, err);
 }

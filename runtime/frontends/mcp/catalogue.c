@@ -165,19 +165,21 @@ static int check_arguments(const struct tool *tool, const json_t *arguments, str
 
 		if ((parameter->is_required || (value && !json_is_null(value))) &&
 		    !fits(parameter->type, value))
-			return fail(err, 0, "%s needs \"%s\" to be %s: %s", tool->name,
+			return fail(err, ERR_INVALID, "%s needs \"%s\" to be %s: %s", tool->name,
 				    parameter->name, wanted[parameter->type], parameter->summary);
 		if (json_is_string(value) && json_string_length(value) == 0 &&
 		    !may_be_empty(parameter))
-			return fail(err, 0, "%s got an empty \"%s\"; give it a value%s: %s",
-				    tool->name, parameter->name,
+			return fail(err, ERR_INVALID,
+				    "%s got an empty \"%s\"; give it a value%s: %s", tool->name,
+				    parameter->name,
 				    parameter->is_required ? "" : ", or leave it out",
 				    parameter->summary);
 		json_object_del(unknown, parameter->name);
 	}
 	if (json_object_size(unknown) > 0)
-		return fail(err, 0, "%s takes no \"%.80s\"; tools/list has its parameters",
-			    tool->name, json_object_iter_key(json_object_iter(unknown)));
+		return fail(err, ERR_INVALID,
+			    "%s takes no \"%.80s\"; tools/list has its parameters", tool->name,
+			    json_object_iter_key(json_object_iter(unknown)));
 	return 0;
 }
 
@@ -225,8 +227,8 @@ json_t *catalogue_call(struct tool_call *call)
 	int ran = check_arguments(call->tool, call->arguments, &err);
 
 	if (ran == 0 && tool_text(call, "sandbox"))
-		ran = holdings_find(call->holdings, call->offer, call->session,
-				    tool_text(call, "sandbox"), &err);
+		ran = owned_find(call->owned, call->offer, call->session,
+				 tool_text(call, "sandbox"), &err);
 	if (ran == 0)
 		ran = call->tool->run(call, &err);
 

@@ -14,8 +14,8 @@ int offer_add_policy(struct offer *offer, const char *name, struct policy *polic
 
 	*list_append(&offer->arena, &offer->policies) =
 		(struct offered_policy){ arena_copy_text(&offer->arena, name), policy };
-	return is_taken ? fail(err, 0, "two policies are offered as '%s'; rename or leave out one",
-			       name) :
+	return is_taken ? fail(err, ERR_INVALID,
+			       "two policies are offered as '%s'; rename or leave out one", name) :
 			  0;
 }
 
@@ -28,7 +28,7 @@ static int check_unwritable(const struct policy *policy, const char *folder, str
 		if (grant->resolved &&
 		    (path_within(grant->resolved, folder) || path_within(folder, grant->resolved)))
 			return fail(
-				err, 0,
+				err, ERR_INVALID,
 				"--folder '%s' can be written through %s; offer it in only one way",
 				folder, grant->origin);
 	}
@@ -63,7 +63,7 @@ static void refuse(const struct offer *offer, const char *what, struct error *er
 	auto_buffer struct buffer text = { 0 };
 
 	offer_describe(offer, &text);
-	error_set(err, 0, "'%.200s' is not on offer. %s", what, buffer_text(&text));
+	error_set(err, ERR_DENIED, "'%.200s' is not on offer. %s", what, buffer_text(&text));
 }
 
 const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,

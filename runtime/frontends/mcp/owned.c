@@ -1,130 +1,76 @@
 #include "runtime/frontends/mcp/owned.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/ownership.h"
 #include "runtime/api/sandboxes.h"
-#include "runtime/lib/base/fd.h"
 
-int holdings_mark_kept(const struct offer *offer, const struct policy *policy, int folder,
-		       struct error *err)
+void owned_add(struct owned *owned, struct session **session)
 {
-	auto_buffer struct buffer terms = { 0 };
-
-	offer_write_terms(offer, policy, &terms);
-	if (file_create(folder, "kept", 0600, buffer_span(&terms)) < 0)
-		return fail(err, errno, "cannot mark the sandbox as kept");
-	return 0;
+	if (owned->count < OWNED_MAX)
+		owned->sessions[owned->count++] = take_pointer(session);
 }
 
-static void let_go(struct holding *holding)
+static void forget_deleted(struct owned *owned)
 {
-	sandbox_close(&holding->sandbox);
-	close_fd(&holding->owner);
-}
-
-void holdings_add(struct holdings *holdings, struct holding holding, bool is_kept)
-{
-	if (is_kept)
-		sandbox_finish(&holding.sandbox);
-	if (is_kept || holdings->count == HOLDINGS_MAX)
-		let_go(&holding);
-	else
-		holdings->items[holdings->count++] = holding;
-}
-
-/* Drops those that have been deleted. */
-static void prune(struct holdings *holdings, const struct store *store)
-{
-	for (size_t i = holdings->count; i-- > 0;) {
-		if (sandbox_exists(store, &holdings->items[i].sandbox))
+	for (size_t i = owned->count; i-- > 0;) {
+		if (ownership_stands(owned->sessions[i]))
 			continue;
-		let_go(&holdings->items[i]);
-		holdings->items[i] = holdings->items[--holdings->count];
+		session_free(&owned->sessions[i]);
+		owned->sessions[i] = owned->sessions[--owned->count];
 	}
 }
 
-static bool was_kept_for(const struct offer *offer, const struct sandbox *sandbox)
+/* A kept sandbox is out of reach once the operator has changed what it was made from. */
+static bool is_still_offered(const void *offer, const char *profile, struct span terms)
 {
-	auto_buffer struct buffer then = { 0 }, now = { 0 };
-	json_auto_t *record = NULL;
+	auto_buffer struct buffer now = { 0 };
 	struct error ignored;
+	const struct offered_policy *offered = offer_find_policy(offer, profile, &ignored);
 
-	if (sandbox_is_unfinished(sandbox) ||
-	    file_read(sandbox->folder, "kept", MESSAGE_BODY_MAX, &then) < 0 ||
-	    sandbox_read_record(sandbox, &record, &ignored) < 0 ||
-	    strcmp(json_text(record, "agent"), offer->agent) != 0)
-		return false;
-
-	const struct offered_policy *offered =
-		offer_find_policy(offer, json_text(record, "profile"), &ignored);
 	if (offered)
 		offer_write_terms(offer, offered->policy, &now);
-	return offered && span_same(buffer_span(&then), buffer_span(&now));
+	return offered && span_same(terms, buffer_span(&now));
 }
 
-size_t holdings_count(struct holdings *holdings, const struct offer *offer,
-		      const struct store *store)
+int owned_count(struct owned *owned, const struct offer *offer, struct session *session,
+		struct error *err)
 {
-	auto_strings struct strings names = { 0 };
-	struct error ignored; /* it has just been deleted */
-	size_t kept = 0;
+	struct kept_filter filter = { offer->agent, is_still_offered, offer };
+	int kept = ownership_count_kept(session, &filter, err);
 
-	prune(holdings, store);
-	sandbox_list(store, &names);
-	for (size_t i = 0; i < names.count; i++) {
-		cleanup_with(sandbox_close) struct sandbox sandbox = SANDBOX_CLOSED;
-
-		kept += sandbox_open(store, names.items[i], &sandbox, &ignored) == 0 &&
-			was_kept_for(offer, &sandbox);
-	}
-	return holdings->count + kept;
+	forget_deleted(owned);
+	return kept < 0 ? -1 : kept + (int)owned->count;
 }
 
-int holdings_find(const struct holdings *holdings, const struct offer *offer,
-		  struct session *session, const char *name, struct error *err)
+int owned_find(const struct owned *owned, const struct offer *offer, struct session *session,
+	       const char *name, struct error *err)
 {
-	sandbox_close(&session->sandbox);
-	close_fd(&session->keeper);
-	for (size_t i = 0; i < holdings->count; i++) {
-		const struct sandbox *held = &holdings->items[i].sandbox;
+	struct kept_filter filter = { offer->agent, is_still_offered, offer };
 
-		if (strcmp(held->name, name) == 0 && sandbox_exists(&session->store, held)) {
-			session->sandbox = *held;
-			session->sandbox.claim = -1;
-			session->sandbox.folder = fcntl(held->folder, F_DUPFD_CLOEXEC, 0);
-			return session->sandbox.folder < 0 ?
-				       fail(err, errno, "cannot open '%s'", name) :
-				       0;
-		}
-	}
-	if (sandbox_check_name(name, err) == 0 &&
-	    sandbox_open(&session->store, name, &session->sandbox, err) == 0 &&
-	    was_kept_for(offer, &session->sandbox))
-		return 0;
-	sandbox_close(&session->sandbox);
-	return fail(err, 0,
+	for (size_t i = 0; i < owned->count; i++)
+		if (strcmp(session_name(owned->sessions[i]), name) == 0 &&
+		    ownership_stands(owned->sessions[i]))
+			return ownership_borrow(session, owned->sessions[i], err);
+
+	int found = ownership_find_kept(session, name, &filter, err);
+	if (found != 0)
+		return found < 0 ? -1 : 0;
+	return fail(err, ERR_NOT_FOUND,
 		    "you have no sandbox '%.80s'; sandbox_list shows yours, and sandbox_create "
 		    "makes one",
 		    name);
 }
 
-void holdings_delete_all(struct holdings *holdings, struct session *session)
+void owned_delete_all(struct owned *owned, struct session *session)
 {
 	struct error ignored; /* its keeper deletes it too */
 
-	prune(holdings, &session->store);
-	while (holdings->count > 0) {
-		struct holding *last = &holdings->items[--holdings->count];
+	forget_deleted(owned);
+	while (owned->count > 0) {
+		auto_session struct session *owner = owned->sessions[--owned->count];
 
-		session->sandbox = last->sandbox;
-		session_delete(session, &ignored);
-		last->sandbox = session->sandbox;
-		session->sandbox = (struct sandbox)SANDBOX_CLOSED;
-		close_fd(&session->keeper);
-		let_go(last);
+		if (ownership_borrow(session, owner, &ignored) == 0)
+			session_delete(session, &ignored);
 	}
 }

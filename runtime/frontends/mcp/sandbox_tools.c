@@ -3,11 +3,8 @@
 #include <string.h>
 
 #include "runtime/api/capture.h"
-#include "runtime/api/copy.h"
+#include "runtime/api/create.h"
 #include "runtime/api/describe.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/api/internal/link.h"
-#include "runtime/api/projects.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/frontends/mcp/tool.h"
 #include "runtime/lib/base/clock.h"
@@ -28,55 +25,46 @@ static int list(struct tool_call *call, struct error *err)
 
 	json_t *sandboxes = json_member_array(call->object, "sandboxes"), *description;
 	for (size_t i = 0; i < names.count; i++)
-		if (holdings_find(call->holdings, call->offer, call->session, names.items[i],
-				  err) == 0 &&
+		if (owned_find(call->owned, call->offer, call->session, names.items[i], err) == 0 &&
 		    describe_sandbox(call->session, &description, err) == 0)
 			json_array_append_new(sandboxes, description);
 	return 0;
 }
 
-static int make(struct tool_call *call, const struct offered_policy *offered, struct error *err)
-{
-	const char *folder = tool_text(call, "project");
-	auto_free char *real =
-		folder ? offer_find_path(call->offer, offered->policy, folder, err) : NULL;
-	struct sandbox_spec spec = { tool_text(call, "name"), offered->name, call->offer->agent,
-				     .policy = offered->policy, .is_unfinished = true };
-	struct progress progress = { 0 };
-	cleanup_with(project_source_free) struct project_source project = { .cloner.progress =
-										    &progress };
-
-	if (real && !offer_has_repository(call->offer, offered->policy, real))
-		strings_add(&project.excluded, "/.git/");
-	if (folder && (!real || projects_prepare(call->session, real, &project, &spec, err) < 0))
-		return -1;
-	if (spec.name && standing_find(spec.name))
-		return fail(err, 0, "the name '%s' is taken; leave out \"name\"", spec.name);
-	if (session_create(call->session, &spec, err) == 0)
-		return 0;
-	return err->code == EEXIST && spec.name ?
-		       fail(err, 0, "the name '%s' is taken; leave out \"name\"", spec.name) :
-		       -1;
-}
-
-/* The sandbox stays unfinished, and so goes with this process, until the server has taken it over.
- */
+/* The sandbox is this worker's, and so ends with it, until the server has taken it over. */
 static int create(struct tool_call *call, struct error *err)
 {
+	const char *name = tool_text(call, "name"), *folder = tool_text(call, "project");
 	const struct offered_policy *offered =
 		offer_find_policy(call->offer, tool_text(call, "profile"), err);
-	struct session *session = call->session;
-	struct error ignored;
+	auto_free char *real = offered && folder ?
+				       offer_find_path(call->offer, offered->policy, folder, err) :
+				       NULL;
+	auto_buffer struct buffer terms = { 0 };
 
-	if (!offered || link_prepare(session, err) < 0 || make(call, offered, err) < 0)
+	if (!offered || (folder && !real))
 		return -1;
-	call->hands_over = link_start(session, err) == 0 &&
-			   (!tool_switch(call, "keep") ||
-			    holdings_mark_kept(call->offer, offered->policy,
-					       session->sandbox.folder, err) == 0) &&
-			   describe_sandbox(session, &call->object, err) == 0;
-	if (!call->hands_over)
-		session_discard(session, &ignored);
+	if (tool_switch(call, "keep"))
+		offer_write_terms(call->offer, offered->policy, &terms);
+
+	struct create_request request = {
+		.name = name,
+		.policy = offered->policy,
+		.profile = offered->name,
+		.agent = call->offer->agent,
+		.lifespan = LIFESPAN_OWNED,
+		.terms = buffer_span(&terms),
+		.project = real,
+		.leaves_out_git = real && !offer_has_repository(call->offer, offered->policy, real),
+		.copying.progress = &(struct progress){ 0 },
+	};
+	bool is_standing = name && standing_find(name);
+	if (is_standing || create_sandbox(call->session, &request, err) < 0)
+		return is_standing || (name && err->kind == ERR_EXISTS) ?
+			       fail(err, ERR_EXISTS, "the name '%s' is taken; leave out \"name\"",
+				    name) :
+			       -1;
+	call->hands_over = describe_sandbox(call->session, &call->object, err) == 0;
 	return call->hands_over ? 0 : -1;
 }
 
@@ -195,9 +183,10 @@ static int write_file(struct tool_call *call, struct error *err)
 	struct progress progress = { 0 };
 
 	if (is_text == (tool_text(call, "content_base64") != NULL))
-		return fail(err, 0, "give either \"content\" or \"content_base64\"");
+		return fail(err, ERR_INVALID, "give either \"content\" or \"content_base64\"");
 	if (!text_from_base64(&decoded, tool_data(call, "content_base64")))
-		return fail(err, 0, "\"content_base64\" is not base64; give text as \"content\"");
+		return fail(err, ERR_INVALID,
+			    "\"content_base64\" is not base64; give text as \"content\"");
 
 	struct span contents = is_text ? tool_data(call, "content") : buffer_span(&decoded);
 	call->object = must(json_pack("{s:s, s:I}", "path", tool_text(call, "path"), "bytes",

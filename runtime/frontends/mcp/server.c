@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
 #include "runtime/frontends/mcp/worker.h"
 #include "runtime/lib/base/fd.h"
 
@@ -21,7 +20,7 @@ struct pending {
 struct server {
 	struct session *session;
 	const struct offer *offer;
-	struct holdings holdings;
+	struct owned owned;
 	struct pending calls[MCP_CALLS_MAX];
 	size_t call_count;
 	struct buffer input;
@@ -68,25 +67,27 @@ static bool is_creating(const struct pending *call)
 static int check_room(struct server *server, const struct pending *call, struct error *err)
 {
 	if (server->call_count == MCP_CALLS_MAX)
-		return fail(err, 0,
+		return fail(err, ERR_LIMIT,
 			    "%d calls are running, which is the most; wait for one, or cancel it",
 			    MCP_CALLS_MAX);
 	if (!is_creating(call))
 		return 0;
 
-	size_t count = holdings_count(&server->holdings, server->offer, &server->session->store);
+	int count = owned_count(&server->owned, server->offer, server->session, err);
+	if (count < 0)
+		return -1;
 	for (size_t i = 0; i < server->call_count; i++)
 		count += is_creating(&server->calls[i]);
-	if (count >= HOLDINGS_MAX)
-		return fail(err, 0,
-			    "you have %zu sandboxes, the most that you may; use sandbox_delete",
+	if (count >= OWNED_MAX)
+		return fail(err, ERR_LIMIT,
+			    "you have %d sandboxes, the most that you may; use sandbox_delete",
 			    count);
 	return 0;
 }
 
 static void start_call(struct server *server, const struct rpc_step *step, json_t *batch)
 {
-	struct tool_call work = { &step->tool, server->offer, &server->holdings, step->arguments,
+	struct tool_call work = { &step->tool, server->offer, &server->owned, step->arguments,
 				  server->session };
 	struct pending call = { .step = *step };
 	struct error err;
@@ -104,7 +105,7 @@ static void start_call(struct server *server, const struct rpc_step *step, json_
 static void finish_call(struct server *server, struct pending *call)
 {
 	respond(server, call->batch,
-		rpc_result(call->step.id, worker_finish(&call->worker, &server->holdings),
+		rpc_result(call->step.id, worker_finish(&call->worker, &server->owned),
 			   call->step.is_stateless));
 	remove_call(server, call);
 }
@@ -212,20 +213,18 @@ static bool take_turn(struct server *server)
 	return !server->is_unheard && (!server->has_ended || server->call_count > 0);
 }
 
-int mcp_serve(struct session *session, const struct offer *offer, struct error *err)
+void mcp_serve(struct session *session, const struct offer *offer)
 {
 	auto_free struct server *server = xcalloc(1, sizeof(*server));
 
 	server->session = session;
 	server->offer = offer;
-	if (session_open_store(session, err) < 0)
-		return -1;
+
 	while (take_turn(server))
 		continue;
 	while (server->call_count > 0)
 		(is_creating(&server->calls[0]) ? finish_call : cancel_call)(server,
 									     &server->calls[0]);
-	holdings_delete_all(&server->holdings, session);
+	owned_delete_all(&server->owned, session);
 	buffer_free(&server->input);
-	return 0;
 }

@@ -2,17 +2,16 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/ownership.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 
-/* The one message has the result's text; then, of a new sandbox, its name, whether it is kept, its
- * folder, claim and owner. */
+/* Its one message has the result's text and, if it made a sandbox, whether to keep it and then
+ * that. */
 static void work(int socket, struct tool_call *call)
 {
 	json_t *result = catalogue_call(call);
@@ -22,11 +21,8 @@ static void work(int socket, struct tool_call *call)
 	json_write(&text, result, JSON_COMPACT);
 	message_put_span(&reply, buffer_span(&text));
 	if (call->hands_over) {
-		message_put_text(&reply, session_name(call->session));
 		message_put_number(&reply, tool_switch(call, "keep"));
-		message_put_fd(&reply, FD_SANDBOX, call->session->sandbox.folder);
-		message_put_fd(&reply, FD_CLAIM, call->session->sandbox.claim);
-		message_put_fd(&reply, FD_KEEPER, call->session->keeper);
+		ownership_put(call->session, &reply);
 	}
 	_exit(message_send(socket, &reply) < 0);
 }
@@ -51,7 +47,7 @@ int worker_start(struct worker *worker, struct tool_call *call, struct error *er
 	_exit(1);
 }
 
-json_t *worker_finish(struct worker *worker, struct holdings *holdings)
+json_t *worker_finish(struct worker *worker, struct owned *owned)
 {
 	auto_fd int socket = take_fd(&worker->socket);
 	auto_message struct message reply = { 0 };
@@ -63,18 +59,19 @@ json_t *worker_finish(struct worker *worker, struct holdings *holdings)
 		reply.malformed ? NULL : json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
 	if (!result)
 		return catalogue_failure("the call's process ended without an answer; try again");
-	if (reply.fd_count > 0) {
-		struct holding made = { SANDBOX_CLOSED, -1 };
+	if (reply.fd_count == 0)
+		return json_incref(result);
 
-		snprintf(made.sandbox.name, sizeof(made.sandbox.name), "%s",
-			 message_get_text(&reply));
+	auto_session struct session *made = session_new(NULL);
+	bool is_kept = message_get_number(&reply, 1);
+	struct error err;
 
-		bool is_kept = message_get_number(&reply, 1);
-		made.sandbox.folder = message_take_fd(&reply, FD_SANDBOX);
-		made.sandbox.claim = message_take_fd(&reply, FD_CLAIM);
-		made.owner = message_take_fd(&reply, FD_KEEPER);
-		holdings_add(holdings, made, is_kept);
-	}
+	if (ownership_get(made, &reply, &err) < 0)
+		return catalogue_failure(err.text);
+	if (is_kept)
+		ownership_keep(made);
+	else
+		owned_add(owned, &made);
 	return json_incref(result);
 }
 

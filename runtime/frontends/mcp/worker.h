@@ -13,8 +13,8 @@ struct worker {
 
 int worker_start(struct worker *worker, struct tool_call *call, struct error *err);
 
-/* Returns its result, and adds a sandbox that it has made to `holdings`. */
-json_t *worker_finish(struct worker *worker, struct holdings *holdings) never_null;
+/* Returns its result, and adds a sandbox that it has made to `owned`. */
+json_t *worker_finish(struct worker *worker, struct owned *owned) never_null;
 
 /* If it lives on and makes a sandbox, nobody takes that, and it is deleted. */
 void worker_abandon(struct worker *worker, bool kills);

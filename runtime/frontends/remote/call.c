@@ -7,7 +7,6 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "cli/relay.h"
 #include "runtime/api/copy.h"
 #include "runtime/frontends/remote/line.h"
 #include "runtime/frontends/remote/transport.h"
@@ -55,7 +54,7 @@ static void describe_streams(const struct gateway_call *call, struct gateway_req
 			request->terminals |= 1U << i;
 	request->outputs_are_one = call->fds[STDOUT_FILENO] == STDOUT_FILENO &&
 				   call->fds[STDERR_FILENO] == STDERR_FILENO &&
-				   relay_outputs_are_one();
+				   terminal_outputs_are_one();
 	request->window = terminal_size();
 }
 
@@ -197,7 +196,6 @@ int gateway_call(struct gateway_call *call, struct gateway_request *request, str
 	if (opened < 0 || await_greeting(&line.in, err) < 0)
 		return blame(call, err);
 	describe_streams(call, request);
-	fd_raise_limit();
 
 	int incomplete = send_request(call, request, &line, err);
 	int code = incomplete < 0 ? -1 : attend(call, &line, err);

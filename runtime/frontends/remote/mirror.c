@@ -1,27 +1,12 @@
 #include "runtime/frontends/remote/mirror.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/receive.h"
-
-/* A store that has only scratch/, so that what a killed process left there is swept too. */
-static int open_cache(struct store *store, struct error *err)
-{
-	store->path = path_xdg("XDG_CACHE_HOME", ".cache");
-	if (!store->path)
-		return fail(err, 0, "there is no place for the files; set HOME there");
-
-	auto_free char *scratch = xformat("%s/scratch", store->path);
-	if (path_make_folders(scratch, 0700) < 0 ||
-	    (store->scratch = open(scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-		return fail(err, errno, "cannot make '%s'", scratch);
-	return 0;
-}
 
 static char *place_of(const struct mirror *mirror, const char *path)
 {
@@ -61,19 +46,14 @@ int mirror_fill(struct mirror *mirror, const struct gateway_request *request, st
 		struct error *err)
 {
 	const struct parcels *parcels = &request->parcels;
-	auto_free char *state = NULL;
 
 	if (parcels->count == 0)
 		return 0;
-	if ((request->outside_state ? open_cache : store_open)(&mirror->store, err) < 0 ||
-	    scratch_open(&mirror->store, &mirror->scratch, err) < 0)
+	if (temporary_make(request->outside_state, &mirror->folder, err) < 0)
 		return -1;
-	state = realpath(fd_path(mirror->scratch.folder).text, NULL);
-	if (!state)
-		return fail(err, errno, "cannot find '%s/scratch'", mirror->store.path);
 
 	/* One level down, so that no parcel sets the mode of the private folder. */
-	mirror->root = xformat("%s/root", state);
+	mirror->root = xformat("%s/root", temporary_path(mirror->folder));
 	fd_raise_limit();
 	for (size_t i = 0; i < parcels->count; i++)
 		if (take_parcel(mirror, &parcels->items[i], &line->in, err) < 0)
@@ -109,7 +89,6 @@ int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels,
 
 void mirror_close(struct mirror *mirror)
 {
-	scratch_close(&mirror->scratch);
-	store_close(&mirror->store);
+	temporary_remove(&mirror->folder);
 	free(mirror->root);
 }

@@ -1,20 +1,14 @@
 /* The far side's copy of the files that a command names; see parcel.h. It lasts for one command. */
 #pragma once
 
+#include "runtime/api/temporary.h"
 #include "runtime/frontends/remote/line.h"
 #include "runtime/frontends/remote/request.h"
-#include "runtime/host/store/store.h"
 
 struct mirror {
-	struct store store;
-	struct scratch scratch;
+	struct temporary *folder;
 	char *root;
 };
-
-#define MIRROR_CLOSED                        \
-	{                                    \
-		STORE_CLOSED, SCRATCH_CLOSED \
-	}
 
 /*
  * Receives the parcels, and moves to the caller's working directory among them, if there are any.

@@ -136,7 +136,7 @@ static int run(const struct gateway_request *request, struct line *line, struct 
 static int serve(struct line *line, struct error *err)
 {
 	auto_gateway_request struct gateway_request request = { 0 };
-	auto_mirror struct mirror mirror = MIRROR_CLOSED;
+	auto_mirror struct mirror mirror = { 0 };
 	auto_message struct message message = { 0 };
 	struct frame frame;
 

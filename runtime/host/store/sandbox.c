@@ -28,6 +28,11 @@ static int parent_of(const struct store *store, const struct sandbox *sandbox)
 	return sandbox->throwaway ? store->scratch : store->sandboxes;
 }
 
+bool sandbox_has_image(const struct sandbox *sandbox)
+{
+	return faccessat(sandbox->folder, "layer", F_OK, 0) == 0;
+}
+
 char *sandbox_path(const struct sandbox *sandbox, const char *state_folder)
 {
 	return xformat("%s/%s/%s", state_folder, sandbox->throwaway ? "scratch" : "sandboxes",
@@ -291,6 +296,15 @@ void sandbox_record_free(struct sandbox_record *record)
 {
 	strings_free(&record->labels);
 	arena_free(&record->arena);
+}
+
+int sandbox_read_terms(const struct sandbox *sandbox, struct buffer *terms, struct error *err)
+{
+	enum { TERMS_MAX = 64 << 20 };
+
+	if (file_read(sandbox->folder, "kept", TERMS_MAX, terms) < 0)
+		return fail(err, errno, "cannot read the terms of '%s'", sandbox->name);
+	return 0;
 }
 
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,

@@ -58,7 +58,7 @@ struct sandbox_spec {
 	const struct strings *labels; /* KEY=VALUE; may be NULL */
 	bool is_unfinished;           /* it is rubbish if its maker ends before sandbox_finish */
 	bool discards;                /* none of its work is to be saved */
-	struct span terms;            /* see create.h */
+	struct span terms;            /* see api/ownership.h */
 };
 
 /* Fails with the code ENOENT if there is no such sandbox. */
@@ -83,6 +83,8 @@ enum erasure { ERASE_SAVING, ERASE_EXPIRED /* saves too */, ERASE_DISCARDING };
  */
 int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
 		  char **ret_pending, struct error *err);
+
+bool sandbox_has_image(const struct sandbox *sandbox);
 
 char *sandbox_path(const struct sandbox *sandbox, const char *state_folder) never_null;
 
@@ -111,6 +113,7 @@ int sandbox_record_read(const struct sandbox *sandbox, struct sandbox_record *re
 void sandbox_record_free(struct sandbox_record *record);
 #define auto_sandbox_record cleanup_with(sandbox_record_free)
 
+int sandbox_read_terms(const struct sandbox *sandbox, struct buffer *terms, struct error *err);
 int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
 			struct error *err);

@@ -160,3 +160,17 @@ char *store_random_name(const char *prefix)
 {
 	return xformat("%s%08x", prefix, (uint32_t)random_number());
 }
+
+int store_open_cache(struct store *store, struct error *err)
+{
+	store->path = path_xdg("XDG_CACHE_HOME", ".cache");
+	if (!store->path)
+		return fail(err, ERR_UNAVAILABLE,
+			    "there is no place for the files; set HOME there");
+
+	auto_free char *scratch = xformat("%s/scratch", store->path);
+	if (path_make_folders(scratch, 0700) < 0 ||
+	    (store->scratch = open(scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return fail(err, errno, "cannot make '%s'", scratch);
+	return 0;
+}

@@ -37,6 +37,9 @@ int store_open_at(struct store *store, const char *path, struct error *err);
 void store_close(struct store *store);
 #define auto_store cleanup_with(store_close)
 
+/* A store in the user's cache that has only scratch/, which is swept in the same way. */
+int store_open_cache(struct store *store, struct error *err);
+
 /* A file that stays in place, so that commands can lock bytes of it. */
 int store_open_locks(const struct store *store, int *ret_file, struct error *err);
 

@@ -1,5 +1,6 @@
 #include "runtime/lib/base/terminal.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool in_foreground(void)
@@ -40,4 +41,12 @@ void terminal_restore(struct terminal *terminal)
 	if (terminal->raw)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal->saved);
 	terminal->raw = false;
+}
+
+bool terminal_outputs_are_one(void)
+{
+	struct stat output, errors;
+
+	return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+	       output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }

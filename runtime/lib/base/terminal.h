@@ -13,6 +13,9 @@ struct terminal {
 /* Whether a person is typing to this process and reading its output. */
 bool terminal_is_interactive(void);
 
+/* Whether standard output and error are one file, so that their order has to be kept. */
+bool terminal_outputs_are_one(void);
+
 /* 80 by 24 if there is no terminal to ask. */
 struct winsize terminal_size(void);
 

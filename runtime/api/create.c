@@ -1,0 +1,88 @@
+#include "runtime/api/create.h"
+
+#include "runtime/api/images.h"
+#include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/link.h"
+#include "runtime/api/live.h"
+#include "runtime/api/projects.h"
+#include "runtime/api/sandboxes.h"
+#include "runtime/lib/base/text.h"
+
+int create_prepare(struct session *session, struct error *err)
+{
+	return link_prepare(session, err);
+}
+
+/* Makes its folder, with the project in it. */
+static int make(struct session *session, const struct create_request *request, struct error *err)
+{
+	struct progress *progress = request->copying.progress, before = *progress;
+	uint64_t disk = request->policy->limits.disk;
+	struct sandbox_spec spec = {
+		.name = request->name,
+		.profile = request->profile,
+		.agent = request->agent,
+		.variables = request->variables,
+		.labels = &request->labels,
+		.policy = request->policy,
+		.throwaway = request->lifespan == LIFESPAN_THROWAWAY,
+		/* So that being killed during an upload leaves no sandbox with half its files. */
+		.is_unfinished = request->lifespan == LIFESPAN_OWNED ||
+				 (request->lifespan == LIFESPAN_LASTING &&
+				  request->upload_sources.count > 0),
+		.discards = request->discards && request->project,
+		.terms = request->terms,
+	};
+	cleanup_with(project_source_free) struct project_source project = {
+		.cloner = { .progress = progress, .warn = request->copying.warn }
+	};
+	auto_image struct image image = IMAGE_CLOSED;
+
+	if (request->leaves_out_git)
+		strings_add(&project.excluded, "/.git/");
+	if ((request->project &&
+	     projects_prepare(session, request->project, &project, &spec, err) < 0) ||
+	    (request->image && images_obtain(session, request->image, progress, &image, err) < 0))
+		return -1;
+	*progress = before; /* an image's files are not the sandbox's own */
+	spec.image = request->image ? image.id : NULL;
+	if (session_create(session, &spec, err) < 0)
+		return -1;
+	if (disk && progress->bytes > disk)
+		session_notify(session,
+			       "the project's %s is over the disk limit, so no file can grow; "
+			       "raise it with 'cordon policy set --disk'",
+			       size_text(progress->bytes).text);
+	return 0;
+}
+
+static int fill(struct session *session, const struct create_request *request, struct error *err)
+{
+	struct copy_options options = request->copying;
+
+	for (size_t i = 0; i < request->forwards.count; i++)
+		if (live_forward(session, request->forwards.items[i], true, err) < 0)
+			return fail_within(err, "--forward");
+	options.placing = PLACE_MAKE_PARENTS;
+	for (size_t i = 0; i < request->upload_sources.count; i++)
+		if (copy_tree((struct copy_end){ NULL, request->upload_sources.items[i] },
+			      (struct copy_end){ session, request->upload_destinations.items[i] },
+			      &options, err) < 0)
+			return -1;
+	return 0;
+}
+
+int create_sandbox(struct session *session, const struct create_request *request, struct error *err)
+{
+	struct error ignored; /* the first failure is the one to report */
+
+	if (link_prepare(session, err) < 0 || make(session, request, err) < 0)
+		return -1;
+	if (link_start(session, err) < 0 || fill(session, request, err) < 0) {
+		session_discard(session, &ignored);
+		return -1;
+	}
+	if (request->lifespan == LIFESPAN_LASTING)
+		sandbox_finish(&session->sandbox);
+	return 0;
+}
