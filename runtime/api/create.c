@@ -1,7 +1,7 @@
 #include "runtime/api/create.h"
 
-#include "runtime/api/images.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/import.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/live.h"
 #include "runtime/api/projects.h"
@@ -42,7 +42,8 @@ static int make(struct session *session, const struct create_request *request, s
 		strings_add(&project.excluded, "/.git/");
 	if ((request->project &&
 	     projects_prepare(session, request->project, &project, &spec, err) < 0) ||
-	    (request->image && images_obtain(session, request->image, progress, &image, err) < 0))
+	    (request->image &&
+	     import_obtain(&session->store, request->image, progress, &image, err) < 0))
 		return -1;
 	*progress = before; /* an image's files are not the sandbox's own */
 	spec.image = request->image ? image.id : NULL;

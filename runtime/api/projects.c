@@ -127,6 +127,8 @@ int projects_open(const struct sandbox *sandbox, struct project *project, struct
 		add_mount_points(&policy->read, &project->mount_points);
 		add_mount_points(&policy->write, &project->mount_points);
 		secret_sources_list(policy, &project->secret_sources);
+		for (size_t i = 0; i < policy->hide.count; i++)
+			strings_add(&project->hidden, policy->hide.items[i].resolved);
 		project->disk_limit = policy->limits.disk;
 	}
 	return project_open(sandbox->folder, json_text(record, "project"), project, err);
