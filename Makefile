@@ -142,7 +142,8 @@ uninstall:
 deb:
 	@sh tools/install-packages build deb
 	rm -rf $(BUILD)/deb
-	umask 022; $(MAKE) -s $(JOBS) install PREFIX=/usr DESTDIR=$(BUILD)/deb && sh tools/make-deb $(VERSION) $(BUILD)/deb $(BUILD)
+	umask 022; $(MAKE) -s $(JOBS) install PREFIX=/usr DESTDIR=$(BUILD)/deb && sh tools/make-deb $(VERSION) $(BUILD)/deb $(BUILD) \
+		$(if $(filter yes,$(STATIC)),$(patsubst -l%,lib%.a,$(filter -l%,$(STATIC_LIBS)) -lc))
 
 dist:
 	@mkdir -p $(BUILD)
@@ -159,8 +160,12 @@ demo:
 SANITIZED := BUILD=$(BUILD)/sanitized STATIC=no FORTIFY= EXTRA_SOURCES=tests/sanitizers.c \
 	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+# test_api makes real sandboxes, so it runs as the end-to-end tests do, and from where it finds the helpers.
+unit: all $(UNIT_TESTS)
+	@set -e; for test in $(filter-out %/test_api,$(UNIT_TESTS)); do $$test; done
+	@cp $(BUILD)/tests/unit/test_api $(BUILD)/libexec
+	@$(PYTHON) tests/isolated.py $(BUILD) -c 'import os; os.execl("/tmp/prefix/libexec/test_api", "test_api")'; \
+		status=$$?; rm $(BUILD)/libexec/test_api; exit $$status
 
 sanitized:
 	@$(MAKE) -s $(JOBS) $(SANITIZED) all $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
@@ -196,6 +201,7 @@ e2e-plain e2e-sanitized:
 test-deb: deb
 	rm -rf $(BUILD)/unpacked
 	dpkg-deb --extract $(BUILD)/cordon_$(VERSION)_*.deb $(BUILD)/unpacked
+	$(if $(filter yes,$(STATIC)),dpkg-deb --field $(BUILD)/cordon_$(VERSION)_*.deb Static-Built-Using | grep 'glibc.*jansson')
 	cd $(BUILD)/unpacked/usr/share && ls man/man1/cordon.1.gz man/man5/cordon-policy.5.gz cordon/cordon.apparmor \
 		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
 	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/release/test_examples.py

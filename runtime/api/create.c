@@ -26,10 +26,8 @@ static int make(struct session *session, const struct create_request *request, s
 		.labels = &request->labels,
 		.policy = request->policy,
 		.throwaway = request->lifespan == LIFESPAN_THROWAWAY,
-		/* So that being killed during an upload leaves no sandbox with half its files. */
-		.is_unfinished = request->lifespan == LIFESPAN_OWNED ||
-				 (request->lifespan == LIFESPAN_LASTING &&
-				  request->upload_sources.count > 0),
+		/* So that being killed meanwhile leaves no sandbox with half its files. */
+		.is_unfinished = request->lifespan != LIFESPAN_THROWAWAY,
 		.discards = request->discards && request->project,
 		.terms = request->terms,
 	};
@@ -75,7 +73,7 @@ static int fill(struct session *session, const struct create_request *request, s
 
 int create_sandbox(struct session *session, const struct create_request *request, struct error *err)
 {
-	struct error ignored; /* the first failure is the one to report */
+	struct error ignored; /* if this fails too, the sandbox goes with the session */
 
 	if (link_prepare(session, err) < 0 || make(session, request, err) < 0)
 		return -1;

@@ -5,7 +5,7 @@
  *
  * The API is safe in a long-lived server. It never prints or exits, short of running out of memory,
  * and leaves signals, the umask and limits as they are. It sees only the variables that were given
- * to lib/base/environment.h, and reaps every child that it starts.
+ * to lib/base/environment.h, and reaps every child that it starts. The caller ignores SIGPIPE.
  */
 #pragma once
 
