@@ -90,7 +90,7 @@ void rescued_trim(const struct store *store)
 	auto_arena struct arena arena = { 0 };
 	LIST(struct saved) all = { 0 };
 	struct error ignored; /* the next trim tries again */
-	uint64_t total = 0;
+	uint64_t room = RESCUED_BYTES_MAX;
 	struct stat status;
 
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));)
@@ -104,10 +104,12 @@ void rescued_trim(const struct store *store)
 		qsort(all.items, all.count, sizeof(*all.items), compare_newest_first);
 	for (size_t i = 0; i < all.count; i++) {
 		time_t age = time(NULL) - all.items[i].time.tv_sec;
+		uint64_t size = size_of(dirfd(dir), &all.items[i]);
+		bool fits = size <= room, is_spared = i == 0 || age <= RESCUED_SPARED_SECONDS;
 
-		total += size_of(dirfd(dir), &all.items[i]);
-		if (age > RESCUED_DAYS * 24L * 60 * 60 ||
-		    (total > RESCUED_BYTES_MAX && age > RESCUED_SPARED_SECONDS))
+		if (age > RESCUED_DAYS * 24L * 60 * 60 || !(fits || is_spared))
 			store_discard(store, dirfd(dir), all.items[i].name, &ignored);
+		else if (fits)
+			room -= size;
 	}
 }

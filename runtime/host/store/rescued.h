@@ -31,5 +31,8 @@ char *rescued_new_name(const char *sandbox) never_null;
 /* Moves a sandbox's folder to rescued/. Returns its name there, or NULL and leaves errno. */
 char *rescued_set_aside(const struct store *store, int parent, const char *name);
 
-/* Removes what is too old, and then the oldest until the rest is within the limit on bytes. */
+/*
+ * Removes what is too old, and what does not fit in the room that newer saves leave. The newest is
+ * kept however large it is. A save that is kept without fitting takes no room from the others.
+ */
 void rescued_trim(const struct store *store);

@@ -168,23 +168,35 @@ def test_host_files_that_force_replaced_are_saved(cordon, repo):
     assert {name: contents[0] for name, contents in tree_of(deleted / "replaced/1").items()} == {"README": b"mine\n"}
 
 
-def test_saved_work_is_bounded_by_age_and_size(cordon, repo):
-    def plant(name, hours, size):
-        folder = cordon.file(f"{cordon.state}/rescued/{name}/size", str(size)).parent
-        os.utime(folder, (time.time() - hours * HOUR,) * 2)
+def plant(cordon, name, hours, size):
+    folder = cordon.file(f"{cordon.state}/rescued/{name}/size", str(size)).parent
+    os.utime(folder, (time.time() - hours * HOUR,) * 2)
 
+
+def test_saved_work_is_bounded_by_age_and_size(cordon, repo):
     cordon("list")
-    plant("a.ancient", 30 * 24 + 1, 1)
-    plant("b.old", 30 * 24 - 1, 1)
+    plant(cordon, "a.ancient", 30 * 24 + 1, 1)
+    plant(cordon, "b.old", 30 * 24 - 1, 1)
     cordon("list")
     assert [path.name for path in saved(cordon)] == ["b.old"]
-    plant("c.large", 3, 1 << 30)
-    plant("d.large", 2, 1 << 30)
+    plant(cordon, "c.large", 3, 1 << 30)
+    plant(cordon, "d.large", 2, 1 << 30)
     cordon("list")
     assert [path.name for path in saved(cordon)] == ["c.large", "d.large"]
-    plant("e.huge", 0.5, 3 << 30)
+    plant(cordon, "e.huge", 0.5, 3 << 30)
     by_run(cordon)
-    assert [path.name[:3] for path in saved(cordon)] == ["e.h", "run"]
+    assert [path.name[:3] for path in saved(cordon)] == ["d.l", "e.h", "run"]
+
+
+def test_save_over_the_limit_evicts_no_other_and_stays_while_it_is_the_newest(cordon):
+    cordon("list")
+    plant(cordon, "a.small", 5, 1)
+    plant(cordon, "b.huge", 4, 3 << 30)
+    cordon("list")
+    assert [path.name for path in saved(cordon)] == ["a.small", "b.huge"]
+    plant(cordon, "c.small", 3, 1)
+    cordon("list")
+    assert [path.name for path in saved(cordon)] == ["a.small", "c.small"]
 
 
 def disk_use(path):
