@@ -16,7 +16,8 @@
 
 bool rescued_may_hold_work(int folder)
 {
-	return faccessat(folder, "project", F_OK, 0) == 0 || errno != ENOENT;
+	return (faccessat(folder, "project", F_OK, 0) == 0 || errno != ENOENT) &&
+	       faccessat(folder, "discard", F_OK, 0) < 0;
 }
 
 int rescued_open(const struct store *store, bool makes)

@@ -19,7 +19,7 @@ enum {
 	RESCUED_SPARED_SECONDS = 60 * 60, /* the limit on bytes removes nothing younger */
 };
 
-/* Whether this folder of a sandbox has a project. */
+/* Whether this folder of a sandbox has a project, and is not marked "discard". */
 bool rescued_may_hold_work(int folder);
 
 /* Opens rescued/, and with `makes` makes it if need be. Returns -1 and leaves errno. */

@@ -64,8 +64,8 @@ def by_expiry(cordon):
     return cordon("diff", "box", code=1).stderr
 
 
-def by_killing_run(cordon, with_keeper=False):
-    process = cordon.spawn("run", "--project", "repo", "--", "sh", "-ec", WORK + "exec sleep 7201")
+def by_killing_run(cordon, *options, with_keeper=False):
+    process = cordon.spawn("run", "--project", "repo", *options, "--", "sh", "-ec", WORK + "exec sleep 7201")
     eventually(lambda: running("sleep", "7201"))
     for pid in helpers("keeper") if with_keeper else []:
         process.send_signal(signal.SIGSTOP)
@@ -76,8 +76,8 @@ def by_killing_run(cordon, with_keeper=False):
     return cordon("list").stderr
 
 
-def by_killing_everything(cordon):
-    return by_killing_run(cordon, with_keeper=True)
+def by_killing_everything(cordon, *options):
+    return by_killing_run(cordon, *options, with_keeper=True)
 
 
 def by_agent(cordon):
@@ -102,7 +102,7 @@ def test_unapplied_changes_and_commits_come_back_by_the_readme(cordon, repo, end
     assert git(repo, "show", "saved/heads/feature:src/notes") == "committed\n"
 
 
-@pytest.mark.parametrize("end", [by_delete, by_restore, by_run])
+@pytest.mark.parametrize("end", [by_delete, by_restore, by_run, by_killing_run, by_killing_everything])
 def test_discard_saves_nothing(cordon, repo, end):
     assert end(cordon, "--discard") == "" and saved(cordon) == []
 
