@@ -208,9 +208,19 @@ static int pick_and_publish(struct picking picking, struct error *err)
 	return publish(picking.rescue, err);
 }
 
+/* What is never saved goes first, which makes room on a disk that is full. */
+static void remove_all_but_work(int folder)
+{
+	static const char *const unwanted[] = { "home",      "old-home", "layer",    "old-layer",
+						"snapshots", "jobs",     "authority" };
+	struct error ignored; /* then it goes, or is kept, with the rest */
+
+	for (size_t i = 0; i < COUNT(unwanted); i++)
+		remove_tree(folder, unwanted[i], &ignored);
+}
+
 void rescue_finish(struct session *session, const char *pending, int folder)
 {
-	static const char *const unwanted[] = { "home", "layer", "snapshots", "jobs", "authority" };
 	struct span whole = span_of(pending);
 	auto_free char *name = span_dup(span_first(whole, whole.length - strlen(RESCUED_PENDING)));
 	auto_fd int rescued = rescued_open(&session->store, false);
@@ -220,9 +230,7 @@ void rescue_finish(struct session *session, const char *pending, int folder)
 	int result;
 
 	span_to_text(span_first(whole, span_until(whole, ".")), sandbox.name, sizeof(sandbox.name));
-	/* These go first, to make room on a disk that is full. */
-	for (size_t i = 0; i < COUNT(unwanted); i++)
-		remove_tree(folder, unwanted[i], &err);
+	remove_all_but_work(folder);
 	if (faccessat(rescued, name, F_OK, 0) == 0 || /* a command that was killed got that far */
 	    (rescue_open(&rescue, session, &sandbox, name, &err) == 0 &&
 	     pick_and_publish((struct picking){ &rescue, salvage_deleted }, &err) == 0))
@@ -259,7 +267,11 @@ int rescue_restored(struct session *session, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
 	auto_rescue struct rescue rescue = RESCUE_NONE;
+	auto_fd int old = openat(sandbox->folder, "restoring", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
+	if (old < 0)
+		return fail(err, errno, "cannot save the work of '%s'", sandbox->name);
+	remove_all_but_work(old);
 	if (rescue_open(&rescue, session, sandbox, NULL, err) < 0 ||
 	    pick_and_publish((struct picking){ &rescue, salvage_restored }, err) < 0)
 		return keep_whole(&rescue, sandbox->folder, "restoring", "old-workspace", err);

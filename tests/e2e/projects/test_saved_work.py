@@ -142,10 +142,13 @@ def test_saved_repository_has_nothing_that_runs_or_leads_elsewhere(cordon, objec
     assert (folder / "files/shut/closed").read_text() == "secret\n"
 
 
-def test_whole_workspace_is_kept_when_its_changes_cannot_be_told(cordon, repo):
-    (worked_in(cordon).folder / "project/manifest").write_text("rubbish")
-    path = re.search("saved the whole workspace of 'box' as '(.*?)'", cordon("delete", "box").stderr)[1]
-    assert Path(path, "README").read_text() == "edited\n"
+@pytest.mark.parametrize("words", ["delete box", "restore box clean"])
+def test_whole_workspace_is_kept_when_its_changes_cannot_be_told(cordon, repo, words):
+    box = worked_in(cordon)
+    box.sh("echo secret >~/token")
+    (box.folder / "project/manifest").write_text("rubbish")
+    path = re.search("saved the whole workspace of 'box' as '(.*?)'", cordon(*words.split()).stderr)[1]
+    assert Path(path, "README").read_text() == "edited\n" and not list(cordon.state.glob("rescued/**/token"))
 
 
 def test_work_is_saved_when_the_projects_folder_has_gone(cordon, repo):
