@@ -107,7 +107,10 @@ static int restore(struct arguments *arguments, struct session *session, struct 
 	result = snapshots_restore(session, tag, option_value(arguments, OPTION_DISCARD),
 				   &transfer.progress, err);
 	transfer_wipe();
-	return result == 0 && arguments->json ? report_one(session, true, err) : result;
+	if (result == 0 && arguments->json && report_one(session, true, err) < 0)
+		return fail_within(err, "'%s' is restored, but cannot be described",
+				   session_name(session));
+	return result;
 }
 
 const struct subcommand restore_command = {

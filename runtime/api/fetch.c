@@ -64,7 +64,8 @@ int fetch_commits(struct session *session, const struct patch_reader *reader, st
 
 	if (projects_find_path(session, &path, err) < 0 ||
 	    check_repositories(&session->sandbox, path, err) < 0 ||
-	    describe_server(session, &server, err) < 0 || git_open(&git, path, path, err) < 0)
+	    describe_server(session, &server, err) < 0 || git_open(&git, path, path, err) < 0 ||
+	    link_start(session, err) < 0) /* here, since git would hide why it does not start */
 		return -1;
 
 	auto_free char *branches = xformat("+refs/heads/*:refs/remotes/cordon/%s/*", name),

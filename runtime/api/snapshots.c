@@ -233,7 +233,9 @@ int snapshots_restore(struct session *session, const char *tag, bool discards,
 
 	if (restore(session, tag, discards, progress, &was_running, err) < 0)
 		return -1;
-	return was_running ? link_start(session, err) : 0;
+	if (was_running && link_start(session, err) < 0)
+		return fail_within(err, "'%s' is restored, but stopped", session->sandbox.name);
+	return 0;
 }
 
 static int furnish_fork(void *context, int folder, struct error *err)

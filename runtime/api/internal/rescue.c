@@ -146,7 +146,10 @@ static int publish(const struct rescue *rescue, struct error *err)
 static int keep_whole(const struct rescue *rescue, int parent, const char *name,
 		      const char *workspace, struct error *err)
 {
-	auto_free char *why = xstrdup(err->text), *path = path_of(rescue->session, rescue->name);
+	/* Its remedy is for a sandbox that still has those files. */
+	auto_free char *why =
+		xformat("%.*s", err->remedy_at ? (int)err->remedy_at - 2 : -1, err->text);
+	auto_free char *path = path_of(rescue->session, rescue->name);
 
 	if (move_in(rescue, parent, name, err) < 0)
 		return -1;

@@ -62,3 +62,27 @@ def test_policy_of_a_newer_version_is_not_taken_for_damage(cordon, box):
     policy.write_text(newer := policy.read_text().replace('"version":1', '"version":2', 1))
     assert "upgrade Cordon" in cordon("policy", "set", "box", "--profile", "coder", code=1).stderr
     assert policy.read_text() == newer
+
+
+def test_fetch_blames_the_damage_and_not_git(cordon, box):
+    cordon("fetch", "box"), cordon("stop", "box")
+    DAMAGE["torn"](box.folder / "policy.json")
+    said = cordon("fetch", "box", code=1).stderr
+    assert "policy.json is damaged" in said and "needs git" not in said
+
+
+@pytest.mark.parametrize("file", ["policy.json", "sandbox.json"])
+def test_restore_that_cannot_start_it_again_says_that_it_restored(cordon, box, file):
+    cordon("snapshot", "box", "tag")
+    box.sh("echo later >README")
+    DAMAGE["torn"](box.folder / file)
+    assert "'box' is restored, but stopped" in cordon("restore", "box", "tag", code=1).stderr
+    assert (box.workspace / "README").read_text() == "work\n"
+    assert "'box' is restored" in cordon("restore", "box", "tag", "--json", code=1).stderr
+
+
+def test_delete_advises_no_download_of_what_it_has_removed(cordon, box):
+    DAMAGE["torn"](box.folder / "sandbox.json")
+    assert "cordon download" in cordon("diff", "box", code=1).stderr
+    said = cordon("delete", "box").stderr
+    assert "sandbox.json is damaged" in said and "cordon download" not in said
