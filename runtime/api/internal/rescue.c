@@ -66,51 +66,66 @@ static char *path_of(const struct session *session, const char *name)
 	return xformat("%s/rescued/%s", state ? state : session->store.path, name);
 }
 
-/* Adds one part to the README, and to the summary of a line. */
-static void describe_part(struct buffer *readme, struct buffer *summary, uint64_t count,
-			  const char *what, const char *advice)
+static void add_count(struct buffer *summary, uint64_t count, const char *what)
 {
-	if (count == 0)
-		return;
-	buffer_printf(summary, "%s%" PRIu64 " %s", buffer_length(summary) ? ", " : "", count, what);
-	buffer_printf(readme, "\n%s\n", advice);
+	if (count > 0)
+		buffer_printf(summary, "%s%" PRIu64 " %s", buffer_length(summary) ? ", " : "",
+			      count, what);
 }
 
-static void describe(const struct rescue *rescue, const char *path, struct buffer *readme,
-		     struct buffer *summary)
+static void summarize(const struct salvage *salvage, struct buffer *summary)
+{
+	add_count(summary, salvage->files, "changed");
+	add_count(summary, salvage->held, "held back");
+	add_count(summary, salvage->deleted, "removed");
+	add_count(summary, salvage->replaced, "of yours that --force replaced");
+	if (salvage->has_commits)
+		buffer_printf(summary, "%scommits", buffer_length(summary) ? ", " : "");
+}
+
+static char *quoted(const char *word)
+{
+	struct buffer text = { 0 };
+
+	text_quote(&text, word);
+	return buffer_take_text(&text);
+}
+
+/* Each command names its folders in full, so it does no harm wherever it is run or if one fails. */
+static void describe(const struct rescue *rescue, const char *path, struct buffer *readme)
 {
 	const struct salvage *salvage = &rescue->salvage;
+	auto_free char *from = quoted(path), *to = quoted(rescue->project);
 
 	buffer_printf(readme,
 		      "Cordon saved this from the sandbox '%s', and removes it after %d days, or "
 		      "sooner if\n"
-		      "all saved work passes %s. Read it before you run any of it. To bring it "
-		      "back, start with:\n\n    saved=",
+		      "all saved work passes %s. Read it before you run any of it.\n",
 		      rescue->sandbox->name, RESCUED_DAYS, size_text(RESCUED_BYTES_MAX).text);
-	text_quote(readme, path);
-	buffer_add_text(readme, "\n    cd ");
-	text_quote(readme, rescue->project);
-	buffer_add_byte(readme, '\n');
-	describe_part(readme, summary, salvage->files, "changed",
-		      "files/ has what was added or changed. This replaces your own files of those "
-		      "names:\n\n"
-		      "    cp -RP --remove-destination \"$saved/files/.\" .");
-	describe_part(readme, summary, salvage->held, "held back",
-		      "held/ has changes to files that your tools would run by themselves.");
-	describe_part(readme, summary, salvage->deleted, "removed",
-		      "deleted lists the paths that the sandbox had removed.");
-	describe_part(readme, summary, salvage->replaced, "of yours that --force replaced",
-		      "replaced/N/ has your own files that the Nth apply, or its undoing, replaced "
-		      "by force.");
-	if (!salvage->has_commits)
-		return;
-	buffer_printf(summary, "%scommits", buffer_length(summary) ? ", " : "");
-	buffer_add_text(
-		readme,
-		"\ncommits.git has the commits. This fetches them as saved/HEAD, "
-		"saved/heads/BRANCH and so on:\n\n"
-		"    git -c fetch.fsckObjects=true fetch --no-tags \"$saved/commits.git\" \\\n"
-		"        '+HEAD:refs/remotes/saved/HEAD' '+refs/*:refs/remotes/saved/*'\n");
+	if (salvage->files)
+		buffer_printf(readme,
+			      "\nfiles/ has what was added or changed. This replaces your own "
+			      "files of those names:\n\n"
+			      "    cp -RP --remove-destination %s/files/. %s\n",
+			      from, to);
+	if (salvage->held)
+		buffer_add_text(
+			readme,
+			"\nheld/ has changes to files that your tools would run by themselves.\n");
+	if (salvage->deleted)
+		buffer_add_text(readme,
+				"\ndeleted lists the paths that the sandbox had removed.\n");
+	if (salvage->replaced)
+		buffer_add_text(readme, "\nreplaced/N/ has your own files that the Nth apply, or "
+					"its undoing, replaced by force.\n");
+	if (salvage->has_commits)
+		buffer_printf(
+			readme,
+			"\ncommits.git has the commits. This fetches them; 'git branch -r' then "
+			"lists them:\n\n"
+			"    git --git-dir=%s/.git -c fetch.fsckObjects=true fetch --no-tags \\\n"
+			"        %s/commits.git '+refs/*:refs/remotes/saved/%s/*'\n",
+			to, from, rescue->name);
 }
 
 static int move_in(const struct rescue *rescue, int parent, const char *name, struct error *err)
@@ -129,9 +144,10 @@ static int publish(const struct rescue *rescue, struct error *err)
 	auto_buffer struct buffer readme = { 0 }, summary = { 0 };
 	auto_free char *path = path_of(rescue->session, rescue->name);
 
-	describe(rescue, path, &readme, &summary);
+	summarize(&rescue->salvage, &summary);
 	if (buffer_length(&summary) == 0)
 		return 0;
+	describe(rescue, path, &readme);
 	if (file_create(rescue->draft.folder, "README", 0644, buffer_span(&readme)) < 0)
 		return fail(err, errno, "cannot save the work of '%s'", rescue->sandbox->name);
 	if (move_in(rescue, rescue->session->store.scratch, rescue->draft.name, err) < 0)

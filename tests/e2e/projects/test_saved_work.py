@@ -30,9 +30,12 @@ def saved(cordon):
     return sorted(cordon.state.glob("rescued/*"))
 
 
+def commands_of(folder):
+    return "\n".join(line[4:] for line in (folder / "README").read_text().splitlines() if line.startswith("    "))
+
+
 def follow_readme(cordon, folder):
-    script = "\n".join(line[4:] for line in (folder / "README").read_text().splitlines() if line.startswith("    "))
-    result = cordon.shell("set -e\n" + script)
+    result = cordon.shell("set -e\n" + commands_of(folder))
     assert result.returncode == 0, result.stderr
 
 
@@ -41,6 +44,18 @@ def worked_in(cordon, *options):
     cordon("snapshot", "box", "clean")
     box.sh(WORK)
     return box
+
+
+def saved_from(cordon, script, project="repo"):
+    cordon.create(None, "box", "--project", project).sh(script)
+    (folder,) = cordon.json("delete", "box")["saved"]
+    return Path(folder)
+
+
+def fetched(repo, folder):
+    """The subject of each ref that the README's fetch made."""
+    lines = git(repo, "for-each-ref", "--format=%(refname:lstrip=4) %(subject)", f"refs/remotes/saved/{folder.name}")
+    return dict(line.split(" ", 1) for line in lines.splitlines())
 
 
 def by_delete(cordon, *options):
@@ -99,7 +114,7 @@ def test_unapplied_changes_and_commits_come_back_by_the_readme(cordon, repo, end
     assert (folder / "deleted").read_text() == "Makefile\n" and list(tree_of(folder / "held")) == [".envrc"]
     follow_readme(cordon, folder)
     assert (repo / "link").read_text() == "edited\n" and os.access(repo / "new/tool", os.X_OK) and not (repo / ".envrc").exists()
-    assert git(repo, "show", "saved/heads/feature:src/notes") == "committed\n"
+    assert git(repo, "show", f"saved/{folder.name}/heads/feature:src/notes") == "committed\n"
 
 
 @pytest.mark.parametrize("end", [by_delete, by_restore, by_run, by_killing_run, by_killing_everything])
@@ -156,6 +171,26 @@ def test_work_is_saved_when_the_projects_folder_has_gone(cordon, repo):
     shutil.rmtree(repo)
     (folder,) = map(Path, cordon.json("delete", "box")["saved"])
     assert (folder / "files/README").exists() and git(folder / "commits.git", "log", "--format=%s") == "second\nfirst\n"
+
+
+def test_readme_never_writes_to_the_current_folder(cordon):
+    make_repository(cordon, "it's here/repo")
+    other = make_repository(cordon, "other")
+    folder = saved_from(cordon, WORK, "it's here/repo")
+    before = tree_of(other)
+    (cordon.home / "it's here").rename(cordon.home / "moved")
+    cordon.shell("cd other\n" + commands_of(folder))
+    assert tree_of(other) == before
+    (cordon.home / "moved").rename(cordon.home / "it's here")
+    follow_readme(cordon, folder)
+    assert (cordon.home / "it's here/repo/README").read_text() == "edited\n"
+
+
+def test_two_saves_are_fetched_side_by_side(cordon, repo):
+    folders = [saved_from(cordon, f"{GIT} commit -q --allow-empty -m {subject}") for subject in ("one", "two")]
+    for folder in folders:
+        follow_readme(cordon, folder)
+    assert [fetched(repo, folder) for folder in folders] == [{"heads/main": "one"}, {"heads/main": "two"}]
 
 
 def test_host_files_that_force_replaced_are_saved(cordon, repo):
