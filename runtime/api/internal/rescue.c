@@ -102,6 +102,13 @@ static void describe(const struct rescue *rescue, const char *path, struct buffe
 		      "sooner if\n"
 		      "all saved work passes %s. Read it before you run any of it.\n",
 		      rescue->sandbox->name, RESCUED_DAYS, size_text(RESCUED_BYTES_MAX).text);
+	if (salvage->has_obstacles)
+		buffer_printf(
+			readme,
+			"\nWhere a file became a folder or the reverse, this renames yours to "
+			"NAME.old:\n\n"
+			"    xargs -0 -a %s/in-the-way -I{} mv -T --backup=numbered {} {}.old\n",
+			from);
 	if (salvage->files)
 		buffer_printf(readme,
 			      "\nfiles/ has what was added or changed. This replaces your own "

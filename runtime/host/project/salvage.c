@@ -83,11 +83,46 @@ static int save_change(const struct project *project, const struct change *chang
 		       take(parent, name, salvage, change->hazard ? "held" : "files", change->path);
 }
 
+struct obstacles {
+	const struct project *project;
+	struct buffer *paths;
+};
+
+/* cp cannot put a folder in the place of a file, nor the reverse. */
+static int find_obstacle(struct walk *walk, int parent, const char *name, const struct stat *status)
+{
+	const struct obstacles *found = walk->context;
+	auto_fd int theirs =
+		open_beneath(found->project->host, walk_path(walk), O_PATH | O_NOFOLLOW);
+	struct stat their;
+
+	if (theirs < 0 || fstat(theirs, &their) < 0)
+		return is_shortage(errno) ? walk_cannot(walk, "look at the host's") : 0;
+	if (S_ISDIR(their.st_mode) == S_ISDIR(status->st_mode))
+		return S_ISDIR(their.st_mode) ? walk_enter(walk, parent, name) : 0;
+	buffer_printf(found->paths, "%s/%s%c", found->project->path, walk_path(walk), '\0');
+	return 0;
+}
+
+/* Makes a file and the folders above it, unless there is nothing to put into it. */
+static int put_text(const struct salvage *salvage, const char *place, struct span text,
+		    struct error *err)
+{
+	auto_fd int parent = mount_make_parents(salvage->folder, place);
+
+	if (parent < 0 ||
+	    (text.length > 0 && file_create(salvage->folder, place + 1, 0644, text) < 0))
+		return fail(err, errno, "cannot write '%s'", place + 1);
+	return 0;
+}
+
 static int save_changes(struct project *project, int successor, struct salvage *salvage,
 			struct error *err)
 {
 	auto_changes struct changes changes = { 0 };
-	auto_buffer struct buffer deleted = { 0 };
+	auto_buffer struct buffer deleted = { 0 }, in_the_way = { 0 };
+	auto_walk struct walk walk = { find_obstacle, &(struct obstacles){ project, &in_the_way },
+				       err, .types_suffice = true };
 
 	if (changes_find(project, &(struct choosing){ &(struct strings){ 0 } }, &changes, err) < 0)
 		return -1;
@@ -98,10 +133,11 @@ static int save_changes(struct project *project, int successor, struct salvage *
 		    !has_the_same(successor, project->workspace, change->path) &&
 		    save_change(project, change, salvage, &deleted) < 0)
 			return fail(err, errno, "cannot save '%s'", change->path);
-	if (salvage->deleted > 0 &&
-	    file_create(salvage->folder, "deleted", 0644, buffer_span(&deleted)) < 0)
-		return fail(err, errno, "cannot list what was deleted");
-	return 0;
+	if (walk_enter(&walk, salvage->folder, "files") < 0 ||
+	    put_text(salvage, "/deleted", buffer_span(&deleted), err) < 0)
+		return -1;
+	salvage->has_obstacles = buffer_length(&in_the_way) > 0;
+	return put_text(salvage, "/in-the-way", buffer_span(&in_the_way), err);
 }
 
 /* Nothing that is taken can make git run a program or look elsewhere, as objects/info could. */

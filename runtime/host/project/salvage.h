@@ -5,6 +5,7 @@
  *   files/        what was added or changed, at its path in the project
  *   held/         the same for what an apply would have held back
  *   deleted       the paths that were deleted, one a line
+ *   in-the-way    the host's files where files/ has a folder, and the reverse; each ends in NUL
  *   commits.git   a bare repository with the workspace's objects and refs, and settings of our own
  *   replaced/N/   the host's own changes that the Nth apply, or its undoing, replaced by force
  *
@@ -18,7 +19,7 @@
 struct salvage {
 	int folder; /* borrowed */
 	uint64_t files, held, deleted, replaced;
-	bool has_commits;
+	bool has_obstacles, has_commits; /* whether there is an in-the-way, and a commits.git */
 };
 
 /* `successor` is a workspace that takes this one's place, or -1. What that has is not saved. */

@@ -186,6 +186,13 @@ def test_readme_never_writes_to_the_current_folder(cordon):
     assert (cordon.home / "it's here/repo/README").read_text() == "edited\n"
 
 
+def test_readme_brings_back_a_file_that_became_a_folder_and_the_reverse(cordon, repo):
+    folder = saved_from(cordon, "rm -r README src; mkdir README; echo inner >README/file; echo flat >src; echo new >Makefile")
+    follow_readme(cordon, folder)
+    assert [(repo / name).read_text() for name in ("README/file", "src", "Makefile")] == ["inner\n", "flat\n", "new\n"]
+    assert sorted(path.name for path in repo.glob("*.old")) == ["README.old", "src.old"] and (repo / "src.old/notes").exists()
+
+
 def test_two_saves_are_fetched_side_by_side(cordon, repo):
     folders = [saved_from(cordon, f"{GIT} commit -q --allow-empty -m {subject}") for subject in ("one", "two")]
     for folder in folders:
