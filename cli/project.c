@@ -46,12 +46,17 @@ static void mention_ignored(const json_t *report)
 
 static void mention_unfetched(const json_t *report, const char *name)
 {
-	auto_free char *branches = output_command_line(json_object_get(report, "unfetched"));
+	auto_free char *branches = output_command_line(json_object_get(report, "unfetched")),
+		       *others = output_command_line(json_object_get(report, "unfetchable"));
 
 	if (*branches)
 		output_message("there are commits that your repository lacks, on %s; 'cordon fetch "
 			       "%s' brings them",
 			       branches, name);
+	if (*others)
+		output_message("your repository also lacks %s, which no fetch brings; that is "
+			       "saved when the sandbox is deleted",
+			       others);
 }
 
 static void mention_patch(const json_t *report)

@@ -28,25 +28,30 @@ static int open_project(struct session *session, bool still, int *ret_lock, stru
 /* Where the host has no repository or no git, there is nothing that fetch could bring. */
 static void describe_unfetched(const struct project *project, json_t *report)
 {
-	json_auto_t *tips = commits_read_tips(project->workspace);
-	json_t *names = json_member_array(report, "unfetched"), *id;
-	auto_strings struct strings sorted = { 0 };
-	struct error trouble = { 0 };
-	const char *name;
+	auto_strings struct strings branches = { 0 }, others = { 0 };
+	auto_tips struct tips tips = { 0 };
+	struct error trouble;
 
-	if (commits_drop_known(project, tips, &trouble) < 0) {
+	if (commits_read_tips(project->workspace, &tips, &trouble) < 0 ||
+	    commits_drop_known(project, &tips, &trouble) < 0) {
 		end_if_starved(trouble.code);
-		return;
+		tips.count = 0;
 	}
-	json_object_foreach(tips, name, id) {
-		if (span_starts(span_of(name), "refs/heads/"))
-			strings_add(&sorted, name + strlen("refs/heads/"));
-		else if (strcmp(name, "HEAD") == 0)
-			strings_add(&sorted, name);
+	for (size_t i = 0; i < tips.count; i++) {
+		const char *ref = tips.items[i].ref;
+
+		if (span_starts(span_of(ref), "refs/heads/"))
+			strings_add(&branches, ref + strlen("refs/heads/"));
+		else if (strcmp(ref, "refs/detached/HEAD") == 0)
+			strings_add(&branches, "HEAD");
+		else
+			strings_add(&others, ref + strlen("refs/"));
 	}
-	strings_sort(&sorted);
-	for (size_t i = 0; i < sorted.count; i++)
-		json_array_append_new(names, json_from_span(span_of(sorted.items[i])));
+	strings_sort(&branches);
+	strings_sort(&others);
+	json_object_set_new(report, "unfetched", json_from_strings(&branches));
+	if (others.count > 0)
+		json_object_set_new(report, "unfetchable", json_from_strings(&others));
 }
 
 static void describe_ignored(const struct changes *changes, json_t *report)

@@ -125,14 +125,23 @@ static void describe(const struct rescue *rescue, const char *path, struct buffe
 	if (salvage->replaced)
 		buffer_add_text(readme, "\nreplaced/N/ has your own files that the Nth apply, or "
 					"its undoing, replaced by force.\n");
+	if (salvage->has_commits && !salvage->host_has_git)
+		buffer_printf(readme,
+			      "\nYour folder has no repository for the commits. This makes one:\n\n"
+			      "    git init -q %s%s\n",
+			      salvage->is_sha256 ? "--object-format=sha256 " : "", to);
 	if (salvage->has_commits)
 		buffer_printf(
 			readme,
-			"\ncommits.git has the commits. This fetches them; 'git branch -r' then "
-			"lists them:\n\n"
-			"    git --git-dir=%s/.git -c fetch.fsckObjects=true fetch --no-tags \\\n"
+			"\ncommits.git has the commits that your repository lacks, and needs yours "
+			"to stay\n"
+			"where it is. This fetches them, and 'git branch -r' then lists them:\n\n"
+			"    git --git-dir=%s/.git -c fetch.fsckObjects=true fetch --no-tags %s\\\n"
 			"        %s/commits.git '+refs/*:refs/remotes/saved/%s/*'\n",
-			to, from, rescue->name);
+			to, salvage->host_has_git ? "" : "--update-shallow ", from, rescue->name);
+	buffer_add_text(readme, "\nNot saved: what git ignores, contents that were only staged, "
+				"and the commits of\n"
+				"submodules and other nested repositories.\n");
 }
 
 static int move_in(const struct rescue *rescue, int parent, const char *name, struct error *err)

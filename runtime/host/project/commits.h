@@ -6,16 +6,29 @@
 #pragma once
 
 #include "runtime/host/project/project.h"
-#include "runtime/lib/base/json.h"
 
-/* An object from the names of the workspace's HEAD, branches, tags and stash to their ids. */
-json_t *commits_read_tips(int workspace) never_null;
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64 };
 
 /*
- * Removes the tips that the host has. It fails, and removes none, if the host has no repository or
- * no git.
+ * Every ref but those of remotes. What git keeps without a ref is given one: a detached HEAD is
+ * refs/detached/HEAD, or refs/detached/worktrees/NAME/HEAD, and stash@{1} is refs/stash-1.
  */
-int commits_drop_known(const struct project *project, json_t *tips, struct error *err);
+struct tips {
+	struct tip {
+		const char *ref, *id;
+	} * items;
+	size_t count;
+	bool has_reftable; /* the refs are in that form, which is not read */
+	struct arena arena;
+};
 
-/* Whether the refs are stored in a form that commits_read_tips cannot read. */
-bool commits_are_opaque(int workspace);
+void tips_free(struct tips *tips);
+#define auto_tips cleanup_with(tips_free)
+
+int commits_read_tips(int workspace, struct tips *tips, struct error *err);
+
+/* Removes the tips that the host has. It fails, and removes none, without a repository or git. */
+int commits_drop_known(const struct project *project, struct tips *tips, struct error *err);
+
+/* Removes those that are tips of another workspace too. */
+int commits_drop_shared(int workspace, struct tips *tips, struct error *err);

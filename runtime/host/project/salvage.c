@@ -14,6 +14,7 @@
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/walk.h"
+#include "runtime/lib/files/worktree.h"
 #include "runtime/lib/isolate/mount.h"
 
 /* Makes the file, link or empty folder at `path` in the workspace appear under `list` as well. */
@@ -140,71 +141,83 @@ static int save_changes(struct project *project, int successor, struct salvage *
 	return put_text(salvage, "/in-the-way", buffer_span(&in_the_way), err);
 }
 
-/* Nothing that is taken can make git run a program or look elsewhere, as objects/info could. */
+struct repository {
+	const struct salvage *salvage;
+	const char *hosts; /* the folder of the host's repository, or NULL */
+};
+
+/*
+ * Nothing that is taken can make git run a program or look elsewhere, as objects/info could. A file
+ * of objects is named for its contents, so it is left out if the host has one of that name.
+ */
 static int take_git_data(struct walk *walk, int parent, const char *name, const struct stat *status)
 {
-	static const char *const data[] = { "HEAD", "objects",  "packed-refs",
-					    "refs", "reftable", "shallow" };
+	static const char *const data[] = { "HEAD", "objects", "reftable", "shallow" };
+	const struct repository *repository = walk->context;
 	const char *path = walk_path(walk);
 	bool is_data = false;
 
 	for (size_t i = 0; i < COUNT(data); i++)
 		is_data |= path_is_in(path, data[i]) && !path_is_in(path, "objects/info");
-	if (!is_data || !(S_ISDIR(status->st_mode) || S_ISREG(status->st_mode)))
+	if (is_data && S_ISDIR(status->st_mode))
+		return walk_enter(walk, parent, name);
+	if (path_is_in(path, "objects/pack")) /* the rest describes packs that may be left out */
+		is_data = span_ends(span_of(name), ".pack") || span_ends(span_of(name), ".idx");
+
+	auto_free char *theirs = repository->hosts && path_is_in(path, "objects") ?
+					 path_clean(repository->hosts, path) :
+					 NULL;
+	if (!is_data || !S_ISREG(status->st_mode) || (theirs && access(theirs, R_OK) == 0))
 		return 0;
-	if (take(parent, name, walk->context, "commits.git", path) < 0)
-		return walk_cannot(walk, "save the repository's");
-	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
+	return take(parent, name, repository->salvage, "commits.git", path) < 0 ?
+		       walk_cannot(walk, "save the repository's") :
+		       0;
 }
 
-static void drop_tips_of(int successor, json_t *tips)
+/* Its refs are the tips alone, and it borrows the objects that the host has. */
+static int make_repository(const struct project *project, const struct tips *tips,
+			   struct salvage *salvage, struct error *err)
 {
-	json_auto_t *theirs = commits_read_tips(successor), *ids = must(json_object());
-	const char *name;
-	json_t *id;
-	void *next;
+	auto_buffer struct buffer refs = { 0 }, settings = { 0 }, alternates = { 0 };
+	auto_worktree struct worktree host = { 0 };
+	struct repository repository = { salvage };
+	auto_walk struct walk walk = { take_git_data, &repository, err, .types_suffice = true };
 
-	json_object_foreach(theirs, name, id)
-		json_object_set(ids, json_string_value(id), id);
-	json_object_foreach_safe(tips, next, name, id)
-	{
-		if (json_object_get(ids, json_string_value(id)))
-			json_object_del(tips, name);
+	salvage->host_has_git = worktree_find(project->path, &host);
+	if (salvage->host_has_git && !strchr(host.common, '\n')) {
+		repository.hosts = host.common;
+		buffer_printf(&alternates, "%s/objects\n", host.common);
 	}
-}
-
-static int save_commits(const struct project *project, int successor, struct salvage *salvage,
-			struct error *err)
-{
-	json_auto_t *tips = commits_read_tips(project->workspace);
-	auto_walk struct walk walk = { take_git_data, salvage, err, .types_suffice = true };
-	bool is_opaque = commits_are_opaque(project->workspace);
-	struct error ignored; /* then all of them are saved */
-
-	drop_tips_of(successor, tips);
-	commits_drop_known(project, tips, &ignored);
-	salvage->has_commits = is_opaque || json_object_size(tips) > 0;
-	if (!salvage->has_commits)
-		return 0;
-
-	bool is_sha256 = json_string_length(json_object_iter_value(json_object_iter(tips))) > 40;
-	auto_free char *settings =
-		xformat("[core]\n\trepositoryformatversion = 1\n\tbare = true\n[extensions]\n%s%s",
-			is_sha256 ? "\tobjectformat = sha256\n" : "",
-			is_opaque ? "\trefstorage = reftable\n" : "");
-	if (walk_enter(&walk, project->workspace, ".git") < 0)
+	for (size_t i = 0; i < tips->count; i++)
+		buffer_printf(&refs, "%s %s\n", tips->items[i].id, tips->items[i].ref);
+	salvage->is_sha256 = tips->count > 0 && strlen(tips->items[0].id) == SHA256_DIGITS;
+	buffer_printf(&settings,
+		      "[core]\n\trepositoryformatversion = 1\n\tbare = true\n[extensions]\n%s%s",
+		      salvage->is_sha256 ? "\tobjectformat = sha256\n" : "",
+		      tips->has_reftable ? "\trefstorage = reftable\n" : "");
+	if (put_text(salvage, "/commits.git/config", buffer_span(&settings), err) < 0 ||
+	    put_text(salvage, "/commits.git/refs/", span_of(""), err) < 0 ||
+	    put_text(salvage, "/commits.git/packed-refs", buffer_span(&refs), err) < 0 ||
+	    put_text(salvage, "/commits.git/objects/info/alternates", buffer_span(&alternates),
+		     err) < 0)
 		return -1;
-	if (file_create(salvage->folder, "commits.git/config", 0644, span_of(settings)) < 0)
-		return fail(err, errno, "cannot save the repository");
-	return 0;
+	return walk_enter(&walk, project->workspace, ".git");
 }
 
 int salvage_workspace(struct project *project, int successor, struct salvage *salvage,
 		      struct error *err)
 {
-	return save_changes(project, successor, salvage, err) < 0 ?
-		       -1 :
-		       save_commits(project, successor, salvage, err);
+	auto_tips struct tips tips = { 0 };
+	struct error ignored; /* then all of them are saved */
+
+	if (save_changes(project, successor, salvage, err) < 0 ||
+	    commits_read_tips(project->workspace, &tips, err) < 0)
+		return -1;
+	if (successor >= 0)
+		commits_drop_shared(successor, &tips, &ignored);
+	commits_drop_known(project, &tips, &ignored);
+	salvage->has_commits = tips.has_reftable || tips.count > 0;
+	return salvage->has_commits ? make_repository(project, &tips, salvage, err) : 0;
 }
 
 /* Writes a version out of the pack, as an apply would into the host's folder. */

@@ -151,7 +151,7 @@ def test_saved_repository_has_nothing_that_runs_or_leads_elsewhere(cordon, objec
         echo secret >closed; mkdir shut; mv closed shut; chmod 0 shut/closed shut""")
     (folder,) = map(Path, cordon.json("delete", "box")["saved"])
     assert git(folder / "commits.git", "log", "--format=%s") == "only\n"
-    assert sorted(path.name for path in (folder / "commits.git").iterdir()) == ["HEAD", "config", "objects", "refs"]
+    assert sorted(path.name for path in (folder / "commits.git").iterdir()) == ["HEAD", "config", "objects", "packed-refs", "refs"]
     assert not [path for path in folder.rglob("*") if path.is_symlink() or path.name == "alternates"]
     assert "fsmonitor" not in (folder / "commits.git/config").read_text()
     assert (folder / "files/shut/closed").read_text() == "secret\n"
@@ -191,6 +191,54 @@ def test_readme_brings_back_a_file_that_became_a_folder_and_the_reverse(cordon, 
     follow_readme(cordon, folder)
     assert [(repo / name).read_text() for name in ("README/file", "src", "Makefile")] == ["inner\n", "flat\n", "new\n"]
     assert sorted(path.name for path in repo.glob("*.old")) == ["README.old", "src.old"] and (repo / "src.old/notes").exists()
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_objects_that_the_host_has_are_not_saved(cordon, repo, packed):
+    (repo / "large").write_bytes(os.urandom(2 << 20))
+    git(repo, "add", "."), git(repo, "commit", "-qm", "large")
+    if packed:
+        git(repo, "gc", "-q")
+    folder = saved_from(cordon, f"echo x >README; {GIT} commit -qam small; {'git repack -qd;' * packed} {GIT} commit -q --allow-empty -m loose")
+    assert disk_use(folder) < 1 << 20
+    follow_readme(cordon, folder)
+    assert fetched(repo, folder) == {"heads/main": "loose"} and git(repo, "fsck", "--no-dangling") == ""
+
+
+@pytest.mark.parametrize("host", ["unborn HEAD", "no .git", "sha256", "subfolder", "shared clone", "worktree", "gone"])
+def test_readme_fetches_the_commits_whatever_the_host_has(cordon, repo, host):
+    project, script = cordon.home / "project", f"echo x >new; git add new; {GIT} commit -qm inside"
+    if host in ("no .git", "sha256", "subfolder"):
+        project = repo / "src" if host == "subfolder" else cordon.file("project/file", "").parent
+        script = f"git init -q -b main --object-format={'sha256' if host == 'sha256' else 'sha1'}; {script}"
+    elif host == "worktree":
+        git(repo, "worktree", "add", "-q", project)
+    else:
+        git(repo, "clone", "-q", "--shared" if host == "shared clone" else "--no-local", repo, project)
+    options = ["--mount", f"{repo}:{repo}:ro"] if host == "shared clone" else []
+    cordon.create(None, "box", "--project", project, *options).sh(script + ("; git checkout -q --orphan unborn" if host == "unborn HEAD" else ""))
+    if host == "gone":
+        shutil.rmtree(project)
+    (folder,) = map(Path, cordon.json("delete", "box")["saved"])
+    follow_readme(cordon, folder)
+    assert list(fetched(project, folder).values()) == ["inside"] and fetched(repo, folder).keys() <= ({"heads/project"} if host == "worktree" else set())
+
+
+def test_stashes_tags_notes_and_detached_commits_are_mentioned_and_saved(cordon, repo):
+    box = cordon.create(None, "box", "--project", "repo")
+    box.sh(f"""
+        for name in older newer; do echo $name >README; {GIT} stash -q -m $name; done
+        {GIT} tag -m tagged v1; {GIT} notes add -m note; git pack-refs --all
+        git worktree add -q --detach /tmp/tree; {GIT} -C /tmp/tree commit -q --allow-empty -m aside
+        git checkout -q --detach; {GIT} commit -q --allow-empty -m detached""")
+    others = ["detached/worktrees/tree/HEAD", "notes/commits", "stash", "stash-1", "tags/v1"]
+    report = cordon.json("diff", "box")
+    assert (report["unfetched"], report["unfetchable"]) == (["HEAD"], others) and " ".join(others) in cordon("diff", "box").stderr
+    (folder,) = map(Path, cordon.json("delete", "box")["saved"])
+    follow_readme(cordon, folder)
+    subjects = ["aside", "Notes added by 'git notes add'", "On main: newer", "On main: older", "tagged"]
+    assert fetched(repo, folder) == {"detached/HEAD": "detached", **dict(zip(others, subjects))}
+    assert re.search("Not saved: .*staged.*submodules", (folder / "README").read_text(), re.S)
 
 
 def test_two_saves_are_fetched_side_by_side(cordon, repo):
