@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/request.h"
 #include "runtime/host/keeper/command.h"
 #include "runtime/host/keeper/egress_link.h"

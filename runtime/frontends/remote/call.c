@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/api/copy.h"
-#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/transport.h"
 #include "runtime/host/store/store.h"
 #include "runtime/lib/base/fd.h"

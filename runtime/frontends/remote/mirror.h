@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/api/temporary.h"
-#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/request.h"
 
 struct mirror {

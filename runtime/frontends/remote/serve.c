@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/api/exec.h"
-#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/mirror.h"
 #include "runtime/frontends/remote/transport.h"
 #include "runtime/lib/base/fd.h"

@@ -1,4 +1,4 @@
-#include "runtime/frontends/remote/line.h"
+#include "runtime/frontends/remote/mux.h"
 
 #include <errno.h>
 #include <string.h>
