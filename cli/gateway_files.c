@@ -127,7 +127,7 @@ static int read_policy(struct plan *plan, const char *path, char **ret_parent)
 	const json_t *relative = find_relative(document, moved);
 	if (relative)
 		return fail(
-			plan->err, 0,
+			plan->err, ERR_INVALID,
 			"%s: through a gateway, a policy's paths are the far machine's, so none "
 			"can be relative; write it from '/' or '~/'",
 			json_text(relative, "origin"));

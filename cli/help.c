@@ -17,7 +17,7 @@ static void explain_unknown(const struct command_row *table, char *const *words,
 			near = (struct suggestion){ .typed = both };
 		suggestion_offer(&near, command->name);
 	}
-	error_set(err, 0, "'%s' is not a command of this version of Cordon", near.typed);
+	error_set(err, ERR_INVALID, "'%s' is not a command of this version of Cordon", near.typed);
 	if (near.best)
 		error_advise(err, "did you mean '%s'?", near.best);
 	else

@@ -8,7 +8,7 @@
 /* Beside an exit code, a command may return these; main prints *err and picks the code. */
 enum { FAILED = -1, MISUSED = -2 };
 
-#define misuse(err, ...) (error_set(err, 0, __VA_ARGS__), MISUSED)
+#define misuse(err, ...) (error_set(err, ERR_INVALID, __VA_ARGS__), MISUSED)
 
 enum option {
 	OPTION_NAME,

@@ -84,7 +84,7 @@ int output_problems(const struct strings *problems, struct error *err)
 		buffer_add_byte(&text, '\n');
 	}
 	fputs(buffer_text(&text), stderr);
-	return fail(err, 0, "the policy has %zu %s", problems->count,
+	return fail(err, ERR_INVALID, "the policy has %zu %s", problems->count,
 		    problems->count == 1 ? "error" : "errors");
 }
 

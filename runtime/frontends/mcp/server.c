@@ -25,7 +25,7 @@ struct server {
 	size_t call_count;
 	struct buffer input;
 	bool is_skipping; /* the rest of a line that is too long */
-	bool has_ended, is_unheard;
+	bool has_ended, cannot_write;
 };
 
 /* Takes `reply`. */
@@ -39,7 +39,7 @@ static void respond(struct server *server, json_t *batch, json_t *reply)
 	}
 	json_write(&line, reply, JSON_COMPACT);
 	json_decref(reply);
-	server->is_unheard |= fd_write_all(STDOUT_FILENO, buffer_span(&line)) < 0;
+	server->cannot_write |= fd_write_all(STDOUT_FILENO, buffer_span(&line)) < 0;
 }
 
 /* A batch, which only version 2025-03-26 has, is answered by whoever lets go of it last. */
@@ -117,7 +117,7 @@ static void cancel_call(struct server *server, struct pending *call)
 	remove_call(server, call);
 }
 
-static void hear_message(struct server *server, json_t *message, json_t *batch)
+static void handle_message(struct server *server, json_t *message, json_t *batch)
 {
 	struct rpc_step step = rpc_read(server->offer, message);
 
@@ -130,7 +130,7 @@ static void hear_message(struct server *server, json_t *message, json_t *batch)
 			cancel_call(server, &server->calls[i]);
 }
 
-static void hear_line(struct server *server, struct span line)
+static void handle_line(struct server *server, struct span line)
 {
 	json_error_t fault;
 	json_auto_t *message =
@@ -147,10 +147,10 @@ static void hear_line(struct server *server, struct span line)
 		json_t *batch = must(json_array());
 
 		for (size_t i = 0; i < count; i++)
-			hear_message(server, json_array_get(message, i), batch);
+			handle_message(server, json_array_get(message, i), batch);
 		release_batch(server, batch);
 	} else {
-		hear_message(server, message, NULL);
+		handle_message(server, message, NULL);
 	}
 }
 
@@ -179,7 +179,7 @@ static void read_input(struct server *server)
 		if (!is_whole && !server->is_skipping)
 			return;
 		if (!server->is_skipping && span_while(line, " \t\r") < line.length)
-			hear_line(server, line);
+			handle_line(server, line);
 		server->is_skipping &= !is_whole;
 		buffer_consume(input, line.length + is_whole);
 	}
@@ -194,7 +194,7 @@ static void reap(struct server *server)
 				server->calls[i].worker.pid = 0;
 }
 
-static bool take_turn(struct server *server)
+static bool poll_once(struct server *server)
 {
 	struct pollfd watched[MCP_CALLS_MAX + 1] = { { server->has_ended ? -1 : STDIN_FILENO,
 						       POLLIN } };
@@ -210,7 +210,7 @@ static bool take_turn(struct server *server)
 			finish_call(server, &server->calls[i]);
 	if (watched[0].revents)
 		read_input(server);
-	return !server->is_unheard && (!server->has_ended || server->call_count > 0);
+	return !server->cannot_write && (!server->has_ended || server->call_count > 0);
 }
 
 void mcp_serve(struct session *session, const struct offer *offer)
@@ -220,7 +220,7 @@ void mcp_serve(struct session *session, const struct offer *offer)
 	server->session = session;
 	server->offer = offer;
 
-	while (take_turn(server))
+	while (poll_once(server))
 		continue;
 	while (server->call_count > 0)
 		(is_creating(&server->calls[0]) ? finish_call : cancel_call)(server,

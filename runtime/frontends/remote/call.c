@@ -18,7 +18,7 @@
 enum { NOISE_BYTES_MAX = 64 * 1024 }; /* what a login script may print before the greeting */
 
 /* For a failure of the connection or the far side, and not of a file here. */
-static int blame(const struct gateway_call *call, struct error *err)
+static int name_gateway(const struct gateway_call *call, struct error *err)
 {
 	err->code = 0; /* an EPIPE here is not a reader that left */
 	return fail_within(err, "%s", call->url);
@@ -37,11 +37,11 @@ static int await_greeting(struct wire *in, struct error *err)
 		}
 		if (greeting.length >= strlen(GREETING))
 			return fail(
-				err, 0,
+				err, ERR_UNAVAILABLE,
 				"its Cordon speaks another protocol; install one version on both");
 		if (heard.length > NOISE_BYTES_MAX ||
 		    buffer_read(&in->buffer, in->fd, NOISE_BYTES_MAX) <= 0)
-			return fail(err, 0,
+			return fail(err, ERR_UNAVAILABLE,
 				    "no Cordon answered; check that you can log in there, and if "
 				    "cordon is not on that PATH, end the address with its path");
 	}
@@ -49,7 +49,7 @@ static int await_greeting(struct wire *in, struct error *err)
 
 static void describe_streams(const struct gateway_call *call, struct gateway_request *request)
 {
-	for (int i = 0; i < LANES; i++)
+	for (int i = 0; i < MUX_STREAMS; i++)
 		if (i == STDIN_FILENO ? call->takes_keys : isatty(call->fds[i]))
 			request->terminals |= 1U << i;
 	request->outputs_are_one = call->fds[STDOUT_FILENO] == STDOUT_FILENO &&
@@ -89,33 +89,33 @@ static int send_parcels(struct gateway_call *call, const struct parcels *parcels
 }
 
 static int send_request(struct gateway_call *call, const struct gateway_request *request,
-			struct line *line, struct error *err)
+			struct mux *mux, struct error *err)
 {
 	auto_message struct message message = { 0 };
 	struct frame reason;
 
 	gateway_request_put(&message, request);
-	line_put(line, FRAME_REQUEST, 0, buffer_span(&message.body));
+	mux_put(mux, FRAME_REQUEST, 0, buffer_span(&message.body));
 
-	int result = line_flush(line, err) < 0 ?
+	int result = mux_flush(mux, err) < 0 ?
 			     -1 :
-			     send_parcels(call, &request->parcels, line->out.to, err);
+			     send_parcels(call, &request->parcels, mux->out.to, err);
 	if (result >= 0 || (err->code != EPIPE && err->code != ECONNRESET))
 		return result;
-	line_receive(line, &reason, err);
-	return blame(call, err);
+	mux_receive(mux, &reason, err);
+	return name_gateway(call, err);
 }
 
-static void attach_streams(const struct gateway_call *call, struct line *line)
+static void attach_streams(const struct gateway_call *call, struct mux *mux)
 {
-	for (int i = 0; i < LANES; i++) {
-		line_attach(line, i, fcntl(call->fds[i], F_DUPFD_CLOEXEC, 0), i == STDIN_FILENO);
+	for (int i = 0; i < MUX_STREAMS; i++) {
+		mux_attach(mux, i, fcntl(call->fds[i], F_DUPFD_CLOEXEC, 0), i == STDIN_FILENO);
 		if (i != STDIN_FILENO && !call->raw && isatty(call->fds[i]))
-			line->lanes[i].sink.filter = xcalloc(1, sizeof(struct escapes));
+			mux->streams[i].sink.filter = xcalloc(1, sizeof(struct escapes));
 	}
 }
 
-static void pass_signal(struct gateway_call *call, struct line *line, int signals,
+static void pass_signal(struct gateway_call *call, struct mux *mux, int signals,
 			struct terminal *terminal)
 {
 	struct signalfd_siginfo info;
@@ -124,18 +124,18 @@ static void pass_signal(struct gateway_call *call, struct line *line, int signal
 		return;
 	call->interrupted |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
 	if (info.ssi_signo != SIGWINCH && info.ssi_signo != SIGCONT) {
-		line_put(line, FRAME_SIGNAL, info.ssi_signo, span_of(""));
+		mux_put(mux, FRAME_SIGNAL, info.ssi_signo, span_of(""));
 		return;
 	}
 
 	struct winsize size = terminal_size();
-	line_put(line, FRAME_RESIZE, (uint32_t)size.ws_row << 16 | size.ws_col, span_of(""));
+	mux_put(mux, FRAME_RESIZE, (uint32_t)size.ws_row << 16 | size.ws_col, span_of(""));
 	if (call->takes_keys && info.ssi_signo == SIGCONT)
 		terminal_make_raw(terminal);
 }
 
 /* Returns the exit code. */
-static int attend(struct gateway_call *call, struct line *line, struct error *err)
+static int relay(struct gateway_call *call, struct mux *mux, struct error *err)
 {
 	struct terminal terminal = { 0 };
 	struct frame frame;
@@ -143,63 +143,65 @@ static int attend(struct gateway_call *call, struct line *line, struct error *er
 	auto_fd int signals = signals_catch(&saved_mask);
 	int heard;
 
-	attach_streams(call, line);
+	attach_streams(call, mux);
 	if (call->takes_keys)
 		terminal_make_raw(&terminal);
-	while ((heard = line_carry(line, signals, &frame, err)) == 0)
-		pass_signal(call, line, signals, &terminal);
+	while ((heard = mux_carry(mux, signals, &frame, err)) == 0)
+		pass_signal(call, mux, signals, &terminal);
 
 	/* A stalled reader must not make this process unkillable, nor a signal leave it raw. */
 	if (!terminal.raw)
 		sigprocmask(SIG_SETMASK, &saved_mask, NULL);
 
-	int lost = line_deliver_rest(line);
+	int lost = mux_deliver_rest(mux);
 	terminal_restore(&terminal);
 	sigprocmask(SIG_SETMASK, &saved_mask, NULL);
 	if (heard > 0 && (frame.type != FRAME_EXIT || frame.value > UINT8_MAX))
-		heard = fail(err, 0, "it did not say how the command ended; try again");
+		heard = fail(err, ERR_UNAVAILABLE,
+			     "it did not say how the command ended; try again");
 	if (heard < 0)
-		return blame(call, err);
+		return name_gateway(call, err);
 	call->interrupted &= frame.value == 128 + SIGINT;
 	return lost ? fail(err, lost, "cannot write the command's output") : (int)frame.value;
 }
 
 /* Each may come once, and only if it was asked for. */
 static int receive_parcels(const struct gateway_call *call, const struct parcels *parcels,
-			   struct line *line, struct error *err)
+			   struct mux *mux, struct error *err)
 {
 	struct frame frame;
 
-	line->in.progress = call->progress ? call->progress : line->in.progress;
-	for (size_t least = 0; line_receive(line, &frame, err) == 0; least = frame.value + 1) {
+	mux->in.progress = call->progress ? call->progress : mux->in.progress;
+	for (size_t least = 0; mux_receive(mux, &frame, err) == 0; least = frame.value + 1) {
 		if (frame.type == FRAME_DONE)
 			return 0;
 		if (frame.type != FRAME_PARCEL || frame.value < least ||
 		    frame.value >= parcels->count ||
 		    !parcel_comes_back(&parcels->items[frame.value])) {
-			error_set(err, 0, "it sent a file that was not asked for; do not trust it");
+			error_set(err, ERR_UNAVAILABLE,
+				  "it sent a file that was not asked for; do not trust it");
 			break;
 		}
-		if (parcel_receive_back(&parcels->items[frame.value], &line->in, err) < 0)
-			return err->code == EPIPE ? blame(call, err) : -1;
+		if (parcel_receive_back(&parcels->items[frame.value], &mux->in, err) < 0)
+			return err->code == EPIPE ? name_gateway(call, err) : -1;
 	}
-	return blame(call, err);
+	return name_gateway(call, err);
 }
 
 int gateway_call(struct gateway_call *call, struct gateway_request *request, struct error *err)
 {
 	auto_transport struct transport transport = TRANSPORT_CLOSED;
-	auto_line struct line line;
+	auto_mux struct mux mux;
 	int opened = transport_open(&transport, call->url, call->unattended, err);
 
-	line_init(&line, transport.socket, transport.socket);
-	if (opened < 0 || await_greeting(&line.in, err) < 0)
-		return blame(call, err);
+	mux_init(&mux, transport.socket, transport.socket);
+	if (opened < 0 || await_greeting(&mux.in, err) < 0)
+		return name_gateway(call, err);
 	describe_streams(call, request);
 
-	int incomplete = send_request(call, request, &line, err);
-	int code = incomplete < 0 ? -1 : attend(call, &line, err);
-	if (code < 0 || receive_parcels(call, &request->parcels, &line, err) < 0)
+	int incomplete = send_request(call, request, &mux, err);
+	int code = incomplete < 0 ? -1 : relay(call, &mux, err);
+	if (code < 0 || receive_parcels(call, &request->parcels, &mux, err) < 0)
 		return -1;
 	return incomplete && code == 0 ? -1 : code;
 }

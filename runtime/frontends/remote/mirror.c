@@ -21,8 +21,8 @@ static int make_folder(const char *folder, const char *name, struct error *err)
 	auto_free char *real = path_resolve(folder, NULL);
 
 	if (!real || strcmp(real, folder) != 0)
-		return fail(err, 0, "'%s' lies behind a link that is sent too; send them apart",
-			    name);
+		return fail(err, ERR_INVALID,
+			    "'%s' lies behind a link that is sent too; send them apart", name);
 	return path_make_folders(folder, 0755) < 0 ? fail(err, errno, "cannot make '%s'", folder) :
 						     0;
 }
@@ -42,7 +42,7 @@ static int take_parcel(const struct mirror *mirror, const struct parcel *parcel,
 					   receive_tree(wire, folder, name, PLACE_INTO_FOLDER, err);
 }
 
-int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct line *line,
+int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct mux *mux,
 		struct error *err)
 {
 	const struct parcels *parcels = &request->parcels;
@@ -56,7 +56,7 @@ int mirror_fill(struct mirror *mirror, const struct gateway_request *request, st
 	mirror->root = xformat("%s/root", temporary_path(mirror->folder));
 	fd_raise_limit();
 	for (size_t i = 0; i < parcels->count; i++)
-		if (take_parcel(mirror, &parcels->items[i], &line->in, err) < 0)
+		if (take_parcel(mirror, &parcels->items[i], &mux->in, err) < 0)
 			return -1;
 
 	auto_free char *here = place_of(mirror, parcels->here);
@@ -66,10 +66,10 @@ int mirror_fill(struct mirror *mirror, const struct gateway_request *request, st
 }
 
 /* The command has already said what it could not copy. */
-int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct line *line,
+int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct mux *mux,
 		     struct error *err)
 {
-	struct sender sender = { { line->out.to, .progress = &line->progress } };
+	struct sender sender = { { mux->out.to, .progress = &mux->progress } };
 	int result = 0;
 
 	for (size_t i = 0; i < parcels->count && result == 0; i++) {
@@ -79,9 +79,9 @@ int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels,
 
 		if (!parcel_comes_back(parcel) || lstat(place, &status) < 0)
 			continue;
-		line_put(line, FRAME_PARCEL, (uint32_t)i, span_of(""));
-		result = line_flush(line, err) < 0 ? -1 :
-						     parcel_send(parcel->kind, place, &sender, err);
+		mux_put(mux, FRAME_PARCEL, (uint32_t)i, span_of(""));
+		result = mux_flush(mux, err) < 0 ? -1 :
+						   parcel_send(parcel->kind, place, &sender, err);
 	}
 	wire_free(&sender.wire);
 	return result == 0 ? 0 : -1;

@@ -1,4 +1,5 @@
-/* The far side's copy of the files that a command names; see parcel.h. It lasts for one command. */
+/* The far side's copy of the files that a command names; see transfer.h. It lasts for one command.
+ */
 #pragma once
 
 #include "runtime/api/temporary.h"
@@ -13,11 +14,11 @@ struct mirror {
 /*
  * Receives the parcels, and moves to the caller's working directory among them, if there are any.
  */
-int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct line *line,
+int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct mux *mux,
 		struct error *err);
 
 /* Sends those that the command has written. */
-int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct line *line,
+int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct mux *mux,
 		     struct error *err);
 
 void mirror_close(struct mirror *mirror);

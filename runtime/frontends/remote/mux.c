@@ -6,8 +6,8 @@
 
 #include "runtime/lib/base/fd.h"
 
-enum { ACKNOWLEDGED_BYTES = LANE_WINDOW / 2, PIECE_BYTES = 64 * 1024 };
-enum { WATCH_IN = LANES, WATCH_OUT, WATCH_OTHER, WATCHED };
+enum { ACKNOWLEDGED_BYTES = MUX_WINDOW / 2, PIECE_BYTES = 64 * 1024 };
+enum { WATCH_IN = MUX_STREAMS, WATCH_OUT, WATCH_OTHER, WATCHED };
 
 struct header {
 	uint32_t type, value, length;
@@ -38,69 +38,69 @@ static int sink_flush(struct pump *sink)
 	return sink->failure;
 }
 
-void line_init(struct line *line, int from, int to)
+void mux_init(struct mux *mux, int from, int to)
 {
-	*line = (struct line){ .in = { from, .progress = &line->progress } };
-	sink_init(&line->out, to);
-	for (int i = 0; i < LANES; i++)
-		line->lanes[i].fd = -1;
+	*mux = (struct mux){ .in = { from, .progress = &mux->progress } };
+	sink_init(&mux->out, to);
+	for (int i = 0; i < MUX_STREAMS; i++)
+		mux->streams[i].fd = -1;
 }
 
-void line_free(struct line *line)
+void mux_free(struct mux *mux)
 {
-	wire_free(&line->in);
-	pump_free(&line->out);
-	for (int i = 0; i < LANES; i++) {
-		close_fd(&line->lanes[i].fd);
-		pump_free(&line->lanes[i].sink);
+	wire_free(&mux->in);
+	pump_free(&mux->out);
+	for (int i = 0; i < MUX_STREAMS; i++) {
+		close_fd(&mux->streams[i].fd);
+		pump_free(&mux->streams[i].sink);
 	}
 }
 
-void line_attach(struct line *line, int stream, int fd, bool sends)
+void mux_attach(struct mux *mux, int stream, int fd, bool sends)
 {
-	line->lanes[stream] = (struct lane){ fd, sends };
-	sink_init(&line->lanes[stream].sink, sends ? -1 : fd);
+	mux->streams[stream] = (struct mux_stream){ fd, sends };
+	sink_init(&mux->streams[stream].sink, sends ? -1 : fd);
 	if (sends && fd < 0)
-		line_put(line, FRAME_END, (uint32_t)stream, span_of(""));
+		mux_put(mux, FRAME_END, (uint32_t)stream, span_of(""));
 }
 
-void line_put(struct line *line, enum frame_type type, uint32_t value, struct span bytes)
+void mux_put(struct mux *mux, enum frame_type type, uint32_t value, struct span bytes)
 {
 	struct header header = { type, value, (uint32_t)bytes.length };
 
-	sink_add(&line->out, (struct span){ (const char *)&header, sizeof(header) });
-	sink_add(&line->out, bytes);
+	sink_add(&mux->out, (struct span){ (const char *)&header, sizeof(header) });
+	sink_add(&mux->out, bytes);
 }
 
 static int broken(struct error *err)
 {
-	error_set(err, 0, "the connection broke off; try again");
+	error_set(err, ERR_UNAVAILABLE, "the connection broke off; try again");
 	err->code = EPIPE;
 	return -1;
 }
 
 static int malformed(struct error *err)
 {
-	return fail(err, 0,
+	return fail(err, ERR_UNAVAILABLE,
 		    "the other end sent a malformed frame; use one version of Cordon on both");
 }
 
-int line_flush(struct line *line, struct error *err)
+int mux_flush(struct mux *mux, struct error *err)
 {
-	return sink_flush(&line->out) == 0 ? 0 : broken(err);
+	return sink_flush(&mux->out) == 0 ? 0 : broken(err);
 }
 
-static int read_more(struct line *line, struct error *err)
+static int read_more(struct mux *mux, struct error *err)
 {
-	ssize_t got = buffer_read(&line->in.buffer, line->in.fd, WIRE_CHUNK_MAX);
+	ssize_t got = buffer_read(&mux->in.buffer, mux->in.fd, WIRE_CHUNK_MAX);
 
 	return got > 0 || (got < 0 && errno == EINTR) ? 0 : broken(err);
 }
 
 /* Returns 1, or 0 if no whole frame has come yet. */
-static int take_frame(struct line *line, struct frame *frame, struct error *err)
+static int take_frame(struct mux *mux, struct frame *frame, struct error *err)
 {
-	struct span rest = buffer_span(&line->in.buffer), start;
+	struct span rest = buffer_span(&mux->in.buffer), start;
 	struct header header;
 
 	if (!span_take(&rest, sizeof(header), &start))
@@ -112,160 +112,163 @@ static int take_frame(struct line *line, struct frame *frame, struct error *err)
 	*frame = (struct frame){ header.type, header.value };
 	if (!span_take(&rest, header.length, &frame->bytes))
 		return 0;
-	buffer_consume(&line->in.buffer, sizeof(header) + header.length);
-	return frame->type == FRAME_ERROR ? fail(err, 0, "%.*s", SPAN_ARGS(frame->bytes)) : 1;
+	buffer_consume(&mux->in.buffer, sizeof(header) + header.length);
+	return frame->type == FRAME_ERROR ?
+		       fail(err, ERR_UNAVAILABLE, "%.*s", SPAN_ARGS(frame->bytes)) :
+		       1;
 }
 
-int line_receive(struct line *line, struct frame *frame, struct error *err)
+int mux_receive(struct mux *mux, struct frame *frame, struct error *err)
 {
 	int taken;
 
-	while ((taken = take_frame(line, frame, err)) == 0)
-		if (read_more(line, err) < 0)
+	while ((taken = take_frame(mux, frame, err)) == 0)
+		if (read_more(mux, err) < 0)
 			return -1;
 	return taken < 0 ? -1 : 0;
 }
 
-static void acknowledge(struct line *line, uint32_t stream, size_t count)
+static void acknowledge(struct mux *mux, uint32_t stream, size_t count)
 {
-	size_t *owed = &line->lanes[stream].unacknowledged;
+	size_t *owed = &mux->streams[stream].unacknowledged;
 
 	for (*owed += count; *owed >= ACKNOWLEDGED_BYTES; *owed -= ACKNOWLEDGED_BYTES)
-		line_put(line, FRAME_TAKEN, stream, span_of(""));
+		mux_put(mux, FRAME_TAKEN, stream, span_of(""));
 }
 
 /* A filter changes the count of bytes, so what goes to a terminal is written at once. */
-static void accept_data(struct line *line, uint32_t stream, struct span bytes)
+static void accept_data(struct mux *mux, uint32_t stream, struct span bytes)
 {
-	struct lane *lane = &line->lanes[stream];
+	struct mux_stream *carried = &mux->streams[stream];
 
-	if (!lane->sink.filter)
-		sink_add(&lane->sink, bytes);
-	else if (escapes_write(lane->sink.filter, lane->fd, bytes) == 0)
-		acknowledge(line, stream, bytes.length);
+	if (!carried->sink.filter)
+		sink_add(&carried->sink, bytes);
+	else if (escapes_write(carried->sink.filter, carried->fd, bytes) == 0)
+		acknowledge(mux, stream, bytes.length);
 	else
-		line_put(line, FRAME_UNWANTED, stream, span_of(""));
+		mux_put(mux, FRAME_UNWANTED, stream, span_of(""));
 }
 
-static int obey(struct line *line, const struct frame *frame, struct error *err)
+static int handle_stream_frame(struct mux *mux, const struct frame *frame, struct error *err)
 {
 	bool is_for_sender = frame->type == FRAME_TAKEN || frame->type == FRAME_UNWANTED;
 
-	if (frame->value >= LANES || line->lanes[frame->value].sends != is_for_sender)
+	if (frame->value >= MUX_STREAMS || mux->streams[frame->value].sends != is_for_sender)
 		return malformed(err);
 
-	struct lane *lane = &line->lanes[frame->value];
+	struct mux_stream *carried = &mux->streams[frame->value];
 	if (frame->type == FRAME_TAKEN)
-		lane->unacknowledged -= smaller(lane->unacknowledged, ACKNOWLEDGED_BYTES);
+		carried->unacknowledged -= smaller(carried->unacknowledged, ACKNOWLEDGED_BYTES);
 	if (frame->type == FRAME_DATA)
-		accept_data(line, frame->value, frame->bytes);
-	lane->ended |= frame->type == FRAME_END;
-	if (frame->type == FRAME_UNWANTED || (lane->ended && !lane->sink.awaits_room))
-		close_fd(&lane->fd);
-	lane->sink.done |= lane->fd < 0;
-	return buffer_length(&lane->sink.pending) > LANE_WINDOW + LANE_LAST_MAX ? malformed(err) :
-										  0;
+		accept_data(mux, frame->value, frame->bytes);
+	carried->ended |= frame->type == FRAME_END;
+	if (frame->type == FRAME_UNWANTED || (carried->ended && !carried->sink.awaits_room))
+		close_fd(&carried->fd);
+	carried->sink.done |= carried->fd < 0;
+	return buffer_length(&carried->sink.pending) > MUX_WINDOW + MUX_LAST_MAX ? malformed(err) :
+										   0;
 }
 
-static size_t send_some(struct line *line, uint32_t stream, size_t most)
+static size_t send_some(struct mux *mux, uint32_t stream, size_t most)
 {
-	struct lane *lane = &line->lanes[stream];
+	struct mux_stream *carried = &mux->streams[stream];
 	char piece[PIECE_BYTES];
-	ssize_t got = read(lane->fd, piece, smaller(most, sizeof(piece)));
+	ssize_t got = read(carried->fd, piece, smaller(most, sizeof(piece)));
 
 	if (got > 0) {
-		line_put(line, FRAME_DATA, stream, (struct span){ piece, (size_t)got });
-		lane->unacknowledged += (size_t)got;
+		mux_put(mux, FRAME_DATA, stream, (struct span){ piece, (size_t)got });
+		carried->unacknowledged += (size_t)got;
 		return (size_t)got;
 	}
 	if (got == 0 || (errno != EAGAIN && errno != EINTR)) { /* a terminal ends with EIO */
-		line_put(line, FRAME_END, stream, span_of(""));
-		close_fd(&lane->fd);
+		mux_put(mux, FRAME_END, stream, span_of(""));
+		close_fd(&carried->fd);
 	}
 	return 0;
 }
 
-static void deliver_some(struct line *line, uint32_t stream)
+static void deliver_some(struct mux *mux, uint32_t stream)
 {
-	struct lane *lane = &line->lanes[stream];
-	size_t before = buffer_length(&lane->sink.pending);
+	struct mux_stream *carried = &mux->streams[stream];
+	size_t before = buffer_length(&carried->sink.pending);
 
 	if (before > 0)
-		pump_step(&lane->sink);
+		pump_step(&carried->sink);
 	else
-		lane->sink.done = true;
-	acknowledge(line, stream, before - buffer_length(&lane->sink.pending));
-	if (lane->sink.done)
-		line_put(line, FRAME_UNWANTED, stream, span_of(""));
-	lane->sink.done |= lane->ended && !lane->sink.awaits_room;
-	if (lane->sink.done)
-		close_fd(&lane->fd);
+		carried->sink.done = true;
+	acknowledge(mux, stream, before - buffer_length(&carried->sink.pending));
+	if (carried->sink.done)
+		mux_put(mux, FRAME_UNWANTED, stream, span_of(""));
+	carried->sink.done |= carried->ended && !carried->sink.awaits_room;
+	if (carried->sink.done)
+		close_fd(&carried->fd);
 }
 
-static struct pollfd interest_of(const struct line *line, const struct lane *lane)
+static struct pollfd interest_of(const struct mux *mux, const struct mux_stream *carried)
 {
-	bool has_room = lane->unacknowledged < LANE_WINDOW &&
-			buffer_length(&line->out.pending) < WIRE_CHUNK_MAX;
+	bool has_room = carried->unacknowledged < MUX_WINDOW &&
+			buffer_length(&mux->out.pending) < WIRE_CHUNK_MAX;
 
-	if (lane->sends)
-		return (struct pollfd){ .fd = has_room ? lane->fd : -1, .events = POLLIN };
+	if (carried->sends)
+		return (struct pollfd){ .fd = has_room ? carried->fd : -1, .events = POLLIN };
 	/* With nothing to write, it still learns that the reader has left: "logs -f | head". */
-	return (struct pollfd){ .fd = lane->fd, .events = lane->sink.awaits_room ? POLLOUT : 0 };
+	return (struct pollfd){ .fd = carried->fd,
+				.events = carried->sink.awaits_room ? POLLOUT : 0 };
 }
 
-int line_carry(struct line *line, int other, struct frame *frame, struct error *err)
+int mux_carry(struct mux *mux, int other, struct frame *frame, struct error *err)
 {
 	for (;;) {
-		int taken = take_frame(line, frame, err);
+		int taken = take_frame(mux, frame, err);
 
 		if (taken < 0 || (taken > 0 && frame->type > FRAME_UNWANTED))
 			return taken;
-		if (taken > 0 && obey(line, frame, err) < 0)
+		if (taken > 0 && handle_stream_frame(mux, frame, err) < 0)
 			return -1;
 		if (taken > 0)
 			continue;
 
 		struct pollfd watched[WATCHED] = {
-			[WATCH_IN] = { .fd = line->in.fd, .events = POLLIN },
-			[WATCH_OUT] = pump_interest(&line->out),
+			[WATCH_IN] = { .fd = mux->in.fd, .events = POLLIN },
+			[WATCH_OUT] = pump_interest(&mux->out),
 			[WATCH_OTHER] = { .fd = other, .events = POLLIN },
 		};
-		for (int i = 0; i < LANES; i++)
-			watched[i] = interest_of(line, &line->lanes[i]);
+		for (int i = 0; i < MUX_STREAMS; i++)
+			watched[i] = interest_of(mux, &mux->streams[i]);
 		if (poll(watched, WATCHED, -1) < 0)
 			continue;
 		if (watched[WATCH_OTHER].revents)
 			return 0;
-		for (uint32_t i = 0; i < LANES; i++) {
-			if (watched[i].revents && line->lanes[i].sends)
-				send_some(line, i, LANE_WINDOW - line->lanes[i].unacknowledged);
+		for (uint32_t i = 0; i < MUX_STREAMS; i++) {
+			if (watched[i].revents && mux->streams[i].sends)
+				send_some(mux, i, MUX_WINDOW - mux->streams[i].unacknowledged);
 			else if (watched[i].revents)
-				deliver_some(line, i);
+				deliver_some(mux, i);
 		}
 		if (watched[WATCH_OUT].revents)
-			pump_step(&line->out);
-		if (watched[WATCH_IN].revents && read_more(line, err) < 0)
+			pump_step(&mux->out);
+		if (watched[WATCH_IN].revents && read_more(mux, err) < 0)
 			return -1;
 	}
 }
 
-void line_send_rest(struct line *line)
+void mux_send_rest(struct mux *mux)
 {
-	for (uint32_t i = 0; i < LANES; i++) {
-		const struct lane *lane = &line->lanes[i];
+	for (uint32_t i = 0; i < MUX_STREAMS; i++) {
+		const struct mux_stream *carried = &mux->streams[i];
 
-		for (size_t left = LANE_LAST_MAX, sent = 1;
-		     lane->sends && lane->fd >= 0 && left > 0 && sent > 0; left -= sent)
-			sent = send_some(line, i, left);
+		for (size_t left = MUX_LAST_MAX, sent = 1;
+		     carried->sends && carried->fd >= 0 && left > 0 && sent > 0; left -= sent)
+			sent = send_some(mux, i, left);
 	}
 }
 
-int line_deliver_rest(struct line *line)
+int mux_deliver_rest(struct mux *mux)
 {
 	int lost = 0;
 
-	for (int i = 0; i < LANES; i++) {
-		int failure = sink_flush(&line->lanes[i].sink);
+	for (int i = 0; i < MUX_STREAMS; i++) {
+		int failure = sink_flush(&mux->streams[i].sink);
 
 		if (failure != 0 && failure != EPIPE && failure != ECONNRESET)
 			lost = failure;

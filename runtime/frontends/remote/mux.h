@@ -1,14 +1,14 @@
 /*
  * The one byte stream between two machines, and a command's three streams carried over it. Both
- * ends run this code, and neither trusts the other's frames. In order, the line carries:
+ * ends run this code, and neither trusts the other's frames. In order, it carries:
  *
  *   far to near   GREETING
- *   near to far   FRAME_REQUEST, and then the parcels that the command reads (see parcel.h)
+ *   near to far   FRAME_REQUEST, and then the parcels that the command reads (see transfer.h)
  *   both ways     frames, while the command runs
  *   far to near   FRAME_EXIT, then FRAME_PARCEL before each parcel that it wrote, then FRAME_DONE
  *
- * A sender keeps no more than LANE_WINDOW of a stream unacknowledged. So the line is always read,
- * and a stream that nobody reads holds up neither the others nor a signal.
+ * A sender keeps no more than MUX_WINDOW of a stream unacknowledged. So the connection is always
+ * read, and a stream that nobody reads holds up neither the others nor a signal.
  */
 #pragma once
 
@@ -20,13 +20,13 @@
 #define GREETING GREETING_START "1\n"
 
 enum {
-	LANES = 3,
-	LANE_WINDOW = 2 << 20,
-	LANE_LAST_MAX = 2 << 20, /* what an ended command left in its pipe needs no window */
+	MUX_STREAMS = 3,
+	MUX_WINDOW = 2 << 20,
+	MUX_LAST_MAX = 2 << 20, /* what an ended command left in its pipe needs no window */
 	FRAME_BYTES_MAX = 16 << 20,
 };
 
-/* The first four are the lanes' own, and their `value` is the stream. */
+/* The first four belong to the streams, and their `value` is the stream. */
 enum frame_type {
 	FRAME_DATA = 1, /* bytes */
 	FRAME_END,      /* the stream has ended */
@@ -43,42 +43,42 @@ enum frame_type {
 
 struct frame {
 	uint32_t type, value;
-	struct span bytes; /* until the line is next read */
+	struct span bytes; /* until the next frame is read */
 };
 
-struct lane {
+struct mux_stream {
 	int fd; /* owned; -1 once it is closed */
 	bool sends, ended;
 	size_t unacknowledged;
 	struct pump sink; /* unless it sends */
 };
 
-struct line {
+struct mux {
 	struct wire in; /* which trees are read from too */
 	struct progress progress;
 	struct pump out;
-	struct lane lanes[LANES];
+	struct mux_stream streams[MUX_STREAMS];
 };
 
 /* Both descriptors are borrowed. */
-void line_init(struct line *line, int from, int to);
-void line_free(struct line *line);
-#define auto_line cleanup_with(line_free)
+void mux_init(struct mux *mux, int from, int to);
+void mux_free(struct mux *mux);
+#define auto_mux cleanup_with(mux_free)
 
 /* Takes `fd`, which may be -1. A stream that this end `sends` is read from it. */
-void line_attach(struct line *line, int stream, int fd, bool sends);
+void mux_attach(struct mux *mux, int stream, int fd, bool sends);
 
-void line_put(struct line *line, enum frame_type type, uint32_t value, struct span bytes);
+void mux_put(struct mux *mux, enum frame_type type, uint32_t value, struct span bytes);
 
 /* Both wait. They fail with the code EPIPE if the other end has gone. */
-int line_flush(struct line *line, struct error *err);
-int line_receive(struct line *line, struct frame *frame, struct error *err);
+int mux_flush(struct mux *mux, struct error *err);
+int mux_receive(struct mux *mux, struct frame *frame, struct error *err);
 
 /* Carries the streams until a frame comes that is not theirs (1), or `other` is readable (0). */
-int line_carry(struct line *line, int other, struct frame *frame, struct error *err);
+int mux_carry(struct mux *mux, int other, struct frame *frame, struct error *err);
 
 /* Queues what the streams that this end sends hold now, without waiting for more. */
-void line_send_rest(struct line *line);
+void mux_send_rest(struct mux *mux);
 
 /* Writes out what has been received. Returns the errno value of a write that lost some, or 0. */
-int line_deliver_rest(struct line *line);
+int mux_deliver_rest(struct mux *mux);

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "runtime/api/exec.h"
-#include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/mirror.h"
+#include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/transport.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
@@ -50,7 +50,7 @@ static int open_terminal(struct child *child)
 		       ioctl(child->master, TIOCSWINSZ, &child->request->window);
 }
 
-static int open_stream(struct child *child, struct line *line, int stream)
+static int open_stream(struct child *child, struct mux *mux, int stream)
 {
 	unsigned terminals = child->request->terminals;
 	bool is_output = stream != STDIN_FILENO;
@@ -67,11 +67,11 @@ static int open_stream(struct child *child, struct line *line, int stream)
 		outer = ends[!is_output];
 		fd_set_nonblocking(outer);
 	}
-	line_attach(line, stream, outer, is_output);
+	mux_attach(mux, stream, outer, is_output);
 	return *inner < 0 ? -1 : 0;
 }
 
-static void become(const struct child *child)
+static void exec_cordon(const struct child *child)
 {
 	const struct gateway_request *request = child->request;
 
@@ -84,7 +84,7 @@ static void become(const struct child *child)
 	}
 	for (int number = 1; number < SIGRTMIN; number++) /* whatever sshd was started with */
 		signal(number, SIG_DFL);
-	for (int i = 0; i < LANES; i++)
+	for (int i = 0; i < MUX_STREAMS; i++)
 		dup2(child->inner.fds[i], i);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 &&
 	    (!(request->terminals & 1U << STDIN_FILENO) || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0))
@@ -92,31 +92,31 @@ static void become(const struct child *child)
 	_exit(EXIT_CORDON_FAILED);
 }
 
-static int start(struct child *child, struct line *line, struct error *err)
+static int start(struct child *child, struct mux *mux, struct error *err)
 {
 	if (child->request->terminals && open_terminal(child) < 0)
 		return fail(err, errno, "cannot open a terminal");
-	for (int i = 0; i < LANES; i++)
-		if (open_stream(child, line, i) < 0)
+	for (int i = 0; i < MUX_STREAMS; i++)
+		if (open_stream(child, mux, i) < 0)
 			return fail(err, errno, "cannot make the command's streams");
 	child->pid = fork();
 	if (child->pid == 0)
-		become(child);
+		exec_cordon(child);
 	if (child->pid < 0 || (child->pidfd = process_open(child->pid, 0)) < 0)
 		return fail(err, errno, "cannot start cordon");
 	streams_close(&child->inner);
 	return 0;
 }
 
-static int run(const struct gateway_request *request, struct line *line, struct error *err)
+static int run(const struct gateway_request *request, struct mux *mux, struct error *err)
 {
 	cleanup_with(child_close) struct child child = { request, STREAMS_CLOSED, -1, -1 };
 	struct frame frame;
 	int heard, status = 0;
 
-	if (start(&child, line, err) < 0)
+	if (start(&child, mux, err) < 0)
 		return -1;
-	while ((heard = line_carry(line, child.pidfd, &frame, err)) > 0) {
+	while ((heard = mux_carry(mux, child.pidfd, &frame, err)) > 0) {
 		struct winsize size = { (uint16_t)(frame.value >> 16), (uint16_t)frame.value };
 
 		if (frame.type == FRAME_SIGNAL)
@@ -128,42 +128,43 @@ static int run(const struct gateway_request *request, struct line *line, struct 
 		return -1;
 	TEMP_FAILURE_RETRY(waitpid(child.pid, &status, 0));
 	child.pid = 0;
-	line_send_rest(line);
-	line_put(line, FRAME_EXIT, (uint32_t)process_exit_code(status), span_of(""));
+	mux_send_rest(mux);
+	mux_put(mux, FRAME_EXIT, (uint32_t)process_exit_code(status), span_of(""));
 	return 0;
 }
 
-static int serve(struct line *line, struct error *err)
+static int serve(struct mux *mux, struct error *err)
 {
 	auto_gateway_request struct gateway_request request = { 0 };
 	auto_mirror struct mirror mirror = { 0 };
 	auto_message struct message message = { 0 };
 	struct frame frame;
 
-	if (line_receive(line, &frame, err) < 0)
+	if (mux_receive(mux, &frame, err) < 0)
 		return -1;
 	buffer_add_span(&message.body, frame.bytes);
 	gateway_request_get(&message, &request);
 	if (frame.type != FRAME_REQUEST || message.malformed || request.argv.count == 0)
-		return fail(err, 0, "the request is malformed; use one version of Cordon on both");
-	if (mirror_fill(&mirror, &request, line, err) < 0 || run(&request, line, err) < 0)
+		return fail(err, ERR_UNAVAILABLE,
+			    "the request is malformed; use one version of Cordon on both");
+	if (mirror_fill(&mirror, &request, mux, err) < 0 || run(&request, mux, err) < 0)
 		return -1;
-	return mirror_send_back(&mirror, &request.parcels, line, err);
+	return mirror_send_back(&mirror, &request.parcels, mux, err);
 }
 
 int gateway_serve(void)
 {
-	auto_line struct line line;
+	auto_mux struct mux mux;
 	struct error err;
 
 	/* A pipe is this process's alone. A socket may be its input too, and needs no flag. */
 	if (fcntl(STDOUT_FILENO, F_GETPIPE_SZ) > 0)
 		fd_set_nonblocking(STDOUT_FILENO);
-	line_init(&line, STDIN_FILENO, STDOUT_FILENO);
+	mux_init(&mux, STDIN_FILENO, STDOUT_FILENO);
 	fd_write_all(STDOUT_FILENO, span_of(GREETING));
 
-	int result = serve(&line, &err);
-	line_put(&line, result < 0 ? FRAME_ERROR : FRAME_DONE, 0,
-		 span_of(result < 0 ? err.text : ""));
-	return line_flush(&line, &err) < 0 || result < 0 ? EXIT_CORDON_FAILED : 0;
+	int result = serve(&mux, &err);
+	mux_put(&mux, result < 0 ? FRAME_ERROR : FRAME_DONE, 0,
+		span_of(result < 0 ? err.text : ""));
+	return mux_flush(&mux, &err) < 0 || result < 0 ? EXIT_CORDON_FAILED : 0;
 }

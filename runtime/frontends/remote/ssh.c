@@ -59,7 +59,8 @@ static int make_private_folder(char **ret_folder, struct error *err)
 	if ((mkdir(*ret_folder, 0700) < 0 && errno != EEXIST) || lstat(*ret_folder, &status) < 0)
 		error_set(err, errno, "cannot make '%s' for the shared connection", *ret_folder);
 	else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 077)
-		error_set(err, 0, "'%s' is not a folder that only you can enter", *ret_folder);
+		error_set(err, ERR_DENIED, "'%s' is not a folder that only you can enter",
+			  *ret_folder);
 	else
 		return 0;
 	return fail_advising(err, "remove it, or set XDG_RUNTIME_DIR to a folder of your own");
@@ -83,7 +84,7 @@ int ssh_command_line(const char *address, bool unattended, struct strings *argv,
 
 	if (!parse(span_of(address), &to))
 		return fail(
-			err, 0,
+			err, ERR_INVALID,
 			"this is not ssh://[USER@]HOST[:PORT][/PROGRAM] in letters, digits, '.', "
 			"'_' and '-'; put anything else under a Host in ~/.ssh/config");
 	if (make_private_folder(&folder, err) < 0)

@@ -94,7 +94,8 @@ static int receive_contents(struct wire *wire, const char *path, struct error *e
 		if (file.path && record.type == RECORD_END)
 			return export_publish(&file, err);
 		if (record.type != (!file.path ? RECORD_FILE : RECORD_DATA))
-			return fail(err, 0, "what came for '%s' is not a plain file", path);
+			return fail(err, ERR_DENIED, "what came for '%s' is not a plain file",
+				    path);
 		if (!file.path && export_open(&file, path, err) < 0)
 			return -1;
 		if (wire_get_bytes(wire, record.type == RECORD_DATA ? record.size : 0, &data, err) <

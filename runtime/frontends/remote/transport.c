@@ -81,7 +81,8 @@ int transport_open(struct transport *transport, const char *url, bool unattended
 			return -1;
 		return start(transport, argv.items, err);
 	}
-	return fail(err, 0, "this is not a gateway's address; write ssh://[USER@]HOST[:PORT]");
+	return fail(err, ERR_INVALID,
+		    "this is not a gateway's address; write ssh://[USER@]HOST[:PORT]");
 }
 
 /* Closing ends the far side, and so the program. Over a dead network that would not notice. */

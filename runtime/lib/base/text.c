@@ -237,9 +237,11 @@ static bool quantity_parse(struct span text, const struct unit *units, uint64_t 
 int duration_parse(const char *text, uint64_t *milliseconds, struct error *err)
 {
 	if (!quantity_parse(span_of(text), time_units, milliseconds))
-		return fail(err, 0, "'%s' is not a duration; write it like 90s, 30m or 2h", text);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not a duration; write it like 90s, 30m or 2h", text);
 	if (*milliseconds > DURATION_MS_MAX)
-		return fail(err, 0, "'%s' is longer than 23 days; write 0 for no limit", text);
+		return fail(err, ERR_INVALID, "'%s' is longer than 23 days; write 0 for no limit",
+			    text);
 	return 0;
 }
 
@@ -255,7 +257,7 @@ int size_parse(const char *text, uint64_t *bytes, struct error *err)
 		size.length -=
 			size.length > 0 && ascii_lower(size.data[size.length - 1]) == *suffix;
 	if (!quantity_parse(size, units, bytes))
-		return fail(err, 0, "'%s' is not a size; write it like 512M or 4G", text);
+		return fail(err, ERR_INVALID, "'%s' is not a size; write it like 512M or 4G", text);
 	return 0;
 }
 
@@ -264,8 +266,8 @@ int cores_parse(const char *text, uint64_t *thousandths, struct error *err)
 	static const struct unit units[] = { { "", 1000 }, { "m", 1 }, { 0 } };
 
 	if (!quantity_parse(span_of(text), units, thousandths) || *thousandths > INT32_MAX)
-		return fail(err, 0, "'%s' is not a count of processors; write it like 2 or 0.5",
-			    text);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not a count of processors; write it like 2 or 0.5", text);
 	return 0;
 }
 
