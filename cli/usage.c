@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/api/ledger.h"
+#include "runtime/api/usage.h"
 
 #define FIGURES "commands running_ms cpu_ms peak_memory_bytes disk_bytes bytes_in bytes_out"
 

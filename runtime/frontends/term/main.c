@@ -11,7 +11,7 @@
 
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/live.h"
-#include "runtime/frontends/term/paint.h"
+#include "runtime/frontends/term/screen.h"
 #include "runtime/frontends/term/view.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/environment.h"

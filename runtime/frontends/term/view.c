@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "runtime/api/timeline.h"
-#include "runtime/frontends/term/paint.h"
+#include "runtime/frontends/term/screen.h"
 #include "runtime/lib/base/text.h"
 
 enum { NAME_COLUMNS = 18, TIME_AT = 11, TIME_COLUMNS = 8, PATH_ROWS = 3 };

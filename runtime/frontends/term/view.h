@@ -1,7 +1,7 @@
 /* The screen: sandboxes above, then the request that waits, then the journals, then the keys. */
 #pragma once
 
-#include "runtime/frontends/term/board.h"
+#include "runtime/frontends/term/model.h"
 
 struct view {
 	char *sandbox; /* the one that is picked, or NULL */

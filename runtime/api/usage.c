@@ -1,4 +1,4 @@
-#include "runtime/api/ledger.h"
+#include "runtime/api/usage.h"
 
 #include <string.h>
 

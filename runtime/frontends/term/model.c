@@ -1,4 +1,4 @@
-#include "runtime/frontends/term/board.h"
+#include "runtime/frontends/term/model.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "runtime/frontends/term/paint.h"
+#include "runtime/frontends/term/screen.h"
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
