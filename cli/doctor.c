@@ -1,30 +1,23 @@
-#include <string.h>
-
+#include "runtime/api/doctor.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/api/doctor.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	const json_t *finding;
-	bool healthy = true;
-	size_t index;
+	auto_arena struct arena arena = { 0 };
 
 	if (arguments_left(arguments) > 0 && strcmp(arguments->words.items[0], "check") == 0)
 		arguments_take(arguments);
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
 
-	json_auto_t *findings = doctor_examine();
-	json_array_foreach(findings, index, finding) {
-		healthy &= strcmp(json_text(finding, "status"), "failed") != 0;
-		if (!arguments->json)
-			output_line("%-8s%-12s%s", json_text(finding, "status"),
-				    json_text(finding, "name"), json_text(finding, "detail"));
-	}
+	struct doctor_report report = doctor_examine(&arena);
 	if (arguments->json)
-		output_json(must(json_pack("{s:b, s:O}", "ok", healthy, "checks", findings)));
-	return healthy ? 0 : 1;
+		output_json(doctor_json(&report));
+	for (size_t i = 0; !arguments->json && i < report.checks.count; i++)
+		output_line("%-8s%-12s%s", report.checks.items[i].status,
+			    report.checks.items[i].name, report.checks.items[i].detail);
+	return report.ok ? 0 : 1;
 }
 
 const struct subcommand doctor_command = {

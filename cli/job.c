@@ -1,25 +1,18 @@
 /* job list, output, wait and signal. */
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/execute.h"
 #include "cli/output.h"
 #include "runtime/api/jobs.h"
-#include "runtime/api/sandboxes.h"
-#include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/escapes.h"
+#include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/protocol.h"
 
-enum { LOOK_MS = 10 };
-
-static const char *const output_names[SPOOL_OUTPUTS] = { "stdout", "stderr" };
-
-/* [ID], and with `ret_more` one more word, which an ID cannot be taken for. */
+/* Reads [ID], and with `ret_more` one more word. An ID is told from that by its first digit. */
 static int open_job(struct arguments *arguments, struct session *session, const char *name,
-		    struct spool *job, const char **ret_more, struct error *err)
+		    struct job *job, const char **ret_more, struct error *err)
 {
 	const char *id = arguments_take(arguments);
 
@@ -28,11 +21,11 @@ static int open_job(struct arguments *arguments, struct session *session, const 
 							     arguments_take(arguments);
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	return session_find(session, name, err) < 0 ? FAILED : jobs_open(session, id, job, err);
+	return session_find(session, name, err) < 0 ? FAILED : job_find(session, id, job, err);
 }
 
 /* [NAME [ID]] */
-static int open_job_or_last(struct arguments *arguments, struct session *session, struct spool *job,
+static int open_job_or_last(struct arguments *arguments, struct session *session, struct job *job,
 			    struct error *err)
 {
 	const char *name;
@@ -41,15 +34,21 @@ static int open_job_or_last(struct arguments *arguments, struct session *session
 	return named < 0 ? named : open_job(arguments, session, name, job, NULL, err);
 }
 
+static void add_row(const struct job *job, void *rows)
+{
+	json_array_append(rows, job->object);
+}
+
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
 	int found = command_find_sandbox(arguments, session, err);
+	json_auto_t *rows = must(json_array());
 
 	if (found < 0)
 		return found;
-
-	json_auto_t *jobs = jobs_list(session);
-	output_rows("jobs", jobs, "id status exit_code started argv", arguments->json);
+	if (jobs_each(session, add_row, rows, err) < 0)
+		return FAILED;
+	output_rows("jobs", rows, "id status exit_code started argv", arguments->json);
 	return 0;
 }
 
@@ -62,78 +61,51 @@ const struct subcommand job_list_command = {
 	.run = list,
 };
 
-static void print_json(struct spool *job)
+/* `filters` is NULL for --raw. */
+static int print_output(void *filters, int output, struct span bytes, uint64_t dropped,
+			struct error *err)
 {
-	json_t *description = spool_describe(job);
-	uint64_t dropped = 0;
+	int fd = STDOUT_FILENO + output;
 
-	for (int i = 0; i < SPOOL_OUTPUTS; i++) {
-		auto_buffer struct buffer kept = { 0 };
-		uint64_t before = spool_read(job, i, &kept);
-
-		/* A cut through the first character is no reason to call all of it binary. */
-		for (int cut = 0; before > 0 && cut < 3 && (*buffer_text(&kept) & 0xc0) == 0x80;
-		     cut++)
-			buffer_consume(&kept, 1);
-		json_put_bytes(description, output_names[i], buffer_span(&kept));
-		dropped += before;
-	}
-	json_object_set_new(description, "truncated", json_boolean(dropped));
-	output_json(description);
-}
-
-static int print_news(struct spool *job, struct escapes *filters, bool raw, struct error *err)
-{
-	for (int i = 0; i < SPOOL_OUTPUTS; i++) {
-		auto_buffer struct buffer news = { 0 };
-		uint64_t dropped = spool_read(job, i, &news);
-		int fd = STDOUT_FILENO + i;
-
-		if (dropped > 0)
-			output_message("%s of the job's %s is no longer kept",
-				       size_text(dropped).text, output_names[i]);
-		if (escapes_write(!raw && isatty(fd) ? &filters[i] : NULL, fd, buffer_span(&news)) <
-		    0)
-			return fail(err, errno, "cannot write the job's output");
-	}
+	if (dropped > 0)
+		output_message("%s of the job's %s is no longer kept", size_text(dropped).text,
+			       output == 0 ? "stdout" : "stderr");
+	if (escapes_write(filters && isatty(fd) ? (struct escapes *)filters + output : NULL, fd,
+			  bytes) < 0)
+		return fail(err, errno, "cannot write the job's output");
 	return 0;
 }
 
-static void explain_end(const json_t *job)
+static void report(const struct job *job, bool json)
 {
-	static const char *const causes[] = { "error", "limit_detail" };
+	json_auto_t *denials = journal_records_json(&job->denials);
 
-	for (size_t i = 0; i < COUNT(causes); i++)
-		if (*json_text(job, causes[i]))
-			output_message("%s", json_text(job, causes[i]));
-	if (json_object_get(job, "timed_out"))
+	if (json) {
+		output_json(job_json_with_output(job));
+		return;
+	}
+	if (*job->error)
+		output_message("%s", job->error);
+	if (*job->limit_detail)
+		output_message("%s", job->limit_detail);
+	if (job->timed_out)
 		output_message("the job timed out; --timeout of exec allows it longer");
-	if (json_number(job, "exit_code") != 0)
-		execute_explain_denials(json_object_get(job, "denials"));
+	if (job->exit_code != 0)
+		execute_explain_denials(denials);
 }
 
 static int output(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_spool struct spool job = SPOOL_CLOSED;
-	struct escapes filters[SPOOL_OUTPUTS] = { 0 };
+	auto_job struct job job = { 0 };
+	struct escapes filters[2] = { 0 };
+	struct job_watch watch = { option_value(arguments, OPTION_FOLLOW), 0, STDOUT_FILENO,
+				   arguments->json ? NULL : print_output,
+				   option_value(arguments, OPTION_RAW) ? NULL : filters };
 	int result = open_job_or_last(arguments, session, &job, err);
-	bool follows =
-		result == 0 && option_value(arguments, OPTION_FOLLOW) && spool_is_running(&job);
 
-	if (result < 0 || (follows && jobs_attend(session, err) < 0))
+	if (result < 0 || job_watch(session, &job, &watch, err) < 0)
 		return result < 0 ? result : FAILED;
-	do {
-		follows = follows && spool_is_running(&job);
-		if (!arguments->json &&
-		    print_news(&job, filters, option_value(arguments, OPTION_RAW), err) < 0)
-			return FAILED;
-	} while (follows && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, LOOK_MS) <= 0);
-
-	json_auto_t *description = spool_describe(&job);
-	if (arguments->json)
-		print_json(&job);
-	else
-		explain_end(description);
+	report(&job, arguments->json);
 	return 0;
 }
 
@@ -150,32 +122,21 @@ const struct subcommand job_output_command = {
 
 static int await(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_spool struct spool job = SPOOL_CLOSED;
-	uint64_t began = clock_milliseconds(), most = 0;
+	auto_job struct job job = { 0 };
+	uint64_t most = 0;
 
 	if (command_read_duration(arguments, OPTION_PATIENCE, &most, err) < 0)
 		return MISUSED;
 
 	int result = open_job_or_last(arguments, session, &job, err);
-	if (result < 0 || (spool_is_running(&job) && jobs_attend(session, err) < 0))
+	if (result < 0 || job_wait(session, &job, most, err) < 0)
 		return result < 0 ? result : FAILED;
-	while (spool_is_running(&job) && (most == 0 || clock_milliseconds() < began + most))
-		poll(NULL, 0, LOOK_MS);
-
-	json_auto_t *description = spool_describe(&job);
-	bool runs = strcmp(json_text(description, "status"), "running") == 0;
-	if (!runs && !json_object_get(description, "exit_code"))
-		return fail(err, 0,
-			    "job %u was lost when the keeper of '%s' was killed; start it again",
-			    job.id, session_name(session));
-	if (arguments->json)
-		print_json(&job);
-	else if (runs)
+	if (job.status == JOB_RUNNING && !arguments->json)
 		output_message("job %u is still running after %s", job.id,
 			       duration_text(most).text);
 	else
-		explain_end(description);
-	return runs ? EXIT_TIMED_OUT : (int)json_number(description, "exit_code");
+		report(&job, arguments->json);
+	return job.status == JOB_RUNNING ? EXIT_TIMED_OUT : job.exit_code;
 }
 
 const struct subcommand job_wait_command = {
@@ -206,7 +167,7 @@ static int signal_called(const char *word)
 static int send_signal(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *given = option_value(arguments, OPTION_SIGNAL), *word = NULL, *name;
-	auto_spool struct spool job = SPOOL_CLOSED;
+	auto_job struct job job = { 0 };
 
 	if (command_take_name(arguments, &name, err) < 0)
 		return MISUSED;
@@ -217,7 +178,7 @@ static int send_signal(struct arguments *arguments, struct session *session, str
 	word = given ? given : word ? word : "TERM";
 	if (signal_called(word) == 0)
 		return misuse(err, "'%s' is not a signal; write it like TERM, KILL or 15", word);
-	if (jobs_signal(session, &job, signal_called(word), err) < 0)
+	if (job_signal(session, &job, signal_called(word), err) < 0)
 		return FAILED;
 	if (arguments->json)
 		output_json(must(json_pack("{s:I, s:i}", "id", (json_int_t)job.id, "signal",

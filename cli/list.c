@@ -1,5 +1,6 @@
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/report.h"
+#include "runtime/api/describe.h"
 
 static int read_count(const struct arguments *arguments, enum option option, uint64_t *count,
 		      struct error *err)
@@ -16,7 +17,9 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 {
 	bool names_only =
 		option_value(arguments, OPTION_NAMES) || option_value(arguments, OPTION_IDS);
-	json_auto_t *sandboxes = NULL, *page = must(json_array());
+	json_auto_t *page = must(json_array());
+	auto_arena struct arena arena = { 0 };
+	struct overview all = { 0 };
 	uint64_t limit = UINT32_MAX, offset = 0;
 
 	if (command_check_end(arguments, err) < 0 ||
@@ -26,12 +29,13 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	if (names_only && arguments->json)
 		return misuse(err,
 			      "--names and --ids print plain lines; give one of them or --json");
-	if (report_all(session, &sandboxes, err) < 0)
+	if (describe_all(session, &arena, &all, err) < 0)
 		return FAILED;
-	for (uint64_t i = offset; i < json_array_size(sandboxes) && i - offset < limit; i++)
-		json_array_append(page, json_array_get(sandboxes, i));
-	for (size_t i = 0; names_only && i < json_array_size(page); i++)
-		output_line("%s", json_text(json_array_get(page, i), "name"));
+	for (uint64_t i = offset; i < all.sandboxes.count && i - offset < limit; i++)
+		if (names_only)
+			output_line("%s", all.sandboxes.items[i].name);
+		else
+			json_array_append_new(page, summary_json(&all.sandboxes.items[i]));
 	if (!names_only)
 		output_rows("sandboxes", page, "name status profile agent created",
 			    arguments->json);

@@ -1,149 +1,105 @@
 #include <errno.h>
-#include <poll.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/logs_html.h"
 #include "cli/output.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/api/timeline.h"
-#include "runtime/host/store/journal.h"
+#include "runtime/api/logs.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/files/export.h"
 
-enum { FOLLOW_INTERVAL_MS = 100 };
-
-struct selection {
-	struct short_text since;
-	bool denied_only;
-	uint64_t last; /* how many of the records so far */
-};
-
-static bool is_selected(const struct selection *selection, const json_t *record)
+static int write_page(const char *path, const struct session *session, struct log_filter filter,
+		      struct error *err)
 {
-	return strcmp(json_text(record, "time"), selection->since.text) >= 0 &&
-	       (timeline_is_denial(record) || !selection->denied_only);
-}
-
-static void print_line(json_t *record, void *unused)
-{
-	auto_free char *words = timeline_words(record);
-
-	output_line("%.23sZ %-9s %s", json_text(record, "time"), json_text(record, "kind"), words);
-}
-
-static void print_json(json_t *record, void *unused)
-{
-	output_json(json_incref(record));
-}
-
-static void collect(json_t *record, void *records)
-{
-	json_array_append(records, record);
-}
-
-static void read_available(struct journal_reader *reader, const struct selection *selection,
-			   void (*take)(json_t *record, void *context), void *context)
-{
-	bool all = selection->last == UINT64_MAX;
-	json_auto_t *kept = must(json_array()); /* a ring of the last so many */
-	size_t count = 0;
-
-	for (json_t *next; !ferror(stdout) && (next = journal_next(reader));) {
-		json_auto_t *record = next;
-
-		if (!is_selected(selection, record) || selection->last == 0)
-			continue;
-		if (all)
-			take(record, context);
-		else if (count++ < selection->last)
-			json_array_append(kept, record);
-		else
-			json_array_set(kept, (count - 1) % selection->last, record);
-	}
-	for (size_t i = 0, size = json_array_size(kept); i < size; i++)
-		take(json_array_get(kept, (count + i) % size), context);
-}
-
-static int write_page(const char *path, const struct session *session,
-		      const struct selection *selection, struct error *err)
-{
-	json_auto_t *records = must(json_array());
-	struct journal_reader reader;
+	auto_journal_records struct journal_records records = { 0 };
+	auto_journal_record struct journal_record record = { 0 };
+	auto_log_reader struct log_reader *reader = NULL;
 	auto_export struct export_file file = EXPORT_NONE;
+	int got;
 
 	if (export_open(&file, path, err) < 0)
 		return fail_within(err, "--html");
+	if (logs_open(session, filter, &reader, err) < 0)
+		return FAILED;
+	while ((got = logs_next(reader, &record, err)) > 0)
+		journal_records_add(&records, journal_record_from(record.object), SIZE_MAX);
+	if (got < 0)
+		return FAILED;
 
-	FILE *page = must(fdopen(dup(file.draft.fd), "w"));
-	journal_reader_open(&reader, session->sandbox.folder);
-	read_available(&reader, selection, collect, records);
-	journal_reader_close(&reader);
-	timeline_page(page, session_name(session), records,
-		      selection->denied_only || *selection->since.text ||
-			      selection->last != UINT64_MAX);
+	int copy = dup(file.draft.fd);
+	if (copy < 0)
+		return fail(err, errno, "--html: cannot write '%s'", path);
+
+	FILE *page = must(fdopen(copy, "w"));
+	logs_html_print(page, session_name(session), &records,
+			filter.denied_only || *filter.since.text || filter.last != UINT64_MAX);
 
 	bool lost = ferror(page);
 	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) :
 					   export_publish(&file, err);
 }
 
-static int read_selection(const struct arguments *arguments, struct selection *selection,
-			  struct error *err)
+static int print_available(struct log_reader *reader, bool json, bool follows, struct error *err)
+{
+	auto_journal_record struct journal_record record = { 0 };
+	int got = 0;
+
+	while (!ferror(stdout) && (got = logs_next(reader, &record, err)) > 0) {
+		auto_free char *words = json ? NULL : journal_record_words(&record);
+
+		if (json)
+			output_json(json_incref(record.object));
+		else
+			output_line("%.23sZ %-9s %s", record.time, record.kind, words);
+	}
+	return ferror(stdout) || (follows && fflush(stdout) != 0) ?
+		       fail(err, EPIPE, "cannot write to standard output") :
+		       got;
+}
+
+static int read_filter(const struct arguments *arguments, struct log_filter *filter,
+		       struct error *err)
 {
 	const char *since = option_value(arguments, OPTION_SINCE);
 	const char *lines = option_value(arguments, OPTION_LINES);
 	uint64_t age;
 
-	selection->denied_only = option_value(arguments, OPTION_DENIED);
-	if (lines && !span_to_number(span_of(lines), UINT32_MAX, &selection->last))
-		return fail(err, 0, "'%s' is not a count of lines; write it like -n 50", lines);
+	filter->denied_only = option_value(arguments, OPTION_DENIED);
+	if (lines && !span_to_number(span_of(lines), UINT32_MAX, &filter->last))
+		return fail(err, ERR_INVALID, "'%s' is not a count of lines; write it like -n 50",
+			    lines);
 	if (since && duration_parse(since, &age, err) < 0)
 		return fail_within(err, "--since");
 	if (since)
-		selection->since = clock_stamp(age);
+		filter->since = clock_stamp(age);
 	return 0;
-}
-
-/* Returns false once nobody is reading. */
-static bool pause_a_moment(void)
-{
-	return fflush(stdout) == 0 &&
-	       poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, FOLLOW_INTERVAL_MS) <= 0;
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	struct selection selection = { .last = UINT64_MAX };
+	struct log_filter filter = LOG_EVERYTHING;
 	bool follows = option_value(arguments, OPTION_TAIL);
 	const char *page = option_value(arguments, OPTION_HTML);
-	struct journal_reader reader;
+	auto_log_reader struct log_reader *reader = NULL;
 
-	if (read_selection(arguments, &selection, err) < 0)
+	if (read_filter(arguments, &filter, err) < 0)
 		return MISUSED;
 	if (page && (follows || arguments->json))
 		return misuse(err, "--html writes one page of what has happened; leave out %s",
 			      follows ? "--tail" : "--json");
 
-	int found = command_find_sandbox(arguments, session, err);
-	if (found == 0 && page)
-		return write_page(page, session, &selection, err);
-
-	auto_free char *name = xstrdup(session_name(session));
-	while (found == 0 && follows && !session_is_made(session) && pause_a_moment())
-		found = session_find(session, name, err);
-	if (found < 0 || !session_is_made(session))
-		return found;
-	journal_reader_open(&reader, session->sandbox.folder);
-	do {
-		follows = follows && sandbox_exists(&session->store, &session->sandbox);
-		read_available(&reader, &selection, arguments->json ? print_json : print_line,
-			       NULL);
-		selection.last = UINT64_MAX;
-	} while (follows && pause_a_moment());
-	journal_reader_close(&reader);
-	return ferror(stdout) ? fail(err, EPIPE, "cannot write to standard output") : 0;
+	int result = command_find_sandbox(arguments, session, err);
+	if (result < 0)
+		return result;
+	if (page)
+		return write_page(page, session, filter, err);
+	if (logs_open(session, filter, &reader, err) < 0)
+		return FAILED;
+	do
+		result = print_available(reader, arguments->json, follows, err);
+	while (result == 0 && follows &&
+	       (result = logs_wait(session, reader, STDOUT_FILENO, err)) > 0);
+	return result;
 }
 
 const struct subcommand logs_command = {

@@ -1,7 +1,5 @@
-/* The journal as a page: a box to tick for each kind, and a row that unfolds for each record. */
-#include <string.h>
+#include "cli/logs_html.h"
 
-#include "runtime/api/timeline.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/html.h"
 
@@ -11,32 +9,30 @@ enum { DATE_BYTES = 10, TIME_BYTES = 12, SUMMARY_BYTES_MAX = 240 };
 static const char *const groups[] = { "denied", "lifecycle", "policy", "exec", "copy",
 				      "dns",    "connect",   "http",   "other" };
 
-static size_t group_of(const json_t *record)
+static size_t group_of(const struct journal_record *record)
 {
 	size_t i = 1;
 
-	if (timeline_is_denial(record))
+	if (record->is_denial)
 		return 0;
-	while (i < COUNT(groups) - 1 && strcmp(groups[i], json_text(record, "kind")) != 0)
+	while (i < COUNT(groups) - 1 && strcmp(groups[i], record->kind) != 0)
 		i++;
 	return i;
 }
 
-static const char *colour_of(const json_t *record)
+static const char *colour_of(const struct journal_record *record)
 {
-	if (timeline_is_denial(record) && !json_object_get(record, "audit"))
+	if (record->is_denial && !record->is_audited)
 		return "bad";
-	return timeline_is_denial(record) || json_number(record, "exit_code") != 0 ? "doubtful" :
-										     "";
+	return record->is_denial || record->exit_code != 0 ? "doubtful" : "";
 }
 
-static void print_filters(FILE *out, const json_t *records)
+static void print_filters(FILE *out, const struct journal_records *records)
 {
-	size_t counts[COUNT(groups)] = { 0 }, index;
-	const json_t *record;
+	size_t counts[COUNT(groups)] = { 0 };
 
-	json_array_foreach(records, index, record)
-		counts[group_of(record)]++;
+	for (size_t i = 0; i < records->count; i++)
+		counts[group_of(&records->items[i])]++;
 	for (size_t i = 0; i < COUNT(groups); i++)
 		if (counts[i] > 0)
 			fprintf(out,
@@ -62,51 +58,47 @@ static void print_fields(FILE *out, json_t *record)
 	fputs("</dl>", out);
 }
 
-static void print_row(FILE *out, json_t *record, size_t number)
+static void print_row(FILE *out, const struct journal_record *record, size_t number)
 {
-	auto_free char *words = timeline_words(record);
+	auto_free char *words = journal_record_words(record);
 	struct span whole = span_of(words), shown = span_first(whole, SUMMARY_BYTES_MAX);
 
 	while (shown.length > 0 && (words[shown.length] & 0xc0) == 0x80) /* within a character */
 		shown.length--;
 	fprintf(out, "\n<tr id=e%zu class='%s %s'><td class=dim><a href=#e%zu>", number,
 		groups[group_of(record)], colour_of(record), number);
-	html_text(out, span_first(span_after(span_of(json_text(record, "time")), DATE_BYTES + 1),
-				  TIME_BYTES));
+	html_text(out, span_first(span_after(span_of(record->time), DATE_BYTES + 1), TIME_BYTES));
 	fputs("</a></td>", out);
-	html_element(out, "td", json_text(record, "kind"));
+	html_element(out, "td", record->kind);
 	fprintf(out, "<td class=dim>%s</td><td><details><summary>",
-		json_object_get(record, "duration_ms") ?
-			elapsed_text(json_number(record, "duration_ms")).text :
-			"");
+		record->has_ended ? elapsed_text(record->duration_ms).text : "");
 	html_text(out, shown);
 	fputs(shown.length < whole.length ? "&hellip;</summary>" : "</summary>", out);
-	print_fields(out, record);
+	print_fields(out, record->object);
 	fputs("</details>", out);
 }
 
-void timeline_page(FILE *out, const char *sandbox, const json_t *records, bool is_partial)
+void logs_html_print(FILE *out, const char *sandbox, const struct journal_records *records,
+		     bool is_partial)
 {
 	auto_free char *title = xformat("Timeline of %s", sandbox);
 	struct span date = span_of("");
-	json_t *record;
-	size_t index;
 
 	html_begin(out, title);
 	fprintf(out, "\n<p class=dim>%zu %s of its journal%s, as of %.19sZ. Times are UTC.</p>",
-		json_array_size(records), json_array_size(records) == 1 ? "record" : "records",
+		records->count, records->count == 1 ? "record" : "records",
 		is_partial ? " (a selection)" : "", clock_stamp(0).text);
 	print_filters(out, records);
 	fputs("\n<table>", out);
-	json_array_foreach(records, index, record) {
-		struct span today = span_first(span_of(json_text(record, "time")), DATE_BYTES);
+	for (size_t i = 0; i < records->count; i++) {
+		struct span today = span_first(span_of(records->items[i].time), DATE_BYTES);
 
 		if (!span_same(today, date)) {
 			fputs("\n<tr><th>", out);
 			html_text(out, date = today);
 			fputs("<th>Kind<th>Took<th>What happened", out);
 		}
-		print_row(out, record, index + 1);
+		print_row(out, &records->items[i], i + 1);
 	}
 	fputs("\n</table>", out);
 	html_end(out);

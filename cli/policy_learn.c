@@ -1,24 +1,24 @@
-#include <stdio.h>
-
 #include "cli/command.h"
 #include "cli/output.h"
 #include "policy/learn.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/host/store/journal.h"
+#include "runtime/api/logs.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
 	int found = command_find_sandbox(arguments, session, err);
 	json_auto_t *seen = must(json_object());
 	auto_buffer struct buffer rules = { 0 };
-	struct journal_reader reader;
+	auto_log_reader struct log_reader *reader = NULL;
+	auto_journal_record struct journal_record record = { 0 };
 
 	if (found < 0)
 		return found;
-	journal_reader_open(&reader, session->sandbox.folder);
-	for (json_t *record; (record = journal_next(&reader)); json_decref(record))
-		learn_record(seen, record);
-	journal_reader_close(&reader);
+	if (logs_open(session, LOG_EVERYTHING, &reader, err) < 0)
+		return FAILED;
+	while ((found = logs_next(reader, &record, err)) > 0)
+		learn_record(seen, record.object);
+	if (found < 0)
+		return FAILED;
 	learn_render(&rules, seen);
 	if (arguments->json)
 		output_json_member("policy", json_from_span(buffer_span(&rules)));

@@ -1,47 +1,26 @@
-#include <string.h>
-
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/report.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/lib/isolate/landlock.h"
-
-static unsigned count_with_status(const json_t *sandboxes, const char *status)
-{
-	const json_t *sandbox;
-	unsigned count = 0;
-	size_t index;
-
-	json_array_foreach(sandboxes, index, sandbox)
-		count += strcmp(json_text(sandbox, "status"), status) == 0;
-	return count;
-}
+#include "runtime/api/describe.h"
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *sandboxes = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct overview all = { 0 };
 
 	if (option_value(arguments, OPTION_NAME) || arguments_left(arguments) > 0)
 		return get_command.run(arguments, session, err);
-	if (report_all(session, &sandboxes, err) < 0)
+	if (describe_all(session, &arena, &all, err) < 0)
 		return FAILED;
-
-	unsigned running = count_with_status(sandboxes, "running");
-	unsigned paused = count_with_status(sandboxes, "paused");
-	unsigned stopped = count_with_status(sandboxes, "stopped");
-	unsigned ready = count_with_status(sandboxes, "ready");
 	if (arguments->json) {
-		output_json(must(json_pack("{s:s, s:o, s:i, s:i, s:i, s:i, s:i}", "version",
-					   CORDON_VERSION, "state_folder",
-					   json_from_span(span_of(session->store.path)),
-					   "landlock_abi", landlock_abi(), "running", running,
-					   "paused", paused, "stopped", stopped, "ready", ready)));
+		output_json(overview_json(&all));
 		return 0;
 	}
 	output_line("version       %s", CORDON_VERSION);
-	output_line("state folder  %s", session->store.path);
-	output_line("landlock      ABI %d", landlock_abi());
-	output_line("sandboxes     %u running, %u paused, %u stopped, %u ready", running, paused,
-		    stopped, ready);
+	output_line("state folder  %s", all.state_folder);
+	output_line("landlock      ABI %d", all.landlock_abi);
+	output_line("sandboxes     %d running, %d paused, %d stopped, %d ready",
+		    all.with_status[STATUS_RUNNING], all.with_status[STATUS_PAUSED],
+		    all.with_status[STATUS_STOPPED], all.with_status[STATUS_READY]);
 	return 0;
 }
 

@@ -60,7 +60,8 @@ static int in_namespaces(int (*trial)(struct error *), bool probe, struct error 
 	take_fd(&theirs);
 	if (result == 0 &&
 	    (send(ours, "", 1, MSG_NOSIGNAL) != 1 || message_receive(ours, &answer) <= 0))
-		result = fail(err, 0, "the trial was killed; a filter above Cordon forbids it");
+		result = fail(err, ERR_DENIED,
+			      "the trial was killed; a filter above Cordon forbids it");
 	if (answer.type == MSG_ERROR) {
 		message_get_error(&answer, err);
 		result = -1;
@@ -68,13 +69,6 @@ static int in_namespaces(int (*trial)(struct error *), bool probe, struct error 
 	process_signal(pidfd, SIGKILL);
 	waitpid(child, NULL, 0);
 	return result;
-}
-
-static int check_namespaces(struct error *err)
-{
-	if (in_namespaces(NULL, false, err) < 0)
-		return -1;
-	return report(FINE, err, "user, mount, pid, network, ipc, uts and cgroup");
 }
 
 static int try_mounts(struct error *err)
@@ -88,13 +82,6 @@ static int try_mounts(struct error *err)
 	}
 	proc = mount_new_proc(err);
 	return proc < 0 ? -1 : 0;
-}
-
-static int check_mounts(struct error *err)
-{
-	return in_namespaces(try_mounts, false, err) < 0 ?
-		       -1 :
-		       report(FINE, err, "tmpfs and a private /proc");
 }
 
 static int check_landlock(struct error *err)
@@ -117,20 +104,6 @@ static int try_seccomp(struct error *err)
 	int listener;
 
 	return seccomp_confine(FILTER_SANDBOX, &listener, err);
-}
-
-static int check_seccomp(struct error *err)
-{
-	return in_namespaces(try_seccomp, false, err) < 0 ?
-		       -1 :
-		       report(FINE, err, "filters with a listener");
-}
-
-static int check_broker(struct error *err)
-{
-	return in_namespaces(NULL, true, err) < 0 ?
-		       -1 :
-		       report(FINE, err, "a caller's socket can be taken");
 }
 
 static int check_cgroup(struct error *err)
@@ -160,7 +133,7 @@ static int check_helpers(struct error *err)
 		close(socket);
 		waitpid(pid, &status, 0);
 		if (status != 0)
-			return fail(err, 0,
+			return fail(err, ERR_UNAVAILABLE,
 				    "libexec/cordon/%s does not start; run it to see which library "
 				    "it lacks",
 				    helpers[i]);
@@ -189,16 +162,18 @@ static int check_stored(struct error *err)
 	auto_strings struct strings names = { 0 };
 	auto_buffer struct buffer damage = { 0 };
 
-	if (store_open(&store, err) < 0)
+	if (store_open(&store, err) < 0 || store_list(&store, &names, err) < 0)
 		return -1;
-	sandbox_list(&store, &names);
 	strings_sort(&names);
 	for (size_t i = 0; i < names.count; i++) {
 		cleanup_with(sandbox_close) struct sandbox sandbox = SANDBOX_CLOSED;
 
-		if ((sandbox_open(&store, names.items[i], &sandbox, err) < 0 ||
-		     sandbox_check(&sandbox, err) < 0) &&
-		    err->code != ENOENT)
+		if (sandbox_open(&store, names.items[i], &sandbox, err) == 0 &&
+		    sandbox_check(&sandbox, err) == 0)
+			continue;
+		if (is_shortage(err->code))
+			return -1;
+		if (err->code != ENOENT)
 			buffer_printf(&damage, "%s%s", buffer_length(&damage) ? ". " : "",
 				      err->text);
 	}
@@ -228,12 +203,12 @@ static int check_sandbox(struct error *err)
 		   exec_wait(session, &outcome, err) == 0;
 	session_delete(session, &ignored);
 	if (ran && outcome.exit_code != 0)
-		return fail(err, 0, "'true' ended with %d: %s", outcome.exit_code,
+		return fail(err, ERR_UNAVAILABLE, "'true' ended with %d: %s", outcome.exit_code,
 			    outcome.failure.text);
 	return ran ? report(FINE, err, "one was made, ran a command and was deleted") : -1;
 }
 
-/* Only the actions that use one need it. */
+/* Only the browser and desktop actions need these programs, so a missing one is a warning. */
 static int check_optional(const char *program, struct error *err)
 {
 	auto_free char *found = NULL, *grant = exec_missing_grant(program, &found);
@@ -248,49 +223,66 @@ static int check_optional(const char *program, struct error *err)
 	return report(FINE, err, "%s", found);
 }
 
-static int check_chromium(struct error *err)
+/* A row has a function, or a program to look for, or else is a trial in namespaces. */
+static const struct check {
+	const char *name;
+	int (*run)(struct error *err);
+	const char *program;
+	int (*trial)(struct error *err);
+	bool probes;
+	const char *if_passed;
+} checks[] = {
+	{ "namespaces", .if_passed = "user, mount, pid, network, ipc, uts and cgroup" },
+	{ "mounts", .trial = try_mounts, .if_passed = "tmpfs and a private /proc" },
+	{ "landlock", check_landlock },
+	{ "seccomp", .trial = try_seccomp, .if_passed = "filters with a listener" },
+	{ "broker", .probes = true, .if_passed = "a caller's socket can be taken" },
+	{ "cgroup", check_cgroup },
+	{ "helpers", check_helpers },
+	{ "state", check_state },
+	{ "stored", check_stored },
+	{ "sandbox", check_sandbox },
+	{ "browser", .program = "chromium" },
+	{ "desktop", .program = "Xvfb" },
+	{ "input", .program = "xdotool" },
+};
+
+static int run_check(const struct check *check, struct error *err)
 {
-	return check_optional("chromium", err);
+	if (!check->if_passed)
+		return check->run ? check->run(err) : check_optional(check->program, err);
+	if (in_namespaces(check->trial, check->probes, err) < 0)
+		return -1;
+	return report(FINE, err, "%s", check->if_passed);
 }
 
-static int check_xvfb(struct error *err)
+struct doctor_report doctor_examine(struct arena *arena)
 {
-	return check_optional("Xvfb", err);
-}
-
-static int check_xdotool(struct error *err)
-{
-	return check_optional("xdotool", err);
-}
-
-json_t *doctor_examine(void)
-{
-	static const struct {
-		const char *name;
-		int (*check)(struct error *err);
-	} checks[] = {
-		{ "namespaces", check_namespaces }, { "mounts", check_mounts },
-		{ "landlock", check_landlock },     { "seccomp", check_seccomp },
-		{ "broker", check_broker },         { "cgroup", check_cgroup },
-		{ "helpers", check_helpers },       { "state", check_state },
-		{ "stored", check_stored },         { "sandbox", check_sandbox },
-		{ "browser", check_chromium },      { "desktop", check_xvfb },
-		{ "input", check_xdotool },
-	};
-	json_t *findings = must(json_array());
+	struct doctor_report result = { true };
 
 	for (size_t i = 0; i < COUNT(checks); i++) {
-		json_t *finding = must(json_object());
 		struct error err;
-		int verdict = checks[i].check(&err);
+		int verdict = run_check(&checks[i], &err);
+		const char *status = verdict < 0 ? "failed" : verdict == FINE ? "ok" : "warning";
 
-		json_put_text(finding, "name", checks[i].name);
-		json_put_text(finding, "status",
-			      verdict < 0     ? "failed" :
-			      verdict == FINE ? "ok" :
-						"warning");
-		json_put_text(finding, "detail", err.text);
-		json_array_append_new(findings, finding);
+		*list_append(arena, &result.checks) =
+			(struct doctor_check){ checks[i].name, status,
+					       arena_copy_text(arena, err.text) };
+		result.ok &= verdict >= 0;
 	}
-	return findings;
+	return result;
+}
+
+json_t *doctor_json(const struct doctor_report *report)
+{
+	json_t *rows = must(json_array());
+
+	for (size_t i = 0; i < report->checks.count; i++) {
+		const struct doctor_check *check = &report->checks.items[i];
+
+		json_array_append_new(rows, json_pack("{s:s, s:s, s:o}", "name", check->name,
+						      "status", check->status, "detail",
+						      json_from_span(span_of(check->detail))));
+	}
+	return must(json_pack("{s:b, s:o}", "ok", report->ok, "checks", rows));
 }

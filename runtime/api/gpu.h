@@ -3,7 +3,5 @@
 
 #include "runtime/lib/base/memory.h"
 
-/*
- * Adds device nodes, and the paths that their drivers read. Fails if the host has no such device.
- */
+/* Adds device nodes, and the paths that their drivers read. Fails if the host has no GPU. */
 int gpu_find(struct strings *devices, struct strings *readable, struct error *err);

@@ -1,59 +1,186 @@
 #include "runtime/api/jobs.h"
 
+#include <poll.h>
+
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
+#include "runtime/host/store/spool.h"
+#include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/wire/protocol.h"
 
-json_t *jobs_list(const struct session *session)
+enum { LOOK_MS = 10 };
+
+static void forget_record(struct job *job)
 {
-	auto_strings struct strings ids = { 0 };
-	json_t *jobs = must(json_array());
-
-	spool_list(session->sandbox.folder, &ids);
-	for (size_t i = 0; i < ids.count; i++) {
-		auto_spool struct spool job = SPOOL_CLOSED;
-
-		if (unless_starved(spool_open(session->sandbox.folder, ids.items[i], &job)) == 0)
-			json_array_append_new(jobs, spool_describe(&job));
-	}
-	return jobs;
+	strings_free(&job->argv);
+	journal_records_free(&job->denials);
+	json_decref(take_pointer(&job->object));
 }
 
-int jobs_open(const struct session *session, const char *id, struct spool *job, struct error *err)
+void job_free(struct job *job)
 {
-	const char *name = session->sandbox.name;
-	auto_strings struct strings ids = { 0 };
+	forget_record(job);
+	if (job->files)
+		spool_close(job->files);
+	free(take_pointer(&job->files));
+}
 
-	spool_list(session->sandbox.folder, &ids);
-	if (ids.count == 0)
-		return fail(err, 0, "'%s' has no jobs; start one with 'cordon exec %s --detach'",
-			    name, name);
-	id = id ? id : ids.items[ids.count - 1];
-	if (unless_starved(spool_open(session->sandbox.folder, id, job)) < 0)
-		return fail(err, 0, "'%s' has no job '%s'; see 'cordon job list %s'", name, id,
-			    name);
+static int read_record(struct job *job, struct error *err)
+{
+	static const char *const names[] = { "running", "exited", "lost" };
+	/* This comes first, since the keeper completes the record before it lets go of the lock. */
+	enum job_status unless_exited = spool_is_running(job->files) ? JOB_RUNNING : JOB_LOST;
+
+	forget_record(job);
+	job->id = job->files->id;
+	job->object = must(json_pack("{s:I}", "id", (json_int_t)job->id));
+	if (spool_read_record(job->files, job->object) < 0 && is_shortage(errno))
+		return fail(err, errno, "cannot read job %u", job->id);
+	job->status = json_object_get(job->object, "exit_code") ? JOB_EXITED : unless_exited;
+	job->exit_code = (int)json_number(job->object, "exit_code");
+	job->timed_out = json_object_get(job->object, "timed_out");
+	job->error = json_text(job->object, "error");
+	job->limit_detail = json_text(job->object, "limit_detail");
+	json_to_strings(json_object_get(job->object, "argv"), &job->argv);
+	journal_records_read(&job->denials, json_object_get(job->object, "denials"));
+	json_put_text(job->object, "status", names[job->status]);
 	return 0;
 }
 
-int jobs_attend(struct session *session, struct error *err)
+static int list_ids(const struct session *session, struct strings *ids, struct error *err)
 {
-	auto_message struct message order = { .type = MSG_RESUME }, reply = { 0 };
-
-	message_put_number(&order, true);
-	return link_ask(session, false, &order, &reply, err) < 0 ? -1 : 0;
+	if (spool_list(session->sandbox.folder, ids) < 0 && is_shortage(errno))
+		return fail(err, errno, "cannot list the jobs of '%s'", session_name(session));
+	return 0;
 }
 
-int jobs_signal(struct session *session, const struct spool *job, int signal, struct error *err)
+static int open_job(const struct session *session, const char *id, struct job *job,
+		    struct error *err)
 {
-	auto_message struct message order = { .type = MSG_SIGNAL_JOB, .id = job->id },
+	const char *name = session_name(session);
+
+	job->files = xmalloc(sizeof(*job->files));
+	*job->files = SPOOL_CLOSED;
+	if (spool_open(session->sandbox.folder, id, job->files) == 0)
+		return read_record(job, err);
+	if (is_shortage(errno))
+		return fail(err, errno, "cannot read job %s", id);
+	return fail(err, ERR_NOT_FOUND, "'%s' has no job '%s'; see 'cordon job list %s'", name, id,
+		    name);
+}
+
+int job_find(const struct session *session, const char *id, struct job *job, struct error *err)
+{
+	const char *name = session_name(session);
+	auto_strings struct strings ids = { 0 };
+
+	if (list_ids(session, &ids, err) < 0)
+		return -1;
+	if (ids.count == 0)
+		return fail(err, ERR_NOT_FOUND,
+			    "'%s' has no jobs; start one with 'cordon exec %s --detach'", name,
+			    name);
+	return open_job(session, id ? id : ids.items[ids.count - 1], job, err);
+}
+
+int jobs_each(const struct session *session, void (*take)(const struct job *job, void *context),
+	      void *context, struct error *err)
+{
+	auto_strings struct strings ids = { 0 };
+
+	if (list_ids(session, &ids, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ids.count; i++) {
+		auto_job struct job job = { 0 };
+
+		if (open_job(session, ids.items[i], &job, err) == 0)
+			take(&job, context);
+		else if (err->kind != ERR_NOT_FOUND) /* else it was forgotten meanwhile */
+			return -1;
+	}
+	return 0;
+}
+
+int job_watch(struct session *session, struct job *job, const struct job_watch *watch,
+	      struct error *err)
+{
+	auto_message struct message resume = { .type = MSG_RESUME }, reply = { 0 };
+	uint64_t deadline =
+		watch->timeout_ms ? clock_milliseconds() + watch->timeout_ms : UINT64_MAX;
+	bool waits = watch->waits && job->status == JOB_RUNNING;
+
+	message_put_number(&resume, true);
+	if (waits && link_ask(session, false, &resume, &reply, err) < 0)
+		return -1;
+	do {
+		waits = waits && spool_is_running(job->files) && clock_milliseconds() < deadline;
+		for (int i = 0; watch->take && i < SPOOL_OUTPUTS; i++) {
+			auto_buffer struct buffer news = { 0 };
+			uint64_t dropped = spool_read(job->files, i, &news);
+
+			if (watch->take(watch->context, i, buffer_span(&news), dropped, err) < 0)
+				return -1;
+		}
+	} while (waits && poll(&(struct pollfd){ .fd = watch->client }, 1, LOOK_MS) <= 0);
+	return read_record(job, err);
+}
+
+int job_wait(struct session *session, struct job *job, uint64_t timeout_ms, struct error *err)
+{
+	if (job_watch(session, job, &(struct job_watch){ true, timeout_ms, -1 }, err) < 0)
+		return -1;
+	if (job->status == JOB_LOST)
+		return fail(err, ERR_UNAVAILABLE,
+			    "job %u was lost when the keeper of '%s' was killed; start it again",
+			    job->id, session_name(session));
+	return 0;
+}
+
+json_t *job_json_with_output(const struct job *job)
+{
+	json_t *object = must(json_copy(job->object));
+	bool is_truncated = false;
+
+	for (int i = 0; i < SPOOL_OUTPUTS; i++) {
+		auto_buffer struct buffer kept = { 0 };
+		bool was_cut = spool_read(job->files, i, &kept) > 0;
+
+		/* A cut through the first character is no reason to call all of it binary. */
+		for (int cut = 0; was_cut && cut < 3 && (*buffer_text(&kept) & 0xc0) == 0x80; cut++)
+			buffer_consume(&kept, 1);
+		json_put_bytes(object, i == 0 ? "stdout" : "stderr", buffer_span(&kept));
+		is_truncated |= was_cut;
+	}
+	json_object_set_new(object, "truncated", json_boolean(is_truncated));
+	return object;
+}
+
+int job_signal(struct session *session, const struct job *job, int signal, struct error *err)
+{
+	auto_message struct message request = { .type = MSG_SIGNAL_JOB, .id = job->id },
 				    reply = { 0 };
 
-	message_put_number(&order, (uint64_t)signal);
+	message_put_number(&request, (uint64_t)signal);
 
-	int running = link_ask(session, false, &order, &reply, err);
+	int running = link_ask(session, false, &request, &reply, err);
 	if (running == 0)
-		return fail(err, 0, "job %u ended when '%s' stopped", job->id,
-			    session->sandbox.name);
+		return fail(err, ERR_UNAVAILABLE, "job %u ended when '%s' stopped", job->id,
+			    session_name(session));
 	return running < 0 ? -1 : 0;
+}
+
+/* Old forms */
+static void add_object(const struct job *job, void *array)
+{
+	json_array_append(array, job->object);
+}
+
+json_t *jobs_list(const struct session *session)
+{
+	json_t *jobs = must(json_array());
+	struct error err;
+
+	if (jobs_each(session, add_object, jobs, &err) < 0)
+		end_if_starved(err.code);
+	return jobs;
 }

@@ -1,92 +1,80 @@
 #include "runtime/api/usage.h"
 
-#include <string.h>
-
 #include "runtime/api/describe.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"
 
-/* Asking the keeper makes it bring the meter up to date. */
-static json_t *live_row(struct session *session, const char *name)
+static bool is_same(const struct usage_row *a, const struct usage_row *b)
 {
-	json_auto_t *description = NULL, *state = NULL;
-	struct error trouble = { 0 }; /* it was deleted meanwhile, or has an older keeper */
-
-	if (session_find(session, name, &trouble) == 0 && session_is_made(session) &&
-	    describe_sandbox(session, &description, &trouble) == 0)
-		describe_state(session, &state, NULL, &trouble);
-	end_if_starved(trouble.code);
-	if (!description)
-		return NULL;
-
-	json_t *row = usage_row(&session->sandbox, description);
-	json_object_set(row, "status", json_object_get(description, "status"));
-	return row;
+	return strcmp(a->name, b->name) == 0 && strcmp(a->created, b->created) == 0 &&
+	       strcmp(a->agent, b->agent) == 0;
 }
 
-static void put(json_t *rows, const struct ledger_query *query, json_t *row)
+static int add_existing(struct session *session, const char *name, struct arena *arena,
+			struct usage_rows *rows, struct error *err)
 {
-	auto_free char *key = xformat("%s %s %s", json_text(row, "name"), json_text(row, "created"),
-				      json_text(row, "agent"));
+	auto_journal_records struct journal_records waiting = { 0 };
+	struct sandbox_summary summary;
+	size_t at = 0;
 
-	if (row && (!query->name || strcmp(json_text(row, "name"), query->name) == 0) &&
-	    (!query->agent || strcmp(json_text(row, "agent"), query->agent) == 0))
-		json_object_set(rows, key, row);
+	if (session_find(session, name, err) < 0 ||
+	    describe_summary(session, arena, &summary, err) < 0)
+		return is_shortage(err->code) ? -1 : 0; /* else it was deleted meanwhile */
+	if (!session_is_made(session))
+		return 0;
+
+	struct usage_row row = {
+		summary.name,     summary.agent, summary.created, "", status_name(summary.status),
+		summary.throwaway
+	};
+	if (describe_activity(session, &row.used, &waiting, err) < 0 ||
+	    usage_measure_disk(&session->sandbox, &row.used, err) < 0)
+		return -1;
+	/* A deletion that was killed may have put it in the history already. */
+	while (at < rows->count && !is_same(&rows->items[at], &row))
+		at++;
+	*(at < rows->count ? &rows->items[at] : list_append(arena, rows)) = row;
+	return 0;
 }
 
-/* The throwaways that Cordon named are of interest only together. */
-static json_t *arrange(json_t *rows, const struct ledger_query *query)
+static bool matches(const char *wanted, const char *text)
 {
-	json_auto_t *totals = must(json_object());
-	json_t *arranged = must(json_array()), *row;
-	const char *key;
-
-	json_object_foreach(rows, key, row) {
-		bool is_nameless = json_is_true(json_object_get(row, "throwaway")) &&
-				   json_object_get(row, "deleted") &&
-				   span_starts(span_of(json_text(row, "name")), "run-");
-
-		if (query->by_agent || (is_nameless && !query->name))
-			usage_add_up(totals, json_text(row, "agent"),
-				     query->by_agent ? NULL : "(throwaways)", row);
-		else
-			json_array_append(arranged, row);
-	}
-	json_object_foreach(totals, key, row) {
-		json_put_text(row, "status", query->by_agent ? NULL : "deleted");
-		json_array_append(arranged, row);
-	}
-	return arranged;
+	return !wanted || strcmp(wanted, text) == 0;
 }
 
-int ledger_read(struct session *session, const struct ledger_query *query, json_t **ret_rows,
-		struct error *err)
+int usage_report(struct session *session, const struct usage_query *query, struct arena *arena,
+		 struct usage_rows *report, struct error *err)
 {
 	auto_strings struct strings names = { 0 };
-	json_auto_t *rows = must(json_object());
-	json_t *row;
-	size_t index;
+	struct usage_rows rows = { 0 }, totals = { 0 };
 
-	if (session_list(session, &names, err) < 0)
+	if (session_list(session, &names, err) < 0 ||
+	    usage_read_history(&session->store, arena, &rows, err) < 0)
 		return -1;
+	for (size_t i = 0; i < rows.count; i++)
+		rows.items[i].status = "deleted";
+	for (size_t i = 0; i < names.count; i++)
+		if (matches(query->name, names.items[i]) &&
+		    add_existing(session, names.items[i], arena, &rows, err) < 0)
+			return -1;
+	for (size_t i = 0; i < rows.count; i++) {
+		const struct usage_row *row = &rows.items[i];
+		/* The throwaways that Cordon named are of interest only together. */
+		bool is_nameless =
+			row->throwaway && *row->deleted && span_starts(span_of(row->name), "run-");
 
-	json_auto_t *kept = usage_kept(&session->store);
-	json_array_foreach(kept, index, row) {
-		json_put_text(row, "status", "deleted");
-		put(rows, query, row);
+		if (!matches(query->name, row->name) || !matches(query->agent, row->agent))
+			continue;
+		if (query->by_agent || (is_nameless && !query->name))
+			usage_add_up(&totals, arena, query->by_agent ? "" : "(throwaways)", row);
+		else
+			*list_append(arena, report) = *row;
 	}
-	for (size_t i = 0; i < names.count; i++) {
-		json_auto_t *live = query->name && strcmp(query->name, names.items[i]) != 0 ?
-					    NULL :
-					    live_row(session, names.items[i]);
-
-		put(rows, query, live);
+	for (size_t i = 0; i < totals.count; i++) {
+		totals.items[i].status = query->by_agent ? "" : "deleted";
+		*list_append(arena, report) = totals.items[i];
 	}
-	if (query->name && json_object_size(rows) == 0 &&
-	    session_find(session, query->name, err) < 0)
-		return -1;
-	*ret_rows = arrange(rows, query);
-	return 0;
+	return query->name && report->count == 0 ? session_find(session, query->name, err) : 0;
 }

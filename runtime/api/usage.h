@@ -2,14 +2,13 @@
 #pragma once
 
 #include "runtime/api/session.h"
+#include "runtime/lib/wire/usage_row.h"
 
-struct ledger_query {
+struct usage_query {
 	const char *name, *agent; /* only those; may be NULL */
 	bool by_agent;
 };
 
-/*
- * An array of rows (see store/usage.h). Those by sandbox have a "status", which may be "deleted".
- */
-int ledger_read(struct session *session, const struct ledger_query *query, json_t **ret_rows,
-		struct error *err);
+/* The rows lie in the arena. Those by sandbox have a status, which may be "deleted". */
+int usage_report(struct session *session, const struct usage_query *query, struct arena *arena,
+		 struct usage_rows *report, struct error *err);

@@ -6,22 +6,21 @@
 #include <curses.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
 #include "runtime/api/live.h"
 #include "runtime/frontends/term/screen.h"
 #include "runtime/frontends/term/view.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/wire/protocol.h"
 
 enum { REFRESH_MS = 250, SETTLE_MS = 750, NOTICE_MS = 8000 };
 
 struct term {
 	struct session *session;
-	struct board board;
+	struct model model;
 	struct view view;
 	uint64_t unsettled_at, noticed_at;
 };
@@ -33,12 +32,13 @@ static void on_signal(int signal)
 	ending_signal = signal;
 }
 
-static void pick(char **choice, const json_t *items, size_t index, const char *key)
+static void pick_sandbox(struct term *term, size_t index)
 {
-	const json_t *item = json_array_get(items, index);
+	const struct model *model = &term->model;
 
-	free(*choice);
-	*choice = item ? xstrdup(json_text(item, key)) : NULL;
+	free(take_pointer(&term->view.sandbox));
+	if (index < model->sandboxes.count)
+		term->view.sandbox = xstrdup(model->sandboxes.items[index].summary.name);
 }
 
 static void unsettle(struct term *term)
@@ -49,7 +49,9 @@ static void unsettle(struct term *term)
 
 static void show_request(struct term *term, size_t index)
 {
-	pick(&term->view.request, term->board.waiting, index, "id");
+	free(take_pointer(&term->view.request));
+	if (index < term->model.waiting.count)
+		term->view.request = xstrdup(term->model.waiting.items[index].id);
 	unsettle(term);
 }
 
@@ -66,32 +68,27 @@ static void answer(struct term *term, int key)
 		 0)
 		error_set(&view->notice, 0, "%s %s%s", key == 'n' ? "rejected" : "approved",
 			  view->request, key == 'a' ? ", and added a rule" : "");
-	close_fd(&term->session->keeper);
+	session_disconnect(term->session);
 	term->noticed_at = clock_milliseconds();
 	unsettle(term);
 }
 
-/* One step past either end picks none. */
-static void step_sandbox(struct term *term, bool forward)
+/* An arrow that steps past either end of the sandboxes picks none. */
+static void handle_key(struct term *term, int key)
 {
-	const json_t *sandboxes = term->board.sandboxes;
-	size_t stops = json_array_size(sandboxes) + 1,
-	       now = view_find(sandboxes, "name", term->view.sandbox);
-
-	pick(&term->view.sandbox, sandboxes, (now + (forward ? 1 : stops - 1)) % stops, "name");
-}
-
-static void obey(struct term *term, int key)
-{
-	const json_t *waiting = term->board.waiting;
+	const struct model *model = &term->model;
+	size_t stops = model->sandboxes.count + 1,
+	       picked = model_find_sandbox(model, term->view.sandbox);
 
 	if (key == 'y' || key == 'a' || key == 'n')
 		answer(term, key);
-	else if (key == '\t' && json_array_size(waiting) > 1)
-		show_request(term, (view_find(waiting, "id", term->view.request) + 1) %
-					   json_array_size(waiting));
-	else if (key == KEY_DOWN || key == 'j' || key == KEY_UP || key == 'k')
-		step_sandbox(term, key == KEY_DOWN || key == 'j');
+	else if (key == '\t' && model->waiting.count > 1)
+		show_request(term, (model_find_request(model, term->view.request) + 1) %
+					   model->waiting.count);
+	else if (key == KEY_DOWN || key == 'j')
+		pick_sandbox(term, (picked + 1) % stops);
+	else if (key == KEY_UP || key == 'k')
+		pick_sandbox(term, (picked + stops - 1) % stops);
 	else if (key == 'd')
 		term->view.denied_only = !term->view.denied_only;
 	else if (key == ('L' & 0x1f))
@@ -101,15 +98,14 @@ static void obey(struct term *term, int key)
 /* The request that is shown stays for as long as it waits, whatever else arrives. */
 static int gather(struct term *term, struct error *err)
 {
-	const struct board *board = &term->board;
+	const struct model *model = &term->model;
 	struct view *view = &term->view;
 
-	if (board_refresh(&term->board, term->session, err) < 0)
+	if (model_refresh(&term->model, term->session, err) < 0)
 		return -1;
-	if (view_find(board->waiting, "id", view->request) == json_array_size(board->waiting))
+	if (model_find_request(model, view->request) == model->waiting.count)
 		show_request(term, 0);
-	pick(&view->sandbox, board->sandboxes, view_find(board->sandboxes, "name", view->sandbox),
-	     "name");
+	pick_sandbox(term, model_find_sandbox(model, view->sandbox));
 	if (clock_milliseconds() - term->noticed_at > NOTICE_MS)
 		*view->notice.text = '\0';
 	return 0;
@@ -128,16 +124,16 @@ static int watch(struct term *term, struct error *err)
 				return -1;
 			due = clock_milliseconds() + REFRESH_MS;
 		}
-		if (!view_draw(&term->view, &term->board))
+		if (!view_draw(&term->view, &term->model))
 			unsettle(term);
 
 		/* Time counts from the end of a quiet wait, so keys typed ahead are read first. */
-		int key = paint_await_key(REFRESH_MS);
+		int key = screen_await_key(REFRESH_MS);
 		uint64_t now = clock_milliseconds();
 		if (key == 'q')
 			break;
 		if (key != ERR)
-			obey(term, key);
+			handle_key(term, key);
 		else if (term->unsettled_at == 0)
 			term->unsettled_at = now - REFRESH_MS;
 		else
@@ -148,7 +144,7 @@ static int watch(struct term *term, struct error *err)
 
 static void restore_terminal(const char *why)
 {
-	paint_end();
+	screen_end();
 }
 
 int main(void)
@@ -168,9 +164,9 @@ int main(void)
 	fd_raise_limit();
 	before_starving(restore_terminal);
 
-	int result = paint_begin(&err) < 0 ? -1 : watch(&term, &err);
-	paint_end();
-	board_free(&term.board);
+	int result = screen_begin(&err) < 0 ? -1 : watch(&term, &err);
+	screen_end();
+	model_free(&term.model);
 	session_free(&term.session);
 	free(term.view.request);
 	free(term.view.sandbox);
@@ -178,5 +174,5 @@ int main(void)
 		return ending_signal ? 128 + ending_signal : 0;
 	text_escape(&message, span_of(err.text));
 	fprintf(stderr, "cordon: %s\n", buffer_text(&message));
-	return 1;
+	return is_shortage(err.code) ? EXIT_CORDON_FAILED : 1;
 }

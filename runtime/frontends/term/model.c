@@ -1,169 +1,175 @@
 #include "runtime/frontends/term/model.h"
 
-#include <fcntl.h>
-#include <string.h>
-
-#include "runtime/api/describe.h"
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/logs.h"
 #include "runtime/api/sandboxes.h"
-#include "runtime/api/timeline.h"
-#include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"
+
+enum {
+	RECORDS_KEPT = 200,   /* of each sandbox, and as many denials */
+	RECORDS_READ = 20000, /* of each at a time, so that a flood holds up no key */
+};
 
 /* The journal of a sandbox that has been seen awake. */
 struct follower {
 	char *name, *created;
-	int folder;
-	struct journal_reader reader;
-	json_t *records, *denials;
+	struct log_reader *reader;
+	struct journal_records records, denials;
 	bool is_listed;
 	struct follower *next;
 };
 
-static struct follower *find_follower(const struct board *board, const json_t *sandbox)
+static void drop_unlisted(struct model *model)
 {
-	struct follower *follower = board->followers;
-
-	while (follower && (strcmp(follower->name, json_text(sandbox, "name")) != 0 ||
-			    strcmp(follower->created, json_text(sandbox, "created")) != 0))
-		follower = follower->next;
-	return follower;
-}
-
-static struct follower *add_follower(struct board *board, const json_t *sandbox, int folder)
-{
-	struct follower *follower = xcalloc(1, sizeof(*follower));
-
-	*follower = (struct follower){
-		.name = xstrdup(json_text(sandbox, "name")),
-		.created = xstrdup(json_text(sandbox, "created")),
-		.folder = openat(folder, ".", O_PATH | O_CLOEXEC), /* a dup would share its locks */
-		.records = must(json_array()),
-		.denials = must(json_array()),
-		.next = board->followers,
-	};
-	journal_reader_open(&follower->reader, follower->folder);
-	return board->followers = follower;
-}
-
-static void drop_unlisted(struct board *board)
-{
-	for (struct follower **link = &board->followers, *follower; (follower = *link);) {
+	for (struct follower **link = &model->followers, *follower; (follower = *link);) {
 		if (follower->is_listed) {
 			follower->is_listed = false;
 			link = &follower->next;
 			continue;
 		}
 		*link = follower->next;
-		journal_reader_close(&follower->reader);
-		close_fd(&follower->folder);
-		json_decref(follower->records);
-		json_decref(follower->denials);
+		logs_close(&follower->reader);
+		journal_records_free(&follower->records);
+		journal_records_free(&follower->denials);
 		free(follower->name);
 		free(follower->created);
 		free(follower);
 	}
 }
 
-static void keep(json_t *records, json_t *record)
+static void keep(const struct follower *follower, struct journal_records *list,
+		 const struct journal_record *record)
 {
-	json_array_append(records, record);
-	if (json_array_size(records) > BOARD_RECORDS_KEPT)
-		json_array_remove(records, 0);
+	struct journal_record copy = journal_record_from(record->object);
+
+	copy.sandbox = follower->name;
+	journal_records_add(list, copy, RECORDS_KEPT);
 }
 
-static void catch_up(struct follower *follower, size_t most)
+static int follow(struct model *model, const struct session *session, const struct sandbox_row *row,
+		  struct error *err)
 {
-	for (json_t *next; most > 0 && (next = journal_next(&follower->reader)); most--) {
-		json_auto_t *record = next;
+	const char *name = row->summary.name, *created = row->summary.created;
+	auto_journal_record struct journal_record record = { 0 };
+	struct follower *follower = model->followers;
+	int got = 0;
 
-		json_put_text(record, "sandbox", follower->name);
-		keep(follower->records, record);
-		if (timeline_is_denial(record))
-			keep(follower->denials, record);
+	while (follower &&
+	       (strcmp(follower->name, name) != 0 || strcmp(follower->created, created) != 0))
+		follower = follower->next;
+	if (!follower && !row->is_awake)
+		return 0;
+	if (!follower) {
+		follower = xmalloc(sizeof(*follower));
+		*follower = (struct follower){ xstrdup(name), xstrdup(created),
+					       .next = model->followers };
+		model->followers = follower;
+		if (logs_open(session, LOG_EVERYTHING, &follower->reader, err) < 0)
+			return -1;
 	}
-}
-
-/* Adds `items` to an array that is in order of time, and keeps its last `most`. */
-static void merge(json_t *into, const json_t *items, size_t most)
-{
-	json_t *item;
-	size_t index;
-
-	json_array_foreach(items, index, item) {
-		size_t at = json_array_size(into);
-
-		while (at > 0 && strcmp(json_text(json_array_get(into, at - 1), "time"),
-					json_text(item, "time")) > 0)
-			at--;
-		json_array_insert(into, at, item);
-		if (json_array_size(into) > most)
-			json_array_remove(into, 0);
+	follower->is_listed = true;
+	for (int i = 0; i < RECORDS_READ && (got = logs_next(follower->reader, &record, err)) > 0;
+	     i++) {
+		keep(follower, &follower->records, &record);
+		if (record.is_denial)
+			keep(follower, &follower->denials, &record);
 	}
+	return got;
 }
 
-/* Returns whether it is awake. Asking its keeper also brings the meter up to date. */
-static bool look_at(struct board *board, struct session *session, json_t *sandbox)
+static int add_sandbox(struct model *model, const char *name, struct error *err)
 {
-	struct follower *follower = find_follower(board, sandbox);
-	json_auto_t *state = NULL;
-	struct error ignored; /* it has just stopped */
+	auto_session struct session *session = session_new(NULL);
+	struct sandbox_row row = { 0 };
 
-	if (!session_is_made(session))
-		return false;
-	describe_state(session, &state, NULL, &ignored);
-	merge(board->waiting, json_object_get(state, "approvals"), SIZE_MAX);
+	if (session_find(session, name, err) < 0 ||
+	    describe_summary(session, &model->arena, &row.summary, err) < 0)
+		return is_shortage(err->code) ? -1 : 0; /* else it was deleted meanwhile */
 
-	struct usage usage = usage_read(session->sandbox.folder);
-	usage_put(sandbox, &usage);
-	if (state && !follower)
-		follower = add_follower(board, sandbox, session->sandbox.folder);
-	if (follower) {
-		follower->is_listed = true;
-		catch_up(follower, BOARD_RECORDS_READ);
-	}
-	return state;
+	int awake = describe_activity(session, &row.used, &model->waiting, err);
+	row.is_awake = awake > 0;
+	*list_append(&model->arena, &model->sandboxes) = row;
+	return awake < 0 ? -1 : follow(model, session, &row, err);
 }
 
-int board_refresh(struct board *board, struct session *session, struct error *err)
+static int compare_rows(const void *first, const void *second)
+{
+	const struct sandbox_row *a = first, *b = second;
+
+	return a->is_awake != b->is_awake ? b->is_awake - a->is_awake :
+					    strcmp(a->summary.name, b->summary.name);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	return strcmp(((const struct journal_record *)a)->time,
+		      ((const struct journal_record *)b)->time);
+}
+
+static void clear(struct model *model)
+{
+	journal_records_free(&model->waiting);
+	arena_free(&model->arena);
+	*model = (struct model){ .followers = model->followers };
+}
+
+int model_refresh(struct model *model, struct session *session, struct error *err)
 {
 	auto_strings struct strings names = { 0 };
-	json_auto_t *asleep = must(json_array());
+	int result = session_list(session, &names, err);
 
-	if (session_list(session, &names, err) < 0)
-		return -1;
-	json_decref(board->sandboxes);
-	json_decref(board->waiting);
-	board->sandboxes = must(json_array());
-	board->waiting = must(json_array());
-	for (size_t i = 0; i < names.count; i++) {
-		auto_session struct session *one = session_new(NULL);
-		json_auto_t *sandbox = NULL;
-		struct error ignored; /* it was deleted meanwhile */
+	clear(model);
+	for (size_t i = 0; result >= 0 && i < names.count; i++)
+		result = add_sandbox(model, names.items[i], err);
+	if (model->sandboxes.count > 1)
+		qsort(model->sandboxes.items, model->sandboxes.count, sizeof(struct sandbox_row),
+		      compare_rows);
+	if (model->waiting.count > 1)
+		qsort(model->waiting.items, model->waiting.count, sizeof(struct journal_record),
+		      compare_times);
+	drop_unlisted(model);
+	return result < 0 ? -1 : 0;
+}
 
-		if (session_find(one, names.items[i], &ignored) == 0 &&
-		    describe_sandbox(one, &sandbox, &ignored) == 0)
-			json_array_append(look_at(board, one, sandbox) ? board->sandboxes : asleep,
-					  sandbox);
+void model_free(struct model *model)
+{
+	drop_unlisted(model);
+	clear(model);
+}
+
+size_t model_find_sandbox(const struct model *model, const char *name)
+{
+	for (size_t i = 0; name && i < model->sandboxes.count; i++)
+		if (strcmp(model->sandboxes.items[i].summary.name, name) == 0)
+			return i;
+	return model->sandboxes.count;
+}
+
+size_t model_find_request(const struct model *model, const char *id)
+{
+	for (size_t i = 0; id && i < model->waiting.count; i++)
+		if (strcmp(model->waiting.items[i].id, id) == 0)
+			return i;
+	return model->waiting.count;
+}
+
+size_t model_records(const struct model *model, const char *name, bool denied_only,
+		     const struct journal_record **latest, size_t most)
+{
+	size_t count = 0;
+
+	for (const struct follower *each = model->followers; each; each = each->next) {
+		const struct journal_records *list = denied_only ? &each->denials : &each->records;
+
+		if (name && strcmp(each->name, name) != 0)
+			continue;
+		for (size_t i = list->count - smaller(list->count, most); i < list->count; i++) {
+			size_t at = count;
+
+			for (; at > 0 && compare_times(latest[at - 1], &list->items[i]) <= 0; at--)
+				latest[at] = latest[at - 1];
+			latest[at] = &list->items[i];
+			count = smaller(count + 1, most);
+		}
 	}
-	json_array_extend(board->sandboxes, asleep);
-	drop_unlisted(board);
-	return 0;
-}
-
-json_t *board_records(const struct board *board, const char *name, bool denied_only, size_t most)
-{
-	json_t *records = must(json_array());
-
-	for (const struct follower *each = board->followers; each; each = each->next)
-		if (!name || strcmp(each->name, name) == 0)
-			merge(records, denied_only ? each->denials : each->records, most);
-	return records;
-}
-
-void board_free(struct board *board)
-{
-	drop_unlisted(board);
-	json_decref(board->sandboxes);
-	json_decref(board->waiting);
+	return count;
 }

@@ -1,24 +1,31 @@
-/* What the screen shows, gathered from the store and the keepers. Looking starts no sandbox. */
+/* What the screen shows, gathered anew at each refresh. Looking starts no sandbox. */
 #pragma once
 
-#include "runtime/api/session.h"
-#include "runtime/host/store/journal.h"
+#include "runtime/api/describe.h"
 
-enum {
-	BOARD_RECORDS_KEPT = 200,   /* of each sandbox, and as many denials */
-	BOARD_RECORDS_READ = 20000, /* of each at a time, so that a flood holds up no key */
+struct sandbox_row {
+	struct sandbox_summary summary;
+	struct usage used;
+	bool is_awake;
 };
 
-struct board {
-	json_t *sandboxes; /* descriptions with their usage; the running ones first */
-	json_t *waiting;   /* requests for approval, oldest first */
+struct model {
+	LIST(struct sandbox_row) sandboxes; /* those that are awake first */
+	struct journal_records waiting;     /* requests for approval, oldest first */
 	struct follower *followers;
+	struct arena arena;
 };
 
-int board_refresh(struct board *board, struct session *session, struct error *err);
+int model_refresh(struct model *model, struct session *session, struct error *err);
+void model_free(struct model *model);
 
-/* The last `most` records, each with its "sandbox", oldest first. `name` is NULL for all. */
-json_t *board_records(const struct board *board, const char *name, bool denied_only, size_t most)
-	never_null;
+/* An index, or the count if there is no such item. The key may be NULL. */
+size_t model_find_sandbox(const struct model *model, const char *name);
+size_t model_find_request(const struct model *model, const char *id);
 
-void board_free(struct board *board);
+/*
+ * Fills `latest`, which has room for one more than `most`, with journal records, newest first, and
+ * returns their count. Each has its `sandbox` set. `name` is NULL for all sandboxes.
+ */
+size_t model_records(const struct model *model, const char *name, bool denied_only,
+		     const struct journal_record **latest, size_t most);

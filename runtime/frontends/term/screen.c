@@ -21,15 +21,16 @@ static void add_colour(enum style style, short colour)
 	attributes[style] |= (attr_t)COLOR_PAIR(style);
 }
 
-int paint_begin(struct error *err)
+int screen_begin(struct error *err)
 {
 	const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM");
 
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen || !tigetstr("cup")) {
-		paint_end();
-		return fail(err, 0, "cannot draw on a terminal of the type '%s'; try TERM=xterm",
+		screen_end();
+		return fail(err, ERR_UNAVAILABLE,
+			    "cannot draw on a terminal of the type '%s'; try TERM=xterm",
 			    kind ? kind : "");
 	}
 	cbreak();
@@ -45,7 +46,7 @@ int paint_begin(struct error *err)
 	return 0;
 }
 
-void paint_end(void)
+void screen_end(void)
 {
 	if (!screen)
 		return;
@@ -53,7 +54,7 @@ void paint_end(void)
 	delscreen(take_pointer(&screen));
 }
 
-struct area paint_blank(void)
+struct area screen_blank(void)
 {
 	erase();
 	return (struct area){ 0, 0, LINES, COLS };
@@ -77,7 +78,7 @@ static void spell_out(struct buffer *out, const char *text)
 	}
 }
 
-int paint(struct area area, enum style style, const char *format, ...)
+int screen_print(struct area area, enum style style, const char *format, ...)
 {
 	auto_buffer struct buffer shown = { 0 };
 	va_list arguments;
@@ -114,7 +115,7 @@ int paint(struct area area, enum style style, const char *format, ...)
 	return row + 1;
 }
 
-int paint_await_key(int milliseconds)
+int screen_await_key(int milliseconds)
 {
 	refresh();
 	timeout(milliseconds);

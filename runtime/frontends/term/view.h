@@ -11,7 +11,4 @@ struct view {
 };
 
 /* Returns whether the request's sandbox, method, host and port are all on the screen. */
-bool view_draw(const struct view *view, const struct board *board);
-
-/* The index of the item whose `key` is `value`, or the size of the array. `value` may be NULL. */
-size_t view_find(const json_t *items, const char *key, const char *value);
+bool view_draw(const struct view *view, const struct model *model);

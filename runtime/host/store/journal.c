@@ -1,5 +1,6 @@
 #include "runtime/host/store/journal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -94,21 +95,27 @@ void journal_append_once(int folder, json_t *record)
 	close_fd(&journal.file);
 }
 
+static int open_to_read(struct journal_reader *reader, const char *name)
+{
+	int file = openat(reader->folder, name, O_RDONLY | O_CLOEXEC);
+
+	if (file < 0 && is_shortage(errno))
+		reader->shortage = errno;
+	return file;
+}
+
 void journal_reader_open(struct journal_reader *reader, int folder)
 {
 	*reader = (struct journal_reader){ .folder = folder };
-	for (int i = 0; i < JOURNAL_STREAMS; i++) {
-		reader->cursors[i].file =
-			unless_starved(openat(folder, files[i].previous, O_RDONLY | O_CLOEXEC));
-		reader->cursors[i].next_file = -1;
-	}
+	for (int i = 0; i < JOURNAL_STREAMS; i++)
+		reader->cursors[i] =
+			(struct journal_cursor){ open_to_read(reader, files[i].previous), -1 };
 }
 
 /* Opens the stream's current file if that is not the one being read. */
-static int open_successor(int folder, enum journal_stream stream, int reading)
+static int open_successor(struct journal_reader *reader, enum journal_stream stream, int reading)
 {
-	auto_fd int file =
-		unless_starved(openat(folder, files[stream].current, O_RDONLY | O_CLOEXEC));
+	auto_fd int file = open_to_read(reader, files[stream].current);
 	struct stat now, before;
 
 	if (file >= 0 && reading >= 0 && fstat(file, &now) == 0 && fstat(reading, &before) == 0 &&
@@ -118,32 +125,20 @@ static int open_successor(int folder, enum journal_stream stream, int reading)
 }
 
 /* A file is read to its end once more after its successor appears, so no line slips between. */
-static bool read_more(int folder, enum journal_stream stream, struct journal_cursor *cursor)
+static bool read_more(struct journal_reader *reader, enum journal_stream stream)
 {
+	struct journal_cursor *cursor = &reader->cursors[stream];
+
 	if (cursor->file >= 0 && buffer_read(&cursor->unread, cursor->file, 65536) > 0)
 		return true;
 	if (cursor->next_file < 0) {
-		cursor->next_file = open_successor(folder, stream, cursor->file);
+		cursor->next_file = open_successor(reader, stream, cursor->file);
 		return cursor->next_file >= 0;
 	}
 	close_fd(&cursor->file);
 	cursor->file = take_fd(&cursor->next_file);
 	buffer_truncate(&cursor->unread, 0);
 	return true;
-}
-
-static void look_ahead(int folder, enum journal_stream stream, struct journal_cursor *cursor)
-{
-	while (!cursor->ahead) {
-		struct span line, rest;
-
-		if (span_split(buffer_span(&cursor->unread), '\n', &line, &rest)) {
-			cursor->ahead = json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
-			buffer_consume(&cursor->unread, line.length + 1);
-		} else if (!read_more(folder, stream, cursor)) {
-			return;
-		}
-	}
 }
 
 json_t *journal_next(struct journal_reader *reader)
@@ -153,12 +148,20 @@ json_t *journal_next(struct journal_reader *reader)
 	for (int i = 0; i < JOURNAL_STREAMS; i++) {
 		struct journal_cursor *cursor = &reader->cursors[i];
 
-		look_ahead(reader->folder, (enum journal_stream)i, cursor);
+		for (struct span line, rest; !cursor->ahead;) {
+			if (span_split(buffer_span(&cursor->unread), '\n', &line, &rest)) {
+				cursor->ahead =
+					json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
+				buffer_consume(&cursor->unread, line.length + 1);
+			} else if (!read_more(reader, (enum journal_stream)i)) {
+				break;
+			}
+		}
 		if (cursor->ahead && (!earliest || strcmp(json_text(cursor->ahead, "time"),
 							  json_text(earliest->ahead, "time")) < 0))
 			earliest = cursor;
 	}
-	return earliest ? take_pointer(&earliest->ahead) : NULL;
+	return earliest && !reader->shortage ? take_pointer(&earliest->ahead) : NULL;
 }
 
 void journal_reader_close(struct journal_reader *reader)

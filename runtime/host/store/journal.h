@@ -8,10 +8,8 @@
 
 enum journal_stream { JOURNAL_ACTIONS, JOURNAL_NETWORK, JOURNAL_STREAMS };
 
-enum {
-	JOURNAL_FILE_MAX = 4 << 20, /* a stream keeps its current file and the one before */
-
-};
+/* A stream keeps its current file and the one before. */
+enum { JOURNAL_FILE_MAX = 4 << 20 };
 
 struct journal {
 	int folder; /* borrowed */
@@ -43,13 +41,17 @@ struct journal_cursor {
 };
 
 struct journal_reader {
-	int folder; /* borrowed */
+	int folder;   /* borrowed */
+	int shortage; /* an errno value, once descriptors or memory have run out */
 	struct journal_cursor cursors[JOURNAL_STREAMS];
 };
 
 void journal_reader_open(struct journal_reader *reader, int folder);
 
-/* The next record in order of time, or NULL if there is none yet. Torn lines are passed over. */
+/*
+ * The next record in order of time, or NULL if there is none yet or `shortage` is set. Torn lines
+ * are passed over.
+ */
 json_t *journal_next(struct journal_reader *reader);
 
 void journal_reader_close(struct journal_reader *reader);

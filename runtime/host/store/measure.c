@@ -1,7 +1,5 @@
 #include "runtime/host/store/measure.h"
 
-#include <errno.h>
-
 #include "runtime/host/store/sandbox.h"
 #include "runtime/lib/files/walk.h"
 #include "runtime/lib/isolate/owner.h"

@@ -1,14 +1,10 @@
-/* How much of the disk a sandbox's own files take. */
+/* How much of the disk a sandbox's own files take, even those in folders closed to their owner. */
 #pragma once
 
-#include <stdint.h>
-
-#include "runtime/lib/base/error.h"
 #include "runtime/lib/isolate/owner.h"
 
-/* Answers with the bytes that a sandbox's parts take. Its context points to the folder. */
+/* For owner_start. Its context points to the sandbox's folder, and it answers with the bytes. */
 owner_task measure_task;
 
-/* The same at once, for a list that ends in NULL. A folder that is closed to its owner is no
- * obstacle. */
+/* Measures the folders in `parts`, which ends in NULL, and waits for the result. */
 int measure_as_owner(int folder, const char *const *parts, uint64_t *ret_bytes, struct error *err);

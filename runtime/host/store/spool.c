@@ -10,7 +10,7 @@
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/remove.h"
 
-/* The spare piece is where the writer is, so that what is kept is never being overwritten. */
+/* A ring is one piece longer than what is kept, so a write never touches bytes that count. */
 enum {
 	RING_BYTES = SPOOL_BYTES_KEPT + SPOOL_PIECE_MAX,
 	RING_START = sizeof(uint64_t),
@@ -31,7 +31,7 @@ static int compare_ids(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int list_ids(int sandbox_folder, struct strings *ids)
+int spool_list(int sandbox_folder, struct strings *ids)
 {
 	auto_dir DIR *dir = dir_open(sandbox_folder, "jobs");
 	uint64_t id;
@@ -44,11 +44,6 @@ static int list_ids(int sandbox_folder, struct strings *ids)
 	if (ids->count > 1)
 		qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
 	return 0;
-}
-
-void spool_list(int sandbox_folder, struct strings *ids)
-{
-	unless_starved(list_ids(sandbox_folder, ids));
 }
 
 static int open_files(int sandbox_folder, const char *path, int flags, struct spool *spool)
@@ -102,7 +97,7 @@ int spool_create(int sandbox_folder, struct spool *spool, struct error *err)
 {
 	auto_strings struct strings ids = { 0 };
 
-	if (list_ids(sandbox_folder, &ids) < 0)
+	if (spool_list(sandbox_folder, &ids) < 0)
 		return fail(err, errno, "cannot list the sandbox's jobs");
 	spool->id = forget_oldest(sandbox_folder, ids) + 1;
 
@@ -127,23 +122,16 @@ void spool_note(const struct spool *spool, const json_t *fields)
 	fd_write_all(record, buffer_span(&line));
 }
 
-json_t *spool_describe(const struct spool *spool)
+int spool_read_record(const struct spool *spool, json_t *into)
 {
 	auto_buffer struct buffer file = { 0 };
-	json_t *job = must(json_object());
-	bool running =
-		spool_is_running(spool); /* first: the record is whole before the lock goes */
 
-	json_put_number(job, "id", spool->id);
-	unless_starved(file_read(spool->folder, "record", RECORD_MAX, &file));
+	if (file_read(spool->folder, "record", RECORD_MAX, &file) < 0)
+		return -1;
 	for (struct span rest = buffer_span(&file), line; span_next(&rest, "\n", &line);)
-		json_object_update_new(job,
+		json_object_update_new(into,
 				       json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL));
-	json_put_text(job, "status",
-		      json_object_get(job, "exit_code") ? "exited" :
-		      running                           ? "running" :
-							  "lost");
-	return job;
+	return 0;
 }
 
 /* What a full disk does not take is left out. */

@@ -1,5 +1,6 @@
 /*
- * The detached jobs of a sandbox, in jobs/ID/ of its folder. They outlast a stop.
+ * The files of a job, which is a detached command, in jobs/ID/ of its sandbox's folder. They
+ * outlast a stop.
  *
  *   record           JSON objects, one a line, that add up to its description
  *   stdout, stderr   a count of all that was written, in 8 bytes, and a ring with the last of it
@@ -24,13 +25,7 @@ struct spool {
 	uint64_t positions[SPOOL_OUTPUTS]; /* how much was written, or has been read */
 };
 
-#define SPOOL_CLOSED           \
-	{                      \
-		0, -1,         \
-		{              \
-			-1, -1 \
-		}              \
-	}
+#define SPOOL_CLOSED ((struct spool){ 0, -1, { -1, -1 } })
 
 void spool_close(struct spool *spool);
 #define auto_spool cleanup_with(spool_close)
@@ -40,15 +35,12 @@ int spool_create(int sandbox_folder, struct spool *spool, struct error *err);
 void spool_note(const struct spool *spool, const json_t *fields);
 void spool_add(struct spool *spool, int output, struct span piece);
 
-/* The ids, in order. */
-void spool_list(int sandbox_folder, struct strings *ids);
-
-/* Returns -1 and leaves errno. */
+/* These three return -1 and leave errno. The first adds the ids, in order. */
+int spool_list(int sandbox_folder, struct strings *ids);
 int spool_open(int sandbox_folder, const char *id, struct spool *spool);
-bool spool_is_running(const struct spool *spool);
+int spool_read_record(const struct spool *spool, json_t *into);
 
-/* With "id", and "status": running, exited, or lost if its keeper was killed. */
-json_t *spool_describe(const struct spool *spool) never_null;
+bool spool_is_running(const struct spool *spool);
 
 /* Adds what has not been read yet. Returns how many bytes before that are no longer kept. */
 uint64_t spool_read(struct spool *spool, int output, struct buffer *into);

@@ -3,96 +3,86 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/host/store/measure.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
-#define LEDGER "../usage.jsonl"
+#define HISTORY "../usage.jsonl"
 
-enum { LEDGER_FOLD_BYTES = 2 << 20, LEDGER_MAX = 256 << 20 };
+enum { HISTORY_FOLD_BYTES = 2 << 20, HISTORY_MAX = 256 << 20 };
 
-static const char *const names[MEASURES] = {
-	[USED_CPU_MS] = "cpu_ms",         [USED_PEAK_MEMORY] = "peak_memory_bytes",
-	[USED_DISK] = "disk_bytes",       [USED_BYTES_IN] = "bytes_in",
-	[USED_BYTES_OUT] = "bytes_out",   [USED_COMMANDS] = "commands",
-	[USED_RUNNING_MS] = "running_ms",
-};
-
-void usage_put(json_t *object, const struct usage *usage)
+int usage_read_counters(int folder, struct usage *ret_usage, struct error *err)
 {
-	for (int i = 0; i < MEASURES; i++)
-		json_put_number(object, names[i], usage->of[i]);
+	json_auto_t *counters = NULL;
+
+	if (json_read_file(folder, "meter", &counters, err) < 0 && is_shortage(err->code))
+		return -1;
+	*ret_usage = usage_from(counters);
+	return 0;
 }
 
-struct usage usage_read(int folder)
-{
-	json_auto_t *meter = json_read_optional(folder, "meter");
-	struct usage usage;
-
-	for (int i = 0; i < MEASURES; i++)
-		usage.of[i] = json_number(meter, names[i]);
-	return usage;
-}
-
-void usage_write(int meter, const struct usage *usage)
+void usage_write(int counters_file, const struct usage *usage)
 {
 	auto_buffer struct buffer text = { 0 };
 
 	for (int i = 0; i < MEASURES; i++)
-		buffer_printf(&text, "%c\"%s\":%19" PRIu64, i ? ',' : '{', names[i],
+		buffer_printf(&text, "%c\"%s\":%19" PRIu64, i ? ',' : '{', usage_keys[i],
 			      usage->of[i] & INT64_MAX);
 	buffer_add_text(&text, "}\n");
-	if (pwrite(meter, buffer_text(&text), buffer_length(&text), 0) < 0)
+	if (pwrite(counters_file, buffer_text(&text), buffer_length(&text), 0) < 0)
 		return;
 }
 
-json_t *usage_row(const struct sandbox *sandbox, const json_t *record)
+int usage_measure_disk(const struct sandbox *sandbox, struct usage *usage, struct error *err)
 {
-	struct usage usage = usage_read(sandbox->folder);
-	json_t *row = must(json_pack("{s:s, s:O?, s:O?, s:b}", "name", sandbox->name, "agent",
-				     json_object_get(record, "agent"), "created",
-				     json_object_get(record, "created"), "throwaway",
-				     sandbox->throwaway));
-	struct error ignored; /* what could be counted stands */
-	uint64_t project;
+	const char *const *const lists[] = { sandbox_parts, (const char *[]){ "project", NULL } };
 
-	measure_as_owner(sandbox->folder, sandbox_parts, &usage.of[USED_DISK], &ignored);
-	measure_as_owner(sandbox->folder, (const char *[]){ "project", NULL }, &project, &ignored);
-	usage.of[USED_DISK] += project;
-	usage_put(row, &usage);
-	return row;
+	usage->of[USED_DISK] = 0;
+	for (size_t i = 0; i < COUNT(lists); i++) {
+		uint64_t bytes;
+		int result = measure_as_owner(sandbox->folder, lists[i], &bytes, err);
+
+		usage->of[USED_DISK] += bytes;
+		if (result < 0 && is_shortage(err->code))
+			return -1;
+	}
+	return 0;
 }
 
-void usage_add_up(json_t *totals, const char *key, const char *name, const json_t *row)
+int usage_final_row(const struct sandbox *sandbox, bool expired, json_t **ret_row,
+		    struct error *err)
 {
-	json_t *total = json_member_object(totals, key), *agent = json_object_get(row, "agent");
-	uint64_t count = json_number(row, "sandboxes");
+	auto_sandbox_record struct sandbox_record record = { 0 };
+	struct short_text now = clock_stamp(0);
 
-	json_put_text(total, "name", name);
-	json_object_set(total, "agent", agent ? agent : json_null());
-	json_put_number(total, "sandboxes", json_number(total, "sandboxes") + (count ? count : 1));
-	for (int i = 0; i < MEASURES; i++) {
-		uint64_t before = json_number(total, names[i]), added = json_number(row, names[i]);
+	if (faccessat(sandbox->folder, "meter", F_OK, 0) < 0)
+		return 0;
+	if (sandbox_record_read(sandbox, &record, err) < 0)
+		return is_shortage(err->code) ? -1 : 0;
 
-		json_put_number(total, names[i],
-				i != USED_PEAK_MEMORY ? before + added :
-				before > added        ? before :
-							added);
-	}
+	struct usage_row row = { sandbox->name,      record.agent, record.created, now.text, "",
+				 sandbox->throwaway, expired };
+	if (usage_read_counters(sandbox->folder, &row.used, err) < 0)
+		return -1;
+	/* A tree that is too deep to measure must not keep its sandbox from being deleted. */
+	usage_measure_disk(sandbox, &row.used, err);
+	*ret_row = usage_row_json(&row);
+	return 0;
 }
 
 /* A deletion that was killed and tried again has left two rows, of which the later counts. */
-json_t *usage_kept(const struct store *store)
+int usage_read_history(const struct store *store, struct arena *arena, struct usage_rows *rows,
+		       struct error *err)
 {
 	json_auto_t *unique = must(json_object());
 	auto_buffer struct buffer file = { 0 };
-	json_t *rows = must(json_array()), *row;
 	const char *key;
+	json_t *row;
 
-	unless_starved(file_read(store->sandboxes, LEDGER, LEDGER_MAX, &file));
+	if (file_read(store->sandboxes, HISTORY, HISTORY_MAX, &file) < 0 && is_shortage(errno))
+		return fail(err, errno, "cannot read '%s/usage.jsonl'", store->path);
 	for (struct span rest = buffer_span(&file), line; span_next(&rest, "\n", &line);) {
 		json_auto_t *read = json_loadb(line.data, line.length, 0, NULL);
 		auto_free char *identity =
@@ -103,59 +93,82 @@ json_t *usage_kept(const struct store *store)
 			json_object_set(unique, identity, read);
 	}
 	json_object_foreach(unique, key, row)
-		json_array_append(rows, row);
-	return rows;
+		*list_append(arena, rows) = usage_row_from(row, arena);
+	return 0;
 }
 
 static void fold_oldest(const struct store *store)
 {
-	json_auto_t *rows = usage_kept(store), *totals = must(json_object());
+	auto_arena struct arena arena = { 0 };
+	struct usage_rows rows = { 0 }, folded = { 0 };
 	auto_buffer struct buffer text = { 0 };
-	size_t count = json_array_size(rows), folded = count - smaller(count, USAGE_ROWS_KEPT);
-	const char *agent;
-	json_t *row;
+	struct error ignored; /* it is folded when it has grown as much again */
 
-	for (size_t i = 0; i < folded; i++) {
-		row = json_array_get(rows, i);
-		usage_add_up(totals, json_text(row, "agent"), "(earlier)", row);
-	}
-	json_object_foreach(totals, agent, row)
+	if (usage_read_history(store, &arena, &rows, &ignored) < 0 || rows.count == 0)
+		return;
+	for (size_t i = 0; i < rows.count; i++)
+		if (rows.count - i > USAGE_ROWS_KEPT)
+			usage_add_up(&folded, &arena, "(earlier)", &rows.items[i]);
+		else
+			*list_append(&arena, &folded) = rows.items[i];
+	for (size_t i = 0; i < folded.count; i++) {
+		json_auto_t *row = usage_row_json(&folded.items[i]);
+
 		json_write(&text, row, JSON_COMPACT);
-	for (size_t i = folded; i < count; i++)
-		json_write(&text, json_array_get(rows, i), JSON_COMPACT);
-	if (count > 0) /* else it could not be read */
-		file_replace(store->sandboxes, LEDGER, 0600, buffer_span(&text));
-}
-
-json_t *usage_last_row(const struct sandbox *sandbox)
-{
-	json_auto_t *record = NULL;
-	struct error ignored;
-
-	if (faccessat(sandbox->folder, "meter", F_OK, 0) < 0 ||
-	    sandbox_read_record(sandbox, &record, &ignored) < 0)
-		return NULL;
-
-	json_t *row = usage_row(sandbox, record);
-	json_put_text(row, "deleted", clock_stamp(0).text);
-	return row;
+	}
+	file_replace(store->sandboxes, HISTORY, 0600, buffer_span(&text));
 }
 
 bool usage_keep(const struct store *store, const json_t *row)
 {
 	auto_fd int root = openat(store->sandboxes, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	auto_fd int ledger = flock(root, LOCK_EX) < 0 ?
-				     -1 :
-				     openat(store->sandboxes, LEDGER,
-					    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	auto_fd int history = flock(root, LOCK_EX) < 0 ?
+				      -1 :
+				      openat(store->sandboxes, HISTORY,
+					     O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 	auto_buffer struct buffer line = { 0 };
-	off_t size = lseek(ledger, 0, SEEK_END);
+	off_t size = lseek(history, 0, SEEK_END);
 
 	buffer_add_byte(&line, '\n'); /* the line before may be torn */
 	json_write(&line, row, JSON_COMPACT);
-	if (fd_write_all(ledger, buffer_span(&line)) < 0)
+	if (fd_write_all(history, buffer_span(&line)) < 0)
 		return false;
-	if (size / LEDGER_FOLD_BYTES != (size + (off_t)buffer_length(&line)) / LEDGER_FOLD_BYTES)
+	if (size / HISTORY_FOLD_BYTES != (size + (off_t)buffer_length(&line)) / HISTORY_FOLD_BYTES)
 		fold_oldest(store);
 	return true;
+}
+
+/* Old forms */
+struct usage usage_read(int folder)
+{
+	struct usage usage = { 0 };
+	struct error err;
+
+	if (usage_read_counters(folder, &usage, &err) < 0)
+		end_if_starved(err.code);
+	return usage;
+}
+
+json_t *usage_last_row(const struct sandbox *sandbox)
+{
+	json_t *row = NULL;
+	struct error err;
+
+	if (usage_final_row(sandbox, false, &row, &err) < 0)
+		end_if_starved(err.code);
+	return row;
+}
+
+json_t *usage_kept(const struct store *store)
+{
+	auto_arena struct arena arena = { 0 };
+	struct usage_rows rows = { 0 };
+	json_t *array = must(json_array());
+	struct error err;
+
+	if (usage_read_history(store, &arena, &rows, &err) < 0)
+		end_if_starved(err.code);
+	for (size_t i = 0; i < rows.count; i++)
+		json_array_append_new(array, usage_row_json(&rows.items[i]));
+	return array;
 }
