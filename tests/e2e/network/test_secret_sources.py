@@ -23,7 +23,9 @@ def run(cordon, text, *options, **more):
 
 @pytest.mark.parametrize("source", [
     "file:app/token", "file:safe/into", "file:app/out", "command:~/app/get", 'command:cat "$HOME"/app/token',
-    "command:cd ${HOME}/app && ./get", 'command:sh -c "cat ~/app/token"', r"command:~/app/my\ tools/get"])
+    "command:cd ${HOME}/app && ./get", 'command:sh -c "cat ~/app/token"', r"command:~/app/my\ tools/get",
+    "command:cd ~ && cat app/token", "command:cd; cat app/token", "command:cd -P ~/safe && cat into",
+    "command:cd ~/safe/.. && cd app && sh get", """command:sh -c 'cd "$HOME" && cat <app/token'""", "command:env -C ~ cat app/token"])
 def test_source_that_the_sandbox_can_write_is_refused(cordon, app, source):
     assert "p.ini:3: the sandbox can write" in run(cordon, policy(source), "--mount", "app", code=125)
     assert "can write" in run(cordon, policy(source, "[filesystem]\nwrite = app"), code=125)
@@ -38,6 +40,7 @@ def test_proxys_credentials_are_a_source_too(cordon, app):
 def test_source_in_a_hidden_folder_or_elsewhere_is_used_without_a_word(cordon, app):
     assert run(cordon, policy("file:app/keys/token", "[filesystem]\nhide = app/keys"), "--mount", "app") == ""
     assert run(cordon, policy("command:cat ~/safe/token"), "--mount", "app") == ""
+    assert run(cordon, policy("command:cd ~ && cat safe/token 2>/dev/null"), "--mount", "app") == ""
     assert "can read" not in run(cordon, policy("file:app/token", "[filesystem]\nexclude = token"), "--project", "app")
 
 
@@ -67,8 +70,9 @@ def test_policy_set_heeds_kept_new_and_running_grants(cordon, app):
     assert "can write" in cordon("policy", "set", "mounting", "--mount", "app", code=1).stderr
 
 
-def test_apply_holds_back_a_source_in_the_project(cordon, app):
-    cordon.create(policy("command:~/app/get"), "box", "--project", "app").sh("echo 'touch ~/ran' >get; echo new >token")
+@pytest.mark.parametrize("command", ["~/app/get", "cd ~/app && ./get", 'cd "$HOME"/app && sh get', "cd ~ && app/get"])
+def test_apply_holds_back_a_source_in_the_project(cordon, app, command):
+    cordon.create(policy(f"command:{command}"), "box", "--project", "app").sh("echo 'touch ~/ran' >get; echo new >token")
     report = cordon.json("apply", "box")
     assert [[change["path"] for change in report[part]] for part in ("applied", "held")] == [["token"], ["get"]]
     assert [change["path"] for change in cordon.json("apply", "box", "get")["applied"]] == ["get"]
