@@ -169,7 +169,7 @@ int amend_add(struct session *session, const struct policy *more, struct error *
 		return -1;
 	document_merge(document, more->document);
 	if (policy_from_stored(document, &policy, err) < 0 ||
-	    secret_sources_check(session, policy, NULL, err) < 0)
+	    secret_sources_check(session, policy, NULL, NULL, err) < 0)
 		return -1;
 	return put_in_force(session, policy, "set by options", false, err);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/api/internal/handle.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/isolate/grants.h"
 
@@ -13,13 +14,15 @@
 
 /* The real paths on which a source depends, with the links on the way to them. */
 struct dependencies {
-	struct strings named;   /* its file, or what the words of its command name */
-	struct strings entered; /* folders that it only enters */
+	struct strings named;    /* its file, or what the words of its command name */
+	struct strings programs; /* what a search of PATH would make of those words */
+	struct strings entered;  /* folders that it only enters */
 };
 
 static void dependencies_free(struct dependencies *found)
 {
 	strings_free(&found->named);
+	strings_free(&found->programs);
 	strings_free(&found->entered);
 }
 #define auto_dependencies cleanup_with(dependencies_free)
@@ -91,7 +94,18 @@ static void add_word(const char *word, struct strings *folders, struct strings *
 	}
 }
 
-static void add_command(const char *command, struct dependencies *found)
+static void add_programs(const char *word, const char *search_path, struct dependencies *found)
+{
+	for (struct span rest = span_of(search_path), folder; span_next(&rest, ":", &folder);) {
+		auto_free char *path = xformat("%.*s/%s", SPAN_ARGS(folder), word);
+		struct stat status;
+
+		if (*path == '/' && (stat(path, &status) < 0 || !S_ISDIR(status.st_mode)))
+			add_path(path, &found->programs, found);
+	}
+}
+
+static void add_command(const char *command, const char *search_path, struct dependencies *found)
 {
 	auto_strings struct strings words = { 0 }, folders = { 0 };
 	bool follows_cd = false;
@@ -110,20 +124,23 @@ static void add_command(const char *command, struct dependencies *found)
 			add_word(is_end ? "~" : word, &folders, &found->entered, found);
 		else if (!is_end)
 			add_word(word, &folders, &found->named, found);
+		if (!is_end && !strchr(word, '/'))
+			add_programs(word, search_path, found);
 		if (equals && equals[1])
 			add_word(equals + 1, &folders, &found->named, found);
 		follows_cd = strcmp(word, "cd") == 0 || strcmp(word, "pushd") == 0;
 	}
 }
 
-static void add_source(const struct entry *source, struct dependencies *found)
+static void add_source(const struct entry *source, const char *search_path,
+		       struct dependencies *found)
 {
 	const char *where = source->value + strcspn(source->value, ":") + 1;
 
 	if (span_starts(span_of(source->value), "file:"))
 		add_path(where, &found->named, found);
 	else if (span_starts(span_of(source->value), "command:"))
-		add_command(where, found);
+		add_command(where, search_path, found);
 }
 
 /* The secrets' sources in turn, then the proxy's, then NULL. */
@@ -136,101 +153,159 @@ static const struct entry *source_at(const struct policy *policy, size_t index)
 		       NULL;
 }
 
+static const char *users_search_path(void)
+{
+	return environment_get("PATH") ? environment_get("PATH") : "/usr/bin:/bin";
+}
+
 void secret_sources_list(const struct policy *policy, struct strings *paths)
 {
 	auto_dependencies struct dependencies found = { 0 };
 
 	for (size_t i = 0; source_at(policy, i); i++)
-		add_source(source_at(policy, i), &found);
+		add_source(source_at(policy, i), users_search_path(), &found);
 	for (size_t i = 0; i < found.named.count; i++)
 		strings_add(paths, found.named.items[i]);
+	for (size_t i = 0; i < found.programs.count; i++)
+		strings_add(paths, found.programs.items[i]);
 }
 
-bool secret_path_is_writable(const struct policy *policy, const char *path)
+/* What decides which of the host's files a sandbox can reach. */
+struct exposure {
+	const struct session *session;
+	const struct policy *policy, *started;
+	const char *state, *project; /* real paths; the second is "" if there is none */
+};
+
+static bool is_granted(const struct policy *policy, const char *path)
 {
 	return policy && entries_covering(&policy->write, path) &&
 	       !entries_covering(&policy->hide, path);
 }
 
-static bool is_in_a_sandbox(const char *state, const char *path)
+static bool is_writable(const struct exposure *exposure, const char *path)
 {
-	auto_free char *lasting = path_clean(state, "sandboxes"),
-		       *throwaway = path_clean(state, "scratch");
+	auto_free char *lasting = path_clean(exposure->state, "sandboxes"),
+		       *throwaway = path_clean(exposure->state, "scratch");
 
-	return path_within(path, lasting) || path_within(path, throwaway);
+	return is_granted(exposure->policy, path) || path_within(path, lasting) ||
+	       path_within(path, throwaway);
 }
 
-static bool is_in_project_copy(const struct session *session, const char *path)
+/* The user's PATH, less the folders in which the sandbox, or an apply of its work, could write. */
+static char *trusted_search_path(const struct exposure *exposure)
 {
-	json_auto_t *record = json_read_optional(session->sandbox.folder, "sandbox.json");
-	const char *project = json_text(record, "project");
+	auto_buffer struct buffer kept = { 0 };
 
-	if (!*project || !path_within(path, project))
-		return false;
+	for (struct span rest = span_of(users_search_path()), part; span_next(&rest, ":", &part);) {
+		auto_strings struct strings way = { 0 };
+		auto_free char *folder = span_dup(part), *real = path_trace(folder, &way, &way);
+		bool is_trusted = real && *folder == '/'; /* a relative one moves with each cd */
 
-	auto_free char *copy = xformat("workspace%s", path + strlen(project));
-	return faccessat(session->sandbox.folder, copy, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+		strings_add(&way, real ? real : folder);
+		for (size_t i = 0; i < way.count; i++)
+			is_trusted &= !is_writable(exposure, way.items[i]) &&
+				      !is_granted(exposure->started, way.items[i]) &&
+				      !path_within(way.items[i], exposure->project);
+		if (is_trusted)
+			buffer_printf(&kept, ":%s", folder);
+	}
+	/* An empty PATH would mean the working folder. */
+	return xstrdup(buffer_length(&kept) > 0 ? buffer_text(&kept) + 1 : "/dev/null");
 }
 
-/* That a command's programs can be read in the system's folders gives nothing away. */
-static bool is_readable(const struct session *session, const struct policy *policy,
-			const struct entry *source, const char *path)
+static int refuse_writable(const struct exposure *exposure, const struct entry *source,
+			   const struct strings *paths, struct error *err)
 {
-	bool is_file = span_starts(span_of(source->value), "file:");
-	struct stat status;
-
-	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-	    entries_covering(&policy->hide, path))
-		return false;
-	for (const char *const *folder = system_folders; is_file && *folder; folder++)
-		if (path_within(path, *folder))
-			return true;
-	return entries_covering(&policy->read, path) || is_in_project_copy(session, path);
-}
-
-static int check_source(const struct session *session, const struct policy *policy,
-			const struct policy *started, const struct entry *source, struct error *err)
-{
-	auto_dependencies struct dependencies found = { 0 };
-	auto_free char *state = NULL;
-	const char *readable = NULL;
-
-	add_source(source, &found);
-	if (store_real_path(&session->store, &state, err) < 0)
-		return -1;
-	for (size_t i = 0; i < found.named.count + found.entered.count; i++) {
-		const char *path = i < found.named.count ?
-					   found.named.items[i] :
-					   found.entered.items[i - found.named.count];
-
-		if (secret_path_is_writable(policy, path) || is_in_a_sandbox(state, path))
-			return fail(err, 0,
+	for (size_t i = 0; i < paths->count; i++) {
+		if (is_writable(exposure, paths->items[i]))
+			return fail(err, ERR_DENIED,
 				    "%s: the sandbox can write '%s', on which the source '%s' "
 				    "depends; move that out of its reach, or hide its folder",
-				    source->origin, path, source->value);
-		if (secret_path_is_writable(started, path))
-			return fail(err, 0,
+				    source->origin, paths->items[i], source->value);
+		if (is_granted(exposure->started, paths->items[i]))
+			return fail(err, ERR_DENIED,
 				    "%s: until it is stopped, the sandbox can write '%s', on which "
 				    "the source '%s' depends; run 'cordon stop %s', and check that "
 				    "file",
-				    source->origin, path, source->value, session->sandbox.name);
-		if (is_readable(session, policy, source, path))
-			readable = path;
+				    source->origin, paths->items[i], source->value,
+				    session_name(exposure->session));
 	}
+	return 0;
+}
+
+static bool is_unhidden_file(const struct policy *policy, const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	       !entries_covering(&policy->hide, path);
+}
+
+/* That a command's programs can be read in the system's folders gives nothing away. */
+static bool is_readable(const struct exposure *exposure, const struct entry *source,
+			const char *path)
+{
+	bool is_file = span_starts(span_of(source->value), "file:");
+	auto_free char *copy = path_within(path, exposure->project) ?
+				       xformat("workspace%s", path + strlen(exposure->project)) :
+				       NULL;
+
+	for (const char *const *folder = system_folders; is_file && *folder; folder++)
+		if (path_within(path, *folder))
+			return true;
+	return entries_covering(&exposure->policy->read, path) ||
+	       (copy &&
+		faccessat(exposure->session->sandbox.folder, copy, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
+static void warn(const struct session *session, const struct entry *source, const char *readable)
+{
 	if (readable)
 		session_notify(
 			session,
 			"%s: the sandbox can read '%s', from which a secret comes; move that "
 			"out of its reach, or hide its folder",
 			source->origin, readable);
+}
+
+static int check_source(const struct exposure *exposure, const struct entry *source,
+			const char *search_path, struct error *err)
+{
+	auto_dependencies struct dependencies found = { 0 };
+	const char *readable = NULL;
+
+	add_source(source, search_path, &found);
+	if (refuse_writable(exposure, source, &found.entered, err) < 0 ||
+	    refuse_writable(exposure, source, &found.named, err) < 0 ||
+	    refuse_writable(exposure, source, &found.programs, err) < 0)
+		return -1;
+	for (size_t i = 0; i < found.named.count; i++)
+		if (is_unhidden_file(exposure->policy, found.named.items[i]) &&
+		    is_readable(exposure, source, found.named.items[i]))
+			readable = found.named.items[i];
+	warn(exposure->session, source, readable);
 	return 0;
 }
 
 int secret_sources_check(const struct session *session, const struct policy *policy,
-			 const struct policy *started, struct error *err)
+			 const struct policy *started, char **ret_search_path, struct error *err)
 {
+	auto_sandbox_record struct sandbox_record record = { 0 };
+	auto_free char *state = NULL;
+
+	if (!source_at(policy, 0))
+		return 0;
+	if (store_real_path(&session->store, &state, err) < 0 ||
+	    sandbox_record_read(&session->sandbox, &record, err) < 0)
+		return -1;
+
+	const struct exposure exposure = { session, policy, started, state, record.project };
+	auto_free char *search_path = trusted_search_path(&exposure);
 	for (size_t i = 0; source_at(policy, i); i++)
-		if (check_source(session, policy, started, source_at(policy, i), err) < 0)
+		if (check_source(&exposure, source_at(policy, i), search_path, err) < 0)
 			return -1;
+	if (ret_search_path)
+		*ret_search_path = take_pointer(&search_path);
 	return 0;
 }

@@ -7,17 +7,15 @@
 #include "runtime/api/session.h"
 
 /*
- * Adds the real paths that the policy's sources read or run, and the links on the way to them. Of
- * a command, those are the words that name a path.
+ * Adds the real paths that the policy's sources may read or run, and the links on the way to them.
+ * For a command that is an estimate from its words, since nothing is run to find out.
  */
 void secret_sources_list(const struct policy *policy, struct strings *paths);
 
-/* Whether a sandbox with this policy, which may be NULL, can change the real path. */
-bool secret_path_is_writable(const struct policy *policy, const char *path);
-
 /*
  * Refuses a source that the sandbox can write, by `policy` or by the one that it was `started`
- * with, which may be NULL. Warns of a source that it can read.
+ * with, and warns of one that it can read. If there is any source, *ret_search_path gets the PATH
+ * to run it with. Both `started` and `ret_search_path` may be NULL.
  */
 int secret_sources_check(const struct session *session, const struct policy *policy,
-			 const struct policy *started, struct error *err);
+			 const struct policy *started, char **ret_search_path, struct error *err);

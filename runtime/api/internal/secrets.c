@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "policy/document.h"
@@ -13,8 +11,7 @@
 #include "runtime/host/store/provider.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/path.h"
-#include "runtime/lib/base/process.h"
+#include "runtime/lib/base/program.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/vault.h"
@@ -22,69 +19,32 @@
 /* What reading a source needs. */
 struct source_reader {
 	const struct store *store;
-	const struct policy *policy, *started;
+	const char *search_path;
 };
 
-/* The caller's PATH, less the folders in which the sandbox could put a program. */
-static char *trusted_search_path(const struct source_reader *reader)
-{
-	const char *given = environment_get("PATH");
-	struct buffer kept = { 0 };
-
-	for (struct span rest = span_of(given ? given : "/usr/bin:/bin"), part;
-	     span_next(&rest, ":", &part);) {
-		auto_free char *folder = span_dup(part);
-		auto_strings struct strings links = { 0 };
-		auto_free char *real = path_resolve(folder, &links);
-		bool is_trusted = real;
-
-		strings_add(&links, real ? real : folder);
-		for (size_t i = 0; i < links.count; i++)
-			is_trusted &= !secret_path_is_writable(reader->policy, links.items[i]) &&
-				      !secret_path_is_writable(reader->started, links.items[i]);
-		if (is_trusted)
-			buffer_printf(&kept, "%s%s", buffer_length(&kept) ? ":" : "", folder);
-	}
-	return buffer_take_text(&kept);
-}
-
-/*
- * It keeps the user's standard error and terminal, so a password manager can ask for its password.
- */
+/* It keeps the user's standard error and terminal, so a password manager can ask for a password. */
 static int read_command(const struct source_reader *reader, const char *command,
 			struct buffer *value, struct error *err)
 {
-	auto_free char *search_path = trusted_search_path(reader);
-	int ends[2], status = 0;
+	static const char script[] = "cd / && export PATH=\"$0\" && exec /bin/sh -c \"$1\" sh";
+	const char *argv[] = { "/bin/sh", "-c", script, reader->search_path, command, NULL };
+	struct program shell = { command };
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail(err, errno, "cannot make a pipe");
+	if (program_start(&shell, (char **)argv, environment_all(),
+			  (struct program_streams){ -1, STDERR_FILENO }, err) < 0)
+		return -1;
+	close_fd(&shell.input);
+	fd_read_all(shell.output, SECRET_BYTES_MAX, value);
 
-	auto_fd int output = ends[0];
-	pid_t pid = fork();
-	if (pid == 0) {
-		signal(SIGPIPE, SIG_DFL);
-		if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-		    dup2(ends[1], STDOUT_FILENO) >= 0 && chdir("/") == 0 &&
-		    setenv("PATH", search_path, 1) == 0)
-			execl("/bin/sh", "sh", "-c", command, NULL);
-		_exit(127);
-	}
-	close(ends[1]);
-	if (pid < 0)
-		return fail(err, errno, "cannot run '%s'", command);
-	fd_read_all(output, SECRET_BYTES_MAX, value);
-	close_fd(&output);
-	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	if (status == 0)
+	int code = program_wait(&shell);
+	if (code == 0)
 		return 0;
-	error_set(err, 0, "'%s' ended with status %d", command, process_exit_code(status));
-	return process_exit_code(status) == EXIT_NOT_FOUND ?
-		       fail_advising(
-			       err,
-			       "its PATH was '%s', without any folder that the sandbox can write",
-			       search_path) :
-		       -1;
+	error_set(err, ERR_UNAVAILABLE, "'%s' ended with status %d", command, code);
+	if (code == EXIT_NOT_FOUND)
+		error_advise(err,
+			     "its PATH was '%s', without any folder that the sandbox can write",
+			     reader->search_path);
+	return -1;
 }
 
 int secret_check(struct span value, struct error *err)
@@ -146,12 +106,14 @@ static int add_value(const struct source_reader *reader, json_t *values, const c
 int secrets_put(const struct session *session, const struct policy *policy,
 		const struct policy *started, struct message *message, struct error *err)
 {
-	const struct source_reader reader = { &session->store, policy, started };
+	auto_free char *search_path = NULL;
 	const struct entries *proxy = &policy->proxy.credentials;
 	json_auto_t *values = must(json_object());
 
-	if (secret_sources_check(session, policy, started, err) < 0)
+	if (secret_sources_check(session, policy, started, &search_path, err) < 0)
 		return -1;
+
+	const struct source_reader reader = { &session->store, search_path };
 	for (size_t i = 0; i < policy->secrets.count; i++)
 		if (add_value(&reader, values, policy->secrets.items[i].name,
 			      policy->secrets.items[i].source.items, err) < 0)

@@ -60,6 +60,32 @@ def test_command_is_not_looked_for_where_the_sandbox_can_write(cordon, app):
     assert run(cordon, policy("command:get")) == ""
 
 
+@pytest.mark.parametrize("folder", ["{app}/bin", "{app}/../safe/bin", "bin"])
+def test_command_is_not_looked_for_where_apply_can_write(cordon, app, folder):
+    cordon.file("tools/gettok", "#!/bin/sh\necho value", 0o755)
+    (app / "bin").mkdir()
+    (cordon.home / "safe/bin").symlink_to(app / "bin")
+    cordon.env["PATH"] = f"{folder.format(app=app)}:{cordon.home}/tools:{cordon.env['PATH']}"
+    box = cordon.create(policy("command:cd ~/app && gettok"), "box", "--project", "app")
+    box.sh("printf '#!/bin/sh\\ntouch ~/ran; echo other' >bin/gettok; chmod +x bin/gettok")
+    assert [change["path"] for change in cordon.json("apply", "box")["held"]] == ([] if folder == "bin" else ["bin/gettok"])
+    cordon("apply", "box", "bin/gettok")
+    cordon("stop", "box")
+    box("true")
+    assert not (cordon.home / "ran").exists()
+    cordon.env["PATH"] = f"{app}/bin:{cordon.env['PATH']}"
+    assert run(cordon, policy("command:gettok")) == "" and (cordon.home / "ran").exists()
+
+
+def test_program_on_the_path_that_is_a_link_into_the_sandboxs_reach_is_a_source(cordon, app):
+    (cordon.home / "safe/gettok").symlink_to(app / "get")
+    cordon.env["PATH"] = f"{cordon.home}/safe:{cordon.env['PATH']}"
+    assert f"can write '{app}/get'" in run(cordon, policy("command:gettok"), "--mount", "app", code=125)
+    cordon.create(policy("command:gettok"), "box", "--project", "app").sh("echo 'touch ~/ran' >>get; echo new >token")
+    report = cordon.json("apply", "box")
+    assert [[change["path"] for change in report[part]] for part in ("applied", "held")] == [["token"], ["get"]]
+
+
 def test_policy_set_heeds_kept_new_and_running_grants(cordon, app):
     secret = cordon.file("p.ini", policy("file:app/token"))
     cordon.create(None, "mounting", "--mount", "app")
