@@ -8,6 +8,8 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/path.h"
+#include "runtime/lib/files/exclude.h"
+#include "runtime/lib/files/ignore_filter.h"
 #include "runtime/lib/isolate/grants.h"
 
 #define SEPARATORS " \t\n;&|()<>`"
@@ -308,4 +310,53 @@ int secret_sources_check(const struct session *session, const struct policy *pol
 	if (ret_search_path)
 		*ret_search_path = take_pointer(&search_path);
 	return 0;
+}
+
+/* Whether a copy of the host's `upload` takes in the file at the real `path`. */
+static bool is_uploaded(const struct policy *policy, const char *upload, bool heeds_gitignore,
+			const char *path)
+{
+	auto_free char *top = path_real(upload), *name = path_leaf(upload);
+	auto_strings struct strings excluded = { 0 };
+	auto_sieve struct sieve filter = SIEVE_CLOSED;
+	struct error ignored; /* the copy reports it */
+	struct stat status;
+
+	if (!top || !path_within(path, top) || lstat(upload, &status) < 0 ||
+	    S_ISLNK(status.st_mode))
+		return false;
+
+	const char *within = path + strlen(top) + (path[strlen(top)] == '/');
+	entries_values(&policy->exclude, &excluded);
+	if (exclude_matches(&excluded, "", name, S_ISDIR(status.st_mode)))
+		return false;
+	for (struct span rest = span_of(within), part; span_next(&rest, "/", &part);) {
+		auto_free char *leaf = span_dup(part),
+			       *way = span_dup(
+				       span_first(span_of(within),
+						  (size_t)(part.data - within) + part.length));
+
+		if (exclude_matches(&excluded, way, leaf, strcmp(way, within) != 0))
+			return false;
+	}
+	return !heeds_gitignore || !sieve_open(&filter, upload) ||
+	       sieve_catches(&filter, within, false, &ignored) <= 0;
+}
+
+void secret_sources_warn_of_uploads(const struct session *session, const struct policy *policy,
+				    const struct strings *uploads, bool heeds_gitignore)
+{
+	for (size_t i = 0; uploads->count > 0 && source_at(policy, i); i++) {
+		auto_dependencies struct dependencies found = { 0 };
+		const char *readable = NULL;
+
+		add_source(source_at(policy, i), "", &found);
+		for (size_t j = 0; j < found.named.count; j++)
+			for (size_t k = 0; k < uploads->count; k++)
+				if (is_unhidden_file(policy, found.named.items[j]) &&
+				    is_uploaded(policy, uploads->items[k], heeds_gitignore,
+						found.named.items[j]))
+					readable = found.named.items[j];
+		warn(session, source_at(policy, i), readable);
+	}
 }

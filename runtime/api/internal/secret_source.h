@@ -19,3 +19,7 @@ void secret_sources_list(const struct policy *policy, struct strings *paths);
  */
 int secret_sources_check(const struct session *session, const struct policy *policy,
 			 const struct policy *started, char **ret_search_path, struct error *err);
+
+/* Gives the same warning for a source that a copy of the host's paths `uploads` takes in. */
+void secret_sources_warn_of_uploads(const struct session *session, const struct policy *policy,
+				    const struct strings *uploads, bool heeds_gitignore);

@@ -54,6 +54,18 @@ def test_source_that_the_sandbox_can_read_gets_a_warning(cordon, app, options):
     assert f"p.ini:3: the sandbox can read '{app}/token'" in run(cordon, policy("file:app/token"), *options)
 
 
+def test_source_that_is_uploaded_gets_a_warning_unless_it_is_left_out(cordon, app):
+    def warns(*options, more=""):
+        return f"the sandbox can read '{app}/keys/token'" in run(cordon, policy("file:app/keys/token", more), "--upload", *options)
+
+    (cordon.home / "link").symlink_to(app)
+    assert warns("app") and warns("app/keys/token:key") and warns("link/")
+    assert not warns("safe") and not warns("link")
+    assert not warns("app", more="[filesystem]\nexclude = keys/") and not warns("app", more="[filesystem]\nhide = app/keys")
+    cordon.file("app/.gitignore", "keys")
+    assert not warns("app") and warns("app", "--no-git-ignore")
+
+
 def test_command_is_not_looked_for_where_the_sandbox_can_write(cordon, app):
     cordon.env["PATH"] = f"{app}:{cordon.env['PATH']}"
     assert "without any folder that the sandbox can write" in run(cordon, policy("command:get"), "--mount", "app", code=125)
