@@ -1,19 +1,20 @@
 /* approvals, approve and reject. */
+#include "runtime/api/approvals.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/api/live.h"
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *waiting = NULL;
+	auto_journal_records struct journal_records waiting = { 0 };
 	const char *name = NULL;
 
 	if (command_take_optional_name(arguments, &name, err) < 0)
 		return MISUSED;
-	if (live_gather(session, name, "approvals", &waiting, err) < 0)
+	if (approvals_list(session, name, &waiting, err) < 0)
 		return FAILED;
-	output_rows("approvals", waiting, "id binary host port method path detail",
-		    arguments->json);
+
+	json_auto_t *rows = journal_records_json(&waiting);
+	output_rows("approvals", rows, "id binary host port method path detail", arguments->json);
 	return 0;
 }
 
@@ -36,7 +37,8 @@ static int decide(struct arguments *arguments, struct session *session, bool app
 		return misuse(err, "give an id from 'cordon approvals'");
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (live_decide(session, id, approved, option_value(arguments, OPTION_ALWAYS), err) < 0)
+	if (approvals_answer(session, id, approved, option_value(arguments, OPTION_ALWAYS), err) <
+	    0)
 		return FAILED;
 	if (arguments->json)
 		output_json(must(json_pack("{s:s, s:b}", "id", id, "approved", approved)));

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/api/live.h"
+#include "runtime/api/forwards.h"
 
 static int take_port_and_name(struct arguments *arguments, struct session *session,
 			      const char **ret_port, const char **ret_name, struct error *err)
@@ -21,7 +21,8 @@ static int start(struct arguments *arguments, struct session *session, struct er
 
 	if (named < 0)
 		return named;
-	if (session_open(session, name, err) < 0 || live_forward(session, where, detached, err) < 0)
+	if (session_open(session, name, err) < 0 ||
+	    forwards_start(session, where, detached, err) < 0)
 		return FAILED;
 	if (arguments->json)
 		output_json(must(json_pack("{s:s, s:s}", "sandbox", name, "forwarding", where)));
@@ -29,7 +30,7 @@ static int start(struct arguments *arguments, struct session *session, struct er
 		output_line("forwarding %s to %s%s", where, name,
 			    detached ? "" : "; Ctrl-C ends it");
 	fflush(stdout);
-	return detached ? 0 : live_await_forward(session, err);
+	return detached ? 0 : forwards_wait(session, err);
 }
 
 const struct subcommand forward_start_command = {
@@ -52,8 +53,7 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 		return named;
 	if (!span_to_number(span_of(where), UINT16_MAX, &port))
 		return misuse(err, "'%s' is not a port; write it like 8000", where);
-	if (session_find(session, name, err) < 0 ||
-	    live_stop_forward(session, (uint16_t)port, err) < 0)
+	if (session_find(session, name, err) < 0 || forwards_stop(session, (uint16_t)port, err) < 0)
 		return FAILED;
 	if (arguments->json)
 		output_json(must(json_pack("{s:s, s:i}", "sandbox", name, "stopped", (int)port)));
@@ -71,13 +71,20 @@ const struct subcommand forward_stop_command = {
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *forwards = NULL;
+	json_auto_t *rows = must(json_array());
+	auto_arena struct arena arena = { 0 };
+	struct port_forwards forwards = { 0 };
 
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (live_gather(session, NULL, "forwards", &forwards, err) < 0)
+	if (forwards_list(session, &forwards, &arena, err) < 0)
 		return FAILED;
-	output_rows("forwards", forwards, "sandbox address port", arguments->json);
+	for (const struct port_forward *one = forwards.items; one < forwards.items + forwards.count;
+	     one++)
+		json_array_append_new(rows,
+				      json_pack("{s:s, s:s, s:i}", "sandbox", one->sandbox,
+						"address", one->address, "port", (int)one->port));
+	output_rows("forwards", rows, "sandbox address port", arguments->json);
 	return 0;
 }
 

@@ -1,30 +1,23 @@
 /* inference set, get and delete. */
+#include "runtime/api/inference.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/api/live.h"
-#include "runtime/host/store/provider.h"
 
 static int get(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *route = NULL, *provider = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct inference_route route;
 
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_open_store(session, err) < 0 ||
-	    inference_read(&session->store, &route, err) < 0)
+	if (inference_get(session, &route, &arena, err) < 0)
 		return FAILED;
-	if (!route)
-		return fail(err, 0, "no backend is set; use 'cordon inference set'");
-	if (provider_read(&session->store, json_text(route, "provider"), &provider, err) < 0)
-		return FAILED;
-	json_put_text(route, "url", json_text(provider, "url"));
 	if (arguments->json)
-		output_json(take_pointer(&route));
+		output_json(must(json_pack("{s:s, s:s, s:s*}", "provider", route.provider, "model",
+					   route.model, "url", *route.url ? route.url : NULL)));
 	else
 		output_line("https://inference.local leads to %s, as %s, with the model %s",
-			    json_text(route, "url"), json_text(route, "provider"),
-			    json_text(route, "model"));
+			    route.url, route.provider, route.model);
 	return 0;
 }
 
@@ -40,25 +33,11 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 {
 	const char *name = option_value(arguments, OPTION_PROVIDER),
 		   *model = option_value(arguments, OPTION_MODEL);
-	json_auto_t *route = must(json_object()), *provider = NULL;
 
 	if (arguments->values[OPTION_PROVIDER].count != 1 || !model ||
 	    arguments_left(arguments) > 0)
 		return misuse(err, "give one --provider, and --model");
-	if (session_open_store(session, err) < 0 ||
-	    provider_read(&session->store, name, &provider, err) < 0)
-		return FAILED;
-	if (!*json_text(provider, "url"))
-		return fail(err, 0,
-			    "'%s' has no model API; use a provider of type openai or anthropic, or "
-			    "one with --url",
-			    name);
-	json_put_text(route, "provider", name);
-	json_put_text(route, "model", model);
-	if (inference_write(&session->store, route, err) < 0 ||
-	    live_refresh(session, NULL, err) < 0)
-		return FAILED;
-	return get(arguments, session, err);
+	return inference_set(session, name, model, err) < 0 ? FAILED : get(arguments, session, err);
 }
 
 const struct subcommand inference_set_command = {
@@ -77,8 +56,7 @@ static int erase(struct arguments *arguments, struct session *session, struct er
 {
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_open_store(session, err) < 0 ||
-	    inference_write(&session->store, NULL, err) < 0 || live_refresh(session, NULL, err) < 0)
+	if (inference_set(session, NULL, NULL, err) < 0)
 		return FAILED;
 	if (arguments->json)
 		output_json_member("deleted", json_true());

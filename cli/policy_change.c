@@ -3,31 +3,19 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "cli/settings.h"
-#include "runtime/api/amend.h"
-#include "runtime/api/describe.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/lib/base/text.h"
+#include "runtime/api/policy_changes.h"
 
-static int report_change(const struct arguments *arguments, struct session *session,
-			 struct error *err)
+static int report_change(const struct arguments *arguments, const struct session *session,
+			 struct policy_change change)
 {
-	json_auto_t *details = must(json_object()), *document = NULL;
-	const char *name = session_name(session);
-
-	if (describe_details(session, details, err) < 0 ||
-	    sandbox_read_revision(&session->sandbox, 0, &document, err) < 0)
-		return FAILED;
-
-	bool needs_restart = json_is_true(json_object_get(details, "needs_restart"));
 	if (arguments->json)
-		output_json(must(json_pack("{s:s, s:O, s:b}", "name", name, "revision",
-					   json_object_get(document, "revision"), "needs_restart",
-					   needs_restart)));
-	else if (needs_restart)
+		output_json(must(json_pack("{s:s, s:I, s:b}", "name", session_name(session),
+					   "revision", (json_int_t)change.revision, "needs_restart",
+					   change.needs_restart)));
+	else if (change.needs_restart)
 		output_message("the network rules and the lifetime are in force; the rest of the "
-			       "policy needs a restart: "
-			       "run 'cordon stop %s'",
-			       name);
+			       "policy needs a restart: run 'cordon stop %s'",
+			       session_name(session));
 	return 0;
 }
 
@@ -36,6 +24,7 @@ static int adjust(const struct arguments *arguments, struct session *session, co
 {
 	cleanup_with(settings_free) struct settings settings = { 0 };
 	auto_policy struct policy *more = NULL;
+	struct policy_change change;
 	int read = settings_read(arguments, &settings, err);
 
 	if (read < 0)
@@ -47,9 +36,10 @@ static int adjust(const struct arguments *arguments, struct session *session, co
 				(struct policy_choice){ .settings = settings.items,
 							.setting_count = settings.count },
 				&more, NULL, err) < 0 ||
-	    session_open(session, name, err) < 0 || amend_add(session, more, err) < 0)
+	    session_open(session, name, err) < 0 ||
+	    policy_changes_add(session, more, &change, err) < 0)
 		return FAILED;
-	return report_change(arguments, session, err);
+	return report_change(arguments, session, change);
 }
 
 #define WAIT_OPTIONS (TAKES(WAIT) | TAKES(WAIT_TIMEOUT))
@@ -73,6 +63,7 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 {
 	auto_free char *label = command_policy_label(arguments);
 	auto_policy struct policy *policy = NULL;
+	struct policy_change change = { 0 };
 	const char *name;
 	int named = take_changed(arguments, session, &name, err);
 
@@ -85,9 +76,10 @@ static int set(struct arguments *arguments, struct session *session, struct erro
 	if (loaded < 0)
 		return loaded;
 	if (session_open(session, name, err) < 0 ||
-	    amend_replace(session, policy, label, option_value(arguments, OPTION_RESET), err) < 0)
+	    policy_changes_replace(session, policy, label, option_value(arguments, OPTION_RESET),
+				   &change, err) < 0)
 		return FAILED;
-	return report_change(arguments, session, err);
+	return report_change(arguments, session, change);
 }
 
 const struct subcommand policy_set_command = {
@@ -124,6 +116,7 @@ static int update(struct arguments *arguments, struct session *session, struct e
 				 &given[OPTION_BINARY] };
 	bool is_trial = option_value(arguments, OPTION_DRY_RUN);
 	auto_policy struct policy *preview = NULL;
+	struct policy_change change = { 0 };
 	const char *name;
 	int named = take_changed(arguments, session, &name, err);
 
@@ -132,17 +125,17 @@ static int update(struct arguments *arguments, struct session *session, struct e
 	if (wanted.added->count + wanted.allowed->count == 0 && wanted.binaries->count > 0)
 		return misuse(err, "--binary goes with --add-endpoint or --add-allow; a denial and "
 				   "a removal hold for every program");
-	if (wanted.added->count + wanted.removed->count + wanted.allowed->count +
-		    wanted.denied->count ==
-	    0)
+	if (!wanted.added->count && !wanted.removed->count && !wanted.allowed->count &&
+	    !wanted.denied->count)
 		return misuse(err,
 			      "give --add-endpoint, --remove-endpoint, --add-allow or --add-deny");
 	if ((is_trial ? session_find : session_open)(session, name, err) < 0 ||
-	    amend_update(session, &wanted, is_trial ? &preview : NULL, err) < 0)
+	    (is_trial ? policy_changes_preview(session, &wanted, &preview, err) :
+			policy_changes_update(session, &wanted, &change, err)) < 0)
 		return FAILED;
 	say_what_is_enforced(wanted.added);
 	if (!is_trial)
-		return report_change(arguments, session, err);
+		return report_change(arguments, session, change);
 	report_policy(preview, arguments->json);
 	return 0;
 }
@@ -178,6 +171,7 @@ static int allow(struct arguments *arguments, struct session *session, struct er
 	static const enum option keys[] = { OPTION_PROTOCOL, OPTION_ACCESS, OPTION_ADDRESS,
 					    OPTION_BINARY, OPTION_WEBSOCKET };
 	auto_strings struct strings settings = { 0 };
+	struct policy_change change;
 	const char *target;
 	int result = take_target(arguments, session, &target, err);
 
@@ -191,9 +185,9 @@ static int allow(struct arguments *arguments, struct session *session, struct er
 			strings_adopt(&settings, xformat("%s=%s", row->name,
 							 row->value ? given->items[j] : "yes"));
 	}
-	return amend_allow(session, target, &settings, err) < 0 ?
-		       FAILED :
-		       report_change(arguments, session, err);
+	if (policy_changes_allow(session, target, &settings, &change, err) < 0)
+		return FAILED;
+	return report_change(arguments, session, change);
 }
 
 const struct subcommand policy_allow_command = {
@@ -212,13 +206,15 @@ const struct subcommand policy_allow_command = {
 
 static int revoke_host(struct arguments *arguments, struct session *session, struct error *err)
 {
+	struct policy_change change;
 	const char *target;
 	int result = take_target(arguments, session, &target, err);
 
 	if (result < 0)
 		return result;
-	return amend_revoke(session, target, err) < 0 ? FAILED :
-							report_change(arguments, session, err);
+	if (policy_changes_revoke(session, target, &change, err) < 0)
+		return FAILED;
+	return report_change(arguments, session, change);
 }
 
 const struct subcommand policy_revoke_command = {

@@ -5,9 +5,8 @@
 #include "cli/report.h"
 #include "policy/profile.h"
 #include "runtime/api/describe.h"
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/policy_changes.h"
 #include "runtime/api/sandboxes.h"
-#include "runtime/lib/base/fd.h"
 
 static json_t *describe_profiles(void)
 {
@@ -71,27 +70,19 @@ static void print_tables(const json_t *profiles, const json_t *sandboxes)
 
 static int list_revisions(struct session *session, const char *name, bool json, struct error *err)
 {
-	json_auto_t *revisions = must(json_array()), *record = NULL;
-	struct error oldest = { 0 }; /* the list ends where the revisions that are kept do */
-	json_t *document;
+	json_auto_t *rows = must(json_array());
+	auto_arena struct arena arena = { 0 };
+	struct policy_revisions revisions = { 0 };
 
 	if (session_find(session, name, err) < 0 ||
-	    (session_is_made(session) && sandbox_read_record(&session->sandbox, &record, err) < 0))
+	    policy_changes_list(session, &revisions, &arena, err) < 0)
 		return FAILED;
-	for (uint64_t wanted = 0;
-	     record && sandbox_read_revision(&session->sandbox, wanted, &document, &oldest) == 0;) {
-		wanted = json_number(document, "revision") - 1;
-		json_object_del(document, "sections");
-		json_object_del(document, "version");
-		json_array_insert_new(revisions, 0, document);
-		if (wanted == 0) {
-			json_put_text(document, "time", json_text(record, "created"));
-			json_put_text(document, "change", "created");
-			break;
-		}
-	}
-	end_if_starved(oldest.code);
-	output_rows("revisions", revisions, "revision time change", json);
+	for (size_t i = revisions.count; i-- > 0;)
+		json_array_append_new(rows, json_pack("{s:I, s:s, s:s}", "revision",
+						      (json_int_t)revisions.items[i].revision,
+						      "time", revisions.items[i].time, "change",
+						      revisions.items[i].change));
+	output_rows("revisions", rows, "revision time change", json);
 	return 0;
 }
 
@@ -132,19 +123,13 @@ static int read_stored(const struct arguments *arguments, struct session *sessio
 		       struct policy **ret_policy, struct error *err)
 {
 	const char *wanted = option_value(arguments, OPTION_REVISION);
-	json_auto_t *document = NULL;
 	uint64_t revision;
 
 	if (!wanted)
 		return session_read_policy(session, ret_policy, err);
 	if (!span_to_number(span_of(wanted), UINT32_MAX, &revision))
 		return misuse(err, "'%s' is not a revision; write it like --rev 2", wanted);
-	if (!session_is_made(session))
-		return fail(err, 0, "'%s' has no revisions before its first use; leave out --rev",
-			    session_name(session));
-	if (sandbox_read_revision(&session->sandbox, revision, &document, err) < 0)
-		return FAILED;
-	return policy_from_stored(document, ret_policy, err);
+	return policy_changes_read(session, revision, ret_policy, err);
 }
 
 static int get(struct arguments *arguments, struct session *session, struct error *err)

@@ -3,8 +3,6 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "runtime/lib/base/memory.h"
-
 enum { V4_AT = 12, V4_PREFIX = 96 };
 
 #define V4(a, b, c, bits)                                              \
@@ -171,14 +169,15 @@ int range_parse(const char *text, struct range *range, struct error *err)
 
 	if (!address_parse(address, &range->first) ||
 	    (has_bits && !span_to_number(bits, width, &prefix)))
-		return fail(err, 0, "'%s' is not an address or a range; write it like 10.0.0.0/8",
-			    text);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not an address or a range; write it like 10.0.0.0/8", text);
 	range->prefix = 128 - width + (unsigned)prefix;
 
 	struct address first = masked(range->first, range->prefix);
 	if (!address_equal(first, range->first))
-		return fail(err, 0, "'%s' is not the start of its range; did you mean '%s/%u'?",
-			    text, address_text(first).text, (unsigned)prefix);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not the start of its range; did you mean '%s/%u'?", text,
+			    address_text(first).text, (unsigned)prefix);
 	return 0;
 }
 

@@ -4,8 +4,15 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
-#include "runtime/lib/base/error.h"
+#include "runtime/lib/base/memory.h"
 #include "runtime/lib/base/span.h"
+
+/* As LIST, for a list that needs a name of its own. */
+#define LIST_TYPE(name, type) \
+	struct name {         \
+		type *items;  \
+		size_t count; \
+	}
 
 /* IPv4 is held in its IPv6-mapped form, so that the two spellings cannot be told apart. */
 struct address {

@@ -13,7 +13,7 @@ int call_rule_parse(struct arena *arena, const char *text, struct call_rule *rul
 	struct span rest = span_of(text), word;
 
 	if (!span_next(&rest, " \t", &rule->kind) || span_has(rule->kind, '='))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not a call; write it like 'query', 'mutation addComment' or "
 			    "'tools/call read_*'",
 			    text);

@@ -25,7 +25,9 @@ static int decode_utf16(struct buffer *out, struct span rest, bool big_endian, s
 		}
 		utf8_append(out, unit);
 	}
-	return broken ? fail(err, 0, "the file starts as UTF-16 but is not; save it as UTF-8") : 0;
+	return broken ? fail(err, ERR_INVALID,
+			     "the file starts as UTF-16 but is not; save it as UTF-8") :
+			0;
 }
 
 int decode_text(struct buffer *out, struct span file, struct error *err)
@@ -41,7 +43,7 @@ int decode_text(struct buffer *out, struct span file, struct error *err)
 	while (span_starts(buffer_span(out), "\xef\xbb\xbf"))
 		buffer_consume(out, 3);
 	if (span_has(buffer_span(out), '\0'))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the file holds a NUL byte, so it is not text; save it as UTF-8");
 	return 0;
 }

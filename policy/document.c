@@ -17,6 +17,21 @@ json_t *document_section(json_t *document, const char *heading, const char *orig
 	return section;
 }
 
+json_t *document_sections(const json_t *document)
+{
+	return json_object_get(document, "sections");
+}
+
+json_t *document_find(const json_t *document, const char *heading)
+{
+	return json_object_get(document_sections(document), heading);
+}
+
+void section_clear(json_t *section, const char *key)
+{
+	json_object_del(json_object_get(section, "keys"), key);
+}
+
 json_t *section_entries(const json_t *section, const char *key)
 {
 	return json_object_get(json_object_get(section, "keys"), key);
@@ -42,7 +57,7 @@ static int merge_entry(void *section, const struct key *key, json_t *entry, stru
 	bool clears = *json_text(entry, "value") == '\0';
 
 	if (clears || key->shape == SHAPE_ONE)
-		json_object_del(json_object_get(section, "keys"), key->name);
+		section_clear(section, key->name);
 	if (!clears && strcmp(key->name, "extends") != 0)
 		append(section, key->name, entry);
 	return 0;
@@ -54,9 +69,9 @@ void document_merge(json_t *document, json_t *upper)
 	const char *heading;
 	json_t *section;
 
-	json_object_foreach(json_object_get(upper, "sections"), heading, section) {
+	json_object_foreach(document_sections(upper), heading, section) {
 		if (strchr(heading, ' '))
-			json_object_del(json_object_get(document, "sections"), heading);
+			json_object_del(document_sections(document), heading);
 
 		json_t *merged = document_section(document, heading, json_text(section, "origin"));
 		section_visit(heading, section, merge_entry, merged, &none);
@@ -89,7 +104,7 @@ void document_keep_options(json_t *document, json_t *older)
 	const char *heading;
 	json_t *section;
 
-	json_object_foreach(json_object_get(older, "sections"), heading, section)
+	json_object_foreach(document_sections(older), heading, section)
 		section_visit(heading, section, keep_option, document, &none);
 }
 
@@ -170,7 +185,7 @@ void document_render(struct buffer *out, json_t *document)
 	const char *heading, *gap = "";
 	json_t *section;
 
-	json_object_foreach(json_object_get(document, "sections"), heading, section) {
+	json_object_foreach(document_sections(document), heading, section) {
 		if (json_object_size(json_object_get(section, "keys")) == 0)
 			continue;
 		buffer_add_text(out, gap);

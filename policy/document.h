@@ -18,8 +18,13 @@ json_t *document_new(void) never_null;
 /* The section under `heading`, made if it is missing. */
 json_t *document_section(json_t *document, const char *heading, const char *origin) never_null;
 
+/* All sections by their headings, and one of them or NULL. */
+json_t *document_sections(const json_t *document);
+json_t *document_find(const json_t *document, const char *heading);
+
 /* The entries of one key; NULL if it has none. */
 json_t *section_entries(const json_t *section, const char *key);
+void section_clear(json_t *section, const char *key);
 
 /* An empty value stands for "clear what was inherited" until document_merge acts on it. */
 void section_add(json_t *section, const char *key, struct span value, const char *origin);

@@ -15,11 +15,12 @@ int edit_check_value(const char *key, const char *value, struct error *err)
 	struct span text = span_of(value);
 
 	if (text.length == 0 || text.length > EDIT_VALUE_BYTES_MAX)
-		return fail(err, 0, "'%s' is empty, or over %d bytes; give it a short value", key,
+		return fail(err, ERR_INVALID,
+			    "'%s' is empty, or over %d bytes; give it a short value", key,
 			    EDIT_VALUE_BYTES_MAX);
 	if (span_has(text, '"') || !span_same(span_trim(text), text))
 		return fail(
-			err, 0,
+			err, ERR_INVALID,
 			"'%.100s' has a quotation mark in it, or a space at its end; remove that",
 			value);
 	return lines_check(text, err) < 0 ?
@@ -38,14 +39,15 @@ static int add_values(json_t *section, const char *name, struct span values, str
 	/* Without the key, a section would hold for every program, or the default ports. */
 	const char *separators = key->shape == SHAPE_WORDS ? ", " : "";
 	if (span_while(values, separators) == values.length)
-		return fail(err, 0, "the %s '%.*s' is empty; give it a value, or leave it out",
-			    name, SPAN_ARGS(values));
+		return fail(err, ERR_INVALID,
+			    "the %s '%.*s' is empty; give it a value, or leave it out", name,
+			    SPAN_ARGS(values));
 	while (span_next(&values, separators, &value)) {
 		auto_free char *text = span_dup(value);
 
 		if (key->lookup == LOOKUP_PROGRAM && text[0] != '/')
-			return fail(err, 0, "'%s' is not a whole path; write it like /usr/bin/curl",
-				    text);
+			return fail(err, ERR_INVALID,
+				    "'%s' is not a whole path; write it like /usr/bin/curl", text);
 		if (edit_check_value(name, text, err) < 0)
 			return -1;
 		section_add(section, name, value, ALLOWED);
@@ -66,7 +68,7 @@ static int read_target(const char *target, json_t *section, struct error *err)
 	}
 	if (host.length == 0 || strstr(target, "://") || span_until(host, " ,#;") < host.length ||
 	    (host.length < whole.length && span_ends(whole, ":")))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not HOST or HOST:PORT; write it like api.example.com:443",
 			    target);
 	if (add_values(section, "host", host, err) < 0)
@@ -119,14 +121,13 @@ static int fit_in(json_t *document, json_t *given, const char *heading, struct e
 		return 0;
 	for (size_t i = 0; i < policy->egress.count; i++) {
 		const struct egress_section *section = &policy->egress.items[i];
-		const json_t *source =
-			json_object_get(json_object_get(document, "sections"), section->heading);
+		const json_t *source = document_find(document, section->heading);
 
 		if (!section_covers(section, &host, (uint16_t)port))
 			continue;
 		if (one_raw_port && section->protocol.value != PROTOCOL_TCP &&
 		    strcmp(section->heading, heading) != 0)
-			return fail(err, 0,
+			return fail(err, ERR_EXISTS,
 				    "[%s] has that port inspected, whatever tcp sections say; "
 				    "revoke it first",
 				    section->heading);
@@ -163,7 +164,7 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 	/* Allowing never takes away: a fix for a GET must not undo an earlier one for a POST. */
 	if (section_entries(section, "access") && access_rank(section) > access_rank(given) &&
 	    !is_tcp)
-		json_object_del(json_object_get(given, "keys"), "access");
+		section_clear(given, "access");
 	if (is_tcp) {
 		json_object_del(keys, "access");
 		json_object_del(keys, "websocket");
@@ -208,7 +209,7 @@ static bool subtract_ports(const struct egress_section *section, const struct po
 {
 	bool any = false;
 
-	json_object_del(json_object_get(remainder, "keys"), "port");
+	section_clear(remainder, "port");
 	for (unsigned port = 1, first = 0; port <= UINT16_MAX + 1U; port++) {
 		bool had = ports_contain(&section->ports, port),
 		     kept = had && revoked && !ports_contain(revoked, port);
@@ -274,7 +275,7 @@ static int check_revoked(json_t *document, const struct host_pattern *host,
 	if (policy_from_stored(document, &policy, err) < 0)
 		return -1;
 	if (policy->otherwise.value == OTHERWISE_OPEN)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'default = open' would still let it through; change that with 'cordon "
 			    "policy set'");
 	for (size_t i = 0; i < policy->egress.count; i++) {
@@ -284,13 +285,13 @@ static int check_revoked(json_t *document, const struct host_pattern *host,
 		     j < section->hosts.count && (!ports || ports_overlap(ports, &section->ports));
 		     j++) {
 			if (host_pattern_includes(&section->hosts.items[j], host))
-				return fail(err, 0,
+				return fail(err, ERR_INVALID,
 					    "[%s] covers it by a wildcard or a range; revoke that "
 					    "as it is "
 					    "written, or use 'cordon policy set'",
 					    section->heading);
 			if (lost_denials && host_pattern_includes(host, &section->hosts.items[j]))
-				return fail(err, 0,
+				return fail(err, ERR_DENIED,
 					    "that would also lift denials that hold [%s] back; "
 					    "revoke its "
 					    "hosts first, or use 'cordon policy set'",
@@ -320,8 +321,7 @@ int edit_revoke(json_t *document, const char *target, struct error *err)
 
 		for (size_t host = section->hosts.count; host-- > 0;) {
 			if (!same_pattern(&section->hosts.items[host], wanted->hosts.items) ||
-			    !revoke_from(json_object_get(document, "sections"), section, host,
-					 ports))
+			    !revoke_from(document_sections(document), section, host, ports))
 				continue;
 			changed = true;
 			/*
@@ -333,7 +333,7 @@ int edit_revoke(json_t *document, const char *target, struct error *err)
 	}
 	if (check_revoked(document, wanted->hosts.items, ports, lost_denials, err) < 0)
 		return -1;
-	return changed ?
-		       0 :
-		       fail(err, 0, "no section allows %s; 'cordon policy get' shows them", target);
+	return changed ? 0 :
+			 fail(err, ERR_NOT_FOUND,
+			      "no section allows %s; 'cordon policy get' shows them", target);
 }

@@ -70,7 +70,7 @@ bool glob_matches(struct span pattern, struct span text, unsigned flags)
 int glob_check_foreign(const char *glob, struct error *err)
 {
 	if (span_until(span_of(glob), "?[]{}\\") < span_of(glob).length)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%.100s' has a wildcard other than * and **; write out each case",
 			    glob);
 	return 0;

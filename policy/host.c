@@ -112,7 +112,7 @@ static int explain_bad_host(const char *text, struct error *err)
 	struct host host;
 	uint16_t port = 0;
 
-	error_set(err, 0, "'%s' is not a host", text);
+	error_set(err, ERR_INVALID, "'%s' is not a host", text);
 	if (authority_parse(span_first(bare, span_until(bare, "/")), &host, &port))
 		return port ? fail_advising(err, "write 'host = %s' and 'port = %u'", host.text,
 					    port) :

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "policy/address.h"
-#include "runtime/lib/base/memory.h"
 
 enum { HOST_NAME_LENGTH_MAX = 253, HOST_LABEL_MAX = 63 };
 
@@ -21,10 +20,7 @@ struct host_pattern {
 	struct range range;
 };
 
-struct host_patterns {
-	struct host_pattern *items;
-	size_t count;
-};
+LIST_TYPE(host_patterns, struct host_pattern);
 
 /* HOST:PORT, with brackets where the host needs them. */
 struct authority_text {

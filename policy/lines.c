@@ -65,12 +65,13 @@ static struct span without_comment(struct span line)
 int lines_check(struct span line, struct error *err)
 {
 	if (!utf8_valid(line))
-		return fail(err, 0, "'%.*s' is not UTF-8; save the file as UTF-8", SPAN_ARGS(line));
+		return fail(err, ERR_INVALID, "'%.*s' is not UTF-8; save the file as UTF-8",
+			    SPAN_ARGS(line));
 	for (uint32_t c; line.length > 0;) {
 		line = span_after(line, utf8_decode(line, &c));
 		if ((c < ' ' && c != '\t') || (c >= 0x7f && c <= 0xa0) || c == 0xfeff ||
 		    (c >= 0x200b && c <= 0x200f))
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "the line holds the invisible character U+%04X; remove it, "
 				    "or type a plain space",
 				    c);
@@ -82,7 +83,7 @@ int lines_check(struct span line, struct error *err)
 static int classify(struct feeder *feeder, struct error *err)
 {
 	if (feeder->line.length > POLICY_LINE_MAX)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the line is %zu bytes long, and the limit is 8 KiB; repeat the "
 			    "key on several lines",
 			    feeder->line.length);
@@ -107,7 +108,7 @@ static char *next_line(char *into, int size, void *stream)
 	struct error err;
 
 	if (feeder->unclaimed) {
-		error_set(&err, 0,
+		error_set(&err, ERR_INVALID,
 			  "'%.*s' is not 'key = value'; a value cannot go on over lines, so "
 			  "repeat its key",
 			  SPAN_ARGS(span_first(feeder->line, 80)));

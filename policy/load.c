@@ -34,10 +34,12 @@ static int enter_chain(struct loader *loader, const char *name, const char *path
 	auto_free char *real = path ? realpath(path, NULL) : NULL;
 
 	if (strings_contain(&loader->chain, real ? real : name))
-		return fail(err, 0, "extending '%s' makes a circle; remove one 'extends'", name);
+		return fail(err, ERR_INVALID, "extending '%s' makes a circle; remove one 'extends'",
+			    name);
 	if (loader->chain.count == EXTENDS_DEPTH_MAX)
-		return fail(err, 0, "extending '%s' makes a chain of over %d files; shorten it",
-			    name, EXTENDS_DEPTH_MAX);
+		return fail(err, ERR_LIMIT,
+			    "extending '%s' makes a chain of over %d files; shorten it", name,
+			    EXTENDS_DEPTH_MAX);
 	strings_add(&loader->chain, real ? real : name);
 	return 0;
 }
@@ -45,7 +47,7 @@ static int enter_chain(struct loader *loader, const char *name, const char *path
 static int find_parent(const struct policy_source *source, json_t *document, const char *own_name,
 		       struct parent *parent, struct error *err)
 {
-	json_t *section = json_object_get(json_object_get(document, "sections"), "policy");
+	json_t *section = document_find(document, "policy");
 	json_t *entry = json_array_get(section_entries(section, "extends"), 0);
 	const char *name = json_text(entry, "value");
 
@@ -93,7 +95,7 @@ static int read_layer(struct loader *loader, struct parent *next, struct error *
 /* A section of the policy's own takes the place of a rule set's with the same name. */
 static void add_rule_sets(json_t *document, struct strings *problems)
 {
-	json_t *sections = json_object_get(document, "sections"), *entry;
+	json_t *sections = document_sections(document), *entry;
 	json_t *network = json_object_get(sections, "network");
 	struct error err;
 	size_t index;
@@ -109,9 +111,9 @@ static void add_rule_sets(json_t *document, struct strings *problems)
 
 		json_auto_t *set = reader_read(
 			&(struct policy_source){ name, "/", NULL, span_of(text) }, problems);
-		json_object_update_missing(sections, json_object_get(set, "sections"));
+		json_object_update_missing(sections, document_sections(set));
 	}
-	json_object_del(json_object_get(network, "keys"), "use");
+	section_clear(network, "use");
 }
 
 static void add_settings(json_t *document, const struct policy_choice *choice,

@@ -23,25 +23,25 @@ static int check_grant(const char *path, mode_t mode, bool in_place, const char 
 		       struct error *err)
 {
 	if (state_folder && path_within(path, state_folder))
-		return fail(err, 0,
+		return fail(err, ERR_DENIED,
 			    "'%s' is Cordon's own state, which no sandbox may see; move files "
 			    "with 'cordon copy'",
 			    path);
 	if (path_within(path, "/proc") || (!in_place && path_within("/proc", path)))
-		return fail(err, 0,
+		return fail(err, ERR_DENIED,
 			    "'%s' would show the host's processes; the sandbox has its own "
 			    "/proc",
 			    path);
 	for (size_t i = 0; in_place && i < COUNT(own_places); i++)
 		if (path_within(own_places[i], path))
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "'%s' would cover the sandbox's own %s; grant the files "
 				    "or folders beneath it that you need",
 				    path, own_places[i]);
 	if (S_ISCHR(mode))
-		return fail(err, 0, "'%s' is a device; write 'device = %s'", path, path);
+		return fail(err, ERR_INVALID, "'%s' is a device; write 'device = %s'", path, path);
 	if (!S_ISDIR(mode) && !S_ISREG(mode))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is a socket, pipe or disk; only files and folders can be "
 			    "granted",
 			    path);
@@ -63,17 +63,19 @@ static int resolve_path(const struct key *key, json_t *entry, const char *state_
 		return fail_advising(err, "create it, or correct the path (one to a line)");
 	}
 	if (!utf8_valid(span_of(real)))
-		return fail(err, 0, "'%s' leads to a path that is not UTF-8; rename that", path);
+		return fail(err, ERR_INVALID, "'%s' leads to a path that is not UTF-8; rename that",
+			    path);
 	if ((key->lookup == LOOKUP_GRANT || is_mount) &&
 	    check_grant(real, status.st_mode, !is_mount, state_folder, err) < 0)
 		return -1;
 	if (key->lookup == LOOKUP_MASK && !S_ISDIR(status.st_mode))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "cannot hide the file '%s': its mask would fall off when the host "
 			    "saves it by renaming; hide its folder, or move it into one",
 			    path);
 	if (key->lookup == LOOKUP_DEVICE && !S_ISCHR(status.st_mode))
-		return fail(err, 0, "'%s' is not a character device; use 'read' or 'write'", path);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not a character device; use 'read' or 'write'", path);
 	json_put_text(entry, "resolved", real);
 	return 0;
 }
@@ -105,7 +107,7 @@ static int resolve_certificates(json_t *entry, struct error *err)
 		buffer_printf(&kept, "%.*s\n", SPAN_ARGS(block));
 	}
 	if (buffer_length(&kept) == 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' holds no PEM certificate; convert a DER file with "
 			    "'openssl x509 -inform der'",
 			    path);
@@ -135,7 +137,7 @@ void lookup_resolve(json_t *document, const char *state_folder, struct strings *
 	const char *heading;
 	json_t *section;
 
-	json_object_foreach(json_object_get(document, "sections"), heading, section)
+	json_object_foreach(document_sections(document), heading, section)
 		section_visit(heading, section, resolve_entry, (void *)state_folder, problems);
 }
 
@@ -145,7 +147,7 @@ void lookup_resolve_programs(json_t *document)
 	json_t *section, *entry;
 	size_t index;
 
-	json_object_foreach(json_object_get(document, "sections"), heading, section)
+	json_object_foreach(document_sections(document), heading, section)
 		json_array_foreach(section_entries(section, "binary"), index, entry)
 			if (!json_object_get(entry, "resolved"))
 				resolve_program(entry);

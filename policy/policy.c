@@ -1,5 +1,6 @@
 #include "policy/policy.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "policy/document.h"
@@ -34,11 +35,12 @@ static int compile_entry(void *context, const struct key *key, json_t *entry, st
 static int finish_calls(struct arena *arena, struct egress_section *section, struct error *err)
 {
 	if (section->allow_calls.count == 0)
-		return fail(err, 0, "[%s] allows no call; add one, like 'allow_call = %s'",
+		return fail(err, ERR_INVALID,
+			    "[%s] allows no call; add one, like 'allow_call = %s'",
 			    section->heading,
 			    section->protocol.value == PROTOCOL_GRAPHQL ? "query" : "tools/list");
 	if (section->websocket.value)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "[%s] has rules on calls, which cannot see into a WebSocket; remove "
 			    "'websocket'",
 			    section->heading);
@@ -60,24 +62,25 @@ static int finish_egress(struct arena *arena, struct egress_section *section, st
 		*list_append(arena, &section->ports) = (struct port_range){ 443, 443 };
 	}
 	if (section->hosts.count == 0)
-		return fail(err, 0, "[%s] names no host; add one, like 'host = api.example.com'",
+		return fail(err, ERR_INVALID,
+			    "[%s] names no host; add one, like 'host = api.example.com'",
 			    section->heading);
 	if (section->protocol.value > PROTOCOL_TCP)
 		return finish_calls(arena, section, err);
 	if (section->allow_calls.count + section->deny_calls.count > 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "[%s] has rules on calls; add 'protocol = graphql', mcp or json-rpc",
 			    section->heading);
 
 	bool allows = section->access.origin || section->allow.count > 0;
 	if (section->protocol.value == PROTOCOL_TCP &&
 	    (allows || section->deny.count > 0 || section->websocket.origin))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "[%s] is tcp, which is not inspected; remove its access, allow, deny "
 			    "and websocket, or its 'protocol'",
 			    section->heading);
 	if (section->protocol.value == PROTOCOL_HTTP && !allows)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "[%s] allows nothing; add 'access = read-only', or a rule like "
 			    "'allow = GET /api/**'",
 			    section->heading);
@@ -92,15 +95,15 @@ static int finish_secret(struct arena *arena, struct secret_section *secret, str
 	secret->placeholder = arena_copy_text(arena, placeholder);
 	if (strchr(secret->name, '=') || !is_assignment(span_of(assignment)))
 		return fail(
-			err, 0,
+			err, ERR_INVALID,
 			"[secret %s] is not named as a variable; write it like [secret API_TOKEN]",
 			secret->name);
 	if (secret->source.count == 0)
-		return fail(err, 0, "[secret %s] has no source; add 'from = env:%s'", secret->name,
-			    secret->name);
+		return fail(err, ERR_INVALID, "[secret %s] has no source; add 'from = env:%s'",
+			    secret->name, secret->name);
 	if (secret->hosts.count == 0)
 		return fail(
-			err, 0,
+			err, ERR_INVALID,
 			"[secret %s] is bound to no host; add one, like 'host = api.example.com'",
 			secret->name);
 	return 0;
@@ -129,7 +132,8 @@ static void compile_section(struct policy *policy, const char *heading, json_t *
 			      &(struct compiling){ arena, (char *)secret }, problems);
 		finished = finish_secret(arena, secret, &err);
 	} else if (strcmp(heading, "egress") == 0 || strcmp(heading, "secret") == 0) {
-		finished = fail(&err, 0, "[%s] has no name; write [%s NAME]", heading, heading);
+		finished = fail(&err, ERR_INVALID, "[%s] has no name; write [%s NAME]", heading,
+				heading);
 	} else {
 		section_visit(heading, source, compile_entry,
 			      &(struct compiling){ arena, (char *)policy }, problems);
@@ -149,7 +153,7 @@ static void check_without_broker(const struct policy *policy, struct strings *pr
 		const struct egress_section *section = &policy->egress.items[i];
 
 		if (section->protocol.value == PROTOCOL_TCP || section->binaries.count > 0) {
-			error_set(&err, 0,
+			error_set(&err, ERR_INVALID,
 				  "[%s] has a tcp or binary rule, which needs the broker; remove "
 				  "that, or 'waive = broker'",
 				  section->heading);
@@ -169,7 +173,7 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 	policy->ask_timeout_ms = ASK_TIMEOUT_DEFAULT_MS;
 	policy->idle_timeout_ms = IDLE_TIMEOUT_DEFAULT_MS;
 	policy->stand_ins = (struct range){ address_from_v4(0xc6120000), 96 + 15 }; /* 198.18/15 */
-	json_object_foreach(json_object_get(document, "sections"), heading, section)
+	json_object_foreach(document_sections(document), heading, section)
 		compile_section(policy, heading, section, problems);
 	check_without_broker(policy, problems);
 	return problems->count == 0 ? take_pointer(&policy) : NULL;
@@ -180,15 +184,16 @@ int policy_from_stored(json_t *document, struct policy **ret_policy, struct erro
 	auto_strings struct strings problems = { 0 };
 
 	if (json_number(document, "version") == 0)
-		return fail(err, 0, "the stored policy is damaged: it has no version");
+		return fail(err, ERR_INTERNAL, "the stored policy is damaged: it has no version");
 	if (json_number(document, "version") != DOCUMENT_VERSION)
-		return fail(err, 0,
+		return fail(err, ERR_UNAVAILABLE,
 			    "the stored policy is of version %u, and this Cordon reads "
 			    "version %d; upgrade Cordon",
 			    (unsigned)json_number(document, "version"), DOCUMENT_VERSION);
 	*ret_policy = policy_compile(document, &problems);
 	if (!*ret_policy)
-		return fail(err, 0, "the stored policy is damaged, or needs a newer Cordon: %s",
+		return fail(err, ERR_INTERNAL,
+			    "the stored policy is damaged, or needs a newer Cordon: %s",
 			    problems.items[0]);
 	return 0;
 }
@@ -209,6 +214,33 @@ void policy_free(struct policy **policy)
 	json_decref((*policy)->document);
 	arena_free(&(*policy)->arena);
 	free(take_pointer(policy));
+}
+
+/* The parts of a policy that are fixed when a sandbox starts, as text to compare. */
+static char *fixed_part(const struct policy *policy)
+{
+	static const char *const fixed[] = { "filesystem", "environment", "process" };
+	const struct limits *limits = &policy->limits;
+	json_auto_t *part = document_new();
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < COUNT(fixed); i++)
+		json_object_set(document_sections(part), fixed[i],
+				document_find(policy->document, fixed[i]));
+	document_render(&text, part);
+	buffer_printf(&text, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " ",
+		      limits->memory, limits->disk, limits->processes, limits->cpu,
+		      policy->exec_timeout_ms);
+	buffer_printf(&text, "%u %s/%u", policy->waivers.value,
+		      address_text(policy->stand_ins.first).text, policy->stand_ins.prefix);
+	return buffer_take_text(&text);
+}
+
+bool policy_needs_restart(const struct policy *running, const struct policy *stored)
+{
+	auto_free char *before = fixed_part(running), *after = fixed_part(stored);
+
+	return strcmp(before, after) != 0;
 }
 
 void entries_values(const struct entries *entries, struct strings *values)

@@ -17,10 +17,7 @@ struct entry {
 	const char *inside;   /* where a mount is seen; NULL for any other entry */
 };
 
-struct entries {
-	struct entry *items;
-	size_t count;
-};
+LIST_TYPE(entries, struct entry);
 
 /* A value out of a fixed set; `origin` is NULL if the policy does not set it. */
 struct choice {
@@ -32,30 +29,11 @@ struct port_range {
 	uint16_t first, last;
 };
 
-struct port_ranges {
-	struct port_range *items;
-	size_t count;
-};
-
-struct rules {
-	struct rule *items;
-	size_t count;
-};
-
-struct call_rules {
-	struct call_rule *items;
-	size_t count;
-};
-
-struct ranges {
-	struct range *items;
-	size_t count;
-};
-
-struct addresses {
-	struct address *items;
-	size_t count;
-};
+LIST_TYPE(port_ranges, struct port_range);
+LIST_TYPE(rules, struct rule);
+LIST_TYPE(call_rules, struct call_rule);
+LIST_TYPE(ranges, struct range);
+LIST_TYPE(addresses, struct address);
 
 enum waiver { WAIVE_LANDLOCK = 1 << 0, WAIVE_SOCKETS = 1 << 1, WAIVE_BROKER = 1 << 2 };
 enum otherwise { OTHERWISE_DENY, OTHERWISE_ASK, OTHERWISE_OPEN };
@@ -138,6 +116,9 @@ struct policy *policy_empty(void) never_null;
 
 void policy_free(struct policy **policy);
 #define auto_policy cleanup_with(policy_free)
+
+/* Whether the two differ in what is fixed when a sandbox starts. */
+bool policy_needs_restart(const struct policy *running, const struct policy *stored);
 
 void entries_values(const struct entries *entries, struct strings *values);
 

@@ -45,7 +45,7 @@ int profile_read(const char *path, struct profile *profile, struct error *err)
 		return 0;
 	}
 	if (errno == EFBIG)
-		return fail(err, 0,
+		return fail(err, ERR_LIMIT,
 			    "the policy '%s' is over the limit of 1 MiB; split it with "
 			    "'extends'",
 			    path);
@@ -68,7 +68,7 @@ static int explain_unknown(const char *name, struct error *err)
 	profile_list(&names);
 	for (size_t i = 0; i < names.count; i++)
 		suggestion_offer(&near, names.items[i]);
-	error_set(err, 0, "there is no profile '%s'", name);
+	error_set(err, ERR_NOT_FOUND, "there is no profile '%s'", name);
 	if (profile_is_file_name(name))
 		return fail_advising(err, "give a file with --policy");
 	return near.best ? fail_advising(err, "did you mean '%s'?", near.best) :
@@ -108,7 +108,8 @@ const char *profile_rule_set(const char *name, struct error *err)
 		if (slash)
 			buffer_printf(&known, " %s", slash + 1);
 	}
-	error_set(err, 0, "there is no rule set '%s'; use one of:%s", name, buffer_text(&known));
+	error_set(err, ERR_NOT_FOUND, "there is no rule set '%s'; use one of:%s", name,
+		  buffer_text(&known));
 	return NULL;
 }
 

@@ -44,7 +44,7 @@ static int open_section(struct reader *reader, struct span text, const char *ori
 	reader->heading = name.length ? xformat("%s %.*s", word, SPAN_ARGS(name)) : xstrdup(word);
 	reader->section = NULL;
 	if (text.length == 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "a heading stands alone on its line, like [filesystem] or "
 			    "[egress NAME]");
 
@@ -52,14 +52,15 @@ static int open_section(struct reader *reader, struct span text, const char *ori
 	if (!kind)
 		return -1;
 	if (kind->named && (name.length == 0 || name.length > SECTION_NAME_MAX))
-		return fail(err, 0, "[%s] needs a name of 1 to %d bytes; write [%s NAME]", word,
-			    SECTION_NAME_MAX, word);
+		return fail(err, ERR_INVALID, "[%s] needs a name of 1 to %d bytes; write [%s NAME]",
+			    word, SECTION_NAME_MAX, word);
 	if (!kind->named && name.length > 0)
-		return fail(err, 0, "[%s] takes no name; write [%s]", reader->heading, word);
+		return fail(err, ERR_INVALID, "[%s] takes no name; write [%s]", reader->heading,
+			    word);
 
 	json_t *section = document_section(reader->document, reader->heading, origin);
 	if (kind->named && strcmp(json_text(section, "origin"), origin) != 0)
-		return fail(err, 0, "[%s] is already at %s; give this one another name",
+		return fail(err, ERR_INVALID, "[%s] is already at %s; give this one another name",
 			    reader->heading, json_text(section, "origin"));
 	reader->section = section;
 	return 0;
@@ -80,11 +81,11 @@ int reader_expand_path(const struct policy_source *source, const char *path, cha
 	bool at_home = path[0] == '~' && (path[1] == '/' || path[1] == '\0');
 
 	if (path[0] == '$' || (path[0] == '~' && !at_home))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not expanded; write the whole path, or start it with ~/",
 			    path);
 	if (at_home && !source->home)
-		return fail(err, 0, "'%s' needs a home folder; set HOME", path);
+		return fail(err, ERR_INVALID, "'%s' needs a home folder; set HOME", path);
 	*ret_path = at_home ? path_clean(source->home, path + 1 + strspn(path + 1, "/")) :
 			      path_clean(source->folder, path);
 	return 0;
@@ -96,7 +97,8 @@ static int add_item(struct reader *reader, const struct key *key, struct span it
 	auto_free char *text = span_dup(item), *path = NULL;
 
 	if (key->lookup == LOOKUP_PROGRAM && !strchr(text, '/'))
-		return fail(err, 0, "'%s' is not a path; write it like /usr/bin/%s", text, text);
+		return fail(err, ERR_INVALID, "'%s' is not a path; write it like /usr/bin/%s", text,
+			    text);
 	if (key->lookup == LOOKUP_SOURCE && span_starts(item, "file:")) {
 		auto_free char *file = NULL;
 
@@ -110,7 +112,7 @@ static int add_item(struct reader *reader, const struct key *key, struct span it
 		if (reader_expand_path(reader->source, written, &folder, err) < 0)
 			return -1;
 		if (strchr(folder, ':'))
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "'%s' has a colon in it; mount it through a link that has none",
 				    folder);
 		path = xformat("%s%s", folder, text + strlen(written));
@@ -170,13 +172,15 @@ static int check_pair(const struct reader *reader, const struct key *key, struct
 	struct span quote = span_first(value, span_while(span_first(value, 1), "\"'"));
 
 	if (quote.length > 0 && !span_has(span_after(value, 1), quote.data[0]))
-		return fail(err, 0, "the quote in %.*s is not closed; close it on the same line",
+		return fail(err, ERR_INVALID,
+			    "the quote in %.*s is not closed; close it on the same line",
 			    SPAN_ARGS(value));
 	if (key->shape == SHAPE_ONE && lines_unquote(value).length == 0)
-		return fail(err, 0, "'%s' has no value; give it one (%s), or remove the line",
-			    key->name, key->help);
+		return fail(err, ERR_INVALID,
+			    "'%s' has no value; give it one (%s), or remove the line", key->name,
+			    key->help);
 	if (key->shape == SHAPE_ONE && earlier)
-		return fail(err, 0, "'%s = %.*s' repeats the key at %s; keep one of them",
+		return fail(err, ERR_INVALID, "'%s = %.*s' repeats the key at %s; keep one of them",
 			    key->name, SPAN_ARGS(value), json_text(earlier, "origin"));
 	return 0;
 }
@@ -192,7 +196,7 @@ static void on_pair(void *context, unsigned line, const char *spelled, struct sp
 	for (char *dash; (dash = strchr(name, '-'));)
 		*dash = '_';
 	if (!reader->heading) {
-		error_set(&err, 0,
+		error_set(&err, ERR_INVALID,
 			  "'%s' stands before any section; put a heading such as [policy] "
 			  "above it",
 			  spelled);

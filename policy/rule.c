@@ -37,7 +37,7 @@ static int parse_method(struct span word, uint32_t *set, struct error *err)
 	}
 	for (size_t i = 0; i < COUNT(methods); i++)
 		suggestion_offer(&near, methods[i]);
-	error_set(err, 0, "'%.*s' is not a method", SPAN_ARGS(word));
+	error_set(err, ERR_INVALID, "'%.*s' is not a method", SPAN_ARGS(word));
 	return near.best ? fail_advising(err, "did you mean '%s'?", near.best) :
 			   fail_advising(err, "a rule is a method and a path, like 'GET /api/**'");
 }
@@ -57,7 +57,7 @@ static int parse_constraints(struct arena *arena, struct rule *rule, struct erro
 
 	for (struct span field, key, pattern; span_next(&rest, "&", &field);) {
 		if (!span_split(field, '=', &key, &pattern) || key.length == 0)
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "'%.*s' constrains no key; write '?key=value' or '?key=*'",
 				    SPAN_ARGS(field));
 		*list_append(arena, &rule->constraints) =
@@ -73,7 +73,7 @@ int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct 
 	auto_buffer struct buffer encoded = { 0 };
 
 	if (path.length == 0 || span_trim(names).length == 0 || span_same(span_trim(names), names))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not a rule; write a method, or * for any, and a path "
 			    "that starts with '/', like 'GET /api/**'",
 			    text);
@@ -81,7 +81,7 @@ int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct 
 		if (parse_method(word, &rule->methods, err) < 0)
 			return -1;
 	if (span_find(path, span_of(" /")) < path.length)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' looks like two rules; write one a line, or spell the "
 			    "space as %%20",
 			    text);

@@ -177,7 +177,7 @@ const struct section_kind *schema_find_section(const char *kind, struct error *e
 			return &kinds[i];
 		suggestion_offer(&near, kinds[i].name);
 	}
-	error_set(err, 0, "unknown section [%s]", kind);
+	error_set(err, ERR_INVALID, "unknown section [%s]", kind);
 	if (near.best)
 		error_advise(err, "did you mean [%s]?", near.best);
 	else
@@ -201,7 +201,7 @@ const struct key *schema_find_key(const char *heading, const char *name, struct 
 	for (const struct key *key = keys; key < keys + COUNT(keys); key++)
 		if (span_is(kind, key->section))
 			suggestion_offer(&near, key->name);
-	error_set(err, 0, "unknown key '%s' in [%s]", name, heading);
+	error_set(err, ERR_INVALID, "unknown key '%s' in [%s]", name, heading);
 	if (elsewhere)
 		error_advise(err, "it belongs in [%s]", elsewhere->section);
 	else if (near.best)

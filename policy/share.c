@@ -15,7 +15,7 @@ int share_parse(const char *text, struct share *share, struct error *err)
 		rest.length -= strlen(":ro");
 	span_split(rest, ':', &folder, &place);
 	if (folder.length == 0 || span_has(place, ':'))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not DIR[:DEST][:ro]; write it like ./src:/workspace/src:ro",
 			    text);
 	share->folder = span_dup(folder);
@@ -25,7 +25,7 @@ int share_parse(const char *text, struct share *share, struct error *err)
 	for (size_t i = 0; (place.length > 0 || *text == '/') && i < COUNT(own_places); i++)
 		if (path_within(own_places[i], share->inside) ||
 		    path_within(share->inside, own_places[i]))
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "'%s' would cover the sandbox's own %s; give another DEST",
 				    text, own_places[i]);
 	return 0;

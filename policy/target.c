@@ -18,14 +18,15 @@ static int escape_at(struct span text, size_t at)
 static int check_bytes(struct span text, struct error *err)
 {
 	if (text.length > TARGET_BYTES_MAX)
-		return fail(err, 0, "the path and query are over %d bytes", TARGET_BYTES_MAX);
+		return fail(err, ERR_INVALID, "the path and query are over %d bytes",
+			    TARGET_BYTES_MAX);
 	if (!span_starts(text, "/"))
-		return fail(err, 0, "the path does not start with '/'");
+		return fail(err, ERR_INVALID, "the path does not start with '/'");
 	for (size_t i = 0; i < text.length; i++) {
 		unsigned char byte = (unsigned char)text.data[i];
 
 		if (byte <= ' ' || byte == 0x7f || byte == '#')
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "the path or query holds a byte that must be sent as %%%02X",
 				    byte);
 	}
@@ -40,15 +41,16 @@ static int normalise_escapes(struct buffer *out, struct span path, struct error 
 		bool encode = byte >= 0x80;
 
 		if (byte == '\\')
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "the path holds a backslash, which must be sent as %%5C");
 		if (byte == '%') {
 			byte = escape_at(path, i);
 			if (byte < 0)
-				return fail(err, 0, "the path holds a '%%' that starts no escape");
+				return fail(err, ERR_INVALID,
+					    "the path holds a '%%' that starts no escape");
 			if (byte < ' ' || byte == 0x7f)
-				return fail(err, 0, "the path holds the control character %%%02X",
-					    byte);
+				return fail(err, ERR_INVALID,
+					    "the path holds the control character %%%02X", byte);
 			if (byte ==
 			    '/') { /* forwarded as it came: registries compare the spelling */
 				buffer_add(out, path.data + i, 3);
@@ -65,7 +67,8 @@ static int normalise_escapes(struct buffer *out, struct span path, struct error 
 	}
 	/* Python's servers open U+DC80 to U+DCFF as single bytes, which can spell any letter. */
 	if (strstr(buffer_text(out), "%ED%B2") || strstr(buffer_text(out), "%ED%B3"))
-		return fail(err, 0, "the path holds an encoded surrogate; send it in UTF-8");
+		return fail(err, ERR_INVALID,
+			    "the path holds an encoded surrogate; send it in UTF-8");
 	return 0;
 }
 
@@ -94,15 +97,16 @@ static int join_segments(struct arena *arena, struct span path, bool resolve, co
 
 		is_folder = up || span_is(segment, ".");
 		if (is_folder && !resolve)
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "servers disagree about the segment '%.*s' beside an encoded "
 				    "slash or backslash; send the path without it",
 				    SPAN_ARGS(segment));
 		if (is_disguised_dots(segment))
-			return fail(err, 0, "servers disagree about the path segment '%.*s'",
+			return fail(err, ERR_INVALID,
+				    "servers disagree about the path segment '%.*s'",
 				    SPAN_ARGS(span_first(segment, 40)));
 		if (up && length == 0)
-			return fail(err, 0, "the path climbs above '/'");
+			return fail(err, ERR_INVALID, "the path climbs above '/'");
 		if (up) {
 			while (joined[--length] != '/')
 				;

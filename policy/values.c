@@ -40,7 +40,7 @@ int value_choice(const struct parsing *parsing, struct error *err)
 		if (strlen(word) > 1)
 			suggestion_offer(&near, keyword->name);
 	}
-	error_set(err, 0, "'%s' is not a value of '%s' in this version of Cordon",
+	error_set(err, ERR_INVALID, "'%s' is not a value of '%s' in this version of Cordon",
 		  parsing->entry.value, parsing->key->name);
 	return near.best ? fail_advising(err, "did you mean '%s'?", near.best) :
 			   fail_advising(err, "it takes: %s", buffer_text(&known));
@@ -59,10 +59,10 @@ int value_variable(const struct parsing *parsing, struct error *err)
 	const char *name = parsing->entry.value;
 
 	if (strchr(name, '='))
-		return fail(err, 0, "'%s' has a value; write 'set = %s'", name, name);
+		return fail(err, ERR_INVALID, "'%s' has a value; write 'set = %s'", name, name);
 	if (strspn(name, NAME_BYTES "*") != strlen(name) || isdigit((unsigned char)*name))
-		return fail(err, 0, "'%s' is not a variable's name; write it like LANG or LC_*",
-			    name);
+		return fail(err, ERR_INVALID,
+			    "'%s' is not a variable's name; write it like LANG or LC_*", name);
 	return value_entry(parsing, err);
 }
 
@@ -77,7 +77,7 @@ bool is_assignment(struct span text)
 int value_assignment(const struct parsing *parsing, struct error *err)
 {
 	if (!is_assignment(span_of(parsing->entry.value)))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not NAME=VALUE; write it like CI=true, or use 'pass' "
 			    "for the host's value",
 			    parsing->entry.value);
@@ -97,7 +97,7 @@ int value_size(const struct parsing *parsing, struct error *err)
 	if (size_parse(text, bytes, err) < 0)
 		return -1;
 	if (*bytes > 0 && *bytes < 1 << 20)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is less than 1M; write it like 512M or 4G, or 0 for no limit",
 			    text);
 	return 0;
@@ -109,7 +109,8 @@ int value_count(const struct parsing *parsing, struct error *err)
 
 	if (span_to_number(span_of(parsing->entry.value), PIDS_MAX - 1, parsing->field))
 		return 0;
-	return fail(err, 0, "'%s' is not a count below %d; write it like 1024, or 0 for no limit",
+	return fail(err, ERR_INVALID,
+		    "'%s' is not a count below %d; write it like 1024, or 0 for no limit",
 		    parsing->entry.value, PIDS_MAX);
 }
 
@@ -120,7 +121,7 @@ int value_cores(const struct parsing *parsing, struct error *err)
 	if (cores_parse(parsing->entry.value, thousandths, err) < 0)
 		return -1;
 	if (*thousandths > 0 && *thousandths < 10)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is less than 0.01 of a processor; give more, or 0 for no limit",
 			    parsing->entry.value);
 	return 0;
@@ -152,7 +153,7 @@ int value_stand_ins(const struct parsing *parsing, struct error *err)
 	uint32_t first_byte = address_to_v4(range->first) >> 24;
 	if (!address_is_v4(range->first) || !range_is_explicit(range) || range->prefix > 128 - 8 ||
 	    first_byte == 0 || first_byte == 127 || first_byte >= 224)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' cannot hold stand-in addresses; name a unicast IPv4 range "
 			    "from /8 to /24, like 100.96.0.0/16",
 			    parsing->entry.value);
@@ -177,7 +178,7 @@ int value_port(const struct parsing *parsing, struct error *err)
 		to = from;
 	if (!span_to_number(from, UINT16_MAX, &first) || !span_to_number(to, UINT16_MAX, &last) ||
 	    first == 0 || last < first)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not a port; write a number from 1 to 65535, or a range "
 			    "like 8000-8100",
 			    parsing->entry.value);
@@ -200,7 +201,7 @@ int value_address(const struct parsing *parsing, struct error *err)
 	struct addresses *addresses = parsing->field;
 
 	if (!address_parse(span_of(parsing->entry.value), list_append(parsing->arena, addresses)))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not an IP address; write it like 127.0.0.1 or ::1, "
 			    "with any port in 'port'",
 			    parsing->entry.value);
@@ -215,7 +216,7 @@ int value_private(const struct parsing *parsing, struct error *err)
 	if (range_parse(parsing->entry.value, range, err) < 0)
 		return -1;
 	if (!range_is_explicit(range))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is too wide to be a grant; name each range, like 10.0.0.0/8",
 			    parsing->entry.value);
 	return 0;
@@ -239,7 +240,7 @@ int value_source(const struct parsing *parsing, struct error *err)
 	if (!span_split(span_of(parsing->entry.value), ':', &kind, &rest) || rest.length == 0 ||
 	    !(span_is(kind, "env") || span_is(kind, "file") || span_is(kind, "command") ||
 	      span_is(kind, "provider")))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' names where the value is kept, never the value; write env:NAME, "
 			    "file:PATH, command:CMD or provider:NAME",
 			    parsing->key->name);
@@ -252,7 +253,7 @@ int value_proxy(const struct parsing *parsing, struct error *err)
 
 	if (!url_parse(span_of(parsing->entry.value), &proxy->url) || proxy->url.secure ||
 	    proxy->url.rest.length > 1)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'upstream_proxy' is not a plain HTTP proxy; write it like "
 			    "http://proxy.corp:3128 or http://USER:PASSWORD@proxy.corp:3128");
 	proxy->origin = parsing->entry.origin;

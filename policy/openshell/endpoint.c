@@ -102,8 +102,8 @@ static bool add_places(struct importer *importer, json_t *section, const struct 
 	struct error err;
 
 	if (!*host.text || strchr(host.text, '/'))
-		error_set(&err, 0, "'%.100s' is not a host; give 'host' a name or an address",
-			  host.text);
+		error_set(&err, ERR_INVALID,
+			  "'%.100s' is not a host; give 'host' a name or an address", host.text);
 	else
 		importer_add(importer, section, "host", host.text, host.line, &err);
 	if (!section_entries(section, "host")) {
@@ -182,7 +182,7 @@ static void add_programs(struct importer *importer, json_t *section, struct node
 /* The policy's name, and a number from its second endpoint on. */
 static char *heading_for(const struct importer *importer, const struct node *policy)
 {
-	const json_t *sections = json_object_get(importer->document, "sections");
+	const json_t *sections = document_sections(importer->document);
 	const char *name = tree_member(policy, "name").text;
 	auto_free char *first = xformat("egress %.100s", *name        ? name :
 							 *policy->key ? policy->key :
@@ -273,7 +273,7 @@ static void add_section(struct importer *importer, const struct node *policy,
 		       *origin = xformat("%s:%u", importer->name, endpoint->line);
 	json_t *section = document_section(importer->document, heading, origin);
 	if (!add_places(importer, section, endpoint, is_read)) {
-		json_object_del(json_object_get(importer->document, "sections"), heading);
+		json_object_del(document_sections(importer->document), heading);
 		return;
 	}
 

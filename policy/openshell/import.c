@@ -191,8 +191,7 @@ static void settle_overlaps(struct importer *importer)
 		     section->enforcement.value != ENFORCEMENT_ENFORCE ||
 		     json_object_get(importer->unchecked, section->heading)) &&
 		    !may_stay(importer, policy, section))
-			json_object_del(json_object_get(importer->document, "sections"),
-					section->heading);
+			json_object_del(document_sections(importer->document), section->heading);
 	}
 }
 
@@ -265,7 +264,7 @@ json_t *import_read(const struct policy_source *source, struct strings *notes,
 	problems_sort(problems);
 	arena_free(&importer.arena);
 	if (problems->count > 0) /* half a section could allow more than the whole */
-		json_object_clear(json_object_get(importer.document, "sections"));
+		json_object_clear(document_sections(importer.document));
 	return importer.document;
 }
 

@@ -33,12 +33,13 @@ static int read_matcher(const struct node *matcher, struct node *globs, struct e
 		 matcher->kind == NODE_LIST ? *matcher :
 					      tree_member(matcher, "any");
 	if (globs->count == 0 || (matcher->kind == NODE_MAP && matcher->count != 1))
-		return fail(err, 0, "'%.100s' is neither a glob nor 'any' with a list of them",
+		return fail(err, ERR_INVALID,
+			    "'%.100s' is neither a glob nor 'any' with a list of them",
 			    matcher->key);
 	for (const struct node *glob = NULL; tree_next(globs, &glob);) {
 		if (glob->kind != NODE_TEXT)
-			return fail(err, 0, "'%.100s' has something other than a glob in it",
-				    matcher->key);
+			return fail(err, ERR_INVALID,
+				    "'%.100s' has something other than a glob in it", matcher->key);
 		if (glob_check_foreign(glob->text, err) < 0)
 			return -1;
 	}
@@ -63,10 +64,12 @@ static int constrain(struct strings *lines, const struct node *matcher, struct e
 	if (read_matcher(matcher, &globs, err) < 0)
 		return -1;
 	if (strchr(matcher->key, '*'))
-		return fail(err, 0, "the query key '%.100s' would be read as a glob", matcher->key);
+		return fail(err, ERR_INVALID, "the query key '%.100s' would be read as a glob",
+			    matcher->key);
 	if (lines->count * globs.count > ALTERNATIVES_MAX ||
 	    strlen(lines->items[0]) > EDIT_VALUE_BYTES_MAX)
-		return fail(err, 0, "its query is too long, or has over %d combinations; split it",
+		return fail(err, ERR_INVALID,
+			    "its query is too long, or has over %d combinations; split it",
 			    ALTERNATIVES_MAX);
 	for (size_t i = 0; i < lines->count; i++) {
 		for (const struct node *glob = NULL; tree_next(&globs, &glob);) {
@@ -109,21 +112,22 @@ static int spell_request(const struct rule_reader *reader, const struct node *ru
 	struct node query = tree_member(rule, "query");
 
 	if (!reader->denies && (!*method || !*written))
-		return fail(err, 0, "it needs a 'method' and a 'path'");
+		return fail(err, ERR_INVALID, "it needs a 'method' and a 'path'");
 	if (strcmp(method, FRAMES) == 0)
-		return reader->denies ?
-			       fail(err, 0, "Cordon does not read a WebSocket's messages") :
-			       0;
+		return reader->denies ? fail(err, ERR_INVALID,
+					     "Cordon does not read a WebSocket's messages") :
+					0;
 	if (strcmp(method, "*") != 0 && method[strspn(method, LETTERS)] != '\0')
-		return fail(err, 0, "'%.100s' is not a method", method);
+		return fail(err, ERR_INVALID, "'%.100s' is not a method", method);
 	if (*path != '/')
-		return fail(err, 0, "the path '%.100s' does not start with '/'", path);
+		return fail(err, ERR_INVALID, "the path '%.100s' does not start with '/'", path);
 	if (glob_check_foreign(path, err) < 0)
 		return -1;
 	if (covers(path, reader->scope))
 		path = reader->scope;
 	else if (!reader->denies && !covers(reader->scope, path))
-		return fail(err, 0, "'%.100s' is not plainly within the endpoint's 'path'", path);
+		return fail(err, ERR_INVALID,
+			    "'%.100s' is not plainly within the endpoint's 'path'", path);
 	strings_adopt(lines, xformat("%s %s", *method ? method : "*", path));
 	for (const struct node *matcher = NULL; tree_next(&query, &matcher);)
 		if (constrain(lines, matcher, err) < 0)
@@ -134,7 +138,7 @@ static int spell_request(const struct rule_reader *reader, const struct node *ru
 static int add_word(struct buffer *line, const char *prefix, const char *word, struct error *err)
 {
 	if (!*word || strpbrk(word, " \t,="))
-		return fail(err, 0, "'%.100s' is not one word", word);
+		return fail(err, ERR_INVALID, "'%.100s' is not one word", word);
 	buffer_printf(line, "%s%s", prefix, word);
 	return glob_check_foreign(word, err);
 }
@@ -147,7 +151,7 @@ static int spell_call(const struct rule_reader *reader, const char *kind, struct
 	struct node globs = { 0 };
 
 	if (!*kind && !reader->denies)
-		return fail(err, 0, "it names no operation type or method");
+		return fail(err, ERR_INVALID, "it names no operation type or method");
 	if (add_word(&line, "", *kind ? kind : "*", err) < 0 ||
 	    (subjects.kind != NODE_NULL && read_matcher(&subjects, &globs, err) < 0))
 		return -1;
@@ -180,7 +184,7 @@ static int spell_method(const struct rule_reader *reader, const struct node *rul
 	    strcmp(parameters.items[0].key, "name") == 0)
 		tool = parameters.items[0];
 	else if (parameters.count > 0)
-		return fail(err, 0, "of 'params', only a lone 'name' can be checked");
+		return fail(err, ERR_INVALID, "of 'params', only a lone 'name' can be checked");
 	return spell_call(reader, !*method && tool.kind != NODE_NULL ? "tools/call" : method, tool,
 			  "", lines, err);
 }

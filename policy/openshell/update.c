@@ -38,7 +38,7 @@ static int read_endpoint(json_t *document, const char *text, struct endpoint *en
 		span_split(whole, ':', &host, &rest);
 	endpoint->has_rest = span_split(rest, ':', &port, &endpoint->rest);
 	if (!span_to_number(port, UINT16_MAX, &number) || number == 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "it does not start with HOST:PORT; write it like api.example.com:443");
 	endpoint->port = (uint16_t)number;
 	endpoint->name = arena_copy(&endpoint->arena, host.data, host.length);
@@ -73,7 +73,7 @@ static int choose_unchecked(const struct endpoint *endpoint, struct strings *set
 		if (section->protocol.value != PROTOCOL_TCP &&
 		    section->access.value != ACCESS_FULL && edit_sections_overlap(section, &wanted))
 			return fail(
-				err, 0,
+				err, ERR_DENIED,
 				"it would lift the rules of [%s]; name the access, like %s:full",
 				section->heading, endpoint->target);
 	}
@@ -98,10 +98,11 @@ static int choose_settings(const struct endpoint *endpoint, struct strings *sett
 	else if (span_is(enforcement, "enforce"))
 		strings_add(settings, "enforcement=enforce");
 	else if (enforcement.length > 0)
-		return fail(err, 0, "'%.*s' is not an enforcement; write enforce or audit",
+		return fail(err, ERR_INVALID,
+			    "'%.*s' is not an enforcement; write enforce or audit",
 			    SPAN_ARGS(enforcement));
 	if (access.length == 0 && protocol.length == 0 && endpoint->has_rest)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "its access is empty; write read-only, read-write or full, or just %s "
 			    "to allow everything",
 			    endpoint->target);
@@ -112,16 +113,16 @@ static int choose_settings(const struct endpoint *endpoint, struct strings *sett
 		return 0;
 	}
 	if (protocol.length > 0 && !span_is(protocol, "rest") && !span_is(protocol, "websocket"))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "no access can be enforced for '%.*s' here; write rest, websocket, or "
 			    "tcp with no access, and put rules on calls in a policy file",
 			    SPAN_ARGS(protocol));
 	if (access.length == 0 || span_until(access, ", ") < access.length)
 		return fail(
-			err, 0,
+			err, ERR_INVALID,
 			"an inspected endpoint needs one access: read-only, read-write or full");
 	if (span_is(protocol, "websocket") && span_is(access, "read-only"))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "Cordon cannot keep a WebSocket from sending; write read-write to "
 			    "allow that");
 	if (span_is(protocol, "websocket")) {
@@ -149,7 +150,8 @@ static int remove_endpoint(json_t *document, const struct endpoint *endpoint,
 			   const struct update *update, struct error *err)
 {
 	if (endpoint->rest.length > 0)
-		return fail(err, 0, "it takes nothing after the port; write %s", endpoint->target);
+		return fail(err, ERR_INVALID, "it takes nothing after the port; write %s",
+			    endpoint->target);
 	return edit_revoke(document, endpoint->target, err);
 }
 
@@ -164,7 +166,7 @@ static bool is_exactly(const struct endpoint *endpoint, const struct egress_sect
 static json_t *section_for(json_t *document, const struct endpoint *endpoint,
 			   const struct egress_section *section)
 {
-	json_t *sections = json_object_get(document, "sections"),
+	json_t *sections = document_sections(document),
 	       *source = json_object_get(sections, section->heading);
 	auto_free char *part = edit_part_heading(section->heading, endpoint->name),
 		       *port = xformat("%u", endpoint->port),
@@ -216,12 +218,13 @@ static int choose_section(const struct endpoint *endpoint, const struct strings 
 		best_rank = rank;
 	}
 	if (!best)
-		return fail(
-			err, 0, "no section inspects %s%s; add --add-endpoint %s:read-only:rest",
-			endpoint->target, programs && programs->count ? " for that program" : "",
-			endpoint->target);
+		return fail(err, ERR_NOT_FOUND,
+			    "no section inspects %s%s; add --add-endpoint %s:read-only:rest",
+			    endpoint->target,
+			    programs && programs->count ? " for that program" : "",
+			    endpoint->target);
 	if (rival && programs)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "both [%s] and [%s] inspect %s; choose with --binary, or use 'cordon "
 			    "policy set'",
 			    rival->heading, best->heading, endpoint->target);
@@ -237,7 +240,8 @@ static int add_rule(json_t *document, const struct endpoint *endpoint, const cha
 
 	if (!span_split(endpoint->rest, ':', &method, &path) || span_has(method, '/') ||
 	    method.length == 0 || path.length == 0)
-		return fail(err, 0, "it is not HOST:PORT:METHOD:PATH; write it like %s:GET:/api/**",
+		return fail(err, ERR_INVALID,
+			    "it is not HOST:PORT:METHOD:PATH; write it like %s:GET:/api/**",
 			    endpoint->target);
 
 	auto_free char *rule = xformat("%.*s %s%.*s", SPAN_ARGS(method),

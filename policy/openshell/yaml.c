@@ -55,7 +55,7 @@ static int advance(struct builder *builder, struct error *err)
 		return 0;
 	}
 	builder->line = line_of_fault(builder);
-	return fail(err, 0, "this is not YAML (%s); %s",
+	return fail(err, ERR_INVALID, "this is not YAML (%s); %s",
 		    builder->parser.problem ? builder->parser.problem : "out of memory",
 		    likely_fix(builder));
 }
@@ -64,7 +64,7 @@ static int weigh(struct builder *builder, size_t weight, struct error *err)
 {
 	builder->weight += weight;
 	if (builder->weight > TREE_WEIGHT_MAX)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "with its aliases written out the file is over 2 MiB; use fewer");
 	return 0;
 }
@@ -74,7 +74,7 @@ static int read_alias(struct builder *builder, struct node *node, struct error *
 	const char *name = (const char *)builder->event.data.alias.anchor;
 
 	if (!json_object_get(builder->anchors, name))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "no finished anchor above is named '%s'; quote a value that starts "
 			    "with '*'",
 			    name);
@@ -91,7 +91,7 @@ static int read_scalar(struct builder *builder, struct node *node, struct error 
 	struct span text = { (const char *)event->data.scalar.value, event->data.scalar.length };
 
 	if (span_has(text, '\0'))
-		return fail(err, 0, "the value holds a NUL character; remove it");
+		return fail(err, ERR_INVALID, "the value holds a NUL character; remove it");
 	if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
 	    (text.length == 0 || span_is(text, "~") || span_is_folded(text, "null")))
 		return 0;
@@ -108,10 +108,12 @@ static int read_key(struct builder *builder, json_t *seen, struct node *key, int
 	if (read_node(builder, key, depth, err) < 0)
 		return -1;
 	if (key->kind != NODE_TEXT)
-		return fail(err, 0, "a key has to be a word; write it like 'host: example.com'");
+		return fail(err, ERR_INVALID,
+			    "a key has to be a word; write it like 'host: example.com'");
 	if (json_object_get(seen, key->text))
-		return fail(err, 0, "'%.100s' repeats the key on line %u; keep one of them",
-			    key->text, (unsigned)json_number(seen, key->text));
+		return fail(err, ERR_INVALID,
+			    "'%.100s' repeats the key on line %u; keep one of them", key->text,
+			    (unsigned)json_number(seen, key->text));
 	json_put_number(seen, key->text, key->line);
 	return advance(builder, err);
 }
@@ -123,7 +125,7 @@ static int read_items(struct builder *builder, struct node *node, int depth, str
 
 	node->kind = is_map ? NODE_MAP : NODE_LIST;
 	if (depth > TREE_DEPTH_MAX)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the file is nested over %d deep, which no policy is; flatten it",
 			    TREE_DEPTH_MAX);
 	while (advance(builder, err) == 0) {
@@ -158,8 +160,8 @@ static int read_node(struct builder *builder, struct node *node, int depth, stru
 	const char *tag = (const char *)event->data.scalar.tag;
 	auto_free char *name = anchor ? xstrdup(anchor) : NULL;
 	if (tag)
-		return fail(err, 0, "the tag '%.100s' could change what the value means; remove it",
-			    tag);
+		return fail(err, ERR_INVALID,
+			    "the tag '%.100s' could change what the value means; remove it", tag);
 	if (weigh(builder, NODE_WEIGHT, err) < 0 ||
 	    (is_scalar ? read_scalar(builder, node, err) :
 			 read_items(builder, node, depth + 1, err)) < 0)
@@ -188,7 +190,7 @@ static int read_stream(struct builder *builder, struct node *root, struct error 
 			continue;
 		builder->line = document.line;
 		if (root->kind != NODE_NULL)
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "a second document starts here; keep one policy to a file");
 		*root = document;
 	}

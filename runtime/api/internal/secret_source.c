@@ -116,13 +116,12 @@ static void add_command(const char *command, const char *search_path, struct dep
 	split_words(span_of(command), &words);
 	for (size_t i = 0; i < words.count; i++) {
 		const char *word = words.items[i], *equals = strchr(word, '=');
-		bool is_end = strcmp(word, ";") == 0;
+		bool is_end = strcmp(word, ";") == 0 || strcmp(word, ">") == 0;
+		bool is_written = i > 0 && strcmp(words.items[i - 1], ">") == 0;
 
-		if (strcmp(word, ">") == 0) /* the next word is written, not read or run */
-			i++;
-		else if (follows_cd && *word == '-')
+		if (is_written || (follows_cd && *word == '-'))
 			continue;
-		else if (follows_cd)
+		if (follows_cd)
 			add_word(is_end ? "~" : word, &folders, &found->entered, found);
 		else if (!is_end)
 			add_word(word, &folders, &found->named, found);

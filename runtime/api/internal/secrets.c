@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "policy/document.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/host/store/provider.h"
@@ -51,11 +50,11 @@ int secret_check(struct span value, struct error *err)
 {
 	for (size_t i = 0; i < value.length; i++)
 		if ((unsigned char)value.data[i] < ' ' || value.data[i] == 0x7f)
-			return fail(err, 0,
+			return fail(err, ERR_INVALID,
 				    "the value has several lines or a control character; a secret "
 				    "is one line of text");
 	if (value.length == 0 || value.length > SECRET_BYTES_MAX || !utf8_valid(value))
-		return fail(err, 0, "the value is empty, over 16 KiB or not UTF-8");
+		return fail(err, ERR_INVALID, "the value is empty, over 16 KiB or not UTF-8");
 	return 0;
 }
 
@@ -65,11 +64,12 @@ static int secret_read(const struct source_reader *reader, const char *source, c
 {
 	const char *where = source + strcspn(source, ":") + 1, *variable;
 	auto_buffer struct buffer value = { 0 };
-	json_auto_t *provider = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct provider provider;
 
 	if (span_starts(span_of(source), "env:")) {
 		if (!(variable = environment_get(where)))
-			return fail(err, 0,
+			return fail(err, ERR_NOT_FOUND,
 				    "the variable %s is not set; export it for the command that "
 				    "starts the sandbox",
 				    where);
@@ -78,9 +78,9 @@ static int secret_read(const struct source_reader *reader, const char *source, c
 		if (file_read(AT_FDCWD, where, SECRET_BYTES_MAX, &value) < 0)
 			return fail(err, errno, "cannot read '%s'", where);
 	} else if (span_starts(span_of(source), "provider:")) {
-		if (provider_read(reader->store, where, &provider, err) < 0)
+		if (provider_read(reader->store, where, &provider, &arena, err) < 0)
 			return -1;
-		buffer_add_text(&value, json_text(provider, "value"));
+		buffer_add_text(&value, provider.value);
 	} else if (read_command(reader, where, &value, err) < 0) {
 		return -1;
 	}
@@ -125,54 +125,19 @@ int secrets_put(const struct session *session, const struct policy *policy,
 
 int secrets_put_inference(const struct store *store, struct message *message, struct error *err)
 {
-	json_auto_t *route = NULL, *provider = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct inference_route route;
+	struct provider provider = { 0 };
 
-	if (inference_read(store, &route, err) < 0 ||
-	    (route && provider_read(store, json_text(route, "provider"), &provider, err) < 0))
+	if (inference_read(store, &route, &arena, err) < 0 ||
+	    (*route.provider && provider_read(store, route.provider, &provider, &arena, err) < 0))
 		return fail_advising(err, "or run 'cordon inference delete'");
-	json_put_text(route, "key", json_text(provider, "value"));
-	json_put_text(route, "url", json_text(provider, "url"));
-	json_put_text(route, "style", json_text(provider, "type"));
-	return vault_put(message, VAULT_INFERENCE, route, err);
-}
 
-static void add_list(json_t *section, const char *key, const json_t *values, const char *origin)
-{
-	const json_t *value;
-	size_t index;
-
-	json_array_foreach(values, index, value)
-		section_add(section, key, span_of(json_string_value(value)), origin);
-}
-
-int secrets_attach_providers(const struct store *store, const struct strings *providers,
-			     struct policy **policy, struct error *err)
-{
-	if (providers->count == 0)
-		return 0;
-
-	json_auto_t *document = must(json_deep_copy((*policy)->document)), *added = document_new();
-	for (size_t i = 0; i < providers->count; i++) {
-		auto_free char *source = xformat("provider:%s", providers->items[i]);
-		json_auto_t *provider = NULL;
-		const json_t *variable;
-		size_t index;
-
-		if (provider_read(store, providers->items[i], &provider, err) < 0)
-			return -1;
-		json_array_foreach(json_object_get(provider, "variables"), index, variable) {
-			auto_free char *heading = xformat("secret %s", json_string_value(variable));
-			json_t *section = document_section(added, heading, source);
-
-			if (section_entries(section, "from"))
-				return fail(err, 0, "two of the providers are for %s; give one",
-					    json_string_value(variable));
-			section_add(section, "from", span_of(source), source);
-			add_list(section, "host", json_object_get(provider, "hosts"), source);
-			add_list(section, "header", json_object_get(provider, "headers"), source);
-		}
-	}
-	document_merge(document, added);
-	policy_free(policy);
-	return policy_from_stored(document, policy, err);
+	json_auto_t *contents = *route.provider ? must(json_object()) : NULL;
+	json_put_text(contents, "provider", route.provider);
+	json_put_text(contents, "model", route.model);
+	json_put_text(contents, "key", provider.value);
+	json_put_text(contents, "url", provider.url);
+	json_put_text(contents, "style", provider.type);
+	return vault_put(message, VAULT_INFERENCE, contents, err);
 }

@@ -86,6 +86,19 @@ def test_request_waits_for_the_user(cordon, origin, asking, answer, passes, asks
     again.kill()
 
 
+@pytest.mark.parametrize("more, path, programs", [
+    ([], "/post", []), (["binary = /usr/bin/wget"], "/post", ["/usr/bin/curl"]), (["binary = /usr/bin/curl"], "/post", ["/usr/bin/curl"]),
+    (["protocol = graphql", "allow_call = query"], "/graphql", None)])
+def test_always_adds_a_rule_no_wider_than_the_one_that_was_missed(cordon, origin, more, path, programs):
+    box = cordon.create(origin.policy("access = read-only", *more) + "\n[network]\ndefault = ask\n")
+    client = box.spawn("curl", "-sd", "body", origin.url + path)
+    (request,) = eventually(lambda: waiting(cordon))
+    answer = cordon("approve", "--always", request["id"], code=1 if programs is None else 0)
+    assert client.wait() == 0 and ("approved this once" in answer.stderr) == (programs is None)
+    added = [section["keys"] for section in cordon.json("policy", "get", box.name)["sections"].values() if section["origin"] == "cordon policy allow"]
+    assert [[entry["value"] for entry in keys.get("binary", [])] for keys in added] == ([] if programs is None else [programs])
+
+
 def test_deny_rule_is_never_asked_about_and_a_question_does_not_wait_for_ever(cordon, origin, asking):
     assert fetch(asking, origin.url + "/never")[0] == 403
     cordon("policy", "set", "box", "--policy", cordon.file("p.ini", "[network]\ndefault = ask\nask_timeout = 200ms"))

@@ -1,0 +1,23 @@
+/* Ports of the host that lead to the same port in a sandbox. A forward ends with its keeper. */
+#pragma once
+
+#include "runtime/api/session.h"
+
+struct port_forward {
+	const char *sandbox, *address;
+	uint64_t port;
+};
+
+LIST_TYPE(port_forwards, struct port_forward);
+
+/* Those of every sandbox. */
+int forwards_list(struct session *session, struct port_forwards *forwards, struct arena *arena,
+		  struct error *err);
+
+/* `where` is [ADDRESS:]PORT. Unless `detached`, the forward lasts as long as the session. */
+int forwards_start(struct session *session, const char *where, bool detached, struct error *err);
+
+/* Waits until the session's forward is stopped. */
+int forwards_wait(struct session *session, struct error *err);
+
+int forwards_stop(struct session *session, uint16_t port, struct error *err);
