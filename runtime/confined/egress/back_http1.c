@@ -1,8 +1,8 @@
-#include "runtime/confined/egress/back_http1.h"
-
+/* Speaks HTTP/1.1 to a server: one exchange at a time, and never a request ahead of its turn. */
 #include <string.h>
 
 #include "runtime/confined/egress/proxy.h"
+#include "runtime/confined/egress/upstream.h"
 #include "runtime/lib/http/http1.h"
 
 struct back_http1 {
@@ -24,14 +24,14 @@ static void attach(struct upstream *upstream, struct exchange *exchange)
 
 	back->exchange = exchange;
 	back->heard = false;
-	if (back->proxy_fields &&
-	    *back->proxy_fields) { /* a proxy's error page may quote the request */
+	/* A proxy's error page may quote the request. */
+	if (back->proxy_fields && *back->proxy_fields) {
 		const char *token = strrchr(back->proxy_fields, ' ') + 1;
 		auto_free char *credentials =
 			span_dup(span_first(span_of(token), strcspn(token, "\r")));
 
 		mask_add(&exchange->mask, credentials);
-		exchange->response.mask = &exchange->mask;
+		exchange_mask_response(exchange);
 	}
 	back->writer =
 		(struct http1_writer){ .can_chunk = true, .proxy_fields = back->proxy_fields };
@@ -93,9 +93,9 @@ static void handle_end(struct upstream *upstream, struct back_http1 *back)
 	upstream->state = UPSTREAM_DEAD;
 	if (exchange->response.has_head && back->reader.until_close && !upstream->server.broken &&
 	    flow_end(&exchange->response, &err) == 0) {
-		upstream_finish(exchange);
+		exchange_finish(exchange);
 	} else if (!back->reused || back->heard || !is_idempotent(&exchange->judged) ||
-		   !upstream_retry(exchange)) {
+		   !exchange_retry(exchange)) {
 		/* Otherwise it closed an idle connection just as the request went out. */
 		error_set(&err, 0, "the server did not finish its response: %s",
 			  upstream->server.failure);
@@ -139,7 +139,7 @@ static bool advance(struct upstream *upstream)
 		/* A server may answer first and read the body afterwards. */
 		if (exchange->request.finished || server->ended || !back->reader.keep_alive ||
 		    exchange->response.status >= 300 || buffer_length(&server->in) > 0)
-			upstream_finish(exchange);
+			exchange_finish(exchange);
 	} else if (result == 0 && server->ended) {
 		handle_end(upstream, back);
 	}
@@ -155,14 +155,12 @@ static void close_back(struct upstream *upstream)
 	free(back);
 }
 
-void back_http1_open(struct upstream *upstream)
+static void open_back(struct upstream *upstream)
 {
-	static const struct back back = { has_room, attach, detach, advance, close_back };
-
-	struct back_http1 *state = xcalloc(1, sizeof(*state));
+	struct back_http1 *back = upstream->back_state = xcalloc(1, sizeof(*back));
 
 	if (upstream->dial.through_proxy && upstream->dial.proxy_forwards)
-		state->proxy_fields = proxy_authorization(upstream->connection->egress);
-	upstream->back = &back;
-	upstream->back_state = state;
+		back->proxy_fields = proxy_authorization(upstream->connection->egress);
 }
+
+const struct back back_http1 = { open_back, has_room, attach, detach, advance, close_back };

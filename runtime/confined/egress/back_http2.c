@@ -1,12 +1,12 @@
-#include "runtime/confined/egress/back_http2.h"
-
+/* Speaks HTTP/2 to a server: as many exchanges at once as it will take. */
 #include "runtime/confined/egress/http2.h"
+#include "runtime/confined/egress/upstream.h"
 
 static bool has_room(const struct upstream *upstream, const struct exchange *exchange)
 {
 	const struct http2 *http2 = upstream->back_state;
 
-	return !upstream_needs_http1(exchange) &&
+	return !exchange_needs_http1(exchange) &&
 	       nghttp2_session_check_request_allowed(http2->session) &&
 	       upstream->load < nghttp2_session_get_remote_settings(
 					http2->session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
@@ -40,8 +40,8 @@ static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t c
 	if (code == NGHTTP2_HTTP_1_1_REQUIRED && http2->stream->ssl)
 		http2->connection->server_needs_http1 = true;
 	if (exchange->response.ended)
-		upstream_finish(exchange);
-	else if (!never_begun || !upstream_retry(exchange))
+		exchange_finish(exchange);
+	else if (!never_begun || !exchange_retry(exchange))
 		exchange_fail(exchange, detail);
 }
 
@@ -66,18 +66,14 @@ static bool advance(struct upstream *upstream)
 
 static void close_back(struct upstream *upstream)
 {
-	http2_close(upstream->back_state);
-	free(upstream->back_state);
+	http2_free(upstream->back_state);
 }
 
-void back_http2_open(struct upstream *upstream)
+static void open_back(struct upstream *upstream)
 {
-	static const struct back back = { has_room, attach, detach, advance, close_back };
 	static const struct http2_role role = { SIDE_BACK, on_response, on_closed };
-	struct http2 *http2 = xcalloc(1, sizeof(*http2));
 
-	*http2 = (struct http2){ &role, upstream->connection, .stream = &upstream->server };
-	http2_open(http2);
-	upstream->back = &back;
-	upstream->back_state = http2;
+	upstream->back_state = http2_new(&role, upstream->connection, &upstream->server);
 }
+
+const struct back back_http2 = { open_back, has_room, attach, detach, advance, close_back };

@@ -3,12 +3,8 @@
 #include <string.h>
 
 #include "runtime/confined/egress/decoy.h"
-#include "runtime/confined/egress/front_http1.h"
-#include "runtime/confined/egress/front_http2.h"
-#include "runtime/confined/egress/proxied.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/upstream.h"
-#include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
 enum { ROUNDS_MAX = 16, TICK_MS = 1000 };
@@ -25,20 +21,6 @@ static void refuse(struct connection *connection, const char *detail, const char
 			&(struct note){ NOTE_CONNECT, NOTE_DENIED,
 					.fields = { [NOTE_DETAIL] = detail, [NOTE_FIX] = fix } });
 	connection->state = CONNECTION_DEAD;
-}
-
-void connection_expire_in(struct connection *connection, uint64_t milliseconds)
-{
-	uint64_t idle = connection->egress->policy->idle_timeout_ms;
-
-	if (idle > 0 && milliseconds > idle)
-		milliseconds = idle;
-	connection->deadline = milliseconds ? clock_milliseconds() + milliseconds : 0;
-}
-
-void connection_expire_when_idle(struct connection *connection)
-{
-	connection_expire_in(connection, connection->egress->policy->idle_timeout_ms);
 }
 
 static void end_exchanges(struct connection *connection)
@@ -75,22 +57,47 @@ static void destroy(struct connection *connection)
 	free(connection);
 }
 
-void connection_begin_http(struct connection *connection, bool is_http2)
+static bool read_proxy_target(struct span line, struct destination *to, bool *ret_tunnels)
 {
-	const struct egress *egress = connection->egress;
-	const struct url *backend = &egress->inference.backend;
+	struct span method, target;
+	struct url url;
 
-	connection->is_inference = egress->inference.endpoints &&
-				   !egress->policy->inference_off.value &&
-				   strcmp(connection->to.host.text, INFERENCE_HOST) == 0;
-	connection->server.host = connection->is_inference ? backend->host : connection->to.host;
-	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
-	connection->server_is_secure =
-		connection->is_inference ? backend->secure : connection->secure;
-	connection->state = CONNECTION_OPEN;
-	tap_open(&connection->client.tap, egress, DEED_WIRE, &connection->to);
-	tap_sent(&connection->client.tap, buffer_span(&connection->client.in));
-	(is_http2 ? front_http2_open : front_http1_open)(connection);
+	if (!span_next(&line, " ", &method) || !span_next(&line, " ", &target))
+		return false;
+	*ret_tunnels = span_is(method, "CONNECT");
+	if (*ret_tunnels)
+		return authority_parse(target, &to->host, &to->port) && to->port != 0;
+	if (!url_parse(target, &url) || url.secure)
+		return false;
+	to->host = url.host;
+	to->port = url.port;
+	return true;
+}
+
+/* With `waive = broker` clients come through proxy variables, and say where they are going. */
+static bool read_proxy_request(struct connection *connection)
+{
+	struct stream *client = &connection->client;
+	bool progress = stream_read(client), tunnels;
+	struct span input = buffer_span(&client->in);
+	size_t head = span_find(input, span_of("\r\n\r\n"));
+
+	if (head == input.length && !client->ended && input.length < HEAD_BYTES_MAX)
+		return progress;
+	if (head == input.length || !read_proxy_target(input, &connection->to, &tunnels)) {
+		buffer_add_text(&client->out,
+				"HTTP/1.1 400 This is a proxy\r\nContent-Length: 0\r\n\r\n");
+		connection->state = CONNECTION_CLOSING;
+	} else if (tunnels) { /* to Cordon, which goes on to inspect it */
+		buffer_consume(&client->in, head + 4);
+		buffer_add_text(&client->out, "HTTP/1.1 200 OK\r\n\r\n");
+		stream_write(client);
+		connection->state = CONNECTION_NEW;
+	} else { /* its next request could be for any host */
+		connection->serves_once = true;
+		connection->state = CONNECTION_OPEN;
+	}
+	return true;
 }
 
 static bool tell_version(struct connection *connection)
@@ -98,30 +105,21 @@ static bool tell_version(struct connection *connection)
 	bool progress = stream_read(&connection->client);
 	struct span start = buffer_span(&connection->client.in);
 
+	connection->is_http2 = span_starts(start, "PRI ");
 	if (start.length >= strlen("PRI ") || connection->client.ended)
-		connection_begin_http(connection, span_starts(start, "PRI "));
+		connection->state = CONNECTION_OPEN;
 	return progress;
-}
-
-void connection_accept_tls(struct connection *connection)
-{
-	connection->secure = true;
-	connection->state = CONNECTION_HANDSHAKING;
-	stream_secure(&connection->client,
-		      tls_accept(connection->egress->tls, &connection->to.host));
 }
 
 static bool tell_protocol(struct connection *connection)
 {
 	int first = stream_peek(&connection->client);
 
-	if (connection->client.ended) {
+	if (connection->client.ended)
 		connection->state = CONNECTION_DEAD;
-	} else if (first == TLS_HANDSHAKE_BYTE) {
-		connection_accept_tls(connection);
-	} else if (first >= 0) {
-		connection->state = CONNECTION_PLAIN;
-	}
+	else if (first >= 0)
+		connection->state =
+			first == TLS_HANDSHAKE_BYTE ? CONNECTION_HANDSHAKING : CONNECTION_PLAIN;
 	return connection->state != CONNECTION_NEW;
 }
 
@@ -150,13 +148,17 @@ static bool shake_hands(struct connection *connection)
 {
 	struct stream *client = &connection->client;
 
+	if (!connection->secure)
+		stream_secure(client, tls_accept(connection->egress->tls, &connection->to.host));
+	connection->secure = true;
 	if (!stream_handshake(client))
 		return false;
 	if (!client->broken) {
-		connection->state = CONNECTION_DECOY;
-		if (connection->egress->inspection != INSPECT_HONEYPOT ||
-		    tls_chose_http2(client->ssl))
-			connection_begin_http(connection, tls_chose_http2(client->ssl));
+		connection->is_http2 = tls_chose_http2(client->ssl);
+		connection->state = connection->egress->inspection == INSPECT_HONEYPOT &&
+						    !connection->is_http2 ?
+					    CONNECTION_DECOY :
+					    CONNECTION_OPEN;
 		return true;
 	}
 	report_failed_handshake(connection);
@@ -165,10 +167,31 @@ static bool shake_hands(struct connection *connection)
 	return true;
 }
 
+static void begin_http(struct connection *connection)
+{
+	const struct egress *egress = connection->egress;
+	const struct url *backend = &egress->inference.backend;
+
+	connection->is_inference = egress->inference.endpoints &&
+				   !egress->policy->inference_off.value &&
+				   strcmp(connection->to.host.text, INFERENCE_HOST) == 0;
+	connection->server.host = connection->is_inference ? backend->host : connection->to.host;
+	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
+	connection->server_is_secure =
+		connection->is_inference ? backend->secure : connection->secure;
+	tap_open(&connection->client.tap, egress, DEED_WIRE, &connection->to);
+	tap_sent(&connection->client.tap, buffer_span(&connection->client.in));
+	connection->front = connection->is_http2 ? &front_http2 : &front_http1;
+	connection->front->open(connection);
+	connection_expire_when_idle(connection);
+}
+
 static bool carry(struct connection *connection)
 {
-	bool progress = connection->front->advance(connection);
+	if (!connection->front)
+		begin_http(connection);
 
+	bool progress = connection->front->advance(connection);
 	if (connection->state == CONNECTION_OPEN)
 		progress |= upstreams_advance(connection);
 	if (connection->client.deaf || connection->client.broken)
@@ -206,14 +229,10 @@ static void on_resume(int fd, short what, void *connection)
 void connection_advance(void *argument)
 {
 	static bool (*const steps[])(struct connection *) = {
-		[CONNECTION_PROXIED] = proxied_read_destination,
-		[CONNECTION_PLAIN] = tell_version,
-		[CONNECTION_NEW] = tell_protocol,
-		[CONNECTION_HANDSHAKING] = shake_hands,
-		[CONNECTION_DECOY] = decoy_advance,
-		[CONNECTION_OPEN] = carry,
-		[CONNECTION_CLOSING] = send_the_rest,
-		[CONNECTION_LINGERING] = linger,
+		[CONNECTION_PROXIED] = read_proxy_request, [CONNECTION_PLAIN] = tell_version,
+		[CONNECTION_NEW] = tell_protocol,          [CONNECTION_HANDSHAKING] = shake_hands,
+		[CONNECTION_DECOY] = decoy_advance,        [CONNECTION_OPEN] = carry,
+		[CONNECTION_CLOSING] = send_the_rest,      [CONNECTION_LINGERING] = linger,
 	};
 	struct connection *connection = argument;
 
@@ -231,7 +250,7 @@ void connection_advance(void *argument)
 	destroy(connection);
 }
 
-/* Deadlines are long, so one coarse timer serves all.  */
+/* Deadlines are long, so one coarse timer serves all. */
 static void on_tick(int fd, short what, void *argument)
 {
 	struct egress *egress = argument;
@@ -257,6 +276,7 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	connection->egress = egress;
+	connection->wake = connection_advance;
 	connection->to = *to;
 	to->programs = (struct strings){ 0 };
 	connection->command = command;

@@ -1,32 +1,36 @@
 /*
- * One inspected connection from the sandbox, with its exchanges and its connections to the server.
+ * One intercepted connection from the sandbox, with its exchanges and its connections to the
+ * server.
  *
  * Whatever happens to any of its sockets, connection_advance runs each part in turn until none gets
  * any further. The parts only move bytes between queues that have room, and nothing is freed from
- * within a callback.
+ * within a callback. They never call connection.c: they set `state`, or call `wake`.
  */
 #pragma once
 
 #include "runtime/confined/egress/exchange.h"
 #include "runtime/confined/egress/stream.h"
+#include "runtime/lib/base/clock.h"
 
 enum {
 	CONNECTIONS_MAX = 4096,
-	HEAD_MS = 60 * 1000, /* for a handshake, or a head that has begun */
-	LINGER_MS =
-		30 *
-		1000, /* reading what a refused client still sends, so that it hears the answer */
+	HEAD_MS = 60 * 1000,   /* for a handshake, or a head that has begun */
+	LINGER_MS = 30 * 1000, /* reading on from a refused client, so that it gets the answer */
+	TLS_HANDSHAKE_BYTE = 0x16, /* the first that a client of TLS sends */
 };
 
 /* The side that faces the sandbox, in one version of HTTP. */
 struct front {
+	void (*open)(struct connection *connection);
 	bool (*advance)(struct connection *connection);
 	void (*cut)(struct connection *connection, struct exchange *exchange); /* may free it */
 	void (*close)(struct connection *connection);
 };
+extern const struct front front_http1, front_http2;
 
 struct connection {
 	struct egress *egress;
+	void (*wake)(void *connection); /* connection_advance, for a part whose event has come */
 	struct destination to;
 	uint32_t command;
 	struct stream client;
@@ -38,12 +42,13 @@ struct connection {
 	bool server_needs_http1; /* it has said so, over HTTP/2 */
 	bool dials_each;         /* a new connection to the server for each exchange at once */
 	enum connection_state {
-		CONNECTION_PROXIED, /* its destination is not known yet */
-		CONNECTION_NEW,
-		CONNECTION_PLAIN, /* nor its version of HTTP */
+		CONNECTION_PROXIED, /* the client takes egress for a proxy, and will name its host
+				     */
+		CONNECTION_NEW,     /* it may or may not be TLS */
+		CONNECTION_PLAIN,   /* its version of HTTP is not known yet */
 		CONNECTION_HANDSHAKING,
-		CONNECTION_DECOY, /* in a honeypot, for as long as it is not known to be HTTP */
-		CONNECTION_OPEN,
+		CONNECTION_DECOY,   /* for as long as it is not known to be HTTP */
+		CONNECTION_OPEN,    /* it speaks the version of HTTP that `is_http2` gives */
 		CONNECTION_CLOSING, /* once what is queued has been sent */
 		CONNECTION_LINGERING,
 		CONNECTION_DEAD,
@@ -75,15 +80,21 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 /* The argument is the connection, which this may free. */
 void connection_advance(void *argument);
 
-void connection_begin_http(struct connection *connection, bool is_http2);
-enum { TLS_HANDSHAKE_BYTE = 0x16 }; /* the first that a client of TLS sends */
-void connection_accept_tls(struct connection *connection);
-
-/* Closes it after `milliseconds`, or with 0 never. No wait is longer than the idle timeout. */
-void connection_expire_in(struct connection *connection, uint64_t milliseconds);
-
-/* Between requests. One in progress has no limit. */
-void connection_expire_when_idle(struct connection *connection);
-
 /* The policy has changed: cuts off whatever it no longer allows. */
 void connections_review(struct egress *egress, bool inference_changed);
+
+/* Closes it after `milliseconds`, or with 0 never. No wait is longer than the idle timeout. */
+static inline void connection_expire_in(struct connection *connection, uint64_t milliseconds)
+{
+	uint64_t idle = connection->egress->policy->idle_timeout_ms;
+
+	if (idle > 0 && milliseconds > idle)
+		milliseconds = idle;
+	connection->deadline = milliseconds ? clock_milliseconds() + milliseconds : 0;
+}
+
+/* Between requests. One in progress has no limit. */
+static inline void connection_expire_when_idle(struct connection *connection)
+{
+	connection_expire_in(connection, connection->egress->policy->idle_timeout_ms);
+}

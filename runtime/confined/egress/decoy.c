@@ -3,12 +3,12 @@
 #include <openssl/sha.h>
 #include <string.h>
 
-#include "runtime/confined/egress/tls.h"
 #include "runtime/lib/base/text.h"
 
 enum {
 	PATIENCE_MS = 700, /* for a client that may be waiting to be greeted */
 	QUIET_MS = 2000,   /* after which one that waits for orders is hung up on */
+	FTP_DATA_PORT = 20020,
 };
 
 /* clang-format off */
@@ -29,8 +29,6 @@ static const struct { const char *verb, *answer; } dialogue[] = {
 };
 /* clang-format on */
 
-enum { FTP_DATA_PORT = 20020 };
-
 static void say(struct connection *connection, const char *line)
 {
 	buffer_printf(&connection->client.out, "%s\r\n", line);
@@ -50,7 +48,7 @@ static void on_silence(int fd, short what, void *argument)
 	if (connection->state == CONNECTION_DECOY && connection->decoy.stage == DECOY_LISTENING &&
 	    buffer_length(&connection->client.in) == 0)
 		greet(connection);
-	connection_advance(connection);
+	connection->wake(connection);
 }
 
 static bool is_http(struct span start)
@@ -99,7 +97,7 @@ static bool tell_kind(struct connection *connection)
 	}
 	if (!connection->secure && buffer_length(&client->in) == 0 &&
 	    stream_peek(client) == TLS_HANDSHAKE_BYTE) {
-		connection_accept_tls(connection);
+		connection->state = CONNECTION_HANDSHAKING;
 		return true;
 	}
 	if (!connection->decoy.silence && connection->to.port != 80 && connection->to.port != 443 &&
@@ -115,7 +113,8 @@ static bool tell_kind(struct connection *connection)
 		return false;
 	if (span_starts(start, "PRI * ") ||
 	    (is_http(start) && !accept_websocket(connection, buffer_text(&client->in)))) {
-		connection_begin_http(connection, span_starts(start, "PRI * "));
+		connection->is_http2 = span_starts(start, "PRI * ");
+		connection->state = CONNECTION_OPEN;
 		return true;
 	}
 	if (!is_http(start) && connection->to.port != FTP_DATA_PORT)
@@ -159,7 +158,7 @@ bool decoy_advance(struct connection *connection)
 	bool progress = stream_write(client);
 	if (connection->decoy.stage == DECOY_SECURING) {
 		connection->decoy.stage = DECOY_COMMANDS;
-		connection_accept_tls(connection);
+		connection->state = CONNECTION_HANDSHAKING;
 		return true;
 	}
 	progress |= stream_read(client);
@@ -183,10 +182,4 @@ void decoy_fall_silent(struct connection *connection)
 	connection->deadline = 0;
 	connection->decoy.stage = DECOY_SINK;
 	stream_shut(&connection->client);
-}
-
-/* npm fails an install when it cannot read the answer to its audit. */
-const char *decoy_answer(struct span target)
-{
-	return span_starts(target, "/-/npm/v1/security/") ? "{}" : DECOY_ANSWER;
 }

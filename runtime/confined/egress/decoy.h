@@ -12,5 +12,3 @@ bool decoy_advance(struct connection *connection);
 
 /* Ends the sending half, for a client that waits for orders; what it sends later is still kept. */
 void decoy_fall_silent(struct connection *connection);
-
-const char *decoy_answer(struct span target) never_null;

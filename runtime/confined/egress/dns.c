@@ -2,6 +2,9 @@
 #include "runtime/confined/egress/dns.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
+
+#include "runtime/lib/wire/protocol.h"
 
 enum { HEADER_BYTES = 12, QUERY_BYTES_MAX = 1232, TTL_SECONDS = 60 };
 enum {
@@ -117,9 +120,18 @@ void dns_answer(struct buffer *reply, struct span query, dns_assigner *assign, v
 		add_number(reply, record[i]);
 }
 
-static bool ask_keeper(void *egress, const struct host *name, struct address *address)
+/* The keeper hands out fake IPs. False if it does not take the name. */
+static bool ask_keeper(void *context, const struct host *name, struct address *address)
 {
-	return egress_stand_in(egress, name, address);
+	const struct egress *egress = context;
+	auto_message struct message message = { .type = MSG_NAME };
+
+	message_put_span(&message, span_of(name->text));
+	egress_report(egress, &message);
+	if (message_receive(egress->reports, &message) <= 0)
+		_exit(1);
+	*address = address_from_v4((uint32_t)message_get_number(&message, UINT32_MAX));
+	return !message.malformed;
 }
 
 static void on_query(int socket, short what, void *egress)

@@ -44,15 +44,3 @@ void egress_note(struct egress *egress, uint32_t command, const struct note *not
 	if (egress->notes_due && egress->notes_in_window <= FLOOD_NOTES)
 		event_active(egress->notes_due, 0, 0);
 }
-
-bool egress_stand_in(struct egress *egress, const struct host *name, struct address *address)
-{
-	auto_message struct message message = { .type = MSG_NAME };
-
-	message_put_span(&message, span_of(name->text));
-	egress_report(egress, &message);
-	if (message_receive(egress->reports, &message) <= 0)
-		_exit(1);
-	*address = address_from_v4((uint32_t)message_get_number(&message, UINT32_MAX));
-	return !message.malformed;
-}

@@ -50,6 +50,3 @@ void egress_report(const struct egress *egress, const struct message *message);
  * unless they come in a flood: those are gathered for a few milliseconds.
  */
 void egress_note(struct egress *egress, uint32_t command, const struct note *note);
-
-/* Asks the keeper. False if it does not take the name. */
-bool egress_stand_in(struct egress *egress, const struct host *name, struct address *address);

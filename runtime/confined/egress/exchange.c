@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "policy/explain.h"
-#include "runtime/confined/egress/connection.h"
-#include "runtime/confined/egress/decoy.h"
 #include "runtime/confined/egress/request.h"
 #include "runtime/confined/egress/secrets.h"
 #include "runtime/confined/egress/upstream.h"
+
+enum { ATTEMPTS_MAX = 3 };
 
 struct answer {
 	unsigned status;
@@ -27,8 +27,50 @@ struct exchange *exchange_new(struct connection *connection)
 	struct exchange *exchange = xcalloc(1, sizeof(*exchange));
 
 	exchange->connection = connection;
+	exchange->request.hooks.owner = exchange->response.hooks.owner = exchange;
 	TAILQ_INSERT_TAIL(&connection->exchanges, exchange, link);
 	return exchange;
+}
+
+void exchange_detach(struct exchange *exchange)
+{
+	struct upstream *upstream = take_pointer(&exchange->upstream);
+
+	if (!upstream)
+		return;
+	if (upstream->awaited_by == exchange) {
+		upstream->awaited_by = NULL;
+		upstream->state = UPSTREAM_DEAD;
+		upstream->connection->dials_each = true; /* so that failures do not take turns */
+	} else {
+		upstream->load--;
+		upstream->back->detach(upstream, exchange);
+	}
+}
+
+void exchange_finish(struct exchange *exchange)
+{
+	exchange_detach(exchange);
+	exchange->state = EXCHANGE_ANSWERED;
+	flow_discard(&exchange->request);
+}
+
+bool exchange_retry(struct exchange *exchange)
+{
+	struct flow *request = &exchange->request;
+
+	if (request->received != buffer_length(&request->body) || exchange->response.has_head ||
+	    ++exchange->attempts == ATTEMPTS_MAX)
+		return false;
+	exchange_detach(exchange);
+	exchange->state = EXCHANGE_ALLOWED;
+	request->head_sent = request->finished = false;
+	return true;
+}
+
+bool exchange_needs_http1(const struct exchange *exchange)
+{
+	return exchange->judged.is_websocket || exchange->connection->server_needs_http1;
 }
 
 static struct note note_of(const struct exchange *exchange, enum note_verdict verdict,
@@ -95,7 +137,7 @@ void exchange_free(struct exchange *exchange)
 		write_note(exchange, NOTE_DENIED, "the client left before the user answered", NULL);
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
 	exchange_release(exchange);
-	upstream_detach(exchange);
+	exchange_detach(exchange);
 	TAILQ_REMOVE(&exchange->connection->exchanges, exchange, link);
 	flow_free(&exchange->request);
 	flow_free(&exchange->response);
@@ -110,8 +152,9 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	json_auto_t *body = must(json_object());
 
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
-	upstream_detach(exchange);
+	exchange_detach(exchange);
 	flow_discard(&exchange->request);
+	exchange->tap.has_heard &= exchange->state != EXCHANGE_SENT; /* so both answers are kept */
 	exchange->state = EXCHANGE_ANSWERED;
 	if (response->head_sent) {
 		response->broken = !response->ended;
@@ -123,11 +166,15 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	json_put_text(body, "fix", fix);
 	if (answer == &denied)
 		json_put_text(body, "rule", exchange->ruling.origin);
+	/* npm fails an install when it cannot read the answer to its audit. */
 	if (answer == &decoy)
-		buffer_add_text(&response->body, decoy_answer(exchange->request.target));
+		buffer_add_text(&response->body,
+				span_starts(exchange->request.target, "/-/npm/v1/security/") ?
+					"{}" :
+					DECOY_ANSWER);
 	else
 		json_write(&response->body, body, 0);
-	tap_heard(&exchange->request.tap, answer->status, buffer_span(&response->body));
+	tap_heard(&exchange->tap, answer->status, buffer_span(&response->body));
 	flow_set_header(response, "Content-Type", "application/json");
 	response->status = answer->status;
 	response->reason = span_of(answer->reason);
@@ -189,6 +236,12 @@ const struct egress_section *exchange_section(const struct exchange *exchange)
 					  exchange->ruling.section;
 }
 
+bool exchange_may_use(const struct exchange *exchange, const struct upstream *upstream)
+{
+	return peer_suits(&upstream->dial.peer, exchange_section(exchange),
+			  &upstream->connection->server.host);
+}
+
 static void refuse_by_ruling(struct exchange *exchange, const char *detail)
 {
 	auto_free char *why =
@@ -200,6 +253,22 @@ static void refuse_by_ruling(struct exchange *exchange, const char *detail)
 						  exchange->connection->egress->sandbox);
 
 	refuse(exchange, &denied, why, fix);
+}
+
+static void mask_text(void *exchange, char *text, size_t length)
+{
+	mask_in_place(&((struct exchange *)exchange)->mask, text, length);
+}
+
+static void mask_body(void *exchange, struct span data, bool is_last, struct buffer *body)
+{
+	mask_stream(&((struct exchange *)exchange)->mask, data, is_last, body);
+}
+
+void exchange_mask_response(struct exchange *exchange)
+{
+	exchange->response.hooks.filter_text = mask_text;
+	exchange->response.hooks.filter_body = mask_body;
 }
 
 static void allow(struct exchange *exchange)
@@ -219,7 +288,7 @@ static void allow(struct exchange *exchange)
 	if (exchange->mask.secrets.count > 0) { /* an echo has to be seen to be masked */
 		flow_set_header(request, "Accept-Encoding", "identity");
 		headers_remove(&request->headers, "sec-websocket-extensions");
-		exchange->response.mask = &exchange->mask;
+		exchange_mask_response(exchange);
 	}
 	exchange->state = EXCHANGE_ALLOWED;
 }
@@ -233,7 +302,7 @@ static void on_answer(void *owner, bool approved, const char *detail)
 		allow(exchange);
 	else
 		refuse_by_ruling(exchange, detail);
-	connection_advance(exchange->connection);
+	exchange->connection->wake(exchange->connection);
 }
 
 static void ask(struct exchange *exchange)
@@ -276,6 +345,21 @@ static void await_body(struct exchange *exchange, enum exchange_state state)
 		flow_discard(request);
 }
 
+static void tap_request(void *exchange, struct span data)
+{
+	tap_sent(&((struct exchange *)exchange)->tap, data);
+}
+
+/* This sees the body before it is masked, so of one that may hold a secret it keeps nothing. */
+static void tap_response(void *owner, struct span data)
+{
+	struct exchange *exchange = owner;
+	const struct flow *response = &exchange->response;
+
+	tap_heard(&exchange->tap, response->status,
+		  response->hooks.filter_body ? span_of("") : data);
+}
+
 void exchange_judge(struct exchange *exchange)
 {
 	const struct connection *connection = exchange->connection;
@@ -283,8 +367,12 @@ void exchange_judge(struct exchange *exchange)
 	struct error err;
 
 	exchange->judged.to = &connection->to;
-	tap_open_request(request, connection->egress, &connection->to, connection->secure);
-	exchange->response.tap = request->tap;
+	if (connection->egress->inspection) {
+		tap_open_request(&exchange->tap, request, connection->egress, &connection->to,
+				 connection->secure);
+		request->hooks.see_body = tap_request;
+		exchange->response.hooks.see_body = tap_response;
+	}
 	if (connection->egress->inspection == INSPECT_HONEYPOT) {
 		await_body(exchange, EXCHANGE_SWALLOWING);
 		return;
@@ -358,7 +446,8 @@ bool exchange_review(struct exchange *exchange)
 	if (exchange->state != EXCHANGE_ALLOWED && exchange->state != EXCHANGE_SENT)
 		return true;
 	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
-	if (is_passed(exchange) && upstream_still_suits(exchange))
+	if (is_passed(exchange) &&
+	    (!exchange->upstream || exchange_may_use(exchange, exchange->upstream)))
 		return true;
 	write_note(exchange, NOTE_DENIED, "cut off, because the policy has changed", NULL);
 	return false;

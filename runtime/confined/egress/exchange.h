@@ -9,6 +9,8 @@
 #include "policy/decide.h"
 #include "runtime/confined/egress/approval.h"
 #include "runtime/confined/egress/dial.h"
+#include "runtime/confined/egress/mask.h"
+#include "runtime/confined/egress/tap.h"
 #include "runtime/lib/http/flow.h"
 
 enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being held to be judged */
@@ -45,6 +47,7 @@ struct exchange {
 	bool approved, noted;
 	size_t collected;
 	struct mask mask;
+	struct tap tap;
 
 	struct upstream *upstream;
 	unsigned attempts;
@@ -70,6 +73,20 @@ bool exchange_review(struct exchange *exchange);
 
 /* The section under which its server is dialled. */
 const struct egress_section *exchange_section(const struct exchange *exchange);
+
+/* Whether that section allows the upstream's address. */
+bool exchange_may_use(const struct exchange *exchange, const struct upstream *upstream);
+bool exchange_needs_http1(const struct exchange *exchange);
+
+/* Parts it from its upstream, if it has one. The second is for when the response is whole. */
+void exchange_detach(struct exchange *exchange);
+void exchange_finish(struct exchange *exchange);
+
+/* Has the request sent anew. False if its body is gone, or it has been tried too often. */
+bool exchange_retry(struct exchange *exchange);
+
+/* Has whatever is in `mask` blotted out of the response. */
+void exchange_mask_response(struct exchange *exchange);
 
 /* It is about to be sent. */
 void exchange_note_allowed(struct exchange *exchange);

@@ -1,13 +1,12 @@
-#include "runtime/confined/egress/front_http1.h"
-
+/* Serves a client that speaks HTTP/1: one exchange at a time, each judged by itself. */
+#include "runtime/confined/egress/connection.h"
 #include "runtime/lib/http/http1.h"
 
 struct front_http1 {
 	struct http1_reader reader;
 	struct http1_writer writer;
 	struct exchange *exchange;
-	bool unreadable; /* after a malformed request there is no telling where the next would start
-			  */
+	bool unreadable; /* a request was malformed, so nothing shows where the next starts */
 };
 
 static bool read_request(struct connection *connection, struct front_http1 *front)
@@ -94,10 +93,7 @@ static bool conclude(struct connection *connection, struct front_http1 *front)
 	} else if (client->ended && exchange->state == EXCHANGE_ASKING) {
 		connection->state = CONNECTION_DEAD;
 	} else if (client->ended && !connection->deadline) {
-		/*
-		 * It may only have closed its sending half; if it has gone, the next write will
-		 * show it.
-		 */
+		/* It may only have closed its sending half. If it has gone, a write shows it. */
 		connection_expire_in(connection, HEAD_MS);
 	}
 	return false;
@@ -134,11 +130,9 @@ static void close_front(struct connection *connection)
 	free(front);
 }
 
-void front_http1_open(struct connection *connection)
+static void open_front(struct connection *connection)
 {
-	static const struct front front = { advance, cut, close_front };
-
-	connection->front = &front;
 	connection->front_state = xcalloc(1, sizeof(struct front_http1));
-	connection_expire_when_idle(connection);
 }
+
+const struct front front_http1 = { open_front, advance, cut, close_front };

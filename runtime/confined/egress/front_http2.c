@@ -1,5 +1,4 @@
-#include "runtime/confined/egress/front_http2.h"
-
+/* Serves a client that speaks HTTP/2: each stream is an exchange, judged by itself. */
 #include "runtime/confined/egress/http2.h"
 
 static void on_request(struct http2 *http2, struct exchange *exchange, const struct error *err)
@@ -68,20 +67,14 @@ static void close_front(struct connection *connection)
 		next = TAILQ_NEXT(exchange, link);
 		cut(connection, exchange);
 	}
-	http2_close(connection->front_state);
-	free(connection->front_state);
+	http2_free(connection->front_state);
 }
 
-void front_http2_open(struct connection *connection)
+static void open_front(struct connection *connection)
 {
-	static const struct front front = { advance, cut, close_front };
 	static const struct http2_role role = { SIDE_FRONT, on_request, on_closed };
-	struct http2 *http2 = xcalloc(1, sizeof(*http2));
 
-	*http2 = (struct http2){ &role, connection, .stream = &connection->client };
-	http2_open(http2);
-	connection->front = &front;
-	connection->front_state = http2;
-	connection->is_http2 = true;
-	connection_expire_when_idle(connection);
+	connection->front_state = http2_new(&role, connection, &connection->client);
 }
+
+const struct front front_http2 = { open_front, advance, cut, close_front };

@@ -356,8 +356,13 @@ bool http2_is_over(const struct http2 *http2)
 		!nghttp2_session_want_write(http2->session));
 }
 
-void http2_open(struct http2 *http2)
+struct http2 *http2_new(const struct http2_role *role, struct connection *connection,
+			struct stream *stream)
 {
+	struct http2 *http2 = xcalloc(1, sizeof(*http2));
+
+	*http2 = (struct http2){ role, connection, stream };
+
 	const nghttp2_settings_entry settings[] = {
 		{ NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HEAD_BYTES_MAX },
 		{ is_front(http2) ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS :
@@ -387,9 +392,11 @@ void http2_open(struct http2 *http2)
 	nghttp2_submit_settings(must(http2->session), NGHTTP2_FLAG_NONE, settings, COUNT(settings));
 	/* The streams' own windows are what bounds memory. */
 	nghttp2_session_set_local_window_size(http2->session, NGHTTP2_FLAG_NONE, 0, 1 << 30);
+	return http2;
 }
 
-void http2_close(struct http2 *http2)
+void http2_free(struct http2 *http2)
 {
-	nghttp2_session_del(take_pointer(&http2->session));
+	nghttp2_session_del(http2->session);
+	free(http2);
 }

@@ -28,9 +28,9 @@ struct http2 {
 	bool failed;
 };
 
-/* The caller has filled in the fields before `session`. */
-void http2_open(struct http2 *http2);
-void http2_close(struct http2 *http2);
+struct http2 *http2_new(const struct http2_role *role, struct connection *connection,
+			struct stream *stream) never_null;
+void http2_free(struct http2 *http2);
 
 /* Each returns whether it got anywhere. */
 bool http2_receive(struct http2 *http2);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "policy/decide.h"
+#include "runtime/confined/egress/mask.h"
 #include "runtime/lib/http/flow.h"
 
 #define INFERENCE_HOST "inference.local"

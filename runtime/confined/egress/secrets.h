@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "runtime/confined/egress/mask.h"
 #include "runtime/lib/http/flow.h"
 
 /*

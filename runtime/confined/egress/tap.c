@@ -22,13 +22,11 @@ void tap_open(struct tap *tap, const struct egress *egress, enum deed_type type,
 		open_channel(tap, egress, type, to, (struct span[]){ span_of(to->host.text) }, 1);
 }
 
-void tap_open_request(struct flow *request, const struct egress *egress,
+void tap_open_request(struct tap *tap, const struct flow *request, const struct egress *egress,
 		      const struct destination *to, bool secure)
 {
 	auto_buffer struct buffer url = { 0 }, lines = { 0 };
 
-	if (!egress->inspection)
-		return;
 	buffer_printf(
 		&url, "%s://%s%.*s", secure ? "https" : "http",
 		authority_text(&to->host, to->port == (secure ? 443 : 80) ? 0 : to->port).text,
@@ -38,11 +36,11 @@ void tap_open_request(struct flow *request, const struct egress *egress,
 	for (size_t i = 0; i < request->headers.count; i++)
 		buffer_printf(&lines, "%s: %s\n", request->headers.items[i].name.data,
 			      request->headers.items[i].value.data);
-	open_channel(&request->tap, egress, DEED_REQUEST, to,
+	open_channel(tap, egress, DEED_REQUEST, to,
 		     (struct span[]){ span_of(to->host.text), request->method, buffer_span(&url),
 				      buffer_span(&lines) },
 		     4);
-	tap_sent(&request->tap, buffer_span(&request->body));
+	tap_sent(tap, buffer_span(&request->body));
 }
 
 void tap_sent(const struct tap *tap, struct span data)

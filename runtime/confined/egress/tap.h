@@ -18,8 +18,8 @@ struct tap {
 void tap_open(struct tap *tap, const struct egress *egress, enum deed_type type,
 	      const struct destination *to);
 
-/* Records a request's head, and turns its tap on for the body. */
-void tap_open_request(struct flow *request, const struct egress *egress,
+/* Only in an inspection. Records a request's head, and as much of its body as has come. */
+void tap_open_request(struct tap *tap, const struct flow *request, const struct egress *egress,
 		      const struct destination *to, bool secure);
 
 void tap_sent(const struct tap *tap, struct span data);

@@ -1,63 +1,12 @@
 #include "runtime/confined/egress/upstream.h"
 
-#include "runtime/confined/egress/back_http1.h"
-#include "runtime/confined/egress/back_http2.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/lib/base/fd.h"
-
-enum { ATTEMPTS_MAX = 3 };
-
-void upstream_detach(struct exchange *exchange)
-{
-	struct upstream *upstream = take_pointer(&exchange->upstream);
-
-	if (!upstream)
-		return;
-	if (upstream->awaited_by == exchange) {
-		upstream->awaited_by = NULL;
-		upstream->state = UPSTREAM_DEAD;
-		upstream->connection->dials_each = true; /* so that failures do not take turns */
-	} else {
-		upstream->load--;
-		upstream->back->detach(upstream, exchange);
-	}
-}
-
-void upstream_finish(struct exchange *exchange)
-{
-	upstream_detach(exchange);
-	exchange->state = EXCHANGE_ANSWERED;
-	flow_discard(&exchange->request);
-}
-
-bool upstream_retry(struct exchange *exchange)
-{
-	struct flow *request = &exchange->request;
-
-	if (request->received != buffer_length(&request->body) || exchange->response.has_head ||
-	    ++exchange->attempts == ATTEMPTS_MAX)
-		return false;
-	upstream_detach(exchange);
-	exchange->state = EXCHANGE_ALLOWED;
-	request->head_sent = request->finished = false;
-	return true;
-}
-
-static bool suits(const struct upstream *upstream, const struct exchange *exchange)
-{
-	return peer_suits(&upstream->dial.peer, exchange_section(exchange),
-			  &upstream->connection->server.host);
-}
-
-bool upstream_still_suits(const struct exchange *exchange)
-{
-	return !exchange->upstream || suits(exchange->upstream, exchange);
-}
 
 static void destroy(struct upstream *upstream)
 {
 	if (upstream->awaited_by)
-		upstream_detach(upstream->awaited_by);
+		exchange_detach(upstream->awaited_by);
 	if (upstream->back)
 		upstream->back->close(upstream);
 	dial_close(&upstream->dial);
@@ -82,15 +31,11 @@ static void dial_for(struct connection *connection, struct exchange *exchange)
 
 	upstream->connection = connection;
 	upstream->awaited_by = exchange;
-	upstream->dial = (struct dial){ connection->egress,
-					&connection->server,
-					exchange_section(exchange),
-					connection_advance,
-					connection,
-					DIAL_MS,
-					.proxy_forwards = !connection->server_is_secure &&
-							  !connection->is_http2 &&
-							  !exchange->judged.is_websocket };
+	upstream->dial =
+		(struct dial){ connection->egress, &connection->server, exchange_section(exchange),
+			       connection->wake,   connection,          DIAL_MS };
+	upstream->dial.proxy_forwards = !connection->server_is_secure && !connection->is_http2 &&
+					!exchange->judged.is_websocket;
 	LIST_INSERT_HEAD(&connection->upstreams, upstream, link);
 	dial_start(&upstream->dial);
 }
@@ -104,7 +49,8 @@ static bool find_server(struct connection *connection, struct exchange *exchange
 	LIST_FOREACH(upstream, &connection->upstreams, link) {
 		dialling |= upstream->awaited_by != NULL;
 		if (upstream->state == UPSTREAM_OPEN &&
-		    upstream->back->has_room(upstream, exchange) && suits(upstream, exchange)) {
+		    upstream->back->has_room(upstream, exchange) &&
+		    exchange_may_use(exchange, upstream)) {
 			attach(upstream, exchange);
 			return true;
 		}
@@ -125,7 +71,8 @@ static void become_open(struct upstream *upstream)
 
 	event_drop(&upstream->handshake_timer);
 	upstream->state = UPSTREAM_OPEN;
-	(is_http2 ? back_http2_open : back_http1_open)(upstream);
+	upstream->back = is_http2 ? &back_http2 : &back_http1;
+	upstream->back->open(upstream);
 	connection->dials_each = !is_http2;
 	attach(upstream, take_pointer(&upstream->awaited_by));
 }
@@ -138,17 +85,12 @@ static void on_handshake_timeout(int fd, short what, void *argument)
 	if (upstream->awaited_by)
 		exchange_fail(upstream->awaited_by,
 			      "the server did not finish the TLS handshake in time");
-	connection_advance(connection);
-}
-
-bool upstream_needs_http1(const struct exchange *exchange)
-{
-	return exchange->judged.is_websocket || exchange->connection->server_needs_http1;
+	connection->wake(connection);
 }
 
 static enum tls_offer offer_for(const struct exchange *exchange)
 {
-	if (upstream_needs_http1(exchange))
+	if (exchange_needs_http1(exchange))
 		return OFFER_HTTP1;
 	return exchange->connection->is_http2 ? OFFER_HTTP2_FIRST : OFFER_HTTP1_FIRST;
 }
@@ -167,7 +109,7 @@ static bool finish_dialling(struct upstream *upstream)
 		exchange_fail(upstream->awaited_by, detail);
 	} else if (dial->state == DIAL_CONNECTED) {
 		stream_open(&upstream->server, egress->loop, take_fd(&dial->socket),
-			    connection_advance, connection);
+			    connection->wake, connection);
 		upstream->server.traffic = egress->traffic;
 		if (!connection->server_is_secure) {
 			become_open(upstream);

@@ -9,12 +9,14 @@
 
 /* The side that faces the server, in one version of HTTP. */
 struct back {
+	void (*open)(struct upstream *upstream);
 	bool (*has_room)(const struct upstream *upstream, const struct exchange *exchange);
 	void (*attach)(struct upstream *upstream, struct exchange *exchange);
 	void (*detach)(struct upstream *upstream, struct exchange *exchange);
 	bool (*advance)(struct upstream *upstream);
 	void (*close)(struct upstream *upstream);
 };
+extern const struct back back_http1, back_http2;
 
 struct upstream {
 	struct connection *connection;
@@ -31,18 +33,6 @@ struct upstream {
 
 /* Finds a server for each exchange that needs one, and moves all of them along. */
 bool upstreams_advance(struct connection *connection);
-
-/* Parts an exchange from its upstream, if it has one. */
-void upstream_detach(struct exchange *exchange);
-
-/* The server's part is over: the response is whole. */
-void upstream_finish(struct exchange *exchange);
-
-/* Has the request sent anew. False if its body is gone, or it has been tried too often. */
-bool upstream_retry(struct exchange *exchange);
-
-bool upstream_needs_http1(const struct exchange *exchange);
-bool upstream_still_suits(const struct exchange *exchange);
 
 /* Drops those that are idle or not open yet; the latter's exchanges will dial anew. */
 void upstreams_drop_unused(struct connection *connection);

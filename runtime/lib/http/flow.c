@@ -15,7 +15,7 @@ void flow_free(struct flow *flow)
 
 void flow_reset(struct flow *flow)
 {
-	struct flow kept = { .mask = flow->mask, .tap = flow->tap };
+	struct flow kept = { .hooks = flow->hooks };
 
 	flow_free(flow);
 	*flow = kept;
@@ -25,8 +25,8 @@ struct span flow_keep(struct flow *flow, struct span text)
 {
 	char *copy = arena_copy(&flow->arena, text.data, text.length);
 
-	if (flow->mask)
-		mask_in_place(flow->mask, copy, text.length);
+	if (flow->hooks.filter_text)
+		flow->hooks.filter_text(flow->hooks.owner, copy, text.length);
 	return (struct span){ copy, text.length };
 }
 
@@ -191,14 +191,12 @@ int flow_settle_head(struct flow *flow, struct error *err)
 int flow_add_body(struct flow *flow, struct span data, struct error *err)
 {
 	flow->received += data.length;
-	if (flow->status)
-		tap_heard(&flow->tap, flow->status, flow->mask ? span_of("") : data);
-	else
-		tap_sent(&flow->tap, data);
+	if (flow->hooks.see_body)
+		flow->hooks.see_body(flow->hooks.owner, data);
 	if (flow->bodiless || (flow->has_length && flow->received > flow->length))
 		return fail(err, 0, "the body is longer than was declared");
-	if (flow->mask)
-		mask_stream(flow->mask, data, false, &flow->body);
+	if (flow->hooks.filter_body)
+		flow->hooks.filter_body(flow->hooks.owner, data, false, &flow->body);
 	else if (!flow->unwanted)
 		buffer_add_span(&flow->body, data);
 	return 0;
@@ -208,8 +206,8 @@ int flow_end(struct flow *flow, struct error *err)
 {
 	if (flow->has_length && !flow->bodiless && flow->received != flow->length)
 		return fail(err, 0, "the body is shorter than was declared");
-	if (flow->mask)
-		mask_stream(flow->mask, span_of(""), true, &flow->body);
+	if (flow->hooks.filter_body)
+		flow->hooks.filter_body(flow->hooks.owner, span_of(""), true, &flow->body);
 	drop_hop_by_hop(flow, &flow->trailers);
 	flow->ended = true;
 	return 0;

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "runtime/confined/egress/mask.h"
-#include "runtime/confined/egress/tap.h"
+#include "runtime/lib/base/buffer.h"
 
 enum { HEAD_BYTES_MAX = 64 * 1024, HEADERS_MAX = 200 };
 
@@ -19,6 +18,15 @@ struct headers {
 	size_t count, bytes;
 };
 
+/* How a flow's owner sees or changes what is added to it. Each function may be NULL. */
+struct flow_hooks {
+	void *owner;
+	void (*see_body)(void *owner, struct span data); /* before its length is checked */
+	void (*filter_text)(void *owner, char *text,
+			    size_t length); /* all but the body, in place */
+	void (*filter_body)(void *owner, struct span data, bool is_last, struct buffer *body);
+};
+
 struct flow {
 	struct arena arena;
 	struct span method, target, authority, upgrade; /* of a request */
@@ -26,8 +34,7 @@ struct flow {
 	struct span reason;
 	struct headers headers, trailers;
 	bool takes_trailers; /* TE said so */
-	struct mask *mask;   /* for all that is added; may be NULL */
-	struct tap tap;      /* a response has its request's */
+	struct flow_hooks hooks;
 
 	bool has_length; /* `length` was declared */
 	uint64_t length, received;

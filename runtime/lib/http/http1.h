@@ -24,8 +24,7 @@ struct http1_writer {
 	bool can_chunk; /* the recipient speaks 1.1 */
 	bool closing;   /* this message is the last; set too when it has to end by closing */
 	bool chunked;
-	const char
-		*proxy_fields; /* not NULL if the recipient is a proxy, which wants the whole URL */
+	const char *proxy_fields; /* set only for a proxy, which also wants the whole URL */
 };
 
 /* Moves all that the flow has into `out`. Returns whether it got anywhere. */
