@@ -1,7 +1,7 @@
 /* HTTP/1.1: single messages in both directions, whole connections, and a proxy's answer. */
 #include <unistd.h>
 
-#include "runtime/confined/egress/proxy.h"
+#include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/confined/egress/request.h"
 #include "runtime/confined/egress/secrets.h"
 #include "runtime/lib/base/fd.h"

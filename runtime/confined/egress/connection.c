@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/confined/egress/decoy.h"
+#include "runtime/confined/egress/honeypot.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/upstream.h"
 #include "runtime/lib/base/fd.h"

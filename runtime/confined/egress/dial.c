@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "runtime/confined/egress/proxy.h"
+#include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 

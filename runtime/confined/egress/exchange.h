@@ -10,7 +10,7 @@
 #include "runtime/confined/egress/approval.h"
 #include "runtime/confined/egress/dial.h"
 #include "runtime/confined/egress/mask.h"
-#include "runtime/confined/egress/tap.h"
+#include "runtime/confined/egress/recorder.h"
 #include "runtime/lib/http/flow.h"
 
 enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being held to be judged */

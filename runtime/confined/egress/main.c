@@ -7,7 +7,7 @@
 #include "runtime/confined/egress/connection.h"
 #include "runtime/confined/egress/dns.h"
 #include "runtime/confined/egress/resolver.h"
-#include "runtime/confined/egress/tap.h"
+#include "runtime/confined/egress/recorder.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/tunnel.h"
 #include "runtime/lib/base/fd.h"

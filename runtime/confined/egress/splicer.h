@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtime/confined/egress/egress.h"
-#include "runtime/confined/egress/tap.h"
+#include "runtime/confined/egress/recorder.h"
 
 /* Takes both sockets. `ended` is called from the loop, and should free the splicer. */
 struct splicer *splicer_new(struct egress *egress, int inside, int outside, struct tap tap,

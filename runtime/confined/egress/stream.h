@@ -7,7 +7,7 @@
 
 #include <openssl/ssl.h>
 
-#include "runtime/confined/egress/tap.h"
+#include "runtime/confined/egress/recorder.h"
 #include "runtime/lib/base/buffer.h"
 #include "runtime/lib/base/loop.h"
 #include "runtime/lib/wire/traffic.h"

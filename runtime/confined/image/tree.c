@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/confined/image/resolve.h"
+#include "runtime/confined/image/location.h"
 #include "runtime/lib/base/fd.h"
 
 enum { KEPT_BITS = S_ISVTX | 0777 };

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/confined/image/resolve.h"
+#include "runtime/confined/image/location.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 

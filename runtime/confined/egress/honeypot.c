@@ -1,4 +1,4 @@
-#include "runtime/confined/egress/decoy.h"
+#include "runtime/confined/egress/honeypot.h"
 
 #include <openssl/sha.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "runtime/confined/egress/proxy.h"
+#include "runtime/confined/egress/upstream_proxy.h"
 
 #include <errno.h>
 #include <sys/socket.h>

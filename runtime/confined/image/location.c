@@ -1,4 +1,4 @@
-#include "runtime/confined/image/resolve.h"
+#include "runtime/confined/image/location.h"
 
 #include <errno.h>
 #include <fcntl.h>

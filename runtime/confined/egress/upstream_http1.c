@@ -1,7 +1,7 @@
 /* Speaks HTTP/1.1 to a server: one exchange at a time, and never a request ahead of its turn. */
 #include <string.h>
 
-#include "runtime/confined/egress/proxy.h"
+#include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/confined/egress/upstream.h"
 #include "runtime/lib/http/http1.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/confined/egress/tap.h"
+#include "runtime/confined/egress/recorder.h"
 
 #include "runtime/confined/egress/egress.h"
 #include "runtime/lib/http/flow.h"
