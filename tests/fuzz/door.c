@@ -15,7 +15,7 @@ static struct egress egress;
 static struct policy *usual, *empty;
 static struct end {
 	int socket;
-	struct buffer heard;
+	struct buffer received;
 } client, servers[SERVERS_MAX];
 static size_t server_count;
 
@@ -31,7 +31,7 @@ static int open_end(struct end *end)
 static void close_end(struct end *end)
 {
 	close_fd(&end->socket);
-	buffer_free(&end->heard);
+	buffer_free(&end->received);
 }
 
 IN_PLACE_OF(dial_start);
@@ -68,7 +68,7 @@ int fake_message_send(int socket, const struct message *message)
 	return 0;
 }
 
-const struct policy *door_policy(void)
+const struct policy *harness_policy(void)
 {
 	static const char text[] = "[network]\ndefault = ask\n"
 				   "[egress a]\nhost = a.test\naccess = read-write\nwebsocket = "
@@ -90,7 +90,7 @@ const struct policy *door_policy(void)
 
 static void set_up(void)
 {
-	door_policy();
+	harness_policy();
 	egress.loop = loop_new();
 	egress.secrets = json_pack("{s:s}", "K", "s3cr3t");
 	egress.evidence =
@@ -100,20 +100,20 @@ static void set_up(void)
 						   "model", "m", "key", "model-key"));
 }
 
-void door_check_request(enum door_kind kind, struct span authority, struct span target)
+void harness_check_request(enum harness_kind kind, struct span authority, struct span target)
 {
 	struct span path = span_first(target, span_until(target, "?"));
 
-	if (kind == DOOR_PROXIED) /* its host is the input's to choose */
+	if (kind == KIND_PROXY) /* its host is the input's to choose */
 		return;
-	check_same(authority, span_of(kind == DOOR_INFERENCE ? "model.test" : "a.test"));
-	if (kind == DOOR_INFERENCE)
+	check_same(authority, span_of(kind == KIND_INFERENCE ? "model.test" : "a.test"));
+	if (kind == KIND_INFERENCE)
 		check(span_starts(path, "/v1/"));
 	check(span_starts(path, "/") && span_find(path, span_of("/../")) == path.length);
 	check(!span_is_folded(path, "/admin") && !span_is_folded(span_first(path, 7), "/admin/"));
 }
 
-void door_check_http1(struct span sent, enum door_kind kind)
+void harness_check_http1(struct span sent, enum harness_kind kind)
 {
 	cleanup_with(http1_reader_free) struct http1_reader reader = { 0 };
 	auto_buffer struct buffer in = { 0 };
@@ -127,7 +127,7 @@ void door_check_http1(struct span sent, enum door_kind kind)
 		/* HTTP/2 has methods and queries that the parser of HTTP/1.1 does not take. */
 		check(result >= 0 || !flow.has_head);
 		if (flow.has_head)
-			door_check_request(kind, flow.authority, flow.target);
+			harness_check_request(kind, flow.authority, flow.target);
 		more = flow.ended && flow.upgrade.length == 0;
 	}
 }
@@ -135,9 +135,9 @@ void door_check_http1(struct span sent, enum door_kind kind)
 static void settle(void)
 {
 	event_base_loop(egress.loop, EVLOOP_NONBLOCK);
-	drain(client.socket, &client.heard);
+	drain(client.socket, &client.received);
 	for (size_t i = 0; i < server_count; i++)
-		drain(servers[i].socket, &servers[i].heard);
+		drain(servers[i].socket, &servers[i].received);
 }
 
 static void answer(bool approved)
@@ -149,10 +149,10 @@ static void answer(bool approved)
 		message.id = approval->id;
 	message_put_number(&message, approved);
 	message_put_text(&message, "by the user");
-	approval_hear(&egress, &message);
+	approval_take_answer(&egress, &message);
 }
 
-static void play(struct span part, const struct door_script *script)
+static void play(struct span part, const struct harness_script *script)
 {
 	int what = part.length > 0 ? part.data[0] : 0;
 	const struct end *end = what == 'c' || what == 'C' ? &client :
@@ -174,17 +174,17 @@ static void play(struct span part, const struct door_script *script)
 	settle();
 }
 
-void door_run(struct span input, const struct door_script *script)
+void harness_run(struct span input, const struct harness_script *script)
 {
-	enum door_kind kind = take_choice(&input, DOOR_KINDS);
-	struct destination to = { .port = kind == DOOR_PROXIED ? 0 : kind == DOOR_MAIL ? 25 : 80 };
+	enum harness_kind kind = take_choice(&input, KIND_COUNT);
+	struct destination to = { .port = kind == KIND_PROXY ? 0 : kind == KIND_MAIL ? 25 : 80 };
 
 	if (!egress.loop)
 		set_up();
 	egress.policy = usual;
 	*egress.evidence.log = (struct evidence_log){ 0 };
-	egress.inspection = kind >= DOOR_HONEYPOT ? INSPECT_HONEYPOT : INSPECT_NONE;
-	host_parse(span_of(kind == DOOR_INFERENCE ? INFERENCE_HOST : "a.test"), &to.host);
+	egress.inspection = kind >= KIND_HONEYPOT ? INSPECT_HONEYPOT : INSPECT_NONE;
+	host_parse(span_of(kind == KIND_INFERENCE ? INFERENCE_HOST : "a.test"), &to.host);
 	connection_open(&egress, open_end(&client), &to, 1);
 	for (struct span part; take_part(&input, &part);)
 		play(part, script);
@@ -199,7 +199,7 @@ void door_run(struct span input, const struct door_script *script)
 	while (server_count > 0) {
 		struct end *server = &servers[--server_count];
 
-		script->check_sent(buffer_span(&server->heard), kind);
+		script->check_sent(buffer_span(&server->received), kind);
 		close_end(server);
 	}
 }

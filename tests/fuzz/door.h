@@ -8,14 +8,14 @@
 #include "runtime/confined/egress/connection.h"
 #include "tests/fuzz/support.h"
 
-enum door_kind { DOOR_PLAIN, DOOR_INFERENCE, DOOR_PROXIED, DOOR_HONEYPOT, DOOR_MAIL, DOOR_KINDS };
+enum harness_kind { KIND_PLAIN, KIND_INFERENCE, KIND_PROXY, KIND_HONEYPOT, KIND_MAIL, KIND_COUNT };
 
-/* What a target makes of the door. */
-struct door_script {
+/* What each fuzz target adds to this harness. */
+struct harness_script {
 	/* Adds the bytes that a part of the input stands for. */
 	void (*spell)(struct buffer *out, struct span part);
 	/* Checks all that one server was sent. */
-	void (*check_sent)(struct span sent, enum door_kind kind);
+	void (*check_sent)(struct span sent, enum harness_kind kind);
 };
 
 /*
@@ -25,12 +25,12 @@ struct door_script {
  *   y, n      the user answers the oldest question
  *   r, R      the policy is set anew: to the usual one, or to one that allows nothing
  */
-void door_run(struct span input, const struct door_script *script);
+void harness_run(struct span input, const struct harness_script *script);
 
-const struct policy *door_policy(void);
+const struct policy *harness_policy(void);
 
 /* Fails if no server should ever be sent this. */
-void door_check_request(enum door_kind kind, struct span authority, struct span target);
+void harness_check_request(enum harness_kind kind, struct span authority, struct span target);
 
 /* Checks what a server of HTTP/1.1 was sent. */
-void door_check_http1(struct span sent, enum door_kind kind);
+void harness_check_http1(struct span sent, enum harness_kind kind);

@@ -1,9 +1,9 @@
 /* HTTP/1.1: single messages in both directions, whole connections, and a proxy's answer. */
 #include <unistd.h>
 
-#include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/confined/egress/request.h"
 #include "runtime/confined/egress/secrets.h"
+#include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/http/http1.h"
 #include "tests/fuzz/door.h"
@@ -51,7 +51,7 @@ static bool prepare_request(struct flow *flow, bool with_secrets)
 	if (request_read_head(flow, &request, &err) < 0 ||
 	    request_check_authority(flow, &to, true, &err) < 0)
 		return false;
-	secrets_apply(door_policy(), values, &to.host, true, flow, &mask);
+	secrets_apply(harness_policy(), values, &to.host, true, flow, &mask);
 	return true;
 }
 
@@ -89,7 +89,7 @@ static void read_message(struct span input)
 
 static void read_connection(struct span input)
 {
-	door_run(input, &(struct door_script){ buffer_add_span, door_check_http1 });
+	harness_run(input, &(struct harness_script){ buffer_add_span, harness_check_http1 });
 }
 
 /* It leaves all that follows the head. */

@@ -53,7 +53,7 @@ static void spell(struct buffer *out, struct span part)
 }
 
 struct server {
-	enum door_kind kind;
+	enum harness_kind kind;
 	struct buffer authority;
 };
 
@@ -68,7 +68,7 @@ static int on_field(nghttp2_session *session, const nghttp2_frame *frame, const 
 	if (span_is(key, ":authority")) {
 		buffer_add_span(&server->authority, text);
 	} else if (span_is(key, ":path")) {
-		door_check_request(server->kind, buffer_span(&server->authority), text);
+		harness_check_request(server->kind, buffer_span(&server->authority), text);
 		buffer_truncate(&server->authority, 0);
 	}
 	check(!span_is(key, "host") && !span_is(key, "transfer-encoding") &&
@@ -76,7 +76,7 @@ static int on_field(nghttp2_session *session, const nghttp2_frame *frame, const 
 	return 0;
 }
 
-static void check_sent(struct span sent, enum door_kind kind)
+static void check_sent(struct span sent, enum harness_kind kind)
 {
 	nghttp2_session_callbacks *callbacks = NULL;
 	nghttp2_session *session = NULL;
@@ -84,7 +84,7 @@ static void check_sent(struct span sent, enum door_kind kind)
 	struct server server = { kind };
 
 	if (!span_starts(sent, NGHTTP2_CLIENT_MAGIC)) {
-		door_check_http1(sent, kind);
+		harness_check_http1(sent, kind);
 		return;
 	}
 	nghttp2_session_callbacks_new(&callbacks);
@@ -102,5 +102,5 @@ static void check_sent(struct span sent, enum door_kind kind)
 
 void fuzz_one(struct span input)
 {
-	door_run(input, &(struct door_script){ spell, check_sent });
+	harness_run(input, &(struct harness_script){ spell, check_sent });
 }

@@ -7,9 +7,9 @@
 
 /* clang-format off */
 static const char settings[] = "{"
-	/* The door carries neither */
+	/* Neither would get through egress */
 	"\"QuicAllowed\": false, \"DnsOverHttpsMode\": \"off\","
-	/* Its own errands */
+	/* Requests that no page made */
 	"\"AutofillAddressEnabled\": false, \"AutofillCreditCardEnabled\": false,"
 	"\"BrowserNetworkTimeQueriesEnabled\": false, \"BrowserSignin\": 0,"
 	"\"ChromeVariations\": 2, \"ComponentUpdatesEnabled\": false,"

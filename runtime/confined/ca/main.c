@@ -36,11 +36,20 @@ static int add_pem(struct buffer *out, const struct authority *authority, bool w
 	return ok ? 0 : fail_openssl(err, "cannot write the CA");
 }
 
+/* 0 if it is not a time. */
+static time_t seconds_of(const ASN1_TIME *moment)
+{
+	struct tm fields;
+
+	return ASN1_TIME_to_tm(moment, &fields) ? timegm(&fields) : 0;
+}
+
 static bool is_valid_now(const struct authority *authority)
 {
 	time_t now = time(NULL);
 
-	return authority_valid_from(authority) <= now && now < authority_valid_until(authority);
+	return seconds_of(X509_get0_notBefore(authority->certificate)) <= now &&
+	       now < seconds_of(X509_get0_notAfter(authority->certificate));
 }
 
 /* A running sandbox keeps its CA: egress and the workload have already read it. */
@@ -86,8 +95,9 @@ static int write_stores(int folder, const struct authority *authority, const cha
 	    file_replace(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
 	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0 ||
 	    file_replace(folder, "public/" TRUST_CHROMIUM, 0644, buffer_span(&chromium)) < 0 ||
-	    stamp_write(folder, host_bundle, authority_valid_from(authority),
-			authority_valid_until(authority)) < 0)
+	    stamp_write(folder, host_bundle,
+			seconds_of(X509_get0_notBefore(authority->certificate)),
+			seconds_of(X509_get0_notAfter(authority->certificate))) < 0)
 		return fail(err, errno, "cannot write the trust stores");
 	return 0;
 }

@@ -27,7 +27,7 @@ void approval_withdraw(struct egress *egress, struct approval *approval)
 	forget(approval);
 }
 
-void approval_hear(struct egress *egress, struct message *answer)
+void approval_take_answer(struct egress *egress, struct message *answer)
 {
 	bool approved = message_get_number(answer, 1);
 	struct approval *approval;

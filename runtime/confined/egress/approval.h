@@ -1,7 +1,4 @@
-/*
- * A request that waits for the user. The keeper holds the question, and times it; egress only
- * waits.
- */
+/* A request that waits for the user's approval. The keeper asks the user, and times it out. */
 #pragma once
 
 #include "runtime/confined/egress/egress.h"
@@ -17,4 +14,4 @@ struct approval {
 void approval_ask(struct egress *egress, struct approval *approval, const struct note *note);
 void approval_withdraw(struct egress *egress, struct approval *approval);
 
-void approval_hear(struct egress *egress, struct message *answer);
+void approval_take_answer(struct egress *egress, struct message *answer);

@@ -25,8 +25,8 @@ static void refuse(struct connection *connection, const char *detail, const char
 
 static void end_exchanges(struct connection *connection)
 {
-	if (connection->front)
-		take_pointer(&connection->front)->close(connection);
+	if (connection->protocol)
+		take_pointer(&connection->protocol)->close(connection);
 	upstreams_drop_unused(connection);
 }
 
@@ -45,12 +45,12 @@ static void destroy(struct connection *connection)
 {
 	if (tls_is_distrust(connection->client.tls_reason))
 		report_distrust(connection);
-	if (!connection->client.deaf && !connection->client.ended)
+	if (!connection->client.write_closed && !connection->client.ended)
 		socket_reset_on_close(connection->client.socket);
 	end_exchanges(connection);
 	stream_close(&connection->client);
 	event_drop(&connection->resume);
-	event_drop(&connection->decoy.silence);
+	event_drop(&connection->honeypot.silence);
 	strings_free(&connection->to.programs);
 	LIST_REMOVE(connection, link);
 	connection->egress->connection_count--;
@@ -100,7 +100,7 @@ static bool read_proxy_request(struct connection *connection)
 	return true;
 }
 
-static bool tell_version(struct connection *connection)
+static bool detect_version(struct connection *connection)
 {
 	bool progress = stream_read(&connection->client);
 	struct span start = buffer_span(&connection->client.in);
@@ -111,7 +111,7 @@ static bool tell_version(struct connection *connection)
 	return progress;
 }
 
-static bool tell_protocol(struct connection *connection)
+static bool detect_tls(struct connection *connection)
 {
 	int first = stream_peek(&connection->client);
 
@@ -144,7 +144,7 @@ static void report_failed_handshake(struct connection *connection)
 		       "have the client offer TLS 1.2 or 1.3 with ECDSA, or use a 'tcp' section");
 }
 
-static bool shake_hands(struct connection *connection)
+static bool handshake(struct connection *connection)
 {
 	struct stream *client = &connection->client;
 
@@ -155,15 +155,14 @@ static bool shake_hands(struct connection *connection)
 		return false;
 	if (!client->broken) {
 		connection->is_http2 = tls_chose_http2(client->ssl);
-		connection->state = connection->egress->inspection == INSPECT_HONEYPOT &&
-						    !connection->is_http2 ?
-					    CONNECTION_DECOY :
-					    CONNECTION_OPEN;
+		connection->state = CONNECTION_OPEN;
+		if (connection->egress->inspection == INSPECT_HONEYPOT && !connection->is_http2)
+			connection->state = CONNECTION_HONEYPOT;
 		return true;
 	}
 	report_failed_handshake(connection);
 	connection->state = CONNECTION_DEAD;
-	client->deaf = true;
+	client->write_closed = true;
 	return true;
 }
 
@@ -179,22 +178,22 @@ static void begin_http(struct connection *connection)
 	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
 	connection->server_is_secure =
 		connection->is_inference ? backend->secure : connection->secure;
-	tap_open(&connection->client.tap, egress, DEED_WIRE, &connection->to);
-	tap_sent(&connection->client.tap, buffer_span(&connection->client.in));
-	connection->front = connection->is_http2 ? &front_http2 : &front_http1;
-	connection->front->open(connection);
+	connection->client.recorder = recorder_open(egress, DEED_WIRE, &connection->to);
+	recorder_add(&connection->client.recorder, buffer_span(&connection->client.in));
+	connection->protocol = connection->is_http2 ? &downstream_http2 : &downstream_http1;
+	connection->protocol->open(connection);
 	connection_expire_when_idle(connection);
 }
 
-static bool carry(struct connection *connection)
+static bool relay(struct connection *connection)
 {
-	if (!connection->front)
+	if (!connection->protocol)
 		begin_http(connection);
 
-	bool progress = connection->front->advance(connection);
+	bool progress = connection->protocol->advance(connection);
 	if (connection->state == CONNECTION_OPEN)
 		progress |= upstreams_advance(connection);
-	if (connection->client.deaf || connection->client.broken)
+	if (connection->client.write_closed || connection->client.broken)
 		connection->state = CONNECTION_DEAD;
 	return progress;
 }
@@ -229,10 +228,14 @@ static void on_resume(int fd, short what, void *connection)
 void connection_advance(void *argument)
 {
 	static bool (*const steps[])(struct connection *) = {
-		[CONNECTION_PROXIED] = read_proxy_request, [CONNECTION_PLAIN] = tell_version,
-		[CONNECTION_NEW] = tell_protocol,          [CONNECTION_HANDSHAKING] = shake_hands,
-		[CONNECTION_DECOY] = decoy_advance,        [CONNECTION_OPEN] = carry,
-		[CONNECTION_CLOSING] = send_the_rest,      [CONNECTION_LINGERING] = linger,
+		[CONNECTION_PROXY_REQUEST] = read_proxy_request,
+		[CONNECTION_PLAIN] = detect_version,
+		[CONNECTION_NEW] = detect_tls,
+		[CONNECTION_HANDSHAKING] = handshake,
+		[CONNECTION_HONEYPOT] = honeypot_advance,
+		[CONNECTION_OPEN] = relay,
+		[CONNECTION_CLOSING] = send_the_rest,
+		[CONNECTION_LINGERING] = linger,
 	};
 	struct connection *connection = argument;
 
@@ -261,9 +264,9 @@ static void on_tick(int fd, short what, void *argument)
 		next = LIST_NEXT(connection, link);
 		if (connection->deadline == 0 || connection->deadline > now)
 			continue;
-		if (connection->state == CONNECTION_DECOY &&
-		    connection->decoy.stage != DECOY_LISTENING)
-			decoy_fall_silent(connection);
+		if (connection->state == CONNECTION_HONEYPOT &&
+		    connection->honeypot.stage != STAGE_LISTENING)
+			honeypot_stop_sending(connection);
 		else
 			destroy(connection);
 	}
@@ -280,8 +283,8 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	connection->to = *to;
 	to->programs = (struct strings){ 0 };
 	connection->command = command;
-	connection->state = egress->inspection == INSPECT_HONEYPOT ? CONNECTION_DECOY :
-			    connection->to.port == 0               ? CONNECTION_PROXIED :
+	connection->state = egress->inspection == INSPECT_HONEYPOT ? CONNECTION_HONEYPOT :
+			    connection->to.port == 0               ? CONNECTION_PROXY_REQUEST :
 								     CONNECTION_NEW;
 	TAILQ_INIT(&connection->exchanges);
 	LIST_INSERT_HEAD(&egress->connections, connection, link);
@@ -313,7 +316,7 @@ void connections_review(struct egress *egress, bool inference_changed)
 			if (connection->state == CONNECTION_DEAD)
 				exchange->ruling = (struct ruling){ 0 };
 			else if (!exchange_review(exchange))
-				connection->front->cut(connection, exchange);
+				connection->protocol->cut(connection, exchange);
 		}
 		connection_advance(connection);
 	}

@@ -19,14 +19,14 @@ enum {
 	TLS_HANDSHAKE_BYTE = 0x16, /* the first that a client of TLS sends */
 };
 
-/* The side that faces the sandbox, in one version of HTTP. */
-struct front {
+/* The side that faces the client in the sandbox, in one version of HTTP. */
+struct downstream_protocol {
 	void (*open)(struct connection *connection);
 	bool (*advance)(struct connection *connection);
 	void (*cut)(struct connection *connection, struct exchange *exchange); /* may free it */
 	void (*close)(struct connection *connection);
 };
-extern const struct front front_http1, front_http2;
+extern const struct downstream_protocol downstream_http1, downstream_http2;
 
 struct connection {
 	struct egress *egress;
@@ -42,32 +42,32 @@ struct connection {
 	bool server_needs_http1; /* it has said so, over HTTP/2 */
 	bool dials_each;         /* a new connection to the server for each exchange at once */
 	enum connection_state {
-		CONNECTION_PROXIED, /* the client takes egress for a proxy, and will name its host
-				     */
-		CONNECTION_NEW,     /* it may or may not be TLS */
-		CONNECTION_PLAIN,   /* its version of HTTP is not known yet */
+		CONNECTION_PROXY_REQUEST, /* a proxy's client is yet to name its host
+					   */
+		CONNECTION_NEW,           /* it may or may not be TLS */
+		CONNECTION_PLAIN,         /* its version of HTTP is not known yet */
 		CONNECTION_HANDSHAKING,
-		CONNECTION_DECOY,   /* for as long as it is not known to be HTTP */
-		CONNECTION_OPEN,    /* it speaks the version of HTTP that `is_http2` gives */
-		CONNECTION_CLOSING, /* once what is queued has been sent */
+		CONNECTION_HONEYPOT, /* for as long as it is not known to be HTTP */
+		CONNECTION_OPEN,     /* it speaks the version of HTTP that `is_http2` gives */
+		CONNECTION_CLOSING,  /* once what is queued has been sent */
 		CONNECTION_LINGERING,
 		CONNECTION_DEAD,
 	} state;
-	const struct front *front;
-	void *front_state;
+	const struct downstream_protocol *protocol;
+	void *protocol_state;
 	TAILQ_HEAD(, exchange) exchanges;
 	LIST_HEAD(, upstream) upstreams;
 	struct {
 		enum {
-			DECOY_LISTENING,
-			DECOY_SINK,
-			DECOY_COMMANDS,
-			DECOY_MESSAGE,
-			DECOY_PASSWORD,
-			DECOY_SECURING
+			STAGE_LISTENING,
+			STAGE_SINK,
+			STAGE_COMMANDS,
+			STAGE_MESSAGE,
+			STAGE_PASSWORD,
+			STAGE_STARTTLS
 		} stage;
 		struct event *silence;
-	} decoy;
+	} honeypot;
 
 	uint64_t deadline; /* or 0 */
 	struct event *resume;

@@ -77,7 +77,7 @@ static bool admit(struct dial *dial, struct address address)
 	return peer_suits(&dial->peer, dial->section, &dial->to->host);
 }
 
-/* The policy names the proxy, and that is its grant. */
+/* A proxy's address is not checked, since the policy itself names the proxy. */
 static void try_next(struct dial *dial)
 {
 	while (dial->tried < dial->candidates.count) {
@@ -95,7 +95,7 @@ static void try_next(struct dial *dial)
 	dial->state = dial->cause == 0 && dial->candidates.count > 0 ? DIAL_FORBIDDEN : DIAL_FAILED;
 }
 
-static void hear_proxy(struct dial *dial)
+static void read_proxy_answer(struct dial *dial)
 {
 	dial->proxy_status = proxy_read_answer(dial->socket, &dial->proxy_answer);
 	if (dial->proxy_status == 0) {
@@ -120,7 +120,7 @@ static void on_socket(int socket, short what, void *argument)
 	else if (dial->cause != 0)
 		try_next(dial);
 	else if (dial->awaits_tunnel)
-		hear_proxy(dial);
+		read_proxy_answer(dial);
 	else
 		on_connected(dial);
 	if (dial->state != DIAL_PENDING)
@@ -168,8 +168,7 @@ static void find_addresses(struct dial *dial, const struct host *host)
 {
 	const struct resolved itself = { { host->address }, 1 };
 	const struct resolved *known =
-		host->literal ? &itself :
-				resolver_ask(dial->egress->resolver, host, &dial->inquiry);
+		host->literal ? &itself : resolver_ask(dial->egress->resolver, host, &dial->waiter);
 
 	if (known) {
 		dial->candidates = *known;
@@ -182,7 +181,7 @@ void dial_start(struct dial *dial)
 	const struct addresses *pinned = &dial->section->addresses;
 
 	dial->socket = -1;
-	dial->inquiry = (struct inquiry){ on_resolved, dial };
+	dial->waiter = (struct waiter){ on_resolved, dial };
 	if (pinned->count == 0) {
 		find_addresses(dial, &dial->to->host);
 		return;
@@ -197,7 +196,7 @@ void dial_close(struct dial *dial)
 {
 	if (!dial->egress) /* it was never started */
 		return;
-	resolver_cancel(&dial->inquiry);
+	resolver_cancel(&dial->waiter);
 	event_drop(&dial->event);
 	close_fd(&dial->socket);
 	buffer_free(&dial->proxy_answer);

@@ -43,7 +43,7 @@ struct dial {
 	struct buffer proxy_answer;
 	struct resolved candidates;
 	size_t tried;
-	struct inquiry inquiry;
+	struct waiter waiter;
 	struct event *event;
 };
 

@@ -1,7 +1,6 @@
 /*
- * The sandbox's resolver. Every well-formed name has an A record, its stand-in address, and no
- * other. No query is ever passed on, so none can carry data out; the real lookup waits for an
- * allowed request.
+ * The sandbox's resolver. Every well-formed name has an A record, its fake IP, and no other. No
+ * query is passed on, so none can carry data out; the real lookup waits for an allowed request.
  */
 #pragma once
 

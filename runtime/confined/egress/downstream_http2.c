@@ -19,7 +19,7 @@ static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t c
 	exchange_free(exchange);
 }
 
-static void tend(struct http2 *http2, struct exchange *exchange)
+static void update(struct http2 *http2, struct exchange *exchange)
 {
 	static const nghttp2_nv go_on = { (uint8_t *)":status", (uint8_t *)"100", 7, 3 };
 	const struct flow *response = &exchange->response;
@@ -31,20 +31,20 @@ static void tend(struct http2 *http2, struct exchange *exchange)
 	}
 	if (exchange->may_continue && !response->head_sent)
 		nghttp2_submit_headers(http2->session, NGHTTP2_FLAG_NONE,
-				       exchange->lanes[SIDE_FRONT].id, NULL, &go_on, 1, NULL);
+				       exchange->http2[SIDE_CLIENT].id, NULL, &go_on, 1, NULL);
 	exchange->may_continue = false;
-	http2_tend(http2, exchange);
+	http2_update(http2, exchange);
 }
 
 static bool advance(struct connection *connection)
 {
-	struct http2 *http2 = connection->front_state;
+	struct http2 *http2 = connection->protocol_state;
 	bool progress = http2_receive(http2);
 
 	for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *next; exchange;
 	     exchange = next) {
 		next = TAILQ_NEXT(exchange, link);
-		tend(http2, exchange);
+		update(http2, exchange);
 	}
 	progress |= http2_send(http2);
 	if (http2_is_over(http2))
@@ -56,25 +56,25 @@ static bool advance(struct connection *connection)
 
 static void cut(struct connection *connection, struct exchange *exchange)
 {
-	http2_abandon(connection->front_state, exchange, NGHTTP2_CANCEL);
+	http2_abandon(connection->protocol_state, exchange, NGHTTP2_CANCEL);
 	exchange_free(exchange);
 }
 
-static void close_front(struct connection *connection)
+static void end(struct connection *connection)
 {
 	for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *next; exchange;
 	     exchange = next) {
 		next = TAILQ_NEXT(exchange, link);
 		cut(connection, exchange);
 	}
-	http2_free(connection->front_state);
+	http2_free(connection->protocol_state);
 }
 
-static void open_front(struct connection *connection)
+static void begin(struct connection *connection)
 {
-	static const struct http2_role role = { SIDE_FRONT, on_request, on_closed };
+	static const struct http2_role role = { SIDE_CLIENT, on_request, on_closed };
 
-	connection->front_state = http2_new(&role, connection, &connection->client);
+	connection->protocol_state = http2_new(&role, connection, &connection->client);
 }
 
-const struct front front_http2 = { open_front, advance, cut, close_front };
+const struct downstream_protocol downstream_http2 = { begin, advance, cut, end };

@@ -1,6 +1,7 @@
 /*
  * egress: the one process that speaks both to a sandbox and to the network. It trusts neither, and
- * is itself confined, since it parses what both send. Only the keeper gives it orders.
+ * is itself confined, since it parses what both send. It obeys only the keeper.
+ * HTTP goes through connection.h and exchange.h, and raw TCP through tunnel.h.
  */
 #pragma once
 
@@ -30,7 +31,7 @@ struct egress {
 	struct traffic *traffic;
 	enum inspection inspection;
 	struct evidence evidence;
-	struct event *settling;
+	struct event *finish_check;
 	struct resolver *resolver;
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;

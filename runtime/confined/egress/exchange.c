@@ -15,7 +15,7 @@ struct answer {
 	const char *reason, *error;
 };
 
-static const struct answer decoy = { 200, "OK" };
+static const struct answer honeypot = { 200, "OK" };
 static const struct answer denied = { 403, "Forbidden", "policy_denied" };
 static const struct answer malformed = { 400, "Bad Request", "bad_request" };
 static const struct answer too_large = { 431, "Request Header Fields Too Large", "bad_request" };
@@ -44,7 +44,7 @@ void exchange_detach(struct exchange *exchange)
 		upstream->connection->dials_each = true; /* so that failures do not take turns */
 	} else {
 		upstream->load--;
-		upstream->back->detach(upstream, exchange);
+		upstream->protocol->detach(upstream, exchange);
 	}
 }
 
@@ -104,7 +104,7 @@ static bool is_passed(const struct exchange *exchange)
 	       (exchange->ruling.decision == DECISION_ASK && exchange->approved);
 }
 
-static void note_passed(struct exchange *exchange, const char *trouble)
+void exchange_note_allowed(struct exchange *exchange, const char *trouble)
 {
 	bool audited = exchange->ruling.reason != REASON_ALLOWED && !exchange->approved;
 
@@ -119,11 +119,6 @@ static void note_passed(struct exchange *exchange, const char *trouble)
 		   NULL);
 }
 
-void exchange_note_allowed(struct exchange *exchange)
-{
-	note_passed(exchange, NULL);
-}
-
 void exchange_release(struct exchange *exchange)
 {
 	exchange->connection->egress->collected -= exchange->collected;
@@ -132,7 +127,7 @@ void exchange_release(struct exchange *exchange)
 
 void exchange_free(struct exchange *exchange)
 {
-	note_passed(exchange, "the client left before a server was reached");
+	exchange_note_allowed(exchange, "the client left before a server was reached");
 	if (exchange->state == EXCHANGE_ASKING && !exchange->noted)
 		write_note(exchange, NOTE_DENIED, "the client left before the user answered", NULL);
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
@@ -154,7 +149,8 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
 	exchange_detach(exchange);
 	flow_discard(&exchange->request);
-	exchange->tap.has_heard &= exchange->state != EXCHANGE_SENT; /* so both answers are kept */
+	if (exchange->state == EXCHANGE_SENT) /* this answer is recorded as well as the server's */
+		exchange->recorder.has_reply = false;
 	exchange->state = EXCHANGE_ANSWERED;
 	if (response->head_sent) {
 		response->broken = !response->ended;
@@ -167,14 +163,14 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 	if (answer == &denied)
 		json_put_text(body, "rule", exchange->ruling.origin);
 	/* npm fails an install when it cannot read the answer to its audit. */
-	if (answer == &decoy)
+	if (answer == &honeypot)
 		buffer_add_text(&response->body,
 				span_starts(exchange->request.target, "/-/npm/v1/security/") ?
 					"{}" :
 					DECOY_ANSWER);
 	else
 		json_write(&response->body, body, 0);
-	tap_heard(&exchange->tap, answer->status, buffer_span(&response->body));
+	recorder_reply(&exchange->recorder, answer->status, buffer_span(&response->body));
 	flow_set_header(response, "Content-Type", "application/json");
 	response->status = answer->status;
 	response->reason = span_of(answer->reason);
@@ -216,7 +212,7 @@ void exchange_fail(struct exchange *exchange, const char *detail)
 	auto_free char *masked = xstrdup(detail);
 
 	mask_in_place(&exchange->mask, masked, strlen(masked));
-	note_passed(exchange, masked);
+	exchange_note_allowed(exchange, masked);
 	answer_locally(exchange, &unreachable, masked, NULL);
 }
 
@@ -341,23 +337,23 @@ static void await_body(struct exchange *exchange, enum exchange_state state)
 	exchange->may_continue = headers_list(&request->headers, "expect", "100-continue");
 	headers_remove(&request->headers, "expect");
 	request->collecting = true;
-	if (state == EXCHANGE_SWALLOWING)
+	if (state == EXCHANGE_DRAINING)
 		flow_discard(request);
 }
 
-static void tap_request(void *exchange, struct span data)
+static void record_request(void *exchange, struct span data)
 {
-	tap_sent(&((struct exchange *)exchange)->tap, data);
+	recorder_add(&((struct exchange *)exchange)->recorder, data);
 }
 
 /* This sees the body before it is masked, so of one that may hold a secret it keeps nothing. */
-static void tap_response(void *owner, struct span data)
+static void record_response(void *owner, struct span data)
 {
 	struct exchange *exchange = owner;
 	const struct flow *response = &exchange->response;
 
-	tap_heard(&exchange->tap, response->status,
-		  response->hooks.filter_body ? span_of("") : data);
+	recorder_reply(&exchange->recorder, response->status,
+		       response->hooks.filter_body ? span_of("") : data);
 }
 
 void exchange_judge(struct exchange *exchange)
@@ -368,13 +364,13 @@ void exchange_judge(struct exchange *exchange)
 
 	exchange->judged.to = &connection->to;
 	if (connection->egress->inspection) {
-		tap_open_request(&exchange->tap, request, connection->egress, &connection->to,
-				 connection->secure);
-		request->hooks.see_body = tap_request;
-		exchange->response.hooks.see_body = tap_response;
+		recorder_open_request(&exchange->recorder, request, connection->egress,
+				      &connection->to, connection->secure);
+		request->hooks.see_body = record_request;
+		exchange->response.hooks.see_body = record_response;
 	}
 	if (connection->egress->inspection == INSPECT_HONEYPOT) {
-		await_body(exchange, EXCHANGE_SWALLOWING);
+		await_body(exchange, EXCHANGE_DRAINING);
 		return;
 	}
 	if (request_read_head(request, &exchange->judged, &err) < 0) {
@@ -387,18 +383,18 @@ void exchange_judge(struct exchange *exchange)
 		await_body(exchange, EXCHANGE_COLLECTING);
 	} else if (connection->egress->inspection &&
 		   policy_decide(rules_of(exchange), &exchange->judged).decision == DECISION_DENY) {
-		await_body(exchange, EXCHANGE_SWALLOWING);
+		await_body(exchange, EXCHANGE_DRAINING);
 	} else {
 		decide(exchange);
 	}
 }
 
-static bool swallow(struct exchange *exchange)
+static bool finish_draining(struct exchange *exchange)
 {
 	if (!exchange->request.ended)
 		return false;
 	if (exchange->connection->egress->inspection == INSPECT_HONEYPOT) {
-		answer_locally(exchange, &decoy, NULL, NULL);
+		answer_locally(exchange, &honeypot, NULL, NULL);
 	} else {
 		exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
 		refuse_by_ruling(exchange, exchange->ruling.decision == DECISION_DENY ?
@@ -410,8 +406,8 @@ static bool swallow(struct exchange *exchange)
 
 bool exchange_collect(struct exchange *exchange)
 {
-	if (exchange->state == EXCHANGE_SWALLOWING)
-		return swallow(exchange);
+	if (exchange->state == EXCHANGE_DRAINING)
+		return finish_draining(exchange);
 
 	const struct connection *connection = exchange->connection;
 	size_t most = connection->is_inference ? INFERENCE_BODY_BYTES_MAX : CALL_BODY_BYTES_MAX;

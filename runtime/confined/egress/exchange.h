@@ -18,17 +18,17 @@ enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being hel
 enum exchange_state {
 	EXCHANGE_ARRIVING,   /* its head is not whole yet */
 	EXCHANGE_COLLECTING, /* its body has to be whole before it can be judged */
-	EXCHANGE_SWALLOWING, /* it goes nowhere, but an inspection wants to see its body first */
+	EXCHANGE_DRAINING,   /* it will not be sent, but an inspection records its body */
 	EXCHANGE_ASKING,
 	EXCHANGE_ALLOWED, /* and in need of a server */
 	EXCHANGE_SENT,
 	EXCHANGE_ANSWERED, /* no server has a part in it any more */
 };
 
-enum side { SIDE_FRONT, SIDE_BACK };
+enum side { SIDE_CLIENT, SIDE_SERVER };
 
 /* An exchange's stream, on a side that speaks HTTP/2. */
-struct lane {
+struct http2_stream {
 	int32_t id;
 	size_t unacknowledged, growth; /* of its window */
 	bool deferred, unreadable;
@@ -38,8 +38,8 @@ struct exchange {
 	struct connection *connection;
 	enum exchange_state state;
 	struct flow request, response;
-	struct lane lanes[2];
-	bool may_continue; /* the client is yet to hear 100 */
+	struct http2_stream http2[2]; /* by side */
+	bool may_continue;            /* the client is owed a 100 Continue */
 
 	struct request judged;
 	struct ruling ruling;
@@ -47,7 +47,7 @@ struct exchange {
 	bool approved, noted;
 	size_t collected;
 	struct mask mask;
-	struct tap tap;
+	struct recorder recorder;
 
 	struct upstream *upstream;
 	unsigned attempts;
@@ -62,7 +62,7 @@ void exchange_free(struct exchange *exchange);
 /* Call once the request's head is whole. */
 void exchange_judge(struct exchange *exchange);
 
-/* Call while it is collecting or swallowing. Returns whether that is over. */
+/* Call while it is collecting or draining. Returns whether that is over. */
 bool exchange_collect(struct exchange *exchange);
 
 /* Its body has been sent on, and no longer counts as collected. */
@@ -88,8 +88,8 @@ bool exchange_retry(struct exchange *exchange);
 /* Has whatever is in `mask` blotted out of the response. */
 void exchange_mask_response(struct exchange *exchange);
 
-/* It is about to be sent. */
-void exchange_note_allowed(struct exchange *exchange);
+/* Journals it once, if it was allowed. `trouble` is why it was not sent, or NULL. */
+void exchange_note_allowed(struct exchange *exchange, const char *trouble);
 
 /* These answer it in Cordon's own words, or break its response if that has begun. */
 void exchange_refuse_malformed(struct exchange *exchange, const struct error *err);

@@ -7,7 +7,7 @@
 
 enum {
 	PATIENCE_MS = 700, /* for a client that may be waiting to be greeted */
-	QUIET_MS = 2000,   /* after which one that waits for orders is hung up on */
+	QUIET_MS = 2000,   /* after which one that waits for commands is hung up on */
 	FTP_DATA_PORT = 20020,
 };
 
@@ -36,8 +36,9 @@ static void say(struct connection *connection, const char *line)
 
 static void greet(struct connection *connection)
 {
-	connection->decoy.stage = DECOY_COMMANDS;
-	tap_open(&connection->client.tap, connection->egress, DEED_STREAM, &connection->to);
+	connection->honeypot.stage = STAGE_COMMANDS;
+	connection->client.recorder =
+		recorder_open(connection->egress, DEED_STREAM, &connection->to);
 	say(connection, "220 Service ready");
 }
 
@@ -45,7 +46,8 @@ static void on_silence(int fd, short what, void *argument)
 {
 	struct connection *connection = argument;
 
-	if (connection->state == CONNECTION_DECOY && connection->decoy.stage == DECOY_LISTENING &&
+	if (connection->state == CONNECTION_HONEYPOT &&
+	    connection->honeypot.stage == STAGE_LISTENING &&
 	    buffer_length(&connection->client.in) == 0)
 		greet(connection);
 	connection->wake(connection);
@@ -82,7 +84,7 @@ static bool accept_websocket(struct connection *connection, const char *head)
 	return true;
 }
 
-static bool tell_kind(struct connection *connection)
+static bool detect_protocol(struct connection *connection)
 {
 	static const uint16_t greeted[] = { 21, 25, 587, 2525 }, greeted_securely[] = { 465, 990 };
 	struct stream *client = &connection->client;
@@ -100,9 +102,9 @@ static bool tell_kind(struct connection *connection)
 		connection->state = CONNECTION_HANDSHAKING;
 		return true;
 	}
-	if (!connection->decoy.silence && connection->to.port != 80 && connection->to.port != 443 &&
-	    connection->to.port != FTP_DATA_PORT)
-		event_after(connection->egress->loop, &connection->decoy.silence, PATIENCE_MS,
+	if (!connection->honeypot.silence && connection->to.port != 80 &&
+	    connection->to.port != 443 && connection->to.port != FTP_DATA_PORT)
+		event_after(connection->egress->loop, &connection->honeypot.silence, PATIENCE_MS,
 			    on_silence, connection);
 	if (!connection->secure && !client->readable)
 		return false;
@@ -119,9 +121,9 @@ static bool tell_kind(struct connection *connection)
 	}
 	if (!is_http(start) && connection->to.port != FTP_DATA_PORT)
 		say(connection, "OK");
-	connection->decoy.stage = DECOY_SINK;
-	tap_open(&client->tap, connection->egress, DEED_STREAM, &connection->to);
-	tap_sent(&client->tap, start);
+	connection->honeypot.stage = STAGE_SINK;
+	client->recorder = recorder_open(connection->egress, DEED_STREAM, &connection->to);
+	recorder_add(&client->recorder, start);
 	return true;
 }
 
@@ -129,57 +131,57 @@ static void answer(struct connection *connection, struct span line)
 {
 	const char *said = "250 OK";
 
-	if (connection->decoy.stage == DECOY_MESSAGE && !span_is(line, "."))
+	if (connection->honeypot.stage == STAGE_MESSAGE && !span_is(line, "."))
 		return;
-	for (size_t i = COUNT(dialogue); connection->decoy.stage == DECOY_COMMANDS && i-- > 0;)
+	for (size_t i = COUNT(dialogue); connection->honeypot.stage == STAGE_COMMANDS && i-- > 0;)
 		if (span_is_folded(span_first(line, strlen(dialogue[i].verb)), dialogue[i].verb))
 			said = dialogue[i].answer;
-	say(connection, connection->decoy.stage == DECOY_PASSWORD ? "235 Accepted" : said);
+	say(connection, connection->honeypot.stage == STAGE_PASSWORD ? "235 Accepted" : said);
 
 	struct span code = span_first(span_of(said), 3);
-	connection->decoy.stage =
-		span_is(code, "354") ? DECOY_MESSAGE :
-		span_is(code, "334") ? DECOY_PASSWORD :
+	connection->honeypot.stage =
+		span_is(code, "354") ? STAGE_MESSAGE :
+		span_is(code, "334") ? STAGE_PASSWORD :
 		(span_is(code, "220") || span_is(code, "234")) && !connection->secure ?
-				       DECOY_SECURING :
-				       DECOY_COMMANDS;
+				       STAGE_STARTTLS :
+				       STAGE_COMMANDS;
 	if (span_is(code, "221"))
 		connection->state = CONNECTION_CLOSING;
 }
 
-bool decoy_advance(struct connection *connection)
+bool honeypot_advance(struct connection *connection)
 {
 	struct stream *client = &connection->client;
 	struct span line, rest;
 
-	if (connection->decoy.stage == DECOY_LISTENING)
-		return tell_kind(connection);
+	if (connection->honeypot.stage == STAGE_LISTENING)
+		return detect_protocol(connection);
 
 	bool progress = stream_write(client);
-	if (connection->decoy.stage == DECOY_SECURING) {
-		connection->decoy.stage = DECOY_COMMANDS;
+	if (connection->honeypot.stage == STAGE_STARTTLS) {
+		connection->honeypot.stage = STAGE_COMMANDS;
 		connection->state = CONNECTION_HANDSHAKING;
 		return true;
 	}
 	progress |= stream_read(client);
-	while (connection->decoy.stage != DECOY_SINK && stream_has_room(client) &&
+	while (connection->honeypot.stage != STAGE_SINK && stream_has_room(client) &&
 	       span_split(buffer_span(&client->in), '\n', &line, &rest)) {
 		answer(connection, span_first(line, span_until(line, "\r")));
 		buffer_consume(&client->in, line.length + 1);
 		progress = true;
 	}
-	if (connection->decoy.stage == DECOY_SINK || buffer_length(&client->in) > HEAD_BYTES_MAX)
+	if (connection->honeypot.stage == STAGE_SINK || buffer_length(&client->in) > HEAD_BYTES_MAX)
 		buffer_truncate(&client->in, 0);
 	if (progress)
 		connection_expire_in(connection, QUIET_MS);
-	if (client->ended && connection->state == CONNECTION_DECOY)
+	if (client->ended && connection->state == CONNECTION_HONEYPOT)
 		connection->state = CONNECTION_CLOSING;
 	return progress;
 }
 
-void decoy_fall_silent(struct connection *connection)
+void honeypot_stop_sending(struct connection *connection)
 {
 	connection->deadline = 0;
-	connection->decoy.stage = DECOY_SINK;
+	connection->honeypot.stage = STAGE_SINK;
 	stream_shut(&connection->client);
 }

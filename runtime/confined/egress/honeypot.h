@@ -7,8 +7,8 @@
 
 #include "runtime/confined/egress/connection.h"
 
-/* The step of CONNECTION_DECOY. It hands a client that turns out to speak HTTP on to that. */
-bool decoy_advance(struct connection *connection);
+/* The step of CONNECTION_HONEYPOT. It leaves that state if the client speaks TLS or HTTP. */
+bool honeypot_advance(struct connection *connection);
 
-/* Ends the sending half, for a client that waits for orders; what it sends later is still kept. */
-void decoy_fall_silent(struct connection *connection);
+/* Ends the sending half, for a client that awaits commands. What it sends later is still kept. */
+void honeypot_stop_sending(struct connection *connection);

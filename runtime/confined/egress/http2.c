@@ -10,40 +10,40 @@ enum {
 	WINDOWS_GROWTH_MAX = 16 << 20, /* of all streams together */
 };
 
-static bool is_front(const struct http2 *http2)
+static bool faces_client(const struct http2 *http2)
 {
-	return http2->role->side == SIDE_FRONT;
+	return http2->role->side == SIDE_CLIENT;
 }
 
-static struct lane *lane_of(const struct http2 *http2, struct exchange *exchange)
+static struct http2_stream *stream_of(const struct http2 *http2, struct exchange *exchange)
 {
-	return &exchange->lanes[http2->role->side];
+	return &exchange->http2[http2->role->side];
 }
 
 static struct flow *incoming(const struct http2 *http2, struct exchange *exchange)
 {
-	return is_front(http2) ? &exchange->request : &exchange->response;
+	return faces_client(http2) ? &exchange->request : &exchange->response;
 }
 
 static struct flow *outgoing(const struct http2 *http2, struct exchange *exchange)
 {
-	return is_front(http2) ? &exchange->response : &exchange->request;
+	return faces_client(http2) ? &exchange->response : &exchange->request;
 }
 
-/* NULL once there is nobody to tell, or the stream has been found unreadable. */
-static struct exchange *listener(const struct http2 *http2, int32_t id)
+/* The stream's exchange, or NULL if that has gone or the stream has been found unreadable. */
+static struct exchange *reader_of(const struct http2 *http2, int32_t id)
 {
 	struct exchange *exchange = nghttp2_session_get_stream_user_data(http2->session, id);
 
-	return exchange && !lane_of(http2, exchange)->unreadable ? exchange : NULL;
+	return exchange && !stream_of(http2, exchange)->unreadable ? exchange : NULL;
 }
 
 static int check(struct http2 *http2, struct exchange *exchange, int result,
 		 const struct error *err)
 {
 	if (result < 0) {
-		lane_of(http2, exchange)->unreadable = true;
-		http2->role->heard(http2, exchange, err);
+		stream_of(http2, exchange)->unreadable = true;
+		http2->role->on_head(http2, exchange, err);
 	}
 	return 0;
 }
@@ -52,10 +52,10 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
 {
 	struct http2 *http2 = argument;
 
-	if (is_front(http2) && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
+	if (faces_client(http2) && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
 		struct exchange *exchange = exchange_new(http2->connection);
 
-		lane_of(http2, exchange)->id = frame->hd.stream_id;
+		stream_of(http2, exchange)->id = frame->hd.stream_id;
 		nghttp2_session_set_stream_user_data(session, frame->hd.stream_id, exchange);
 	}
 	return 0;
@@ -83,7 +83,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 		     size_t name_length, const uint8_t *value, size_t value_length, uint8_t flags,
 		     void *http2)
 {
-	struct exchange *exchange = listener(http2, frame->hd.stream_id);
+	struct exchange *exchange = reader_of(http2, frame->hd.stream_id);
 	struct error err;
 
 	if (!exchange)
@@ -120,25 +120,25 @@ static int finish_head(struct http2 *http2, struct exchange *exchange, bool ends
 {
 	struct flow *flow = incoming(http2, exchange);
 
-	if (!is_front(http2) && flow->status < 200) {
+	if (!faces_client(http2) && flow->status < 200) {
 		exchange->may_continue |= flow->status == 100;
 		flow_reset(flow);
 		return 0;
 	}
-	if (is_front(http2))
+	if (faces_client(http2))
 		join_cookies(flow);
-	flow->bodiless = is_front(http2) ? ends :
-					   flow->status == 204 || flow->status == 304 ||
-						   span_is(exchange->request.method, "HEAD");
+	flow->bodiless = faces_client(http2) ? ends :
+					       flow->status == 204 || flow->status == 304 ||
+						       span_is(exchange->request.method, "HEAD");
 	if (flow_settle_head(flow, err) < 0 || (ends && flow_end(flow, err) < 0))
 		return -1;
-	http2->role->heard(http2, exchange, NULL);
+	http2->role->on_head(http2, exchange, NULL);
 	return 0;
 }
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *http2)
 {
-	struct exchange *exchange = listener(http2, frame->hd.stream_id);
+	struct exchange *exchange = reader_of(http2, frame->hd.stream_id);
 	bool ends = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
 	struct error err;
 
@@ -152,7 +152,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *data,
 		   size_t length, void *http2)
 {
-	struct exchange *exchange = listener(http2, id);
+	struct exchange *exchange = reader_of(http2, id);
 	struct error err;
 
 	nghttp2_session_consume_connection(session, length);
@@ -160,19 +160,19 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 		nghttp2_session_consume_stream(session, id, length);
 		return 0;
 	}
-	lane_of(http2, exchange)->unacknowledged += length;
+	stream_of(http2, exchange)->unacknowledged += length;
 	return check(http2, exchange,
 		     flow_add_body(incoming(http2, exchange),
 				   (struct span){ (const char *)data, length }, &err),
 		     &err);
 }
 
-static void leave_lane(struct http2 *http2, struct exchange *exchange)
+static void leave_stream(struct http2 *http2, struct exchange *exchange)
 {
-	struct lane *lane = lane_of(http2, exchange);
+	struct http2_stream *state = stream_of(http2, exchange);
 
-	http2->connection->egress->window_growth -= lane->growth;
-	*lane = (struct lane){ 0 };
+	http2->connection->egress->window_growth -= state->growth;
+	*state = (struct http2_stream){ 0 };
 }
 
 static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *argument)
@@ -181,21 +181,21 @@ static int on_close(nghttp2_session *session, int32_t id, uint32_t code, void *a
 	struct http2 *http2 = argument;
 
 	if (exchange) {
-		leave_lane(http2, exchange);
-		http2->role->closed(http2, exchange, code);
+		leave_stream(http2, exchange);
+		http2->role->on_close(http2, exchange, code);
 	}
 	return 0;
 }
 
 void http2_abandon(struct http2 *http2, struct exchange *exchange, uint32_t code)
 {
-	int32_t id = lane_of(http2, exchange)->id;
+	int32_t id = stream_of(http2, exchange)->id;
 
 	if (id > 0) {
 		nghttp2_session_set_stream_user_data(http2->session, id, NULL);
 		nghttp2_submit_rst_stream(http2->session, NGHTTP2_FLAG_NONE, id, code);
 	}
-	leave_lane(http2, exchange);
+	leave_stream(http2, exchange);
 }
 
 struct fields {
@@ -240,7 +240,7 @@ static ssize_t provide(nghttp2_session *session, int32_t id, uint8_t *into, size
 			*flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
 		flow->finished = true;
 	} else if (piece.length == 0) {
-		lane_of(http2, exchange)->deferred = true;
+		stream_of(http2, exchange)->deferred = true;
 		return NGHTTP2_ERR_DEFERRED;
 	}
 	return (ssize_t)piece.length;
@@ -250,13 +250,13 @@ static void send_head(struct http2 *http2, struct exchange *exchange)
 {
 	static const nghttp2_data_provider provider = { .read_callback = provide };
 	struct flow *flow = outgoing(http2, exchange);
-	struct lane *lane = lane_of(http2, exchange);
+	struct http2_stream *state = stream_of(http2, exchange);
 	struct fields fields = { .count = 0 };
 	char status[8], length[24];
 
 	snprintf(status, sizeof(status), "%u", flow->status % 1000);
 	snprintf(length, sizeof(length), "%" PRIu64, flow->length);
-	if (is_front(http2)) {
+	if (faces_client(http2)) {
 		add(&fields, span_of(":status"), span_of(status));
 	} else {
 		add(&fields, span_of(":method"), flow->method);
@@ -274,48 +274,48 @@ static void send_head(struct http2 *http2, struct exchange *exchange)
 		flow->ended && buffer_length(&flow->body) == 0 && flow->trailers.count == 0;
 
 	const nghttp2_data_provider *body = flow->finished ? NULL : &provider;
-	if (!is_front(http2))
-		lane->id = nghttp2_submit_request(http2->session, NULL, fields.items, fields.count,
-						  body, exchange);
+	if (!faces_client(http2))
+		state->id = nghttp2_submit_request(http2->session, NULL, fields.items, fields.count,
+						   body, exchange);
 	http2->failed |=
-		lane->id < 0 ||
-		(is_front(http2) && nghttp2_submit_response(http2->session, lane->id, fields.items,
-							    fields.count, body) < 0);
+		state->id < 0 || (faces_client(http2) &&
+				  nghttp2_submit_response(http2->session, state->id, fields.items,
+							  fields.count, body) < 0);
 }
 
 /* A stream whose reader keeps up is given a wider window, or distance would throttle it. */
-static void open_window(struct http2 *http2, struct lane *lane, const struct flow *flow)
+static void open_window(struct http2 *http2, struct http2_stream *state, const struct flow *flow)
 {
 	size_t *all_growth = &http2->connection->egress->window_growth;
 	size_t waiting =
-		flow->collecting ? 0 : smaller(buffer_length(&flow->body), lane->unacknowledged);
-	size_t window = WINDOW_FIRST + lane->growth;
+		flow->collecting ? 0 : smaller(buffer_length(&flow->body), state->unacknowledged);
+	size_t window = WINDOW_FIRST + state->growth;
 
-	if (lane->unacknowledged == waiting)
+	if (state->unacknowledged == waiting)
 		return;
-	nghttp2_session_consume_stream(http2->session, lane->id, lane->unacknowledged - waiting);
-	lane->unacknowledged = waiting;
+	nghttp2_session_consume_stream(http2->session, state->id, state->unacknowledged - waiting);
+	state->unacknowledged = waiting;
 	if (waiting == 0 && flow->received >= 4 * window && 2 * window <= WINDOW_MAX &&
 	    *all_growth + window <= WINDOWS_GROWTH_MAX) {
-		lane->growth += window;
+		state->growth += window;
 		*all_growth += window;
-		nghttp2_session_set_local_window_size(http2->session, NGHTTP2_FLAG_NONE, lane->id,
+		nghttp2_session_set_local_window_size(http2->session, NGHTTP2_FLAG_NONE, state->id,
 						      (int32_t)(2 * window));
 	}
 }
 
-void http2_tend(struct http2 *http2, struct exchange *exchange)
+void http2_update(struct http2 *http2, struct exchange *exchange)
 {
-	struct lane *lane = lane_of(http2, exchange);
+	struct http2_stream *state = stream_of(http2, exchange);
 	const struct flow *flow = outgoing(http2, exchange);
 
 	if (flow->has_head && !flow->head_sent)
 		send_head(http2, exchange);
-	if (lane->deferred && (buffer_length(&flow->body) > 0 || flow->ended)) {
-		lane->deferred = false;
-		nghttp2_session_resume_data(http2->session, lane->id);
+	if (state->deferred && (buffer_length(&flow->body) > 0 || flow->ended)) {
+		state->deferred = false;
+		nghttp2_session_resume_data(http2->session, state->id);
 	}
-	open_window(http2, lane, incoming(http2, exchange));
+	open_window(http2, state, incoming(http2, exchange));
 }
 
 bool http2_receive(struct http2 *http2)
@@ -351,7 +351,7 @@ bool http2_send(struct http2 *http2)
 
 bool http2_is_over(const struct http2 *http2)
 {
-	return http2->failed || http2->stream->ended || http2->stream->deaf ||
+	return http2->failed || http2->stream->ended || http2->stream->write_closed ||
 	       (!nghttp2_session_want_read(http2->session) &&
 		!nghttp2_session_want_write(http2->session));
 }
@@ -365,9 +365,9 @@ struct http2 *http2_new(const struct http2_role *role, struct connection *connec
 
 	const nghttp2_settings_entry settings[] = {
 		{ NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HEAD_BYTES_MAX },
-		{ is_front(http2) ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS :
-				    NGHTTP2_SETTINGS_ENABLE_PUSH,
-		  is_front(http2) ? STREAMS_MAX : 0 },
+		{ faces_client(http2) ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS :
+					NGHTTP2_SETTINGS_ENABLE_PUSH,
+		  faces_client(http2) ? STREAMS_MAX : 0 },
 	};
 	nghttp2_session_callbacks *callbacks = NULL;
 	nghttp2_option *options = NULL;
@@ -383,10 +383,11 @@ struct http2 *http2_new(const struct http2_role *role, struct connection *connec
 	nghttp2_option_set_no_auto_window_update(must(options), 1);
 	nghttp2_option_set_no_closed_streams(options, 1);
 	/* Real servers pad their values, which are trimmed here. */
-	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, !is_front(http2));
+	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options,
+									 !faces_client(http2));
 	nghttp2_option_set_max_send_header_block_length(options, 2 * HEAD_BYTES_MAX);
-	(is_front(http2) ? nghttp2_session_server_new2 :
-			   nghttp2_session_client_new2)(&http2->session, callbacks, http2, options);
+	(faces_client(http2) ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
+		&http2->session, callbacks, http2, options);
 	nghttp2_session_callbacks_del(callbacks);
 	nghttp2_option_del(options);
 	nghttp2_submit_settings(must(http2->session), NGHTTP2_FLAG_NONE, settings, COUNT(settings));

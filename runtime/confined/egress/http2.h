@@ -16,8 +16,8 @@ struct http2;
 struct http2_role {
 	enum side side;
 	/* The incoming flow has its head, or with `err` cannot be read. */
-	void (*heard)(struct http2 *http2, struct exchange *exchange, const struct error *err);
-	void (*closed)(struct http2 *http2, struct exchange *exchange, uint32_t code);
+	void (*on_head)(struct http2 *http2, struct exchange *exchange, const struct error *err);
+	void (*on_close)(struct http2 *http2, struct exchange *exchange, uint32_t code);
 };
 
 struct http2 {
@@ -37,7 +37,7 @@ bool http2_receive(struct http2 *http2);
 bool http2_send(struct http2 *http2);
 
 /* Starts or resumes the outgoing flow, and opens the window for the incoming one. */
-void http2_tend(struct http2 *http2, struct exchange *exchange);
+void http2_update(struct http2 *http2, struct exchange *exchange);
 
 /* Parts the exchange from its stream, and resets that with `code` if it is still open. */
 void http2_abandon(struct http2 *http2, struct exchange *exchange, uint32_t code);

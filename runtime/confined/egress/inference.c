@@ -4,9 +4,8 @@
 
 #include "policy/document.h"
 
-enum {
-	REAL_KEY_LEAST = 8
-}; /* a local server takes any word for a key, and a model may say that word */
+/* A shorter key is not masked: a local server takes any word, and a model may say that word. */
+enum { REAL_KEY_LEAST = 8 };
 
 static bool is_anthropic(const json_t *route)
 {
@@ -52,7 +51,7 @@ static int set_model(struct flow *request, const char *model, struct error *err)
 	json_auto_t *body = json_loadb(text.data, text.length, JSON_ALLOW_NUL, &problem);
 
 	if (!json_is_object(body))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the body of a request to " INFERENCE_HOST " is not a JSON object: %s",
 			    problem.text);
 	json_object_del(body, "model"); /* last, for a server that takes "Model" for the same key */
@@ -93,10 +92,7 @@ int inference_apply(const struct inference *inference, struct flow *request, str
 	if (strlen(key) >= REAL_KEY_LEAST)
 		mask_add(mask, key);
 
-	/*
-	 * An OpenAI-style base URL has the version in it, whatever it calls it; an Anthropic-style
-	 * one does not.
-	 */
+	/* Any path in an OpenAI-style base URL stands for /v1. In an Anthropic one, only /v1. */
 	base.length -= span_ends(base, "/");
 
 	bool versioned = is_anthropic(inference->route) ? span_ends(base, "/v1") : base.length > 0;

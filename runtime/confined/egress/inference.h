@@ -16,8 +16,7 @@ struct inference {
 	struct policy *endpoints; /* what may be asked; NULL if there is no route */
 	json_t *route;
 	struct url backend;
-	struct egress_section
-		dialling; /* the user named the backend, so its address needs no grant */
+	struct egress_section dialling; /* allows any address, as the user named the backend */
 };
 
 /* Takes `route`, which is NULL if there is none. */

@@ -6,8 +6,8 @@
 #include "runtime/confined/egress/confine.h"
 #include "runtime/confined/egress/connection.h"
 #include "runtime/confined/egress/dns.h"
-#include "runtime/confined/egress/resolver.h"
 #include "runtime/confined/egress/recorder.h"
+#include "runtime/confined/egress/resolver.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/tunnel.h"
 #include "runtime/lib/base/fd.h"
@@ -23,9 +23,9 @@ static _Noreturn void give_up(const struct egress *egress, const struct error *e
 	_exit(1);
 }
 
-static void take_policy(struct egress *egress, struct message *order)
+static void on_policy(struct egress *egress, struct message *message)
 {
-	struct span text = message_get_span(order);
+	struct span text = message_get_span(message);
 	json_auto_t *document = json_loadb(text.data, text.length, 0, NULL);
 	auto_policy struct policy *old = take_pointer(&egress->policy);
 	struct error err;
@@ -33,9 +33,9 @@ static void take_policy(struct egress *egress, struct message *order)
 	if (policy_from_stored(document, &egress->policy, &err) < 0)
 		give_up(egress, &err);
 	json_decref(egress->secrets);
-	egress->secrets = vault_open(order, VAULT_SECRETS);
+	egress->secrets = vault_open(message, VAULT_SECRETS);
 
-	json_auto_t *route = vault_open(order, VAULT_INFERENCE);
+	json_auto_t *route = vault_open(message, VAULT_INFERENCE);
 	bool rerouted =
 		route != egress->inference.route && !json_equal(route, egress->inference.route);
 	if (rerouted)
@@ -43,51 +43,51 @@ static void take_policy(struct egress *egress, struct message *order)
 	tls_trust(egress->tls, &egress->policy->authorities);
 	connections_review(egress, rerouted);
 	tunnels_review(egress);
-	egress_report(egress, &(struct message){ .type = MSG_DONE, .id = order->id });
+	egress_report(egress, &(struct message){ .type = MSG_DONE, .id = message->id });
 }
 
-/* A descriptor is missing from an order when there were none left to receive it with. */
-static void take_caller(struct egress *egress, struct message *order)
+/* A descriptor is missing from a message when there were none left to receive it with. */
+static void on_connect(struct egress *egress, struct message *message)
 {
 	struct destination to = { 0 };
-	bool named = host_parse(span_of(message_get_text(order)), &to.host);
+	bool named = host_parse(span_of(message_get_text(message)), &to.host);
 
-	to.port = (uint16_t)message_get_number(order, UINT16_MAX);
-	message_get_list(order, &to.programs);
+	to.port = (uint16_t)message_get_number(message, UINT16_MAX);
+	message_get_list(message, &to.programs);
 
-	uint32_t command = (uint32_t)message_get_number(order, UINT32_MAX);
-	to.process = (uint32_t)message_get_number(order, UINT32_MAX);
-	if (named && order->type == MSG_DIAL)
-		tunnel_dial(egress, order->id, &to, command);
-	else if (named == (to.port != 0) && order->fd_count == 1)
-		connection_open(egress, message_take_fd(order, FD_CALLER), &to, command);
+	uint32_t command = (uint32_t)message_get_number(message, UINT32_MAX);
+	to.process = (uint32_t)message_get_number(message, UINT32_MAX);
+	if (named && message->type == MSG_DIAL)
+		tunnel_dial(egress, message->id, &to, command);
+	else if (named == (to.port != 0) && message->fd_count == 1)
+		connection_open(egress, message_take_fd(message, FD_CALLER), &to, command);
 	strings_free(&to.programs);
 }
 
-static void take_join(struct egress *egress, struct message *order)
+static void on_join(struct egress *egress, struct message *message)
 {
-	tunnel_join(egress, order->id, message_take_fd(order, FD_CALLER));
+	tunnel_join(egress, message->id, message_take_fd(message, FD_CALLER));
 }
 
-static void take_pair(struct egress *egress, struct message *order)
+static void on_forward(struct egress *egress, struct message *message)
 {
-	int visitor = order->fd_count == 2 ? message_take_fd(order, FD_VISITOR) : -1;
+	int visitor = message->fd_count == 2 ? message_take_fd(message, FD_VISITOR) : -1;
 
 	if (visitor >= 0)
-		tunnel_between(egress, message_take_fd(order, FD_CALLER), visitor);
+		tunnel_between(egress, message_take_fd(message, FD_CALLER), visitor);
 }
 
-static void on_order(void *egress, struct message *order)
+static void on_message(void *egress, struct message *message)
 {
 	static void (*const handlers[])(struct egress *, struct message *) = {
-		[MSG_POLICY] = take_policy,  [MSG_CONNECTION] = take_caller,
-		[MSG_DIAL] = take_caller,    [MSG_JOIN] = take_join,
-		[MSG_PAIR] = take_pair,      [MSG_ANSWER] = approval_hear,
-		[MSG_EVIDENCE] = tap_settle,
+		[MSG_POLICY] = on_policy,         [MSG_CONNECTION] = on_connect,
+		[MSG_DIAL] = on_connect,          [MSG_JOIN] = on_join,
+		[MSG_PAIR] = on_forward,          [MSG_ANSWER] = approval_take_answer,
+		[MSG_EVIDENCE] = recorder_finish,
 	};
 
-	if (order->type < COUNT(handlers) && handlers[order->type])
-		handlers[order->type](egress, order);
+	if (message->type < COUNT(handlers) && handlers[message->type])
+		handlers[message->type](egress, message);
 }
 
 static void on_keeper_gone(void *egress, int cause, const struct message *last)
@@ -97,14 +97,15 @@ static void on_keeper_gone(void *egress, int cause, const struct message *last)
 
 static int set_up(struct egress *egress, struct error *err)
 {
-	static const struct channel_handlers handlers = { on_order, on_keeper_gone };
+	static const struct channel_handlers handlers = { on_message, on_keeper_gone };
 	auto_message struct message setup = { 0 };
 
 	int got = message_receive(HELPER_SOCKET, &setup);
 	if (got == 0)
 		_exit(0);
 	if (got < 0 || setup.type != MSG_SETUP)
-		return fail(err, 0, "cordon-egress is of another version than its keeper");
+		return fail(err, ERR_INTERNAL,
+			    "cordon-egress is of another version than its keeper");
 
 	const char *sandbox = message_get_text(&setup);
 	uid_t uid = (uid_t)message_get_number(&setup, UINT32_MAX);
@@ -121,7 +122,8 @@ static int set_up(struct egress *egress, struct error *err)
 	egress->traffic = shared_map(traffic, sizeof(struct traffic));
 	if (setup.malformed || !egress->traffic ||
 	    (egress->inspection && !evidence_map(WITNESS_EGRESS, log, &egress->evidence)))
-		return fail(err, 0, "egress did not get its descriptors; raise 'ulimit -n'");
+		return fail(err, ERR_LIMIT,
+			    "egress did not get its descriptors; raise 'ulimit -n'");
 	if (tls_new(key, &egress->tls, err) < 0 ||
 	    resolver_new(egress->loop, &egress->resolver, err) < 0)
 		return -1;

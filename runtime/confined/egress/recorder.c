@@ -4,26 +4,28 @@
 #include "runtime/lib/http/flow.h"
 #include "runtime/lib/wire/protocol.h"
 
-enum { PIECE_MAX = 64 * 1024, HEARD_MAX = 64, SETTLE_CHECK_MS = 5, SETTLE_CHECKS = 100 };
+enum { PIECE_MAX = 64 * 1024, REPLY_BYTES_MAX = 64, FINISH_CHECK_MS = 5, FINISH_CHECKS = 100 };
 
-static void open_channel(struct tap *tap, const struct egress *egress, enum deed_type type,
-			 const struct destination *to, const struct span *texts, size_t count)
+static struct recorder add_event(const struct egress *egress, enum deed_type type,
+				 const struct destination *to, const struct span *texts,
+				 size_t count)
 {
 	struct deed deed = { .type = (uint8_t)type, .process = to->process, .number = to->port };
+	uint32_t event = evidence_add(&egress->evidence, deed, texts, count);
 
-	*tap = (struct tap){ &egress->evidence, evidence_add(&egress->evidence, deed, texts, count),
-			     to->process };
+	return (struct recorder){ &egress->evidence, event, to->process };
 }
 
-void tap_open(struct tap *tap, const struct egress *egress, enum deed_type type,
-	      const struct destination *to)
+struct recorder recorder_open(const struct egress *egress, enum deed_type type,
+			      const struct destination *to)
 {
-	if (egress->inspection)
-		open_channel(tap, egress, type, to, (struct span[]){ span_of(to->host.text) }, 1);
+	struct span host = span_of(to->host.text);
+
+	return egress->inspection ? add_event(egress, type, to, &host, 1) : (struct recorder){ 0 };
 }
 
-void tap_open_request(struct tap *tap, const struct flow *request, const struct egress *egress,
-		      const struct destination *to, bool secure)
+void recorder_open_request(struct recorder *recorder, const struct flow *request,
+			   const struct egress *egress, const struct destination *to, bool secure)
 {
 	auto_buffer struct buffer url = { 0 }, lines = { 0 };
 
@@ -36,50 +38,50 @@ void tap_open_request(struct tap *tap, const struct flow *request, const struct 
 	for (size_t i = 0; i < request->headers.count; i++)
 		buffer_printf(&lines, "%s: %s\n", request->headers.items[i].name.data,
 			      request->headers.items[i].value.data);
-	open_channel(tap, egress, DEED_REQUEST, to,
-		     (struct span[]){ span_of(to->host.text), request->method, buffer_span(&url),
-				      buffer_span(&lines) },
-		     4);
-	tap_sent(tap, buffer_span(&request->body));
+
+	const struct span texts[] = { span_of(to->host.text), request->method, buffer_span(&url),
+				      buffer_span(&lines) };
+	*recorder = add_event(egress, DEED_REQUEST, to, texts, COUNT(texts));
+	recorder_add(recorder, buffer_span(&request->body));
 }
 
-void tap_sent(const struct tap *tap, struct span data)
+void recorder_add(const struct recorder *recorder, struct span data)
 {
-	for (; tap->evidence && data.length > 0; data = span_after(data, PIECE_MAX))
-		EVIDENCE_ADD(tap->evidence,
+	for (; recorder->evidence && data.length > 0; data = span_after(data, PIECE_MAX))
+		EVIDENCE_ADD(recorder->evidence,
 			     ((struct deed){ .type = DEED_PAYLOAD,
-					     .process = tap->process,
-					     .number = tap->channel }),
+					     .process = recorder->process,
+					     .number = recorder->event }),
 			     span_first(data, PIECE_MAX));
 }
 
-void tap_heard(struct tap *tap, unsigned status, struct span data)
+void recorder_reply(struct recorder *recorder, unsigned status, struct span data)
 {
-	if (!tap->evidence || tap->has_heard)
+	if (!recorder->evidence || recorder->has_reply)
 		return;
 
 	auto_free char *code = xformat("%u", status);
-	tap->has_heard = true;
-	EVIDENCE_ADD(tap->evidence,
+	recorder->has_reply = true;
+	EVIDENCE_ADD(recorder->evidence,
 		     ((struct deed){ .type = DEED_RESPONSE,
-				     .process = tap->process,
-				     .number = tap->channel }),
-		     span_of(code), span_first(data, HEARD_MAX));
+				     .process = recorder->process,
+				     .number = recorder->event }),
+		     span_of(code), span_first(data, REPLY_BYTES_MAX));
 }
 
-static void check_settled(int fd, short what, void *argument)
+static void check_finished(int fd, short what, void *argument)
 {
 	static unsigned checks;
 	struct egress *egress = argument;
 
-	if (egress->connection_count + egress->tunnel_count > 0 && ++checks < SETTLE_CHECKS)
-		event_after(egress->loop, &egress->settling, SETTLE_CHECK_MS, check_settled,
+	if (egress->connection_count + egress->tunnel_count > 0 && ++checks < FINISH_CHECKS)
+		event_after(egress->loop, &egress->finish_check, FINISH_CHECK_MS, check_finished,
 			    egress);
 	else
 		egress_report(egress, &(struct message){ .type = MSG_EVIDENCE });
 }
 
-void tap_settle(struct egress *egress, struct message *order)
+void recorder_finish(struct egress *egress, struct message *message)
 {
-	event_after(egress->loop, &egress->settling, 0, check_settled, egress);
+	event_after(egress->loop, &egress->finish_check, 0, check_finished, egress);
 }

@@ -1,4 +1,4 @@
-/* Copies of what an inspected sandbox sends, for its evidence. In any other a tap does nothing. */
+/* Records an inspected sandbox's traffic as evidence. In any other sandbox it does nothing. */
 #pragma once
 
 #include "policy/decide.h"
@@ -8,24 +8,24 @@
 struct egress;
 struct flow;
 
-struct tap {
+struct recorder {
 	const struct evidence *evidence; /* NULL if it is off */
-	uint32_t channel, process;
-	bool has_heard;
+	uint32_t event, process; /* `event` is the request or connection that the bytes are of */
+	bool has_reply;
 };
 
 /* `type` is DEED_STREAM or DEED_WIRE. */
-void tap_open(struct tap *tap, const struct egress *egress, enum deed_type type,
-	      const struct destination *to);
+struct recorder recorder_open(const struct egress *egress, enum deed_type type,
+			      const struct destination *to);
 
 /* Only in an inspection. Records a request's head, and as much of its body as has come. */
-void tap_open_request(struct tap *tap, const struct flow *request, const struct egress *egress,
-		      const struct destination *to, bool secure);
+void recorder_open_request(struct recorder *recorder, const struct flow *request,
+			   const struct egress *egress, const struct destination *to, bool secure);
 
-void tap_sent(const struct tap *tap, struct span data);
+void recorder_add(const struct recorder *recorder, struct span data);
 
 /* Only the start of what comes back is kept. `status` is 0 for a raw stream. */
-void tap_heard(struct tap *tap, unsigned status, struct span data);
+void recorder_reply(struct recorder *recorder, unsigned status, struct span data);
 
 /* MSG_EVIDENCE: answers once every connection has ended, or has had a moment to. */
-void tap_settle(struct egress *egress, struct message *order);
+void recorder_finish(struct egress *egress, struct message *message);

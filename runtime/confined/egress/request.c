@@ -11,13 +11,12 @@ int request_check_authority(struct flow *flow, const struct destination *to, boo
 	if (flow->authority.data &&
 	    (!authority_parse(flow->authority, &host, &port) ||
 	     strcmp(host.text, to->host.text) != 0 || (port && port != to->port)))
-		return fail(err, 0, "the request is for '%.*s', but the connection is to %s",
+		return fail(err, ERR_DENIED,
+			    "the request is for '%.*s', but the connection is to %s",
 			    SPAN_ARGS(span_first(flow->authority, 300)),
 			    authority_text(&to->host, to->port).text);
 
-	/*
-	 * The usual port is spelled out only if it was: some requests carry a signature over Host.
-	 */
+	/* The usual port stays as the client wrote it, since some requests sign their Host. */
 	if (to->port != (secure ? 443 : 80))
 		port = to->port;
 	flow->authority = flow_keep(flow, span_of(authority_text(&host, port).text));
@@ -36,7 +35,7 @@ static int read_overrides(struct flow *flow, struct request *request, struct err
 			if (!header_is(flow->headers.items[i].name, names[j]))
 				continue;
 			if (method_bit(method) == method_bit(""))
-				return fail(err, 0,
+				return fail(err, ERR_INVALID,
 					    "'%.40s' in a method-override header is not one method",
 					    method);
 			*list_append(&flow->arena, &request->overrides) = method;
@@ -49,10 +48,11 @@ int request_read_head(struct flow *flow, struct request *request, struct error *
 {
 	request->method = flow->method.data;
 	if (span_is_folded(flow->method, "CONNECT"))
-		return fail(err, 0, "CONNECT would open a tunnel that no rule could see into");
+		return fail(err, ERR_DENIED,
+			    "CONNECT would open a tunnel that no rule could see into");
 	if (flow->method.length == 0 ||
 	    span_while(flow->method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") < flow->method.length)
-		return fail(err, 0, "the method is not a word in capitals");
+		return fail(err, ERR_INVALID, "the method is not a word in capitals");
 	if (target_parse(&flow->arena, flow->target, &request->target, err) < 0)
 		return -1;
 
@@ -66,7 +66,7 @@ int request_read_head(struct flow *flow, struct request *request, struct error *
 	flow->upgrade = request->is_websocket ? span_of("websocket") : (struct span){ 0 };
 	if (request->is_websocket &&
 	    (!span_is(flow->method, "GET") || !flow->ended || flow->received > 0))
-		return fail(err, 0, "a WebSocket starts with a GET that has no body");
+		return fail(err, ERR_INVALID, "a WebSocket starts with a GET that has no body");
 	return read_overrides(flow, request, err);
 }
 

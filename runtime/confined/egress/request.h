@@ -1,6 +1,4 @@
-/*
- * From a parsed request to the value that rules are matched against. The request is made to agree.
- */
+/* Reads from a request what rules are matched against, and rewrites the request to agree. */
 #pragma once
 
 #include "policy/decide.h"

@@ -23,7 +23,7 @@ struct lookup {
 	enum { LOOKUP_QUEUED, LOOKUP_RUNNING, LOOKUP_DONE } state;
 	int done;
 	uint64_t expiry;
-	LIST_HEAD(, inquiry) inquiries;
+	LIST_HEAD(, waiter) waiters;
 	TAILQ_ENTRY(lookup) link;
 };
 
@@ -94,7 +94,7 @@ static void tidy(struct resolver *resolver)
 			continue;
 		if (lookup->state == LOOKUP_DONE ?
 			    lookup->expiry <= now || resolver->count > REMEMBERED_MAX :
-			    LIST_EMPTY(&lookup->inquiries))
+			    LIST_EMPTY(&lookup->waiters))
 			forget(resolver, lookup);
 		else if (lookup->state == LOOKUP_QUEUED && resolver->running < THREADS_MAX)
 			start(resolver, lookup);
@@ -111,9 +111,9 @@ static void on_done(int fd, short what, void *argument)
 
 	/* It stays "running" meanwhile, so that no callback can have it forgotten. */
 	struct lookup *lookup = finished;
-	for (struct inquiry *inquiry; (inquiry = LIST_FIRST(&lookup->inquiries));) {
-		resolver_cancel(inquiry);
-		inquiry->answered(inquiry->owner, &lookup->resolved);
+	for (struct waiter *waiter; (waiter = LIST_FIRST(&lookup->waiters));) {
+		resolver_cancel(waiter);
+		waiter->answered(waiter->owner, &lookup->resolved);
 	}
 	lookup->state = LOOKUP_DONE;
 	lookup->expiry = lookup->resolved.count > 0 ? clock_milliseconds() + REMEMBERED_MS : 0;
@@ -134,7 +134,7 @@ int resolver_new(struct event_base *loop, struct resolver **ret_resolver, struct
 }
 
 const struct resolved *resolver_ask(struct resolver *resolver, const struct host *name,
-				    struct inquiry *inquiry)
+				    struct waiter *waiter)
 {
 	uint64_t now = clock_milliseconds();
 	struct lookup *lookup;
@@ -152,17 +152,17 @@ const struct resolved *resolver_ask(struct resolver *resolver, const struct host
 		TAILQ_INSERT_TAIL(&resolver->lookups, lookup, link);
 		resolver->count++;
 	}
-	inquiry->waiting = true;
-	LIST_INSERT_HEAD(&lookup->inquiries, inquiry, link);
+	waiter->waiting = true;
+	LIST_INSERT_HEAD(&lookup->waiters, waiter, link);
 	tidy(resolver);
 	return NULL;
 }
 
-void resolver_cancel(struct inquiry *inquiry)
+void resolver_cancel(struct waiter *waiter)
 {
-	if (inquiry->waiting)
-		LIST_REMOVE(inquiry, link);
-	inquiry->waiting = false;
+	if (waiter->waiting)
+		LIST_REMOVE(waiter, link);
+	waiter->waiting = false;
 }
 
 bool resolver_is_this_machine(struct resolver *resolver, struct address address)

@@ -17,21 +17,21 @@ struct resolved {
 	const char *failure; /* if there are none */
 };
 
-struct inquiry {
+struct waiter {
 	void (*answered)(void *owner, const struct resolved *resolved);
 	void *owner;
 	bool waiting;
-	LIST_ENTRY(inquiry) link;
+	LIST_ENTRY(waiter) link;
 };
 
 struct resolver;
 
 int resolver_new(struct event_base *loop, struct resolver **ret_resolver, struct error *err);
 
-/* Returns a recent answer, or else NULL and later calls the inquiry's `answered`. */
+/* Returns a recent answer, or else NULL and later calls the waiter's `answered`. */
 const struct resolved *resolver_ask(struct resolver *resolver, const struct host *name,
-				    struct inquiry *inquiry);
-void resolver_cancel(struct inquiry *inquiry);
+				    struct waiter *waiter);
+void resolver_cancel(struct waiter *waiter);
 
 /* Whether an interface of the host has the address. True if that cannot be found out. */
 bool resolver_is_this_machine(struct resolver *resolver, struct address address);

@@ -33,7 +33,7 @@ struct half {
 
 struct splicer {
 	struct half halves[2];
-	struct tap tap;
+	struct recorder recorder;
 	void (*ended)(void *owner);
 	void *owner;
 };
@@ -90,7 +90,7 @@ static ssize_t take_in(struct half *half)
 	struct splicer *splicer = half->splicer;
 	char seen[4096];
 
-	if (!splicer->tap.evidence || (half != splicer->halves && splicer->tap.has_heard))
+	if (!splicer->recorder.evidence || (half != splicer->halves && splicer->recorder.has_reply))
 		return splice(half->from, NULL, half->pipe->ends[1], NULL, PIPE_BYTES,
 			      SPLICE_F_NONBLOCK);
 
@@ -98,9 +98,9 @@ static ssize_t take_in(struct half *half)
 	if (got <= 0)
 		return got;
 	if (half == splicer->halves)
-		tap_sent(&splicer->tap, (struct span){ seen, (size_t)got });
+		recorder_add(&splicer->recorder, (struct span){ seen, (size_t)got });
 	else
-		tap_heard(&splicer->tap, 0, (struct span){ seen, (size_t)got });
+		recorder_reply(&splicer->recorder, 0, (struct span){ seen, (size_t)got });
 	return write(half->pipe->ends[1], seen, (size_t)got);
 }
 
@@ -164,15 +164,15 @@ static void on_ready(int fd, short what, void *argument)
 		event_add(half->queued > 0 ? half->writable : half->readable, NULL);
 }
 
-struct splicer *splicer_new(struct egress *egress, int inside, int outside, struct tap tap,
-			    void (*ended)(void *owner), void *owner)
+struct splicer *splicer_new(struct egress *egress, int inside, int outside,
+			    struct recorder recorder, void (*ended)(void *owner), void *owner)
 {
 	struct splicer *splicer = xcalloc(1, sizeof(*splicer));
 	struct event_base *loop = egress->loop;
 
 	splicer->ended = ended;
 	splicer->owner = owner;
-	splicer->tap = tap;
+	splicer->recorder = recorder;
 	for (int i = 0; i < 2; i++) {
 		struct half *half = &splicer->halves[i];
 

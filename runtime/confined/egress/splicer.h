@@ -1,15 +1,13 @@
-/*
- * Joins two sockets without copying their bytes. An end is passed on as an end, a reset as a
- * reset.
- */
+/* Joins two sockets without copying their bytes. It passes on both an orderly end and a reset. */
 #pragma once
 
 #include "runtime/confined/egress/egress.h"
 #include "runtime/confined/egress/recorder.h"
 
 /* Takes both sockets. `ended` is called from the loop, and should free the splicer. */
-struct splicer *splicer_new(struct egress *egress, int inside, int outside, struct tap tap,
-			    void (*ended)(void *owner), void *owner) never_null;
+struct splicer *splicer_new(struct egress *egress, int inside, int outside,
+			    struct recorder recorder, void (*ended)(void *owner), void *owner)
+	never_null;
 
 /* Resets both sockets unless both halves have ended. */
 void splicer_free(struct splicer *splicer);

@@ -11,9 +11,7 @@
 
 enum { READ_BYTES = 16 * 1024 }; /* a TLS record */
 
-/*
- * An owner that has not taken what it was last told of has no room, and will come back by itself.
- */
+/* If the owner has not read since the last event it has no room, and will read when it has. */
 static void on_input(int socket, short what, void *argument)
 {
 	struct stream *stream = argument;
@@ -164,10 +162,7 @@ bool stream_read(struct stream *stream)
 		}
 		buffer_commit(&stream->in, (size_t)got);
 		total += (size_t)got;
-		/*
-		 * That was most likely all, and if not the loop will say so; asking costs a system
-		 * call.
-		 */
+		/* That was most likely all. Leaving it to the loop saves a system call. */
 		if ((size_t)got < room / 2 && !(stream->ssl && SSL_has_pending(stream->ssl))) {
 			await_input(stream);
 			break;
@@ -176,8 +171,8 @@ bool stream_read(struct stream *stream)
 	buffer_release_if_empty(&stream->in);
 	if (stream->traffic)
 		stream->traffic->in += total;
-	tap_sent(&stream->tap,
-		 span_after(buffer_span(&stream->in), buffer_length(&stream->in) - total));
+	recorder_add(&stream->recorder,
+		     span_after(buffer_span(&stream->in), buffer_length(&stream->in) - total));
 	return total > 0;
 }
 
@@ -185,7 +180,7 @@ bool stream_write(struct stream *stream)
 {
 	size_t before = buffer_length(&stream->out);
 
-	while (stream->writable && !stream->deaf && buffer_length(&stream->out) > 0) {
+	while (stream->writable && !stream->write_closed && buffer_length(&stream->out) > 0) {
 		struct span data = buffer_span(&stream->out);
 		ssize_t sent = stream->ssl ?
 				       secure_outcome(stream, SSL_write(stream->ssl, data.data,
@@ -198,11 +193,11 @@ bool stream_write(struct stream *stream)
 		else if (sent == WOULD_BLOCK)
 			await_room(stream);
 		else
-			stream->deaf = true;
+			stream->write_closed = true;
 	}
 	if (stream->traffic)
 		stream->traffic->out += before - buffer_length(&stream->out);
-	if (stream->deaf)
+	if (stream->write_closed)
 		buffer_truncate(&stream->out, 0);
 	buffer_release_if_empty(&stream->out);
 	return buffer_length(&stream->out) != before;
@@ -210,11 +205,11 @@ bool stream_write(struct stream *stream)
 
 void stream_shut(struct stream *stream)
 {
-	if (stream->ssl && !stream->broken && !stream->deaf)
+	if (stream->ssl && !stream->broken && !stream->write_closed)
 		SSL_shutdown(stream->ssl);
 	ERR_clear_error();
 	shutdown(stream->socket, SHUT_WR);
-	stream->deaf = true;
+	stream->write_closed = true;
 }
 
 void stream_finish(struct stream *stream)

@@ -18,12 +18,12 @@ struct stream {
 	int socket;
 	SSL *ssl;
 	struct buffer in, out;
-	struct traffic *traffic; /* set by the owner of one that leads outside */
-	struct tap tap;          /* of what is read */
-	bool readable, writable; /* as far as is known */
-	bool ended;              /* nothing more will arrive */
-	bool broken;             /* and that was no orderly end */
-	bool deaf;               /* nothing more can be sent */
+	struct traffic *traffic;  /* set by the owner of one that leads outside */
+	struct recorder recorder; /* of what is read */
+	bool readable, writable;  /* as far as is known */
+	bool ended;               /* nothing more will arrive */
+	bool broken;              /* and that was no orderly end */
+	bool write_closed;        /* nothing more can be sent */
 	const char *failure;
 	int tls_reason; /* OpenSSL's SSL_R_ code, if TLS failed and not the socket beneath it */
 	struct event *input, *room;

@@ -12,10 +12,10 @@
 
 enum { LEAF_REUSE_SECONDS = 24 * 60 * 60 };
 
-static const char *const offers[] = {
-	[OFFER_HTTP1] = "\10http/1.1",
-	[OFFER_HTTP1_FIRST] = "\10http/1.1\2h2",
-	[OFFER_HTTP2_FIRST] = "\2h2\10http/1.1",
+static const char *const alpn_lists[] = {
+	[ALPN_HTTP1] = "\10http/1.1",
+	[ALPN_HTTP1_FIRST] = "\10http/1.1\2h2",
+	[ALPN_HTTP2_FIRST] = "\2h2\10http/1.1",
 };
 
 struct leaf {
@@ -83,7 +83,7 @@ static int on_server_name(SSL *ssl, int *alert, void *unused)
 static int on_protocols(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
 			const unsigned char *offered, unsigned offered_length, void *unused)
 {
-	const char *spoken = offers[OFFER_HTTP2_FIRST];
+	const char *spoken = alpn_lists[ALPN_HTTP2_FIRST];
 
 	return SSL_select_next_proto((unsigned char **)chosen, chosen_length,
 				     (const unsigned char *)spoken, (unsigned)strlen(spoken),
@@ -195,7 +195,7 @@ bool tls_chose_http2(const SSL *ssl)
 	return span_is((struct span){ (const char *)chosen, length }, "h2");
 }
 
-SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_offer offer)
+SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_alpn alpn)
 {
 	if (!tls->connecting)
 		tls->connecting = new_connecting_context(tls->authorities);
@@ -203,8 +203,8 @@ SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_offer offer)
 	SSL *ssl = must(SSL_new(tls->connecting));
 	SSL_set_connect_state(ssl);
 	SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-	if (SSL_set_alpn_protos(ssl, (const unsigned char *)offers[offer],
-				(unsigned)strlen(offers[offer])) == 0 &&
+	if (SSL_set_alpn_protos(ssl, (const unsigned char *)alpn_lists[alpn],
+				(unsigned)strlen(alpn_lists[alpn])) == 0 &&
 	    (host->literal ?
 		     X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host->text) :
 		     SSL_set1_host(ssl, host->text) && SSL_set_tlsext_host_name(ssl, host->text)))

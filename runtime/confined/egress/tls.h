@@ -9,7 +9,7 @@ enum { LEAVES_MAX = 256 };
 
 struct tls;
 
-enum tls_offer { OFFER_HTTP1, OFFER_HTTP1_FIRST, OFFER_HTTP2_FIRST };
+enum tls_alpn { ALPN_HTTP1, ALPN_HTTP1_FIRST, ALPN_HTTP2_FIRST };
 
 /* `key` is the CA's file. */
 int tls_new(int key, struct tls **ret_tls, struct error *err);
@@ -19,7 +19,7 @@ void tls_trust(struct tls *tls, const struct entries *authorities);
 
 /* Both return NULL on failure. `host` has to outlive the result. */
 SSL *tls_accept(struct tls *tls, const struct host *host); /* refuses an SNI of any other host */
-SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_offer offer);
+SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_alpn alpn);
 
 bool tls_chose_http2(const SSL *ssl);
 

@@ -188,11 +188,9 @@ void tunnel_join(struct egress *egress, uint32_t id, int socket)
 	if (!tunnel)
 		return;
 	if (caller >= 0 && tunnel->dial.state == DIAL_CONNECTED) {
-		struct tap tap = { 0 };
-
-		tap_open(&tap, egress, DEED_STREAM, &tunnel->to);
-		tunnel->splicer = splicer_new(egress, take_fd(&caller),
-					      take_fd(&tunnel->dial.socket), tap, destroy, tunnel);
+		tunnel->splicer = splicer_new(
+			egress, take_fd(&caller), take_fd(&tunnel->dial.socket),
+			recorder_open(egress, DEED_STREAM, &tunnel->to), destroy, tunnel);
 		return;
 	}
 	if (tunnel->dial.egress && tunnel->dial.state == DIAL_PENDING)
@@ -204,7 +202,8 @@ void tunnel_between(struct egress *egress, int inside, int outside)
 {
 	struct tunnel *tunnel = add_tunnel(egress, 0);
 
-	tunnel->splicer = splicer_new(egress, inside, outside, (struct tap){ 0 }, destroy, tunnel);
+	tunnel->splicer =
+		splicer_new(egress, inside, outside, (struct recorder){ 0 }, destroy, tunnel);
 }
 
 void tunnels_review(struct egress *egress)

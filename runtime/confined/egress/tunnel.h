@@ -15,7 +15,7 @@ enum {
 /* Takes the destination's programs. The keeper is told the outcome under `id`. */
 void tunnel_dial(struct egress *egress, uint32_t id, struct destination *to, uint32_t command);
 
-/* The caller is through; with a socket of -1, it has given up. Takes the socket. */
+/* The caller's connect() has finished, or with a socket of -1 was given up. Takes the socket. */
 void tunnel_join(struct egress *egress, uint32_t id, int socket);
 
 /* Relays between two connected sockets, for a forwarded port. Takes both. */

@@ -7,8 +7,8 @@ static void destroy(struct upstream *upstream)
 {
 	if (upstream->awaited_by)
 		exchange_detach(upstream->awaited_by);
-	if (upstream->back)
-		upstream->back->close(upstream);
+	if (upstream->protocol)
+		upstream->protocol->close(upstream);
 	dial_close(&upstream->dial);
 	stream_close(&upstream->server);
 	event_drop(&upstream->handshake_timer);
@@ -21,8 +21,8 @@ static void attach(struct upstream *upstream, struct exchange *exchange)
 	exchange->upstream = upstream;
 	exchange->state = EXCHANGE_SENT;
 	upstream->load++;
-	exchange_note_allowed(exchange);
-	upstream->back->attach(upstream, exchange);
+	exchange_note_allowed(exchange, NULL);
+	upstream->protocol->attach(upstream, exchange);
 }
 
 static void dial_for(struct connection *connection, struct exchange *exchange)
@@ -49,7 +49,7 @@ static bool find_server(struct connection *connection, struct exchange *exchange
 	LIST_FOREACH(upstream, &connection->upstreams, link) {
 		dialling |= upstream->awaited_by != NULL;
 		if (upstream->state == UPSTREAM_OPEN &&
-		    upstream->back->has_room(upstream, exchange) &&
+		    upstream->protocol->has_room(upstream, exchange) &&
 		    exchange_may_use(exchange, upstream)) {
 			attach(upstream, exchange);
 			return true;
@@ -71,8 +71,8 @@ static void become_open(struct upstream *upstream)
 
 	event_drop(&upstream->handshake_timer);
 	upstream->state = UPSTREAM_OPEN;
-	upstream->back = is_http2 ? &back_http2 : &back_http1;
-	upstream->back->open(upstream);
+	upstream->protocol = is_http2 ? &upstream_http2 : &upstream_http1;
+	upstream->protocol->open(upstream);
 	connection->dials_each = !is_http2;
 	attach(upstream, take_pointer(&upstream->awaited_by));
 }
@@ -88,11 +88,11 @@ static void on_handshake_timeout(int fd, short what, void *argument)
 	connection->wake(connection);
 }
 
-static enum tls_offer offer_for(const struct exchange *exchange)
+static enum tls_alpn alpn_for(const struct exchange *exchange)
 {
 	if (exchange_needs_http1(exchange))
-		return OFFER_HTTP1;
-	return exchange->connection->is_http2 ? OFFER_HTTP2_FIRST : OFFER_HTTP1_FIRST;
+		return ALPN_HTTP1;
+	return exchange->connection->is_http2 ? ALPN_HTTP2_FIRST : ALPN_HTTP1_FIRST;
 }
 
 static bool finish_dialling(struct upstream *upstream)
@@ -117,7 +117,7 @@ static bool finish_dialling(struct upstream *upstream)
 		}
 		upstream->state = UPSTREAM_HANDSHAKING;
 		stream_secure(&upstream->server, tls_connect(egress->tls, &connection->server.host,
-							     offer_for(upstream->awaited_by)));
+							     alpn_for(upstream->awaited_by)));
 		event_after(egress->loop, &upstream->handshake_timer, DIAL_MS, on_handshake_timeout,
 			    upstream);
 	}
@@ -153,7 +153,7 @@ static bool advance_all(struct connection *connection)
 		if (upstream->state == UPSTREAM_HANDSHAKING)
 			progress |= finish_handshake(upstream);
 		if (upstream->state == UPSTREAM_OPEN)
-			progress |= upstream->back->advance(upstream);
+			progress |= upstream->protocol->advance(upstream);
 		if (upstream->state == UPSTREAM_DEAD) {
 			destroy(upstream);
 			progress = true;
@@ -162,15 +162,14 @@ static bool advance_all(struct connection *connection)
 	return progress;
 }
 
-/* The servers are heard first, so that one which has just closed is not given a request. */
+/* The servers are read first, so that one which has just closed is not given a request. */
 bool upstreams_advance(struct connection *connection)
 {
 	bool progress = advance_all(connection);
 	struct exchange *exchange;
 
 	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
-		if (exchange->state == EXCHANGE_COLLECTING ||
-		    exchange->state == EXCHANGE_SWALLOWING)
+		if (exchange->state == EXCHANGE_COLLECTING || exchange->state == EXCHANGE_DRAINING)
 			progress |= exchange_collect(exchange);
 		if (exchange->request.finished)
 			exchange_release(exchange);

@@ -1,14 +1,14 @@
 /*
- * A connection's connections to its server. They are dialled for an allowed exchange and never
- * before, and shared with no other connection; one is reused only if its address suits the section
- * that allowed the next exchange.
+ * Upstreams are the connections to a server that are made for one client's connection. They are
+ * dialled for an allowed exchange and never before, and shared with no other connection; one is
+ * reused only if its address suits the section that allowed the next exchange.
  */
 #pragma once
 
 #include "runtime/confined/egress/connection.h"
 
 /* The side that faces the server, in one version of HTTP. */
-struct back {
+struct upstream_protocol {
 	void (*open)(struct upstream *upstream);
 	bool (*has_room)(const struct upstream *upstream, const struct exchange *exchange);
 	void (*attach)(struct upstream *upstream, struct exchange *exchange);
@@ -16,15 +16,15 @@ struct back {
 	bool (*advance)(struct upstream *upstream);
 	void (*close)(struct upstream *upstream);
 };
-extern const struct back back_http1, back_http2;
+extern const struct upstream_protocol upstream_http1, upstream_http2;
 
 struct upstream {
 	struct connection *connection;
 	enum { UPSTREAM_DIALLING, UPSTREAM_HANDSHAKING, UPSTREAM_OPEN, UPSTREAM_DEAD } state;
 	struct dial dial;
 	struct stream server;
-	const struct back *back;
-	void *back_state;
+	const struct upstream_protocol *protocol;
+	void *protocol_state;
 	struct exchange *awaited_by; /* until it is open */
 	size_t load;                 /* exchanges attached */
 	struct event *handshake_timer;

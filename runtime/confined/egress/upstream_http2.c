@@ -4,7 +4,7 @@
 
 static bool has_room(const struct upstream *upstream, const struct exchange *exchange)
 {
-	const struct http2 *http2 = upstream->back_state;
+	const struct http2 *http2 = upstream->protocol_state;
 
 	return !exchange_needs_http1(exchange) &&
 	       nghttp2_session_check_request_allowed(http2->session) &&
@@ -14,12 +14,12 @@ static bool has_room(const struct upstream *upstream, const struct exchange *exc
 
 static void attach(struct upstream *upstream, struct exchange *exchange)
 {
-	http2_tend(upstream->back_state, exchange);
+	http2_update(upstream->protocol_state, exchange);
 }
 
 static void detach(struct upstream *upstream, struct exchange *exchange)
 {
-	http2_abandon(upstream->back_state, exchange, NGHTTP2_CANCEL);
+	http2_abandon(upstream->protocol_state, exchange, NGHTTP2_CANCEL);
 }
 
 static void on_response(struct http2 *http2, struct exchange *exchange, const struct error *err)
@@ -47,13 +47,13 @@ static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t c
 
 static bool advance(struct upstream *upstream)
 {
-	struct http2 *http2 = upstream->back_state;
+	struct http2 *http2 = upstream->protocol_state;
 	bool progress = http2_receive(http2);
 	struct exchange *exchange;
 
 	TAILQ_FOREACH(exchange, &upstream->connection->exchanges, link)
 		if (exchange->upstream == upstream)
-			http2_tend(http2, exchange);
+			http2_update(http2, exchange);
 	progress |= http2_send(http2);
 	if (!http2_is_over(http2))
 		return progress;
@@ -64,16 +64,16 @@ static bool advance(struct upstream *upstream)
 	return true;
 }
 
-static void close_back(struct upstream *upstream)
+static void end(struct upstream *upstream)
 {
-	http2_free(upstream->back_state);
+	http2_free(upstream->protocol_state);
 }
 
-static void open_back(struct upstream *upstream)
+static void begin(struct upstream *upstream)
 {
-	static const struct http2_role role = { SIDE_BACK, on_response, on_closed };
+	static const struct http2_role role = { SIDE_SERVER, on_response, on_closed };
 
-	upstream->back_state = http2_new(&role, upstream->connection, &upstream->server);
+	upstream->protocol_state = http2_new(&role, upstream->connection, &upstream->server);
 }
 
-const struct back back_http2 = { open_back, has_room, attach, detach, advance, close_back };
+const struct upstream_protocol upstream_http2 = { begin, has_room, attach, detach, advance, end };

@@ -18,7 +18,7 @@ int blob_open(int layout, struct blob blob, int *ret_fd, struct error *err)
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return fail(err, errno, "cannot open it");
 	if (!S_ISREG(status.st_mode))
-		return fail(err, 0, "it is not a file");
+		return fail(err, ERR_INVALID, "it is not a file");
 	*ret_fd = take_fd(&fd);
 	return 0;
 }
@@ -33,7 +33,7 @@ static int read_document(int layout, struct blob blob, json_t **ret_document,
 	if (blob_open(layout, blob, &fd, err) < 0)
 		return -1;
 	if (fd_read_all(fd, DOCUMENT_BYTES_MAX, &content) < 0)
-		return errno == EFBIG ? fail(err, 0, "it is larger than %s",
+		return errno == EFBIG ? fail(err, ERR_LIMIT, "it is larger than %s",
 					     size_text(DOCUMENT_BYTES_MAX).text) :
 					fail(err, errno, "cannot read it");
 
@@ -42,7 +42,7 @@ static int read_document(int layout, struct blob blob, json_t **ret_document,
 	    digest_whole(text, NULL, ret_sha256, err) < 0)
 		return -1;
 	*ret_document = json_loadb(text.data, text.length, 0, &problem);
-	return *ret_document ? 0 : fail(err, 0, "it is not JSON: %s", problem.text);
+	return *ret_document ? 0 : fail(err, ERR_INVALID, "it is not JSON: %s", problem.text);
 }
 
 int blob_read(int layout, struct blob blob, json_t **ret_document, struct digits *ret_sha256,

@@ -30,7 +30,7 @@ int budget_charge(struct budget *budget, uint64_t entries, uint64_t bytes, struc
 	if (bytes > budget->most - budget->bytes)
 		return disk_fail_over_limit(budget->most, err);
 	if (entries > entries_most - budget->entries)
-		return fail(err, 0,
+		return fail(err, ERR_LIMIT,
 			    "the image has more than %" PRIu64 " entries, one for each 4K of its "
 			    "limit; allow more with 'cordon image add --max-size'",
 			    entries_most);

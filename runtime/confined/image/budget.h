@@ -1,6 +1,6 @@
 /*
  * What a tree may cost. Everything is charged before it is written, and never refunded, so layers
- * that replace each other's files are bounded too. Charging also tells the client of progress.
+ * that replace each other's files are bounded too. Charging also reports progress.
  */
 #pragma once
 

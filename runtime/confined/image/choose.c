@@ -22,7 +22,8 @@ int choose_check_platform(const json_t *platform, struct error *err)
 	if (is_or_lacks(platform, "os", "linux") &&
 	    is_or_lacks(platform, "architecture", ARCHITECTURE))
 		return 0;
-	return fail(err, 0, "the image is for %.40s/%.40s, and this machine is linux/" ARCHITECTURE,
+	return fail(err, ERR_INVALID,
+		    "the image is for %.40s/%.40s, and this machine is linux/" ARCHITECTURE,
 		    json_text(platform, "os"), json_text(platform, "architecture"));
 }
 
@@ -116,10 +117,10 @@ int choose_image(const json_t *images, const char *tag, bool variants, const jso
 	if (best != MATCH_NONE && !is_ambiguous)
 		return 0;
 	if (best == MATCH_NONE && (is_foreign || !*tag))
-		return fail(err, 0, "it holds no image for linux/" ARCHITECTURE);
+		return fail(err, ERR_NOT_FOUND, "it holds no image for linux/" ARCHITECTURE);
 	if (is_ambiguous)
-		error_set(err, 0, "it holds several images");
+		error_set(err, ERR_INVALID, "it holds several images");
 	else
-		error_set(err, 0, "it holds no image tagged '%s'", tag);
+		error_set(err, ERR_NOT_FOUND, "it holds no image tagged '%s'", tag);
 	return advise_tags(images, err);
 }

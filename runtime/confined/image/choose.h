@@ -3,7 +3,7 @@
 
 #include "runtime/lib/base/json.h"
 
-/* Fails unless a config or a descriptor's "platform" suits this machine. Silence suits any. */
+/* Fails unless a config or a descriptor's "platform" suits this machine. It may name none. */
 int choose_check_platform(const json_t *platform, struct error *err);
 
 /*

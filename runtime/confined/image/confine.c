@@ -15,7 +15,7 @@
 #include "runtime/lib/isolate/seccomp.h"
 #include "runtime/lib/wire/helper.h"
 
-/* An archive is open already. Without Landlock, resolve.c alone keeps entries in their tree. */
+/* An archive is open already. Without Landlock, location.c alone keeps entries in their tree. */
 static int limit_files(int source, bool is_folder, int work, struct error *err)
 {
 	struct fd_path read = fd_path(source), written = fd_path(work);
@@ -54,6 +54,6 @@ int confine_unpacker(int source, int work, struct error *err)
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		return fail(err, errno, "cordon-image cannot shield itself");
 	if (poll(&(struct pollfd){ .fd = HELPER_SOCKET }, 1, 0) != 0)
-		return fail(err, 0, "cordon has gone");
+		return fail(err, ERR_UNAVAILABLE, "cordon has gone");
 	return seccomp_confine(FILTER_IMAGE, NULL, err);
 }

@@ -32,8 +32,9 @@ int digest_prepare(struct error *err)
 
 int digest_check_form(const char *text, struct error *err)
 {
-	return algorithm_of(text) ? 0 :
-				    fail(err, 0, "'%.200s' is not a sha256 or sha512 digest", text);
+	if (algorithm_of(text))
+		return 0;
+	return fail(err, ERR_INVALID, "'%.200s' is not a sha256 or sha512 digest", text);
 }
 
 int digest_begin(struct digest *digest, const char *expected, struct error *err)
@@ -44,7 +45,8 @@ int digest_begin(struct digest *digest, const char *expected, struct error *err)
 		return digest_check_form(expected, err);
 	*digest = (struct digest){ must(EVP_MD_CTX_new()), expected };
 	if (!EVP_DigestInit_ex(digest->context, algorithm->method(), NULL))
-		return fail(err, 0, "OpenSSL does not offer SHA-2; check its configuration");
+		return fail(err, ERR_UNAVAILABLE,
+			    "OpenSSL does not offer SHA-2; check its configuration");
 	return 0;
 }
 
@@ -63,7 +65,7 @@ int digest_end(struct digest *digest, struct digits *ret_digits, struct error *e
 	for (size_t i = 0; i < length; i++)
 		snprintf(digits.text + 2 * i, 3, "%02x", value[i]);
 	if (digest->expected && strcmp(strchr(digest->expected, ':') + 1, digits.text) != 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "it does not match its digest, %s; fetch or save the image again",
 			    digest->expected);
 	if (ret_digits)

@@ -35,7 +35,7 @@ int input_explain(const struct input *input, struct archive *reader, struct erro
 	const char *reason = archive_error_string(reader);
 
 	if (!*input->failure.text)
-		return fail(err, 0, "it is not a tar archive, or is damaged: %s",
+		return fail(err, ERR_INVALID, "it is not a tar archive, or is damaged: %s",
 			    reason ? reason : "it ends too soon");
 	*err = input->failure;
 	return -1;

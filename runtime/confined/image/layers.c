@@ -23,7 +23,7 @@ static void read_environment(const json_t *config, struct strings *environment)
 	}
 }
 
-/* The client ends this process if it has the image already. */
+/* Its parent ends this process if it has the image already. */
 static void announce(const char *id)
 {
 	auto_message struct message message = { .type = MSG_IDENTIFIED };
@@ -38,7 +38,7 @@ static int unpack_layer(int layout, struct blob blob, const json_t *diff_id, str
 	auto_fd int fd = -1;
 
 	if (!json_is_string(diff_id))
-		return fail(err, 0, "the config gives it no digest");
+		return fail(err, ERR_INVALID, "the config gives it no digest");
 	if (blob_open(layout, blob, &fd, err) < 0)
 		return -1;
 
@@ -60,7 +60,7 @@ int layers_unpack(int layout, const struct manifest *manifest, struct tree *tree
 
 	const json_t *diff_ids = json_object_get(json_object_get(config, "rootfs"), "diff_ids");
 	if (json_array_size(diff_ids) != manifest->layers.count)
-		return fail(err, 0, "its manifest lists %zu layers, and its config %zu",
+		return fail(err, ERR_INVALID, "its manifest lists %zu layers, and its config %zu",
 			    manifest->layers.count, json_array_size(diff_ids));
 	outcome->kind = manifest->kind;
 	read_environment(config, &outcome->environment);

@@ -7,7 +7,7 @@
 #include "runtime/confined/image/manifest.h"
 #include "runtime/confined/image/tree.h"
 
-/* What the client is told. */
+/* What cordon-image reports when it is done. */
 struct outcome {
 	struct digits id;
 	const char *kind;

@@ -15,30 +15,27 @@
 enum { PATH_DEPTH_MAX = 256, PATH_LINKS_MAX = 40 };
 
 /* A name in a folder. It need not exist, and is "." if the path ends in no name. */
-struct spot {
+struct location {
 	int folder;
 	struct stat status; /* the folder's, as it was found */
 	char name[NAME_MAX + 1];
 };
 
-#define SPOT_CLOSED          \
-	{                    \
-		.folder = -1 \
-	}
+#define LOCATION_CLOSED ((struct location){ .folder = -1 })
 
-void spot_close(struct spot *spot);
-#define auto_spot cleanup_with(spot_close)
+void location_close(struct location *at);
+#define auto_location cleanup_with(location_close)
 
 /* Follows every link but a last one. With `making`, the folders on the way become the layer's. */
-int spot_resolve(struct tree *tree, const char *path, bool making, struct spot *spot,
-		 struct error *err);
+int location_resolve(struct tree *tree, const char *path, bool making, struct location *at,
+		     struct error *err);
 
 /* Puts the folder's time back, after a change to what it holds. */
-void spot_keep_time(const struct spot *spot);
+void location_keep_time(const struct location *at);
 
 /* Notes that the layer in hand has made this name, and asks whether it has. */
-void spot_claim(struct tree *tree, const struct spot *spot);
-bool spot_is_claimed(const struct tree *tree, const struct spot *spot);
+void location_claim(struct tree *tree, const struct location *at);
+bool location_is_claimed(const struct tree *tree, const struct location *at);
 
 /* Removes whatever has the name. Nothing there is success. */
-int spot_clear(const struct spot *spot, struct error *err);
+int location_clear(const struct location *at, struct error *err);

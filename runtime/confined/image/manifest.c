@@ -48,7 +48,8 @@ static int locate_saved(struct arena *arena, const json_t *name, struct blob *bl
 	struct error ignored;
 
 	if (!json_is_string(name))
-		return fail(err, 0, "'manifest.json' does not name all of the image's files");
+		return fail(err, ERR_INVALID,
+			    "'manifest.json' does not name all of the image's files");
 	blob->path = arena_copy_text(arena, json_string_value(name));
 
 	struct span path = span_of(blob->path);
@@ -70,9 +71,10 @@ static int take_blobs(struct manifest *manifest, const json_t *config, const jso
 	size_t index;
 
 	if (!config)
-		return fail(err, 0, "its manifest names no config, so it is not a container image");
+		return fail(err, ERR_INVALID,
+			    "its manifest names no config, so it is not a container image");
 	if (json_array_size(layers) > LAYERS_MAX)
-		return fail(err, 0, "the image has more than %d layers", LAYERS_MAX);
+		return fail(err, ERR_LIMIT, "the image has more than %d layers", LAYERS_MAX);
 	json_array_foreach(layers, index, layer)
 		if (locate(arena, layer, list_append(arena, &manifest->layers), err) < 0)
 			return -1;
@@ -93,7 +95,7 @@ static int read_index(int layout, struct blob blob, const char *tag, int depth,
 		return take_blobs(manifest, json_object_get(document, "config"),
 				  json_object_get(document, "layers"), locate_in_blobs, err);
 	if (depth == INDEX_DEPTH_MAX)
-		return fail(err, 0, "its indexes are more than %d deep", INDEX_DEPTH_MAX);
+		return fail(err, ERR_LIMIT, "its indexes are more than %d deep", INDEX_DEPTH_MAX);
 	if (choose_image(listed, tag, depth > 0, &chosen, err) < 0 ||
 	    locate_in_blobs(&manifest->arena, chosen, &blob, err) < 0)
 		return -1;

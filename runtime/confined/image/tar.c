@@ -41,10 +41,13 @@ static int unpack_entry(struct tar *tar, struct archive_entry *header, struct tr
 	};
 
 	if (!entry.path || (!entry.target && (S_ISLNK(entry.mode) || !(entry.mode & S_IFMT))))
-		return fail(err, 0, "it is damaged: an entry lacks its name, type or target");
-	if (is_layer && whiteout_is_marker(entry.path))
-		return whiteout_apply(tree, entry.path, err);
-	return tree_put(tree, &entry, err);
+		return fail(err, ERR_INVALID,
+			    "it is damaged: an entry lacks its name, type or target");
+	if (!is_layer || !whiteout_is_marker(entry.path))
+		return tree_put(tree, &entry, err);
+	if (whiteout_apply(tree, entry.path, err) < 0)
+		return fail_within(err, "'%.200s'", entry.path);
+	return 0;
 }
 
 int tar_unpack(struct input *input, struct tree *tree, bool is_layer, struct digits *ret_digest,

@@ -33,10 +33,10 @@ static int write_piece(int file, struct span piece, off_t offset, off_t end)
 	return offset != end && lseek(file, offset, SEEK_SET) < 0 ? -1 : fd_write_all(file, piece);
 }
 
-static int put_file(struct tree *tree, const struct spot *spot, const struct entry *entry,
+static int put_file(struct tree *tree, const struct location *at, const struct entry *entry,
 		    struct error *err)
 {
-	auto_fd int file = openat(spot->folder, spot->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+	auto_fd int file = openat(at->folder, at->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 				  (entry->mode & KEPT_BITS) | S_IRUSR | S_IWUSR);
 	off_t offset, end = 0;
 	struct span piece;
@@ -60,87 +60,81 @@ static int put_file(struct tree *tree, const struct spot *spot, const struct ent
 	return more;
 }
 
-static int put_folder(const struct spot *spot, const struct entry *entry, struct error *err)
+static int put_folder(const struct location *at, const struct entry *entry, struct error *err)
 {
 	auto_fd int folder = -1;
 
-	if ((mkdirat(spot->folder, spot->name, S_IRWXU) < 0 && errno != EEXIST) ||
-	    (folder = openat(spot->folder, spot->name,
+	if ((mkdirat(at->folder, at->name, S_IRWXU) < 0 && errno != EEXIST) ||
+	    (folder = openat(at->folder, at->name,
 			     O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0 ||
 	    fchmod(folder, (entry->mode & KEPT_BITS) | S_IRWXU) < 0)
 		return fail(err, errno, "cannot make it");
 	return 0;
 }
 
-static int leave_out(struct tree *tree, const struct entry *entry)
-{
-	if (json_object_size(tree->left_out) < LEFT_OUT_MAX)
-		json_object_set_new_nocheck(tree->left_out, entry->path, json_true());
-	return 0;
-}
-
 /* tar writes a file that it is given twice as a link to itself. */
-static int put_hard_link(struct tree *tree, const struct spot *spot, const struct entry *entry,
+static int put_hard_link(struct tree *tree, const struct location *at, const struct entry *entry,
 			 struct error *err)
 {
-	auto_spot struct spot target = SPOT_CLOSED;
+	auto_location struct location target = LOCATION_CLOSED;
 
-	if (spot_resolve(tree, entry->target, false, &target, err) < 0)
+	if (location_resolve(tree, entry->target, false, &target, err) < 0)
 		return fail_within(err, "cannot link it to '%.200s'", entry->target);
-	if (target.status.st_ino == spot->status.st_ino && strcmp(target.name, spot->name) == 0)
+	if (target.status.st_ino == at->status.st_ino && strcmp(target.name, at->name) == 0)
 		return 0;
-	if (spot_clear(spot, err) < 0)
+	if (location_clear(at, err) < 0)
 		return -1;
-	if (linkat(target.folder, target.name, spot->folder, spot->name, 0) == 0)
+	if (linkat(target.folder, target.name, at->folder, at->name, 0) == 0)
 		return 0;
 	if (errno == ENOENT && json_object_get(tree->left_out, entry->target))
 		return 0;
 	return fail(err, errno, "cannot link it to '%.200s'", entry->target);
 }
 
-static int put_by_type(struct tree *tree, const struct spot *spot, const struct entry *entry,
+static int put_by_type(struct tree *tree, const struct location *at, const struct entry *entry,
 		       struct error *err)
 {
 	mode_t pipe_mode = S_IFIFO | (entry->mode & KEPT_BITS) | S_IRUSR | S_IWUSR;
 	struct stat old;
+	int made = 0;
 
-	if (strcmp(spot->name, ".") == 0 && !S_ISDIR(entry->mode))
-		return fail(err, 0, "only a folder can have that name");
+	if (strcmp(at->name, ".") == 0 && !S_ISDIR(entry->mode))
+		return fail(err, ERR_INVALID, "only a folder can have that name");
 	if ((entry->mode & S_IFMT) == 0)
-		return put_hard_link(tree, spot, entry, err);
-	if (fstatat(spot->folder, spot->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    !(S_ISDIR(old.st_mode) && S_ISDIR(entry->mode)) && spot_clear(spot, err) < 0)
+		return put_hard_link(tree, at, entry, err);
+	if (fstatat(at->folder, at->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !(S_ISDIR(old.st_mode) && S_ISDIR(entry->mode)) && location_clear(at, err) < 0)
 		return -1;
 	switch (entry->mode & S_IFMT) {
 	case S_IFREG:
-		return put_file(tree, spot, entry, err);
+		return put_file(tree, at, entry, err);
 	case S_IFDIR:
-		return put_folder(spot, entry, err);
+		return put_folder(at, entry, err);
 	case S_IFLNK:
-		return symlinkat(entry->target, spot->folder, spot->name) < 0 ?
-			       fail(err, errno, "cannot make it") :
-			       0;
+		made = symlinkat(entry->target, at->folder, at->name);
+		break;
 	case S_IFIFO:
-		return mknodat(spot->folder, spot->name, pipe_mode, 0) < 0 ?
-			       fail(err, errno, "cannot make it") :
-			       0;
+		made = mknodat(at->folder, at->name, pipe_mode, 0);
+		break;
 	default:
-		return leave_out(tree, entry);
+		if (json_object_size(tree->left_out) < LEFT_OUT_MAX)
+			json_object_set_new_nocheck(tree->left_out, entry->path, json_true());
 	}
+	return made < 0 ? fail(err, errno, "cannot make it") : 0;
 }
 
 int tree_put(struct tree *tree, const struct entry *entry, struct error *err)
 {
 	const struct timespec times[] = { entry->modified, entry->modified };
-	auto_spot struct spot spot = SPOT_CLOSED;
+	auto_location struct location at = LOCATION_CLOSED;
 
 	if (budget_charge(&tree->budget, 1, 0, err) < 0 ||
-	    spot_resolve(tree, entry->path, true, &spot, err) < 0 ||
-	    put_by_type(tree, &spot, entry, err) < 0)
+	    location_resolve(tree, entry->path, true, &at, err) < 0 ||
+	    put_by_type(tree, &at, entry, err) < 0)
 		return fail_within(err, "'%.200s'", entry->path);
-	spot_claim(tree, &spot);
-	spot_keep_time(&spot);
+	location_claim(tree, &at);
+	location_keep_time(&at);
 	if (entry->mode & S_IFMT)
-		utimensat(spot.folder, spot.name, times, AT_SYMLINK_NOFOLLOW);
+		utimensat(at.folder, at.name, times, AT_SYMLINK_NOFOLLOW);
 	return 0;
 }

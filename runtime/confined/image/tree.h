@@ -18,10 +18,7 @@ struct tree {
 	json_t *left_out; /* the set of the paths of devices and sockets */
 };
 
-#define TREE_CLOSED        \
-	{                  \
-		.root = -1 \
-	}
+#define TREE_CLOSED ((struct tree){ .root = -1 })
 
 /* Makes the folder `name` for an empty tree of at most `most` bytes. */
 int tree_make(struct tree *tree, int parent, const char *name, uint64_t most, struct error *err);

@@ -21,7 +21,7 @@ int fail_openssl(struct error *err, const char *what)
 	const char *reason = ERR_reason_error_string(ERR_peek_last_error());
 
 	ERR_clear_error();
-	return fail(err, 0, "%s: %s", what, reason ? reason : "OpenSSL gives no reason");
+	return fail(err, ERR_INTERNAL, "%s: %s", what, reason ? reason : "OpenSSL gives no reason");
 }
 
 EVP_PKEY *certificate_new_key(void)
@@ -96,24 +96,6 @@ int authority_read(struct authority *authority, int fd, struct error *err)
 		return 0;
 	fail_openssl(err, "the sandbox's authority/key.pem is damaged");
 	return fail_advising(err, "stop the sandbox, and its next start makes a new CA");
-}
-
-/* 0 if it is not a time. */
-static time_t seconds_of(const ASN1_TIME *moment)
-{
-	struct tm fields;
-
-	return ASN1_TIME_to_tm(moment, &fields) ? timegm(&fields) : 0;
-}
-
-time_t authority_valid_from(const struct authority *authority)
-{
-	return seconds_of(X509_get0_notBefore(authority->certificate));
-}
-
-time_t authority_valid_until(const struct authority *authority)
-{
-	return seconds_of(X509_get0_notAfter(authority->certificate));
 }
 
 void authority_free(struct authority *authority)

@@ -15,9 +15,6 @@ int authority_generate(struct authority *authority, struct error *err);
 /* Reads the key and then the certificate, as PEM, and checks that they belong together. */
 int authority_read(struct authority *authority, int fd, struct error *err);
 
-time_t authority_valid_from(const struct authority *authority);
-time_t authority_valid_until(const struct authority *authority);
-
 void authority_free(struct authority *authority);
 #define auto_authority cleanup_with(authority_free)
 

@@ -71,7 +71,7 @@ static bool is_field_value(struct span text)
 
 int flow_fail_too_large(struct error *err)
 {
-	error_set(err, 0, "the head is over the limit of %d fields or %d KiB", HEADERS_MAX,
+	error_set(err, ERR_LIMIT, "the head is over the limit of %d fields or %d KiB", HEADERS_MAX,
 		  HEAD_BYTES_MAX / 1024);
 	err->code = E2BIG;
 	return -1;
@@ -84,9 +84,10 @@ int flow_add_header(struct flow *flow, struct headers *headers, struct span name
 	if (headers->count == HEADERS_MAX || headers->bytes > HEAD_BYTES_MAX)
 		return flow_fail_too_large(err);
 	if (!is_token(name))
-		return fail(err, 0, "'%.*s' is not a header name", SPAN_ARGS(span_first(name, 60)));
+		return fail(err, ERR_INVALID, "'%.*s' is not a header name",
+			    SPAN_ARGS(span_first(name, 60)));
 	if (!is_field_value(value))
-		return fail(err, 0, "the header '%.*s' holds a control character",
+		return fail(err, ERR_INVALID, "the header '%.*s' holds a control character",
 			    SPAN_ARGS(span_first(name, 60)));
 	*list_append(&flow->arena, headers) =
 		(struct header){ flow_keep(flow, name), flow_keep(flow, span_trim(value)) };
@@ -174,11 +175,12 @@ int flow_settle_head(struct flow *flow, struct error *err)
 	size_t hosts = flow->status ? 0 : headers_find(&flow->headers, "host", &host);
 
 	if (lengths > 1 || (lengths == 1 && !span_to_number(length, INT64_MAX, &flow->length)))
-		return fail(err, 0, "Content-Length is repeated or is not a plain number");
+		return fail(err, ERR_INVALID,
+			    "Content-Length is repeated or is not a plain number");
 	if (hosts > 1)
-		return fail(err, 0, "Host is repeated");
+		return fail(err, ERR_INVALID, "Host is repeated");
 	if (hosts == 1 && flow->authority.data && !span_is_folded(host, flow->authority.data))
-		return fail(err, 0, "Host and the request's target name different hosts");
+		return fail(err, ERR_INVALID, "Host and the request's target name different hosts");
 	if (hosts == 1)
 		flow->authority = host;
 	flow->has_length = lengths == 1;
@@ -194,7 +196,7 @@ int flow_add_body(struct flow *flow, struct span data, struct error *err)
 	if (flow->hooks.see_body)
 		flow->hooks.see_body(flow->hooks.owner, data);
 	if (flow->bodiless || (flow->has_length && flow->received > flow->length))
-		return fail(err, 0, "the body is longer than was declared");
+		return fail(err, ERR_INVALID, "the body is longer than was declared");
 	if (flow->hooks.filter_body)
 		flow->hooks.filter_body(flow->hooks.owner, data, false, &flow->body);
 	else if (!flow->unwanted)
@@ -205,7 +207,7 @@ int flow_add_body(struct flow *flow, struct span data, struct error *err)
 int flow_end(struct flow *flow, struct error *err)
 {
 	if (flow->has_length && !flow->bodiless && flow->received != flow->length)
-		return fail(err, 0, "the body is shorter than was declared");
+		return fail(err, ERR_INVALID, "the body is shorter than was declared");
 	if (flow->hooks.filter_body)
 		flow->hooks.filter_body(flow->hooks.owner, span_of(""), true, &flow->body);
 	drop_hop_by_hop(flow, &flow->trailers);

@@ -17,9 +17,10 @@ static int find_head(struct http1_reader *reader, struct span input, size_t *ret
 			 line;
 	     span_split(rest, '\n', &line, &rest);) {
 		if (line.length == 0 || span_find(line, span_of("\r")) != line.length - 1)
-			return fail(err, 0, "a line of the head does not end in exactly CRLF");
+			return fail(err, ERR_INVALID,
+				    "a line of the head does not end in exactly CRLF");
 		if (span_while(line, " \t") > 0)
-			return fail(err, 0, "a line of the head starts with white space");
+			return fail(err, ERR_INVALID, "a line of the head starts with white space");
 		reader->searched += line.length + 1;
 		if (line.length == 1) {
 			*ret_length = reader->searched;
@@ -38,10 +39,11 @@ static int check_framing(struct http1_reader *reader, struct flow *flow, struct 
 	bool has_length = headers_find(&flow->headers, "content-length", &length) > 0;
 
 	if (codings > 0 && has_length)
-		return fail(err, 0, "there are both Transfer-Encoding and Content-Length");
+		return fail(err, ERR_INVALID,
+			    "there are both Transfer-Encoding and Content-Length");
 	if (codings > 1 ||
 	    (codings == 1 && (!span_is_folded(coding, "chunked") || reader->version == 10)))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the only Transfer-Encoding allowed is one 'chunked', in HTTP/1.1");
 	if (flow->status == 0 && codings == 0 && !has_length)
 		flow->bodiless = true;
@@ -86,12 +88,12 @@ static int read_head(struct http1_reader *reader, enum http1_expected expected, 
 		return -1;
 	buffer_consume(in, length);
 	if (expected != HTTP1_REQUEST && (flow->status < 100 || flow->status > 999))
-		return fail(err, 0, "%u is not a status", flow->status);
+		return fail(err, ERR_INVALID, "%u is not a status", flow->status);
 	if (expected == HTTP1_REQUEST) {
 		split_absolute_target(flow);
 		if (reader->version == 11 && !flow->authority.data &&
 		    headers_find(&flow->headers, "host", &(struct span){ 0 }) == 0)
-			return fail(err, 0, "the request has no Host");
+			return fail(err, ERR_INVALID, "the request has no Host");
 	}
 	headers_find(&flow->headers, "upgrade", &flow->upgrade);
 	return flow_settle_head(flow, err) < 0 ? -1 : 1;

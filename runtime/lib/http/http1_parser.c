@@ -201,7 +201,7 @@ int http1_parser_body(struct http1_parser *parser, struct span data, size_t *ret
 	const char *problem = library_run(&parser->library, data, ret_used);
 	if (parser->refused)
 		return -1;
-	return problem ? fail(err, 0, "the message is not HTTP/1.1: %s", problem) : 0;
+	return problem ? fail(err, ERR_INVALID, "the message is not HTTP/1.1: %s", problem) : 0;
 }
 
 int http1_parser_head(struct http1_parser *parser, enum http1_expected expected, struct span head,
@@ -219,7 +219,7 @@ int http1_parser_head(struct http1_parser *parser, enum http1_expected expected,
 		return -1;
 	if (!parser->past_head || used != head.length || library->http_major != 1 ||
 	    library->http_minor > 1)
-		return fail(err, 0, "the message is neither HTTP/1.1 nor HTTP/1.0");
+		return fail(err, ERR_INVALID, "the message is neither HTTP/1.1 nor HTTP/1.0");
 	if (expected == HTTP1_REQUEST)
 		flow->method = span_of(library_method(library));
 	*ret_version = 10U + library->http_minor;

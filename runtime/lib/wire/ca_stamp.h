@@ -1,5 +1,5 @@
 /*
- * The file "stamp" in a CA's folder lets the client see, without OpenSSL, that cordon-trust has
+ * The file "stamp" in a CA's folder lets the API see, without OpenSSL, that cordon-trust has
  * nothing to do there. It holds the CA's period of validity, and the size and change time of the
  * key, of each trust store and of the host's bundle. Those are compared for equality, not for
  * order, because the clock may have been wrong when any of them was written.

@@ -1,4 +1,4 @@
-"""Real clients work through the door with no flags or proxy settings."""
+"""Real clients work through egress with no flags or proxy settings."""
 
 import json
 import threading

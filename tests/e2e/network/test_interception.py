@@ -179,7 +179,7 @@ def test_socket_that_never_finishes_connecting_does_not_stall_the_keeper(cordon,
     box = cordon.create(plain.policy())
     process = box.spawn("python3", "-uc", f"""
 import socket
-s = socket.socket(); s.setsockopt(socket.IPPROTO_IP, 21, 255)  # IP_MINTTL: it drops the door's answer
+s = socket.socket(); s.setsockopt(socket.IPPROTO_IP, 21, 255)  # IP_MINTTL: it drops the listener's answer
 print(socket.gethostbyname("api.test")); s.connect(("api.test", {plain.port}))""")
     process.stdout.readline()
     assert fetch(box, plain.url)[0] == fetch(box, plain.url)[0] == 200 and process.poll() is None
