@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/confined/verdict/story.h"
+#include "runtime/confined/verdict/timeline.h"
 
 enum { PAYLOAD_SHOWN_MAX = 4096 };
 

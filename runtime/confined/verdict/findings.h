@@ -1,7 +1,7 @@
 /* The warnings about a run, and the verdict that they add up to. */
 #pragma once
 
-#include "runtime/confined/verdict/story.h"
+#include "runtime/confined/verdict/timeline.h"
 
 enum verdict { VERDICT_SAFE, VERDICT_SUSPICIOUS, VERDICT_DANGEROUS };
 extern const char *const verdict_names[];

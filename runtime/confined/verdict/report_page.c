@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "runtime/confined/verdict/describe.h"
-#include "runtime/confined/verdict/map.h"
+#include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/report.h"
 #include "runtime/lib/base/html.h"
 

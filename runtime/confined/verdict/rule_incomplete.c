@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runtime/confined/verdict/describe.h"
-#include "runtime/confined/verdict/map.h"
+#include "runtime/confined/verdict/hash_map.h"
 
 static void add_once(struct findings *findings, char *gap)
 {

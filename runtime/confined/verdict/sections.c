@@ -1,4 +1,4 @@
-#include "runtime/confined/verdict/noise.h"
+#include "runtime/confined/verdict/sections.h"
 
 #include <arpa/nameser.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "runtime/confined/verdict/map.h"
+#include "runtime/confined/verdict/hash_map.h"
 
 #include "runtime/lib/base/memory.h"
 #include "runtime/lib/base/random.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/confined/verdict/noise.h"
+#include "runtime/confined/verdict/sections.h"
 #include "runtime/lib/base/json.h"
 
 /* Steps are numbered from 1, so that 0 is none. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runtime/confined/verdict/argv.h"
-#include "runtime/confined/verdict/map.h"
+#include "runtime/confined/verdict/hash_map.h"
 
 enum { SIGNATURE_LEAST = 8, RECENT_MAX = 16, SIBLING_REACH = 3 };
 

@@ -4,7 +4,7 @@
 
 #include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/describe.h"
-#include "runtime/confined/verdict/map.h"
+#include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/unwrap.h"
 
 enum { WINDOW = 12, FILTER_BITS = 1 << 20, DECOYS_MAX = 64, NAMED_MAX = 3 };

@@ -1,11 +1,11 @@
-#include "runtime/confined/verdict/story.h"
+#include "runtime/confined/verdict/timeline.h"
 
 #include <arpa/nameser.h>
 #include <errno.h>
 #include <string.h>
 
 #include "runtime/confined/verdict/argv.h"
-#include "runtime/confined/verdict/map.h"
+#include "runtime/confined/verdict/hash_map.h"
 
 enum { DNS_HEADER_BYTES = 12 };
 
