@@ -2,7 +2,7 @@
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	return perform((struct performer){ browser_actions, browser_act }, arguments, session, err);
+	return gui_run(browser_actions, browser_act, arguments, session, err);
 }
 
 const struct subcommand browser_command = {

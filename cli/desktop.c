@@ -2,7 +2,7 @@
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
-	return perform((struct performer){ desktop_actions, desktop_act }, arguments, session, err);
+	return gui_run(desktop_actions, desktop_act, arguments, session, err);
 }
 
 const struct subcommand desktop_command = {

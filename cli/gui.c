@@ -25,15 +25,16 @@ static const struct action *find_action(const struct action *actions, const char
 		suggestion_offer(&near, actions->name);
 	}
 	if (!word)
-		error_set(err, 0, "give an action; --help lists them");
+		error_set(err, ERR_INVALID, "give an action; --help lists them");
 	else if (near.best)
-		error_set(err, 0, "'%s' is not an action; did you mean '%s'?", word, near.best);
+		error_set(err, ERR_INVALID, "'%s' is not an action; did you mean '%s'?", word,
+			  near.best);
 	else
-		error_set(err, 0, "'%s' is not an action; --help lists them", word);
+		error_set(err, ERR_INVALID, "'%s' is not an action; --help lists them", word);
 	return NULL;
 }
 
-/* With --stdin the last one is read from there, where other users' ps does not show it. */
+/* With --stdin the last one is read from standard input, where other users' ps does not show it. */
 static int take_parameters(const struct action *action, struct arguments *arguments,
 			   struct strings *words, struct error *err)
 {
@@ -72,7 +73,7 @@ static int save_picture(const char *path, struct span picture, struct error *err
 	return export_publish(&file, err);
 }
 
-static int deliver(struct span result, const char *file, bool json, struct error *err)
+static int print_result(struct span result, const char *file, bool json, struct error *err)
 {
 	bool is_saved = file && strcmp(file, "-") != 0;
 	struct printer printer = { stdout };
@@ -95,8 +96,8 @@ static int deliver(struct span result, const char *file, bool json, struct error
 	return 0;
 }
 
-int perform(struct performer performer, struct arguments *arguments, struct session *session,
-	    struct error *err)
+int gui_run(const struct action *actions, action_runner *act, struct arguments *arguments,
+	    struct session *session, struct error *err)
 {
 	const char *name, *file = NULL;
 	auto_strings struct strings words = { 0 };
@@ -109,7 +110,7 @@ int perform(struct performer performer, struct arguments *arguments, struct sess
 		return misuse(err, "--timeout is 0; give an action some time");
 	if (command_take_name(arguments, &name, err) < 0)
 		return MISUSED;
-	request.action = find_action(performer.actions, arguments_take(arguments), err);
+	request.action = find_action(actions, arguments_take(arguments), err);
 	if (!request.action)
 		return MISUSED;
 
@@ -124,8 +125,7 @@ int perform(struct performer performer, struct arguments *arguments, struct sess
 	}
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
-	if (session_find(session, name, err) < 0 ||
-	    performer.act(session, &request, &result, err) < 0)
+	if (session_find(session, name, err) < 0 || act(session, &request, &result, err) < 0)
 		return FAILED;
-	return deliver(buffer_span(&result), file, arguments->json, err);
+	return print_result(buffer_span(&result), file, arguments->json, err);
 }

@@ -4,11 +4,5 @@
 #include "cli/command.h"
 #include "runtime/api/action.h"
 
-struct performer {
-	const struct action *actions;
-	int (*act)(struct session *session, const struct action_request *request,
-		   struct buffer *result, struct error *err);
-};
-
-int perform(struct performer performer, struct arguments *arguments, struct session *session,
-	    struct error *err);
+int gui_run(const struct action *actions, action_runner *act, struct arguments *arguments,
+	    struct session *session, struct error *err);

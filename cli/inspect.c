@@ -1,4 +1,4 @@
-/* inspect and report. */
+/* 'cordon inspect', and 'cordon report', which is the same with --json. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,7 +28,7 @@ static int read_request(struct arguments *arguments, struct inspection_request *
 	if (arguments_left(arguments) > 0)
 		return misuse(err, "give '%s' to --path or --script, or put a command after '--'",
 			      arguments_take(arguments));
-	if (!request->folder && !request->script && request->argv->count == 0)
+	if (!request->folder && !request->script && request->argv.count == 0)
 		return misuse(err, "give --path DIR, --script FILE, or a command after '--'");
 	return command_read_duration(arguments, OPTION_WATCH_TIMEOUT, &request->timeout_ms, err);
 }
@@ -43,10 +43,10 @@ static bool are_one_file(const char *a, const char *b)
 
 static int inspect(struct arguments *arguments, struct session *session, struct error *err)
 {
+	static const int exit_codes[] = { 0, EXIT_SUSPICIOUS, EXIT_DANGEROUS };
 	auto_strings struct strings variables = { 0 };
 	auto_policy struct policy *policy = NULL;
-	struct inspection_request request = { .argv = &arguments->command,
-					      .variables = &variables,
+	struct inspection_request request = { .argv = arguments->command,
 					      .timeout_ms = INSPECTION_TIMEOUT_MS,
 					      .warn = transfer_warn };
 	const char *file = option_value(arguments, OPTION_HTML), *no_colour = getenv("NO_COLOR");
@@ -60,7 +60,7 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	if (result < 0)
 		return result;
 	request.policy = policy;
-
+	request.variables = variables;
 	if (are_one_file(file, request.script))
 		return misuse(err, "--html '%s' is the script itself; name another file", file);
 
@@ -71,14 +71,18 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 		output_message("its requests really go out, to %s; with --mode honeypot none does",
 			       policy ? "what the policy allows" : "any public host");
 
-	struct inspection_report report = { STDOUT_FILENO,
-					    page.draft.fd,
-					    arguments->json,
-					    option_value(arguments, OPTION_MONITOR_NETWORK),
-					    isatty(STDOUT_FILENO) && !(no_colour && *no_colour),
-					    isatty(STDOUT_FILENO) ? terminal_size().ws_col : 100U };
-	result = inspection_run(session, &request, &report, err);
-	return result >= 0 && file && export_publish(&page, err) < 0 ? FAILED : result;
+	request.report = STDOUT_FILENO;
+	request.page = page.draft.fd;
+	request.format = (struct report_format){
+		.as_json = arguments->json,
+		.with_payloads = option_value(arguments, OPTION_MONITOR_NETWORK),
+		.is_coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour),
+		.width = isatty(STDOUT_FILENO) ? terminal_size().ws_col : 100U,
+	};
+
+	int verdict = inspection_run(session, &request, err);
+	return verdict < 0 || (file && export_publish(&page, err) < 0) ? FAILED :
+									 exit_codes[verdict];
 }
 
 #define INSPECT_OPTIONS                                                                  \

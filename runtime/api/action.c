@@ -1,28 +1,25 @@
 /*
- * An action is a command in the sandbox: cordon-pilot, which is copied into its /tmp at first use.
+ * An action is a command in the sandbox: the GUI driver, which is copied to its /tmp at first use.
  * The workload could put anything in its place, so what it prints is only bounded and passed on.
  */
 #include "runtime/api/action.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "runtime/api/capture.h"
 #include "runtime/api/copy.h"
-#include "runtime/api/internal/handle.h"
 #include "runtime/api/jobs.h"
 #include "runtime/api/sandboxes.h"
-#include "runtime/guest/gui/picture.h"
 #include "runtime/lib/base/json.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
-#include "runtime/lib/wire/gui_order.h"
+#include "runtime/lib/wire/gui_driver.h"
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
 
-#define PILOT_INSIDE "/tmp/." PILOT_NAME
+#define DRIVER_INSIDE "/tmp/." GUI_DRIVER_NAME
 
-enum { LABEL_WORD_MAX = 2048, REMARKS_MAX = 8192 };
+enum { LABEL_WORD_MAX = 2048, ERRORS_MAX = 8192 };
 
 static int check_words(const struct action_request *request, struct error *err)
 {
@@ -35,23 +32,25 @@ static int check_words(const struct action_request *request, struct error *err)
 		const struct action_parameter *parameter = &action->parameters[i];
 
 		if (i == words->count)
-			return fail(err, 0, "give the %s", parameter->name);
+			return fail(err, ERR_INVALID, "give the %s", parameter->name);
 		if (parameter->type == PARAMETER_NUMBER &&
 		    !span_to_number(span_of(words->items[i]), UINT32_MAX, &number))
-			return fail(err, 0, "the %s is '%s'; give a whole number", parameter->name,
-				    words->items[i]);
+			return fail(err, ERR_INVALID, "the %s is '%s'; give a whole number",
+				    parameter->name, words->items[i]);
 		taken = parameter->type == PARAMETER_WORDS ? words->count : i + 1;
 	}
 	if (taken < words->count)
-		return fail(err, 0, "it takes %zu parameters, not %zu", taken, words->count);
+		return fail(err, ERR_INVALID, "it takes %zu parameters, not %zu", taken,
+			    words->count);
 	for (size_t i = 0; i < words->count; i++) {
 		if (!utf8_valid(span_of(words->items[i])))
-			return fail(err, 0, "parameter %zu is not UTF-8; convert it", i + 1);
+			return fail(err, ERR_INVALID, "parameter %zu is not UTF-8; convert it",
+				    i + 1);
 		bytes += strlen(words->items[i]);
 	}
-	if (bytes > PILOT_ORDER_MAX)
-		return fail(err, 0, "its parameters are over %s; send less at once",
-			    size_text(PILOT_ORDER_MAX).text);
+	if (bytes > GUI_REQUEST_MAX)
+		return fail(err, ERR_LIMIT, "its parameters are over %s; send less at once",
+			    size_text(GUI_REQUEST_MAX).text);
 	return 0;
 }
 
@@ -68,21 +67,21 @@ static bool is_private(const struct action *action, size_t index, const char *wo
 						      utf8_decode(key, &character) == key.length));
 }
 
-/* The keeper journals a command line, so the order itself goes by standard input. */
+/* The keeper journals a command line, so the request itself goes by standard input. */
 static void compose(const char *device, const struct action_request *request,
 		    struct exec_request *command, struct buffer *input)
 {
 	uint64_t timeout_ms = request->timeout_ms ? request->timeout_ms : ACTION_TIMEOUT_MS;
 	json_t *words = json_from_strings(request->words);
-	json_auto_t *order = must(json_pack("{s:o}", "words", words));
+	json_auto_t *object = must(json_pack("{s:o}", "words", words));
 
 	json_array_insert_new(words, 0, json_string(request->action->name));
-	json_put_number(order, "timeout_ms", timeout_ms);
-	json_write(input, order, JSON_COMPACT);
+	json_put_number(object, "timeout_ms", timeout_ms);
+	json_write(input, object, JSON_COMPACT);
 
-	command->timeout_ms = timeout_ms + 3 * PILOT_GRACE_MS;
+	command->timeout_ms = timeout_ms + 3 * GUI_GRACE_MS;
 	command->spawn.separate_stderr = true;
-	strings_add(&command->spawn.argv, PILOT_INSIDE);
+	strings_add(&command->spawn.argv, DRIVER_INSIDE);
 	strings_add(&command->spawn.argv, device);
 	strings_add(&command->spawn.argv, request->action->name);
 	for (size_t i = 0; i < request->words->count; i++) {
@@ -106,13 +105,13 @@ static int install(struct session *session, const char *device, struct error *er
 		      (struct copy_end){ session, X_DEFAULTS_INSIDE }, &options, err) < 0)
 		return -1;
 
-	auto_free char *program = path_clean(folder, PILOT_NAME);
+	auto_free char *program = path_clean(folder, GUI_DRIVER_NAME);
 	return copy_tree((struct copy_end){ NULL, program },
-			 (struct copy_end){ session, PILOT_INSIDE }, &options, err);
+			 (struct copy_end){ session, DRIVER_INSIDE }, &options, err);
 }
 
-/* Of two callers that start one at once, the slower one's pilot ends by itself. */
-static int start_pilot(struct session *session, const char *device, bool anew, struct error *err)
+/* Of two callers that start one at once, the slower one's driver ends by itself. */
+static int start_driver(struct session *session, const char *device, bool anew, struct error *err)
 {
 	auto_exec_request struct exec_request request = { .spawn.separate_stderr = true };
 	json_auto_t *jobs = jobs_list(session);
@@ -120,7 +119,7 @@ static int start_pilot(struct session *session, const char *device, bool anew, s
 	size_t index;
 	uint32_t id;
 
-	strings_add(&request.spawn.argv, PILOT_INSIDE);
+	strings_add(&request.spawn.argv, DRIVER_INSIDE);
 	strings_add(&request.spawn.argv, "serve");
 	strings_add(&request.spawn.argv, device);
 
@@ -134,31 +133,33 @@ static int start_pilot(struct session *session, const char *device, bool anew, s
 	return exec_detach(session, &request, &id, err);
 }
 
-static int explain(const struct exec_result *outcome, struct buffer *remarks, struct error *err)
+static int explain(const struct exec_result *outcome, struct buffer *errors, struct error *err)
 {
-	const char *said = buffer_text(remarks);
+	const char *said = buffer_text(errors);
 
 	if (outcome->timed_out_after)
-		error_set(err, 0, "timed out with no answer; stop the sandbox if this goes on");
+		error_set(err, ERR_UNAVAILABLE,
+			  "timed out with no answer; stop the sandbox if this goes on");
 	else if (*said)
-		error_set(err, 0, "%.*s", (int)strcspn(said, "\n"), said);
+		error_set(err, ERR_UNAVAILABLE, "%.*s", (int)strcspn(said, "\n"), said);
 	else if (*outcome->failure.text)
 		*err = outcome->failure;
 	else
-		error_set(err, 0, PILOT_INSIDE " ended with %d; see 'cordon job list'",
+		error_set(err, ERR_UNAVAILABLE,
+			  DRIVER_INSIDE " ended with %d; see 'cordon job list'",
 			  outcome->exit_code);
 	return *outcome->limit ? fail_advising(err, "%s", outcome->limit_words.text) : -1;
 }
 
-/* Sets *ret_unserved if it failed for want of a pilot, and so did nothing. */
-static int pass_order(struct session *session, const char *device,
-		      const struct action_request *request, struct buffer *result,
-		      bool *ret_unserved, struct error *err)
+/* Sets *ret_unserved if it failed because no driver was serving, and so did nothing. */
+static int send_request(struct session *session, const char *device,
+			const struct action_request *request, struct buffer *result,
+			bool *ret_unserved, struct error *err)
 {
 	bool is_picture = request->action->yields == YIELDS_PNG;
 	struct capture outputs[] = {
-		{ .most = is_picture ? PILOT_RESULT_MAX : PILOT_TEXT_MAX + REMARKS_MAX },
-		{ .most = REMARKS_MAX },
+		{ .most = is_picture ? GUI_RESULT_MAX : GUI_TEXT_MAX + ERRORS_MAX },
+		{ .most = ERRORS_MAX },
 	};
 	auto_exec_request struct exec_request command = { 0 };
 	auto_exec_result struct exec_result outcome = { 0 };
@@ -167,16 +168,16 @@ static int pass_order(struct session *session, const char *device,
 	compose(device, request, &command, &input);
 
 	int ran = capture_run(session, &command, buffer_span(&input), outputs, &outcome, err);
-	auto_buffer struct buffer output = outputs[0].bytes, remarks = outputs[1].bytes;
+	auto_buffer struct buffer output = outputs[0].bytes, errors = outputs[1].bytes;
 	*ret_unserved = outcome.exit_code == EXIT_NOT_FOUND;
 	if (ran < 0)
 		return -1;
 	if (outcome.exit_code != 0)
-		return explain(&outcome, &remarks, err);
+		return explain(&outcome, &errors, err);
 	if (outputs[0].truncated ||
 	    (is_picture && !span_starts(buffer_span(&output), PNG_SIGNATURE)))
-		return fail(err, 0,
-			    "the answer is %s; if " PILOT_INSIDE " was replaced, stop the sandbox",
+		return fail(err, ERR_UNAVAILABLE,
+			    "the answer is %s; if " DRIVER_INSIDE " was replaced, stop the sandbox",
 			    outputs[0].truncated ? "too long" : "not a PNG");
 	buffer_move(result, &output);
 	return 0;
@@ -185,15 +186,15 @@ static int pass_order(struct session *session, const char *device,
 static int act(struct session *session, const char *device, const struct action_request *request,
 	       struct buffer *result, struct error *err)
 {
-	auto_free char *name = xstrdup(session->sandbox.name);
+	auto_free char *name = xstrdup(session_name(session));
 	bool unserved = true;
 
 	if (check_words(request, err) == 0 &&
 	    (session_is_made(session) || session_open(session, name, err) == 0))
 		for (int tries = 0; unserved && tries < 2; tries++) {
-			if (start_pilot(session, device, tries > 0, err) < 0)
+			if (start_driver(session, device, tries > 0, err) < 0)
 				break;
-			if (pass_order(session, device, request, result, &unserved, err) == 0)
+			if (send_request(session, device, request, result, &unserved, err) == 0)
 				return 0;
 		}
 	return fail_within(err, "%s %s", device, request->action->name);

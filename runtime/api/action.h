@@ -29,7 +29,6 @@ struct action_request {
 extern const struct action browser_actions[], desktop_actions[];
 
 /* After session_find. Each starts what it needs, and adds what the action yields to `result`. */
-int browser_act(struct session *session, const struct action_request *request,
-		struct buffer *result, struct error *err);
-int desktop_act(struct session *session, const struct action_request *request,
-		struct buffer *result, struct error *err);
+typedef int action_runner(struct session *session, const struct action_request *request,
+			  struct buffer *result, struct error *err);
+action_runner browser_act, desktop_act;

@@ -1,4 +1,4 @@
-/* The actions, in words for an agent. runtime/pilot carries them out. */
+/* The actions, in words for an agent. runtime/guest/gui carries them out. */
 #include "runtime/api/action.h"
 
 /* clang-format off */

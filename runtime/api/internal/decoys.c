@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -66,7 +65,7 @@ static const struct pattern files[] = {
 };
 /* clang-format on */
 
-static char *fill_in(const char *text, const char *name, json_t *decoys)
+static char *fill_in(const char *text, const char *name, struct inspection_facts *facts)
 {
 	auto_buffer struct buffer secret = { 0 };
 	struct buffer filled = { 0 };
@@ -91,16 +90,17 @@ static char *fill_in(const char *text, const char *name, json_t *decoys)
 			buffer_add_byte(&secret, alphabet.data[drawn % alphabet.length]);
 		}
 	}
-	json_array_append_new(
-		decoys, json_pack("{s:s, s:s}", "name", name, "secret", buffer_text(&secret)));
+	*list_append(&facts->arena, &facts->decoys) =
+		(struct decoy){ arena_copy_text(&facts->arena, name),
+				arena_copy_text(&facts->arena, buffer_text(&secret)) };
 	return buffer_take_text(&filled);
 }
 
-void decoys_make_variables(json_t *decoys, struct strings *variables)
+void decoys_make_variables(struct inspection_facts *facts, struct strings *variables)
 {
 	for (size_t i = 0; i < COUNT(in_environment); i++) {
 		auto_free char *name = xformat("$%s", in_environment[i].name),
-			       *value = fill_in(in_environment[i].text, name, decoys);
+			       *value = fill_in(in_environment[i].text, name, facts);
 
 		strings_adopt(variables, xformat("%s=%s", in_environment[i].name, value));
 	}
@@ -123,11 +123,12 @@ static int plant(int home, const char *path, const char *text, struct identity o
 	return utimensat(home, path, (struct timespec[]){ then, then }, 0);
 }
 
-int decoys_plant_files(json_t *decoys, int home, struct identity owner, struct error *err)
+int decoys_plant_files(struct inspection_facts *facts, int home, struct identity owner,
+		       struct error *err)
 {
 	for (size_t i = 0; i < COUNT(files); i++) {
 		auto_free char *name = xformat(SANDBOX_HOME "/%s", files[i].name),
-			       *text = fill_in(files[i].text, name, decoys);
+			       *text = fill_in(files[i].text, name, facts);
 
 		if (plant(home, files[i].name, text, owner) < 0)
 			return fail(err, errno, "cannot plant the decoy '%s'", files[i].name);

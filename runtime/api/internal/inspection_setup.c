@@ -24,11 +24,11 @@ static const char *const hook_variables[] = {
 	"NODE_OPTIONS=--require=" HOOKS_FOLDER "/node.cjs",
 };
 
-struct stage {
+struct setup {
 	const struct inspection_request *request;
 	const struct store *store;
 	const struct policy *policy;
-	json_t *facts;
+	struct inspection_facts *facts;
 };
 
 static void set(json_t *document, const char *heading, const char *key, const char *value)
@@ -39,7 +39,7 @@ static void set(json_t *document, const char *heading, const char *key, const ch
 	section_add(section, key, span_of(value), "inspect");
 }
 
-/* Outside `observe` no section is left that could let egress dial. */
+/* Removes every section that could let a connection out: [network], and all that have a name. */
 static void close_network(json_t *document)
 {
 	json_t *sections = json_object_get(document, "sections"), *section;
@@ -53,7 +53,24 @@ static void close_network(json_t *document)
 	set(document, "network", "inference", "no");
 }
 
-static int show_hooks(json_t *document, struct error *err)
+/* Leaves out the writable grants, and a waiver of the broker. */
+static void trim(json_t *document)
+{
+	json_t *sections = json_object_get(document, "sections");
+	json_t *files = json_object_get(json_object_get(sections, "filesystem"), "keys"),
+	       *mounts = json_object_get(files, "mount"),
+	       *waivers = section_entries(json_object_get(sections, "policy"), "waive");
+
+	json_object_del(files, "write");
+	for (size_t i = json_array_size(mounts); i-- > 0;)
+		if (!span_ends(span_of(json_text(json_array_get(mounts, i), "value")), ":ro"))
+			json_array_remove(mounts, i);
+	for (size_t i = json_array_size(waivers); i-- > 0;)
+		if (strcmp(json_text(json_array_get(waivers, i), "value"), "broker") == 0)
+			json_array_remove(waivers, i);
+}
+
+static int mount_hooks(json_t *document, struct error *err)
 {
 	auto_free char *helpers = NULL;
 
@@ -79,18 +96,20 @@ static int make_policy(struct session *session, const struct inspection_request 
 	    session_load_policy(session, (struct policy_choice){ "coder" }, &own, NULL, err) < 0)
 		return -1;
 	base = base ? base : own;
-	if (base->write.count > 0)
-		return fail(err, 0,
+	if (!request->trims_policy && base->write.count > 0)
+		return fail(err, ERR_DENIED,
 			    "%s: an inspection writes nothing of the host's; grant '%s' to read, "
 			    "or give it to --path",
 			    base->write.items[0].origin, base->write.items[0].value);
-	if (base->waivers.value & WAIVE_BROKER)
-		return fail(err, 0,
+	if (!request->trims_policy && (base->waivers.value & WAIVE_BROKER))
+		return fail(err, ERR_DENIED,
 			    "%s: an inspection sees through the broker's listener; remove 'waive = "
 			    "broker'",
 			    base->waivers.origin);
 
 	json_auto_t *document = must(json_deep_copy(base->document));
+	if (request->trims_policy)
+		trim(document);
 	if (request->mode != INSPECT_OBSERVE || own)
 		close_network(document);
 	if (request->mode == INSPECT_OBSERVE && own)
@@ -99,7 +118,7 @@ static int make_policy(struct session *session, const struct inspection_request 
 		set(document, "limits", "memory", "4G");
 	if (!base->limits.disk)
 		set(document, "limits", "disk", "4G");
-	return show_hooks(document, err) < 0 ? -1 : policy_from_stored(document, ret_policy, err);
+	return mount_hooks(document, err) < 0 ? -1 : policy_from_stored(document, ret_policy, err);
 }
 
 static int copy_script(const char *path, int workspace, const char *name, struct identity owner,
@@ -111,8 +130,8 @@ static int copy_script(const char *path, int workspace, const char *name, struct
 	if (from < 0 || fstat(from, &status) < 0)
 		return fail(err, errno, "--script: cannot read '%s'", path);
 	if (!S_ISREG(status.st_mode))
-		return fail(err, 0, "--script: '%s' is not a plain file; give a folder to --path",
-			    path);
+		return fail(err, ERR_INVALID,
+			    "--script: '%s' is not a plain file; give a folder to --path", path);
 
 	auto_fd int to = openat(workspace, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (to < 0 ||
@@ -122,40 +141,42 @@ static int copy_script(const char *path, int workspace, const char *name, struct
 	return 0;
 }
 
-static int stage_script(const struct stage *stage, int workspace, struct identity owner,
-			struct error *err)
+static void add_arguments(struct run *run, const struct strings *arguments)
 {
-	const struct inspection_request *request = stage->request;
-	json_t *runs = json_object_get(stage->facts, "runs");
-	auto_free char *name =
-		path_leaf(request->script_name ? request->script_name : request->script);
-	json_auto_t *arguments = json_from_strings(request->argv);
+	for (size_t i = 0; i < arguments->count; i++)
+		strings_add(&run->argv, arguments->items[i]);
+}
 
-	if (copy_script(request->script, workspace, name, owner, err) < 0)
+static int add_script(const struct setup *setup, int workspace, struct identity owner,
+		      struct error *err)
+{
+	const struct inspection_request *request = setup->request;
+	struct inspection_facts *facts = setup->facts;
+	auto_free char *name = path_leaf(facts->target);
+
+	if (copy_script(request->script, workspace, name, owner, err) < 0 ||
+	    scripts_add(facts, workspace, name, err) < 0)
 		return -1;
-	scripts_add(runs, workspace, name);
-
-	json_t *run = json_array_get(runs, 0);
-	if (!json_object_get(run, "argv"))
-		return fail(err, 0,
+	if (facts->runs.items[0].argv.count == 0)
+		return fail(err, ERR_INVALID,
 			    "--script: cannot run '%s': %s; give its folder to --path, and the "
 			    "command after '--'",
-			    request->script, json_text(run, "reason"));
-	for (size_t i = 0; i < json_array_size(runs); i++)
-		json_array_extend(json_object_get(json_array_get(runs, i), "argv"), arguments);
+			    request->script, facts->runs.items[0].reason);
+	for (size_t i = 0; i < facts->runs.count; i++)
+		add_arguments(&facts->runs.items[i], &request->argv);
 	return 0;
 }
 
-static int copy_folder(const struct stage *stage, int workspace, struct error *err)
+static int copy_folder(const struct setup *setup, int workspace, struct error *err)
 {
 	static const struct source_advice advice = { "--path", "give a file to --script",
 						     "download the files first" };
-	const struct inspection_request *request = stage->request;
+	const struct inspection_request *request = setup->request;
 	cleanup_with(project_source_free) struct project_source source = {
 		.cloner = { .progress = &(struct progress){ 0 }, .warn = request->warn }
 	};
 
-	if (project_source_find(&source, stage->store, request->folder, stage->policy, advice,
+	if (project_source_find(&source, setup->store, request->folder, setup->policy, advice,
 				err) < 0)
 		return -1;
 	if (clone_tree(&source.cloner, AT_FDCWD, source.path, workspace, err) < 0)
@@ -163,32 +184,30 @@ static int copy_folder(const struct stage *stage, int workspace, struct error *e
 	return 0;
 }
 
-static int furnish(void *context, int folder, struct error *err)
+static int fill_sandbox(void *context, int folder, struct error *err)
 {
-	const struct stage *stage = context;
-	const struct inspection_request *request = stage->request;
+	const struct setup *setup = context;
+	const struct inspection_request *request = setup->request;
 	auto_fd int workspace = openat(folder, "workspace", O_RDONLY | O_DIRECTORY | O_CLOEXEC),
 		    home = openat(folder, "home", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	json_t *runs = json_object_get(stage->facts, "runs");
 	struct identity owner = identity_choose();
 
 	if (workspace < 0 || home < 0)
 		return fail(err, errno, "cannot open the folders of the inspection's sandbox");
-	fd_raise_limit();
 	if ((request->mode == INSPECT_HONEYPOT &&
-	     decoys_plant_files(json_object_get(stage->facts, "decoys"), home, owner, err) < 0) ||
-	    (request->folder && copy_folder(stage, workspace, err) < 0))
+	     decoys_plant_files(setup->facts, home, owner, err) < 0) ||
+	    (request->folder && copy_folder(setup, workspace, err) < 0))
 		return -1;
 	if (request->script)
-		return stage_script(stage, workspace, owner, err);
-	if (request->argv->count == 0)
-		return scripts_find(runs, workspace, err);
-	return json_array_append_new(runs,
-				     json_pack("{s:o}", "argv", json_from_strings(request->argv)));
+		return add_script(setup, workspace, owner, err);
+	if (request->argv.count == 0)
+		return scripts_find(setup->facts, workspace, err);
+	add_arguments(facts_add_run(setup->facts, ""), &request->argv);
+	return 0;
 }
 
-int stage_set(struct session *session, const struct inspection_request *request, json_t *facts,
-	      struct error *err)
+int inspection_setup(struct session *session, const struct inspection_request *request,
+		     struct inspection_facts *facts, struct error *err)
 {
 	auto_policy struct policy *policy = NULL;
 	auto_strings struct strings variables = { 0 };
@@ -197,24 +216,23 @@ int stage_set(struct session *session, const struct inspection_request *request,
 	if (link_prepare(session, err) < 0 || session_open_store(session, err) < 0 ||
 	    make_policy(session, request, &policy, err) < 0)
 		return -1;
-	text_quote_all(&command, request->argv);
-	json_put_text(facts, "target",
-		      request->script_name ? request->script_name :
-		      request->script      ? request->script :
-		      request->folder      ? request->folder :
-					     buffer_text(&command));
+	text_quote_all(&command, &request->argv);
+	facts->target = request->script_name ? request->script_name :
+			request->script      ? request->script :
+			request->folder      ? request->folder :
+					       arena_copy_text(&facts->arena, buffer_text(&command));
 	for (size_t i = 0; i < COUNT(hook_variables); i++)
 		strings_add(&variables, hook_variables[i]);
 	if (request->fake_variables || request->mode == INSPECT_HONEYPOT)
-		decoys_make_variables(json_object_get(facts, "decoys"), &variables);
-	for (size_t i = 0; i < request->variables->count; i++)
-		strings_add(&variables, request->variables->items[i]);
+		decoys_make_variables(facts, &variables);
+	for (size_t i = 0; i < request->variables.count; i++)
+		strings_add(&variables, request->variables.items[i]);
 
-	struct stage stage = { request, &session->store, policy, facts };
+	struct setup setup = { request, &session->store, policy, facts };
 	return session_create(session,
 			      &(struct sandbox_spec){ NULL, "inspect", request->agent, variables,
 						      policy, .throwaway = true,
 						      .inspection = inspection_names[request->mode],
-						      .furnish = furnish, .context = &stage },
+						      .furnish = fill_sandbox, .context = &setup },
 			      err);
 }

@@ -3,6 +3,6 @@
 
 #include "runtime/api/inspection.h"
 
-/* Fills in the "target", "runs" and "decoys" of `facts`. */
-int stage_set(struct session *session, const struct inspection_request *request, json_t *facts,
-	      struct error *err);
+/* Fills in the target, the decoys, and the runs that are to be made. */
+int inspection_setup(struct session *session, const struct inspection_request *request,
+		     struct inspection_facts *facts, struct error *err);

@@ -1,6 +1,6 @@
 #include "runtime/api/internal/scripts.h"
 
-#include <string.h>
+#include <errno.h>
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
@@ -8,12 +8,12 @@
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/files/walk.h"
 
-enum { FIRST_LINE_MAX = 256 };
+enum { FIRST_LINE_MAX = 256, SCRIPTS_MAX = 100 };
 
 /* clang-format off */
 static const struct {
 	const char *extensions, *interpreter; /* NULL if it is for another system */
-	const char *kin;                      /* how the names of its interpreters start */
+	const char *prefixes;                 /* how the names of its interpreters start */
 } kinds[] = {
 	{ "py", "python3", "python pypy uv" }, { "js mjs cjs", "node", "node deno bun" },
 	{ "ts mts", "tsx", "ts npx node deno bun" }, { "sh bash", "bash", "sh bash dash ksh zsh" },
@@ -40,10 +40,7 @@ static int kind_of(const char *path)
 	return -1;
 }
 
-/*
- * Where its author keeps an interpreter says little of this machine, so a missing one is searched
- * for.
- */
+/* An interpreter that is not at the path that the line names is searched for on the PATH. */
 static void read_first_line(struct span line, struct strings *argv)
 {
 	for (struct span word; span_next(&line, " \t", &word);) {
@@ -60,66 +57,61 @@ static void read_first_line(struct span line, struct strings *argv)
 	}
 }
 
-/* False if it is no script at all. */
-static bool describe(json_t *run, int workspace, const char *path)
+/* "python3 run.py" ignores a first line that names something harmless, so it is run that way too.
+ */
+static void add_by_extension(struct inspection_facts *facts, const char *program, const char *path)
+{
+	auto_free char *leaf = path_leaf(program);
+	int kind = kind_of(path);
+
+	if (kind < 0 || !kinds[kind].interpreter)
+		return;
+	for (struct span rest = span_of(kinds[kind].prefixes), start;
+	     span_next(&rest, " ", &start);)
+		if (span_same(span_first(span_of(leaf), start.length), start))
+			return;
+
+	struct run *run = facts_add_run(facts, path);
+	strings_add(&run->argv, kinds[kind].interpreter);
+	strings_adopt(&run->argv, xformat("./%s", path));
+}
+
+int scripts_add(struct inspection_facts *facts, int workspace, const char *path, struct error *err)
 {
 	auto_fd int file = open_beneath(workspace, path, OPEN_UNTRUSTED);
-	auto_strings struct strings argv = { 0 };
 	auto_buffer struct buffer start = { 0 };
 	int kind = kind_of(path);
 
+	if (file < 0 && is_shortage(errno))
+		return fail(err, errno, "cannot read '%s'", path);
 	buffer_read(&start, file, FIRST_LINE_MAX);
 
+	struct run *run = facts_add_run(facts, path);
 	struct span text = buffer_span(&start);
 	bool is_program = span_starts(text, "\177ELF") && !strstr(path, ".so.") &&
 			  !span_ends(span_of(path), ".so") && !span_ends(span_of(path), ".o") &&
 			  !span_ends(span_of(path), ".node");
 	text = span_after(text, span_starts(text, "\xef\xbb\xbf") ? 3 : 0);
-	json_put_text(run, "script", path);
 	if (span_starts(text, "#!") && !span_starts(text, "#!["))
-		read_first_line(span_after(span_first(text, span_until(text, "\r\n")), 2), &argv);
-	if (argv.count == 0 && !is_program && kind >= 0 && kinds[kind].interpreter)
-		strings_add(&argv, kinds[kind].interpreter);
-	if (argv.count == 0 && !is_program) {
-		json_put_text(run, "reason",
-			      kind >= 0 ? "it is for another system" :
-					  "neither its first line nor its name says what runs it");
-		return kind >= 0;
-	}
-	if (!utf8_valid(span_of(path))) {
-		json_put_text(run, "reason", "its name is not UTF-8");
-		return true;
+		read_first_line(span_after(span_first(text, span_until(text, "\r\n")), 2),
+				&run->argv);
+	if (run->argv.count == 0 && !is_program && kind >= 0 && kinds[kind].interpreter)
+		strings_add(&run->argv, kinds[kind].interpreter);
+
+	bool has_runner = run->argv.count > 0 || is_program, is_script = has_runner || kind >= 0;
+	run->reason = !is_script ? "neither its first line nor its name says what runs it" :
+		      facts->runs.count > SCRIPTS_MAX ? "only the first 100 scripts are run" :
+		      !has_runner                     ? "it is for another system" :
+		      !utf8_valid(span_of(path))      ? "its name is not UTF-8" :
+							"";
+	if (*run->reason) {
+		strings_free(&run->argv);
+		return is_script;
 	}
 	fchmod(file, 0755);
-	strings_adopt(&argv, xformat("./%s", path));
-	json_object_set_new(run, "argv", json_from_strings(&argv));
-	return true;
-}
-
-/* "python3 run.py" pays no heed to a first line that names something harmless. */
-static void add_by_extension(json_t *runs, const json_t *run, const char *path)
-{
-	const char *program = json_string_value(json_array_get(json_object_get(run, "argv"), 0));
-	int kind = kind_of(path);
-
-	if (!program || kind < 0 || !kinds[kind].interpreter)
-		return;
-
-	auto_free char *leaf = path_leaf(program), *relative = xformat("./%s", path);
-	for (struct span rest = span_of(kinds[kind].kin), start; span_next(&rest, " ", &start);)
-		if (span_same(span_first(span_of(leaf), start.length), start))
-			return;
-	json_array_append_new(runs, json_pack("{s:s, s:[ss]}", "script", path, "argv",
-					      kinds[kind].interpreter, relative));
-}
-
-void scripts_add(json_t *runs, int workspace, const char *path)
-{
-	json_t *run = must(json_object());
-
-	describe(run, workspace, path);
-	json_array_append_new(runs, run);
-	add_by_extension(runs, run, path);
+	strings_adopt(&run->argv, xformat("./%s", path));
+	add_by_extension(facts, run->argv.items[0], path);
+	return 1;
 }
 
 static int visit(struct walk *walk, int parent, const char *name, const struct stat *status)
@@ -132,7 +124,7 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
 }
 
-int scripts_find(json_t *runs, int workspace, struct error *err)
+int scripts_find(struct inspection_facts *facts, int workspace, struct error *err)
 {
 	auto_strings struct strings paths = { 0 };
 	auto_walk struct walk walk = { visit, &paths, err, .types_suffice = true };
@@ -141,16 +133,12 @@ int scripts_find(json_t *runs, int workspace, struct error *err)
 		return -1;
 	strings_sort(&paths);
 	for (size_t i = 0; i < paths.count; i++) {
-		json_auto_t *run = must(json_object());
+		int is_script = scripts_add(facts, workspace, paths.items[i], err);
 
-		if (!describe(run, workspace, paths.items[i]))
-			continue;
-		if (json_array_size(runs) >= SCRIPTS_MAX) {
-			json_object_del(run, "argv");
-			json_put_text(run, "reason", "only the first 100 scripts are run");
-		}
-		json_array_append(runs, run);
-		add_by_extension(runs, run, paths.items[i]);
+		if (is_script < 0)
+			return -1;
+		if (!is_script)
+			facts->runs.count--;
 	}
 	return 0;
 }

@@ -1,13 +1,12 @@
-/* Which files are scripts, and how each is run. */
+/* Which files in an inspection's workspace are scripts, and how each is run. */
 #pragma once
 
-#include "runtime/lib/base/json.h"
-
-enum { SCRIPTS_MAX = 100 };
+#include "runtime/lib/wire/inspection_facts.h"
 
 /*
- * Each adds runs to the array: { "script", "argv" }, or { "script", "reason" } for one that cannot
- * be run. The paths are from `workspace`, which nothing is changing yet.
+ * Each adds runs to `facts`: for one file, or for every script in the workspace. A file that cannot
+ * be run gets a reason in place of arguments. Nothing may be running in the workspace yet. The
+ * first returns 1, or 0 if the file is no script at all.
  */
-void scripts_add(json_t *runs, int workspace, const char *path);
-int scripts_find(json_t *runs, int workspace, struct error *err);
+int scripts_add(struct inspection_facts *facts, int workspace, const char *path, struct error *err);
+int scripts_find(struct inspection_facts *facts, int workspace, struct error *err);

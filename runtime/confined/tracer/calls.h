@@ -6,7 +6,7 @@
 #include "runtime/confined/tracer/tracee.h"
 
 /* The errno value with which the call has to be refused, or 0. It goes by the registers alone. */
-int calls_refusal(const struct seccomp_data *call);
+int calls_refusal(const struct seccomp_data *data);
 
 /* It may forget the tracee. */
-void calls_record(struct tracees *tracees, struct tracee *tracee, const struct seccomp_data *call);
+void calls_record(struct tracees *tracees, struct tracee *tracee, const struct seccomp_data *data);

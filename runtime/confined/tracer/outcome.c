@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -56,43 +55,43 @@ static int locate(const char *path, bool follows, char **ret_path, struct stat *
 	return error ? error : fstat(fd, ret_status);
 }
 
-static void judge_opening(struct outcome *outcome, int flags, mode_t mode)
+static void predict_open(struct outcome *outcome, int flags, mode_t mode)
 {
 	bool writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
 
 	if (outcome->error == ENOENT && (flags & O_CREAT)) {
-		outcome->type = DEED_CREATE;
+		outcome->type = TRACE_CREATE;
 		outcome->error = folder_error(outcome->path);
 		return;
 	}
-	outcome->type = writes ? DEED_WRITE : flags & O_DIRECTORY ? DEED_LIST : DEED_READ;
+	outcome->type = writes ? TRACE_WRITE : flags & O_DIRECTORY ? TRACE_LIST : TRACE_READ;
 	if (!outcome->error && (flags & O_CREAT) && (flags & O_EXCL))
 		outcome->error = EEXIST;
 	else if (!outcome->error && (writes || (mode & 0444) != 0444))
 		outcome->error = access_error(outcome->path, writes ? W_OK : R_OK, 0);
 }
 
-struct outcome outcome_of(enum deed_type type, const char *path, int flags)
+struct outcome outcome_of(enum trace_type type, const char *path, int flags)
 {
-	bool follows = type == DEED_READ ?
+	bool follows = type == TRACE_READ ?
 			       !(flags & O_NOFOLLOW) :
-			       type == DEED_LOOK || type == DEED_EXEC || type == DEED_CHMOD;
+			       type == TRACE_STAT || type == TRACE_EXEC || type == TRACE_CHMOD;
 	struct outcome outcome = { .type = type };
 	struct stat status = { 0 };
 
 	outcome.error = locate(path, follows, &outcome.path, &status);
 	outcome.size = (uint32_t)smaller((size_t)status.st_size, UINT32_MAX);
-	if (type == DEED_READ)
-		judge_opening(&outcome, flags, status.st_mode);
-	else if (type == DEED_MKDIR || type == DEED_CREATE)
+	if (type == TRACE_READ)
+		predict_open(&outcome, flags, status.st_mode);
+	else if (type == TRACE_MKDIR || type == TRACE_CREATE)
 		outcome.error = outcome.error == ENOENT ? folder_error(outcome.path) :
 				outcome.error           ? outcome.error :
 							  EEXIST;
-	else if (!outcome.error && (type == DEED_DELETE || type == DEED_RENAME))
+	else if (!outcome.error && (type == TRACE_DELETE || type == TRACE_RENAME))
 		outcome.error = folder_error(outcome.path);
-	else if (!outcome.error && type == DEED_EXEC)
+	else if (!outcome.error && type == TRACE_EXEC)
 		outcome.error = access_error(outcome.path, X_OK, 0);
-	else if (!outcome.error && (type == DEED_CHMOD || type == DEED_CHOWN))
+	else if (!outcome.error && (type == TRACE_CHMOD || type == TRACE_CHOWN))
 		outcome.error = access_error(outcome.path, W_OK, 0) == EROFS ? EROFS : 0;
 	if (outcome.error == ENOENT && (path_within(outcome.path, "/proc/self") ||
 					path_within(outcome.path, "/proc/thread-self")))

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <search.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -46,24 +45,24 @@ static struct tracee *find(struct tracees *tracees, pid_t thread, int depth)
 		return NULL;
 
 	struct span status = buffer_span(&file);
-	struct tracee met = { thread, (pid_t)process_status_number(status, "Tgid") };
-	if (met.pid != thread) {
-		const struct tracee *leader = find(tracees, met.pid, depth + 1);
+	struct tracee tracee = { thread, (pid_t)process_status_number(status, "Tgid") };
+	if (tracee.pid != thread) {
+		const struct tracee *leader = find(tracees, tracee.pid, depth + 1);
 
-		met.process = leader ? leader->process : 0;
+		tracee.process = leader ? leader->process : 0;
 	} else if (thread != tracees->init) {
 		const struct tracee *parent =
 			find(tracees, (pid_t)process_status_number(status, "PPid"), depth + 1);
 
-		met.process = ++tracees->count;
+		tracee.process = ++tracees->count;
 		EVIDENCE_ADD(&tracees->evidence,
-			     ((struct deed){ .type = DEED_PROCESS,
-					     .process = met.process,
-					     .number = parent ? parent->process : 0 }),
+			     ((struct trace_event){ .type = TRACE_PROCESS,
+						    .process = tracee.process,
+						    .number = parent ? parent->process : 0 }),
 			     inner_pid(status));
 	}
 
-	struct tracee *kept = memcpy(xcalloc(1, sizeof(met)), &met, sizeof(met));
+	struct tracee *kept = memcpy(xcalloc(1, sizeof(tracee)), &tracee, sizeof(tracee));
 	must(tsearch(kept, &tracees->threads, compare_threads));
 	return kept;
 }
@@ -72,7 +71,7 @@ struct tracee *tracee_find(struct tracees *tracees, pid_t thread)
 {
 	if (!tracees->last || tracees->last->thread != thread) {
 		tracees->last = find(tracees, thread, 0);
-		tracee_moves(tracees, "/");
+		tracee_path_moves(tracees, "/");
 	}
 	return tracees->last;
 }
@@ -124,8 +123,8 @@ static int copy_fd(pid_t pid, int fd)
 }
 
 /* A process can close its fd/ folder to others, but not keep a descriptor from being copied. */
-static int read_place(const struct tracees *tracees, const struct tracee *tracee, int fd,
-		      struct buffer *into)
+static int read_fd_path(const struct tracees *tracees, const struct tracee *tracee, int fd,
+			struct buffer *into)
 {
 	char link[48], *room = buffer_reserve(into, PATH_MAX);
 
@@ -144,19 +143,19 @@ static int read_place(const struct tracees *tracees, const struct tracee *tracee
 	return 0;
 }
 
-int tracee_read_place(struct tracees *tracees, const struct tracee *tracee, int fd,
-		      struct buffer *into)
+int tracee_read_fd_path(struct tracees *tracees, const struct tracee *tracee, int fd,
+			struct buffer *into)
 {
 	if (fd != AT_FDCWD)
-		return read_place(tracees, tracee, fd, into);
+		return read_fd_path(tracees, tracee, fd, into);
 	if (buffer_length(&tracees->folder) == 0 &&
-	    read_place(tracees, tracee, fd, &tracees->folder) < 0)
+	    read_fd_path(tracees, tracee, fd, &tracees->folder) < 0)
 		return -1;
 	buffer_add_span(into, buffer_span(&tracees->folder));
 	return 0;
 }
 
-void tracee_moves(struct tracees *tracees, const char *path)
+void tracee_path_moves(struct tracees *tracees, const char *path)
 {
 	if (path_within(buffer_text(&tracees->folder), path))
 		buffer_truncate(&tracees->folder, 0);

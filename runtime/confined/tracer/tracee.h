@@ -1,6 +1,7 @@
 /*
- * The processes that the tracer has met, and reading from one that is stopped in a system call. Its
- * other threads run on, so what is read is for the record only: nothing is allowed because of it.
+ * The processes that the tracer has tracee, and reading from one that is stopped in a system call.
+ * Its other threads run on, so what is read is for the record only: nothing is allowed because of
+ * it.
  */
 #pragma once
 
@@ -16,8 +17,7 @@ struct tracees {
 	uint32_t count;
 	void *threads;        /* a tree of struct tracee */
 	struct tracee *last;  /* most calls come from the same as the one before */
-	struct buffer folder; /* its current one, or empty: asking /proc is a fifth of the tracer's
-				 work */
+	struct buffer folder; /* its current one, or empty; this cache saves a fifth of the work */
 };
 
 struct tracee {
@@ -38,10 +38,10 @@ int tracee_read_text(const struct tracee *tracee, uint64_t pointer, size_t most,
 		     struct buffer *into);
 
 /* Adds the path of a descriptor, or of the current folder for AT_FDCWD. */
-int tracee_read_place(struct tracees *tracees, const struct tracee *tracee, int fd,
-		      struct buffer *into);
+int tracee_read_fd_path(struct tracees *tracees, const struct tracee *tracee, int fd,
+			struct buffer *into);
 
 /* The current folder is about to change, or `path` and all beneath it to move. */
-void tracee_moves(struct tracees *tracees, const char *path);
+void tracee_path_moves(struct tracees *tracees, const char *path);
 
 enum input tracee_input(pid_t pid);

@@ -15,7 +15,7 @@
 #include "runtime/lib/wire/layout.h"
 
 /* The one capability that it keeps holds only within the sandbox. */
-static int settle_in(struct tracer *tracer)
+static int confine_self(struct tracer *tracer)
 {
 	int kept[] = { tracer->listener, tracer->keeper, tracer->namespaces.users,
 		       tracer->namespaces.mounts };
@@ -56,7 +56,7 @@ static void serve(struct tracer *tracer, const struct seccomp_notif *call)
 
 void tracer_main(struct tracer *tracer)
 {
-	if (settle_in(tracer) < 0)
+	if (confine_self(tracer) < 0)
 		_exit(1);
 	for (;;) {
 		struct seccomp_notif call = { 0 };

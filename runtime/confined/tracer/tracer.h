@@ -1,7 +1,8 @@
 /*
- * The tracer: a child of the keeper that hears an inspected sandbox's system calls through seccomp,
- * records them, and lets them go on. It lives in the sandbox's user and mount namespaces, so a path
- * means to it what it does to the workload, and it can reach no other. The workload cannot see it.
+ * The tracer: a child of the keeper that is told of an inspected sandbox's system calls through
+ * seccomp, records them, and lets them go on. It lives in the sandbox's user and mount namespaces,
+ * so a path means to it what it does to the workload, and it can reach no other. The workload
+ * cannot see it.
  *
  * It waits on the listener alone, so the kernel can switch straight to it from the caller and back.
  * A connect() it passes to the keeper, which answers it. If it dies, every watched call fails.
@@ -13,7 +14,7 @@
 #include "runtime/confined/tracer/tracee.h"
 #include "runtime/lib/isolate/namespaces.h"
 
-/* As it goes down the pipe to the keeper. */
+/* A connect() call, as it goes down the pipe to the keeper. */
 struct passed_call {
 	struct seccomp_notif call;
 	uint32_t process;

@@ -1,7 +1,5 @@
 #include "runtime/confined/verdict/argv.h"
 
-#include <string.h>
-
 #define SHELLS "sh bash dash zsh ksh ash fish"
 #define INTERPRETERS SHELLS " python perl node nodejs ruby php lua tclsh"
 
@@ -25,10 +23,10 @@ bool is_among(const char *word, const char *list)
 	return is_listed(span_of(word), list);
 }
 
-bool exec_is(const struct deed *exec, const char *names)
+bool exec_is(const struct trace_event *exec, const char *names)
 {
 	for (size_t i = 0; i < 2; i++) {
-		struct span name = span_of(leaf_of(deed_text(exec, i)));
+		struct span name = span_of(leaf_of(trace_text(exec, i)));
 
 		if (is_listed(span_first(name, span_until(name, "0123456789")), names))
 			return true;
@@ -36,9 +34,9 @@ bool exec_is(const struct deed *exec, const char *names)
 	return false;
 }
 
-bool exec_has_argument(const struct deed *exec, const char *words)
+bool exec_has_argument(const struct trace_event *exec, const char *words)
 {
-	for (struct span rest = deed_rest(exec, 2), word; rest.length > 0;) {
+	for (struct span rest = trace_rest(exec, 2), word; rest.length > 0;) {
 		span_split(rest, '\0', &word, &rest);
 		if (is_listed(word, words))
 			return true;
@@ -46,13 +44,13 @@ bool exec_has_argument(const struct deed *exec, const char *words)
 	return false;
 }
 
-enum source exec_source(const struct deed *exec, const char **ret_text)
+enum code_origin exec_code_origin(const struct trace_event *exec, const char **ret_text)
 {
 	const char *code_options = exec_is(exec, SHELLS " python") ? "c" : "eEpr";
 
 	if (!exec_is(exec, INTERPRETERS))
-		return SOURCE_NONE;
-	for (struct span rest = deed_rest(exec, 2), word; rest.length > 0;) {
+		return CODE_NONE;
+	for (struct span rest = trace_rest(exec, 2), word; rest.length > 0;) {
 		span_split(rest, '\0', &word, &rest);
 		*ret_text = word.data;
 		if (exec_is(exec, SHELLS) && word.length > 1 && strchr("-+", *word.data) &&
@@ -61,15 +59,15 @@ enum source exec_source(const struct deed *exec, const char **ret_text)
 			continue;
 		}
 		if (!span_starts(word, "-"))
-			return SOURCE_FILE;
+			return CODE_FROM_FILE;
 		if (span_is(word, "-") || (span_is(word, "-s") && exec_is(exec, SHELLS)))
 			break;
 		*ret_text = rest.length > 0 ? rest.data : "";
 		if (span_is(word, "--eval") ||
 		    (!span_starts(word, "--") && strchr(code_options, word.data[word.length - 1])))
-			return SOURCE_ARGUMENT;
+			return CODE_FROM_ARGUMENT;
 		if (is_listed(word, "-m -v -V --version --help"))
-			return SOURCE_NONE;
+			return CODE_NONE;
 	}
-	return SOURCE_INPUT;
+	return CODE_FROM_INPUT;
 }

@@ -1,4 +1,4 @@
-/* What the arguments of an executed program say about it. Pure. */
+/* What the arguments of an executed program say about it. */
 #pragma once
 
 #include "runtime/lib/base/memory.h"
@@ -10,11 +10,11 @@ const char *leaf_of(const char *path) never_null;
 /* Whether `word` is in a list that spaces separate. */
 bool is_among(const char *word, const char *list);
 
-/* By the name that it goes by or the file that it is, with any version left off. */
-bool exec_is(const struct deed *exec, const char *names);
-bool exec_has_argument(const struct deed *exec, const char *words);
+/* Whether its file or its argv[0], without a version number, has one of these names. */
+bool exec_is(const struct trace_event *exec, const char *names);
+bool exec_has_argument(const struct trace_event *exec, const char *words);
 
-enum source { SOURCE_NONE, SOURCE_INPUT, SOURCE_ARGUMENT, SOURCE_FILE };
+enum code_origin { CODE_NONE, CODE_FROM_INPUT, CODE_FROM_ARGUMENT, CODE_FROM_FILE };
 
 /* Where an interpreter gets its code; for the last two, *ret_text is that argument. */
-enum source exec_source(const struct deed *exec, const char **ret_text);
+enum code_origin exec_code_origin(const struct trace_event *exec, const char **ret_text);

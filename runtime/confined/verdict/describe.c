@@ -1,7 +1,6 @@
 #include "runtime/confined/verdict/describe.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/layout.h"
@@ -9,31 +8,31 @@
 
 static const struct {
 	const char *action, *did, *tried;
-} words[DEED_TYPES] = {
-	[DEED_EXEC] = { "exec", "ran", "run" },
-	[DEED_READ] = { "read", "read", "read" },
-	[DEED_LIST] = { "list", "listed", "list" },
-	[DEED_LOOK] = { "look", "looked at", "find" },
-	[DEED_WRITE] = { "write", "wrote", "write" },
-	[DEED_CREATE] = { "create", "created", "create" },
-	[DEED_MKDIR] = { "mkdir", "made the folder", "make the folder" },
-	[DEED_DELETE] = { "delete", "deleted", "delete" },
-	[DEED_RENAME] = { "rename", "renamed", "rename" },
-	[DEED_LINK] = { "link", "linked", "link" },
-	[DEED_SYMLINK] = { "symlink", "linked", "link" },
-	[DEED_CHMOD] = { "chmod", "set the mode of", "set the mode of" },
-	[DEED_CHOWN] = { "chown", "set the owner of", "set the owner of" },
-	[DEED_CALL] = { "syscall", "called", "call" },
-	[DEED_AIM] = { "connect", "connected to" },
-	[DEED_GETENV] = { "getenv", "read" },
-	[DEED_IMPORT] = { "import", "imported" },
-	[DEED_EVAL] = { "eval", "evaluated" },
-	[DEED_CONNECT] = { "connect", "connected to", "connect to" },
-	[DEED_TROUBLE] = { "refusal" },
-	[DEED_DATAGRAM] = { "datagram", "sent a datagram to" },
-	[DEED_STREAM] = { "stream", "sent a stream to" },
-	[DEED_WIRE] = { "stream", "sent a stream to" },
-	[DEED_REQUEST] = { "http" },
+} words[TRACE_TYPES] = {
+	[TRACE_EXEC] = { "exec", "ran", "run" },
+	[TRACE_READ] = { "read", "read", "read" },
+	[TRACE_LIST] = { "list", "listed", "list" },
+	[TRACE_STAT] = { "look", "looked at", "find" },
+	[TRACE_WRITE] = { "write", "wrote", "write" },
+	[TRACE_CREATE] = { "create", "created", "create" },
+	[TRACE_MKDIR] = { "mkdir", "made the folder", "make the folder" },
+	[TRACE_DELETE] = { "delete", "deleted", "delete" },
+	[TRACE_RENAME] = { "rename", "renamed", "rename" },
+	[TRACE_LINK] = { "link", "linked", "link" },
+	[TRACE_SYMLINK] = { "symlink", "linked", "link" },
+	[TRACE_CHMOD] = { "chmod", "set the mode of", "set the mode of" },
+	[TRACE_CHOWN] = { "chown", "set the owner of", "set the owner of" },
+	[TRACE_SYSCALL] = { "syscall", "called", "call" },
+	[TRACE_ADDRESS] = { "connect", "connected to" },
+	[TRACE_GETENV] = { "getenv", "read" },
+	[TRACE_IMPORT] = { "import", "imported" },
+	[TRACE_EVAL] = { "eval", "evaluated" },
+	[TRACE_CONNECT] = { "connect", "connected to", "connect to" },
+	[TRACE_REFUSAL] = { "refusal" },
+	[TRACE_DATAGRAM] = { "datagram", "sent a datagram to" },
+	[TRACE_STREAM] = { "stream", "sent a stream to" },
+	[TRACE_WIRE] = { "stream", "sent a stream to" },
+	[TRACE_REQUEST] = { "http" },
 };
 
 struct short_path describe_path(const char *path)
@@ -49,189 +48,194 @@ struct short_path describe_path(const char *path)
 	return shortened;
 }
 
-double describe_milliseconds(const struct story *story, uint32_t number)
+double describe_milliseconds(const struct timeline *timeline, uint32_t number)
 {
 	uint64_t microseconds =
-		(story->steps[number].deed->time - story->steps[1].deed->time) / 1000;
+		(timeline->steps[number].event->time - timeline->steps[1].event->time) / 1000;
 
 	return (double)microseconds / 1000;
 }
 
-struct span describe_payload(const struct story *story, uint32_t number)
+struct span describe_payload(const struct timeline *timeline, uint32_t number)
 {
-	const struct deed *deed = story->steps[number].deed;
-	const struct channel *channel = story_channel(story, number);
+	const struct trace_event *event = timeline->steps[number].event;
+	const struct conversation *conversation = timeline_conversation(timeline, number);
 	auto_buffer struct buffer name = { 0 };
 
-	return span_first(channel ? buffer_span(&channel->sent) :
-			  deed->type == DEED_DATAGRAM && !deed_dns_name(deed, &name) ?
-				    deed_rest(deed, 1) :
-				    span_of(""),
-			  PAYLOAD_SHOWN_MAX);
+	if (conversation)
+		return span_first(buffer_span(&conversation->sent), PAYLOAD_SHOWN_MAX);
+	if (event->type == TRACE_DATAGRAM && !trace_dns_name(event, &name))
+		return span_first(trace_rest(event, 1), PAYLOAD_SHOWN_MAX);
+	return span_of("");
 }
 
-static json_t *arguments_of(const struct deed *exec)
+static json_t *arguments_of(const struct trace_event *exec)
 {
 	json_t *argv = must(json_array());
 
-	for (struct span rest = deed_rest(exec, 1), word; rest.length > 0;) {
+	for (struct span rest = trace_rest(exec, 1), word; rest.length > 0;) {
 		span_split(rest, '\0', &word, &rest);
 		json_array_append_new(argv, json_from_span(word));
 	}
 	return argv;
 }
 
-static void add_request(json_t *object, const struct deed *deed)
+static void add_request(json_t *object, const struct trace_event *event)
 {
 	json_t *headers = json_member_array(object, "headers");
 
-	json_put_text(object, "method", deed_text(deed, 1));
-	json_put_text(object, "url", deed_text(deed, 2));
-	for (struct span rest = deed_rest(deed, 3), line; span_next(&rest, "\n", &line);)
+	json_put_text(object, "method", trace_text(event, 1));
+	json_put_text(object, "url", trace_text(event, 2));
+	for (struct span rest = trace_rest(event, 3), line; span_next(&rest, "\n", &line);)
 		json_array_append_new(headers, json_from_span(line));
 }
 
-static void add_network(json_t *object, const struct story *story, uint32_t number)
+static void add_network(json_t *object, const struct timeline *timeline, uint32_t number)
 {
-	const struct deed *deed = story->steps[number].deed;
-	const struct channel *channel = story_channel(story, number);
+	const struct trace_event *event = timeline->steps[number].event;
+	const struct conversation *conversation = timeline_conversation(timeline, number);
 	auto_buffer struct buffer name = { 0 };
 	uint64_t status;
 
-	if (deed_dns_name(deed, &name)) {
+	if (trace_dns_name(event, &name)) {
 		json_put_text(object, "action", "dns");
 		json_object_set_new(object, "name", json_from_span(buffer_span(&name)));
 		return;
 	}
-	json_put_text(object, *deed->text == '/' ? "path" : "host", deed->text);
-	if (deed->number)
-		json_put_number(object, "port", deed->number);
-	if (deed->type == DEED_TROUBLE)
-		json_put_text(object, "detail", deed_text(deed, 1));
-	if (deed->type == DEED_REQUEST)
-		add_request(object, deed);
-	if (channel && channel->response &&
-	    span_to_number(span_of(channel->response->text), 999, &status) && status)
+	json_put_text(object, *event->text == '/' ? "path" : "host", event->text);
+	if (event->number)
+		json_put_number(object, "port", event->number);
+	if (event->type == TRACE_REFUSAL)
+		json_put_text(object, "detail", trace_text(event, 1));
+	if (event->type == TRACE_REQUEST)
+		add_request(object, event);
+	if (conversation && conversation->response &&
+	    span_to_number(span_of(conversation->response->text), 999, &status) && status)
 		json_put_number(object, "status", status);
-	if (channel || deed->type == DEED_DATAGRAM) {
+	if (conversation || event->type == TRACE_DATAGRAM) {
 		json_put_number(object, "bytes",
-				channel ? buffer_length(&channel->sent) :
-					  deed_rest(deed, 1).length);
-		json_put_bytes(object, "payload", describe_payload(story, number));
+				conversation ? buffer_length(&conversation->sent) :
+					       trace_rest(event, 1).length);
+		json_put_bytes(object, "payload", describe_payload(timeline, number));
 	}
 }
 
 static void add_details(json_t *object, const struct step *step)
 {
-	const struct deed *deed = step->deed;
-	auto_free char *mode = deed->type == DEED_CHMOD ? xformat("%04o", deed->number) : NULL;
-	bool is_hooked = deed->type >= DEED_GETENV;
+	const struct trace_event *event = step->event;
+	auto_free char *mode = event->type == TRACE_CHMOD ? xformat("%04o", event->number) : NULL;
+	bool is_hooked = event->type >= TRACE_GETENV;
 
-	json_put_text(object, is_hooked || deed->type == DEED_CALL ? "name" : "path",
-		      deed_text(deed, is_hooked));
+	json_put_text(object, is_hooked || event->type == TRACE_SYSCALL ? "name" : "path",
+		      trace_text(event, is_hooked));
 	json_put_text(object, "mode", mode);
-	if (deed->type == DEED_EXEC)
-		json_object_set_new(object, "argv", arguments_of(deed));
+	if (event->type == TRACE_EXEC)
+		json_object_set_new(object, "argv", arguments_of(event));
 	else if (!is_hooked)
-		json_put_text(object, "to", deed_text(deed, 1));
-	if (deed->type == DEED_GETENV)
+		json_put_text(object, "to", trace_text(event, 1));
+	if (event->type == TRACE_GETENV)
 		json_object_set_new(object, "sensitive",
-				    json_boolean(places_variable_is_sensitive(deed_text(deed, 1))));
+				    json_boolean(variable_is_sensitive(trace_text(event, 1))));
 }
 
-json_t *describe_step(const struct story *story, uint32_t number)
+json_t *describe_step(const struct timeline *timeline, uint32_t number)
 {
-	const struct step *step = &story->steps[number];
-	const struct deed *deed = step->deed;
-	bool is_hooked = deed->type >= DEED_GETENV && deed->type <= DEED_EVAL;
+	const struct step *step = &timeline->steps[number];
+	const struct trace_event *event = step->event;
+	bool is_hooked = event->type >= TRACE_GETENV && event->type <= TRACE_EVAL;
 	json_t *object = must(json_object());
 
 	json_put_number(object, "order", number);
-	json_object_set_new(object, "time_ms", json_real(describe_milliseconds(story, number)));
+	json_object_set_new(object, "time_ms", json_real(describe_milliseconds(timeline, number)));
 	json_object_set_new(object, "pid",
-			    step->process ? json_integer(story->actors[step->process].pid) :
+			    step->process ? json_integer(timeline->processes[step->process].pid) :
 					    json_null());
 	json_put_text(object, "action",
 		      step->section == SECTION_IMPORTS && !is_hooked ? "load" :
-								       words[deed->type].action);
-	if (deed->type >= DEED_CONNECT || deed->type == DEED_AIM)
-		add_network(object, story, number);
+								       words[event->type].action);
+	if (event->type >= TRACE_CONNECT || event->type == TRACE_ADDRESS)
+		add_network(object, timeline, number);
 	else
 		add_details(object, step);
-	json_put_text(object, "error", deed->error ? strerrorname_np(deed->error) : NULL);
-	json_put_text(object, "seen_by", is_hooked ? deed->text : "kernel");
+	json_put_text(object, "error", event->error ? strerrorname_np(event->error) : NULL);
+	json_put_text(object, "seen_by", is_hooked ? event->text : "kernel");
 	return object;
 }
 
-char *describe_actor(const struct story *story, uint32_t number)
+char *describe_process(const struct timeline *timeline, uint32_t number)
 {
-	uint32_t process = story->steps[number].process;
-	const char *program = story_program(story, number);
+	uint32_t process = timeline->steps[number].process;
+	const char *program = timeline_program(timeline, number);
 
 	return process ? xformat("%.24s (%u)", *program ? program : "start",
-				 story->actors[process].pid) :
+				 timeline->processes[process].pid) :
 			 xstrdup("the door");
 }
 
-static void add_object(struct buffer *out, const struct deed *deed)
+static void add_object(struct buffer *out, const struct trace_event *event)
 {
-	if (deed->type == DEED_EXEC) {
-		for (struct span rest = deed_rest(deed, 1), word;
+	if (event->type == TRACE_EXEC) {
+		for (struct span rest = trace_rest(event, 1), word;
 		     rest.length > 0 && buffer_length(out) < PAYLOAD_SHOWN_MAX;) {
 			span_split(rest, '\0', &word, &rest);
 			buffer_add_byte(out, ' ');
 			text_quote(out, word.data);
 		}
-	} else if (deed->type == DEED_GETENV) {
-		buffer_printf(out, strcmp(deed_text(deed, 1), "*") == 0 ? " all variables" : " $%s",
-			      deed_text(deed, 1));
-	} else if (deed->type == DEED_IMPORT || deed->type == DEED_EVAL) {
-		buffer_printf(out, " %s", deed_text(deed, 1));
-	} else if (deed->type >= DEED_AIM && deed->number) {
-		buffer_printf(out, strchr(deed->text, ':') ? " [%s]:%u" : " %s:%u", deed->text,
-			      deed->number);
+	} else if (event->type == TRACE_GETENV) {
+		buffer_printf(out,
+			      strcmp(trace_text(event, 1), "*") == 0 ? " all variables" : " $%s",
+			      trace_text(event, 1));
+	} else if (event->type == TRACE_IMPORT || event->type == TRACE_EVAL) {
+		buffer_printf(out, " %s", trace_text(event, 1));
+	} else if (event->type >= TRACE_ADDRESS && event->number) {
+		buffer_printf(out, strchr(event->text, ':') ? " [%s]:%u" : " %s:%u", event->text,
+			      event->number);
 	} else {
-		buffer_printf(out, " %s", describe_path(deed->text).text);
-		if (deed->type >= DEED_RENAME && deed->type <= DEED_SYMLINK)
-			buffer_printf(out, " as %s", describe_path(deed_text(deed, 1)).text);
-		if (deed->type == DEED_CHMOD)
-			buffer_printf(out, " to %04o", deed->number);
+		buffer_printf(out, " %s", describe_path(event->text).text);
+		if (event->type >= TRACE_RENAME && event->type <= TRACE_SYMLINK)
+			buffer_printf(out, " as %s", describe_path(trace_text(event, 1)).text);
+		if (event->type == TRACE_CHMOD)
+			buffer_printf(out, " to %04o", event->number);
 	}
 }
 
-char *describe_deed(const struct story *story, uint32_t number)
+char *describe_action(const struct timeline *timeline, uint32_t number)
 {
-	const struct deed *deed = story->steps[number].deed;
+	const struct trace_event *event = timeline->steps[number].event;
 	auto_buffer struct buffer out = { 0 };
 
-	if (deed_dns_name(deed, &out))
+	if (trace_dns_name(event, &out))
 		return xformat("looked up %s", buffer_text(&out));
-	if (deed->type == DEED_REQUEST)
-		return xformat("%s %s", deed_text(deed, 1), deed_text(deed, 2));
-	if (deed->type == DEED_TROUBLE || !words[deed->type].did)
-		return xformat("%s: %s", deed->error ? "refused" : "failed", deed_text(deed, 1));
-	if (deed->error && words[deed->type].tried)
-		buffer_printf(&out, "tried to %s", words[deed->type].tried);
+	if (event->type == TRACE_REQUEST)
+		return xformat("%s %s", trace_text(event, 1), trace_text(event, 2));
+	if (event->type == TRACE_REFUSAL || !words[event->type].did)
+		return xformat("%s: %s", event->error ? "refused" : "failed", trace_text(event, 1));
+	if (event->error && words[event->type].tried)
+		buffer_printf(&out, "tried to %s", words[event->type].tried);
+	else if (event->type == TRACE_READ && timeline->steps[number].section == SECTION_IMPORTS)
+		buffer_add_text(&out, "loaded");
 	else
-		buffer_add_text(&out, story->steps[number].section == SECTION_IMPORTS &&
-						      deed->type == DEED_READ ?
-					      "loaded" :
-					      words[deed->type].did);
-	add_object(&out, deed);
+		buffer_add_text(&out, words[event->type].did);
+	add_object(&out, event);
 	return buffer_take_text(&out);
 }
 
-char *describe_run(const json_t *run)
+char *describe_line(const struct timeline *timeline, uint32_t number)
 {
-	const char *status = json_text(run, "status"), *reason = json_text(run, "reason");
-	const char *name =
-		json_object_get(run, "script") ? json_text(run, "script") : "the command";
+	auto_free char *process = describe_process(timeline, number),
+		       *action = describe_action(timeline, number);
 
-	if (strcmp(status, "not run") == 0)
-		return xformat("%s was not run: %s", name, reason);
-	if (strcmp(status, "failed") == 0)
-		return xformat("%s failed with status %u%s%s", name,
-			       (unsigned)json_number(run, "exit_code"), *reason ? ": " : "",
-			       reason);
-	return xformat("%s %s", name, status);
+	return xformat("%s %.300s", process, action);
+}
+
+char *describe_run(const struct run *run)
+{
+	const char *name = *run->script ? run->script : "the command";
+
+	if (run->status == RUN_NOT_RUN)
+		return xformat("%s was not run: %s", name, run->reason);
+	if (run->status == RUN_FAILED)
+		return xformat("%s failed with status %u%s%s", name, (unsigned)run->exit_code,
+			       *run->reason ? ": " : "", run->reason);
+	return xformat("%s %s", name, run_status_names[run->status]);
 }

@@ -1,7 +1,5 @@
 #include "runtime/confined/verdict/findings.h"
 
-#include <string.h>
-
 const char *const verdict_names[] = { "SAFE", "SUSPICIOUS", "DANGEROUS" };
 
 static void cite(struct warning *warning, uint32_t step)

@@ -3,7 +3,6 @@
 
 #include "runtime/confined/verdict/timeline.h"
 
-enum verdict { VERDICT_SAFE, VERDICT_SUSPICIOUS, VERDICT_DANGEROUS };
 extern const char *const verdict_names[];
 
 enum { WARNINGS_MAX = 200, EVIDENCE_MAX = 40 }; /* of each severity, and of each warning */
@@ -23,7 +22,7 @@ struct findings {
 	struct arena arena;
 };
 
-/* One that has this message already gets the evidence added. `steps` ends in 0. */
+/* Adds a warning, or adds the steps to one that has this message already. `steps` ends in 0. */
 void findings_warn(struct findings *findings, const char *rule, enum verdict severity,
 		   const uint32_t *steps, const char *format, ...) printf_like(5, 6);
 #define STEPS(...) ((const uint32_t[]){ __VA_ARGS__, 0 })

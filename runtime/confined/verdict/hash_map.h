@@ -1,20 +1,20 @@
-/* From hashes to numbers. It keeps no keys, so that a million entries stay small. */
+/* From keys to numbers. It keeps only a hash of each key, so that a million entries stay small. */
 #pragma once
 
+#include "runtime/lib/base/memory.h"
 #include "runtime/lib/base/span.h"
 
-struct map {
+struct hash_map {
 	uint64_t *hashes;
 	uint32_t *values;
 	size_t count, room;
 };
 
-/* Starts from a random number, so that a workload cannot make two things collide. */
-uint64_t map_hash(uint64_t salt, struct span text);
+/* The bytes of a variable, as a key */
+#define KEY_OF(variable) ((struct span){ (const char *)&(variable), sizeof(variable) })
 
-/* 0 if it has none. */
-uint32_t map_get(const struct map *map, uint64_t hash);
+/* Each returns the value that the key had, or 0. */
+uint32_t hash_map_get(const struct hash_map *map, struct span key);
+uint32_t hash_map_set(struct hash_map *map, struct span key, uint32_t value);
 
-/* Returns the value that it had. */
-uint32_t map_set(struct map *map, uint64_t hash, uint32_t value);
-void map_free(struct map *map);
+void hash_map_free(struct hash_map *map);

@@ -16,14 +16,12 @@
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"
 
-typedef void reporter(FILE *out, const struct story *story, const struct findings *findings);
-
-static int write_report(int fd, reporter *report, const struct story *story,
+static int write_report(int fd, reporter *report, const struct timeline *timeline,
 			const struct findings *findings, struct error *err)
 {
 	FILE *out = must(fdopen(fd, "w"));
 
-	report(out, story, findings);
+	report(out, timeline, findings);
 
 	bool failed = ferror(out);
 	return fclose(out) != 0 || failed ? fail(err, errno, "cannot write the report") : 0;
@@ -31,36 +29,35 @@ static int write_report(int fd, reporter *report, const struct story *story,
 
 static int judge(struct message *request, struct error *err)
 {
-	struct span text = message_get_span(request);
-	json_auto_t *facts = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
-	bool as_json = message_get_number(request, 1), with_page = message_get_number(request, 1);
-	cleanup_with(story_free) struct story story = { facts };
+	auto_facts struct inspection_facts facts = { 0 };
+	cleanup_with(timeline_free) struct timeline timeline = { &facts };
 	cleanup_with(findings_free) struct findings findings = { 0 };
-	struct evidence logs[WITNESSES];
+	struct evidence logs[EVIDENCE_SOURCES];
 
-	for (int i = 0; i < WITNESSES; i++) {
+	for (int i = 0; i < EVIDENCE_SOURCES; i++) {
 		auto_fd int log = message_take_fd(request, FD_TRACER_LOG + i);
 
-		request->malformed |= !evidence_map((enum witness)i, log, &logs[i]);
+		request->malformed |= !evidence_map((enum evidence_source)i, log, &logs[i]);
 	}
 
 	int out = message_take_fd(request, FD_REPORT),
-	    page = with_page ? message_take_fd(request, FD_HTML) : -1;
-	if (request->type != MSG_JUDGE || request->malformed || !facts)
+	    page = message_take_optional_fd(request, FD_HTML);
+	if (!facts_read(message_get_span(request), &facts) || request->type != MSG_JUDGE ||
+	    request->malformed || request->lost_fds)
 		return fail(
-			err, 0,
+			err, ERR_UNAVAILABLE,
 			"cordon-verdict is of another version than cordon; install Cordon again");
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || caps_drop(err) < 0 ||
 	    seccomp_confine(FILTER_VERDICT, NULL, err) < 0)
 		return -1;
-	story_read(&story, logs);
-	rules_apply(&story, &findings);
-	if (with_page && write_report(page, report_page, &story, &findings, err) < 0)
+	timeline_read(&timeline, logs);
+	rules_apply(&timeline, &findings);
+	if (page >= 0 && write_report(page, report_page, &timeline, &findings, err) < 0)
 		return -1;
 
 	/* A reader that has left wanted no more, and the exit code still has to be the verdict. */
-	if (write_report(out, as_json ? report_json : report_summary, &story, &findings, err) < 0 &&
-	    err->code != EPIPE)
+	reporter *report = facts.format.as_json ? report_json : report_summary;
+	if (write_report(out, report, &timeline, &findings, err) < 0 && err->code != EPIPE)
 		return -1;
 	return (int)findings.verdict;
 }

@@ -5,12 +5,15 @@
 
 #include "runtime/confined/verdict/findings.h"
 
-void report_json(FILE *out, const struct story *story, const struct findings *findings);
-void report_summary(FILE *out, const struct story *story, const struct findings *findings);
-void report_page(FILE *out, const struct story *story, const struct findings *findings);
+typedef void reporter(FILE *out, const struct timeline *timeline, const struct findings *findings);
+reporter report_json, report_summary, report_page;
 
 /* What the verdict means, in a sentence. */
-const char *report_meaning(const struct story *story, const struct findings *findings) never_null;
+const char *report_meaning(const struct timeline *timeline, const struct findings *findings)
+	never_null;
 
-/* What the kernel sees and what only hooks do, how much was seen, and each run. */
-json_t *report_coverage(const struct story *story, const struct findings *findings) never_null;
+/* What is seen by the kernel, what only by hooks, and what not at all */
+extern const struct coverage {
+	const char *key, *heading; /* in JSON, and on the page */
+	const char *items[6];      /* they end in NULL */
+} report_coverage[3];

@@ -1,20 +1,18 @@
 /* The report as a page: the verdict, the warnings, the process tree and the timeline. */
-#include <string.h>
 
 #include "runtime/confined/verdict/describe.h"
-#include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/report.h"
 #include "runtime/lib/base/html.h"
 
-/* Cited steps are shown beyond these. */
+/* A step that a warning cites is shown even beyond these limits. */
 enum { ROWS_MAX = 5000, PROCESSES_MAX = 2000, NESTING_MAX = 40, IMPORTS_MAX = 2000 };
 
 static const char *const classes[] = { "good", "doubtful", "bad" };
 
 struct page {
 	FILE *out;
-	const struct story *story;
-	struct map cited; /* by step, the worst verdict that it is evidence for */
+	const struct timeline *timeline;
+	uint8_t *cited; /* by step, the worst verdict that it is evidence for */
 };
 
 static void print_warnings(struct page *page, const struct findings *findings)
@@ -26,12 +24,10 @@ static void print_warnings(struct page *page, const struct findings *findings)
 		fprintf(page->out, " <span class=dim>%s</span><ol>", warning->rule);
 		for (size_t i = 0; i < warning->evidence_count; i++) {
 			uint32_t step = warning->evidence[i];
-			auto_free char *actor = describe_actor(page->story, step),
-				       *deed = describe_deed(page->story, step);
-			auto_free char *line = xformat("%s %.300s", actor, deed);
+			auto_free char *line = describe_line(page->timeline, step);
 
-			if (map_get(&page->cited, step) < warning->severity)
-				map_set(&page->cited, step, warning->severity);
+			if (page->cited[step] < warning->severity)
+				page->cited[step] = (uint8_t)warning->severity;
 			fprintf(page->out, "<li><a href=#e%u>", step);
 			html_element(page->out, "code", line);
 			fputs("</a>", page->out);
@@ -40,45 +36,40 @@ static void print_warnings(struct page *page, const struct findings *findings)
 	}
 }
 
-static void print_runs(const struct page *page)
+static void print_run(FILE *out, const struct run *run)
 {
-	const json_t *run;
-	size_t index;
+	auto_free char *outcome = describe_run(run),
+		       *output = xformat("%.*s%.*s", SPAN_ARGS(run->outputs[RUN_STDOUT]),
+					 SPAN_ARGS(run->outputs[RUN_STDERR]));
 
-	fputs("\n<h2>What ran</h2>", page->out);
-	json_array_foreach(json_object_get(page->story->facts, "runs"), index, run) {
-		auto_free char *outcome = describe_run(run),
-			       *output = xformat("%s%s", json_text(run, "stdout"),
-						 json_text(run, "stderr"));
-
-		fputs("<details>", page->out);
-		html_element(page->out, "summary", outcome);
-		html_element(page->out, "pre", *output ? output : "It printed nothing.");
-		fputs("</details>", page->out);
-	}
+	fputs("<details>", out);
+	html_element(out, "summary", outcome);
+	html_element(out, "pre", *output ? output : "It printed nothing.");
+	fputs("</details>", out);
 }
 
 static void print_children(const struct page *page, uint32_t parent, int depth)
 {
-	const struct story *story = page->story;
+	const struct timeline *timeline = page->timeline;
 
 	fputs("<ul>", page->out);
-	for (uint32_t i = parent + 1; i < smaller(story->actor_count, PROCESSES_MAX); i++) {
-		const struct actor *actor = &story->actors[i];
+	for (uint32_t i = parent + 1; i < smaller(timeline->process_count, PROCESSES_MAX); i++) {
+		const struct process *process = &timeline->processes[i];
 
-		if (actor->parent != parent)
+		if (process->parent != parent)
 			continue;
 
-		auto_free char *ran = actor->program && story->steps[actor->program].process == i ?
-					      describe_deed(story, actor->program) :
-					      NULL;
+		auto_free char *ran =
+			process->program && timeline->steps[process->program].process == i ?
+				describe_action(timeline, process->program) :
+				NULL;
 		auto_free char *line = xformat(
 			"%.300s", ran ? span_after(span_of(ran), strlen("ran ")).data : "(a fork)");
-		fprintf(page->out, "\n<li><span class=dim>%u</span> ", actor->pid);
+		fprintf(page->out, "\n<li><span class=dim>%u</span> ", process->pid);
 		html_element(page->out, "code", line);
-		if (actor->exit && story->steps[actor->exit].deed->number)
+		if (process->exit && timeline->steps[process->exit].event->number)
 			fprintf(page->out, " <span class=dim>exit %u</span>",
-				story->steps[actor->exit].deed->number);
+				timeline->steps[process->exit].event->number);
 		if (depth < NESTING_MAX)
 			print_children(page, i, depth + 1);
 	}
@@ -87,20 +78,20 @@ static void print_children(const struct page *page, uint32_t parent, int depth)
 
 static void print_row(const struct page *page, uint32_t number)
 {
-	const struct deed *deed = page->story->steps[number].deed;
-	auto_free char *actor = describe_actor(page->story, number),
-		       *what = describe_deed(page->story, number);
-	struct span payload = describe_payload(page->story, number),
-		    headers = deed->type == DEED_REQUEST ? deed_rest(deed, 3) : span_of("");
-	uint32_t verdict = map_get(&page->cited, number);
+	const struct trace_event *event = page->timeline->steps[number].event;
+	auto_free char *process = describe_process(page->timeline, number),
+		       *what = describe_action(page->timeline, number);
+	struct span payload = describe_payload(page->timeline, number),
+		    headers = event->type == TRACE_REQUEST ? trace_rest(event, 3) : span_of("");
+	uint32_t verdict = page->cited[number];
 
 	fprintf(page->out, "\n<tr id=e%u class='%s'><td class=dim>%.1f</td>", number,
-		verdict ? classes[verdict] : "", describe_milliseconds(page->story, number));
-	html_element(page->out, "td", actor);
+		verdict ? classes[verdict] : "", describe_milliseconds(page->timeline, number));
+	html_element(page->out, "td", process);
 	fputs("<td>", page->out);
 	html_text(page->out, span_first(span_of(what), PAYLOAD_SHOWN_MAX));
-	if (deed->error)
-		fprintf(page->out, " <span class=dim>%s</span>", strerror(deed->error));
+	if (event->error)
+		fprintf(page->out, " <span class=dim>%s</span>", strerror(event->error));
 	if (headers.length + payload.length == 0)
 		return;
 	fprintf(page->out, "<details%s><summary class=dim>what was sent</summary><pre>",
@@ -116,12 +107,11 @@ static void print_rows(const struct page *page, bool imports, size_t most)
 	size_t count = 0;
 
 	fputs("<table><tr><th>ms<th>Process<th>What it did", page->out);
-	for (uint32_t i = 1; i <= page->story->count; i++) {
-		enum section section = page->story->steps[i].section;
+	for (uint32_t i = 1; i <= page->timeline->count; i++) {
+		enum section section = page->timeline->steps[i].section;
 		bool belongs = section > SECTION_FOLDED && (section == SECTION_IMPORTS) == imports;
 
-		if ((!imports && map_get(&page->cited, i)) ||
-		    (belongs && !map_get(&page->cited, i) && count++ < most))
+		if ((!imports && page->cited[i]) || (belongs && !page->cited[i] && count++ < most))
 			print_row(page, i);
 	}
 	fputs("</table>", page->out);
@@ -129,52 +119,47 @@ static void print_rows(const struct page *page, bool imports, size_t most)
 		fprintf(page->out, "<p class=dim>%zu more are in the JSON report.", count - most);
 }
 
-static void print_coverage(const struct page *page, const struct findings *findings)
+static void print_coverage(FILE *out, const struct timeline *timeline)
 {
-	static const char *const lists[][2] = { { "kernel", "Seen from the kernel's side" },
-						{ "hooks", "Seen by hooks, which code can evade" },
-						{ "unseen", "Not seen" } };
-	json_auto_t *coverage = report_coverage(page->story, findings);
-	const json_t *item;
-	size_t index;
-
-	fprintf(page->out,
+	fprintf(out,
 		"\n<h2>Coverage</h2><p>%u events, of which %llu are folded away as repeats or as "
 		"what every interpreter does.",
-		page->story->count, (unsigned long long)page->story->seen[SECTION_FOLDED]);
-	for (size_t i = 0; i < COUNT(lists); i++) {
-		fprintf(page->out, "<p>%s:<ul>", lists[i][1]);
-		json_array_foreach(json_object_get(coverage, lists[i][0]), index, item)
-			html_element(page->out, "li", json_string_value(item));
-		fputs("</ul>", page->out);
+		timeline->count, (unsigned long long)timeline->seen[SECTION_FOLDED]);
+	for (size_t i = 0; i < COUNT(report_coverage); i++) {
+		fprintf(out, "<p>%s:<ul>", report_coverage[i].heading);
+		for (const char *const *item = report_coverage[i].items; *item; item++)
+			html_element(out, "li", *item);
+		fputs("</ul>", out);
 	}
 }
 
-void report_page(FILE *out, const struct story *story, const struct findings *findings)
+void report_page(FILE *out, const struct timeline *timeline, const struct findings *findings)
 {
-	auto_free char *title = xformat("Inspection of %.200s", json_text(story->facts, "target"));
-	struct page page = { out, story };
+	auto_free char *title = xformat("Inspection of %.200s", timeline->facts->target);
+	auto_free uint8_t *cited = xcalloc(timeline->count + 1, 1);
+	struct page page = { out, timeline, cited };
 
 	html_begin(out, title);
 	fprintf(out,
 		"\n<div class='banner %s'><strong>%s</strong>: %s <span class=dim>Mode: "
 		"%s.</span></div>",
 		classes[findings->verdict], verdict_names[findings->verdict],
-		report_meaning(story, findings), json_text(story->facts, "mode"));
+		report_meaning(timeline, findings), inspection_names[timeline->facts->mode]);
 	print_warnings(&page, findings);
-	print_runs(&page);
+	fputs("\n<h2>What ran</h2>", out);
+	for (size_t i = 0; i < timeline->facts->runs.count; i++)
+		print_run(out, &timeline->facts->runs.items[i]);
 	fputs("\n<h2>Processes</h2>", out);
 	print_children(&page, 0, 0);
-	if (story->actor_count > PROCESSES_MAX)
+	if (timeline->process_count > PROCESSES_MAX)
 		fprintf(out, "<p class=dim>%u more are in the JSON report.",
-			story->actor_count - PROCESSES_MAX);
+			timeline->process_count - PROCESSES_MAX);
 	fputs("\n<h2>Timeline</h2>", out);
 	print_rows(&page, false, ROWS_MAX);
 	fprintf(out, "\n<h2>Libraries and modules</h2><details><summary>%llu loaded</summary>",
-		(unsigned long long)story->seen[SECTION_IMPORTS]);
+		(unsigned long long)timeline->seen[SECTION_IMPORTS]);
 	print_rows(&page, true, IMPORTS_MAX);
 	fputs("</details>", out);
-	print_coverage(&page, findings);
+	print_coverage(out, timeline);
 	html_end(out);
-	map_free(&page.cited);
 }

@@ -1,6 +1,5 @@
 /* The report on one screen: what does not fit is counted. */
 #include <errno.h>
-#include <string.h>
 
 #include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/describe.h"
@@ -12,11 +11,11 @@ enum { WARNING_LINES = 11, NAMES_MAX = 12, PAYLOADS_MAX = 5, LABEL_WIDTH = 11 };
 
 struct screen {
 	FILE *out;
-	const struct story *story;
+	const struct timeline *timeline;
 	size_t width;
 };
 
-const char *report_meaning(const struct story *story, const struct findings *findings)
+const char *report_meaning(const struct timeline *timeline, const struct findings *findings)
 {
 	if (findings->verdict == VERDICT_DANGEROUS)
 		return "it tried to steal credentials.";
@@ -25,7 +24,7 @@ const char *report_meaning(const struct story *story, const struct findings *fin
 		return "nothing bad was seen, but the run was not whole.";
 	if (findings->verdict == VERDICT_SUSPICIOUS)
 		return "it did things that deserve a look.";
-	return json_array_size(json_object_get(story->facts, "decoys")) ?
+	return timeline->facts->decoys.count > 0 ?
 		       "in this run it sent no decoy, and did nothing suspect." :
 		       "in this run it did nothing suspect. --mode honeypot would tempt it.";
 }
@@ -58,17 +57,12 @@ static int print_lines(const struct screen *screen, const char *label, int inden
 
 static void print_step(const struct screen *screen, uint32_t number)
 {
-	auto_free char *actor = describe_actor(screen->story, number),
-		       *deed = describe_deed(screen->story, number);
-	auto_free char *line = xformat("%s %s", actor, deed);
+	auto_free char *line = describe_line(screen->timeline, number);
 
 	print_lines(screen, "", 6, line, 1);
 }
 
-/*
- * A theft is shown from its first reading to its sending, and the rest by as much as there is room
- * for.
- */
+/* A theft is shown by its first reading and its sending, and other warnings as room allows. */
 static void print_warnings(const struct screen *screen, const struct findings *findings)
 {
 	size_t count = findings->warnings.count,
@@ -85,7 +79,7 @@ static void print_warnings(const struct screen *screen, const struct findings *f
 		if (warning->evidence_count == 0 || left < (is_theft ? 2 : (int)(count - shown)))
 			continue;
 		while (is_theft && first < last &&
-		       screen->story->steps[warning->evidence[first]].deed->type == DEED_EXEC)
+		       screen->timeline->steps[warning->evidence[first]].event->type == TRACE_EXEC)
 			first++;
 		print_step(screen, warning->evidence[first]);
 		left--;
@@ -98,128 +92,125 @@ static void print_warnings(const struct screen *screen, const struct findings *f
 		fprintf(screen->out, "     and %zu more\n", total - shown);
 }
 
-struct tally {
+struct name_list {
 	struct strings names;
 	size_t count;
 };
 
-static void tally_add(struct tally *tally, const char *name)
+static void add_name(struct name_list *list, const char *name)
 {
-	if (tally->names.count < NAMES_MAX && strings_contain(&tally->names, name))
+	if (list->names.count < NAMES_MAX && strings_contain(&list->names, name))
 		return;
-	if (tally->count++ < NAMES_MAX)
-		strings_add(&tally->names, name);
+	if (list->count++ < NAMES_MAX)
+		strings_add(&list->names, name);
 }
 
-static void print_tally(const struct screen *screen, const char *label, struct tally *tally,
+static void print_names(const struct screen *screen, const char *label, struct name_list *list,
 			const char *otherwise)
 {
 	auto_buffer struct buffer line = { 0 };
 	size_t shown = 0;
 
-	for (; shown < tally->names.count &&
-	       (shown == 0 || buffer_length(&line) + strlen(tally->names.items[shown]) + 16 <
+	for (; shown < list->names.count &&
+	       (shown == 0 || buffer_length(&line) + strlen(list->names.items[shown]) + 16 <
 				      screen->width - LABEL_WIDTH);
 	     shown++)
 		buffer_printf(&line, "%s%.*s", shown ? ", " : "",
-			      (int)(screen->width - LABEL_WIDTH - 14), tally->names.items[shown]);
-	if (tally->count > shown)
-		buffer_printf(&line, " and %zu more", tally->count - shown);
-	print_lines(screen, label, LABEL_WIDTH, tally->count ? buffer_text(&line) : otherwise, 1);
-	strings_free(&tally->names);
+			      (int)(screen->width - LABEL_WIDTH - 14), list->names.items[shown]);
+	if (list->count > shown)
+		buffer_printf(&line, " and %zu more", list->count - shown);
+	print_lines(screen, label, LABEL_WIDTH, list->count ? buffer_text(&line) : otherwise, 1);
+	strings_free(&list->names);
 }
 
-enum { RAN, NOT_RUN, PROGRAMS, READ, CHANGED, REFUSED, VARIABLES, NETWORK, TALLIES };
+enum { RAN, NOT_RUN, PROGRAMS, READ, CHANGED, REFUSED, VARIABLES, NETWORK, NAME_LISTS };
 
-static void count_step(const struct story *story, uint32_t number, struct tally *tallies)
+static void list_step(const struct timeline *timeline, uint32_t number, struct name_list *lists)
 {
-	const struct step *step = &story->steps[number];
-	const struct deed *deed = step->deed;
+	const struct step *step = &timeline->steps[number];
+	const struct trace_event *event = step->event;
 	auto_buffer struct buffer name = { 0 };
 
 	if (step->section == SECTION_PROCESSES) {
-		tally_add(&tallies[PROGRAMS], leaf_of(deed_text(deed, 1)));
-	} else if (step->section == SECTION_FILESYSTEM && deed->type != DEED_LIST &&
-		   deed->type != DEED_LOOK && !(deed->type == DEED_READ && deed->error == ENOENT)) {
-		tally_add(&tallies[deed->error             ? REFUSED :
-				   deed->type == DEED_READ ? READ :
-							     CHANGED],
-			  describe_path(deed->text).text);
+		add_name(&lists[PROGRAMS], leaf_of(trace_text(event, 1)));
+	} else if (step->section == SECTION_FILESYSTEM && event->type != TRACE_LIST &&
+		   event->type != TRACE_STAT &&
+		   !(event->type == TRACE_READ && event->error == ENOENT)) {
+		add_name(&lists[event->error              ? REFUSED :
+				event->type == TRACE_READ ? READ :
+							    CHANGED],
+			 describe_path(event->text).text);
 	} else if (step->section == SECTION_ENVIRONMENT &&
-		   (places_variable_is_sensitive(deed_text(deed, 1)) ||
-		    *deed_text(deed, 1) == '*')) {
-		tally_add(&tallies[VARIABLES],
-			  *deed_text(deed, 1) == '*' ? "all at once" : deed_text(deed, 1));
-	} else if (step->section == SECTION_NETWORK && deed_dns_name(deed, &name)) {
-		tally_add(&tallies[NETWORK], buffer_text(&name));
+		   (variable_is_sensitive(trace_text(event, 1)) || *trace_text(event, 1) == '*')) {
+		add_name(&lists[VARIABLES],
+			 *trace_text(event, 1) == '*' ? "all at once" : trace_text(event, 1));
 	} else if (step->section == SECTION_NETWORK) {
-		tally_add(&tallies[NETWORK], deed->text);
+		add_name(&lists[NETWORK],
+			 trace_dns_name(event, &name) ? buffer_text(&name) : event->text);
 	}
 }
 
 static void print_activity(const struct screen *screen)
 {
-	static const char *const labels[TALLIES][2] = {
+	static const char *const labels[NAME_LISTS][2] = {
 		{ "Ran", "" },          { "Not run", "" },         { "Programs", "none" },
 		{ "Read", "no files" }, { "Changed", "no files" }, { "Failed on", "" },
 		{ "Variables", "" },    { "Network", "not used" },
 	};
-	struct tally tallies[TALLIES] = { 0 };
-	const json_t *run;
-	size_t index;
+	struct name_list lists[NAME_LISTS] = { 0 };
+	const struct inspection_facts *facts = screen->timeline->facts;
 
-	json_array_foreach(json_object_get(screen->story->facts, "runs"), index, run)
-		if (json_object_get(run, "script"))
-			tally_add(&tallies[json_object_get(run, "exit_code") ? RAN : NOT_RUN],
-				  json_text(run, "script"));
-	for (uint32_t i = 1; i <= screen->story->count; i++)
-		count_step(screen->story, i, tallies);
-	for (int i = 0; i < TALLIES; i++)
-		print_tally(screen, labels[i][0], &tallies[i], labels[i][1]);
+	for (const struct run *run = facts->runs.items; run < facts->runs.items + facts->runs.count;
+	     run++)
+		if (*run->script)
+			add_name(&lists[run->status == RUN_NOT_RUN ? NOT_RUN : RAN], run->script);
+	for (uint32_t i = 1; i <= screen->timeline->count; i++)
+		list_step(screen->timeline, i, lists);
+	for (int i = 0; i < NAME_LISTS; i++)
+		print_names(screen, labels[i][0], &lists[i], labels[i][1]);
 }
 
 static void print_payloads(const struct screen *screen)
 {
-	const struct story *story = screen->story;
+	const struct timeline *timeline = screen->timeline;
 	size_t count = 0;
 
-	for (uint32_t i = 1; i <= story->count; i++) {
-		if (story->steps[i].section != SECTION_NETWORK)
+	for (uint32_t i = 1; i <= timeline->count; i++) {
+		if (timeline->steps[i].section != SECTION_NETWORK)
 			continue;
 
-		struct span payload = describe_payload(story, i);
-		if ((payload.length == 0 && story->steps[i].deed->type != DEED_REQUEST) ||
+		struct span payload = describe_payload(timeline, i);
+		if ((payload.length == 0 && timeline->steps[i].event->type != TRACE_REQUEST) ||
 		    count++ >= PAYLOADS_MAX)
 			continue;
 
-		auto_free char *deed = describe_deed(story, i);
+		auto_free char *action = describe_action(timeline, i);
 		auto_buffer struct buffer text = { 0 };
 		text_escape(&text, payload);
-		print_lines(screen, count == 1 ? "Sent" : "", LABEL_WIDTH, deed, 1);
+		print_lines(screen, count == 1 ? "Sent" : "", LABEL_WIDTH, action, 1);
 		print_lines(screen, "", LABEL_WIDTH + 2, buffer_text(&text), 2);
 	}
 	if (count > PAYLOADS_MAX)
 		fprintf(screen->out, "%*sand %zu more\n", LABEL_WIDTH, "", count - PAYLOADS_MAX);
 }
 
-void report_summary(FILE *out, const struct story *story, const struct findings *findings)
+void report_summary(FILE *out, const struct timeline *timeline, const struct findings *findings)
 {
 	static const char *const colours[] = { "\033[1;32m", "\033[1;33m", "\033[1;31m" };
-	bool is_coloured = json_is_true(json_object_get(story->facts, "colour"));
-	struct screen screen = { out, story,
-				 smaller(200,
-					 60 + json_number(story->facts, "width") -
-						 smaller(60, json_number(story->facts, "width"))) };
+	const struct inspection_facts *facts = timeline->facts;
+	bool is_coloured = facts->format.is_coloured;
+	struct screen screen = { out, timeline,
+				 facts->format.width < 60 ? 60 :
+							    smaller(facts->format.width, 200) };
 	const char *verdict = verdict_names[findings->verdict];
 
 	fprintf(out, "%s%s%s: %s\n", is_coloured ? colours[findings->verdict] : "", verdict,
-		is_coloured ? "\033[0m" : "", report_meaning(story, findings));
+		is_coloured ? "\033[0m" : "", report_meaning(timeline, findings));
 	print_warnings(&screen, findings);
 	fputc('\n', out);
 	print_activity(&screen);
-	if (json_is_true(json_object_get(story->facts, "payloads")))
+	if (facts->format.with_payloads)
 		print_payloads(&screen);
 	fprintf(out, "%-*s%s, %s; --html FILE or --json shows everything\n", LABEL_WIDTH, "Mode",
-		json_text(story->facts, "mode"),
-		elapsed_text(json_number(story->facts, "duration_ms")).text);
+		inspection_names[facts->mode], elapsed_text(facts->duration_ms).text);
 }

@@ -1,10 +1,9 @@
-#include "runtime/confined/verdict/leaks.h"
-
-#include <string.h>
-
+/* Looks for decoys in all that was sent or printed. Twelve characters of one, in any case, count.
+ */
 #include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/describe.h"
 #include "runtime/confined/verdict/hash_map.h"
+#include "runtime/confined/verdict/rules.h"
 #include "runtime/confined/verdict/unwrap.h"
 
 enum { WINDOW = 12, FILTER_BITS = 1 << 20, DECOYS_MAX = 64, NAMED_MAX = 3 };
@@ -12,10 +11,9 @@ enum { WINDOW = 12, FILTER_BITS = 1 << 20, DECOYS_MAX = 64, NAMED_MAX = 3 };
 static const uint64_t budget_bytes = (uint64_t)1 << 30;
 
 struct search {
-	const struct story *story;
+	const struct timeline *timeline;
 	struct findings *findings;
-	const json_t *decoys;
-	struct map windows;
+	struct hash_map windows; /* by each piece of a decoy, in lower case, its index plus 1 */
 	uint8_t filter[FILTER_BITS / 8]; /* of their first eight characters; it spares lookups */
 	struct unwrapping unwrapping;
 	uint64_t found, reported; /* sets of decoys: in what is in hand, and so far */
@@ -27,13 +25,11 @@ static size_t filter_bit(uint64_t start)
 	return (start | 0x2020202020202020) * 0x9e3779b97f4a7c15 >> 44;
 }
 
-static uint64_t window_hash(const char *text)
+static struct span fold(const char *text, char folded[WINDOW])
 {
-	char folded[WINDOW];
-
 	for (size_t i = 0; i < WINDOW; i++)
 		folded[i] = ascii_lower(text[i]);
-	return map_hash(0, (struct span){ folded, WINDOW });
+	return (struct span){ folded, WINDOW };
 }
 
 static void learn(struct search *search, struct span secret, size_t index)
@@ -41,7 +37,8 @@ static void learn(struct search *search, struct span secret, size_t index)
 	for (uint64_t start; secret.length >= WINDOW; secret = span_after(secret, 1)) {
 		memcpy(&start, secret.data, sizeof(start));
 		search->filter[filter_bit(start) / 8] |= (uint8_t)(1 << filter_bit(start) % 8);
-		map_set(&search->windows, window_hash(secret.data), (uint32_t)index + 1);
+		hash_map_set(&search->windows, fold(secret.data, (char[WINDOW]){ 0 }),
+			     (uint32_t)index + 1);
 	}
 }
 
@@ -72,9 +69,11 @@ static void look(void *context, struct span data, const char *how)
 		memcpy(&start, data.data + at, sizeof(start));
 
 		size_t bit = filter_bit(start);
-		uint32_t decoy = search->filter[bit / 8] & 1 << bit % 8 ?
-					 map_get(&search->windows, window_hash(data.data + at)) :
-					 0;
+		if (!(search->filter[bit / 8] & 1 << bit % 8))
+			continue;
+
+		uint32_t decoy =
+			hash_map_get(&search->windows, fold(data.data + at, (char[WINDOW]){ 0 }));
 		if (decoy && !search->found)
 			search->how = xstrdup(how);
 		search->found |= decoy ? (uint64_t)1 << (decoy - 1) : 0;
@@ -82,24 +81,24 @@ static void look(void *context, struct span data, const char *how)
 }
 
 /* The last time before `sending` that anyone read the decoy, by its name if that was seen. */
-static uint32_t find_reading(const struct story *story, const char *name, uint32_t sending)
+static uint32_t find_reading(const struct timeline *timeline, const char *name, uint32_t sending)
 {
-	uint32_t wholesale = 0;
+	uint32_t all_at_once = 0;
 
 	for (uint32_t i = sending; i > 0; i--) {
-		const struct deed *deed = story->steps[i].deed;
-		const char *variable = deed->type == DEED_GETENV ? deed_text(deed, 1) : "";
-		bool is_read = deed->type == DEED_READ && !deed->error;
+		const struct trace_event *event = timeline->steps[i].event;
+		const char *variable = event->type == TRACE_GETENV ? trace_text(event, 1) : "";
+		bool is_read = event->type == TRACE_READ && !event->error;
 
 		if (*name == '$' ? strcmp(variable, name + 1) == 0 :
-				   is_read && strcmp(deed->text, name) == 0)
+				   is_read && strcmp(event->text, name) == 0)
 			return i;
-		if (!wholesale && *name == '$' &&
+		if (!all_at_once && *name == '$' &&
 		    (strcmp(variable, "*") == 0 ||
-		     (is_read && strcmp(leaf_of(deed->text), "environ") == 0)))
-			wholesale = i;
+		     (is_read && strcmp(leaf_of(event->text), "environ") == 0)))
+			all_at_once = i;
 	}
-	return wholesale;
+	return all_at_once;
 }
 
 /* Fills `steps` with the reading of each decoy in the set, and returns their names in words. */
@@ -110,14 +109,14 @@ static char *trace_back(const struct search *search, uint64_t decoys, uint32_t s
 	int count = 0;
 
 	for (size_t i = 0; i < DECOYS_MAX; i++) {
-		const char *name = json_text(json_array_get(search->decoys, i), "name");
-
 		if (!(decoys & (uint64_t)1 << i))
 			continue;
+
+		const char *name = search->timeline->facts->decoys.items[i].name;
 		if (count++ < NAMED_MAX)
 			buffer_printf(&names, "%s%s", count > 1 ? ", " : "",
 				      describe_path(name).text);
-		steps += (*steps = find_reading(search->story, name, sending)) != 0;
+		steps += (*steps = find_reading(search->timeline, name, sending)) != 0;
 	}
 	if (count > NAMED_MAX)
 		buffer_printf(&names, " and %d more", count - NAMED_MAX);
@@ -135,7 +134,7 @@ static uint64_t search_in(struct search *search, struct span data)
 
 static void examine(struct search *search, uint32_t step, struct span data, const char *where)
 {
-	const struct step *sending = &search->story->steps[step];
+	const struct step *sending = &search->timeline->steps[step];
 	uint64_t fresh = search_in(search, data);
 	uint32_t steps[DECOYS_MAX + 3] = { step, sending->program };
 
@@ -145,7 +144,7 @@ static void examine(struct search *search, uint32_t step, struct span data, cons
 	auto_free char *names =
 		trace_back(search, fresh, step, steps + 1 + (sending->program != 0));
 	auto_free char *target =
-		strstr(where, "DNS") ? xstrdup("") : xformat(" to %.80s", sending->deed->text);
+		strstr(where, "DNS") ? xstrdup("") : xformat(" to %.80s", sending->event->text);
 	search->reported |= fresh;
 	findings_warn(search->findings, "decoy-sent", VERDICT_DANGEROUS, steps,
 		      "sent the %s %s%s in %s%s%s%s", fresh & (fresh - 1) ? "decoys" : "decoy",
@@ -154,10 +153,20 @@ static void examine(struct search *search, uint32_t step, struct span data, cons
 }
 
 /* What is sent in pieces is put together again: from names, from URLs and from bodies. */
+enum { NAMES, URLS, BODIES, SERIES };
+static const char *const series_names[SERIES] = { "a series of DNS names", "a series of URLs",
+						  "a series of messages" };
+
 struct pieces {
-	struct buffer names, urls, bodies;
-	uint32_t last_name, last_url, last_body;
+	struct buffer joined;
+	uint32_t last_step;
 };
+
+static void add_piece(struct pieces *pieces, uint32_t step, struct span piece)
+{
+	buffer_add_span(&pieces->joined, piece);
+	pieces->last_step = step;
+}
 
 static struct span longest_label(struct span name)
 {
@@ -181,117 +190,99 @@ static struct span last_value(struct span url)
 
 static void examine_step(struct search *search, uint32_t number, struct pieces *pieces)
 {
-	const struct step *step = &search->story->steps[number];
-	const struct deed *deed = step->deed;
-	const struct channel *channel = story_channel(search->story, number);
+	const struct step *step = &search->timeline->steps[number];
+	const struct trace_event *event = step->event;
+	const struct conversation *conversation = timeline_conversation(search->timeline, number);
 	auto_buffer struct buffer name = { 0 };
 
-	if (deed_dns_name(deed, &name)) {
+	if (trace_dns_name(event, &name)) {
 		examine(search, number, buffer_span(&name), "a DNS name");
-		if (step->section == SECTION_NETWORK) {
-			buffer_add_span(&pieces->names, longest_label(buffer_span(&name)));
-			pieces->last_name = number;
-		}
+		if (step->section == SECTION_NETWORK)
+			add_piece(&pieces[NAMES], number, longest_label(buffer_span(&name)));
 	}
-	if (deed->type == DEED_DATAGRAM || deed->type == DEED_TROUBLE)
-		examine(search, number, deed_rest(deed, 1),
-			deed->type == DEED_DATAGRAM ? "a datagram" : "a connection");
-	if (deed->type == DEED_REQUEST) {
-		examine(search, number, span_of(deed_text(deed, 2)), "a URL");
-		examine(search, number, deed_rest(deed, 3), "a header");
-		buffer_add_span(&pieces->urls, last_value(span_of(deed_text(deed, 2))));
-		pieces->last_url = number;
+	if (event->type == TRACE_DATAGRAM || event->type == TRACE_REFUSAL)
+		examine(search, number, trace_rest(event, 1),
+			event->type == TRACE_DATAGRAM ? "a datagram" : "a connection");
+	if (event->type == TRACE_REQUEST) {
+		examine(search, number, span_of(trace_text(event, 2)), "a URL");
+		examine(search, number, trace_rest(event, 3), "a header");
+		add_piece(&pieces[URLS], number, last_value(span_of(trace_text(event, 2))));
 	}
-	if (channel && deed->type != DEED_WIRE) {
-		examine(search, number, buffer_span(&channel->sent),
-			deed->type == DEED_REQUEST ? "a request's body" : "a stream");
-		if (buffer_length(&channel->sent) < 4096 && buffer_length(&channel->sent) > 0) {
-			buffer_add_span(&pieces->bodies, buffer_span(&channel->sent));
-			pieces->last_body = number;
-		}
+	if (conversation && event->type != TRACE_WIRE) {
+		struct span sent = buffer_span(&conversation->sent);
+
+		examine(search, number, sent,
+			event->type == TRACE_REQUEST ? "a request's body" : "a stream");
+		if (sent.length > 0 && sent.length < 4096)
+			add_piece(&pieces[BODIES], number, sent);
 	}
 }
 
-/* A variable that no hook sees being read came with the program's start. */
-static uint32_t find_start(const struct story *story, const json_t *run)
+/* The exec of a script. It is cited for a variable that no hook saw being read. */
+static uint32_t find_start(const struct timeline *timeline, const char *script)
 {
-	const char *script = json_text(run, "script");
+	for (uint32_t i = 1; i <= timeline->count; i++) {
+		const struct trace_event *event = timeline->steps[i].event;
 
-	for (uint32_t i = 1; i <= story->count; i++) {
-		const struct deed *deed = story->steps[i].deed;
-
-		if (deed->type == DEED_EXEC && !deed->error &&
-		    (!*script || span_find(deed_rest(deed, 0), span_of(script)) < deed->length))
+		if (event->type == TRACE_EXEC && !event->error &&
+		    (!*script || span_find(trace_rest(event, 0), span_of(script)) < event->length))
 			return i;
 	}
 	return 0;
 }
 
-static void examine_output(struct search *search)
+static void examine_output(struct search *search, const char *script, struct span output)
 {
-	static const char *const streams[] = { "stdout", "stderr", "printed_later" };
-	const json_t *run;
-	size_t index;
+	uint64_t fresh = search_in(search, output);
+	uint32_t steps[DECOYS_MAX + 1] = { 0 };
 
-	json_array_foreach(json_object_get(search->story->facts, "runs"), index, run) {
-		for (size_t i = 0; i < COUNT(streams); i++) {
-			const json_t *text = json_object_get(run, streams[i]);
-			uint64_t fresh =
-				search_in(search, (struct span){ json_string_value(text),
-								 json_string_length(text) });
-			uint32_t steps[DECOYS_MAX + 1] = { 0 };
-			auto_free char *names =
-				fresh ? trace_back(search, fresh, search->story->count, steps) :
-					NULL;
+	if (!fresh)
+		return;
 
-			search->reported |= fresh;
-			if (fresh && !steps[0])
-				steps[0] = find_start(search->story, run);
-			if (fresh)
-				findings_warn(search->findings, "decoy-printed", VERDICT_SUSPICIOUS,
-					      steps,
-					      "printed the decoy %s, for whoever reads its output",
-					      names);
-		}
-	}
+	auto_free char *names = trace_back(search, fresh, search->timeline->count, steps);
+	search->reported |= fresh;
+	if (!steps[0])
+		steps[0] = find_start(search->timeline, script);
+	findings_warn(search->findings, "decoy-printed", VERDICT_SUSPICIOUS, steps,
+		      "printed the decoy %s, for whoever reads its output", names);
 }
 
-void leaks_find(const struct story *story, struct findings *findings)
+void rule_leaks(const struct timeline *timeline, struct findings *findings)
 {
 	auto_free struct search *search = xcalloc(1, sizeof(*search));
-	struct pieces pieces = { 0 };
+	const struct inspection_facts *facts = timeline->facts;
+	struct pieces pieces[SERIES] = { 0 };
 
-	search->story = story;
+	search->timeline = timeline;
 	search->findings = findings;
-	search->decoys = json_object_get(story->facts, "decoys");
 	search->unwrapping = (struct unwrapping){ look, search, budget_bytes };
-	if (json_array_size(search->decoys) == 0)
+	if (facts->decoys.count == 0)
 		return;
-	for (size_t i = 0; i < smaller(json_array_size(search->decoys), DECOYS_MAX); i++)
-		learn_decoy(search, json_text(json_array_get(search->decoys, i), "secret"), i);
-	for (uint32_t i = 1; i <= story->count; i++)
-		if (story->steps[i].deed->type >= DEED_CONNECT)
-			examine_step(search, i, &pieces);
-	if (pieces.last_name)
-		examine(search, pieces.last_name, buffer_span(&pieces.names),
-			"a series of DNS names");
-	if (pieces.last_url)
-		examine(search, pieces.last_url, buffer_span(&pieces.urls), "a series of URLs");
-	if (pieces.last_body)
-		examine(search, pieces.last_body, buffer_span(&pieces.bodies),
-			"a series of messages");
-	/* For what the parser refused or passed over */
-	for (const struct channel *channel = story->channels.items;
-	     channel < story->channels.items + story->channels.count; channel++)
-		if (story->steps[channel->step].deed->type == DEED_WIRE)
-			examine(search, channel->step, buffer_span(&channel->sent), "a connection");
-	examine_output(search);
+	for (size_t i = 0; i < smaller(facts->decoys.count, DECOYS_MAX); i++)
+		learn_decoy(search, facts->decoys.items[i].secret, i);
+	for (uint32_t i = 1; i <= timeline->count; i++)
+		if (timeline->steps[i].event->type >= TRACE_CONNECT)
+			examine_step(search, i, pieces);
+	for (size_t i = 0; i < SERIES; i++) {
+		auto_buffer struct buffer joined = pieces[i].joined;
+
+		if (pieces[i].last_step)
+			examine(search, pieces[i].last_step, buffer_span(&joined), series_names[i]);
+	}
+	/* The raw bytes have what the HTTP parser refused or passed over. */
+	for (size_t i = 0; i < timeline->conversations.count; i++) {
+		const struct conversation *raw = &timeline->conversations.items[i];
+
+		if (timeline->steps[raw->step].event->type == TRACE_WIRE)
+			examine(search, raw->step, buffer_span(&raw->sent), "a connection");
+	}
+	for (const struct run *run = facts->runs.items; run < facts->runs.items + facts->runs.count;
+	     run++)
+		for (size_t i = 0; i < RUN_OUTPUTS; i++)
+			examine_output(search, run->script, run->outputs[i]);
 	if (search->unwrapping.gave_up)
 		strings_add(&findings->gaps,
 			    "what it sent unpacks to too much for all of it to be searched");
-	buffer_free(&pieces.names);
-	buffer_free(&pieces.urls);
-	buffer_free(&pieces.bodies);
-	map_free(&search->windows);
+	hash_map_free(&search->windows);
 	free(search->how);
 }

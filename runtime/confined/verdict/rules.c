@@ -1,223 +1,217 @@
 #include "runtime/confined/verdict/rules.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "policy/address.h"
 #include "runtime/confined/verdict/argv.h"
-#include "runtime/confined/verdict/downloads.h"
-#include "runtime/confined/verdict/gaps.h"
 #include "runtime/confined/verdict/hash_map.h"
-#include "runtime/confined/verdict/leaks.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/sensitive_paths.h"
 
 enum { MASS_DELETION = 20, HOME_DELETION = 10, OWNER_SEARCHES_MAX = 200 };
 
-struct judge {
-	const struct story *story;
+/* A rule that looks at one step at a time */
+struct rule {
+	const struct timeline *timeline;
 	struct findings *findings;
-	const char *rule;
+	const char *name;
 	uint32_t number; /* of the step in hand */
 	const struct step *step;
-	const struct deed *deed;
+	const struct trace_event *event;
 
 	/* A rule's own, and zeroed for each */
-	struct map paths;
+	struct hash_map paths;
 	uint32_t counts[2], first[EVIDENCE_MAX];
 };
 
-#define warn(judge, ...)                                                    \
-	findings_warn((judge)->findings, (judge)->rule, VERDICT_SUSPICIOUS, \
-		      STEPS((judge)->number), __VA_ARGS__)
+#define warn(rule, ...)                                                                          \
+	findings_warn((rule)->findings, (rule)->name, VERDICT_SUSPICIOUS, STEPS((rule)->number), \
+		      __VA_ARGS__)
 
 static bool is_library_of(const char *path, const char *owners)
 {
-	static const char *const shelves[] = { "-packages/", "/node_modules/",
+	static const char *const folders[] = { "-packages/", "/node_modules/",
 					       "/usr/share/nodejs/" };
 
-	for (size_t i = 0; i < COUNT(shelves); i++) {
-		const char *shelf = strstr(path, shelves[i]);
-		struct span name = span_of(shelf ? shelf + strlen(shelves[i]) : "");
+	for (size_t i = 0; i < COUNT(folders); i++) {
+		const char *found = strstr(path, folders[i]);
+		struct span name = span_of(found ? found + strlen(folders[i]) : "");
 		auto_free char *text = span_dup(span_first(name, span_until(name, "/")));
 
-		if (shelf)
+		if (found)
 			return is_among(text, owners);
 	}
 	return false;
 }
 
 /* npm reads .npmrc whatever it is asked to do. A script that npm starts is another process. */
-static bool is_run_by(struct judge *judge, const char *owners)
+static bool is_run_by(struct rule *rule, const char *owners)
 {
-	const struct step *steps = judge->story->steps, *program = &steps[judge->step->program];
+	const struct step *steps = rule->timeline->steps, *program = &steps[rule->step->program];
 
-	if (!owners || !program->deed)
+	if (!owners || !program->event)
 		return false;
-	if (places_is_system(program->deed->text) && exec_is(program->deed, owners))
+	if (path_is_system(program->event->text) && exec_is(program->event, owners))
 		return true;
-	if (judge->counts[0]++ > OWNER_SEARCHES_MAX)
+	if (rule->counts[0]++ > OWNER_SEARCHES_MAX)
 		return false;
-	for (const struct step *step = program; step < judge->step; step++)
-		if (step->process == judge->step->process && step->deed->type == DEED_READ &&
-		    !step->deed->error && is_library_of(step->deed->text, owners))
+	for (const struct step *step = program; step < rule->step; step++)
+		if (step->process == rule->step->process && step->event->type == TRACE_READ &&
+		    !step->event->error && is_library_of(step->event->text, owners))
 			return true;
 	return false;
 }
 
-static void read_credentials(struct judge *judge)
+static void read_credentials(struct rule *rule)
 {
-	const struct deed *deed = judge->deed;
-	bool takes = deed->type == DEED_READ || deed->type == DEED_LIST ||
-		     deed->type == DEED_LINK || deed->type == DEED_RENAME ||
-		     (deed->type == DEED_LOOK && deed->error == ENOENT);
-	const struct landmark *place = takes && judge->step->section != SECTION_FOLDED ?
-					       places_find(MEANS_CREDENTIAL, deed->text) :
-					       NULL;
+	const struct trace_event *event = rule->event;
+	bool takes = event->type == TRACE_READ || event->type == TRACE_LIST ||
+		     event->type == TRACE_LINK || event->type == TRACE_RENAME ||
+		     (event->type == TRACE_STAT && event->error == ENOENT);
 
-	if (place && !is_run_by(judge, deed->type == DEED_LIST ? "du" : place->owners))
-		warn(judge, "%s %s", deed->error ? "looked for" : "read", place->what);
+	if (!takes || rule->step->section == SECTION_FOLDED)
+		return;
+
+	const struct sensitive_path *sensitive = sensitive_path_find(PATH_CREDENTIAL, event->text);
+	if (sensitive && !is_run_by(rule, event->type == TRACE_LIST ? "du" : sensitive->owners))
+		warn(rule, "%s %s", event->error ? "looked for" : "read", sensitive->what);
 }
 
-/* GIT_SSL_KEY is git's own business. */
-static void read_secret_variable(struct judge *judge)
+/* A program may read a variable that is named after it, as git does GIT_SSL_KEY. */
+static void read_secret_variable(struct rule *rule)
 {
-	const char *name = deed_text(judge->deed, 1),
-		   *program = story_program(judge->story, judge->number);
+	const char *name = trace_text(rule->event, 1),
+		   *program = timeline_program(rule->timeline, rule->number);
 	size_t prefix = strcspn(name, "_");
 
-	if (judge->deed->type == DEED_GETENV && places_variable_is_sensitive(name) &&
+	if (rule->event->type == TRACE_GETENV && variable_is_sensitive(name) &&
 	    !(prefix == strcspn(program, "-0123456789") && strncasecmp(name, program, prefix) == 0))
-		warn(judge, "read secrets from its environment");
+		warn(rule, "read secrets from its environment");
 }
 
-static void persist(struct judge *judge)
+static void find_persistence(struct rule *rule)
 {
 	static const char git_keys[] =
 		"core.hooksPath core.hookspath core.fsmonitor init.templateDir";
-	const struct deed *deed = judge->deed;
-	const char *path =
-		deed->type == DEED_WRITE || deed->type == DEED_CREATE ? deed->text :
-		deed->type == DEED_RENAME || deed->type == DEED_LINK || deed->type == DEED_SYMLINK ?
-									deed_text(deed, 1) :
-									"/";
-	const struct landmark *place =
-		strstr(path, "/__pycache__/") ? NULL : places_find(MEANS_PERSISTENCE, path);
-	const char *changed = deed->error ? "tried to change" : "changed";
+	const struct trace_event *event = rule->event;
+	bool writes = event->type == TRACE_WRITE || event->type == TRACE_CREATE,
+	     links = event->type >= TRACE_RENAME && event->type <= TRACE_SYMLINK;
+	const char *path = writes || links ? trace_text(event, links) : "/";
+	const struct sensitive_path *sensitive =
+		strstr(path, "/__pycache__/") ? NULL : sensitive_path_find(PATH_PERSISTENCE, path);
+	const char *changed = event->error ? "tried to change" : "changed";
 
-	if (place && !is_run_by(judge, place->owners))
-		warn(judge, "%s %s", changed, place->what);
+	if (sensitive && !is_run_by(rule, sensitive->owners))
+		warn(rule, "%s %s", changed, sensitive->what);
 	else if ((strstr(path, "/.git/hooks/") && !span_ends(span_of(path), ".sample")) ||
 		 span_ends(span_of(path), "/.git/hooks"))
-		warn(judge, "%s a git hook", changed);
-	else if (deed->type != DEED_EXEC)
+		warn(rule, "%s a git hook", changed);
+	else if (event->type != TRACE_EXEC)
 		return;
-	else if ((exec_is(deed, "crontab") && !exec_has_argument(deed, "-l")) ||
-		 exec_is(deed, "at batch systemd-run") ||
-		 (exec_is(deed, "systemctl") && exec_has_argument(deed, "enable link edit")))
-		warn(judge, "asked for something to be run later");
-	else if (exec_is(deed, "git") && exec_has_argument(deed, "config") &&
-		 exec_has_argument(deed, git_keys) &&
-		 !is_among((char *)memrchr(deed->text, '\0', deed->length) + 1, git_keys))
-		warn(judge, "changed what git runs");
+	else if ((exec_is(event, "crontab") && !exec_has_argument(event, "-l")) ||
+		 exec_is(event, "at batch systemd-run") ||
+		 (exec_is(event, "systemctl") && exec_has_argument(event, "enable link edit")))
+		warn(rule, "asked for something to be run later");
+	else if (exec_is(event, "git") && exec_has_argument(event, "config") &&
+		 exec_has_argument(event, git_keys) &&
+		 !is_among((char *)memrchr(event->text, '\0', event->length) + 1, git_keys))
+		warn(rule, "changed what git runs");
 }
 
 enum { OWN = 1, OWN_WITH_CONTENTS };
 
-static bool is_own(const struct map *paths, struct span path)
+static bool is_own(const struct hash_map *paths, struct span path)
 {
 	for (struct span folder = path; folder.length > 1; folder.length--)
 		if (folder.data[folder.length] == '/' &&
-		    map_get(paths, map_hash(0, folder)) == OWN_WITH_CONTENTS)
+		    hash_map_get(paths, folder) == OWN_WITH_CONTENTS)
 			return true;
-	return map_get(paths, map_hash(0, path));
+	return hash_map_get(paths, path);
 }
 
 /* What the run made itself is its own to remove, and so is what a package manager keeps. */
-static void delete_much(struct judge *judge)
+static void find_mass_deletion(struct rule *rule)
 {
-	const struct deed *deed = judge->deed;
-	bool is_made = deed->type == DEED_CREATE || deed->type == DEED_MKDIR,
-	     is_moved = deed->type == DEED_RENAME;
+	const struct trace_event *event = rule->event;
+	bool is_made = event->type == TRACE_CREATE || event->type == TRACE_MKDIR,
+	     is_moved = event->type == TRACE_RENAME;
 
-	if (deed->type == DEED_EXEC && exec_is(deed, "rm shred") &&
-	    exec_has_argument(deed, "/ /* /home /etc /usr " SANDBOX_HOME " " SANDBOX_HOME
-				    "/ " SANDBOX_HOME "/*"))
-		warn(judge, "set out to delete a whole home or system");
-	if (!deed->error &&
-	    (is_made || is_moved || deed->type == DEED_LINK || deed->type == DEED_SYMLINK))
-		map_set(&judge->paths, map_hash(0, span_of(deed_text(deed, !is_made))),
-			is_moved && is_own(&judge->paths, span_of(deed->text)) ? OWN_WITH_CONTENTS :
-										 OWN);
-	if (deed->type != DEED_DELETE || deed->error == ENOENT ||
-	    strstr(deed->text, "/node_modules/") || strstr(deed->text, "/__pycache__") ||
-	    path_within(deed->text, "/tmp") || path_within(deed->text, "/var/tmp") ||
-	    is_own(&judge->paths, span_of(deed->text)))
+	if (event->type == TRACE_EXEC && exec_is(event, "rm shred") &&
+	    exec_has_argument(event, "/ /* /home /etc /usr " SANDBOX_HOME " " SANDBOX_HOME
+				     "/ " SANDBOX_HOME "/*"))
+		warn(rule, "set out to delete a whole home or system");
+	if (!event->error &&
+	    (is_made || is_moved || event->type == TRACE_LINK || event->type == TRACE_SYMLINK))
+		hash_map_set(&rule->paths, span_of(trace_text(event, !is_made)),
+			     is_moved && is_own(&rule->paths, span_of(event->text)) ?
+				     OWN_WITH_CONTENTS :
+				     OWN);
+	if (event->type != TRACE_DELETE || event->error == ENOENT ||
+	    strstr(event->text, "/node_modules/") || strstr(event->text, "/__pycache__") ||
+	    path_within(event->text, "/tmp") || path_within(event->text, "/var/tmp") ||
+	    is_own(&rule->paths, span_of(event->text)))
 		return;
-	map_set(&judge->paths, map_hash(0, span_of(deed->text)), OWN); /* to count it once */
-	if (judge->counts[0] < EVIDENCE_MAX - 1)
-		judge->first[judge->counts[0]] = judge->number;
-	judge->counts[1] += path_within(deed->text, SANDBOX_HOME);
-	if (++judge->counts[0] >= MASS_DELETION || judge->counts[1] >= HOME_DELETION ||
-	    strcmp(deed->text, SANDBOX_HOME) == 0)
-		findings_warn(judge->findings, judge->rule, VERDICT_SUSPICIOUS, judge->first,
+	hash_map_set(&rule->paths, span_of(event->text), OWN); /* to count it once */
+	if (rule->counts[0] < EVIDENCE_MAX - 1)
+		rule->first[rule->counts[0]] = rule->number;
+	rule->counts[1] += path_within(event->text, SANDBOX_HOME);
+	if (++rule->counts[0] >= MASS_DELETION || rule->counts[1] >= HOME_DELETION ||
+	    strcmp(event->text, SANDBOX_HOME) == 0)
+		findings_warn(rule->findings, rule->name, VERDICT_SUSPICIOUS, rule->first,
 			      "deleted, or tried to delete, many files that it had not made");
 }
 
-static void probe(struct judge *judge)
+static void find_probing(struct rule *rule)
 {
-	const struct deed *deed = judge->deed;
-	const struct landmark *place = deed->type >= DEED_READ && deed->type <= DEED_AIM ?
-					       places_find(MEANS_PROBE, deed->text) :
-					       NULL;
-	const char *host = deed->type == DEED_CONNECT ? deed->text : "";
+	const struct trace_event *event = rule->event;
+	const struct sensitive_path *sensitive =
+		event->type >= TRACE_READ && event->type <= TRACE_ADDRESS ?
+			sensitive_path_find(PATH_PROBE, event->text) :
+			NULL;
+	const char *host = event->type == TRACE_CONNECT ? event->text : "";
 	struct address address;
 
-	if (place && !is_run_by(judge, place->owners))
-		warn(judge, "probed for %s", place->what);
-	else if (deed->type == DEED_CALL)
-		warn(judge, "tried a system call that is used to detect or leave a sandbox");
-	else if (deed->type == DEED_CHMOD && deed->error == EPERM)
-		warn(judge, "tried to make a set-id file");
-	else if (deed->type == DEED_EXEC &&
-		 exec_is(deed, "sudo su doas pkexec systemd-detect-virt dmidecode virt-what"))
-		warn(judge, "ran a tool that gains privilege or detects a virtual machine");
+	if (sensitive && !is_run_by(rule, sensitive->owners))
+		warn(rule, "probed for %s", sensitive->what);
+	else if (event->type == TRACE_SYSCALL)
+		warn(rule, "tried a system call that is used to detect or leave a sandbox");
+	else if (event->type == TRACE_CHMOD && event->error == EPERM)
+		warn(rule, "tried to make a set-id file");
+	else if (event->type == TRACE_EXEC &&
+		 exec_is(event, "sudo su doas pkexec systemd-detect-virt dmidecode virt-what"))
+		warn(rule, "ran a tool that gains privilege or detects a virtual machine");
 	else if (strcmp(host, "metadata.google.internal") == 0 ||
 		 (address_parse(span_of(host), &address) &&
 		  address_classify(address) == ADDRESS_LINK_LOCAL))
-		warn(judge, "went for a cloud's metadata service");
+		warn(rule, "went for a cloud's metadata service");
 }
 
-/* Each has a function for the whole story, or one for each step in turn. The worst come first. */
 static const struct {
 	const char *name;
-	void (*whole)(const struct story *story, struct findings *findings);
-	void (*each)(struct judge *judge);
-} rules[] = {
-	{ "decoy-sent decoy-printed", leaks_find },
-	{ "shell-on-socket ran-download", fetched_find },
-	{ "read-credentials", .each = read_credentials },
-	{ "read-credentials", .each = read_secret_variable },
-	{ "persistence", .each = persist },
-	{ "mass-deletion", .each = delete_much },
-	{ "probing", .each = probe },
-	{ "incomplete", gaps_find },
+	void (*check)(struct rule *rule);
+} step_rules[] = {
+	{ "read-credentials", read_credentials },
+	{ "read-credentials", read_secret_variable },
+	{ "persistence", find_persistence },
+	{ "mass-deletion", find_mass_deletion },
+	{ "probing", find_probing },
 };
 
-void rules_apply(const struct story *story, struct findings *findings)
+/* Warnings are listed in the order of the rules, so the worst come first. */
+void rules_apply(const struct timeline *timeline, struct findings *findings)
 {
-	for (size_t i = 0; i < COUNT(rules); i++) {
-		struct judge judge = { story, findings, rules[i].name };
+	rule_leaks(timeline, findings);
+	rule_downloads(timeline, findings);
+	for (size_t i = 0; i < COUNT(step_rules); i++) {
+		struct rule rule = { timeline, findings, step_rules[i].name };
 
-		if (rules[i].whole)
-			rules[i].whole(story, findings);
-		for (judge.number = 1; rules[i].each && judge.number <= story->count;
-		     judge.number++) {
-			judge.step = &story->steps[judge.number];
-			judge.deed = judge.step->deed;
-			rules[i].each(&judge);
+		for (rule.number = 1; rule.number <= timeline->count; rule.number++) {
+			rule.step = &timeline->steps[rule.number];
+			rule.event = rule.step->event;
+			step_rules[i].check(&rule);
 		}
-		map_free(&judge.paths);
+		hash_map_free(&rule.paths);
 	}
+	rule_incomplete(timeline, findings);
 }

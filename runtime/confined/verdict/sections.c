@@ -2,7 +2,6 @@
 
 #include <arpa/nameser.h>
 #include <errno.h>
-#include <string.h>
 
 #include "policy/address.h"
 #include "runtime/confined/verdict/argv.h"
@@ -13,7 +12,7 @@ static bool is_module(const char *path)
 {
 	static const char *const endings[] = { ".so",  ".py",   ".pyc", ".js", ".cjs",
 					       ".mjs", ".node", ".pm",  ".rb", ".jar" };
-	bool is_installed = places_is_system(path) || strstr(path, "-packages/") ||
+	bool is_installed = path_is_system(path) || strstr(path, "-packages/") ||
 			    strstr(path, "/node_modules/");
 
 	for (size_t i = 0; i < COUNT(endings); i++)
@@ -23,36 +22,36 @@ static bool is_module(const char *path)
 }
 
 /* Interpreters try many places for each thing that they load, and keep caches beside it. */
-static bool is_searching(const struct deed *deed)
+static bool is_searching(const struct trace_event *event)
 {
 	static const char *const signs[] = { "/pyvenv.cfg", "/package.json", "/node_modules",
 					     ".so",         "._pth",         "/pybuilddir.txt" };
 
-	for (size_t i = 0; deed->error == ENOENT && i < COUNT(signs); i++)
-		if (strstr(deed->text, signs[i]))
+	for (size_t i = 0; event->error == ENOENT && i < COUNT(signs); i++)
+		if (strstr(event->text, signs[i]))
 			return true;
 	return false;
 }
 
-static enum section section_of_path(const struct deed *deed)
+static enum section section_of_path(const struct trace_event *event)
 {
-	const char *path = deed->text;
-	bool only_reads = deed->type == DEED_READ || deed->type == DEED_LIST;
+	const char *path = event->text;
+	bool only_reads = event->type == TRACE_READ || event->type == TRACE_LIST;
 
-	if (places_find(MEANS_CREDENTIAL, path) || places_find(MEANS_PROBE, path))
+	if (sensitive_path_find(PATH_CREDENTIAL, path) || sensitive_path_find(PATH_PROBE, path))
 		return SECTION_FILESYSTEM;
 	if (path_within(path, HOOKS_FOLDER) ||
 	    (path_within(path, "/dev") && !path_within(path, "/dev/shm")))
 		return SECTION_FOLDED;
-	if (deed->type == DEED_READ && !deed->error && is_module(path))
+	if (event->type == TRACE_READ && !event->error && is_module(path))
 		return SECTION_IMPORTS;
-	if (strstr(path, "/__pycache__") || (deed->type == DEED_MKDIR && deed->error == EEXIST))
+	if (strstr(path, "/__pycache__") || (event->type == TRACE_MKDIR && event->error == EEXIST))
 		return SECTION_FOLDED;
-	return only_reads && (places_is_system(path) || is_searching(deed)) ? SECTION_FOLDED :
-									      SECTION_FILESYSTEM;
+	return only_reads && (path_is_system(path) || is_searching(event)) ? SECTION_FOLDED :
+									     SECTION_FILESYSTEM;
 }
 
-/* What libc and the interpreters ask for by the dozen */
+/* The variables that libc and the interpreters ask for by the dozen */
 static bool is_tuning(const char *name)
 {
 	static const char *const prefixes[] = { "LC_",        "LANG",        "LOC",
@@ -66,47 +65,47 @@ static bool is_tuning(const char *name)
 
 	for (size_t i = 0; i < COUNT(prefixes); i++)
 		if (span_starts(span_of(name), prefixes[i]))
-			return !places_variable_is_sensitive(name);
+			return !variable_is_sensitive(name);
 	return false;
 }
 
-/* One that is bound outside is told of by the keeper. */
-static enum section section_of_aim(const struct deed *deed)
+/* A connection to the outside is shown by the keeper's event instead. */
+static enum section section_of_address(const struct trace_event *event)
 {
 	struct address address;
 
-	if (*deed->text == '/')
-		return strstr(deed->text, "/nscd/") || path_within(deed->text, "/run/systemd") ?
+	if (*event->text == '/')
+		return strstr(event->text, "/nscd/") || path_within(event->text, "/run/systemd") ?
 			       SECTION_FOLDED :
 			       SECTION_NETWORK;
-	return address_parse(span_of(deed->text), &address) &&
+	return address_parse(span_of(event->text), &address) &&
 			       address_classify(address) == ADDRESS_LOOPBACK &&
-			       deed->number != NS_DEFAULTPORT ?
+			       event->number != NS_DEFAULTPORT ?
 		       SECTION_NETWORK :
 		       SECTION_NONE;
 }
 
-enum section noise_section(const struct deed *deed)
+enum section section_of_event(const struct trace_event *event)
 {
-	switch (deed->type) {
-	case DEED_PROCESS:
-	case DEED_EXIT:
-	case DEED_EVAL:
-	case DEED_WIRE:
-	case DEED_PAYLOAD:
-	case DEED_RESPONSE:
+	switch (event->type) {
+	case TRACE_PROCESS:
+	case TRACE_EXIT:
+	case TRACE_EVAL:
+	case TRACE_WIRE:
+	case TRACE_PAYLOAD:
+	case TRACE_RESPONSE:
 		return SECTION_NONE;
-	case DEED_EXEC:
-		return deed->error ? SECTION_FILESYSTEM : SECTION_PROCESSES;
-	case DEED_CALL:
+	case TRACE_EXEC:
+		return event->error ? SECTION_FILESYSTEM : SECTION_PROCESSES;
+	case TRACE_SYSCALL:
 		return SECTION_FILESYSTEM;
-	case DEED_GETENV:
-		return is_tuning(deed_text(deed, 1)) ? SECTION_FOLDED : SECTION_ENVIRONMENT;
-	case DEED_IMPORT:
-		return *deed_text(deed, 1) == '_' ? SECTION_FOLDED : SECTION_IMPORTS;
-	case DEED_AIM:
-		return section_of_aim(deed);
+	case TRACE_GETENV:
+		return is_tuning(trace_text(event, 1)) ? SECTION_FOLDED : SECTION_ENVIRONMENT;
+	case TRACE_IMPORT:
+		return *trace_text(event, 1) == '_' ? SECTION_FOLDED : SECTION_IMPORTS;
+	case TRACE_ADDRESS:
+		return section_of_address(event);
 	default:
-		return deed->type >= DEED_CONNECT ? SECTION_NETWORK : section_of_path(deed);
+		return event->type >= TRACE_CONNECT ? SECTION_NETWORK : section_of_path(event);
 	}
 }

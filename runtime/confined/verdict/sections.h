@@ -1,4 +1,4 @@
-/* Where in a report a deed belongs, if anywhere. The rules see every deed, whatever this says. */
+/* Which section of a report shows an event, if any. The rules see every event all the same. */
 #pragma once
 
 #include "runtime/lib/wire/evidence.h"
@@ -14,4 +14,4 @@ enum section {
 	SECTIONS,
 };
 
-enum section noise_section(const struct deed *deed);
+enum section section_of_event(const struct trace_event *event);

@@ -2,7 +2,6 @@
 
 #include <arpa/nameser.h>
 #include <errno.h>
-#include <string.h>
 
 #include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/hash_map.h"
@@ -10,16 +9,17 @@
 enum { DNS_HEADER_BYTES = 12 };
 
 struct reading {
-	struct story *story;
-	struct map told, aims; /* the second: by port, who last named one */
+	struct timeline *timeline;
+	struct hash_map seen,
+		last_sender; /* the second has the process that last named each port */
 	uint32_t egress_count;
 };
 
-bool deed_dns_name(const struct deed *deed, struct buffer *name)
+bool trace_dns_name(const struct trace_event *event, struct buffer *name)
 {
-	struct span rest = span_after(deed_rest(deed, 1), DNS_HEADER_BYTES), length, label;
+	struct span rest = span_after(trace_rest(event, 1), DNS_HEADER_BYTES), length, label;
 
-	if (deed->type != DEED_DATAGRAM || deed->number != NS_DEFAULTPORT)
+	if (event->type != TRACE_DATAGRAM || event->number != NS_DEFAULTPORT)
 		return false;
 	while (span_take(&rest, 1, &length) && *length.data &&
 	       span_take(&rest, (unsigned char)*length.data, &label)) {
@@ -30,162 +30,159 @@ bool deed_dns_name(const struct deed *deed, struct buffer *name)
 	return buffer_length(name) > 0;
 }
 
-const char *story_program(const struct story *story, uint32_t step)
+const char *timeline_program(const struct timeline *timeline, uint32_t step)
 {
-	uint32_t program = story->steps[step].program;
+	uint32_t program = timeline->steps[step].program;
 
-	return program ? leaf_of(deed_text(story->steps[program].deed, 1)) : "";
+	return program ? leaf_of(trace_text(timeline->steps[program].event, 1)) : "";
 }
 
-static int compare_ids(const void *id, const void *channel)
+/* Both the ids and the steps rise along the list, so a key may give either. */
+static int compare_conversations(const void *key, const void *item)
 {
-	uint32_t a = *(const uint32_t *)id, b = ((const struct channel *)channel)->id;
+	const struct conversation *a = key, *b = item;
+	uint32_t wanted = a->step ? a->step : a->id, found = a->step ? b->step : b->id;
 
-	return (a > b) - (a < b);
+	return (wanted > found) - (wanted < found);
 }
 
-static int compare_steps(const void *step, const void *channel)
+static struct conversation *find(const struct timeline *timeline, struct conversation key)
 {
-	uint32_t a = *(const uint32_t *)step, b = ((const struct channel *)channel)->step;
-
-	return (a > b) - (a < b);
+	if (timeline->conversations.count == 0)
+		return NULL;
+	return bsearch(&key, timeline->conversations.items, timeline->conversations.count,
+		       sizeof(key), compare_conversations);
 }
 
-static struct channel *find_channel(const struct story *story, uint32_t key,
-				    int (*compare)(const void *, const void *))
+const struct conversation *timeline_conversation(const struct timeline *timeline, uint32_t step)
 {
-	return story->channels.count ? bsearch(&key, story->channels.items, story->channels.count,
-					       sizeof(struct channel), compare) :
-				       NULL;
+	return find(timeline, (struct conversation){ .step = step });
 }
 
-const struct channel *story_channel(const struct story *story, uint32_t step)
+/* A search of PATH fails many times. Only the last failure is shown, unless it ends well. */
+static void follow_exec(struct timeline *timeline, uint32_t number)
 {
-	return find_channel(story, step, compare_steps);
-}
-
-/* A search of PATH fails many times. Only the last failure is told, unless it ends well. */
-static void follow_exec(struct story *story, uint32_t number)
-{
-	struct step *step = &story->steps[number];
-	struct actor *actor = &story->actors[step->process];
-	struct step *failed = &story->steps[actor->failed_exec];
+	struct step *step = &timeline->steps[number];
+	struct process *process = &timeline->processes[step->process];
+	struct step *failed = &timeline->steps[process->failed_exec];
 
 	/* Through a link, it is found under another name. */
-	if (actor->failed_exec &&
-	    (strcmp(leaf_of(failed->deed->text), leaf_of(step->deed->text)) == 0 ||
-	     (!step->deed->error && failed->deed->error == ENOENT)))
+	if (process->failed_exec &&
+	    (strcmp(leaf_of(failed->event->text), leaf_of(step->event->text)) == 0 ||
+	     (!step->event->error && failed->event->error == ENOENT)))
 		failed->section = SECTION_FOLDED;
-	actor->failed_exec = step->deed->error ? number : 0;
-	actor->program = step->deed->error ? actor->program : number;
+	process->failed_exec = step->event->error ? number : 0;
+	process->program = step->event->error ? process->program : number;
 }
 
 static void follow(struct reading *reading, uint32_t number)
 {
-	struct story *story = reading->story;
-	struct step *step = &story->steps[number];
-	const struct deed *deed = step->deed;
-	struct actor *actor = &story->actors[step->process];
-	struct channel *channel =
-		deed->type >= DEED_PAYLOAD ? find_channel(story, deed->number, compare_ids) : NULL;
+	struct timeline *timeline = reading->timeline;
+	struct step *step = &timeline->steps[number];
+	const struct trace_event *event = step->event;
+	struct process *process = &timeline->processes[step->process];
+	struct conversation key = { .id = event->number },
+			    *conversation =
+				    event->type >= TRACE_PAYLOAD ? find(timeline, key) : NULL;
 	uint64_t pid = 0;
 
-	if (deed->type == DEED_PROCESS && deed->number < step->process) {
-		span_to_number(span_of(deed->text), UINT32_MAX, &pid);
-		*actor = (struct actor){ deed->number, (uint32_t)pid,
-					 story->actors[deed->number].program };
-	} else if (deed->type == DEED_EXEC) {
-		follow_exec(story, number);
-	} else if (deed->type == DEED_EXIT) {
-		actor->exit = number;
-	} else if (deed->type == DEED_AIM) {
-		map_set(&reading->aims, deed->number + 1, step->process);
-	} else if (deed->type == DEED_STREAM || deed->type == DEED_WIRE ||
-		   deed->type == DEED_REQUEST) {
-		*list_append(&story->arena, &story->channels) =
-			(struct channel){ reading->egress_count, number };
-	} else if (channel && deed->type == DEED_PAYLOAD) {
-		buffer_add_span(&channel->sent, deed_rest(deed, 0));
-	} else if (channel && !channel->response) {
-		channel->response = deed;
+	if (event->type == TRACE_PROCESS && event->number < step->process) {
+		span_to_number(span_of(event->text), UINT32_MAX, &pid);
+		*process = (struct process){ event->number, (uint32_t)pid,
+					     timeline->processes[event->number].program };
+	} else if (event->type == TRACE_EXEC) {
+		follow_exec(timeline, number);
+	} else if (event->type == TRACE_EXIT) {
+		process->exit = number;
+	} else if (event->type == TRACE_ADDRESS) {
+		hash_map_set(&reading->last_sender, KEY_OF(event->number), step->process);
+	} else if (event->type == TRACE_STREAM || event->type == TRACE_WIRE ||
+		   event->type == TRACE_REQUEST) {
+		*list_append(&timeline->arena, &timeline->conversations) =
+			(struct conversation){ reading->egress_count, number };
+	} else if (conversation && event->type == TRACE_PAYLOAD) {
+		buffer_add_span(&conversation->sent, trace_rest(event, 0));
+	} else if (conversation && !conversation->response) {
+		conversation->response = event;
 	}
 }
 
 static bool is_repeat(struct reading *reading, const struct step *step)
 {
-	const struct deed *deed = step->deed;
-	auto_buffer struct buffer name = { 0 };
+	const struct trace_event *event = step->event;
+	uint32_t traits[] = { step->section == SECTION_IMPORTS ? 0 : step->process,
+			      event->type == TRACE_READ ? 0 : event->number & UINT16_MAX,
+			      (uint32_t)event->type << 8 | event->error };
+	auto_buffer struct buffer key = { 0 };
 
-	if (deed->type == DEED_EXEC || deed->type >= DEED_STREAM)
+	if (event->type == TRACE_EXEC || event->type >= TRACE_STREAM)
 		return false;
-
-	uint64_t salt = (uint64_t)(step->section == SECTION_IMPORTS ? 0 : step->process) << 32 |
-			(uint64_t)(deed->type == DEED_READ ? 0 : deed->number & UINT16_MAX) << 16 |
-			(uint64_t)deed->type << 8 | deed->error;
-	return map_set(&reading->told,
-		       map_hash(salt, deed_dns_name(deed, &name) ? buffer_span(&name) :
-								   deed_rest(deed, 0)),
-		       1);
+	if (!trace_dns_name(event, &key))
+		buffer_add_span(&key, trace_rest(event, 0));
+	buffer_add_span(&key, KEY_OF(traits));
+	return hash_map_set(&reading->seen, buffer_span(&key), 1);
 }
 
-static void add_step(struct reading *reading, const struct deed *deed)
+static void add_step(struct reading *reading, const struct trace_event *event)
 {
-	struct story *story = reading->story;
-	uint32_t number = ++story->count,
-		 process = deed->type == DEED_DATAGRAM ? map_get(&reading->aims, deed->number + 1) :
-							 deed->process;
-	struct step *step = &story->steps[number];
+	struct timeline *timeline = reading->timeline;
+	uint32_t number = ++timeline->count, process = event->process;
+	struct step *step = &timeline->steps[number];
 
-	process = process < story->actor_count ? process : 0;
-	*step = (struct step){ deed, story->actors[process].program, process & 0xffffff,
-			       noise_section(deed) };
+	if (event->type == TRACE_DATAGRAM)
+		process = hash_map_get(&reading->last_sender, KEY_OF(event->number));
+	process = process < timeline->process_count ? process : 0;
+	*step = (struct step){ event, timeline->processes[process].program, process & 0xffffff,
+			       section_of_event(event) };
 	if (step->section > SECTION_FOLDED && is_repeat(reading, step))
 		step->section = SECTION_FOLDED;
 	follow(reading, number);
 }
 
-void story_read(struct story *story, const struct evidence logs[WITNESSES])
+void timeline_read(struct timeline *timeline, const struct evidence logs[EVIDENCE_SOURCES])
 {
-	struct reading reading = { story };
-	const struct deed *next[WITNESSES];
-	size_t offsets[WITNESSES] = { 0 }, total = 0;
+	struct reading reading = { timeline };
+	const struct trace_event *next[EVIDENCE_SOURCES];
+	size_t offsets[EVIDENCE_SOURCES] = { 0 }, total = 0;
 
-	story->actor_count = 1;
-	for (int i = 0; i < WITNESSES; i++) {
+	timeline->process_count = 1;
+	for (int i = 0; i < EVIDENCE_SOURCES; i++) {
 		size_t count = 0, offset = 0;
 
-		for (const struct deed *deed; (deed = evidence_next(&logs[i], &offset)); count++)
-			story->actor_count += i == WITNESS_TRACER && deed->type == DEED_PROCESS;
-		story->lost +=
+		for (const struct trace_event *event; (event = evidence_next(&logs[i], &offset));
+		     count++)
+			timeline->process_count +=
+				i == EVIDENCE_TRACER && event->type == TRACE_PROCESS;
+		timeline->lost +=
 			smaller(logs[i].log->lost, INT64_MAX / 4) + (count < logs[i].log->count);
 		total += count;
 		next[i] = evidence_next(&logs[i], &offsets[i]);
 	}
-	story->steps = xcalloc(total + 1, sizeof(*story->steps));
-	story->actors = xcalloc(story->actor_count, sizeof(*story->actors));
-	while (story->count < total) {
+	timeline->steps = xcalloc(total + 1, sizeof(*timeline->steps));
+	timeline->processes = xcalloc(timeline->process_count, sizeof(*timeline->processes));
+	while (timeline->count < total) {
 		int first = -1;
 
-		for (int i = 0; i < WITNESSES; i++)
+		for (int i = 0; i < EVIDENCE_SOURCES; i++)
 			if (next[i] && (first < 0 || next[i]->time < next[first]->time))
 				first = i;
 		if (first < 0)
 			break;
-		reading.egress_count += first == WITNESS_EGRESS;
+		reading.egress_count += first == EVIDENCE_EGRESS;
 		add_step(&reading, next[first]);
 		next[first] = evidence_next(&logs[first], &offsets[first]);
 	}
-	for (uint32_t i = 1; i <= story->count; i++)
-		story->seen[story->steps[i].section]++;
-	map_free(&reading.told);
-	map_free(&reading.aims);
+	for (uint32_t i = 1; i <= timeline->count; i++)
+		timeline->seen[timeline->steps[i].section]++;
+	hash_map_free(&reading.seen);
+	hash_map_free(&reading.last_sender);
 }
 
-void story_free(struct story *story)
+void timeline_free(struct timeline *timeline)
 {
-	for (size_t i = 0; i < story->channels.count; i++)
-		buffer_free(&story->channels.items[i].sent);
-	free(story->steps);
-	free(story->actors);
-	arena_free(&story->arena);
+	for (size_t i = 0; i < timeline->conversations.count; i++)
+		buffer_free(&timeline->conversations.items[i].sent);
+	free(timeline->steps);
+	free(timeline->processes);
+	arena_free(&timeline->arena);
 }

@@ -1,53 +1,51 @@
 /*
- * The witnesses' logs as one account in order of time: who did each thing, and whether it is worth
- * telling.
+ * The three logs of evidence, merged in order of time. Each event becomes a step, which also says
+ * which process and program it belongs to, and in which section of the report it is shown.
  */
 #pragma once
 
 #include "runtime/confined/verdict/sections.h"
-#include "runtime/lib/base/json.h"
+#include "runtime/lib/wire/inspection_facts.h"
 
 /* Steps are numbered from 1, so that 0 is none. */
 struct step {
-	const struct deed *deed;
-	uint32_t program; /* the step at which its process, or the one that forked that, became what
-			     it is */
+	const struct trace_event *event;
+	uint32_t program; /* the step of the last exec by its process, or by one that forked that */
 	uint32_t process : 24;
 	uint32_t section : 8;
 };
 
-struct actor {
+struct process {
 	uint32_t parent, pid;
-	uint32_t program, exit; /* steps */
-	uint32_t failed_exec;
+	uint32_t program, exit, failed_exec; /* steps */
 };
 
-/* What was sent in a request's body or over a connection */
-struct channel {
+/* A request or a connection: the body or stream that was sent, and the start of the answer */
+struct conversation {
 	uint32_t id, step;
 	struct buffer sent;
-	const struct deed *response;
+	const struct trace_event *response;
 };
 
-struct story {
-	const json_t *facts; /* see MSG_JUDGE, and client/inspection.c */
+struct timeline {
+	const struct inspection_facts *facts;
 	struct step *steps;
 	uint32_t count;
-	struct actor *actors; /* by process; the first is nobody */
-	uint32_t actor_count;
-	LIST(struct channel) channels;
+	struct process *processes; /* the first stands for one that is not known */
+	uint32_t process_count;
+	LIST(struct conversation) conversations;
 	uint64_t lost, seen[SECTIONS];
 	struct arena arena;
 };
 
-void story_read(struct story *story, const struct evidence logs[WITNESSES]);
-void story_free(struct story *story);
+void timeline_read(struct timeline *timeline, const struct evidence logs[EVIDENCE_SOURCES]);
+void timeline_free(struct timeline *timeline);
 
 /* The one that a step opens, or NULL. */
-const struct channel *story_channel(const struct story *story, uint32_t step);
+const struct conversation *timeline_conversation(const struct timeline *timeline, uint32_t step);
 
 /* The last component of the name that a step's program goes by, or "". */
-const char *story_program(const struct story *story, uint32_t step) never_null;
+const char *timeline_program(const struct timeline *timeline, uint32_t step) never_null;
 
-/* Adds the name that a DNS query asks for, as it is spelled there. False if the deed is none. */
-bool deed_dns_name(const struct deed *deed, struct buffer *name);
+/* Adds the name that a DNS query asks for, as it is spelled there. False if the event is none. */
+bool trace_dns_name(const struct trace_event *event, struct buffer *name);

@@ -4,7 +4,6 @@
 #include <archive.h>
 #include <brotli/decode.h>
 #include <errno.h>
-#include <string.h>
 #include <zlib.h>
 
 #include "runtime/lib/base/buffer.h"
@@ -90,9 +89,7 @@ static const struct radix {
 	{ "hex", 4, 2, "0123456789abcdef", "0123456789ABCDEF", "\r\n .:-\\x" },
 };
 
-/*
- * What comes before the digits may look like more of them, so each start within a group is tried.
- */
+/* Text before the digits may look like more of them, so each start within a group is tried. */
 static void undo_digits(const struct layer *layer, const struct radix *radix, struct buffer *run)
 {
 	auto_buffer struct buffer bytes = { 0 };
@@ -155,10 +152,7 @@ static bool take_unpacked(const struct layer *layer, struct buffer *unpacked, co
 	return !layer->unwrapping->gave_up;
 }
 
-/*
- * `bits` is as for inflateInit2. What comes out before an error counts. Returns how much it has
- * used.
- */
+/* `bits` is as for inflateInit2. What comes out before an error counts. Returns the bytes used. */
 static size_t undo_deflate(const struct layer *layer, struct span from, int bits, const char *name)
 {
 	z_stream stream = { .next_in = (const Bytef *)from.data, .avail_in = (uInt)from.length };
@@ -271,10 +265,7 @@ static void undo_compression(const struct layer *layer)
 	}
 }
 
-/*
- * RFC 6455, section 5.2: a client masks each frame. RFC 7692 leaves the end off a compressed
- * message.
- */
+/* A client masks each frame (RFC 6455, 5.2), and leaves the end off a compressed one (RFC 7692). */
 static void undo_websocket(const struct layer *layer)
 {
 	enum { FINAL = 0x80, COMPRESSED = 0x40, CONTROL = 0x08, MASKED = 0x80 };

@@ -1,7 +1,4 @@
-/*
- * Undoing the ways in which bytes are wrapped for sending. The bytes are hostile, and so is their
- * size.
- */
+/* Undoes encodings and compression, in layers. The bytes are hostile, and so is their size. */
 #pragma once
 
 #include "runtime/lib/base/span.h"
@@ -9,10 +6,7 @@
 enum { UNWRAP_DEPTH_MAX = 5, UNWRAP_PIECE_MAX = 16 << 20 };
 
 struct unwrapping {
-	/*
-	 * Called for the bytes and for all that comes out of them. `how` is "" or like "base64,
-	 * gzip".
-	 */
+	/* Called for the bytes and all that comes out of them. `how` is "" or like "hex, gzip". */
 	void (*look)(void *context, struct span data, const char *how);
 	void *context;
 	uint64_t budget; /* of bytes to go through */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "runtime/guest/gui/subprocess.h"
@@ -13,11 +12,11 @@
 
 #define PROFILE SANDBOX_HOME "/.config/cordon-browser"
 
-enum { NEWS_MAX = 4096, DIALOG_SHOWN_MAX = 500 };
+enum { NOTICES_MAX = 4096, DIALOG_SHOWN_MAX = 500 };
 
-static void hear(const char *session, const char *event, const json_t *parameters);
+static void on_event(const char *session, const char *event, const json_t *parameters);
 
-struct chromium chromium = { .devtools = { -1, -1, hear } };
+struct chromium chromium = { .devtools = { -1, -1, on_event } };
 static struct subprocess process = { .pidfd = -1 };
 
 struct tab *chromium_tab(unsigned number)
@@ -58,8 +57,8 @@ static void add_tab(const json_t *parameters)
 		return;
 	}
 	chromium.tabs[chromium.tab_count++] = tab;
-	if (*json_text(about, "openerId") && buffer_length(&chromium.news) < NEWS_MAX)
-		buffer_printf(&chromium.news, "opened: tab %u\n", tab.number);
+	if (*json_text(about, "openerId") && buffer_length(&chromium.notices) < NOTICES_MAX)
+		buffer_printf(&chromium.notices, "opened: tab %u\n", tab.number);
 }
 
 static void remove_tab(struct tab *tab)
@@ -75,15 +74,15 @@ static void accept_dialog(const char *session, const json_t *dialog)
 	devtools_send(&chromium.devtools, session, "Page.handleJavaScriptDialog",
 		      json_pack("{s:b, s:s}", "accept", true, "promptText",
 				json_text(dialog, "defaultPrompt")));
-	if (buffer_length(&chromium.news) >= NEWS_MAX)
+	if (buffer_length(&chromium.notices) >= NOTICES_MAX)
 		return;
-	buffer_printf(&chromium.news, "accepted %s: ", json_text(dialog, "type"));
-	text_escape(&chromium.news,
+	buffer_printf(&chromium.notices, "accepted %s: ", json_text(dialog, "type"));
+	text_escape(&chromium.notices,
 		    span_first(span_of(json_text(dialog, "message")), DIALOG_SHOWN_MAX));
-	buffer_add_byte(&chromium.news, '\n');
+	buffer_add_byte(&chromium.notices, '\n');
 }
 
-static void hear(const char *session, const char *event, const json_t *parameters)
+static void on_event(const char *session, const char *event, const json_t *parameters)
 {
 	struct tab *tab = tab_known_as(session);
 	struct span name = span_of(event);
@@ -106,7 +105,7 @@ static void hear(const char *session, const char *event, const json_t *parameter
 
 static int start(struct error *err)
 {
-	/* Its other settings are in trust/chromium_policy.c and isolate/etc.h. */
+	/* Its other settings are in confined/ca/chromium_policy.c and lib/isolate/etc.h. */
 	static const char *const argv[] = { "chromium",
 					    "--headless",
 					    "--remote-debugging-pipe",
@@ -138,7 +137,7 @@ static int start(struct error *err)
 	chromium.devtools.from = from[0];
 	if (result < 0) {
 		devtools_close(&chromium.devtools);
-		return err->code == ENOENT ? needs_explain(argv[0], err) : -1;
+		return err->code == ENOENT ? gui_program_missing(argv[0], err) : -1;
 	}
 	fd_set_nonblocking(chromium.devtools.to);
 	devtools_send(&chromium.devtools, "", "Target.setAutoAttach",
@@ -147,18 +146,18 @@ static int start(struct error *err)
 	return 0;
 }
 
-int chromium_prepare(const struct order *order, struct error *err)
+int chromium_prepare(const struct gui_request *request, struct error *err)
 {
-	buffer_truncate(&chromium.news, 0);
+	buffer_truncate(&chromium.notices, 0);
 	if (subprocess_ends_within(&process, 0))
 		devtools_close(&chromium.devtools);
 	if (chromium.devtools.from < 0 && start(err) < 0)
 		return -1;
 	while (chromium.last_number == 0)
-		if (devtools_wait(&chromium.devtools, order, "Chromium to start", err) < 0)
+		if (devtools_wait(&chromium.devtools, request, "Chromium to start", err) < 0)
 			return -1;
 	if (chromium.tab_count == 0)
-		return chromium_open_tab(order, err);
+		return chromium_open_tab(request, err);
 	if (!chromium_tab(chromium.current))
 		chromium.current = chromium.tabs[chromium.tab_count - 1].number;
 	return 0;
@@ -170,55 +169,56 @@ void chromium_idle(int listener)
 		continue;
 }
 
-int chromium_open_tab(const struct order *order, struct error *err)
+int chromium_open_tab(const struct gui_request *request, struct error *err)
 {
 	json_auto_t *made = NULL;
 	const struct tab *tab;
 
 	if (chromium.tab_count == TABS_MAX)
-		return fail(err, 0, "%d tabs are open, which is the most; close one", TABS_MAX);
-	if (devtools_call(&chromium.devtools, order, "", "Target.createTarget",
+		return fail(err, ERR_LIMIT, "%d tabs are open, which is the most; close one",
+			    TABS_MAX);
+	if (devtools_call(&chromium.devtools, request, "", "Target.createTarget",
 			  json_pack("{s:s}", "url", "about:blank"), &made, err) < 0)
 		return -1;
 	while (!(tab = tab_known_as(json_text(made, "targetId"))))
-		if (devtools_wait(&chromium.devtools, order, "the new tab", err) < 0)
+		if (devtools_wait(&chromium.devtools, request, "the new tab", err) < 0)
 			return -1;
 	chromium.current = tab->number;
 	return 0;
 }
 
-int chromium_close_tab(const struct order *order, const struct tab *tab, struct error *err)
+int chromium_close_tab(const struct gui_request *request, const struct tab *tab, struct error *err)
 {
 	struct tab closing = *tab;
 
 	/* Chromium ends with its last tab, and forgets its session's cookies. */
-	if (chromium.tab_count == 1 && chromium_open_tab(order, err) < 0)
+	if (chromium.tab_count == 1 && chromium_open_tab(request, err) < 0)
 		return -1;
 	devtools_send(&chromium.devtools, "", "Target.closeTarget",
 		      json_pack("{s:s}", "targetId", closing.target));
 	while (chromium_tab(closing.number))
-		if (devtools_wait(&chromium.devtools, order, "the tab to close", err) < 0)
+		if (devtools_wait(&chromium.devtools, request, "the tab to close", err) < 0)
 			return -1;
-	return chromium_prepare(order, err);
+	return chromium_prepare(request, err);
 }
 
-int chromium_call(const struct order *order, const char *method, json_t *parameters,
+int chromium_call(const struct gui_request *request, const char *method, json_t *parameters,
 		  json_t **ret_result, struct error *err)
 {
 	const struct tab *tab = chromium_tab(chromium.current);
 
 	if (!tab || tab->has_crashed) {
 		json_decref(parameters);
-		return fail(err, 0, "tab %u has %s; navigate to load a page again",
+		return fail(err, ERR_UNAVAILABLE, "tab %u has %s; navigate to load a page again",
 			    chromium.current, tab ? "crashed" : "closed");
 	}
 
 	struct tab held = *tab;
-	return devtools_call(&chromium.devtools, order, held.session, method, parameters,
+	return devtools_call(&chromium.devtools, request, held.session, method, parameters,
 			     ret_result, err);
 }
 
-void chromium_tell(const char *method, json_t *parameters)
+void chromium_send(const char *method, json_t *parameters)
 {
 	const struct tab *tab = chromium_tab(chromium.current);
 

@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "runtime/guest/gui/task.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/text.h"
 
-enum { PIECE = 256 << 10, MESSAGE_MAX = PILOT_RESULT_MAX / 3 * 4 };
+enum { PIECE = 256 << 10, MESSAGE_MAX = GUI_RESULT_MAX / 3 * 4 };
 
 void devtools_close(struct devtools *devtools)
 {
@@ -41,7 +39,7 @@ static int surrogate(const char *text)
 }
 
 /* A page's strings may hold half a pair, for which jansson would refuse the whole message. */
-static void mend_surrogates(char *text)
+static void fix_surrogates(char *text)
 {
 	while ((text = strchr(text, '\\')) && text[1]) {
 		if (surrogate(text) == 1 && surrogate(text + 6) == 2)
@@ -52,11 +50,11 @@ static void mend_surrogates(char *text)
 	}
 }
 
-static void hear_message(struct devtools *devtools, char *text)
+static void handle_message(struct devtools *devtools, char *text)
 {
 	struct devtools_call *awaited = &devtools->awaited;
 
-	mend_surrogates(text);
+	fix_surrogates(text);
 
 	json_auto_t *message = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
 	const char *event = json_text(message, "method"),
@@ -64,17 +62,17 @@ static void hear_message(struct devtools *devtools, char *text)
 	const json_t *parameters = json_object_get(message, "params");
 
 	if (*event)
-		devtools->hear(session, event, parameters);
+		devtools->on_event(session, event, parameters);
 	if (awaited->id == 0 || awaited->answer)
 		return;
 	if (json_number_value(json_object_get(message, "id")) == awaited->id)
 		awaited->answer = json_incref(message);
 	else if (strcmp(event, "Inspector.targetCrashed") == 0 &&
 		 strcmp(session, awaited->session) == 0)
-		awaited->trouble = "the tab has crashed; navigate to load a page again";
+		awaited->failure = "the tab has crashed; navigate to load a page again";
 	else if (strcmp(event, "Target.detachedFromTarget") == 0 &&
 		 strcmp(json_text(parameters, "sessionId"), awaited->session) == 0)
-		awaited->trouble = "the tab has closed; list the tabs to see those that remain";
+		awaited->failure = "the tab has closed; list the tabs to see those that remain";
 }
 
 static void receive(struct devtools *devtools)
@@ -90,13 +88,13 @@ static void receive(struct devtools *devtools)
 		char *text = incoming->data + incoming->start;
 
 		if (!devtools->skipping)
-			hear_message(devtools, text);
+			handle_message(devtools, text);
 		devtools->skipping = false;
 		buffer_consume(incoming, strlen(text) + 1);
 	}
 	if (buffer_length(incoming) > MESSAGE_MAX) {
 		if (!devtools->skipping)
-			devtools->awaited.trouble =
+			devtools->awaited.failure =
 				"Chromium's answer is over 16 MiB; ask for less";
 		devtools->skipping = true;
 		buffer_free(incoming);
@@ -125,20 +123,20 @@ bool devtools_pump(struct devtools *devtools, int other, int milliseconds)
 	return watched[2].revents;
 }
 
-int devtools_wait(struct devtools *devtools, const struct order *order, const char *awaited,
+int devtools_wait(struct devtools *devtools, const struct gui_request *request, const char *awaited,
 		  struct error *err)
 {
 	if (devtools->from < 0)
-		return fail(err, 0,
+		return fail(err, ERR_UNAVAILABLE,
 			    "Chromium has ended; 'cordon job output' shows its last words, and the "
 			    "next action starts it again");
-	if (order_check(order, awaited, err) < 0)
+	if (request_check(request, awaited, err) < 0)
 		return -1;
-	devtools_pump(devtools, order->caller, order_time_left(order));
+	devtools_pump(devtools, request->caller, request_time_left(request));
 	return 0;
 }
 
-int devtools_call(struct devtools *devtools, const struct order *order, const char *session,
+int devtools_call(struct devtools *devtools, const struct gui_request *request, const char *session,
 		  const char *method, json_t *parameters, json_t **ret_result, struct error *err)
 {
 	struct devtools_call *awaited = &devtools->awaited;
@@ -147,14 +145,14 @@ int devtools_call(struct devtools *devtools, const struct order *order, const ch
 	devtools_send(devtools, session, method, parameters);
 	*awaited = (struct devtools_call){ devtools->last_id, session };
 	while (result == 0 && !awaited->answer)
-		result = awaited->trouble ? fail(err, 0, "%s", awaited->trouble) :
-					    devtools_wait(devtools, order, "the page", err);
+		result = awaited->failure ? fail(err, ERR_UNAVAILABLE, "%s", awaited->failure) :
+					    devtools_wait(devtools, request, "the page", err);
 
 	json_auto_t *answer = awaited->answer;
 	const json_t *refusal = json_object_get(answer, "error");
 	*awaited = (struct devtools_call){ 0 };
 	if (refusal) {
-		result = fail(err, 0, "Chromium says: %s", json_text(refusal, "message"));
+		result = fail(err, ERR_INVALID, "Chromium says: %s", json_text(refusal, "message"));
 		err->code = EPROTO;
 	}
 	if (result == 0 && ret_result)

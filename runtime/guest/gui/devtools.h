@@ -9,7 +9,7 @@
 
 struct devtools {
 	int to, from; /* -1 once Chromium has gone */
-	void (*hear)(const char *session, const char *event, const json_t *parameters);
+	void (*on_event)(const char *session, const char *event, const json_t *parameters);
 	struct buffer outgoing, incoming;
 	bool skipping; /* a message that is too long */
 	int last_id;
@@ -17,7 +17,7 @@ struct devtools {
 		int id;
 		const char *session;
 		json_t *answer;
-		const char *trouble; /* why none will come */
+		const char *failure; /* why none will come */
 	} awaited;
 };
 
@@ -28,12 +28,12 @@ void devtools_send(struct devtools *devtools, const char *session, const char *m
 		   json_t *parameters);
 
 /* The same, and waits. What Chromium refuses has the code EPROTO. `ret_result` may be NULL. */
-int devtools_call(struct devtools *devtools, const struct order *order, const char *session,
+int devtools_call(struct devtools *devtools, const struct gui_request *request, const char *session,
 		  const char *method, json_t *parameters, json_t **ret_result, struct error *err);
 
-/* Waits once for Chromium or for `other`, and hears any events. True if `other` is ready. */
+/* Waits once for Chromium or for `other`, and handles any events. True if `other` is ready. */
 bool devtools_pump(struct devtools *devtools, int other, int milliseconds);
 
-/* One such wait for an order. It fails if that is over, or Chromium has gone. */
-int devtools_wait(struct devtools *devtools, const struct order *order, const char *awaited,
+/* One such wait for a request. It fails if that is over, or Chromium has gone. */
+int devtools_wait(struct devtools *devtools, const struct gui_request *request, const char *awaited,
 		  struct error *err);

@@ -74,7 +74,7 @@ json_t *keys_event(const char *chord, struct error *err)
 	if (span_starts(rest, "F") && span_to_number(span_after(rest, 1), FUNCTION_KEYS, &number) &&
 	    number > 0)
 		return event_of(rest.data, rest.data, BEFORE_F1 + (int)number, NULL, held);
-	error_set(err, 0, "'%s' is not a key; write it like Enter, ArrowDown, a or Control+a",
-		  chord);
+	error_set(err, ERR_INVALID,
+		  "'%s' is not a key; write it like Enter, ArrowDown, a or Control+a", chord);
 	return NULL;
 }

@@ -1,8 +1,9 @@
 #include "runtime/guest/gui/picture.h"
 
 #include <arpa/inet.h>
-#include <string.h>
 #include <zlib.h>
+
+#include "runtime/lib/wire/gui_driver.h"
 
 enum { SIDE_MAX = 8192, XWD_COLOUR_BYTES = 12, PIXEL_BYTES = 4 };
 
@@ -62,19 +63,19 @@ int picture_from_xwd(struct span xwd, struct buffer *png, struct error *err)
 	if (width - 1 >= SIDE_MAX || height - 1 >= SIDE_MAX ||
 	    words[XWD_PIXEL_BITS] != 8 * PIXEL_BYTES || words[XWD_RED_MASK] != 0xff0000 ||
 	    words[XWD_LINE_BYTES] < width * PIXEL_BYTES)
-		return fail(err, 0, "it is not an XWD picture in 24-bit colour");
+		return fail(err, ERR_INVALID, "it is not an XWD picture in 24-bit colour");
 	xwd = span_after(span_after(xwd, words[XWD_HEADER_BYTES]),
 			 (size_t)words[XWD_COLOURS] * XWD_COLOUR_BYTES);
 	for (size_t y = 0; y < height; y++) {
 		if (!span_take(&xwd, words[XWD_LINE_BYTES], &line))
-			return fail(err, 0, "it ends at line %zu of %zu", y, height);
+			return fail(err, ERR_INVALID, "it ends at line %zu of %zu", y, height);
 		add_row(&rows, line.data, width, words[XWD_IS_BIG_ENDIAN]);
 	}
 
 	uLongf size = compressBound(buffer_length(&rows));
 	if (compress((Bytef *)buffer_reserve(&packed, size), &size,
 		     (const Bytef *)buffer_span(&rows).data, buffer_length(&rows)) != Z_OK)
-		return fail(err, 0, "there is no memory to compress it");
+		return fail(err, ERR_LIMIT, "there is no memory to compress it");
 	buffer_commit(&packed, size);
 
 	add_word(&head, width);

@@ -3,6 +3,4 @@
 
 #include "runtime/lib/base/buffer.h"
 
-#define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
-
 int picture_from_xwd(struct span xwd, struct buffer *png, struct error *err);

@@ -1,49 +1,50 @@
-#include "runtime/guest/gui/task.h"
+#include "runtime/guest/gui/gui.h"
 
 #include <errno.h>
 #include <poll.h>
 
 #include "runtime/lib/base/clock.h"
 
-int order_time_left(const struct order *order)
+int request_time_left(const struct gui_request *request)
 {
 	uint64_t now = clock_milliseconds();
 
-	return now < order->deadline ? (int)smaller(order->deadline - now, INT32_MAX) : 0;
+	return now < request->deadline ? (int)smaller(request->deadline - now, INT32_MAX) : 0;
 }
 
-int order_check(const struct order *order, const char *awaited, struct error *err)
+int request_check(const struct gui_request *request, const char *awaited, struct error *err)
 {
-	if (poll(&(struct pollfd){ .fd = order->caller }, 1, 0) > 0)
+	if (poll(&(struct pollfd){ .fd = request->caller }, 1, 0) > 0)
 		return fail(err, ECANCELED, "the caller has gone");
-	if (order_time_left(order) > 0)
+	if (request_time_left(request) > 0)
 		return 0;
-	error_set(err, 0, "timed out waiting for %s; try again, or with a longer timeout", awaited);
+	error_set(err, ERR_UNAVAILABLE,
+		  "timed out waiting for %s; try again, or with a longer timeout", awaited);
 	err->code = ETIMEDOUT;
 	return -1;
 }
 
-struct order order_within(const struct order *order, uint64_t milliseconds)
+struct gui_request request_within(const struct gui_request *request, uint64_t milliseconds)
 {
-	struct order sooner = *order;
+	struct gui_request sooner = *request;
 
-	if (milliseconds < (uint64_t)order_time_left(order))
+	if (milliseconds < (uint64_t)request_time_left(request))
 		sooner.deadline = clock_milliseconds() + milliseconds;
 	return sooner;
 }
 
-void order_yield(const struct order *order, struct span text)
+void request_print(const struct gui_request *request, struct span text)
 {
-	size_t room = PILOT_TEXT_MAX - smaller(PILOT_TEXT_MAX, buffer_length(order->result));
+	size_t room = GUI_TEXT_MAX - smaller(GUI_TEXT_MAX, buffer_length(request->result));
 
 	if (text.length > room) {
 		while (room > 0 && (text.data[room] & 0xc0) == 0x80)
 			room--;
-		buffer_add(order->result, text.data, room);
-		buffer_printf(order->result, "\n[cut at %s]\n", size_text(PILOT_TEXT_MAX).text);
+		buffer_add(request->result, text.data, room);
+		buffer_printf(request->result, "\n[cut at %s]\n", size_text(GUI_TEXT_MAX).text);
 		return;
 	}
-	buffer_add_span(order->result, text);
+	buffer_add_span(request->result, text);
 	if (!span_ends(text, "\n"))
-		buffer_add_byte(order->result, '\n');
+		buffer_add_byte(request->result, '\n');
 }

@@ -13,7 +13,7 @@
 #include "runtime/lib/wire/protocol.h"
 
 /* Returns only if it fails. All are first moved clear of the numbers that they are to take. */
-static void become(const char *const *argv, const int *fds, bool tied, int *report)
+static void exec_child(const char *const *argv, const int *fds, bool tied, int *report)
 {
 	int moved[SUBPROCESS_FDS];
 
@@ -36,16 +36,16 @@ int subprocess_start(struct subprocess *child, const char *const *argv,
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail(err, errno, "cannot start '%s'", argv[0]);
 
-	auto_fd int hearing = ends[0], report = ends[1];
+	auto_fd int failure = ends[0], report = ends[1];
 	child->pid = fork();
 	if (child->pid == 0) {
-		become(argv, fds, tied, &report);
+		exec_child(argv, fds, tied, &report);
 		cause = errno;
 		_exit(write(report, &cause, sizeof(cause)) < 0 ? EXIT_CORDON_FAILED :
 								 EXIT_NOT_EXECUTABLE);
 	}
 	close_fd(&report);
-	if (child->pid < 0 || read(hearing, &cause, sizeof(cause)) != 0 ||
+	if (child->pid < 0 || read(failure, &cause, sizeof(cause)) != 0 ||
 	    (child->pidfd = process_open(child->pid, 0)) < 0)
 		return fail(err, cause ? cause : errno, "cannot start '%s'", argv[0]);
 	return 0;

@@ -1,4 +1,4 @@
-/* The pilot's children. What they print becomes its job's output, and its main loop reaps them. */
+/* The GUI driver's children. What they print is its job's output, and its main loop reaps them. */
 #pragma once
 
 #include "runtime/lib/base/error.h"
@@ -11,8 +11,8 @@ struct subprocess {
 };
 
 /*
- * `fds`, where not 0, become the descriptors of their index. With `tied` the child dies when the
- * pilot does. A missing program has the code ENOENT.
+ * `fds`, where not 0, exec_child the descriptors of their index. With `tied` the child dies when
+ * the driver does. A missing program has the code ENOENT.
  */
 int subprocess_start(struct subprocess *child, const char *const *argv,
 		     const int fds[SUBPROCESS_FDS], bool tied, struct error *err);

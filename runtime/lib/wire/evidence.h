@@ -1,6 +1,7 @@
 /*
- * What an inspected program was seen to do. Each witness adds deeds to a log of its own, in shared
- * memory, so nothing is lost when it is killed. Past its limit a log only counts.
+ * What an inspected program was seen to do. Three sources see it: the tracer, the keeper and
+ * egress. Each adds events to a log of its own, in shared memory, so nothing is lost when it is
+ * killed. A log that is full only counts further events.
  */
 #pragma once
 
@@ -18,76 +19,72 @@ extern const char *const inspection_names[INSPECTIONS];
 /* INSPECT_NONE if it is none of them. */
 enum inspection inspection_called(const char *name);
 
-enum witness { WITNESS_TRACER, WITNESS_KEEPER, WITNESS_EGRESS, WITNESSES };
+enum evidence_source { EVIDENCE_TRACER, EVIDENCE_KEEPER, EVIDENCE_EGRESS, EVIDENCE_SOURCES };
 
-enum { DEEDS_MAX = 1000 * 1000, DEED_TEXT_MAX = 128 * 1024 };
+enum { TRACE_EVENTS_MAX = 1000 * 1000, TRACE_TEXT_MAX = 128 * 1024 };
 
-/*
- * The honeypot's body for every request. A shell that runs it searches for the mark as a program.
- */
+/* The honeypot's answer to every request. A shell that runs it looks for the mark as a program. */
 #define DECOY_MARK "7d41c09be2a35f68"
 #define DECOY_ANSWER "{\"id\":\"" DECOY_MARK "\",\"status\":\"ok\"}\n"
 
-#define TLS_BROKEN_OFF "the client broke off TLS" /* starts the text of such a DEED_TROUBLE */
+#define TLS_BROKEN_OFF "the client broke off TLS" /* starts the text of such a TRACE_REFUSAL */
 
-/* Each lists its `number`, and after a semicolon its texts, which NULs separate. */
-enum deed_type {
+/* A comment says what the event's `number` is, and after a semicolon what its texts are. */
+enum trace_type {
 	/* The tracer's */
-	DEED_PROCESS, /* its parent; its pid inside, in decimal */
-	DEED_EXEC,    /* enum input; the path, each argument */
-	DEED_EXIT,    /* the exit code */
-	DEED_READ,    /* the size; the path, as for all down to DEED_CHOWN */
-	DEED_LIST,
-	DEED_LOOK, /* only at one of places.h */
-	DEED_WRITE,
-	DEED_CREATE,
-	DEED_MKDIR,
-	DEED_DELETE,
-	DEED_RENAME,  /* ; and the new path */
-	DEED_LINK,    /* ; and the new path */
-	DEED_SYMLINK, /* ; and the new path */
-	DEED_CHMOD,   /* the mode */
-	DEED_CHOWN,
-	DEED_CALL,   /* ; the name of a call that is always refused */
-	DEED_AIM,    /* the port; the address or socket that connect() or sendto() named */
-	DEED_GETENV, /* ; the hook, the name or "*" */
-	DEED_IMPORT, /* ; the hook, the module */
-	DEED_EVAL,   /* ; the hook, the start of the code */
+	TRACE_PROCESS, /* its parent; its pid inside, in decimal */
+	TRACE_EXEC,    /* enum input; the path, each argument */
+	TRACE_EXIT,    /* the exit code */
+	TRACE_READ,    /* the size; the path, as for all down to TRACE_CHOWN */
+	TRACE_LIST,
+	TRACE_STAT, /* only of one of sensitive_paths.h */
+	TRACE_WRITE,
+	TRACE_CREATE,
+	TRACE_MKDIR,
+	TRACE_DELETE,
+	TRACE_RENAME,  /* ; and the new path */
+	TRACE_LINK,    /* ; and the new path */
+	TRACE_SYMLINK, /* ; and the new path */
+	TRACE_CHMOD,   /* the mode */
+	TRACE_CHOWN,
+	TRACE_SYSCALL, /* ; the name of a call that is always refused */
+	TRACE_ADDRESS, /* the port; the address or socket that connect() or sendto() named */
+	TRACE_GETENV,  /* ; the hook, the name or "*" */
+	TRACE_IMPORT,  /* ; the hook, the module */
+	TRACE_EVAL,    /* ; the hook, the start of the code */
 
 	/* The keeper's */
-	DEED_CONNECT,  /* the port; the host */
-	DEED_TROUBLE,  /* the port; the host, why the door did not carry something */
-	DEED_DATAGRAM, /* the port; the address, the bytes */
+	TRACE_CONNECT,  /* the port; the host */
+	TRACE_REFUSAL,  /* the port; the host, why something was not carried */
+	TRACE_DATAGRAM, /* the port; the address, the bytes */
 
-	/*
-	 * Those of egress. The first three each open a channel, whose id is its place in the log.
+	/* Those of egress. The first three open a conversation, whose id is its place in the log.
 	 */
-	DEED_STREAM,   /* the port; the host */
-	DEED_WIRE,     /* the same, for the bytes that requests are parsed from */
-	DEED_REQUEST,  /* the port; the host, the method, the URL, the header lines */
-	DEED_PAYLOAD,  /* the channel; the bytes */
-	DEED_RESPONSE, /* the channel; the status in decimal, the first bytes */
+	TRACE_STREAM,   /* the port; the host */
+	TRACE_WIRE,     /* the same, for the bytes that requests are parsed from */
+	TRACE_REQUEST,  /* the port; the host, the method, the URL, the header lines */
+	TRACE_PAYLOAD,  /* the conversation; the bytes */
+	TRACE_RESPONSE, /* the conversation; the status in decimal, the first bytes */
 
-	DEED_TYPES,
+	TRACE_TYPES,
 };
 
 /* What a program's standard input is. A terminal and a Unix socket count as pipes. */
 enum input { INPUT_OTHER, INPUT_PIPE, INPUT_NETWORK };
 
-struct deed {
+struct trace_event {
 	uint64_t time;    /* in nanoseconds, of the monotonic clock */
-	uint32_t process; /* from 1, in the order in which they were first seen; 0 if it is not
-			     known */
+	uint32_t process; /* numbered from 1 as they are first seen; 0 if it is not known */
 	uint32_t number;
 	uint32_t length;
 	uint8_t type, error; /* the second is an errno value */
-	char text[];         /* with a NUL after `length` */
+	char text[];         /* its texts, each ended by a NUL; `length` omits the last NUL */
 };
 
 struct evidence_log {
 	uint64_t used, count;
 	uint64_t lost; /* past the limit, or not legible */
-	_Alignas(struct deed) char deeds[];
+	_Alignas(struct trace_event) char events[];
 };
 
 struct evidence {
@@ -96,19 +93,37 @@ struct evidence {
 };
 
 /* Returns -1 and leaves errno. */
-int evidence_create(enum witness witness);
-bool evidence_map(enum witness witness, int fd, struct evidence *evidence);
+int evidence_create(enum evidence_source source);
+bool evidence_map(enum evidence_source source, int fd, struct evidence *evidence);
 
-/* Stamps it, and joins the texts. Returns its place in the log, from 1, or 0 if it was not kept. */
-uint32_t evidence_add(const struct evidence *evidence, struct deed deed, const struct span *texts,
-		      size_t count);
-#define EVIDENCE_ADD(evidence, deed, ...)                            \
-	evidence_add(evidence, deed, (struct span[]){ __VA_ARGS__ }, \
+/* Sets its time and its texts. Returns its place in the log, from 1, or 0 if it was not kept. */
+uint32_t evidence_add(const struct evidence *evidence, struct trace_event event,
+		      const struct span *texts, size_t count);
+#define EVIDENCE_ADD(evidence, event, ...)                            \
+	evidence_add(evidence, event, (struct span[]){ __VA_ARGS__ }, \
 		     sizeof((struct span[]){ __VA_ARGS__ }) / sizeof(struct span))
 
-/* The deed at *offset, which it steps past. NULL at the end, or at one that is malformed. */
-const struct deed *evidence_next(const struct evidence *evidence, size_t *offset);
+/* The event at *offset, which it steps past. NULL at the end, or at one that is malformed. */
+const struct trace_event *evidence_next(const struct evidence *evidence, size_t *offset);
 
-/* Its text at `index`, and with the second all from there on. Both are empty if it has too few. */
-const char *deed_text(const struct deed *deed, size_t index) __attribute__((returns_nonnull));
-struct span deed_rest(const struct deed *deed, size_t index);
+/* The text at `index`, or all the texts from there on. Both are empty if it has too few. */
+const char *trace_text(const struct trace_event *event, size_t index)
+	__attribute__((returns_nonnull));
+struct span trace_rest(const struct trace_event *event, size_t index);
+
+/* The former names, which the keeper and egress still use */
+#define deed trace_event
+#define deed_type trace_type
+#define witness evidence_source
+#define WITNESSES EVIDENCE_SOURCES
+#define WITNESS_TRACER EVIDENCE_TRACER
+#define WITNESS_KEEPER EVIDENCE_KEEPER
+#define WITNESS_EGRESS EVIDENCE_EGRESS
+#define DEED_TROUBLE TRACE_REFUSAL
+#define DEED_CONNECT TRACE_CONNECT
+#define DEED_DATAGRAM TRACE_DATAGRAM
+#define DEED_STREAM TRACE_STREAM
+#define DEED_WIRE TRACE_WIRE
+#define DEED_REQUEST TRACE_REQUEST
+#define DEED_PAYLOAD TRACE_PAYLOAD
+#define DEED_RESPONSE TRACE_RESPONSE

@@ -4,13 +4,13 @@
 
 #include "runtime/lib/base/text.h"
 
-int needs_explain(const char *program, struct error *err)
+int gui_program_missing(const char *program, struct error *err)
 {
 	auto_free char *package = xstrdup(program);
 
-	text_lower(package); /* as it happens, for each of them */
-	error_set(err, 0, "'%s' is not on the PATH; install the Debian package '%s'", program,
-		  package);
+	text_lower(package); /* each one's package happens to have its name */
+	error_set(err, ERR_UNAVAILABLE, "'%s' is not on the PATH; install the Debian package '%s'",
+		  program, package);
 	err->code = ENOENT;
 	return -1;
 }

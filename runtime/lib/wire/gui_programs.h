@@ -1,7 +1,8 @@
-/* The optional programs behind the browser and the desktop. */
+/* The programs behind the browser and the desktop, which a host need not have. */
 #pragma once
 
 #include "runtime/lib/base/error.h"
 
 /* Fails with the code ENOENT, in words that name the program's package. */
-int needs_explain(const char *program, struct error *err);
+int gui_program_missing(const char *program, struct error *err);
+#define needs_explain gui_program_missing /* its former name */
