@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/copy_progress.h"
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/lib/wire/layout.h"
 
 static int open_end(const char *word, struct session *session, struct copy_end *end,
@@ -41,9 +41,8 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 	if (open_end(words->items[sources], session, &to, err) < 0)
 		return FAILED;
 	for (size_t i = 0; i < sources; i++) {
-		auto_session struct session *source = session_new(NULL);
+		auto_session struct session *source = copy_new_session(session);
 
-		source->listener = session->listener;
 		if (open_end(words->items[i], source, &from, err) < 0 ||
 		    transfer_copy(&transfer, from, to,
 				  sources > 1 ? PLACE_INTO_FOLDER : PLACE_AS_CP, err) < 0)
@@ -82,9 +81,9 @@ static int move_one(struct arguments *arguments, struct session *session, bool i
 		return MISUSED;
 
 	struct copy_end from = { inward ? NULL : session, source };
-	struct copy_end to = { inward ? session : NULL, target ? target :
-							inward ? SANDBOX_WORKSPACE :
-								 "." };
+	struct copy_end to = { inward ? session : NULL, target };
+	if (!target)
+		to.path = inward ? SANDBOX_WORKSPACE : ".";
 	transfer.heeds_gitignore = inward && !option_value(arguments, OPTION_NO_GIT_IGNORE);
 	if (command_use(session, name, err) < 0 ||
 	    transfer_copy(&transfer, from, to, PLACE_MAKE_PARENTS, err) < 0)

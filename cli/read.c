@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/api/copy.h"
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/pump.h"
 
 static int print_piece(void *filter, struct span piece)

@@ -8,7 +8,6 @@
 #include "runtime/api/exec.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/sandboxes.h"
-#include "runtime/guest/init/copy.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/send.h"
@@ -16,17 +15,14 @@
 
 enum { PIPE_BYTES = 1 << 20, MESSAGES_BYTES_MAX = 1 << 20 };
 
-/* A job at the sandbox's end of a copy. */
+/* The process at a sandbox's end of a copy. */
 struct inner {
 	struct session *session;
 	struct streams streams;
-	int wire; /* one of the streams */
+	int fd; /* that of the streams which carries the files */
 };
 
-#define INNER_NONE                       \
-	{                                \
-		NULL, STREAMS_CLOSED, -1 \
-	}
+#define INNER_NONE ((struct inner){ NULL, STREAMS_CLOSED, -1 })
 
 static void inner_close(struct inner *inner)
 {
@@ -40,23 +36,23 @@ static int inner_start(struct inner *inner, struct copy_end end, enum spawn_kind
 {
 	auto_exec_request struct exec_request request = { .spawn = { kind,
 								     .separate_stderr = true } };
+	bool is_source = kind == SPAWN_SEND || kind == SPAWN_READ;
 
 	strings_add(&request.spawn.argv, *end.path ? end.path : ".");
 	strings_add(&request.spawn.argv, label);
 	for (; more && *more; more++)
 		strings_add(&request.spawn.argv, *more);
-	end.session->only_copies_out = kind == SPAWN_SEND || kind == SPAWN_READ;
+	end.session->only_copies_out = is_source;
 	if (exec_start(end.session, &request, &inner->streams, err) < 0)
 		return -1;
 	inner->session = end.session;
-	inner->wire = inner->streams.fds[kind == SPAWN_SEND || kind == SPAWN_READ ? STDOUT_FILENO :
-										    STDIN_FILENO];
-	fcntl(inner->wire, F_SETPIPE_SZ, PIPE_BYTES);
+	inner->fd = inner->streams.fds[is_source ? STDOUT_FILENO : STDIN_FILENO];
+	fcntl(inner->fd, F_SETPIPE_SZ, PIPE_BYTES);
 	return 0;
 }
 
 /*
- * Waits for the job, and settles the outcome. `result` and *err are the other end's; of two
+ * Waits for the process, and settles the outcome. `result` and *err are the other end's; of two
  * failures the one that is not merely "the other end left" explains both.
  */
 static int inner_finish(struct inner *inner, void (*warn)(const char *, const char *), int result,
@@ -64,7 +60,8 @@ static int inner_finish(struct inner *inner, void (*warn)(const char *, const ch
 {
 	auto_exec_result struct exec_result outcome = { 0 };
 	auto_buffer struct buffer said = { 0 };
-	auto_free char *last = NULL;
+	const char *failure = NULL;
+	uint64_t kind = 0;
 	struct error waiting;
 
 	if (!inner->session)
@@ -76,24 +73,28 @@ static int inner_finish(struct inner *inner, void (*warn)(const char *, const ch
 
 	bool explained = result < 0 && err->code != EPIPE;
 	if (exec_wait(inner->session, &outcome, &waiting) < 0)
-		return explained ? -1 : fail(err, 0, "%s", waiting.text);
+		return explained ? -1 : fail(err, waiting.kind, "%s", waiting.text);
 	for (struct span rest = buffer_span(&said), path, why;
 	     span_split(rest, '\0', &path, &rest) && span_split(rest, '\0', &why, &rest);) {
 		if (path.length > 0 && warn)
 			warn(path.data, why.data);
-		if (path.length == 0 && !last)
-			last = span_dup(why);
+		if (path.length == 0 && !failure)
+			failure = why.data;
+		else if (path.length == 0) /* the failure's kind follows it, negated */
+			span_to_number(why, -ERR_LAST, &kind);
 	}
+
+	const char *name = session_name(inner->session);
 	if (*outcome.limit && !explained)
-		return fail(err, 0, "%s: %s", inner->session->sandbox.name,
-			    outcome.limit_words.text);
-	if (outcome.exit_code == 0 || outcome.exit_code == INNER_PEER_LEFT || explained)
+		return fail(err, ERR_LIMIT, "%s: %s", name, outcome.limit_words.text);
+	if (outcome.exit_code == 0 || outcome.exit_code == COPY_PEER_LEFT || explained)
 		return result;
-	if (last || *outcome.failure.text)
-		return fail(err, 0, "%s: %s", inner->session->sandbox.name,
-			    last ? last : outcome.failure.text);
-	return fail(err, 0, "%s: the copy was ended from inside, with status %d",
-		    inner->session->sandbox.name, outcome.exit_code);
+	if (failure)
+		return fail(err, -(int)kind, "%s: %s", name, failure);
+	if (*outcome.failure.text)
+		return fail(err, outcome.failure.kind, "%s: %s", name, outcome.failure.text);
+	return fail(err, ERR_UNAVAILABLE, "%s: the copy was ended from inside, with status %d",
+		    name, outcome.exit_code);
 }
 
 int copy_find_avoided(const struct store *store, const struct entries *hidden,
@@ -105,25 +106,30 @@ int copy_find_avoided(const struct store *store, const struct entries *hidden,
 	return avoided_add(avoided, store->path, "it is Cordon's own state", err);
 }
 
+int copy_find_forbidden(struct session *session, const struct entries *hidden,
+			struct avoided *avoided, struct error *err)
+{
+	return session_open_store(session, err) < 0 ?
+		       -1 :
+		       copy_find_avoided(&session->store, hidden, avoided, err);
+}
+
 static int send_from_host(const char *path, struct session *into, int fd,
 			  const struct copy_options *options, struct error *err)
 {
-	struct sender sender = { { fd, .progress = options->progress }, .warn = options->warn };
 	auto_policy struct policy *policy = NULL;
-	auto_sieve struct sieve sieve = SIEVE_CLOSED;
 	auto_avoided struct avoided avoided = { 0 };
+	struct sender sender = { { fd, .progress = options->progress },
+				 .avoided = &avoided,
+				 .warn = options->warn,
+				 .ignored = options->ignored };
 
 	if (session_read_policy(into, &policy, err) < 0 ||
-	    copy_find_avoided(&into->store, &policy->hide, &avoided, err) < 0)
+	    copy_find_forbidden(into, &policy->hide, &avoided, err) < 0)
 		return -1;
-	sender.avoided = &avoided;
 	entries_values(&policy->exclude, &sender.excluded);
-	if (options->ignored && sieve_open(&sieve, path))
-		sender.sieve = &sieve;
 
 	int result = send_tree(&sender, path, err);
-	if (options->ignored)
-		*options->ignored += sieve.caught;
 	strings_free(&sender.excluded);
 	wire_free(&sender.wire);
 	return result;
@@ -135,8 +141,7 @@ static int pass_between(int from, int to, struct progress *progress, struct erro
 
 	while ((moved = splice(from, NULL, to, NULL, PIPE_BYTES, 0)) > 0) {
 		progress->bytes += (uint64_t)moved;
-		if (progress->changed)
-			progress->changed(progress);
+		progress_report(progress);
 	}
 	/* A receiver that has the whole tree may leave first. Its exit code tells. */
 	return moved < 0 && errno != EPIPE ?
@@ -169,6 +174,11 @@ static char *source_path(struct copy_end from)
 	return xstrdup(from.path);
 }
 
+struct session *copy_new_session(const struct session *like)
+{
+	return session_new(&like->listener);
+}
+
 char *copy_name(const char *path)
 {
 	auto_free char *leaf = path_leaf(path);
@@ -189,22 +199,22 @@ int copy_tree(struct copy_end from, struct copy_end to, const struct copy_option
 
 	from.path = path;
 	if (is_into_itself(from, to))
-		return fail(err, 0, "cannot copy '%s' into itself, at '%s'", source, target);
-	fd_raise_limit();
+		return fail(err, ERR_INVALID, "cannot copy '%s' into itself, at '%s'", source,
+			    target);
 	if (from.session)
 		result = inner_start(&sending, from, SPAWN_SEND, label, NULL, err);
 	if (to.session && result == 0)
 		result = inner_start(&receiving, to, SPAWN_RECEIVE, label,
 				     (const char *[]){ name, placing, NULL }, err);
 	if (result == 0 && !from.session) {
-		result = send_from_host(from.path, to.session, receiving.wire, options, err);
+		result = send_from_host(from.path, to.session, receiving.fd, options, err);
 	} else if (result == 0 && !to.session) {
-		auto_wire struct wire wire = { sending.wire, .progress = options->progress };
+		auto_wire struct wire wire = { sending.fd, .progress = options->progress };
 
 		result = receive_tree(&wire, to.path, name, options->placing | PLACE_DISTRUST_LINK,
 				      err);
 	} else if (result == 0) {
-		result = pass_between(sending.wire, receiving.wire, options->progress, err);
+		result = pass_between(sending.fd, receiving.fd, options->progress, err);
 	}
 	result = inner_finish(&receiving, options->warn, result, err);
 	return inner_finish(&sending, options->warn, result, err);
@@ -218,7 +228,7 @@ int copy_read(struct copy_end from, int (*take)(void *context, struct span piece
 	auto_buffer struct buffer piece = { 0 };
 	int result = inner_start(&reading, from, SPAWN_READ, label, NULL, err);
 
-	while (result == 0 && buffer_read(&piece, reading.wire, WIRE_CHUNK_MAX) > 0) {
+	while (result == 0 && buffer_read(&piece, reading.fd, WIRE_CHUNK_MAX) > 0) {
 		if (take(context, buffer_span(&piece)) < 0)
 			result = fail(err, errno, "cannot pass on '%s'", from.path);
 		buffer_truncate(&piece, 0);
@@ -255,6 +265,6 @@ int copy_write(struct copy_end to, struct span text, int input, struct progress 
 	if (inner_start(&writing, to, SPAWN_WRITE, label, NULL, err) < 0)
 		return -1;
 
-	auto_wire struct wire wire = { writing.wire, .progress = progress };
+	auto_wire struct wire wire = { writing.fd, .progress = progress };
 	return inner_finish(&writing, NULL, send_contents(&wire, text, input, err), err);
 }

@@ -40,13 +40,15 @@ void read_ignore_file(struct span input)
 	auto_free char *written = span_dup(span_first(take_until(&input, '\n'), 100)),
 		       *path = path_clean("/", written);
 	cleanup_with(ignores_free) struct ignores fresh = { 0 }, used = { 0 };
+	struct error err;
 
 	scratch_put(".gitignore", input);
 	scratch_put("a/.gitignore", input);
-	ignores_find(&used, scratch_folder(), "a/b", true);
+	ignores_find(&used, scratch_folder(), "a/b", true, &err);
 
-	size_t length = ignores_find(&fresh, scratch_folder(), path + 1, false);
-	check(length == ignores_find(&used, scratch_folder(), path + 1, false));
+	ssize_t length = ignores_find(&fresh, scratch_folder(), path + 1, false, &err);
+	check(length >= 0 &&
+	      length == ignores_find(&used, scratch_folder(), path + 1, false, &err));
 	check(length == 0 || path[1 + length] == '/' || path[1 + length] == '\0');
 	scratch_clear(S_IFREG);
 }
@@ -109,11 +111,13 @@ void read_worktree(struct span input)
 	static const char *const names[] = { ".git", "own/commondir", "own/gitdir" };
 	auto_worktree struct worktree worktree = { 0 };
 	struct span part;
+	struct error err;
 
 	for (size_t i = 0; i < COUNT(names) && take_part(&input, &part); i++)
 		if (!span_has(part, '/') || span_starts(part, "../.git\n"))
 			scratch_put(names[i], part);
-	if (worktree_read(scratch_path(), &worktree))
+	check(worktree_find(scratch_path(), &worktree, &err) == 0);
+	if (worktree.common)
 		check(*worktree.own == '/' && *worktree.common == '/');
 	scratch_clear(S_IFREG);
 }

@@ -13,12 +13,16 @@
 
 #include "runtime/host/project/history.h"
 #include "runtime/host/project/host.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/files/atomic_file.h"
 
-struct carrying {
+/* One pass through a plan, forwards or to undo it. */
+struct run {
 	struct project *project;
 	bool backwards, force;
 	json_t *report;
 	struct knowns left; /* the steps that were refused */
+	int shortage;       /* an errno value, once one has cut the work short */
 };
 
 void apply_report(json_t *report, const char *list, const char *path, const struct version *before,
@@ -39,54 +43,70 @@ static bool must_clear(const struct version *from, const struct version *to)
 	return from->mode && (!to->mode || S_ISDIR(from->mode) != S_ISDIR(to->mode));
 }
 
-/*
- * Returns why the step is refused, or NULL. It is called to clear the place, and again to fill it.
- */
-static const char *take_step(const struct carrying *carrying, const struct known *step,
-			     bool clearing)
+/* Returns 1 if the host has either version at `path`, 0 if it has neither, or -1. */
+static int host_has_either(const struct project *project, const char *path, const struct version *a,
+			   const struct version *b)
 {
-	const struct version *from = &step[carrying->backwards ? NEW : OLD].version,
-			     *to = &step[carrying->backwards ? OLD : NEW].version;
-	const struct project *project = carrying->project;
+	int has = host_matches(project, path, a);
+
+	return has == 0 && b ? host_matches(project, path, b) : has;
+}
+
+/* It is called to clear the place, and again to fill it. Returns why it is refused, or NULL. */
+static const char *take_step(struct run *run, const struct known *step, bool clearing)
+{
+	const struct version *from = &step[run->backwards ? NEW : OLD].version,
+			     *to = &step[run->backwards ? OLD : NEW].version, nothing = { 0 };
+	const struct project *project = run->project;
 	bool clears = must_clear(from, to);
 
-	if ((clearing ? !clears : !to->mode) || host_has(project, step->path, to))
+	if (run->shortage || (clearing ? !clears : !to->mode))
 		return NULL;
-	if (!carrying->force &&
-	    !(clears && host_has(project, step->path, &(struct version){ 0 })) &&
-	    !host_has(project, step->path, from))
+
+	int result = host_matches(project, step->path, to);
+	if (result > 0)
+		return NULL;
+	if (result == 0)
+		result = run->force ? 1 :
+				      host_has_either(project, step->path, from,
+						      clears ? &nothing : NULL);
+	if (result == 0)
 		return CHANGED_THERE;
-	if ((clearing ? host_remove(project, step->path) : host_put(project, step->path, to)) == 0)
+	if (result > 0)
+		result = clearing ? host_remove(project, step->path) :
+				    host_put(project, step->path, to);
+	/* What the host has put into a folder keeps it there. */
+	if (result == 0 || (errno == ENOTEMPTY && !to->mode))
 		return NULL;
-	if (errno == ENOTEMPTY &&
-	    !to->mode) /* what the host has put into a folder keeps it there */
-		return NULL;
+	run->shortage = is_shortage(errno) ? errno : 0;
 	return errno == ELOOP || errno == ENOTDIR ?
 		       "the host has a file or link where its folder should be" :
 		       strerror(errno);
 }
 
-static int carry_out(struct carrying *carrying, const struct knowns *plan, struct error *err)
+static int run_plan(struct run *run, const struct knowns *plan, struct error *err)
 {
 	size_t count = plan->count / STEP;
 	auto_free const char **refusals = xcalloc(count + 1, sizeof(*refusals));
 
 	for (size_t i = count; i-- > 0;)
-		refusals[i] = take_step(carrying, &plan->items[STEP * i], true);
+		refusals[i] = take_step(run, &plan->items[STEP * i], true);
 	for (size_t i = 0; i < count; i++) {
 		const struct known *step = &plan->items[STEP * i];
-		const char *refusal = refusals[i] ? refusals[i] : take_step(carrying, step, false);
-		const struct version *from = &step[carrying->backwards ? NEW : BASE].version,
-				     *to = &step[carrying->backwards ? BASE : NEW].version;
+		const char *refusal = refusals[i] ? refusals[i] : take_step(run, step, false);
+		const struct version *from = &step[run->backwards ? NEW : BASE].version,
+				     *to = &step[run->backwards ? BASE : NEW].version;
 
-		apply_report(carrying->report, refusal ? "refused" : "applied", step->path, from,
-			     to, refusal);
+		if (run->shortage)
+			return fail(err, run->shortage, "cannot write to '%s'", run->project->path);
+		apply_report(run->report, refusal ? "refused" : "applied", step->path, from, to,
+			     refusal);
 		if (!refusal)
-			baseline_set(&carrying->project->baseline, step->path, *to);
+			baseline_set(&run->project->baseline, step->path, *to);
 		for (int j = 0; refusal && j < STEP; j++)
-			knowns_add(&carrying->left, step->path, step[j].version, step[j].stamp);
+			knowns_add(&run->left, step->path, step[j].version, step[j].stamp);
 	}
-	return baseline_save(&carrying->project->baseline, err);
+	return baseline_save(&run->project->baseline, err);
 }
 
 /* The name of the last apply's plan, or with `ahead` 1 of the next. */
@@ -95,20 +115,19 @@ static struct short_text undo_name(const struct project *project, unsigned ahead
 	return history_plan_name(history_find(&project->baseline).last + ahead);
 }
 
-static int carry_out_stored(struct project *project, bool backwards, bool force, json_t *report,
-			    struct error *err)
+static int run_stored_plan(struct project *project, bool backwards, bool force, json_t *report,
+			   struct error *err)
 {
-	struct carrying carrying = { project, backwards, force, report };
+	struct run run = { project, backwards, force, report };
 	const char *name = backwards ? "undoing" : "applying";
 	int folder = project->baseline.folder;
 	auto_knowns struct knowns plan = { 0 };
-	int result =
-		knowns_read(folder, name, &plan, err) < 0 ? -1 : carry_out(&carrying, &plan, err);
-	bool is_spent = carrying.left.count == (backwards ? 0 : plan.count);
+	int result = knowns_read(folder, name, &plan, err) < 0 ? -1 : run_plan(&run, &plan, err);
+	bool is_spent = run.left.count == (backwards ? 0 : plan.count);
 
 	if (result == 0 && backwards && !is_spent) /* what could not be undone can be tried again */
-		result = knowns_write(folder, name, &carrying.left, err);
-	knowns_free(&carrying.left);
+		result = knowns_write(folder, name, &run.left, err);
+	knowns_free(&run.left);
 	if (result < 0)
 		return fail_advising(err, "run the command again to finish it");
 	if ((is_spent ? unlinkat(folder, name, 0) :
@@ -133,17 +152,14 @@ int apply_recover(struct project *project, json_t *report, struct error *err)
 
 	if (!apply_was_interrupted(project))
 		return 0;
-	return carry_out_stored(project, backwards, false, report, err) < 0 ? -1 : backwards;
+	return run_stored_plan(project, backwards, false, report, err) < 0 ? -1 : backwards;
 }
 
 /* The workload chooses whether a file is executable, and no more of its mode than a new file's. */
-static uint64_t mode_for_host(uint64_t wanted, uint64_t old)
+static uint64_t mode_for_host(uint64_t wanted, uint64_t old, mode_t allowed)
 {
-	mode_t mask = umask(0);
-
-	umask(mask);
 	if (!S_ISREG(wanted) || !S_ISREG(old))
-		return wanted & (S_IFMT | (ACCESSPERMS & ~mask));
+		return wanted & (S_IFMT | allowed);
 	if (modes_agree(old, wanted))
 		return old;
 	return wanted & S_IXUSR ? old | (old & (S_IRUSR | S_IRGRP | S_IROTH)) >> 2 :
@@ -151,24 +167,30 @@ static uint64_t mode_for_host(uint64_t wanted, uint64_t old)
 }
 
 static int plan_step(struct project *project, const struct change *change, bool force,
-		     struct knowns *plan, json_t *report)
+		     mode_t allowed, struct knowns *plan, json_t *report)
 {
 	struct version versions[STEP] = { change->before };
 
 	if (change->after.mode &&
 	    version_pack(&project->baseline, project->workspace, change->path, &versions[NEW]) < 0)
 		return -1;
-	if (!force && !host_has(project, change->path, &change->before) &&
-	    !host_has(project, change->path, &versions[NEW])) {
+	int has =
+		force ? 1 : host_has_either(project, change->path, &change->before, &versions[NEW]);
+	if (has == 0)
 		apply_report(report, "refused", change->path, &change->before, &change->after,
 			     CHANGED_THERE);
-		return 0;
-	}
+	if (has <= 0)
+		return has;
 	if (version_pack(&project->baseline, project->host, change->path, &versions[OLD]) < 0)
 		return -1;
-	if (versions[BASE].offset == NOT_PACKED && host_has(project, change->path, &change->before))
+	has = versions[BASE].offset == NOT_PACKED ?
+		      host_matches(project, change->path, &change->before) :
+		      0;
+	if (has < 0)
+		return -1;
+	if (has)
 		versions[BASE] = versions[OLD];
-	versions[NEW].mode = mode_for_host(versions[NEW].mode, versions[OLD].mode);
+	versions[NEW].mode = mode_for_host(versions[NEW].mode, versions[OLD].mode, allowed);
 	for (int i = 0; i < STEP; i++)
 		knowns_add(plan, change->path, versions[i], (struct stamp){ 0 });
 	return 0;
@@ -178,10 +200,14 @@ static int store_plan(struct project *project, const struct changes *changes, bo
 		      json_t *report, struct error *err)
 {
 	auto_knowns struct knowns plan = { 0 };
+	int allowed = allowed_permissions();
 
+	if (allowed < 0)
+		return fail(err, errno, "cannot read the umask");
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++)
-		if (change->is_chosen && plan_step(project, change, force, &plan, report) < 0)
+		if (change->is_chosen &&
+		    plan_step(project, change, force, (mode_t)allowed, &plan, report) < 0)
 			return fail(err, errno, "cannot keep both versions of '%s'", change->path);
 	if (plan.count == 0)
 		return 0;
@@ -197,7 +223,7 @@ int apply_changes(struct project *project, const struct changes *changes, bool f
 	int result = store_plan(project, changes, force, report, err);
 
 	if (is_stored(project, "applying"))
-		return carry_out_stored(project, false, false, report, err);
+		return run_stored_plan(project, false, false, report, err);
 	if (ftruncate(project->baseline.pack, (off_t)packed) == 0)
 		project->baseline.pack_size = packed;
 	return result < 0 ? fail_advising(err, "nothing was applied") : 0;
@@ -208,7 +234,7 @@ int apply_undo(struct project *project, bool force, json_t *report, struct error
 	int folder = project->baseline.folder;
 
 	if (renameat(folder, undo_name(project, 0).text, folder, "undoing") < 0)
-		return errno == ENOENT ? fail(err, 0, "there is no apply to undo") :
+		return errno == ENOENT ? fail(err, ERR_NOT_FOUND, "there is no apply to undo") :
 					 fail(err, errno, "cannot take up the last apply");
-	return carry_out_stored(project, true, force, report, err);
+	return run_stored_plan(project, true, force, report, err);
 }

@@ -1,6 +1,5 @@
 #include "runtime/host/project/bare.h"
 
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/files/walk.h"
@@ -29,9 +28,9 @@ static bool counts(const char *name, uint64_t mode)
 }
 
 void bare_check_open(struct bare_check *check, const struct project *project,
-		     const struct changes *changes)
+		     const struct changes *changes, struct error *err)
 {
-	check->project = project;
+	*check = (struct bare_check){ project, err };
 	for (size_t i = 0; i < changes->count; i++) {
 		auto_free char *name = path_leaf(changes->items[i].path);
 
@@ -46,19 +45,27 @@ void bare_check_open(struct bare_check *check, const struct project *project,
 	strings_sort(&check->changed);
 }
 
+static bool side_has(struct bare_check *check, int side, const char *path, const char *name)
+{
+	int mode = mode_beneath(side, path, check->err);
+
+	check->has_failed |= mode < 0;
+	return mode < 0 || counts(name, (uint64_t)mode);
+}
+
 /* `folder` is empty, or ends in a slash. */
-static bool has(const struct bare_check *check, struct span folder, const char *name)
+static bool has(struct bare_check *check, struct span folder, const char *name)
 {
 	auto_free char *path = xformat("%.*s%s", SPAN_ARGS(folder), name);
 
-	if (counts(name, mode_beneath(check->project->host, path)) ||
-	    counts(name, mode_beneath(check->project->workspace, path)))
+	if (side_has(check, check->project->host, path, name) ||
+	    side_has(check, check->project->workspace, path, name))
 		return true;
 	text_lower(path);
 	return strcmp(strings_first_from(&check->changed, path), path) == 0;
 }
 
-bool bare_check_includes(const struct bare_check *check, const char *path)
+bool bare_check_includes(struct bare_check *check, const char *path)
 {
 	for (struct span rest = span_of(path), name; span_next(&rest, "/", &name);) {
 		const struct part *part = find_part(name);

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/files/walk.h"
 
 #define HEADING "cordon project 1\n"
 
@@ -43,7 +42,7 @@ int knowns_read(int folder, const char *name, struct knowns *list, struct error 
 	if (file_read(folder, name, SIZE_MAX - 1, &file) < 0)
 		return fail(err, errno, "cannot read the project's %s", name);
 	if (!span_starts(buffer_span(&file), HEADING))
-		return fail(err, 0,
+		return fail(err, ERR_UNAVAILABLE,
 			    "the project's %s is of a newer version, or damaged; upgrade Cordon",
 			    name);
 	for (struct span rest = span_after(buffer_span(&file), strlen(HEADING)); rest.length > 0;) {
@@ -170,25 +169,4 @@ int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
 	version->offset = baseline->pack_size;
 	baseline->pack_size += version->size;
 	return fd_write_all(baseline->pack, (struct span){ target, version->size });
-}
-
-bool baseline_matches(const struct baseline *baseline, const struct version *version, int parent,
-		      const char *name, const struct stat *status)
-{
-	struct extent packed = { baseline->pack, version->offset, version->size };
-	char target[PATH_MAX], original[PATH_MAX];
-
-	if (!modes_agree(version->mode, status->st_mode))
-		return false;
-	if (S_ISLNK(version->mode))
-		return readlinkat(parent, name, target, sizeof(target)) == (ssize_t)version->size &&
-		       extent_read(packed, 0, original, packed.size) == 0 &&
-		       memcmp(target, original, packed.size) == 0;
-	if (!S_ISREG(version->mode))
-		return true;
-
-	auto_fd int file = version->size != (uint64_t)status->st_size ?
-				   -1 :
-				   unless_starved(openat(parent, name, OPEN_UNTRUSTED));
-	return file >= 0 && extent_equal(packed, (struct extent){ file, 0, version->size });
 }

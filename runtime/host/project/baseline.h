@@ -24,8 +24,7 @@ struct version {
 	uint64_t mode; /* 0 if there is nothing */
 	uint64_t size;
 	uint64_t offset;   /* in the pack */
-	int64_t host_time; /* if NOT_PACKED, the contents are the host's file while it has this time
-			    */
+	int64_t host_time; /* if not packed, the host's file is it while it has this mtime */
 };
 
 /* While the workspace's file has these, it is known to be that version. */
@@ -38,7 +37,7 @@ struct known {
 	const char *path;
 	struct version version;
 	struct stamp stamp;
-	bool seen;
+	bool seen; /* in the workspace, by the comparison that is under way */
 };
 
 struct knowns {
@@ -51,13 +50,8 @@ struct baseline {
 	int folder, pack;
 	uint64_t pack_size;
 	struct knowns manifest;
-	size_t sorted; /* how many of those */
+	size_t sorted; /* how many of the manifest's first entries are in order */
 };
-
-#define BASELINE_CLOSED \
-	{               \
-		-1, -1  \
-	}
 
 int64_t nanoseconds_of(struct timespec time);
 struct stamp stamp_of(const struct stat *status);
@@ -83,7 +77,3 @@ void baseline_set(struct baseline *baseline, const char *path, struct version ve
 int baseline_pack_file(struct baseline *baseline, int file, struct version *version);
 int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
 		       struct version *version);
-
-/* Whether the thing called `name` is that version, which is packed. */
-bool baseline_matches(const struct baseline *baseline, const struct version *version, int parent,
-		      const char *name, const struct stat *status);

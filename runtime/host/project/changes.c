@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "runtime/host/project/choice.h"
-#include "runtime/lib/base/fd.h"
+#include "runtime/host/project/host.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/ignore.h"
 #include "runtime/lib/files/tracked.h"
@@ -18,7 +18,7 @@ struct comparing {
 	struct ignores ignores;
 	size_t ignored_from; /* of the folder in hand */
 	int64_t began;       /* a file changed since may change again within the clock's tick */
-	bool has_learnt;
+	bool has_new_stamps;
 	struct tracked on_host, in_workspace;
 	bool lacks_index; /* that is what the error is about */
 };
@@ -42,8 +42,8 @@ static struct change *add(struct changes *changes, const char *path, const struc
  * Sets *ignored_from to 0 if either side tracks the path. With --ignored that makes no difference,
  * so a damaged index keeps nobody from their files.
  */
-static int spare_tracked(struct comparing *comparing, const char *path, size_t *ignored_from,
-			 struct error *err)
+static int unignore_tracked(struct comparing *comparing, const char *path, size_t *ignored_from,
+			    struct error *err)
 {
 	if (*ignored_from == 0 || comparing->with_ignored)
 		return 0;
@@ -62,41 +62,31 @@ static int spare_tracked(struct comparing *comparing, const char *path, size_t *
 	return 0;
 }
 
-void changes_leave_out(struct changes *changes, const char *path)
+static void count_ignored(struct changes *changes, const char *path)
 {
 	if (changes->ignored++ == 0)
 		changes->first_ignored = arena_copy_text(&changes->arena, path);
 }
 
-static bool is_same(struct comparing *comparing, struct known *known, int parent, const char *name,
-		    const struct stat *status)
+/* Returns as version_matches does. A file that matches is stamped, and not read again. */
+static int is_same(struct comparing *comparing, struct known *known, int parent, const char *name,
+		   const struct stat *status)
 {
 	const struct version *version = &known->version;
 	struct stamp stamp = stamp_of(status);
+	bool is_file = S_ISREG(status->st_mode);
 
-	if (!S_ISREG(status->st_mode) || !modes_agree(version->mode, status->st_mode) ||
-	    version->size != (uint64_t)status->st_size)
-		return baseline_matches(&comparing->project->baseline, version, parent, name,
-					status);
-	if (memcmp(&stamp, &known->stamp, sizeof(stamp)) == 0)
-		return true;
-	if (version->offset == NOT_PACKED) {
-		auto_fd int original =
-			project_open_original(comparing->project, known->path, version);
-		auto_fd int file = unless_starved(openat(parent, name, OPEN_UNTRUSTED));
+	if (is_file && modes_agree(version->mode, status->st_mode) &&
+	    version->size == (uint64_t)status->st_size &&
+	    memcmp(&stamp, &known->stamp, sizeof(stamp)) == 0)
+		return 1;
 
-		if (!extent_equal((struct extent){ original, 0, version->size },
-				  (struct extent){ file, 0, version->size }))
-			return false;
-	} else if (!baseline_matches(&comparing->project->baseline, version, parent, name,
-				     status)) {
-		return false;
-	}
-	if (stamp.changed < comparing->began) {
+	int same = version_matches(comparing->project, known->path, version, parent, name, status);
+	if (same > 0 && is_file && stamp.changed < comparing->began) {
 		known->stamp = stamp;
-		comparing->has_learnt = true;
+		comparing->has_new_stamps = true;
 	}
-	return true;
+	return same;
 }
 
 static int enter(struct walk *walk, int parent, const char *name, size_t ignored_from)
@@ -105,7 +95,8 @@ static int enter(struct walk *walk, int parent, const char *name, size_t ignored
 	auto_free char *rules = xformat("%s/.gitignore", name);
 	size_t outer_rules = comparing->ignores.count, outer_from = comparing->ignored_from;
 
-	ignores_read(&comparing->ignores, parent, rules, walk_path(walk));
+	if (ignores_read(&comparing->ignores, parent, rules, walk_path(walk), walk->err) < 0)
+		return -1;
 	comparing->ignored_from = ignored_from;
 
 	int result = walk_enter(walk, parent, name);
@@ -127,7 +118,7 @@ static int enter_new(struct walk *walk, int parent, const char *name, size_t ign
 	return result;
 }
 
-static void pass_over(struct baseline *baseline, const char *mount_point)
+static void mark_seen_beneath(struct baseline *baseline, const char *mount_point)
 {
 	for (size_t i = 0; i < baseline->manifest.count; i++)
 		baseline->manifest.items[i].seen |=
@@ -145,7 +136,7 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	    !project_compares(path))
 		return 0;
 	if (strings_contain(&project->mount_points, path)) {
-		pass_over(&project->baseline, path);
+		mark_seen_beneath(&project->baseline, path);
 		return 0;
 	}
 	if (is_folder && strcmp(name, ".git") == 0)
@@ -158,14 +149,17 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 		ignored_from = strlen(path);
 	if (known)
 		known->seen = true;
-	if (known && is_same(comparing, known, parent, name, status))
+	int same = known ? is_same(comparing, known, parent, name, status) : 0;
+	if (same < 0)
+		return walk_cannot(walk, "read");
+	if (same)
 		return is_folder ? enter(walk, parent, name, ignored_from) : 0;
 
 	size_t untracked_from = known ? 0 : ignored_from;
-	if (spare_tracked(comparing, path, &untracked_from, walk->err) < 0)
+	if (unignore_tracked(comparing, path, &untracked_from, walk->err) < 0)
 		return -1;
 	if (untracked_from && !comparing->enters_ignored) {
-		changes_leave_out(comparing->changes, path);
+		count_ignored(comparing->changes, path);
 		return 0;
 	}
 
@@ -181,10 +175,7 @@ static int compare_changes(const void *a, const void *b)
 	return strcmp(((const struct change *)a)->path, ((const struct change *)b)->path);
 }
 
-/*
- * What came from the host is judged by the host's rules, since the workspace may have lost its
- * own.
- */
+/* What came from the host is judged by the host's rules, which the workspace may have lost. */
 static int mark_ignored_originals(struct comparing *comparing, struct error *err)
 {
 	cleanup_with(ignores_free) struct ignores rules = { 0 };
@@ -192,12 +183,13 @@ static int mark_ignored_originals(struct comparing *comparing, struct error *err
 
 	for (struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
-		size_t from = change->before.mode ?
-				      ignores_find(&rules, comparing->project->host, change->path,
-						   S_ISDIR(change->before.mode)) :
-				      0;
+		ssize_t found = change->before.mode ?
+					ignores_find(&rules, comparing->project->host, change->path,
+						     S_ISDIR(change->before.mode), err) :
+					0;
+		size_t from = (size_t)found;
 
-		if (spare_tracked(comparing, change->path, &from, err) < 0)
+		if (found < 0 || unignore_tracked(comparing, change->path, &from, err) < 0)
 			return -1;
 		if (from)
 			change->ignored_from = from;
@@ -230,26 +222,29 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
 	comparing.began = nanoseconds_of(now);
-	ignores_read(&comparing.ignores, project->workspace, ".git/info/exclude", "");
-
-	if (enter(&walk, project->workspace, ".", 0) < 0) {
+	if (ignores_read(&comparing.ignores, project->workspace, ".git/info/exclude", "", err) <
+		    0 ||
+	    enter(&walk, project->workspace, ".", 0) < 0) {
 		if (comparing.lacks_index)
 			return -1;
-		error_place(err, "in the workspace");
-		return err->code == EACCES ?
-			       fail_advising(err, "run 'chmod -R u+rX' on it in the sandbox") :
-			       -1;
+		if (err->code == EACCES)
+			error_advise(err, "run 'chmod -R u+rX' on it in the sandbox");
+		return fail_within(err, "in the workspace");
 	}
 	for (size_t i = 0; i < manifest->count; i++)
 		if (!manifest->items[i].seen)
 			add(changes, manifest->items[i].path, &manifest->items[i]);
-	if (comparing.has_learnt)
+	if (comparing.has_new_stamps)
 		baseline_save(&project->baseline, &ignored);
 	if (changes->count > 1)
 		qsort(changes->items, changes->count, sizeof(*changes->items), compare_changes);
-	if (mark_ignored_originals(&comparing, err) < 0)
+	if (mark_ignored_originals(&comparing, err) < 0 ||
+	    choice_make(project, choosing, changes, err) < 0)
 		return -1;
-	return choice_make(project, choosing, changes, err);
+	for (size_t i = 0; choosing->paths->count == 0 && i < changes->count; i++)
+		if (!changes->items[i].is_listed && !changes->items[i].is_implied)
+			count_ignored(changes, changes->items[i].path);
+	return 0;
 }
 
 void changes_free(struct changes *changes)

@@ -6,33 +6,30 @@
 struct change {
 	const char *path;
 	struct version before, after; /* the second is not packed */
-	size_t ignored_from;          /* if git ignores it, the length of the path that its rule
-					 matched */
-	const char *hazard;           /* why it is applied only when named, or NULL */
-	bool is_cordons;              /* of Cordon's own files, and so not applied even then */
-	bool is_refused;              /* it is, and was named */
-	bool is_implied;              /* a folder that comes or goes with the changes in it */
-	bool is_listed, is_chosen;    /* the second: and not held back */
+	size_t ignored_from;       /* the length of the part of the path that git ignores, or 0 */
+	const char *hazard;        /* why it is applied only when named, or NULL */
+	bool is_cordons;           /* of Cordon's own files, and so not applied even then */
+	bool is_refused;           /* it is of those, and was named */
+	bool is_implied;           /* a folder that comes or goes with the changes in it */
+	bool is_listed, is_chosen; /* the command is about it; and it is not held back */
 };
 
 /* In order of their paths, so a folder comes before what is in it. */
 struct changes {
 	struct change *items;
 	size_t count;
-	size_t ignored; /* files and whole folders that are not listed for that */
+	size_t ignored; /* files and whole folders that are not listed because git ignores them */
 	const char *first_ignored;
 	struct arena arena;
 };
 
 struct choosing {
-	const struct strings
-		*paths; /* none for all; from the project's top, or absolute on either side */
+	const struct strings *paths; /* from the top, or absolute on either side; none for all */
 	bool with_ignored;
 };
 
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
 		 struct error *err);
-void changes_leave_out(struct changes *changes, const char *path);
 void changes_free(struct changes *changes);
 #define auto_changes cleanup_with(changes_free)
 

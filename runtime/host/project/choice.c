@@ -17,19 +17,18 @@ static const char in_hidden_folder[] = "the policy hides that folder of the host
 
 /* What is known of the paths that are not applied unasked. */
 struct dangers {
-	const char *top; /* the project's path */
-	const struct strings *secret_sources, *hidden;
+	const struct project *project;
 	struct hazards hazards;
 	struct bare_check bare;
 	struct own_places own;
 };
 
-static int dangers_find(struct dangers *dangers, const struct project *project,
-			const struct changes *changes, struct error *err)
+static int dangers_find(struct dangers *dangers, const struct changes *changes, struct error *err)
 {
+	const struct project *project = dangers->project;
 	auto_git_user struct git_user user = { 0 };
 
-	bare_check_open(&dangers->bare, project, changes);
+	bare_check_open(&dangers->bare, project, changes, err);
 	if (changes->count == 0 || project->host < 0)
 		return 0;
 	if (own_places_find(&dangers->own, project->path, err) < 0)
@@ -48,28 +47,28 @@ static void dangers_free(struct dangers *dangers)
 /* Whether `path` is or lies in one of the absolute `places` that are within the project. */
 static bool is_among(const struct dangers *found, const struct strings *places, const char *path)
 {
-	auto_free char *whole = path_clean(found->top, path);
+	auto_free char *whole = path_clean(found->project->path, path);
 
 	for (size_t i = 0; i < places->count; i++)
-		if (path_within(places->items[i], found->top) &&
+		if (path_within(places->items[i], found->project->path) &&
 		    path_within(whole, places->items[i]))
 			return true;
 	return false;
 }
 
-static bool is_hazard(const struct dangers *found, const char *path)
+static bool is_hazard(struct dangers *found, const char *path)
 {
-	auto_free char *whole = path_clean(found->top, path);
+	auto_free char *whole = path_clean(found->project->path, path);
 
 	return hazards_include(&found->hazards, path) || bare_check_includes(&found->bare, path) ||
 	       own_places_include(&found->own, whole) ||
-	       is_among(found, found->secret_sources, path);
+	       is_among(found, &found->project->secret_sources, path);
 }
 
-/* A folder above them may be made or removed, but nothing else may take its place. */
+/* A folder above Cordon's own files may come or go, but nothing else may take its place. */
 static bool is_cordons(const struct dangers *found, const struct change *change)
 {
-	auto_free char *whole = path_clean(found->top, change->path);
+	auto_free char *whole = path_clean(found->project->path, change->path);
 
 	return own_places_include(&found->own, whole) ||
 	       (change->after.mode && !S_ISDIR(change->after.mode) &&
@@ -77,49 +76,70 @@ static bool is_cordons(const struct dangers *found, const struct change *change)
 }
 
 /* A ".." after a name could go back from wherever another link leads, so it counts as leaving. */
-static const char *judge_link(const struct project *project, const struct dangers *found,
-			      const char *path)
+static bool link_leaves(const char *path, const char *target)
 {
-	auto_fd int link =
-		unless_starved(open_beneath(project->workspace, path, O_PATH | O_NOFOLLOW));
-	auto_free char *folder = path_parent(path), *base = xformat("/top/%s", folder);
-	char target[PATH_MAX] = "";
-	bool descends = false,
-	     leaves = readlinkat(link, "", target, sizeof(target) - 1) < 0 || *target == '/';
+	size_t depth = 0;
+	bool descends = false;
 
-	for (struct span rest = span_of(target), name; span_next(&rest, "/", &name);) {
-		leaves |= descends && span_is(name, "..");
-		descends |= !span_is(name, "..") && !span_is(name, ".");
-	}
-
-	auto_free char *reached = path_clean(base, target);
-	size_t depth = 0, climbed = 0;
 	for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
 		depth++;
-	for (struct span rest = span_of(target), name; span_next(&rest, "/", &name);)
-		climbed += span_is(name, "..");
-	if (leaves || climbed > depth)
+	for (struct span rest = span_of(target), name; span_next(&rest, "/", &name);) {
+		if (span_is(name, "..") && (descends || depth-- == 0))
+			return true;
+		descends |= !span_is(name, "..") && !span_is(name, ".");
+	}
+	return *target == '/';
+}
+
+static const char *reason_for_link(struct dangers *found, const char *path, const char *target)
+{
+	auto_free char *folder = path_parent(path), *base = xformat("/%s", folder),
+		       *reached = path_clean(base, target);
+
+	if (hazards_lie_beyond(&found->hazards, path))
+		return "the host would run what the link leads to";
+	if (!*target || link_leaves(path, target))
 		return "the link leads out of the project";
-	return reached[strlen("/top")] && is_hazard(found, reached + strlen("/top/")) ?
+	return reached[1] && is_hazard(found, reached + 1) ?
 		       "the link leads to what the host would run" :
 		       NULL;
 }
 
-static const char *judge(const struct project *project, const struct dangers *found,
-			 const struct change *change)
+/* `target` is that of a link, or "" if it cannot be read. */
+static const char *reason_to_hold(struct dangers *found, const struct change *change,
+				  const char *target)
 {
 	if (change->is_cordons)
 		return "Cordon's own files are never applied; use 'cordon download'";
-	if (is_among(found, found->secret_sources, change->path))
+	if (is_among(found, &found->project->secret_sources, change->path))
 		return "a secret of the policy's comes from it";
 	if (is_hazard(found, change->path))
 		return "the host would run it";
-	if (S_ISLNK(change->after.mode) && hazards_lie_beyond(&found->hazards, change->path))
-		return "the host would run what the link leads to";
 
 	const char *reason =
-		S_ISLNK(change->after.mode) ? judge_link(project, found, change->path) : NULL;
-	return !reason && is_among(found, found->hidden, change->path) ? in_hidden_folder : reason;
+		S_ISLNK(change->after.mode) ? reason_for_link(found, change->path, target) : NULL;
+	return !reason && is_among(found, &found->project->hidden, change->path) ?
+		       in_hidden_folder :
+		       reason;
+}
+
+static int judge(struct dangers *found, struct change *change, struct error *err)
+{
+	char target[PATH_MAX];
+	ssize_t length = 0;
+
+	if (S_ISLNK(change->after.mode)) {
+		auto_fd int link =
+			open_beneath(found->project->workspace, change->path, O_PATH | O_NOFOLLOW);
+
+		if (fail_if_shortage(link, change->path, err) < 0)
+			return -1;
+		length = readlinkat(link, "", target, sizeof(target) - 1);
+	}
+	target[length < 0 ? 0 : length] = '\0';
+	change->is_cordons = is_cordons(found, change);
+	change->hazard = reason_to_hold(found, change, target);
+	return 0;
 }
 
 static char *within_project(const struct project *project, const char *named)
@@ -146,13 +166,13 @@ static struct change *first_from(const struct changes *changes, const char *path
 }
 
 /* Naming a folder does not release what is held back or ignored in it, unless it is so itself. */
-static bool choose(struct changes *changes, const struct dangers *found, const char *path,
+static bool choose(struct changes *changes, struct dangers *found, const char *path,
 		   bool with_ignored)
 {
 	const struct change *end = changes->items + changes->count;
 	auto_free char *within = xformat(*path ? "%s/" : "%s", path);
 	bool releases = *path && is_hazard(found, path), any = false;
-	bool names_hidden = is_among(found, found->hidden, path);
+	bool names_hidden = is_among(found, &found->project->hidden, path);
 	struct change *change = first_from(changes, path);
 
 	if (change < end && strcmp(change->path, path) == 0)
@@ -166,15 +186,6 @@ static bool choose(struct changes *changes, const struct dangers *found, const c
 				     (names_hidden && change->hazard == in_hidden_folder);
 	}
 	return any;
-}
-
-static void refuse_cordons(struct changes *changes)
-{
-	for (struct change *change = changes->items; change < changes->items + changes->count;
-	     change++) {
-		change->is_refused = change->is_cordons && change->is_chosen;
-		change->is_chosen &= !change->is_cordons;
-	}
 }
 
 static struct change *folder_of(const struct changes *changes, const struct change *change)
@@ -204,40 +215,46 @@ static void settle_folders(struct changes *changes)
 	}
 }
 
+static int choose_named(struct changes *changes, struct dangers *found, const char *named,
+			bool with_ignored, struct error *err)
+{
+	auto_free char *path = within_project(found->project, named);
+
+	if (path && changes->count > 0 && choose(changes, found, path, with_ignored))
+		return 0;
+
+	int mode = path ? mode_beneath(found->project->workspace, path, err) : 0;
+	if (mode != 0)
+		return mode < 0 ? -1 : 0;
+	error_set(err, ERR_NOT_FOUND,
+		  "the project has no '%s'; give a path from its top, as 'cordon diff' lists it",
+		  named);
+	err->code = ESRCH;
+	return -1;
+}
+
 int choice_make(const struct project *project, const struct choosing *choosing,
 		struct changes *changes, struct error *err)
 {
 	const struct strings *paths = choosing->paths;
-	cleanup_with(dangers_free) struct dangers found = { project->path, &project->secret_sources,
-							    &project->hidden };
+	cleanup_with(dangers_free) struct dangers found = { project };
 
-	if (dangers_find(&found, project, changes, err) < 0)
+	if (dangers_find(&found, changes, err) < 0)
 		return -1;
-	for (size_t i = 0; i < changes->count; i++) {
-		changes->items[i].is_cordons = is_cordons(&found, &changes->items[i]);
-		changes->items[i].hazard = judge(project, &found, &changes->items[i]);
-	}
+	for (size_t i = 0; i < changes->count; i++)
+		if (judge(&found, &changes->items[i], err) < 0)
+			return -1;
 	if (changes->count > 0 && paths->count == 0)
 		choose(changes, &found, "", choosing->with_ignored);
-	for (size_t i = 0; i < paths->count; i++) {
-		auto_free char *path = within_project(project, paths->items[i]);
+	for (size_t i = 0; i < paths->count; i++)
+		if (choose_named(changes, &found, paths->items[i], choosing->with_ignored, err) < 0)
+			return -1;
+	for (size_t i = 0; i < changes->count; i++) {
+		struct change *change = &changes->items[i];
 
-		if (path && ((changes->count > 0 &&
-			      choose(changes, &found, path, choosing->with_ignored)) ||
-			     mode_beneath(project->workspace, path)))
-			continue;
-		error_set(err, 0,
-			  "the project has no '%s'; give a path from its top, as 'cordon diff' "
-			  "lists it",
-			  paths->items[i]);
-		err->code = ESRCH;
-		return -1;
+		change->is_refused = change->is_cordons && change->is_chosen;
+		change->is_chosen &= !change->is_cordons;
 	}
-	refuse_cordons(changes);
 	settle_folders(changes);
-	for (const struct change *change = changes->items;
-	     paths->count == 0 && change < changes->items + changes->count; change++)
-		if (!change->is_listed && !change->is_implied)
-			changes_leave_out(changes, change->path);
-	return 0;
+	return found.bare.has_failed ? -1 : 0;
 }

@@ -10,126 +10,162 @@
 #include "runtime/lib/files/atomic_file.h"
 #include "runtime/lib/files/walk.h"
 
-struct spot {
+/* A path, as the descriptor of its folder and a name in that. */
+struct place {
 	int parent;
 	char *name;
 	struct stat status; /* its mode is 0 if nothing is there */
 };
 
-static void spot_close(struct spot *spot)
+static void place_close(struct place *place)
 {
-	close_fd(&spot->parent);
-	free(spot->name);
+	close_fd(&place->parent);
+	free(place->name);
 }
-#define auto_spot cleanup_with(spot_close)
+#define auto_place cleanup_with(place_close)
 
-static int spot_open(int root, const char *path, struct spot *spot)
+static int place_open(int root, const char *path, struct place *place)
 {
 	auto_free char *folder = path_parent(path);
 
-	*spot = (struct spot){ .name = path_leaf(path) };
-	spot->parent = unless_starved(open_beneath(root, folder, O_PATH | O_DIRECTORY));
-	if (spot->parent >= 0 &&
-	    fstatat(spot->parent, spot->name, &spot->status, AT_SYMLINK_NOFOLLOW) == 0)
+	*place = (struct place){ .name = path_leaf(path) };
+	place->parent = open_beneath(root, folder, O_PATH | O_DIRECTORY);
+	if (place->parent >= 0 &&
+	    fstatat(place->parent, place->name, &place->status, AT_SYMLINK_NOFOLLOW) == 0)
 		return 0;
 	return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
 }
 
-bool host_has(const struct project *project, const char *path, const struct version *version)
+/* What cannot be opened is no match, unless that is for a shortage. */
+static int no_match(void)
 {
-	auto_spot struct spot spot = { -1 };
+	return is_shortage(errno) ? -1 : 0;
+}
+
+int version_matches(const struct project *project, const char *path, const struct version *version,
+		    int parent, const char *name, const struct stat *status)
+{
+	struct extent contents = { project->baseline.pack, version->offset, version->size };
+	char target[PATH_MAX], packed[PATH_MAX];
+	auto_fd int original = -1, file = -1;
+
+	if (!modes_agree(version->mode, status->st_mode))
+		return 0;
+	if (S_ISLNK(version->mode))
+		return readlinkat(parent, name, target, sizeof(target)) == (ssize_t)version->size &&
+		       extent_read(contents, 0, packed, version->size) == 0 &&
+		       memcmp(target, packed, version->size) == 0;
+	if (!S_ISREG(version->mode) || version->size != (uint64_t)status->st_size)
+		return !S_ISREG(version->mode);
+	if (version->offset == NOT_PACKED) {
+		original = project_open_original(project, path, version);
+		contents = (struct extent){ original, 0, version->size };
+	}
+	if (contents.fd >= 0)
+		file = openat(parent, name, OPEN_UNTRUSTED);
+	return file < 0 ? no_match() :
+			  extent_equal(contents, (struct extent){ file, 0, version->size });
+}
+
+int host_matches(const struct project *project, const char *path, const struct version *version)
+{
+	auto_place struct place place = { -1 };
 
 	if (S_ISREG(version->mode) && version->offset == NOT_PACKED) {
 		auto_fd int original = project_open_original(project, path, version);
 
-		return original >= 0;
+		return original < 0 ? no_match() : 1;
 	}
-	return spot_open(project->host, path, &spot) == 0 &&
-	       baseline_matches(&project->baseline, version, spot.parent, spot.name, &spot.status);
+	if (place_open(project->host, path, &place) < 0)
+		return no_match();
+	return version_matches(project, path, version, place.parent, place.name, &place.status);
+}
+
+bool host_has(const struct project *project, const char *path, const struct version *version)
+{
+	return unless_starved(host_matches(project, path, version)) > 0;
 }
 
 int version_pack(struct baseline *baseline, int root, const char *path, struct version *ret_version)
 {
-	auto_spot struct spot spot = { -1 };
+	auto_place struct place place = { -1 };
 
-	if (spot_open(root, path, &spot) < 0)
+	if (place_open(root, path, &place) < 0)
 		return -1;
-	*ret_version = (struct version){ spot.status.st_mode };
-	if (S_ISLNK(spot.status.st_mode))
-		return baseline_pack_link(baseline, spot.parent, spot.name, ret_version);
-	if (!S_ISREG(spot.status.st_mode))
+	*ret_version = (struct version){ place.status.st_mode };
+	if (S_ISLNK(place.status.st_mode))
+		return baseline_pack_link(baseline, place.parent, place.name, ret_version);
+	if (!S_ISREG(place.status.st_mode))
 		return 0;
 
-	auto_fd int file = openat(spot.parent, spot.name, OPEN_UNTRUSTED);
-	ret_version->size = (uint64_t)spot.status.st_size;
+	auto_fd int file = openat(place.parent, place.name, OPEN_UNTRUSTED);
+	ret_version->size = (uint64_t)place.status.st_size;
 	return file < 0 ? -1 : baseline_pack_file(baseline, file, ret_version);
 }
 
 int host_remove(const struct project *project, const char *path)
 {
-	auto_spot struct spot spot = { -1 };
+	auto_place struct place place = { -1 };
 
-	if (spot_open(project->host, path, &spot) < 0)
+	if (place_open(project->host, path, &place) < 0)
 		return -1;
-	return spot.status.st_mode ? unlinkat(spot.parent, spot.name,
-					      S_ISDIR(spot.status.st_mode) ? AT_REMOVEDIR : 0) :
-				     0;
+	return place.status.st_mode ? unlinkat(place.parent, place.name,
+					       S_ISDIR(place.status.st_mode) ? AT_REMOVEDIR : 0) :
+				      0;
 }
 
 /* What root writes belongs to whoever had the file, or has its folder. */
-static int give_away(const struct spot *spot, int fd, const char *name)
+static int set_owner(const struct place *place, int fd, const char *name)
 {
-	struct stat like = spot->status;
+	struct stat like = place->status;
 
 	if (geteuid() != 0)
 		return 0;
-	if (!like.st_mode && fstat(spot->parent, &like) < 0)
+	if (!like.st_mode && fstat(place->parent, &like) < 0)
 		return -1;
 	return fchownat(fd, name, like.st_uid, like.st_gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
-static int put_file(const struct spot *spot, struct extent contents, const struct version *version,
-		    const char *draft_name)
+static int put_file(const struct place *place, struct draft *draft, struct extent contents,
+		    uint64_t mode)
 {
-	auto_draft struct draft draft = { -1, -1, .fixed = draft_name };
-
-	if (draft_open(&draft, spot->parent) < 0 || extent_copy(contents, draft.fd, 0) < 0 ||
-	    give_away(spot, draft.fd, "") < 0 || fchmod(draft.fd, version->mode & ACCESSPERMS) < 0)
+	if (draft_open(draft, place->parent) < 0 || extent_copy(contents, draft->fd, 0) < 0 ||
+	    set_owner(place, draft->fd, "") < 0 || fchmod(draft->fd, mode & ACCESSPERMS) < 0)
 		return -1;
-	return draft_publish(&draft, spot->name);
+	return draft_publish(draft, place->name);
 }
 
-static int put_link(const struct spot *spot, struct extent contents, const char *draft_name)
+static int put_link(const struct place *place, struct draft *draft, struct extent contents)
 {
-	auto_draft struct draft draft = { -1, -1, .fixed = draft_name };
 	char target[PATH_MAX] = "";
 
 	if (extent_read(contents, 0, target, smaller(contents.size, sizeof(target) - 1)) < 0 ||
-	    draft_link(&draft, spot->parent, target) < 0 ||
-	    give_away(spot, spot->parent, draft.name) < 0)
+	    draft_link(draft, place->parent, target) < 0 ||
+	    set_owner(place, place->parent, draft->name) < 0)
 		return -1;
-	return draft_publish(&draft, spot->name);
+	return draft_publish(draft, place->name);
 }
 
 int host_put(const struct project *project, const char *path, const struct version *version)
 {
 	struct extent contents = { project->baseline.pack, version->offset, version->size };
 	auto_free char *folder = path_parent(path);
-	auto_spot struct spot spot = { -1 };
+	auto_place struct place place = { -1 };
+	auto_draft struct draft draft = { -1, -1, .fixed = project->temporary_name };
 
-	if (spot_open(project->host, path, &spot) < 0)
+	if (place_open(project->host, path, &place) < 0)
 		return -1;
-	if (spot.parent < 0 && errno == ENOENT && strcmp(folder, ".") != 0)
+	if (place.parent < 0 && errno == ENOENT && strcmp(folder, ".") != 0)
 		return host_put(project, folder, &(struct version){ S_IFDIR | ACCESSPERMS }) < 0 ?
 			       -1 :
 			       host_put(project, path, version);
-	if (spot.parent < 0)
+	if (place.parent < 0)
 		return -1;
 	if (S_ISREG(version->mode))
-		return put_file(&spot, contents, version, project->draft);
+		return put_file(&place, &draft, contents, version->mode);
 	if (S_ISLNK(version->mode))
-		return put_link(&spot, contents, project->draft);
-	if (mkdirat(spot.parent, spot.name, (version->mode & ACCESSPERMS) | S_IRWXU) < 0)
+		return put_link(&place, &draft, contents);
+	if (mkdirat(place.parent, place.name, (version->mode & ACCESSPERMS) | S_IRWXU) < 0)
 		return -1;
-	return give_away(&spot, spot.parent, spot.name);
+	return set_owner(&place, place.parent, place.name);
 }

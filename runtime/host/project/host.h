@@ -1,11 +1,20 @@
-/* One path in the host's folder: looking at it, and replacing it whole. No link is followed. */
+/*
+ * One path in the host's folder of a project: comparing it with a version, and replacing it whole.
+ * No link is followed. These return -1 and leave errno.
+ */
 #pragma once
 
 #include "runtime/host/project/project.h"
 
+/* Returns 1 if the host has that version at `path`, else 0. Only a shortage is a failure. */
+int host_matches(const struct project *project, const char *path, const struct version *version);
 bool host_has(const struct project *project, const char *path, const struct version *version);
 
-/* The rest leave errno. A folder that is not empty fails with ENOTEMPTY. */
+/* The same for the thing called `name` in `parent`, which may be the workspace's. */
+int version_matches(const struct project *project, const char *path, const struct version *version,
+		    int parent, const char *name, const struct stat *status);
+
+/* A folder that is not empty fails with ENOTEMPTY. */
 int host_remove(const struct project *project, const char *path);
 
 /* `version` is packed. Missing folders above it are made. */

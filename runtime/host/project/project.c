@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -12,6 +13,8 @@
 #include "runtime/lib/files/exclude.h"
 #include "runtime/lib/files/walk.h"
 #include "runtime/lib/files/worktree.h"
+
+#define TEMPORARY_PREFIX ".cordon-draft"
 
 struct importing {
 	struct baseline *baseline;
@@ -26,14 +29,14 @@ bool project_compares(const char *path)
 
 	for (struct span rest = span_of(path), name; span_next(&rest, "/", &name);
 	     in_git = span_is(name, ".git"))
-		if (span_starts(name, PROJECT_DRAFT) ||
+		if (span_starts(name, TEMPORARY_PREFIX) ||
 		    (in_git && !span_is(name, "config") && !span_is(name, "hooks")))
 			return false;
 	return true;
 }
 
-static int remember(void *context, const char *copied, const struct stat *status, int parent,
-		    const char *name, int copy)
+static int add_to_baseline(void *context, const char *copied, const struct stat *status, int parent,
+			   const char *name, int copy)
 {
 	const struct importing *importing = context;
 	auto_free char *path = xformat("%s%s", importing->prefix, copied);
@@ -100,7 +103,7 @@ static int import_repository(int workspace, const struct worktree *worktree, str
 	return clone_tree(&cloner, AT_FDCWD, worktree->common, git, err);
 }
 
-static void forget(struct baseline *baseline, const char *path)
+static void drop_from_baseline(struct baseline *baseline, const char *path)
 {
 	for (size_t i = 0; i < baseline->manifest.count; i++)
 		if (strcmp(baseline->manifest.items[i].path, path) == 0)
@@ -108,7 +111,7 @@ static void forget(struct baseline *baseline, const char *path)
 }
 
 /* The repository may have been a bare one. */
-static int give_it_a_tree(int workspace, struct baseline *baseline, struct error *err)
+static int mark_not_bare(int workspace, struct baseline *baseline, struct error *err)
 {
 	auto_fd int settings = open_beneath(workspace, ".git/config", O_RDWR | O_APPEND);
 	struct stat status;
@@ -118,9 +121,9 @@ static int give_it_a_tree(int workspace, struct baseline *baseline, struct error
 	if (settings < 0 || fd_write_all(settings, span_of("[core]\n\tbare = false\n")) < 0 ||
 	    fstat(settings, &status) < 0)
 		return fail(err, errno, "cannot amend the copy's .git/config");
-	forget(baseline, ".git/config");
-	if (remember(&(struct importing){ baseline, ".git/" }, "config", &status, -1, "config",
-		     settings) < 0)
+	drop_from_baseline(baseline, ".git/config");
+	if (add_to_baseline(&(struct importing){ baseline, ".git/" }, "config", &status, -1,
+			    "config", settings) < 0)
 		return fail(err, errno, "cannot keep the original of .git/config");
 	return 0;
 }
@@ -130,12 +133,12 @@ static int import(struct project *project, struct cloner cloner, struct error *e
 	struct importing importing = { &project->baseline, "", cloner.excluded, cloner.progress };
 	auto_worktree struct worktree worktree = { 0 };
 
-	cloner.copied = remember;
+	cloner.copied = add_to_baseline;
 	cloner.context = &importing;
-	if (clone_tree(&cloner, AT_FDCWD, project->path, project->workspace, err) < 0)
+	if (clone_tree(&cloner, AT_FDCWD, project->path, project->workspace, err) < 0 ||
+	    worktree_find(project->path, &worktree, err) < 0)
 		return -1;
-	if (!worktree_read(project->path, &worktree) ||
-	    faccessat(project->workspace, ".git", F_OK, 0) < 0)
+	if (!worktree.is_linked || faccessat(project->workspace, ".git", F_OK, 0) < 0)
 		return 0;
 	if (!worktree.is_mutual) {
 		if (cloner.warn && !path_within(worktree.own, project->path))
@@ -145,21 +148,21 @@ static int import(struct project *project, struct cloner cloner, struct error *e
 	}
 	if (is_excluded(&importing, ".git", ".git", true))
 		return 0;
-	forget(&project->baseline, ".git");
+	drop_from_baseline(&project->baseline, ".git");
 	importing.prefix = ".git/";
 	if (import_repository(project->workspace, &worktree, cloner, err) < 0)
 		return -1;
-	return give_it_a_tree(project->workspace, &project->baseline, err);
+	return mark_not_bare(project->workspace, &project->baseline, err);
 }
 
 static int open_parts(int sandbox_folder, const char *path, bool is_new, struct project *project,
 		      struct error *err)
 {
-	auto_fd int root = unless_starved(open("/", O_PATH | O_CLOEXEC));
-
-	fd_raise_limit();
 	project->path = xstrdup(path);
-	project->host = unless_starved(open_beneath(root, path + 1, O_RDONLY | O_DIRECTORY));
+	project->host =
+		file_open_resolving(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	if (fail_if_shortage(project->host, path, err) < 0)
+		return -1;
 	project->workspace =
 		openat(sandbox_folder, "workspace", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (project->workspace < 0)
@@ -174,12 +177,9 @@ int project_import(int sandbox_folder, const char *path, struct cloner cloner, s
 	if (open_parts(sandbox_folder, path, true, &project, err) == 0 &&
 	    import(&project, cloner, err) == 0)
 		return baseline_save(&project.baseline, err);
-	error_place(err, "project '%s'", path);
-	return err->code == EACCES ?
-		       fail_advising(
-			       err,
-			       "make it readable, or name it with 'exclude' under [filesystem]") :
-		       -1;
+	if (err->code == EACCES)
+		error_advise(err, "make it readable, or name it with 'exclude' under [filesystem]");
+	return fail_within(err, "project '%s'", path);
 }
 
 /* A number that tells one folder of this machine from another. */
@@ -194,8 +194,8 @@ int project_open(int sandbox_folder, const char *path, struct project *project, 
 
 	if (fstat(sandbox_folder, &own) < 0)
 		return fail(err, errno, "cannot look at the sandbox's folder");
-	snprintf(project->draft, sizeof(project->draft), PROJECT_DRAFT "-%" PRIx64,
-		 number_of(&own));
+	snprintf(project->temporary_name, sizeof(project->temporary_name),
+		 TEMPORARY_PREFIX "-%" PRIx64, number_of(&own));
 	return open_parts(sandbox_folder, path, false, project, err);
 }
 
@@ -237,10 +237,13 @@ void project_close(struct project *project)
 int project_open_original(const struct project *project, const char *path,
 			  const struct version *version)
 {
-	auto_fd int file = unless_starved(open_beneath(project->host, path, OPEN_UNTRUSTED));
+	auto_fd int file = open_beneath(project->host, path, OPEN_UNTRUSTED);
 	struct stat status;
 
-	if (fstat(file, &status) < 0 || !modes_agree(status.st_mode, version->mode) ||
+	if (file < 0 || fstat(file, &status) < 0)
+		return -1;
+	errno = ESTALE;
+	if (!modes_agree(status.st_mode, version->mode) ||
 	    (uint64_t)status.st_size != version->size ||
 	    nanoseconds_of(status.st_mtim) != version->host_time)
 		return -1;

@@ -9,26 +9,19 @@
 
 enum { PACKED_FILE_MAX = 8 << 20 }; /* a larger original is not stored a second time */
 
-#define PROJECT_DRAFT ".cordon-draft"
-
 struct project {
 	char *path; /* on the host, with no links in it */
 	int host;   /* -1 if that folder has gone */
 	int workspace;
 	struct strings mount_points; /* in the workspace, which hide what is there */
 	struct baseline baseline;
-	/* What a file is called on the host until it is whole: this sandbox's own, and always the
-	 * same */
-	char draft[32];
+	char temporary_name[32]; /* of a file on the host until it is whole; this sandbox's own */
 	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
 	struct strings hidden;         /* the real paths that the policy hides */
 	uint64_t disk_limit;           /* the sandbox's, or 0 */
 };
 
-#define PROJECT_CLOSED                               \
-	{                                            \
-		NULL, -1, -1, { 0 }, BASELINE_CLOSED \
-	}
+#define PROJECT_CLOSED ((struct project){ .host = -1, .workspace = -1, .baseline = { -1, -1 } })
 
 /* Fills the workspace of a new sandbox. `cloner` needs no `copied`. */
 int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err);
@@ -47,6 +40,6 @@ void project_close(struct project *project);
 /* Of a repository's own folder only the settings and hooks are compared; commits are fetched. */
 bool project_compares(const char *path);
 
-/* The host's file, if it still is that unpacked version. Else -1. */
+/* The host's file, if it still is that unpacked version. Else -1, with errno. */
 int project_open_original(const struct project *project, const char *path,
 			  const struct version *version);

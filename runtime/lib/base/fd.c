@@ -139,6 +139,11 @@ bool is_shortage(int cause)
 	return cause == EMFILE || cause == ENFILE || cause == ENOMEM;
 }
 
+int fail_if_shortage(int result, const char *path, struct error *err)
+{
+	return result < 0 && is_shortage(errno) ? fail(err, errno, "cannot read '%s'", path) : 0;
+}
+
 void end_if_starved(int cause)
 {
 	if (cause == ENOMEM)
@@ -214,17 +219,17 @@ int file_create(int at, const char *path, mode_t mode, struct span data)
 
 int file_replace(int at, const char *path, mode_t mode, struct span data)
 {
-	auto_free char *draft = xformat("%s.new", path);
+	auto_free char *temporary = xformat("%s.new", path);
 	auto_fd int fd =
-		openat(at, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+		openat(at, temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
 
 	if (fd < 0)
 		return -1;
-	if (fd_write_all(fd, data) == 0 && fsync(fd) == 0 && renameat(at, draft, at, path) == 0)
+	if (fd_write_all(fd, data) == 0 && fsync(fd) == 0 && renameat(at, temporary, at, path) == 0)
 		return 0;
 
 	int cause = errno;
-	unlinkat(at, draft, 0);
+	unlinkat(at, temporary, 0);
 	errno = cause;
 	return -1;
 }

@@ -44,9 +44,7 @@ int fd_read_all(int fd, size_t most, struct buffer *into);
 /* A memfd that holds `data` for good. */
 int fd_seal(struct span data);
 
-/*
- * Reads one from its start. The seals show that it is a memfd, which cannot make its reader wait.
- */
+/* Reads such a memfd whole. It refuses anything else, which could make its reader wait. */
 int fd_read_sealed(int fd, size_t most, struct buffer *into);
 
 /* Closes every descriptor from 3 up that is not listed. */
@@ -69,6 +67,9 @@ int unless_starved(int result);
  * for absent, as a missing .gitignore ignores nothing, has to fail on these.
  */
 bool is_shortage(int cause);
+
+/* For such a reader: fails if `result`, of a call on `path`, is negative for that cause alone. */
+int fail_if_shortage(int result, const char *path, struct error *err);
 
 /* Opens a folder for listing; the last component of `path` may not be a link. */
 DIR *dir_open(int at, const char *path);

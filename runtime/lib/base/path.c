@@ -127,17 +127,20 @@ int path_make_folders(const char *path, mode_t mode)
 	return 0;
 }
 
-/* The file is read directly because getpwuid needs shared libraries. */
-static char *home_in_passwd(void)
+/* The file is read directly because getpwnam needs shared libraries. */
+char *path_home_of(const char *name)
 {
 	FILE *file = fopen("/etc/passwd", "re");
 	char *home = NULL;
 
-	for (const struct passwd *user; file && !home && (user = fgetpwent(file));)
-		if (user->pw_uid == getuid() && user->pw_dir[0] == '/')
+	if (!file)
+		return NULL;
+	for (const struct passwd *user; !home && (user = fgetpwent(file));)
+		if (name ? strcmp(user->pw_name, name) == 0 :
+			   user->pw_uid == getuid() && user->pw_dir[0] == '/')
 			home = xstrdup(user->pw_dir);
-	if (file)
-		fclose(file);
+	fclose(file);
+	errno = ENOENT;
 	return home;
 }
 
@@ -149,7 +152,7 @@ const char *path_home(void)
 	if (home && home[0] == '/')
 		return home;
 	if (!listed)
-		listed = home_in_passwd();
+		listed = path_home_of(NULL);
 	return listed;
 }
 

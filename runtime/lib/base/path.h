@@ -14,9 +14,7 @@ bool path_is_in(const char *path, const char *folder);
 /* Makes `path` absolute, starting at `base`, and removes . and .. without looking at the disk. */
 char *path_clean(const char *base, const char *path) never_null;
 
-/*
- * Where an absolute path leads, though it need not exist; NULL for a circle. `links` may be NULL.
- */
+/* Where an absolute path leads, existing or not, or NULL for a loop. `links` may be NULL. */
 char *path_resolve(const char *path, struct strings *links);
 
 /* The same. It also adds the folders that the way enters, and leaves again by "..". */
@@ -33,8 +31,11 @@ char *path_leaf(const char *path) never_null;
 /* As mkdir -p. Returns -1 and leaves errno. */
 int path_make_folders(const char *path, mode_t mode);
 
-/* The user's home folder, or NULL if there is none. */
+/* The user's home folder, or NULL with errno. Once it has been found, this cannot fail. */
 const char *path_home(void);
+
+/* What /etc/passwd has for that user, or with NULL for this one. Else NULL, with errno. */
+char *path_home_of(const char *name);
 
 /* Cordon's folder under an XDG variable, or under `fallback` in the home; NULL without either. */
 char *path_xdg(const char *variable, const char *fallback);

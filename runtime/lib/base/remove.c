@@ -16,7 +16,7 @@ enum { DEPTH_MAX = 32, IDLE_PASSES_MAX = 100 };
 
 struct removal {
 	int top;
-	unsigned long hoisted;
+	unsigned long moved_up;
 };
 
 static void make_accessible(int parent, const char *name)
@@ -27,12 +27,12 @@ static void make_accessible(int parent, const char *name)
 		chmod(fd_path(folder).text, S_IRWXU);
 }
 
-static int hoist(struct removal *removal, int parent, const char *name)
+static int move_up(struct removal *removal, int parent, const char *name)
 {
 	char moved[48];
 
 	do {
-		snprintf(moved, sizeof(moved), ".deep-%lu", removal->hoisted++);
+		snprintf(moved, sizeof(moved), ".deep-%lu", removal->moved_up++);
 	} while (faccessat(removal->top, moved, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
 	return renameat(parent, name, removal->top, moved);
 }
@@ -46,7 +46,7 @@ static int remove_folder(struct removal *removal, int parent, const char *name, 
 	if ((status.st_mode & S_IRWXU) != S_IRWXU)
 		make_accessible(parent, name);
 	if (depth == DEPTH_MAX)
-		return hoist(removal, parent, name);
+		return move_up(removal, parent, name);
 
 	auto_dir DIR *dir = dir_open(parent, name);
 	if (!dir)
@@ -73,13 +73,13 @@ int remove_tree(int parent, const char *name, struct error *err)
 
 	/* A pass also falls short while the last processes of a killed sandbox still write. */
 	for (int idle = 0; idle < IDLE_PASSES_MAX;) {
-		unsigned long hoisted = removal.hoisted;
+		unsigned long moved_up = removal.moved_up;
 
 		if (remove_folder(&removal, parent, name, 0) == 0 || errno == ENOENT)
 			return 0;
 		if (errno != ENOTEMPTY)
 			break;
-		idle += removal.hoisted == hoisted;
+		idle += removal.moved_up == moved_up;
 	}
 	return fail(err, errno, "cannot remove '%s'", name);
 }

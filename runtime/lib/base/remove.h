@@ -3,7 +3,5 @@
 
 #include "runtime/lib/base/error.h"
 
-/*
- * Removes the folder `name` in `parent`, and all in it. Follows no link. Gone already is success.
- */
+/* Removes the folder `name` in `parent` and all in it, if it is there. Follows no link. */
 int remove_tree(int parent, const char *name, struct error *err);

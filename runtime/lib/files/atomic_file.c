@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/lib/base/fd.h"
@@ -66,4 +67,16 @@ void draft_discard(struct draft *draft)
 	draft->name[0] = '\0';
 	close_fd(&draft->fd);
 	errno = saved;
+}
+
+int allowed_permissions(void)
+{
+	auto_buffer struct buffer status = { 0 };
+
+	if (file_read(AT_FDCWD, "/proc/self/status", SIZE_MAX - 1, &status) < 0)
+		return -1;
+
+	const char *line = strstr(buffer_text(&status), "\nUmask:");
+	errno = ENOSYS;
+	return line ? (int)(~strtoul(line + strlen("\nUmask:"), NULL, 8) & ACCESSPERMS) : -1;
 }

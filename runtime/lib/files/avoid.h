@@ -1,4 +1,4 @@
-/* Folders that a copy from the host never enters, under whatever name it meets them. */
+/* Host folders that no copy may enter. They are known by inode, so no other path leads in. */
 #pragma once
 
 #include <sys/stat.h>
@@ -15,10 +15,10 @@ struct avoided {
 	struct arena arena;
 };
 
-/* A folder that is not there needs no avoiding. `why` is not copied. */
+/* A folder that is not there is not added. `why` is not copied. */
 int avoided_add(struct avoided *avoided, const char *path, const char *why, struct error *err);
 
-/* Why the folder is avoided, or NULL. `avoided` may be NULL. */
+/* Why the folder may not be entered, or NULL. The list may be NULL. */
 const char *avoided_why(const struct avoided *avoided, const struct stat *status);
 
 void avoided_free(struct avoided *avoided);

@@ -39,7 +39,7 @@ static int copy_attributes(int from, int to)
 	return 0;
 }
 
-static int finish_open(const struct cloning *cloning, int from, int to, const struct stat *status)
+static int copy_metadata(const struct cloning *cloning, int from, int to, const struct stat *status)
 {
 	const struct cloner *cloner = cloning->cloner;
 
@@ -50,7 +50,7 @@ static int finish_open(const struct cloning *cloning, int from, int to, const st
 	return futimens(to, (struct timespec[]){ status->st_atim, status->st_mtim });
 }
 
-static int announce(struct walk *walk, const char *name, const struct stat *status, int copy)
+static int report_copied(struct walk *walk, const char *name, const struct stat *status, int copy)
 {
 	const struct cloning *cloning = walk->context;
 	const struct cloner *cloner = cloning->cloner;
@@ -60,8 +60,7 @@ static int announce(struct walk *walk, const char *name, const struct stat *stat
 		return walk_cannot(walk, "keep the original of");
 	cloner->progress->files += !S_ISDIR(status->st_mode);
 	cloner->progress->bytes += copy >= 0 ? (uint64_t)status->st_size : 0;
-	if (cloner->progress->changed)
-		cloner->progress->changed(cloner->progress);
+	progress_report(cloner->progress);
 	return 0;
 }
 
@@ -83,7 +82,7 @@ static int copy_file(struct walk *walk, int parent, const char *name, const stru
 	struct stat status;
 
 	if (cloning->cloner->is_exact && listed->st_nlink > 1 && link_again(walk, name, listed))
-		return announce(walk, name, listed, -1);
+		return report_copied(walk, name, listed, -1);
 
 	auto_fd int from = openat(parent, name, OPEN_UNTRUSTED);
 	if (from < 0 || fstat(from, &status) < 0)
@@ -94,9 +93,9 @@ static int copy_file(struct walk *walk, int parent, const char *name, const stru
 	if (to < 0 ||
 	    (!cloning->reflinks &&
 	     extent_copy((struct extent){ from, 0, (uint64_t)status.st_size }, to, 0) < 0) ||
-	    finish_open(cloning, from, to, &status) < 0)
+	    copy_metadata(cloning, from, to, &status) < 0)
 		return walk_cannot(walk, "copy");
-	return announce(walk, name, &status, to);
+	return report_copied(walk, name, &status, to);
 }
 
 static int copy_other(struct walk *walk, int parent, const char *name, const struct stat *status)
@@ -104,18 +103,18 @@ static int copy_other(struct walk *walk, int parent, const char *name, const str
 	const struct cloning *cloning = walk->context;
 	struct identity owner = cloning->cloner->owner;
 	char target[PATH_MAX] = "";
-	int made = !S_ISLNK(status->st_mode) ? mknodat(cloning->folder, name,
-						       status->st_mode & (S_IFMT | KEPT_MODE), 0) :
-		   readlinkat(parent, name, target, sizeof(target) - 1) < 0 ?
-					       -1 :
-					       symlinkat(target, cloning->folder, name);
+	int made = -1;
 
+	if (!S_ISLNK(status->st_mode))
+		made = mknodat(cloning->folder, name, status->st_mode & (S_IFMT | KEPT_MODE), 0);
+	else if (readlinkat(parent, name, target, sizeof(target) - 1) >= 0)
+		made = symlinkat(target, cloning->folder, name);
 	if (made < 0 || (owner.borrowed && fchownat(cloning->folder, name, owner.uid, owner.gid,
 						    AT_SYMLINK_NOFOLLOW) < 0))
 		return walk_cannot(walk, "copy");
 	utimensat(cloning->folder, name, (struct timespec[]){ status->st_atim, status->st_mtim },
 		  AT_SYMLINK_NOFOLLOW);
-	return announce(walk, name, status, -1);
+	return report_copied(walk, name, status, -1);
 }
 
 static int fill_folder(struct walk *walk, int parent, const char *name, int to, bool takes_mode)
@@ -131,7 +130,7 @@ static int fill_folder(struct walk *walk, int parent, const char *name, int to, 
 
 	int result = walk_enter(walk, from, ".");
 	cloning->folder = outer;
-	if (result == 0 && takes_mode && finish_open(cloning, from, to, &status) < 0)
+	if (result == 0 && takes_mode && copy_metadata(cloning, from, to, &status) < 0)
 		return walk_cannot(walk, "copy");
 	return result;
 }
@@ -146,8 +145,9 @@ static int copy_folder(struct walk *walk, int parent, const char *name, const st
 
 	if (to < 0)
 		return walk_cannot(walk, "copy");
-	return fill_folder(walk, parent, name, to, true) < 0 ? -1 :
-							       announce(walk, name, status, -1);
+	return fill_folder(walk, parent, name, to, true) < 0 ?
+		       -1 :
+		       report_copied(walk, name, status, -1);
 }
 
 static int visit(struct walk *walk, int parent, const char *name, const struct stat *status)

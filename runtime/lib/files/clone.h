@@ -12,10 +12,7 @@ struct cloner {
 	struct identity owner;
 	struct progress *progress;
 
-	/*
-	 * Also keep hard links, pipes, and what overlayfs writes down: user attributes and
-	 * whiteouts.
-	 */
+	/* Also keep hard links, pipes, and overlayfs's user attributes and whiteouts. */
 	bool is_exact;
 
 	/* The rest may be NULL. */
@@ -32,8 +29,5 @@ struct cloner {
 	void *context;
 };
 
-/*
- * Copies what is in the folder `name` into the folder `to`, which gets its mode if the copy is
- * exact.
- */
+/* Copies what is in the folder `name` into the folder `to`. An exact copy sets its mode too. */
 int clone_tree(const struct cloner *cloner, int from, const char *name, int to, struct error *err);

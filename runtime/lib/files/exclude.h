@@ -1,6 +1,4 @@
-/*
- * The patterns of a policy's `exclude`: a name at any depth, or with a slash a path from the top.
- */
+/* The patterns of a policy's `exclude`: a name at any depth, or a path from the top. */
 #pragma once
 
 #include "runtime/lib/base/memory.h"

@@ -18,18 +18,17 @@ int export_open(struct export_file *file, const char *path, struct error *err)
 {
 	auto_free char *parent = path_parent(path);
 	struct stat old = { 0 };
-	mode_t mask = umask(0);
-
-	umask(mask);
 	file->path = path;
 	if (names_a_descriptor(path) ||
 	    (lstat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode))) {
 		file->draft.fd = open(path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
 		return file->draft.fd < 0 ? fail(err, errno, "cannot write '%s'", path) : 0;
 	}
-	file->draft.folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int mode = S_ISREG(old.st_mode) ? (int)old.st_mode : allowed_permissions();
+	if (mode >= 0)
+		file->draft.folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (file->draft.folder < 0 || draft_open(&file->draft, file->draft.folder) < 0 ||
-	    fchmod(file->draft.fd, S_ISREG(old.st_mode) ? old.st_mode & 0666 : 0666 & ~mask) < 0)
+	    fchmod(file->draft.fd, (mode_t)mode & 0666) < 0)
 		return fail(err, errno, "cannot write '%s'", path);
 	return 0;
 }

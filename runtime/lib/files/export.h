@@ -1,7 +1,6 @@
 /*
- * A file that the user has named for a command's result. It is replaced whole, and so is a link
- * there, which a sandbox may have planted through an earlier copy. A device or a pipe is written
- * to.
+ * A file that the user has named for a command's result. It is replaced whole. So is a link there,
+ * which a sandbox may have planted through an earlier copy. A device or a pipe is written to.
  */
 #pragma once
 
@@ -13,10 +12,7 @@ struct export_file {
 	struct draft draft; /* write to its `fd` */
 };
 
-#define EXPORT_NONE              \
-	{                        \
-		NULL, DRAFT_NONE \
-	}
+#define EXPORT_NONE ((struct export_file){ NULL, DRAFT_NONE })
 
 int export_open(struct export_file *file, const char *path, struct error *err);
 int export_publish(struct export_file *file, struct error *err);

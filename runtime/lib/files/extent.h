@@ -1,4 +1,4 @@
-/* A file's contents, wherever they lie: a whole file, or a stretch of one. These leave errno. */
+/* A range of bytes in a file, which may be all of it. These functions leave errno. */
 #pragma once
 
 #include <stdbool.h>

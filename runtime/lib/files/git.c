@@ -52,12 +52,14 @@ static char *trusted_entries(const char *search, const char *untrusted)
 	return buffer_take_text(&kept);
 }
 
-static int find_program(struct git *git, const char *untrusted, struct error *err)
+static int open_common(struct git *git, const char *untrusted, struct error *err)
 {
 	const char *given = environment_get("PATH");
 	auto_free char *search = trusted_entries(given ? given : "/usr/bin:/bin", untrusted);
 	struct stat status;
 
+	strings_add(&git->environment, NO_TRANSPORT);
+	strings_add(&git->environment, "GIT_NO_LAZY_FETCH=1");
 	strings_adopt(&git->environment, xformat("PATH=%s", search));
 	for (struct span rest = span_of(search), entry; span_next(&rest, ":", &entry);) {
 		auto_free char *path = xformat("%.*s/git", SPAN_ARGS(entry));
@@ -68,16 +70,10 @@ static int find_program(struct git *git, const char *untrusted, struct error *er
 			return 0;
 		}
 	}
-	error_set(err, 0, "there is no git on PATH outside '%s'; install it", untrusted);
+	error_set(err, ERR_UNAVAILABLE, "there is no git on PATH outside '%s'; install it",
+		  untrusted);
 	err->code = ENOENT;
 	return -1;
-}
-
-static int open_common(struct git *git, const char *untrusted, struct error *err)
-{
-	strings_add(&git->environment, NO_TRANSPORT);
-	strings_add(&git->environment, "GIT_NO_LAZY_FETCH=1");
-	return find_program(git, untrusted, err);
 }
 
 /* Of git's variables only the user's settings and name pass. Many others redirect it. */
@@ -112,17 +108,19 @@ static bool is_owned(const char *path)
 }
 
 /* git is asked with no repository, so that one cannot vouch for itself. */
-static bool is_declared_safe(struct git git, const char *folder)
+static int check_declared_safe(struct git git, const char *folder, struct error *err)
 {
 	static const char *const arguments[] = { "config",    "--null",         "--path",
 						 "--get-all", "safe.directory", NULL };
 	auto_buffer struct buffer values = { 0 };
-	struct error unset;
 	bool is_safe = false;
 
 	git.repository = "/dev/null";
-	if (git_read(&git, arguments, span_of(""), &values, &unset) < 0)
-		return false;
+	if (git_read(&git, arguments, span_of(""), &values, err) < 0) {
+		if (err->kind == ERR_LIMIT)
+			return -1;
+		buffer_truncate(&values, 0);
+	}
 	for (struct span rest = buffer_span(&values), value;
 	     span_split(rest, '\0', &value, &rest);) {
 		auto_free char *real = span_starts(value, "/") ? path_real(value.data) : NULL;
@@ -134,7 +132,12 @@ static bool is_declared_safe(struct git git, const char *folder)
 		else
 			is_safe |= real && strcmp(real, folder) == 0;
 	}
-	return is_safe;
+	if (is_safe)
+		return 0;
+	return fail(err, ERR_DENIED,
+		    "the repository of '%s' belongs to another user; if you trust it, name that "
+		    "folder with 'git config --global --add safe.directory'",
+		    folder);
 }
 
 /* git checks the owner only of a repository that it has searched for, so that is done here. */
@@ -143,8 +146,10 @@ int git_open(struct git *git, const char *folder, const char *untrusted, struct 
 	auto_worktree struct worktree worktree = { 0 };
 	auto_free char *marker = path_clean(folder, ".git");
 
-	if (!worktree_find(folder, &worktree)) {
-		error_set(err, 0, "'%s' is not a git repository", marker);
+	if (worktree_find(folder, &worktree, err) < 0)
+		return -1;
+	if (!worktree.common) {
+		error_set(err, ERR_NOT_FOUND, "'%s' is not a git repository", marker);
 		err->code = ENOENT;
 		return -1;
 	}
@@ -152,13 +157,9 @@ int git_open(struct git *git, const char *folder, const char *untrusted, struct 
 		return -1;
 	inherit_environment(git, untrusted);
 	git->repository = take_pointer(&worktree.own);
-	if ((is_owned(folder) && is_owned(marker) && is_owned(git->repository)) ||
-	    is_declared_safe(*git, folder))
+	if (is_owned(folder) && is_owned(marker) && is_owned(git->repository))
 		return 0;
-	return fail(err, 0,
-		    "the repository of '%s' belongs to another user; if you trust it, name that "
-		    "folder with 'git config --global --add safe.directory'",
-		    folder);
+	return check_declared_safe(*git, folder, err);
 }
 
 int git_open_scratch(struct git *git, const char *repository, const char *untrusted,
@@ -233,7 +234,8 @@ int git_read(const struct git *git, const char *const *arguments, struct span in
 		return 0;
 	if (err->code != 0 || pread(errors, complaint, sizeof(complaint) - 1, 0) <= 0)
 		return -1;
-	return fail(err, 0, "git %s: %.*s", arguments[0], (int)strcspn(complaint, "\n"), complaint);
+	return fail(err, ERR_UNAVAILABLE, "git %s: %.*s", arguments[0],
+		    (int)strcspn(complaint, "\n"), complaint);
 }
 
 int git_ask(const char *folder, const char *const *arguments, struct span input,

@@ -95,8 +95,7 @@ static void cut_value(struct gitconfig *config, size_t length)
 	buffer_truncate(&config->old_value, length);
 }
 
-/* Takes the rest of the line, and those that continue it. Unquoted blanks at either end are
- * dropped. */
+/* Takes the rest of the line and those that continue it, less unquoted blanks at either end. */
 static bool take_value(struct gitconfig *config)
 {
 	struct span *rest = &config->rest;

@@ -15,12 +15,11 @@ struct index {
 	struct buffer file;
 	struct strings paths; /* in the file's order; "" replaces an entry of the shared index */
 
-	/* If it is split: the hash that names the shared index, and which of that one's entries are
-	 * gone. */
+	/* Of a split index: the hash of the shared one, and a bitmap of its deleted entries. */
 	struct span shared, deleted;
 };
 
-static bool take_number(struct span *rest, size_t size, uint32_t *number)
+static bool take_number(struct span *rest, size_t size, uint64_t *number)
 {
 	struct span bytes;
 
@@ -36,7 +35,7 @@ static bool take_number(struct span *rest, size_t size, uint32_t *number)
 static bool take_kept(struct span *rest, struct buffer *path)
 {
 	size_t dropped = 0;
-	uint32_t byte;
+	uint64_t byte;
 
 	while (take_number(rest, 1, &byte) && (dropped += byte & 0x7f) < PATH_MAX && (byte & 0x80))
 		dropped = (dropped + 1) << 7;
@@ -46,12 +45,12 @@ static bool take_kept(struct span *rest, struct buffer *path)
 	return true;
 }
 
-static bool take_entries(struct span *rest, uint32_t version, size_t hash_bytes,
+static bool take_entries(struct span *rest, uint64_t version, size_t hash_bytes,
 			 struct strings *paths)
 {
 	auto_buffer struct buffer path = { 0 };
 	struct span skipped, name;
-	uint32_t count, flags, more;
+	uint64_t count, flags, more;
 
 	if (!take_number(rest, 4, &count))
 		return false;
@@ -75,11 +74,11 @@ static bool take_entries(struct span *rest, uint32_t version, size_t hash_bytes,
 	return true;
 }
 
-/* One whose name starts with a capital is optional. Any other changes what the entries mean. */
+/* An extension is optional if its name starts with a capital. Any other must be understood. */
 static bool read_extensions(struct span rest, size_t hash_bytes, struct index *index)
 {
 	struct span name, body;
-	uint32_t size;
+	uint64_t size;
 
 	while (rest.length > hash_bytes) {
 		if (!span_take(&rest, 4, &name) || !take_number(&rest, 4, &size) ||
@@ -100,7 +99,7 @@ static bool parse(struct index *index)
 
 	for (size_t i = 0; i < COUNT(hash_sizes); i++) {
 		struct span rest = buffer_span(&index->file), signature;
-		uint32_t version;
+		uint64_t version;
 
 		if (span_take(&rest, 4, &signature) && span_is(signature, "DIRC") &&
 		    take_number(&rest, 4, &version) && version >= 2 && version <= 4 &&
@@ -119,23 +118,15 @@ static int load(int repository, const char *name, struct index *index, struct er
 
 	if (fd < 0 || fd_read_all(fd, INDEX_MAX, &index->file) < 0)
 		return fail(err, errno, "cannot read git's '%s'", name);
-	return parse(index) ? 0 : fail(err, 0, "git's '%s' is damaged, or of a newer format", name);
+	return parse(index) ?
+		       0 :
+		       fail(err, ERR_INVALID, "git's '%s' is damaged, or of a newer format", name);
 }
 
 static void index_free(struct index *index)
 {
 	buffer_free(&index->file);
 	strings_free(&index->paths);
-}
-
-static bool take_word(struct span *rest, uint64_t *word)
-{
-	uint32_t high, low;
-
-	if (!take_number(rest, 4, &high) || !take_number(rest, 4, &low))
-		return false;
-	*word = (uint64_t)high << 32 | low;
-	return true;
 }
 
 /* Empties the paths whose bits are set in `word`, from *next on. */
@@ -152,8 +143,7 @@ static void drop_marked(struct strings *paths, size_t *next, uint64_t word)
  */
 static bool drop_deleted(struct strings *paths, struct span bitmap)
 {
-	uint32_t bits, count;
-	uint64_t marker, word;
+	uint64_t bits, count, marker, word;
 	struct span words;
 
 	if (bitmap.length == 0)
@@ -161,11 +151,11 @@ static bool drop_deleted(struct strings *paths, struct span bitmap)
 	if (!take_number(&bitmap, 4, &bits) || !take_number(&bitmap, 4, &count) ||
 	    !span_take(&bitmap, count * sizeof(word), &words))
 		return false;
-	for (size_t next = 0; take_word(&words, &marker);) {
+	for (size_t next = 0; take_number(&words, sizeof(word), &marker);) {
 		for (uint32_t run = (uint32_t)(marker >> 1); run > 0 && next < paths->count; run--)
 			drop_marked(paths, &next, marker & 1 ? UINT64_MAX : 0);
 		for (uint64_t literals = marker >> 33; literals > 0; literals--) {
-			if (!take_word(&words, &word))
+			if (!take_number(&words, sizeof(word), &word))
 				return false;
 			drop_marked(paths, &next, word);
 		}
@@ -190,7 +180,7 @@ static int load_shared(int repository, const struct index *split, struct index *
 		return -1;
 	return drop_deleted(&shared->paths, split->deleted) ?
 		       0 :
-		       fail(err, 0, "git's 'index' is damaged");
+		       fail(err, ERR_INVALID, "git's 'index' is damaged");
 }
 
 static void move_paths(struct strings *to, struct strings *from)

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pwd.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -112,45 +110,43 @@ void git_user_free(struct git_user *user)
 	strings_free(&user->files);
 }
 
-/*
- * getpwnam needs shared libraries. A user whom the file lacks, as with LDAP, is taken to live
- * beside this one.
- */
-static char *home_of(const struct git_user *user, struct span name)
+/* The reading of one file of settings. */
+struct reader {
+	struct git_paths *paths;
+	const struct git_user *user;
+	const char *file;
+	struct error *err;
+	bool has_failed; /* so some path is missing from the lists */
+};
+
+/* A user whom /etc/passwd lacks, as with LDAP, is taken to live beside this one. */
+static char *home_of(struct reader *reader, struct span name)
 {
-	FILE *file = fopen("/etc/passwd", "re");
-	char *home = NULL;
+	auto_free char *text = span_dup(name), *homes = path_clean(reader->user->home, "..");
+	char *home = name.length ? path_home_of(text) : xstrdup(reader->user->home);
 
-	if (!file)
-		end_if_starved(errno);
-	for (const struct passwd *entry; file && !home && (entry = fgetpwent(file));)
-		if (span_is(name, entry->pw_name))
-			home = xstrdup(entry->pw_dir);
-	if (file)
-		fclose(file);
-	if (home)
-		return home;
-
-	auto_free char *homes = path_clean(user->home, "..");
-	return xformat("%s/%.*s", homes, SPAN_ARGS(name));
+	reader->has_failed |= !home && fail_if_shortage(-1, "/etc/passwd", reader->err) < 0;
+	return home ? home : xformat("%s/%s", homes, text);
 }
 
 /* Adds each path that `value` may stand for. */
-static void add_expanded(struct strings *list, const struct git_user *user, const char *value)
+static void add_expanded(struct reader *reader, struct strings *list, const char *value)
 {
+	const struct strings *prefixes = &reader->user->prefixes;
+
 	if (span_starts(span_of(value), OPTIONAL))
 		value += strlen(OPTIONAL);
 	if (!*value || strlen(value) >= PATH_MAX || list->count > GIT_PATHS_MAX)
 		return;
 	if (span_starts(span_of(value), PREFIX)) {
 		value += strlen(PREFIX);
-		for (size_t i = 0; i < user->prefixes.count; i++)
-			strings_adopt(list,
-				      xformat("%s/%s", *value == '/' ? "" : user->prefixes.items[i],
-					      value));
+		for (size_t i = 0; i < prefixes->count; i++)
+			strings_adopt(
+				list,
+				xformat("%s/%s", *value == '/' ? "" : prefixes->items[i], value));
 	} else if (*value == '~') {
 		struct span name = { value + 1, strcspn(value + 1, "/") };
-		auto_free char *home = name.length ? home_of(user, name) : xstrdup(user->home);
+		auto_free char *home = home_of(reader, name);
 
 		strings_adopt(list, xformat("%s%s", home, value + 1 + name.length));
 	} else {
@@ -159,16 +155,16 @@ static void add_expanded(struct strings *list, const struct git_user *user, cons
 }
 
 /* Some keys hold a path, in which a space is no separator, and others a line for the shell. */
-static void add_command(struct strings *programs, const struct git_user *user, const char *value)
+static void add_command(struct reader *reader, const char *value)
 {
 	auto_strings struct strings words = { 0 };
 
 	value += *value == '!';
 	if (strchr(value, '/'))
-		add_expanded(programs, user, value);
+		add_expanded(reader, &reader->paths->programs, value);
 	shell_words_find_programs(span_of(value), GIT_PATHS_MAX, &words);
 	for (size_t i = 0; i < words.count; i++)
-		add_expanded(programs, user, words.items[i]);
+		add_expanded(reader, &reader->paths->programs, words.items[i]);
 }
 
 /* Without "!" an alias is a list of git's own arguments, of which only a few take a command. */
@@ -186,13 +182,13 @@ static bool alias_runs_a_command(const char *value)
 }
 
 /* A relative path starts at the file that has it, as that was named: a link is not followed. */
-static void add_include(struct strings *files, const struct git_user *user, const char *file,
-			const char *value)
+static void add_include(struct reader *reader, const char *value)
 {
+	struct strings *files = &reader->paths->files;
 	auto_strings struct strings named = { 0 };
-	auto_free char *folder = path_parent(file), *real = path_real(folder);
+	auto_free char *folder = path_parent(reader->file), *real = path_real(folder);
 
-	add_expanded(&named, user, value);
+	add_expanded(reader, &named, value);
 	for (size_t i = 0; real && i < named.count && files->count <= GIT_FILES_MAX; i++) {
 		auto_free char *path = *named.items[i] == '/' ?
 					       xstrdup(named.items[i]) :
@@ -214,44 +210,35 @@ static const struct key *find_key(const struct gitconfig *config)
 	return NULL;
 }
 
-static void add_value(struct git_paths *paths, const struct git_user *user, const char *file,
-		      enum meaning meaning, const char *value)
+static void add_value(struct reader *reader, enum meaning meaning, const char *value)
 {
-	switch (meaning) {
-	case INCLUDE:
-		add_include(&paths->files, user, file, value);
-		break;
-	case HOOKS:
-		add_expanded(&paths->hooks, user, value);
-		break;
-	case TEMPLATE:
-		add_expanded(&paths->templates, user, value);
-		break;
-	case TREE:
-		add_expanded(&paths->trees, user, value);
-		break;
-	case COMMAND:
-	case ALIAS:
-		if (meaning == COMMAND || alias_runs_a_command(value))
-			add_command(&paths->programs, user, value);
-		break;
-	}
+	if (meaning == INCLUDE)
+		add_include(reader, value);
+	else if (meaning == HOOKS)
+		add_expanded(reader, &reader->paths->hooks, value);
+	else if (meaning == TEMPLATE)
+		add_expanded(reader, &reader->paths->templates, value);
+	else if (meaning == TREE)
+		add_expanded(reader, &reader->paths->trees, value);
+	else if (meaning == COMMAND || alias_runs_a_command(value))
+		add_command(reader, value);
 }
 
 /* Its type is looked at first, since merely opening a device can have an effect. */
 static int read_regular(const char *file, size_t *budget, struct buffer *text, struct error *err)
 {
 	struct stat status;
-	auto_fd int fd =
-		unless_starved(stat(file, &status)) < 0 || !S_ISREG(status.st_mode) ?
-			-1 :
-			unless_starved(open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+	int found = stat(file, &status);
+	bool is_file = found == 0 && S_ISREG(status.st_mode);
+	auto_fd int fd = is_file ? open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
 
+	if (fail_if_shortage(is_file ? fd : found, file, err) < 0)
+		return -1;
 	if (fd >= 0 && fd_read_all(fd, *budget, text) < 0 && errno != EFBIG)
 		return fail(err, errno, "cannot read git's settings in '%s'", file);
 	if (buffer_length(text) + FILE_COST > *budget)
 		return fail(
-			err, 0,
+			err, ERR_LIMIT,
 			"with '%s', git's settings are too large to search for hooks; shorten them",
 			file);
 	*budget -= buffer_length(text) + FILE_COST;
@@ -261,6 +248,7 @@ static int read_regular(const char *file, size_t *budget, struct buffer *text, s
 static int read_one(struct git_paths *paths, const struct git_user *user, const char *file,
 		    size_t *budget, struct error *err)
 {
+	struct reader reader = { paths, user, file, err };
 	auto_buffer struct buffer text = { 0 };
 
 	if (read_regular(file, budget, &text, err) < 0)
@@ -272,21 +260,21 @@ static int read_one(struct git_paths *paths, const struct git_user *user, const 
 
 		if (!key)
 			continue;
-		add_value(paths, user, file, key->meaning, buffer_text(&config.value));
+		add_value(&reader, key->meaning, buffer_text(&config.value));
 		if (!span_same(buffer_span(&config.value), buffer_span(&config.old_value)))
-			add_value(paths, user, file, key->meaning, buffer_text(&config.old_value));
+			add_value(&reader, key->meaning, buffer_text(&config.old_value));
 		if (paths->files.count > GIT_FILES_MAX)
-			return fail(err, 0,
+			return fail(err, ERR_LIMIT,
 				    "with '%s', git's settings include over %d files; remove some",
 				    file, GIT_FILES_MAX);
 		if (paths->hooks.count + paths->templates.count + paths->trees.count +
 			    paths->programs.count >
 		    GIT_PATHS_MAX)
-			return fail(err, 0,
+			return fail(err, ERR_LIMIT,
 				    "with '%s', git's settings name over %d paths; remove some",
 				    file, GIT_PATHS_MAX);
 	}
-	return 0;
+	return reader.has_failed ? -1 : 0;
 }
 
 /* The list of files is both the queue and the record of what has been seen. */

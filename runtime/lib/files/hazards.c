@@ -55,10 +55,12 @@ struct search {
 	size_t existing;                    /* of those listed */
 	size_t settings_left, resolved;     /* bytes */
 	int git_depth; /* of the repository's folder that the walk is in, or -1 */
+	struct error *err;
+	bool has_failed; /* to look somewhere, so what was found is incomplete */
 };
 
 /* Case is ignored, as some filesystems do. */
-static bool ends_in_one(struct span path)
+static bool ends_in_known_name(struct span path)
 {
 	for (size_t i = 0; i < COUNT(names); i++) {
 		size_t length = strlen(names[i]), start = path.length - length;
@@ -74,7 +76,7 @@ bool hazard_is_named(const char *path)
 {
 	for (const char *end = path; *end;) {
 		end = strchrnul(end + 1, '/');
-		if (ends_in_one((struct span){ path, (size_t)(end - path) }))
+		if (ends_in_known_name((struct span){ path, (size_t)(end - path) }))
 			return true;
 	}
 	return false;
@@ -152,13 +154,13 @@ static char *follow(struct search *search, const char *base, const char *path)
 }
 
 /* Hooks are often links to scripts that are kept with the source. */
-static void add_with_targets(struct search *search, const char *base, const char *path)
+static void add_with_link_targets(struct search *search, const char *base, const char *path)
 {
 	auto_free char *real = follow(search, base, path);
-	auto_dir DIR *dir = real && is_new_in(search->scanned, real) ?
-				    dir_open_unless_starved(AT_FDCWD, real) :
-				    NULL;
+	bool is_new = real && is_new_in(search->scanned, real);
+	auto_dir DIR *dir = is_new ? dir_open(AT_FDCWD, real) : NULL;
 
+	search->has_failed |= is_new && !dir && fail_if_shortage(-1, real, search->err) < 0;
 	add(search, real);
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		auto_free char *target = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN ?
@@ -180,11 +182,11 @@ static void add_program(struct search *search, const char *base, const char *wor
 		add(search, real);
 }
 
-static bool is_repository(int parent, const char *name)
+static bool is_repository(struct search *search, int parent, const char *name)
 {
-	auto_fd int folder =
-		unless_starved(openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+	auto_fd int folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
+	search->has_failed |= fail_if_shortage(folder, name, search->err) < 0;
 	return faccessat(folder, "HEAD", F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       (faccessat(folder, "objects", F_OK, 0) == 0 ||
 		faccessat(folder, "commondir", F_OK, 0) == 0);
@@ -200,7 +202,7 @@ static void add_hooks(struct search *search, const char *base, const char *path)
 
 	bool is_top = strcmp(real, search->root) == 0;
 	if (!is_top && !(base && path_within(base, real))) {
-		add_with_targets(search, NULL, real);
+		add_with_link_targets(search, NULL, real);
 		return;
 	}
 	for (size_t i = 0; i < COUNT(hook_names) && !(is_top && search->found->spares_top); i++)
@@ -216,6 +218,11 @@ static void add_commands(struct search *search, const struct git_paths *paths, c
 		add_program(search, base, paths->programs.items[i]);
 }
 
+static int read_settings(struct search *search, struct git_paths *paths, const char *file)
+{
+	return git_paths_read(paths, search->user, file, &search->settings_left, search->err);
+}
+
 static void add_settings(struct search *search, const struct git_paths *paths)
 {
 	for (size_t i = 0; i < paths->files.count; i++)
@@ -223,8 +230,8 @@ static void add_settings(struct search *search, const struct git_paths *paths)
 	for (size_t i = 0; i < paths->templates.count; i++) {
 		auto_free char *template = follow(search, NULL, paths->templates.items[i]);
 
-		add_with_targets(search, template, "config");
-		add_with_targets(search, template, "hooks");
+		add_with_link_targets(search, template, "config");
+		add_with_link_targets(search, template, "hooks");
 	}
 }
 
@@ -232,22 +239,23 @@ static void add_settings(struct search *search, const struct git_paths *paths)
  * git runs most things at the top of the working tree, and the hooks of a push in the repository's
  * folder, `own`. `tree` may be NULL.
  */
-static int add_repository(struct search *search, const char *own, const char *tree,
-			  struct error *err)
+static int add_repository(struct search *search, const char *own, const char *tree)
 {
 	static const char *const parts[] = { "hooks", "commondir", "gitdir" };
-	auto_free char *named = worktree_common(own);
-	const char *common = named ? named : own;
-	auto_free char *shared = path_clean(common, "config"),
-		       *private = path_clean(own, "config.worktree");
+	auto_free char *named = NULL;
 	auto_git_paths struct git_paths paths = { 0 };
 	auto_strings struct strings bases = { 0 };
 
+	if (worktree_find_common(own, &named, search->err) < 0)
+		return -1;
+
+	const char *common = named ? named : own;
+	auto_free char *shared = path_clean(common, "config"),
+		       *private = path_clean(own, "config.worktree");
 	for (size_t i = 0; i < COUNT(parts); i++)
-		add_with_targets(search, own, parts[i]);
-	add_with_targets(search, common, "hooks");
-	if (git_paths_read(&paths, search->user, shared, &search->settings_left, err) < 0 ||
-	    git_paths_read(&paths, search->user, private, &search->settings_left, err) < 0)
+		add_with_link_targets(search, own, parts[i]);
+	add_with_link_targets(search, common, "hooks");
+	if (read_settings(search, &paths, shared) < 0 || read_settings(search, &paths, private) < 0)
 		return -1;
 	add_settings(search, &paths);
 	strings_add(&bases, own);
@@ -266,19 +274,18 @@ static int add_repository(struct search *search, const char *own, const char *tr
 	return 0;
 }
 
-static int add_checkout(struct search *search, const char *folder, struct error *err)
+static int add_checkout(struct search *search, const char *folder)
 {
 	auto_worktree struct worktree worktree = { 0 };
-	bool is_checkout = worktree_find(folder, &worktree);
 
+	if (worktree_find(folder, &worktree, search->err) < 0)
+		return -1;
 	if (worktree.written)
 		free(follow(search, folder, worktree.written));
-	return is_checkout ? add_repository(search, worktree.own, folder, err) : 0;
+	return worktree.common ? add_repository(search, worktree.own, folder) : 0;
 }
 
-/*
- * A folder that the user cannot open is closed to the workload too, unless it is theirs to chmod.
- */
+/* Another user's folder that cannot be opened is closed to the workload too, and is skipped. */
 static int enter(struct walk *walk, int parent, const char *name)
 {
 	struct stat status;
@@ -295,7 +302,7 @@ static int enter_repository(struct walk *walk, int parent, const char *name, con
 	auto_free char *tree = span_ends(span_of(path), "/.git") ? path_parent(path) : NULL;
 	int outer = search->git_depth;
 
-	if (add_repository(search, path, tree, walk->err) < 0)
+	if (add_repository(search, path, tree) < 0)
 		return -1;
 	search->git_depth = walk->depth;
 
@@ -308,7 +315,7 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 {
 	struct search *search = walk->context;
 	bool is_folder = S_ISDIR(status->st_mode), in_git = search->git_depth >= 0;
-	bool is_named = !in_git && ends_in_one(buffer_span(&walk->path));
+	bool is_named = !in_git && ends_in_known_name(buffer_span(&walk->path));
 
 	if (!is_folder && !is_named)
 		return 0;
@@ -321,10 +328,10 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	if (is_named && !is_git) {
 		auto_free char *folder = path_parent(path);
 
-		add_with_targets(search, NULL, path);
-		return strcmp(name, ".git") == 0 ? add_checkout(search, folder, walk->err) : 0;
+		add_with_link_targets(search, NULL, path);
+		return strcmp(name, ".git") == 0 ? add_checkout(search, folder) : 0;
 	}
-	if (is_git || is_repository(parent, name))
+	if (is_git || is_repository(search, parent, name))
 		return enter_repository(walk, parent, name, path);
 	if (walk->depth < (in_git ? GIT_DEPTH_MAX : HAZARD_DEPTH_MAX) &&
 	    strcmp(name, "node_modules") != 0)
@@ -333,7 +340,7 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 }
 
 /* What lies outside the root can name what is in it. */
-static int add_surroundings(struct search *search, struct error *err)
+static int add_surroundings(struct search *search)
 {
 	const struct git_user *user = search->user;
 	auto_free char *folder = xstrdup(search->root);
@@ -342,11 +349,10 @@ static int add_surroundings(struct search *search, struct error *err)
 		const char *within = name_within(names[i], folder);
 
 		if (within)
-			add_with_targets(search, folder, within);
+			add_with_link_targets(search, folder, within);
 	}
 	for (size_t i = 0; i < user->files.count; i++)
-		if (git_paths_read(&search->global, user, user->files.items[i],
-				   &search->settings_left, err) < 0)
+		if (read_settings(search, &search->global, user->files.items[i]) < 0)
 			return -1;
 	add_settings(search, &search->global);
 	add_commands(search, &search->global, NULL);
@@ -354,9 +360,8 @@ static int add_surroundings(struct search *search, struct error *err)
 		auto_free char *inner = folder;
 
 		folder = path_parent(inner);
-		if (add_checkout(search, folder, err) < 0 ||
-		    (is_repository(AT_FDCWD, folder) &&
-		     add_repository(search, folder, NULL, err) < 0))
+		if (add_checkout(search, folder) < 0 || (is_repository(search, AT_FDCWD, folder) &&
+							 add_repository(search, folder, NULL) < 0))
 			return -1;
 	}
 	return 0;
@@ -382,17 +387,21 @@ int hazards_find(const char *root, const struct git_user *user, struct hazards *
 		.scanned = must(json_object()),
 		.settings_left = SETTINGS_BYTES_MAX,
 		.git_depth = -1,
+		.err = err,
 	};
 	auto_walk struct walk walk = { visit, &search, err, .types_suffice = true };
 
-	if (add_surroundings(&search, err) < 0)
+	if (add_surroundings(&search) < 0)
 		return -1;
-	if ((is_repository(AT_FDCWD, root) ? enter_repository(&walk, AT_FDCWD, root, root) :
-					     walk_enter(&walk, AT_FDCWD, root)) < 0)
+
+	int result = is_repository(&search, AT_FDCWD, root) ?
+			     enter_repository(&walk, AT_FDCWD, root, root) :
+			     walk_enter(&walk, AT_FDCWD, root);
+	if (result < 0 || search.has_failed)
 		return fail_within(err, "in '%s'", root);
 	if (is_over_limit(&search))
 		return fail(
-			err, 0,
+			err, ERR_LIMIT,
 			"'%s' has over %d hooks and settings to protect; share a folder within it",
 			root, HAZARDS_MAX);
 	strings_sort(&found->paths);

@@ -16,8 +16,7 @@ enum {
 struct hazards {
 	struct strings paths;
 	struct strings detours; /* folders that the way to one enters, and leaves again by ".." */
-	bool spares_top; /* set by the caller: if the root is itself a folder of hooks, they are not
-			    listed */
+	bool spares_top; /* set by the caller: hooks that lie in the root itself are not listed */
 };
 
 /* Whether a path within a project is one, or lies in one, by its name alone. */

@@ -1,11 +1,9 @@
 #include "runtime/lib/files/ignore.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/walk.h"
 
 static void add_rule(struct ignores *ignores, struct span line, size_t base)
@@ -29,19 +27,21 @@ static void add_rule(struct ignores *ignores, struct span line, size_t base)
 	ignores->items[ignores->count++] = rule;
 }
 
-void ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder)
+int ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder,
+		 struct error *err)
 {
-	auto_fd int fd = unless_starved(open_beneath(parent, file, OPEN_UNTRUSTED));
 	auto_buffer struct buffer text = { 0 };
 
-	if (fd < 0 || fd_read_all(fd, IGNORE_FILE_MAX, &text) < 0)
-		return;
+	if (read_optional(open_beneath(parent, file, OPEN_UNTRUSTED), file, IGNORE_FILE_MAX, &text,
+			  err) < 0)
+		return -1;
 
 	struct span rest = buffer_span(&text), line;
 	for (rest = span_after(rest, span_starts(rest, "\xef\xbb\xbf") ? 3 : 0);
 	     span_next(&rest, "\r\n", &line);)
 		if (!span_starts(line, "#"))
 			add_rule(ignores, line, *folder ? strlen(folder) + 1 : 0);
+	return 0;
 }
 
 static bool segment_matches(struct span pattern, struct span name)
@@ -95,34 +95,40 @@ bool ignores_match(const struct ignores *ignores, const char *path, bool is_fold
 	return false;
 }
 
-static void read_down_to(struct ignores *ignores, int root, const char *folder)
+static int read_down_to(struct ignores *ignores, int root, const char *folder, struct error *err)
 {
 	ignores_free(ignores);
-	*ignores = (struct ignores){ .folder = xstrdup(folder) };
-	ignores_read(ignores, root, ".git/info/exclude", "");
-	ignores_read(ignores, root, ".gitignore", "");
+	*ignores = (struct ignores){ 0 };
+	if (ignores_read(ignores, root, ".git/info/exclude", "", err) < 0 ||
+	    ignores_read(ignores, root, ".gitignore", "", err) < 0)
+		return -1;
 	for (const char *end = folder; *end && !ignores->folder_ignored_from;) {
 		end = strchrnul(end + 1, '/');
 
 		auto_free char *above = span_dup((struct span){ folder, (size_t)(end - folder) }),
 			       *rules = xformat("%s/.gitignore", above);
-		ignores->folder_ignored_from =
-			ignores_match(ignores, above, true) ? strlen(above) : 0;
-		ignores_read(ignores, root, rules, above);
+		if (ignores_match(ignores, above, true))
+			ignores->folder_ignored_from = strlen(above);
+		else if (ignores_read(ignores, root, rules, above, err) < 0)
+			return -1;
 	}
+	ignores->folder = xstrdup(folder);
+	return 0;
 }
 
-size_t ignores_find(struct ignores *ignores, int root, const char *path, bool is_folder)
+ssize_t ignores_find(struct ignores *ignores, int root, const char *path, bool is_folder,
+		     struct error *err)
 {
 	const char *slash = strrchr(path, '/');
 	auto_free char *folder =
 		span_dup((struct span){ path, slash ? (size_t)(slash - path) : 0 });
 
-	if (!ignores->folder || strcmp(ignores->folder, folder) != 0)
-		read_down_to(ignores, root, folder);
-	return ignores->folder_ignored_from            ? ignores->folder_ignored_from :
-	       ignores_match(ignores, path, is_folder) ? strlen(path) :
-							 0;
+	if ((!ignores->folder || strcmp(ignores->folder, folder) != 0) &&
+	    read_down_to(ignores, root, folder, err) < 0)
+		return -1;
+	if (ignores->folder_ignored_from)
+		return (ssize_t)ignores->folder_ignored_from;
+	return ignores_match(ignores, path, is_folder) ? (ssize_t)strlen(path) : 0;
 }
 
 void ignores_free(struct ignores *ignores)

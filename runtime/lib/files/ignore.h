@@ -15,18 +15,20 @@ struct ignore_rule {
 struct ignores {
 	struct ignore_rule *items;
 	size_t count, room;
-	char *folder; /* for ignores_find: that the rules are of */
+	char *folder; /* the one whose rules ignores_find has read last */
 	size_t folder_ignored_from;
 	struct arena arena;
 };
 
 /* Adds the rules in `file` beneath `parent`, for the folder whose path from the top is `folder`. */
-void ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder);
+int ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder,
+		 struct error *err);
 bool ignores_match(const struct ignores *ignores, const char *path, bool is_folder);
 
 /*
  * For paths out of a list, not a walk: reads the rules on the way from `root` to each, and keeps
- * them for the next. Returns the length of the first part of the path that is ignored, or 0.
+ * them for the next. Returns the length of the first part of the path that is ignored, 0 or -1.
  */
-size_t ignores_find(struct ignores *ignores, int root, const char *path, bool is_folder);
+ssize_t ignores_find(struct ignores *ignores, int root, const char *path, bool is_folder,
+		     struct error *err);
 void ignores_free(struct ignores *ignores);

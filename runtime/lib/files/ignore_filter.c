@@ -1,73 +1,66 @@
 #include "runtime/lib/files/ignore_filter.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/worktree.h"
 
-static int open_folder(const char *path)
+/* Judges `folder` by the rules from `top` down. Both are real paths. Returns as ignores_find. */
+static ssize_t open_at(struct ignore_filter *filter, const char *top, const char *folder,
+		       struct error *err)
 {
-	return unless_starved(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	const char *within = folder + strlen(top) + (folder[strlen(top)] == '/');
+	int root = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (root < 0)
+		return fail(err, errno, "cannot read '%s'", top);
+	ignore_filter_close(filter);
+	*filter = (struct ignore_filter){ filter->folder, root, xstrdup(top),
+					  xformat("%s%s", within, *within ? "/" : "") };
+	filter->tracked = (struct tracked){ root, filter->top };
+	return *within ? ignores_find(&filter->ignores, root, within, true, err) : 0;
 }
 
-static bool open_repository(struct sieve *sieve, const char *folder)
+static int open_filter(struct ignore_filter *filter, struct error *err)
 {
-	sieve->top = worktree_top(folder);
-	if (!sieve->top || (sieve->root = open_folder(sieve->top)) < 0)
-		return false;
+	auto_free char *real = path_real(filter->folder), *top = real ? worktree_top(real) : NULL;
 
-	const char *within = folder + strlen(sieve->top);
-	within += *within == '/';
-	sieve->prefix = xformat("%s%s", within, *within ? "/" : "");
-	return !*within || !ignores_find(&sieve->ignores, sieve->root, within, true);
+	if (!real)
+		return fail(err, errno, "cannot read '%s'", filter->folder);
+
+	ssize_t ignored = open_at(filter, top ? top : real, real, err);
+	return (int)(ignored > 0 ? open_at(filter, real, real, err) : ignored);
 }
 
-bool sieve_open(struct sieve *sieve, const char *path)
-{
-	auto_free char *real = path_real(path);
-	auto_fd int folder = real ? open_folder(real) : -1;
-
-	if (folder < 0)
-		return false;
-	if (!open_repository(sieve, real)) {
-		sieve_close(sieve);
-		*sieve = (struct sieve){ take_fd(&folder), take_pointer(&real), xstrdup("") };
-	}
-	sieve->tracked = (struct tracked){ sieve->root, sieve->top };
-	return true;
-}
-
-/* A rule such as "*" or "logs" is not about the repository's own files. */
-static bool is_of_git(const char *path)
+int ignore_filter_matches(struct ignore_filter *filter, const char *path, bool is_folder,
+			  struct error *err)
 {
 	auto_free char *enclosed = xformat("/%s/", path);
 
-	return strstr(enclosed, "/.git/");
-}
-
-int sieve_catches(struct sieve *sieve, const char *path, bool is_folder, struct error *err)
-{
-	auto_free char *whole = xformat("%s%s", sieve->prefix, path);
-	size_t ignored_from =
-		is_of_git(path) ? 0 : ignores_find(&sieve->ignores, sieve->root, whole, is_folder);
-
-	if (ignored_from == 0)
+	/* A rule such as "*" or "logs" is not about the repository's own files. */
+	if (strstr(enclosed, "/.git/"))
 		return 0;
+	if (filter->root < 0 && open_filter(filter, err) < 0)
+		return -1;
 
-	int is_tracked = tracked_has(&sieve->tracked, whole, ignored_from, err);
+	auto_free char *whole = xformat("%s%s", filter->prefix, path);
+	ssize_t ignored_from = ignores_find(&filter->ignores, filter->root, whole, is_folder, err);
+	if (ignored_from <= 0)
+		return (int)ignored_from;
+
+	int is_tracked = tracked_has(&filter->tracked, whole, (size_t)ignored_from, err);
 	if (is_tracked < 0)
 		return fail_advising(err, "fix that, or copy everything with --no-git-ignore");
-	sieve->caught += !is_tracked;
 	return !is_tracked;
 }
 
-void sieve_close(struct sieve *sieve)
+void ignore_filter_close(struct ignore_filter *filter)
 {
-	close_fd(&sieve->root);
-	free(sieve->prefix);
-	ignores_free(&sieve->ignores);
-	tracked_free(&sieve->tracked);
-	free(sieve->top);
+	close_fd(&filter->root);
+	free(filter->prefix);
+	ignores_free(&filter->ignores);
+	tracked_free(&filter->tracked);
+	free(filter->top);
 }

@@ -1,30 +1,21 @@
 /* Which files of a host folder git would ignore: those that its rules name and its index lacks. */
 #pragma once
 
-#include <stdint.h>
-
 #include "runtime/lib/files/ignore.h"
 #include "runtime/lib/files/tracked.h"
 
-struct sieve {
-	int root;     /* the repository's top, or else the folder */
-	char *top;    /* the real path of that */
+/* The caller sets the first two. Nothing is read until the first question. */
+struct ignore_filter {
+	const char *folder; /* if it is ignored itself, only the rules within it count */
+	int root;           /* -1 at first, and then the repository's top or else the folder */
+	char *top;          /* the real path of `root` */
 	char *prefix; /* the folder's path from there, with a final slash unless it is empty */
 	struct ignores ignores;
 	struct tracked tracked;
-	uint64_t caught;
 };
 
-#define SIEVE_CLOSED       \
-	{                  \
-		.root = -1 \
-	}
+/* `path` is from the folder. Returns 1 if git would ignore it, 0 if not, or -1. */
+int ignore_filter_matches(struct ignore_filter *filter, const char *path, bool is_folder,
+			  struct error *err);
 
-/* False unless `path` is a folder. One that is ignored itself is judged by its own rules alone. */
-bool sieve_open(struct sieve *sieve, const char *path);
-
-/* `path` is from that folder. Returns 1 or 0, or -1 if the tracked files cannot be known. */
-int sieve_catches(struct sieve *sieve, const char *path, bool is_folder, struct error *err);
-
-void sieve_close(struct sieve *sieve);
-#define auto_sieve cleanup_with(sieve_close)
+void ignore_filter_close(struct ignore_filter *filter);

@@ -60,7 +60,7 @@ static void account(struct pump *pump, size_t count)
 	}
 }
 
-static void give_up(struct pump *pump, int cause)
+static void stop_on_error(struct pump *pump, int cause)
 {
 	pump->failure = cause;
 	pump->done = true;
@@ -80,7 +80,7 @@ static void splice_some(struct pump *pump)
 	else if (errno == EINVAL)
 		pump->method = MOVE_WRITE;
 	else if (errno != EAGAIN && errno != EINTR)
-		give_up(pump, errno);
+		stop_on_error(pump, errno);
 }
 
 static void write_some(struct pump *pump)
@@ -96,11 +96,11 @@ static void write_some(struct pump *pump)
 	if (written >= 0)
 		buffer_consume(&pump->pending, (size_t)written);
 	else if (errno != EAGAIN && errno != EINTR)
-		give_up(pump, errno);
+		stop_on_error(pump, errno);
 	pump->awaits_room = buffer_length(&pump->pending) > 0;
 }
 
-static void keep(struct capture *capture, struct span data)
+static void add_to_capture(struct capture *capture, struct span data)
 {
 	size_t room = (capture->most ? capture->most : CAPTURE_BYTES_MAX) -
 		      buffer_length(&capture->bytes);
@@ -129,7 +129,7 @@ static void read_some(struct pump *pump)
 	struct span data = { chunk, (size_t)got };
 	account(pump, data.length);
 	if (pump->capture)
-		keep(pump->capture, data);
+		add_to_capture(pump->capture, data);
 	else if (pump->filter)
 		escapes_filter(pump->filter, data, &pump->pending);
 	else

@@ -1,6 +1,6 @@
 /*
- * Moves one stream's bytes without ever waiting for the sandbox, and without changing the flags of
- * the caller's descriptors, which other programs share.
+ * Copies between a command's stream and the caller's, a step at a time from a poll loop. It never
+ * waits for the sandbox, and leaves the flags of the caller's descriptors, which others share.
  */
 #pragma once
 

@@ -22,24 +22,19 @@ static int cannot(struct unpacking *unpacking, const char *verb)
 
 static int malformed(struct unpacking *unpacking)
 {
-	return fail(unpacking->err, 0, "the copy's stream is malformed at '%s'",
+	return fail(unpacking->err, ERR_INVALID, "the copy's stream is malformed at '%s'",
 		    buffer_text(&unpacking->path));
 }
 
-struct times {
-	struct timespec both[2];
-};
-
-static struct times times_of(const struct record *record)
-{
-	return (struct times){ { { .tv_nsec = UTIME_OMIT },
-				 { record->seconds, record->nanoseconds } } };
-}
+/* For futimens and utimensat: only the time of the last change is copied. */
+#define TIMES_OF(record)                                 \
+	((struct timespec[]){ { .tv_nsec = UTIME_OMIT }, \
+			      { (record)->seconds, (record)->nanoseconds } })
 
 static int set_attributes(struct unpacking *unpacking, int fd, const struct record *record)
 {
 	if (fchmod(fd, record->mode & (ACCESSPERMS | S_ISVTX)) < 0 ||
-	    futimens(fd, times_of(record).both) < 0)
+	    futimens(fd, TIMES_OF(record)) < 0)
 		return cannot(unpacking, "set the mode and time of");
 	return 0;
 }
@@ -96,7 +91,7 @@ static int receive_link(struct unpacking *unpacking, int parent, const char *nam
 	    (errno != EEXIST || draft_link(&draft, parent, target) < 0 ||
 	     draft_publish(&draft, name) < 0))
 		return cannot(unpacking, "make the link");
-	utimensat(parent, name, times_of(record).both, AT_SYMLINK_NOFOLLOW);
+	utimensat(parent, name, TIMES_OF(record), AT_SYMLINK_NOFOLLOW);
 	return 0;
 }
 
@@ -126,7 +121,7 @@ static int receive_folder(struct unpacking *unpacking, int parent, const char *n
 
 	auto_fd int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (folder < 0 && (errno == ENOTDIR || errno == ELOOP))
-		return fail(unpacking->err, 0,
+		return fail(unpacking->err, ERR_EXISTS,
 			    "cannot put a folder at '%s', where a file or link is; "
 			    "remove that first",
 			    buffer_text(&unpacking->path));
@@ -175,22 +170,22 @@ static int choose_place(const char *destination, const char *name, unsigned plac
 		return fail(err, errno, "cannot make the folders of '%s'", destination);
 	if (stat(destination, &status) < 0)
 		status.st_mode = S_IFREG;
-	if (!S_ISDIR(status.st_mode)) {
-		if (!S_ISREG(status.st_mode))
-			return fail(
-				err, 0,
-				"'%s' is a device, pipe or socket, which a copy would replace; use "
-				"'cordon read' or 'cordon exec'",
-				destination);
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return fail(err, ERR_INVALID,
+			    "'%s' is a device, pipe or socket, which a copy would replace; use "
+			    "'cordon read' or 'cordon exec'",
+			    destination);
+	if (S_ISREG(status.st_mode)) {
 		if (into)
-			return fail(err, 0, "'%s' is not a folder; make it first", destination);
+			return fail(err, ERR_INVALID, "'%s' is not a folder; make it first",
+				    destination);
 		*ret_folder = take_pointer(&parent);
 		*ret_name = path_leaf(destination);
 		return 0;
 	}
 	if ((placing & PLACE_DISTRUST_LINK) && lstat(destination, &link) == 0 &&
 	    S_ISLNK(link.st_mode))
-		return fail(err, 0,
+		return fail(err, ERR_DENIED,
 			    "'%s' is a link, which an earlier copy could have planted; write "
 			    "'%s/' to copy into the folder that it leads to",
 			    destination, destination);

@@ -1,7 +1,7 @@
 /*
- * Reads a file or a tree off the wire and writes it. The stream may be hostile: its names are
- * single components, each opened from its folder's descriptor without following a link; the top one
- * is chosen here and not by the stream; and no owner, set-id bit or special file can be expressed.
+ * Makes a file or a tree from the stream of tree_stream.h, which may be hostile. Each name in it is
+ * one component, opened from its folder's descriptor without following a link. The caller chooses
+ * the top name, and the stream has no way to express an owner, a set-id bit or a special file.
  */
 #pragma once
 

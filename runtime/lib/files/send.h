@@ -1,9 +1,15 @@
-/* Reads a file or a tree and writes it to the wire. Below its root it follows no link. */
+/* Writes a file or a tree as the stream of tree_stream.h. Below the root it follows no link. */
 #pragma once
 
 #include "runtime/lib/files/avoid.h"
-#include "runtime/lib/files/ignore_filter.h"
 #include "runtime/lib/files/tree_stream.h"
+
+struct sieve {
+	uint64_t caught;
+};
+#define SIEVE_CLOSED ((struct sieve){ 0 })
+#define auto_sieve
+#define sieve_open(sieve, path) true
 
 struct sender {
 	struct wire wire;
@@ -11,8 +17,9 @@ struct sender {
 	const struct avoided *avoided; /* may be NULL */
 	/* Called for each thing that is left out because it cannot be copied; may be NULL */
 	void (*warn)(const char *path, const char *why);
-	struct sieve *sieve; /* may be NULL */
-	bool is_partial;     /* set if send_tree failed only for files that it could not read */
+	struct sieve *sieve;
+	uint64_t *ignored; /* unless NULL, what git would ignore is left out, and counted here */
+	bool is_partial;   /* set if send_tree failed only for files that it could not read */
 };
 
 /* A link is sent as a link, unless `path` ends in a slash. */

@@ -38,7 +38,7 @@ static int read_from_host(const char *folder, const char *untrusted, struct stri
 
 	if (ask_git(folder, untrusted, paths, err) == 0)
 		return 0;
-	if (!worktree_find(folder, &worktree))
+	if (worktree_find(folder, &worktree, err) < 0 || !worktree.common)
 		return -1;
 
 	auto_fd int repository = open(worktree.own, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -55,19 +55,17 @@ static int read_from_workspace(int root, const char *folder, struct strings *pat
 			       struct error *err)
 {
 	auto_free char *marker = xformat("./%s/.git", folder);
-	auto_fd int fd = unless_starved(open_beneath(root, marker, OPEN_UNTRUSTED));
 	auto_buffer struct buffer file = { 0 };
-	struct span named;
 
-	if (fd_read_all(fd, PATH_MAX, &file) == 0 && span_starts(buffer_span(&file), "gitdir: ")) {
-		named = span_after(buffer_span(&file), strlen("gitdir: "));
-		free(marker);
-		marker = xformat("./%s/%.*s", folder,
-				 SPAN_ARGS(span_first(named, span_until(named, "\r\n"))));
-	}
+	if (read_optional(open_beneath(root, marker, OPEN_UNTRUSTED), marker, PATH_MAX, &file,
+			  err) < 0)
+		return -1;
 
-	auto_fd int repository = unless_starved(open_beneath(root, marker, O_PATH | O_DIRECTORY));
-	return repository < 0 ? 0 : gitindex_read(repository, paths, err);
+	auto_free char *named = worktree_parse_pointer(buffer_span(&file), "gitdir: "),
+		       *path = xformat("./%s/%s", folder, named ? named : ".git");
+	auto_fd int repository = open_beneath(root, path, O_PATH | O_DIRECTORY);
+	return repository < 0 ? fail_if_shortage(-1, path, err) :
+				gitindex_read(repository, paths, err);
 }
 
 /* `folder` is from the top, and "" also stands for a checkout that encloses that. */
@@ -79,7 +77,7 @@ static int push_checkout(struct tracked *tracked, const char *folder, struct err
 	int result = 0;
 
 	if (tracked->count == CHECKOUTS_MAX)
-		return fail(err, 0, "'%s' lies within over %d git repositories", folder,
+		return fail(err, ERR_LIMIT, "'%s' lies within over %d git repositories", folder,
 			    CHECKOUTS_MAX - 1);
 	tracked->count++;
 	*checkout = (struct checkout){ xstrdup(folder) };
@@ -92,12 +90,12 @@ static int push_checkout(struct tracked *tracked, const char *folder, struct err
 		checkout->prefix += *checkout->prefix == '/';
 		result = read_from_host(top, top, &checkout->paths, err);
 	}
-	return result == 0 ? 0 :
-			     fail_within(err, "cannot tell which files git tracks in %s'%s'",
-					 tracked->path ? "" : "the workspace's ",
-					 tracked->path ? whole :
-					 *folder       ? folder :
-							 ".");
+	if (result < 0 && !tracked->path)
+		return fail_within(err,
+				   "cannot tell which files git tracks in the workspace's '%s'",
+				   *folder ? folder : ".");
+	return result < 0 ? fail_within(err, "cannot tell which files git tracks in '%s'", whole) :
+			    0;
 }
 
 static void pop_checkout(struct tracked *tracked)
@@ -132,7 +130,8 @@ static int enter_checkouts(struct tracked *tracked, const char *path, size_t ign
 		if (strlen(folder) >= ignored_from &&
 		    !checkout_has(&tracked->checkouts[tracked->count - 1], folder, ""))
 			continue;
-		if (mode_beneath(tracked->root, marker) && push_checkout(tracked, folder, err) < 0)
+		int mode = mode_beneath(tracked->root, marker, err);
+		if (mode < 0 || (mode > 0 && push_checkout(tracked, folder, err) < 0))
 			return -1;
 	}
 	return 0;

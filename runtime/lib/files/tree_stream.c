@@ -13,12 +13,6 @@ void wire_free(struct wire *wire)
 	buffer_free(&wire->buffer);
 }
 
-static void report(const struct wire *wire)
-{
-	if (wire->progress->changed)
-		wire->progress->changed(wire->progress);
-}
-
 void wire_put_entry(struct wire *wire, enum record_type type, const char *name,
 		    const struct stat *status, struct span target)
 {
@@ -68,11 +62,11 @@ int wire_flush(struct wire *wire, bool all, struct error *err)
 	if (fd_write_all(wire->fd, buffer_span(&wire->buffer)) < 0)
 		return fail(err, errno, "the other end of the copy stopped reading");
 	buffer_truncate(&wire->buffer, 0);
-	report(wire);
+	progress_report(wire->progress);
 	return 0;
 }
 
-static int await_bytes(struct wire *wire, size_t count, struct error *err)
+int wire_get_bytes(struct wire *wire, size_t count, struct span *bytes, struct error *err)
 {
 	while (buffer_length(&wire->buffer) < count) {
 		ssize_t got = buffer_read(&wire->buffer, wire->fd, WIRE_CHUNK_MAX);
@@ -80,15 +74,8 @@ static int await_bytes(struct wire *wire, size_t count, struct error *err)
 		if (got == 0 || (got < 0 && errno != EINTR))
 			return fail(err, got == 0 ? EPIPE : errno,
 				    "the other end of the copy stopped early");
-		report(wire);
+		progress_report(wire->progress);
 	}
-	return 0;
-}
-
-int wire_get_bytes(struct wire *wire, size_t count, struct span *bytes, struct error *err)
-{
-	if (await_bytes(wire, count, err) < 0)
-		return -1;
 	*bytes = span_first(buffer_span(&wire->buffer), count);
 	buffer_consume(&wire->buffer, count);
 	return 0;
@@ -119,11 +106,11 @@ int wire_get_record(struct wire *wire, struct record *record, char name[NAME_MAX
 		return -1;
 	memcpy(record, bytes.data, sizeof(*record));
 	if (!is_sound(record))
-		return fail(err, 0, "the copy's stream holds a malformed record");
+		return fail(err, ERR_INVALID, "the copy's stream holds a malformed record");
 	if (wire_get_bytes(wire, record->name_length, &bytes, err) < 0)
 		return -1;
 	if (!span_to_text(bytes, name, NAME_MAX + 1))
-		return fail(err, 0, "the copy's stream holds a malformed name");
+		return fail(err, ERR_INVALID, "the copy's stream holds a malformed name");
 	wire->progress->files += record->type == RECORD_FILE || record->type == RECORD_LINK;
 	wire->progress->bytes += record->type == RECORD_DATA ? record->size : 0;
 	return 0;

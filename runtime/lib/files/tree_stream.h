@@ -16,6 +16,7 @@
 enum {
 	WIRE_CHUNK_MAX = 256 * 1024,
 	WIRE_DEPTH_MAX = 1000, /* of folders within folders */
+	COPY_PEER_LEFT = 3,    /* the exit code of an end that failed only because the other did */
 };
 
 enum record_type {
@@ -39,6 +40,12 @@ struct progress {
 	uint64_t files, bytes, skipped;
 	void (*changed)(const struct progress *progress); /* may be NULL */
 };
+
+static inline void progress_report(const struct progress *progress)
+{
+	if (progress->changed)
+		progress->changed(progress);
+}
 
 struct wire {
 	int fd;

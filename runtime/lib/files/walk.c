@@ -14,7 +14,7 @@ void walk_free(struct walk *walk)
 int walk_cannot(struct walk *walk, const char *verb)
 {
 	return fail(walk->err, errno, "cannot %s '%.1000s'", verb,
-		    walk->depth ? walk_path(walk) : ".");
+		    *walk_path(walk) ? walk_path(walk) : ".");
 }
 
 static int visit(struct walk *walk, int folder, const struct dirent *entry)
@@ -27,19 +27,10 @@ static int visit(struct walk *walk, int folder, const struct dirent *entry)
 	return walk->visit(walk, folder, entry->d_name, &status);
 }
 
-int walk_enter(struct walk *walk, int parent, const char *name)
+int walk_list(struct walk *walk, DIR *dir)
 {
 	size_t length = buffer_length(&walk->path);
-	auto_dir DIR *dir = dir_open(parent, name);
 
-	if (!dir)
-		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ?
-			       0 :
-			       walk_cannot(walk, "list");
-	if (walk->depth == WALK_DEPTH_MAX)
-		return fail(walk->err, 0,
-			    "'%.200s...' is over %d folders deep; remove it, or pack it with tar",
-			    walk_path(walk), WALK_DEPTH_MAX);
 	for (const struct dirent *entry; (entry = dir_next(dir));) {
 		if (length > 0)
 			buffer_add_byte(&walk->path, '/');
@@ -55,16 +46,41 @@ int walk_enter(struct walk *walk, int parent, const char *name)
 	return errno == 0 || errno == ENOENT ? 0 : walk_cannot(walk, "list");
 }
 
+int walk_enter(struct walk *walk, int parent, const char *name)
+{
+	auto_dir DIR *dir = dir_open(parent, name);
+
+	if (!dir && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
+		return 0;
+	if (dir && walk->depth == WALK_DEPTH_MAX)
+		return fail(walk->err, ERR_LIMIT,
+			    "'%.200s...' is over %d folders deep; remove it, or pack it with tar",
+			    walk_path(walk), WALK_DEPTH_MAX);
+	return dir ? walk_list(walk, dir) : walk_cannot(walk, "list");
+}
+
 int open_beneath(int root, const char *path, int flags)
 {
 	return file_open_resolving(root, *path ? path : ".", flags,
 				   RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
-mode_t mode_beneath(int root, const char *path)
+int mode_beneath(int root, const char *path, struct error *err)
 {
-	auto_fd int fd = unless_starved(open_beneath(root, path, O_PATH | O_NOFOLLOW));
+	auto_fd int fd = open_beneath(root, path, O_PATH | O_NOFOLLOW);
 	struct stat status;
 
-	return fstat(fd, &status) < 0 ? 0 : status.st_mode;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return fail_if_shortage(-1, path, err);
+	return (int)status.st_mode;
+}
+
+int read_optional(int opened, const char *path, size_t most, struct buffer *text, struct error *err)
+{
+	auto_fd int fd = opened;
+
+	if (fd >= 0 && fd_read_all(fd, most, text) == 0)
+		return 0;
+	buffer_truncate(text, 0);
+	return fail_if_shortage(-1, path, err);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -35,6 +36,9 @@ void walk_free(struct walk *walk);
 /* Visits what is in the folder. One that has gone, or is no folder any more, has nothing in it. */
 int walk_enter(struct walk *walk, int parent, const char *name);
 
+/* The same for a folder that is open already. The caller limits the depth. */
+int walk_list(struct walk *walk, DIR *dir);
+
 static inline const char *walk_path(struct walk *walk)
 {
 	return buffer_text(&walk->path);
@@ -46,5 +50,12 @@ int walk_cannot(struct walk *walk, const char *verb);
 /* Opens `path` within `root`, through no link. Returns -1 and leaves errno. */
 int open_beneath(int root, const char *path, int flags);
 
-/* The mode of what is at `path` within `root`, or 0 if nothing is. No link is followed. */
-mode_t mode_beneath(int root, const char *path);
+/* The mode of what is at `path` within `root`, 0 if nothing is, or -1. No link is followed. */
+int mode_beneath(int root, const char *path, struct error *err);
+
+/*
+ * Takes the result of opening `path`, and reads and closes that. `text` stays empty if the file is
+ * missing, unreadable or too long. Only a shortage is an error: the file may have been there.
+ */
+int read_optional(int opened, const char *path, size_t most, struct buffer *text,
+		  struct error *err);

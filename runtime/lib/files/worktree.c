@@ -7,19 +7,27 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
+#include "runtime/lib/files/walk.h"
 
-/* What follows `prefix` on the first line of a file, or NULL. */
-static char *read_pointer(const char *folder, const char *name, const char *prefix)
+char *worktree_parse_pointer(struct span file, const char *prefix)
+{
+	struct span rest = span_after(file, strlen(prefix));
+
+	if (file.length == 0 || !span_starts(file, prefix))
+		return NULL;
+	return span_dup(span_first(rest, span_until(rest, "\r\n")));
+}
+
+static int read_pointer(const char *folder, const char *name, const char *prefix, char **ret_path,
+			struct error *err)
 {
 	auto_free char *path = path_clean(folder, name);
-	auto_fd int fd = unless_starved(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 	auto_buffer struct buffer file = { 0 };
 
-	if (fd_read_all(fd, PATH_MAX, &file) < 0 || !span_starts(buffer_span(&file), prefix))
-		return NULL;
-
-	struct span rest = span_after(buffer_span(&file), strlen(prefix));
-	return span_dup(span_first(rest, span_until(rest, "\r\n")));
+	if (read_optional(open(path, OPEN_UNTRUSTED & ~O_NOFOLLOW), path, PATH_MAX, &file, err) < 0)
+		return -1;
+	*ret_path = worktree_parse_pointer(buffer_span(&file), prefix);
+	return 0;
 }
 
 static char *resolve(const char *folder, const char *path)
@@ -29,36 +37,46 @@ static char *resolve(const char *folder, const char *path)
 	return path_real(whole);
 }
 
-char *worktree_common(const char *own)
+int worktree_find_common(const char *own, char **ret_common, struct error *err)
 {
-	auto_free char *common = read_pointer(own, "commondir", "");
+	auto_free char *named = NULL;
 
-	return resolve(own, common ? common : ".");
+	if (read_pointer(own, "commondir", "", &named, err) < 0)
+		return -1;
+	*ret_common = resolve(own, named ? named : ".");
+	return 0;
+}
+
+int worktree_find(const char *folder, struct worktree *worktree, struct error *err)
+{
+	auto_free char *back = NULL;
+
+	worktree->own = resolve(folder, ".git/");
+	if (!worktree->own && read_pointer(folder, ".git", "gitdir: ", &worktree->written, err) < 0)
+		return -1;
+	if (worktree->written)
+		worktree->own = resolve(folder, worktree->written);
+	if (!worktree->own)
+		return 0;
+	if (worktree_find_common(worktree->own, &worktree->common, err) < 0 ||
+	    (worktree->written && read_pointer(worktree->own, "gitdir", "", &back, err) < 0))
+		return -1;
+
+	auto_free char *named = back ? resolve(worktree->own, back) : NULL,
+		       *self = path_clean(folder, ".git");
+	worktree->is_linked = worktree->written && worktree->common;
+	worktree->is_mutual =
+		named && strcmp(named, self) == 0 && !path_within(worktree->own, folder);
+	return 0;
 }
 
 bool worktree_read(const char *folder, struct worktree *worktree)
 {
-	worktree->written = read_pointer(folder, ".git", "gitdir: ");
-	worktree->own = worktree->written ? resolve(folder, worktree->written) : NULL;
-	if (!worktree->own)
-		return false;
+	struct error err;
 
-	auto_free char *back = read_pointer(worktree->own, "gitdir", "");
-	auto_free char *named = back ? resolve(worktree->own, back) : NULL,
-		       *self = path_clean(folder, ".git");
-	worktree->common = worktree_common(worktree->own);
-	worktree->is_mutual =
-		named && strcmp(named, self) == 0 && !path_within(worktree->own, folder);
-	return worktree->common;
-}
-
-bool worktree_find(const char *folder, struct worktree *worktree)
-{
-	worktree->own = resolve(folder, ".git/");
-	if (!worktree->own)
-		return worktree_read(folder, worktree);
-	worktree->common = worktree_common(worktree->own);
-	return worktree->common;
+	if (worktree_find(folder, worktree, &err) < 0)
+		end_if_starved(err.code);
+	return worktree->is_linked;
 }
 
 char *worktree_top(const char *folder)

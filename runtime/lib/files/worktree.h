@@ -4,24 +4,25 @@
  */
 #pragma once
 
-#include "runtime/lib/base/memory.h"
+#include "runtime/lib/base/buffer.h"
 
 struct worktree {
-	char *written;  /* as the file has it */
+	char *written;  /* the path in the .git file, or NULL if .git is no such file */
 	char *own;      /* the folder of its HEAD and index */
-	char *common;   /* the folder of its objects and branches */
-	bool is_mutual; /* `own` names this worktree in turn, which nothing within the worktree can
-			   forge */
+	char *common;   /* the folder of its objects and branches; NULL if this is no checkout */
+	bool is_linked; /* .git is a file, and leads to a repository */
+	bool is_mutual; /* `own` names this worktree in turn, which the worktree cannot forge */
 };
 
-/* False unless the .git of `folder` is such a file. */
+/* A folder that is no checkout is no error. */
+int worktree_find(const char *folder, struct worktree *worktree, struct error *err);
 bool worktree_read(const char *folder, struct worktree *worktree);
 
-/* The same for any checkout. Where .git is a folder, `written` is NULL. */
-bool worktree_find(const char *folder, struct worktree *worktree);
-
 /* The `common` of the repository whose real path is `own`, or NULL if that has gone. */
-char *worktree_common(const char *own);
+int worktree_find_common(const char *own, char **ret_common, struct error *err);
+
+/* What follows `prefix` on the first line of a file such as .git, or NULL. */
+char *worktree_parse_pointer(struct span file, const char *prefix);
 
 /* The nearest folder at or above the real path `folder` that has a .git, or NULL. */
 char *worktree_top(const char *folder);
