@@ -186,3 +186,19 @@ def test_terminal_is_restored_when_descriptors_run_out(cordon):
     terminal = Terminal(cordon, "prlimit", "--nofile=14", "cordon", "term")
     terminal.expect("ulimit -n")
     assert terminal.finish() == 125 and terminal.is_restored
+
+
+@pytest.mark.parametrize("command", ["list", "status", "get box", "ps box", "usage", "logs box", "logs box -n 2",
+                                     "job list box", "job output box", "policy learn box"])
+def test_report_is_whole_or_fails_when_descriptors_run_out(cordon, command):
+    cordon("run", "--", "true")
+    box = cordon.create()
+    box("curl", "http://denied.test/", code=None)
+    box.detach("echo said; touch said; exec sleep 99")
+    box.sh("until [ -e said ]; do sleep 0.05; done")
+    cordon("pause", "box")
+    whole = cordon(*command.split(), "--json").stdout
+    results = [cordon.shell(f"prlimit --nofile={limit} cordon {command} --json") for limit in range(5, 24)]
+    for result in results:
+        assert result.stdout == whole if result.returncode == 0 else "ulimit -n" in result.stderr, result
+    assert results[0].returncode != 0 and results[-1].returncode == 0
