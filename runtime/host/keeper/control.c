@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "runtime/host/keeper/acceptor.h"
-#include "runtime/host/keeper/approvals.h"
-#include "runtime/host/keeper/command.h"
-#include "runtime/host/keeper/drain.h"
-#include "runtime/host/keeper/egress_link.h"
-#include "runtime/host/keeper/forward.h"
-#include "runtime/host/keeper/observer.h"
+#include "runtime/host/keeper/net/approvals.h"
+#include "runtime/host/keeper/exec/command.h"
+#include "runtime/host/keeper/exec/drain.h"
+#include "runtime/host/keeper/net/egress_link.h"
+#include "runtime/host/keeper/net/forward.h"
+#include "runtime/host/keeper/net/recorder.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/wire/protocol.h"

@@ -1,7 +1,7 @@
 #include "runtime/host/keeper/keeper.h"
 
-#include "runtime/host/keeper/command.h"
-#include "runtime/host/keeper/observer.h"
+#include "runtime/host/keeper/exec/command.h"
+#include "runtime/host/keeper/net/recorder.h"
 #include "runtime/lib/base/process.h"
 #include <malloc.h>
 

@@ -7,10 +7,10 @@
 #include <sys/queue.h>
 
 #include "runtime/host/keeper/acceptor.h"
-#include "runtime/host/keeper/disk.h"
-#include "runtime/host/keeper/limits.h"
-#include "runtime/host/keeper/pause.h"
-#include "runtime/host/keeper/tally.h"
+#include "runtime/host/keeper/limits/disk.h"
+#include "runtime/host/keeper/limits/limits.h"
+#include "runtime/host/keeper/limits/pause.h"
+#include "runtime/host/keeper/limits/usage_counters.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/host/store/sandbox.h"
 #include "runtime/lib/base/text.h"

@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/command.h"
+#include "runtime/host/keeper/exec/command.h"
 #include "runtime/host/keeper/control.h"
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/launch.h"
-#include "runtime/host/keeper/observer.h"
-#include "runtime/host/keeper/seals.h"
+#include "runtime/host/keeper/net/recorder.h"
+#include "runtime/host/keeper/protected_paths.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"

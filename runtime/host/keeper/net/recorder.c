@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/observer.h"
+#include "runtime/host/keeper/net/recorder.h"
 
 #include <arpa/nameser.h>
 #include <errno.h>
@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "runtime/confined/tracer/tracer.h"
-#include "runtime/host/keeper/broker.h"
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/broker.h"
+#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"

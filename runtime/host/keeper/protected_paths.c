@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/seals.h"
+#include "runtime/host/keeper/protected_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
-#include "runtime/host/keeper/detached.h"
+#include "runtime/host/keeper/exec/job_output.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/drain.h"
+#include "runtime/host/keeper/exec/drain.h"
 #include "runtime/lib/base/fd.h"
 
 static ssize_t keep_piece(struct detached *job, int output)

@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/packet.h"
+#include "runtime/host/keeper/net/packet.h"
 
 #include <netinet/ip.h>
 #include <netinet/ip_icmp.h>

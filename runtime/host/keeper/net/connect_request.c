@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/knock.h"
+#include "runtime/host/keeper/net/connect_request.h"
 
 #include <errno.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/broker.h"
+#include "runtime/host/keeper/net/broker.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
@@ -9,9 +9,9 @@
 
 #include "policy/explain.h"
 #include "runtime/guest/init/sweep.h"
-#include "runtime/host/keeper/door.h"
-#include "runtime/host/keeper/lobby.h"
-#include "runtime/host/keeper/observer.h"
+#include "runtime/host/keeper/net/intercept.h"
+#include "runtime/host/keeper/net/pending.h"
+#include "runtime/host/keeper/net/recorder.h"
 #include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"

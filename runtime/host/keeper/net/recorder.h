@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/host/keeper/control.h"
-#include "runtime/host/keeper/knock.h"
+#include "runtime/host/keeper/net/connect_request.h"
 #include "runtime/lib/wire/evidence.h"
 
 /* Does nothing unless the sandbox is inspected. Call before init has its plan. */

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "runtime/host/keeper/knock.h"
+#include "runtime/host/keeper/net/connect_request.h"
 
 enum { WAITING_MAX = 4096 };
 

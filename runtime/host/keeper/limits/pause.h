@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/host/keeper/census.h"
+#include "runtime/host/keeper/limits/process_list.h"
 #include "runtime/lib/wire/message.h"
 
 struct keeper;

@@ -1,8 +1,8 @@
-#include "runtime/host/keeper/approvals.h"
+#include "runtime/host/keeper/net/approvals.h"
 
 #include <string.h>
 
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/lib/wire/protocol.h"
 
 struct question {

@@ -1,10 +1,10 @@
-#include "runtime/host/keeper/forward.h"
+#include "runtime/host/keeper/net/forward.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/census.h"
+#include "runtime/host/keeper/limits/process_list.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/lobby.h"
+#include "runtime/host/keeper/net/pending.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/egress_link.h"
-#include "runtime/host/keeper/packet.h"
+#include "runtime/host/keeper/net/egress_link.h"
+#include "runtime/host/keeper/net/packet.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/layout.h"

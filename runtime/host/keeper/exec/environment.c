@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/environment.h"
+#include "runtime/host/keeper/exec/environment.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/host/keeper/knock.h"
+#include "runtime/host/keeper/net/connect_request.h"
 
 /* Takes the listener. */
 void door_open(struct keeper *keeper, int listener);

@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/egress_link.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/approvals.h"
+#include "runtime/host/keeper/net/approvals.h"
 #include "runtime/host/keeper/control.h"
-#include "runtime/host/keeper/lobby.h"
-#include "runtime/host/keeper/observer.h"
+#include "runtime/host/keeper/net/pending.h"
+#include "runtime/host/keeper/net/recorder.h"
 #include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"

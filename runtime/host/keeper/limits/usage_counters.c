@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/tally.h"
+#include "runtime/host/keeper/limits/usage_counters.h"
 
 #include <fcntl.h>
 

@@ -1,8 +1,8 @@
-#include "runtime/host/keeper/pause.h"
+#include "runtime/host/keeper/limits/pause.h"
 
-#include "runtime/host/keeper/command.h"
+#include "runtime/host/keeper/exec/command.h"
 #include "runtime/host/keeper/control.h"
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/protocol.h"
 

@@ -1,11 +1,11 @@
-#include "runtime/host/keeper/command.h"
+#include "runtime/host/keeper/exec/command.h"
 
 #include <signal.h>
 #include <string.h>
 
-#include "runtime/host/keeper/detached.h"
-#include "runtime/host/keeper/egress_link.h"
-#include "runtime/host/keeper/environment.h"
+#include "runtime/host/keeper/exec/job_output.h"
+#include "runtime/host/keeper/net/egress_link.h"
+#include "runtime/host/keeper/exec/environment.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/spawn.h"

@@ -1,10 +1,10 @@
-#include "runtime/host/keeper/door.h"
+#include "runtime/host/keeper/net/intercept.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "runtime/host/keeper/acceptor.h"
-#include "runtime/host/keeper/egress_link.h"
+#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/protocol.h"

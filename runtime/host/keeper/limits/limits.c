@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/limits.h"
+#include "runtime/host/keeper/limits/limits.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "runtime/host/keeper/command.h"
+#include "runtime/host/keeper/exec/command.h"
 #include "runtime/host/keeper/keeper.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"

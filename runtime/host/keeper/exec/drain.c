@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/drain.h"
+#include "runtime/host/keeper/exec/drain.h"
 
 #include <errno.h>
 #include <unistd.h>

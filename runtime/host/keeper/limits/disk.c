@@ -1,10 +1,10 @@
-#include "runtime/host/keeper/disk.h"
+#include "runtime/host/keeper/limits/disk.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/command.h"
+#include "runtime/host/keeper/exec/command.h"
 #include "runtime/host/keeper/keeper.h"
 #include "runtime/host/store/measure.h"
 #include "runtime/lib/base/clock.h"
