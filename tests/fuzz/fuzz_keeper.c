@@ -11,9 +11,9 @@
 #include "runtime/host/keeper/exec/command.h"
 #include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/net/forward.h"
+#include "runtime/host/keeper/net/packet.h"
 #include "runtime/host/keeper/net/pending.h"
 #include "runtime/host/keeper/net/recorder.h"
-#include "runtime/host/keeper/net/packet.h"
 #include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/helper.h"
@@ -175,7 +175,7 @@ static void play(struct span part, int reports)
 
 	if (sender == WORKLOAD) {
 		send(datagram_end, part.data, part.length, 0);
-		observer_saw_connect(&keeper, &(struct knock){ 0 }, 0);
+		observer_saw_connect(&keeper, &(struct connect_request){ 0 }, 0);
 	} else if (sender == EGRESS_AS_IT_IS) {
 		send(reports, part.data, part.length, 0);
 	} else {

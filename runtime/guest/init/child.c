@@ -12,7 +12,6 @@
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/isolate/seccomp.h"
 #include "runtime/lib/wire/layout.h"
-#include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/spawn.h"
 
 void child_report_failure(int keeper, uint32_t command, const struct error *err)
@@ -126,10 +125,10 @@ static int execute(const struct spawn *spawn, char **environment, struct error *
 		return EXIT_NOT_EXECUTABLE;
 	}
 	if (strchr(program, '/') && access(program, F_OK) == 0)
-		error_set(err, 0, "cannot execute '%s': its interpreter is not in the sandbox",
-			  program);
+		error_set(err, ERR_NOT_FOUND,
+			  "cannot execute '%s': its interpreter is not in the sandbox", program);
 	else
-		error_set(err, 0, "'%s' was not found in the sandbox", program);
+		error_set(err, ERR_NOT_FOUND, "'%s' was not found in the sandbox", program);
 	return EXIT_NOT_FOUND;
 }
 
@@ -146,14 +145,14 @@ void child_main(int keeper, struct message *request)
 	uint64_t processes = message_get_number(request, UINT32_MAX);
 	bool files_grow = message_get_number(request, 1);
 	if (request->malformed) {
-		error_set(&err, 0,
+		error_set(&err, ERR_LIMIT,
 			  "init did not get the command's descriptors; raise 'ulimit -n' and "
 			  "restart the sandbox");
 	} else if (set_limits(processes, files_grow, &err) == 0 &&
 		   prepare(keeper, request->id, &spawn, &err) == 0) {
 		if (spawn.kind != SPAWN_PROGRAM) {
 			fd_close_others(NULL, 0);
-			_exit(inner_main(&spawn));
+			_exit(copy_main(&spawn));
 		}
 		exit_code = execute(&spawn, environment.items, &err);
 	}

@@ -64,7 +64,7 @@ static int read_path(char *const *argv, struct progress *progress, struct error 
 	if (file < 0 || fstat(file, &status) < 0)
 		return fail(err, errno, "cannot read '%s'", argv[0]);
 	if (!S_ISREG(status.st_mode))
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not a plain file; fetch a folder with 'cordon download'",
 			    argv[0]);
 	while ((got = buffer_read(&data, file, WIRE_CHUNK_MAX)) > 0) {
@@ -75,10 +75,7 @@ static int read_path(char *const *argv, struct progress *progress, struct error 
 	return got < 0 ? fail(err, errno, "cannot read '%s'", argv[0]) : 0;
 }
 
-/*
- * The contents come as DATA records up to an END, so that a cut stream is not taken for a whole
- * one.
- */
+/* The contents are DATA records and then an END, so a cut stream is not taken for whole. */
 static int fill_draft(const struct draft *draft, const char *path, struct progress *progress,
 		      struct error *err)
 {
@@ -108,7 +105,8 @@ static int write_path(char *const *argv, struct progress *progress, struct error
 
 	stat(path, &status);
 	if (!S_ISREG(status.st_mode) || span_ends(span_of(argv[0]), "/"))
-		return fail(err, 0, "'%s' is not a plain file; name a file to write", argv[0]);
+		return fail(err, ERR_INVALID, "'%s' is not a plain file; name a file to write",
+			    argv[0]);
 
 	auto_fd int folder = path_make_folders(parent, 0755) < 0 ?
 				     -1 :
@@ -123,7 +121,7 @@ static int write_path(char *const *argv, struct progress *progress, struct error
 	return 0;
 }
 
-int inner_main(const struct spawn *spawn)
+int copy_main(const struct spawn *spawn)
 {
 	static int (*const tasks[])(char *const *, struct progress *, struct error *) = {
 		[SPAWN_SEND] = send_path,

@@ -6,10 +6,5 @@
 
 #include "runtime/lib/wire/spawn.h"
 
-enum { INNER_PEER_LEFT = 3 }; /* an exit code: the other end failed first, and knows why */
-
-/*
- * Speaks the wire on standard input or output. Standard error carries pairs of C strings: a path
- * and why it was left out, or "" and why the copy failed.
- */
-int inner_main(const struct spawn *spawn);
+/* Returns its exit code. lib/wire/protocol.h says what goes over its standard streams. */
+int copy_main(const struct spawn *spawn);

@@ -18,8 +18,6 @@
 #include "runtime/lib/isolate/rootfs.h"
 #include "runtime/lib/isolate/seccomp.h"
 #include "runtime/lib/wire/layout.h"
-#include "runtime/lib/wire/message.h"
-#include "runtime/lib/wire/protocol.h"
 
 struct setup {
 	int keeper;
@@ -28,7 +26,7 @@ struct setup {
 
 	struct message plan; /* the texts below point into it */
 	struct rootfs rootfs;
-	struct address first_stand_in;
+	struct address first_fake_ip;
 	enum filter filter;
 	bool landlock;
 	uint64_t processors;
@@ -69,14 +67,14 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->rootfs.folder = message_get_text(plan);
 	setup->rootfs.authority = message_get_text(plan);
 	setup->rootfs.image = message_get_text(plan);
-	setup->first_stand_in = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
+	setup->first_fake_ip = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
 	setup->filter = (enum filter)message_get_number(plan, FILTER_UNDER_WATCH);
 	setup->landlock = message_get_number(plan, 1);
 	setup->rootfs.temporary_bytes = message_get_number(plan, INT64_MAX);
 	setup->processors = message_get_number(plan, INT32_MAX);
 	setup->rootfs.is_read_only = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
-		return fail(err, 0,
+		return fail(err, ERR_LIMIT,
 			    "init did not get its plan; with many grants, raise 'ulimit -n'");
 	return 0;
 }
@@ -86,9 +84,7 @@ static int gather_folders(struct setup *setup, struct error *err)
 	return rootfs_gather(&setup->rootfs, err) < 0 ? mount_explain(err) : 0;
 }
 
-/*
- * A change of ids clears the parent-death signal. Until it is set, the socket's end does its job.
- */
+/* A change of ids clears the parent-death signal. Until it is set, init ends with its socket. */
 static int become_user(struct setup *setup, struct error *err)
 {
 	if (namespaces_become_user(setup->identity, sandbox_id(*setup->rootfs.image), err) < 0)
@@ -155,7 +151,7 @@ static int set_up_network(struct setup *setup, struct error *err)
 
 	if (sethostname(name, strlen(name)) < 0)
 		error_set(err, errno, "cannot set the sandbox's host name");
-	else if (network_set_up(setup->first_stand_in, setup->filter == FILTER_UNDER_WATCH,
+	else if (network_set_up(setup->first_fake_ip, setup->filter == FILTER_UNDER_WATCH,
 				&setup->sockets, err) == 0)
 		return 0;
 	return err->code == ENOSPC ? namespaces_explain_limit("net", err) : namespaces_explain(err);
@@ -186,15 +182,11 @@ static int keep_to_processors(struct setup *setup, struct error *err)
 
 static int load_seccomp(struct setup *setup, struct error *err)
 {
+	bool listens = !(setup->filter & FILTER_UNBROKERED) && setup->filter != FILTER_UNDER_WATCH;
+
 	if (*setup->rootfs.image && seccomp_confine(FILTER_ROOT, NULL, err) < 0)
 		return -1;
-
-	return seccomp_confine(setup->filter,
-			       setup->filter & FILTER_UNBROKERED ||
-					       setup->filter == FILTER_UNDER_WATCH ?
-				       NULL :
-				       &setup->listener,
-			       err);
+	return seccomp_confine(setup->filter, listens ? &setup->listener : NULL, err);
 }
 
 static int apply_landlock(struct setup *setup, struct error *err)
@@ -209,8 +201,8 @@ static int report_ready(struct setup *setup, struct error *err)
 {
 	auto_message struct message ready = { .type = MSG_READY };
 
-	message_put_fd(&ready, FD_INTERCEPT, setup->sockets.door);
-	message_put_fd(&ready, FD_PENDING, setup->sockets.lobby);
+	message_put_fd(&ready, FD_INTERCEPT, setup->sockets.intercept);
+	message_put_fd(&ready, FD_PENDING, setup->sockets.pending);
 	message_put_fd(&ready, FD_RAW, setup->sockets.raw);
 	message_put_fd(&ready, FD_DNS, setup->sockets.dns);
 	message_put_fd(&ready, FD_PROC, open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC));

@@ -19,7 +19,6 @@
 #include "runtime/guest/init/child.h"
 #include "runtime/guest/init/sweep.h"
 #include "runtime/lib/base/process.h"
-#include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/spawn.h"
 
 enum {
@@ -27,7 +26,8 @@ enum {
 	SWEEPS_MAX = 2000, /* what is left by then is stuck in the kernel, with SIGKILL pending */
 };
 
-struct command {
+/* The first process of a command. */
+struct child {
 	uint32_t id;
 	pid_t pid;
 	int exit_code;      /* -1 until it is reaped */
@@ -36,16 +36,16 @@ struct command {
 	enum reach at_exit; /* what to sweep once it has ended */
 	unsigned sweeps;
 	bool awaits_all;
-	LIST_ENTRY(command) link;
+	LIST_ENTRY(child) link;
 };
 
 struct init {
 	int keeper;
 	bool frozen;
-	LIST_HEAD(, command) commands;
+	LIST_HEAD(, child) commands;
 };
 
-static void report_exit(const struct init *init, const struct command *command)
+static void report_exit(const struct init *init, const struct child *command)
 {
 	auto_message struct message exited = { .type = MSG_EXITED, .id = command->id };
 	struct rusage reaped = { 0 };
@@ -72,13 +72,13 @@ static void spawn(struct init *init, struct message *request)
 		error_advise(&err, "run 'cordon stop' on it, or raise 'processes' under [limits]");
 		process_explain(&err);
 		child_report_failure(init->keeper, request->id, &err);
-		report_exit(init, &(struct command){ .id = request->id,
-						     .exit_code = EXIT_CORDON_FAILED });
+		report_exit(init,
+			    &(struct child){ .id = request->id, .exit_code = EXIT_CORDON_FAILED });
 		return;
 	}
 
-	struct command *command = xcalloc(1, sizeof(*command));
-	*command = (struct command){ .id = request->id, .pid = pid, .exit_code = -1 };
+	struct child *command = xcalloc(1, sizeof(*command));
+	*command = (struct child){ .id = request->id, .pid = pid, .exit_code = -1 };
 
 	enum survivors survivors = (enum survivors)message_get_number(request, SURVIVORS_AWAITED);
 	command->at_exit = survivors == SURVIVORS_DIE ? REACH_ALL : REACH_NONE;
@@ -107,9 +107,9 @@ static void thaw(struct init *init, struct message *request)
 		kill(pid == 1 ? -1 : pid, SIGCONT); /* init's own id stands for all */
 }
 
-static void order_command(struct init *init, struct message *request)
+static void signal_command(struct init *init, struct message *request)
 {
-	struct command *command;
+	struct child *command;
 
 	LIST_FOREACH(command, &init->commands, link) {
 		if (command->id != request->id)
@@ -128,7 +128,7 @@ static void order_command(struct init *init, struct message *request)
 	}
 }
 
-static void obey(struct init *init, struct message *request)
+static void handle(struct init *init, struct message *request)
 {
 	init->frozen |= request->type == MSG_FREEZE;
 	if (request->type == MSG_SPAWN)
@@ -140,12 +140,12 @@ static void obey(struct init *init, struct message *request)
 	else if (request->type == MSG_KILL && request->id == 0)
 		kill(-1, SIGKILL);
 	else
-		order_command(init, request);
+		signal_command(init, request);
 }
 
 static void reap(struct init *init)
 {
-	struct command *command;
+	struct child *command;
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
@@ -166,7 +166,7 @@ static void reap(struct init *init)
 }
 
 /* Returns whether there was anything left to kill. */
-static bool sweep(const struct command *command)
+static bool sweep(const struct child *command)
 {
 	if (command->killing == REACH_ALL)
 		return kill(-1, SIGKILL) == 0;
@@ -178,8 +178,7 @@ static bool settle(struct init *init)
 {
 	bool busy = false;
 
-	for (struct command *command = LIST_FIRST(&init->commands), *next; command;
-	     command = next) {
+	for (struct child *command = LIST_FIRST(&init->commands), *next; command; command = next) {
 		next = LIST_NEXT(command, link);
 		if (command->killing != REACH_NONE && command->sweeps++ < SWEEPS_MAX &&
 		    sweep(command)) {
@@ -226,8 +225,8 @@ void serve_keeper(int keeper)
 		if (watched[0].revents && message_receive(keeper, &request) <= 0)
 			break;
 		if (request.type != 0)
-			obey(&init, &request);
-		if (init.frozen) /* at the order, and again whenever a child has woken itself */
+			handle(&init, &request);
+		if (init.frozen) /* on request, and again whenever a child has woken itself */
 			kill(-1, SIGSTOP);
 	}
 	_exit(0);

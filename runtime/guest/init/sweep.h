@@ -16,8 +16,7 @@ uint32_t sweep_command_of(pid_t pid);
 
 /*
  * Sends SIGKILL to the command's processes, or to those of them in `session` if that is not 0.
- * Returns how many there were, the unreaped among them, so 0 means that none slipped away by
- * forking.
+ * Returns how many there were, the unreaped included, so 0 means that none escaped by forking.
  */
 size_t sweep_kill(uint32_t command, pid_t session);
 

@@ -1,4 +1,4 @@
-/* A listening socket that rests, and does not spin, while there are no descriptors to be had. */
+/* A listening socket that waits, and does not spin, while the process is out of descriptors. */
 #pragma once
 
 #include "runtime/lib/base/loop.h"

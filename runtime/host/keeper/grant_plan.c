@@ -68,8 +68,8 @@ static void cover_through(struct plan *plan, enum grant_kind kind, const char *s
 }
 
 /*
- * Covers a host's path at each place where the sandbox sees it; a seal, where it can write it. A
- * mask also covers whatever is shown from within the folder.
+ * Covers a host's path at each place where the sandbox sees it; a protection, where it can write
+ * it. A mask also covers whatever is shown from within the folder.
  */
 static void cover(struct plan *plan, enum grant_kind kind, const char *source, const char *origin)
 {
@@ -148,11 +148,11 @@ static int keep_read_only(struct plan *plan, const char *path, struct error *err
 	for (size_t i = 0; i < writable->count; i++)
 		if (path_within(writable->items[i].resolved, path))
 			return fail(
-				err, 0,
+				err, ERR_DENIED,
 				"%s: '%s' is part of Cordon itself, which no sandbox may change",
 				writable->items[i].origin, path);
 	if (access(path, F_OK) == 0)
-		cover(plan, GRANT_SEAL, path, "Cordon's own programs");
+		cover(plan, GRANT_PROTECT, path, "Cordon's own programs");
 	return 0;
 }
 
@@ -161,19 +161,20 @@ static int protect_linked_settings(struct plan *plan, const char *settings, stru
 {
 	cleanup_with(own_places_free) struct own_places places = { 0 };
 
-	own_places_find_settings(&places, settings);
+	if (own_places_find_settings(&places, settings, err) < 0)
+		return -1;
 	for (size_t i = 0; i < places.paths.count; i++) {
 		const char *path = places.paths.items[i];
 		const struct entry *grant = entries_covering(&plan->policy->write, path);
 
 		if (grant && !path_within(path, settings) &&
 		    faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-			return fail(err, 0,
+			return fail(err, ERR_DENIED,
 				    "%s: a link in '%s' leads to '%s', which the sandbox could "
 				    "make; remove the link",
 				    grant->origin, settings, path);
 		if (!path_within(path, settings))
-			cover(plan, GRANT_SEAL, path, "Cordon's own files");
+			cover(plan, GRANT_PROTECT, path, "Cordon's own files");
 	}
 	return 0;
 }
@@ -223,7 +224,7 @@ static int check_mount_point(const struct plan *plan, const struct entry *mount,
 	auto_free char *point = outer ? translate(mount->inside, outer->path, outer->source) : NULL;
 
 	if (point && access(point, F_OK) < 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "%s: to mount at '%s', Cordon would have to make '%s' in your folder; "
 			    "make it yourself, or give another DEST",
 			    mount->origin, mount->inside, point);
@@ -232,7 +233,7 @@ static int check_mount_point(const struct plan *plan, const struct entry *mount,
 		if (strcmp(other->path, mount->inside) == 0 &&
 		    strcmp(other->source, mount->resolved) != 0)
 			return fail(
-				err, 0,
+				err, ERR_INVALID,
 				"%s: both '%s' and '%s' would be at '%s'; give one another DEST",
 				mount->origin, mount->resolved, other->source, mount->inside);
 	return 0;
@@ -250,7 +251,7 @@ static int check_worktree(const struct plan *plan, const struct entry *mount, st
 	     shown < plan->grants->items + plan->shown; shown++)
 		if (path_within(own, shown->path) && path_within(worktree.common, shown->source))
 			return 0;
-	return fail(err, 0,
+	return fail(err, ERR_INVALID,
 		    "%s: '%s' is a git worktree, and its repository is elsewhere; add --mount "
 		    "%s:%s, or use --project",
 		    mount->origin, mount->value, worktree.common,
@@ -289,7 +290,7 @@ static int protect_mounts(struct plan *plan, const struct entries *entries, stru
 				own_grant++;
 			if (own_grant == entries->items + entries->count &&
 			    faccessat(AT_FDCWD, source, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-				cover(plan, GRANT_SEAL, source, mount->origin);
+				cover(plan, GRANT_PROTECT, source, mount->origin);
 		}
 	}
 	return 0;
@@ -329,7 +330,7 @@ static bool needs_pins(const struct grant *grant)
 {
 	const char *within = grant->path + strlen(grant->path) - grant->beneath;
 
-	return grant->kind == GRANT_SEAL ?
+	return grant->kind == GRANT_PROTECT ?
 		       !hazard_is_named(within + (*within == '/')) || strstr(within, "/.git/") :
 		       grant->kind != GRANT_WRITE;
 }
@@ -338,16 +339,16 @@ static int check_sockets(const struct policy *policy, const char *home, struct e
 {
 	auto_free char *runtime = xformat("/run/user/%u", getuid());
 	auto_free char *real_home = realpath(home, NULL);
-	const char *const crowded[] = { runtime, "/tmp", real_home ? real_home : "/tmp" };
+	const char *const with_sockets[] = { runtime, "/tmp", real_home ? real_home : "/tmp" };
 
 	if (landlock_abi() >= LANDLOCK_ABI_SOCKETS || (policy->waivers.value & WAIVE_SOCKETS))
 		return 0;
-	for (size_t i = 0; i < COUNT(crowded); i++) {
-		const struct entry *entry = entries_covering(&policy->read, crowded[i]);
+	for (size_t i = 0; i < COUNT(with_sockets); i++) {
+		const struct entry *entry = entries_covering(&policy->read, with_sockets[i]);
 
-		entry = entry ? entry : entries_covering(&policy->write, crowded[i]);
+		entry = entry ? entry : entries_covering(&policy->write, with_sockets[i]);
 		if (entry)
-			return fail(err, 0,
+			return fail(err, ERR_DENIED,
 				    "%s: '%s' holds the host's Unix sockets, and this kernel "
 				    "cannot keep them out of reach (that needs Landlock ABI %d); "
 				    "grant less, or put 'waive = sockets' under [policy]",
@@ -357,20 +358,19 @@ static int check_sockets(const struct policy *policy, const char *home, struct e
 }
 
 int grant_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
-	       const json_t *record, struct error *err)
+	       const struct sandbox_record *record, struct error *err)
 {
 	struct plan plan = { grants, policy, host };
 
 	add_shown(&plan, GRANT_READ, &policy->read);
 	add_shown(&plan, GRANT_WRITE, &policy->write);
 	add_shown(&plan, GRANT_DEVICE, &policy->devices);
-	if (find_mirrors(&plan, *json_text(record, "image"), err) < 0)
+	if (find_mirrors(&plan, *record->image, err) < 0)
 		return -1;
 	for (size_t i = 0; i < policy->hide.count; i++)
 		cover(&plan, GRANT_MASK, policy->hide.items[i].resolved,
 		      policy->hide.items[i].origin);
-	if ((*json_text(record, "project") &&
-	     hide_in_project(&plan, json_text(record, "project"), err) < 0) ||
+	if ((*record->project && hide_in_project(&plan, record->project, err) < 0) ||
 	    protect_own_files(&plan, err) < 0 ||
 	    (plan.shown > 0 && check_sockets(policy, host->home, err) < 0) ||
 	    protect_mounts(&plan, &policy->read, err) < 0 ||

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "runtime/host/store/own_files.h"
+#include "runtime/host/store/sandbox.h"
 #include "runtime/lib/isolate/grants.h"
 
-/* `record` is the sandbox's, and the current folder is the sandbox's own. */
+/* The current folder has to be the sandbox's own. */
 int grant_plan(struct grants *grants, const struct policy *policy, const struct host_folders *host,
-	       const json_t *record, struct error *err);
+	       const struct sandbox_record *record, struct error *err);

@@ -10,29 +10,25 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
-
 #include "runtime/lib/isolate/mount.h"
 
 /* A masked folder of the host's. Holding it open keeps its inode's number from being reused. */
 struct hidden {
 	const char *path;
-	const char *complaint; /* for when another takes its place */
+	const char *reason; /* for stopping, if another takes its place */
 	int folder;
 };
 
-struct seals {
+struct protected_paths {
+	struct keeper *keeper;
 	int changes;
 	struct namespaces namespaces;
-	struct strings pins, paths; /* inside */
-	struct strings tops;        /* inside: the grants that hold those paths */
+	struct strings pins, files; /* inside */
+	struct strings tops;        /* inside: the grants that hold those files */
 	struct strings folders;     /* on the host, on the way to those */
-	struct strings names;       /* whose coming or going is worth a look */
-
-	/*
-	 * git takes its settings and hooks from wherever a file of this name says. These do not
-	 * exist.
-	 */
-	struct strings redirects;
+	struct strings names;       /* in those folders, of which a change matters */
+	struct strings
+		redirects; /* must not appear: git would take its hooks from where they say */
 	LIST(struct hidden) hidden;
 	struct arena arena;
 };
@@ -60,7 +56,7 @@ static int explain_watch(const struct grant *grant, const char *folder, struct e
 }
 
 /* A checkout on the host may remove the folders above a file, and make them again. */
-static int watch_way_to(struct seals *seals, const struct grant *grant, uint32_t events,
+static int watch_way_to(struct protected_paths *paths, const struct grant *grant, uint32_t events,
 			struct error *err)
 {
 	auto_free char *path = xstrdup(grant->source);
@@ -69,15 +65,15 @@ static int watch_way_to(struct seals *seals, const struct grant *grant, uint32_t
 		char *slash = strrchr(path, '/');
 
 		*slash = '\0';
-		add_once(&seals->names, slash + 1);
-		add_once(&seals->folders, path);
-		if (inotify_add_watch(seals->changes, path, events) < 0)
+		add_once(&paths->names, slash + 1);
+		add_once(&paths->folders, path);
+		if (inotify_add_watch(paths->changes, path, events) < 0)
 			return explain_watch(grant, path, err);
 	}
 	return 0;
 }
 
-static int add_seal(struct seals *seals, const struct grant *grant, struct error *err)
+static int add_file(struct protected_paths *paths, const struct grant *grant, struct error *err)
 {
 	auto_free char *folder = path_parent(grant->source),
 		       *top = span_dup(span_first(span_of(grant->path),
@@ -85,52 +81,56 @@ static int add_seal(struct seals *seals, const struct grant *grant, struct error
 	auto_free char *redirect = path_clean(folder, "commondir"),
 		       *objects = path_clean(folder, "objects");
 
-	strings_add(&seals->paths, grant->path);
-	add_once(&seals->tops, top);
+	strings_add(&paths->files, grant->path);
+	add_once(&paths->tops, top);
 	if (span_ends(span_of(grant->source), "/config") && access(objects, F_OK) == 0 &&
 	    access(redirect, F_OK) < 0)
-		strings_add(&seals->redirects, redirect);
-	return watch_way_to(seals, grant, APPEARANCES, err);
+		strings_add(&paths->redirects, redirect);
+	return watch_way_to(paths, grant, APPEARANCES, err);
 }
 
-static int add_mask(struct seals *seals, const struct grant *grant, struct error *err)
+static int add_mask(struct protected_paths *paths, const struct grant *grant, struct error *err)
 {
-	auto_free char *complaint =
+	auto_free char *reason =
 		xformat("the host has removed or replaced '%s', which is hidden", grant->source);
-	struct hidden *hidden = list_append(&seals->arena, &seals->hidden);
+	struct hidden *hidden = list_append(&paths->arena, &paths->hidden);
 
-	*hidden = (struct hidden){ arena_copy_text(&seals->arena, grant->source),
-				   arena_copy_text(&seals->arena, complaint),
+	*hidden = (struct hidden){ arena_copy_text(&paths->arena, grant->source),
+				   arena_copy_text(&paths->arena, reason),
 				   mount_open(AT_FDCWD, grant->source) };
 	return hidden->folder < 0 ? explain_watch(grant, grant->source, err) :
-				    watch_way_to(seals, grant, APPEARANCES | DEPARTURES, err);
+				    watch_way_to(paths, grant, APPEARANCES | DEPARTURES, err);
 }
 
-int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err)
+int protected_paths_open(struct keeper *keeper, const struct grants *grants,
+			 struct protected_paths **ret_paths, struct error *err)
 {
+	struct protected_paths *paths = NULL;
+
 	for (const struct grant *grant = grants->items; grant < grants->items + grants->count;
 	     grant++) {
-		if (grant->kind != GRANT_SEAL && !(grant->kind == GRANT_MASK && grant->beneath))
+		if (grant->kind != GRANT_PROTECT && !(grant->kind == GRANT_MASK && grant->beneath))
 			continue;
-		if (!keeper->seals) {
-			keeper->seals = xcalloc(1, sizeof(*keeper->seals));
-			namespaces_open(keeper->init_pid, &keeper->seals->namespaces);
-			keeper->seals->changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-			strings_add(&keeper->seals->names, "commondir");
+		if (!paths) {
+			paths = *ret_paths = xcalloc(1, sizeof(*paths));
+			paths->keeper = keeper;
+			namespaces_open(keeper->init_pid, &paths->namespaces);
+			paths->changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+			strings_add(&paths->names, "commondir");
 		}
-		if (keeper->seals->changes < 0)
+		if (paths->changes < 0)
 			return explain_watch(grant, grant->source, err);
-		if ((grant->kind == GRANT_SEAL ? add_seal : add_mask)(keeper->seals, grant, err) <
-		    0)
+		if ((grant->kind == GRANT_PROTECT ? add_file : add_mask)(paths, grant, err) < 0)
 			return -1;
 	}
-	for (size_t i = 0; keeper->seals && i < grants->count; i++)
+	for (size_t i = 0; paths && i < grants->count; i++)
 		if (grants->items[i].kind == GRANT_PIN)
-			add_once(&keeper->seals->pins, grants->items[i].path);
+			add_once(&paths->pins, grants->items[i].path);
 	return 0;
 }
 
-/* A sealed file may be missing. Its grant may not, or the file is somewhere else and writable. */
+/* A protected file may be missing. Its grant may not, or the file is somewhere else and writable.
+ */
 static bool is_mount_point(const char *path)
 {
 	auto_fd int fd = mount_open(AT_FDCWD, path);
@@ -140,22 +140,22 @@ static bool is_mount_point(const char *path)
 	       (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-static bool mount_again(const struct seals *seals)
+static bool mount_again(const struct protected_paths *paths)
 {
 	pid_t child = fork();
 	int status = 1;
 
 	if (child == 0) {
-		if (namespaces_enter(&seals->namespaces) < 0)
+		if (namespaces_enter(&paths->namespaces) < 0)
 			_exit(1);
-		for (size_t i = 0; i < seals->tops.count; i++)
-			if (!is_mount_point(seals->tops.items[i]))
+		for (size_t i = 0; i < paths->tops.count; i++)
+			if (!is_mount_point(paths->tops.items[i]))
 				_exit(1);
-		for (size_t i = 0; i < seals->pins.count; i++)
-			if (mount_in_place(AT_FDCWD, seals->pins.items[i], false) < 0)
+		for (size_t i = 0; i < paths->pins.count; i++)
+			if (mount_in_place(AT_FDCWD, paths->pins.items[i], false) < 0)
 				_exit(1);
-		for (size_t i = 0; i < seals->paths.count; i++)
-			if (mount_in_place(AT_FDCWD, seals->paths.items[i], true) < 0)
+		for (size_t i = 0; i < paths->files.count; i++)
+			if (mount_in_place(AT_FDCWD, paths->files.items[i], true) < 0)
 				_exit(1);
 		_exit(0);
 	}
@@ -187,44 +187,41 @@ static bool is_in_place(const struct hidden *hidden)
 
 static void on_change(int changes, short what, void *argument)
 {
-	struct keeper *keeper = argument;
-	const struct seals *seals = keeper->seals;
+	const struct protected_paths *paths = argument;
+	struct keeper *keeper = paths->keeper;
 	_Alignas(struct inotify_event) char events[16 * 1024];
 	ssize_t got = read(changes, events, sizeof(events));
-	bool matters = false, sound = true;
+	bool matters = false, is_clean = true;
 
 	for (ssize_t at = 0; at < got;) {
 		const struct inotify_event *event = (const void *)(events + at);
 
 		matters |= (event->mask & IN_Q_OVERFLOW) ||
-			   (event->len > 0 && strings_contain(&seals->names, event->name));
+			   (event->len > 0 && strings_contain(&paths->names, event->name));
 		at += (ssize_t)(sizeof(*event) + event->len);
 	}
-	for (size_t i = 0; matters && i < seals->hidden.count; i++)
-		if (!is_in_place(&seals->hidden.items[i]))
-			keeper_stop(keeper, seals->hidden.items[i].complaint);
-	for (size_t i = 0; matters && i < seals->folders.count; i++)
-		inotify_add_watch(seals->changes, seals->folders.items[i], APPEARANCES);
-	for (size_t i = 0; matters && i < seals->redirects.count; i++)
-		sound &= remove_redirect(keeper, seals->redirects.items[i]);
-	if (matters && seals->paths.count > 0 && !(sound && mount_again(seals)))
+	for (size_t i = 0; matters && i < paths->hidden.count; i++)
+		if (!is_in_place(&paths->hidden.items[i]))
+			keeper_stop(keeper, paths->hidden.items[i].reason);
+	for (size_t i = 0; matters && i < paths->folders.count; i++)
+		inotify_add_watch(paths->changes, paths->folders.items[i], APPEARANCES);
+	for (size_t i = 0; matters && i < paths->redirects.count; i++)
+		is_clean &= remove_redirect(keeper, paths->redirects.items[i]);
+	if (matters && paths->files.count > 0 && !(is_clean && mount_again(paths)))
 		keeper_stop(keeper, "a file in a shared folder could not be protected again");
 }
 
-void seals_watch(struct keeper *keeper)
+void protected_paths_watch(struct protected_paths *paths)
 {
-	if (!keeper->seals)
+	if (!paths)
 		return;
-
-	/*
-	 * A folder is watched before those in it, or one that is made in between would be missed.
-	 */
-	strings_sort(&keeper->seals->folders);
-	event_watch(keeper->loop, keeper->seals->changes, EV_READ, on_change, keeper);
+	/* A folder is watched before those in it, or one made in between would be missed. */
+	strings_sort(&paths->folders);
+	event_watch(paths->keeper->loop, paths->changes, EV_READ, on_change, paths);
 }
 
-void seals_close(struct keeper *keeper)
+void protected_paths_close(struct protected_paths *paths)
 {
-	for (size_t i = 0; keeper->seals && i < keeper->seals->redirects.count; i++)
-		remove_redirect(keeper, keeper->seals->redirects.items[i]);
+	for (size_t i = 0; paths && i < paths->redirects.count; i++)
+		remove_redirect(paths->keeper, paths->redirects.items[i]);
 }

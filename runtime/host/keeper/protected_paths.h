@@ -11,11 +11,14 @@
 #include "runtime/host/keeper/keeper.h"
 #include "runtime/lib/isolate/grants.h"
 
-/* Call before init has its plan: after that its namespaces can no longer be opened. */
-int seals_open(struct keeper *keeper, const struct grants *grants, struct error *err);
+struct protected_paths;
+
+/* Call before init has its plan, while its namespaces can be opened. May leave *ret_paths NULL. */
+int protected_paths_open(struct keeper *keeper, const struct grants *grants,
+			 struct protected_paths **ret_paths, struct error *err);
 
 /* The sandbox is ready. */
-void seals_watch(struct keeper *keeper);
+void protected_paths_watch(struct protected_paths *paths);
 
 /* Its last process has gone. */
-void seals_close(struct keeper *keeper);
+void protected_paths_close(struct protected_paths *paths);

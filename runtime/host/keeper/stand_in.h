@@ -1,6 +1,6 @@
 /*
- * The addresses that names resolve to inside. Handing one out asks nobody, so DNS carries nothing
- * out, and a connection to one tells the keeper which name was meant.
+ * Fake IPs: the addresses that names resolve to inside. Handing one out asks nobody, so DNS carries
+ * nothing out, and a connection to one tells the keeper which name was meant.
  */
 #pragma once
 

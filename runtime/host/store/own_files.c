@@ -14,8 +14,7 @@ enum { SETTINGS_DEPTH = 8, HELPERS_DEPTH = 2 };
 
 static const struct base_folder {
 	const char *variable, *in_home;
-	int depth; /* to which links in it are looked for; below that, the state is the sandboxes'
-		    */
+	int depth; /* to which links are looked for; deeper state is the sandboxes' own */
 } base_folders[] = {
 	{ "XDG_CONFIG_HOME", ".config", SETTINGS_DEPTH },
 	{ "XDG_STATE_HOME", ".local/state", 1 },
@@ -26,6 +25,8 @@ struct search {
 	const char *root;
 	struct own_places *places;
 	struct strings followed; /* the folders that links have led to */
+	int shortage; /* an errno value, if a folder was not read for want of descriptors or memory
+		       */
 };
 
 int own_files_resolve(const struct entries *writable, const char *path, char **ret_real,
@@ -39,7 +40,7 @@ int own_files_resolve(const struct entries *writable, const char *path, char **r
 		const struct entry *grant = entries_covering(writable, folder);
 
 		if (grant)
-			return fail(err, 0,
+			return fail(err, ERR_DENIED,
 				    "%s: the link '%s' leads to Cordon's own files, and the "
 				    "sandbox could replace it; grant less than '%s'",
 				    grant->origin, links.items[i], grant->value);
@@ -65,8 +66,10 @@ static void add_place(struct search *search, const char *base, const char *withi
 
 static void add_links_in(struct search *search, const char *folder, int depth)
 {
-	auto_dir DIR *dir = depth > 0 ? dir_open_unless_starved(AT_FDCWD, folder) : NULL;
+	auto_dir DIR *dir = depth > 0 ? dir_open(AT_FDCWD, folder) : NULL;
 
+	if (!dir && depth > 0 && is_shortage(errno))
+		search->shortage = errno;
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		auto_free char *path = path_clean(folder, entry->d_name);
 
@@ -126,15 +129,11 @@ static void add_installation(struct search *search, const char *base, const char
 }
 
 /* A program of that name in any folder on PATH could be the next to be started. */
-static int add_programs(struct search *search, struct error *err)
+static void add_programs(struct search *search, const char *helpers)
 {
 	const char *path = environment_get("PATH");
-	auto_free char *helpers = NULL;
-
-	if (helper_folder(&helpers, err) < 0)
-		return -1;
-
 	auto_free char *prefix = path_clean(helpers, "../..");
+
 	add_installation(search, prefix, ".");
 	add_installation(search, path_home(), ".local");
 	add_installation(search, "/usr", "local");
@@ -144,26 +143,34 @@ static int add_programs(struct search *search, struct error *err)
 
 		add_place(search, folder, "cordon", 0);
 	}
-	return 0;
+}
+
+static int finish(struct search *search, struct error *err)
+{
+	strings_free(&search->followed);
+	return search->shortage ?
+		       fail(err, search->shortage, "cannot look for Cordon's own files") :
+		       0;
 }
 
 int own_places_find(struct own_places *places, const char *root, struct error *err)
 {
 	struct search search = { root, places };
+	auto_free char *helpers = NULL;
 
+	if (helper_folder(&helpers, err) < 0)
+		return -1;
 	add_folders(&search);
-
-	int result = add_programs(&search, err);
-	strings_free(&search.followed);
-	return result;
+	add_programs(&search, helpers);
+	return finish(&search, err);
 }
 
-void own_places_find_settings(struct own_places *places, const char *settings)
+int own_places_find_settings(struct own_places *places, const char *settings, struct error *err)
 {
 	struct search search = { "/", places };
 
 	add_place(&search, settings, ".", SETTINGS_DEPTH);
-	strings_free(&search.followed);
+	return finish(&search, err);
 }
 
 bool own_places_include(const struct own_places *places, const char *path)

@@ -36,7 +36,7 @@ struct own_places {
 int own_places_find(struct own_places *places, const char *root, struct error *err);
 
 /* Only this settings folder and what links in it lead to, wherever that is. */
-void own_places_find_settings(struct own_places *places, const char *settings);
+int own_places_find_settings(struct own_places *places, const char *settings, struct error *err);
 
 /* Whether the real path is or lies in one. Case is ignored, as some filesystems do. */
 bool own_places_include(const struct own_places *places, const char *path);

@@ -16,8 +16,7 @@
 
 int caller_probe(pid_t init, int pidfd, int fd, struct error *err)
 {
-	static const char marker =
-		1; /* init is a copy of the keeper, and has it at the same address */
+	static const char marker = 1; /* init, a copy of the keeper, has it at the same address */
 	auto_fd int copy = process_copy_fd(pidfd, fd);
 	char byte;
 

@@ -1,4 +1,4 @@
-/* Capabilities. */
+/* Giving up Linux capabilities, which a new user namespace grants in full. */
 #pragma once
 
 #include "runtime/lib/base/error.h"

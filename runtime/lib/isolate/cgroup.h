@@ -26,7 +26,5 @@ void cgroup_remove(struct cgroup *cgroup);
 
 int cgroup_set(const struct cgroup *cgroup, const char *file, uint64_t value, struct error *err);
 
-/*
- * The number after `key` in a file of pairs, or with NULL the file's only one. 0 if there is none.
- */
+/* The number after `key` in a file of pairs, or with NULL the file's only one; else 0. */
 uint64_t cgroup_get(const struct cgroup *cgroup, const char *file, const char *key);

@@ -13,10 +13,7 @@
 #include "runtime/lib/isolate/mount.h"
 #include "runtime/lib/wire/layout.h"
 
-/*
- * gitconfig, pip.conf, npmrc, Maven's settings and their like are absent: people keep tokens
- * there.
- */
+/* gitconfig, pip.conf, npmrc, Maven's settings and the like are absent: they hold tokens. */
 /* clang-format off */
 static const char *const shown[] = {
 	/* Finding programs and libraries */

@@ -22,7 +22,7 @@ static const struct {
 	[GRANT_WRITE] = { MOUNT_SAFE, USE_WRITE },
 	[GRANT_DEVICE] = { MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY, USE_KERNEL },
 	[GRANT_PIN] = { MOUNT_SAFE },
-	[GRANT_SEAL] = { MOUNT_READ },
+	[GRANT_PROTECT] = { MOUNT_READ },
 	[GRANT_MASK] = { MOUNT_READ },
 };
 
@@ -43,7 +43,7 @@ static int open_source(const struct grant *grant, struct error *err)
 	if (source >= 0)
 		return source;
 	if (errno == ELOOP)
-		error_set(err, 0,
+		error_set(err, ERR_DENIED,
 			  "%s: '%s' leads through a link, which it did not when the policy "
 			  "was set",
 			  grant->origin, grant->source);
@@ -159,8 +159,7 @@ static int make_mask(int root, int masked)
 	return null < 0 ? -1 : mount_clone(null, MOUNT_READ);
 }
 
-/* A folder on the way may be closed to the sandbox now, and opened later. Then that one is masked.
- */
+/* A folder on the way that is closed now could be opened later, so it is masked instead. */
 static int open_masked(struct grant *mask, int root, struct arena *arena)
 {
 	int inside;
@@ -176,8 +175,8 @@ static int open_masked(struct grant *mask, int root, struct arena *arena)
 /* Returns 1 if it made a mount, 0 if there was nothing to do, or -1 and leaves errno. */
 static int attach(struct grant *grant, int root, struct arena *arena)
 {
-	if (grant->kind == GRANT_PIN || grant->kind == GRANT_SEAL)
-		return mount_in_place(root, grant->path, grant->kind == GRANT_SEAL);
+	if (grant->kind == GRANT_PIN || grant->kind == GRANT_PROTECT)
+		return mount_in_place(root, grant->path, grant->kind == GRANT_PROTECT);
 	if (grant->kind == GRANT_MASK) {
 		auto_fd int inside = open_masked(grant, root, arena);
 
@@ -231,8 +230,9 @@ bool grants_protect_again(const struct grants *grants)
 
 	for (const struct grant *grant = grants->items; grant < grants->items + grants->count;
 	     grant++)
-		if (grant->kind == GRANT_PIN || grant->kind == GRANT_SEAL)
-			mounted |= mount_in_place(root, grant->path, grant->kind == GRANT_SEAL) > 0;
+		if (grant->kind == GRANT_PIN || grant->kind == GRANT_PROTECT)
+			mounted |=
+				mount_in_place(root, grant->path, grant->kind == GRANT_PROTECT) > 0;
 	return mounted;
 }
 

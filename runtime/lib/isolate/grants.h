@@ -1,8 +1,6 @@
 /* The host paths that a policy shows to a sandbox, and the folders that are masked within them. */
 #pragma once
 
-#include "policy/policy.h"
-#include "runtime/host/store/own_files.h"
 #include "runtime/lib/isolate/landlock.h"
 #include "runtime/lib/isolate/mount_plan.h"
 #include "runtime/lib/isolate/namespaces.h"
@@ -13,9 +11,9 @@ enum grant_kind {
 	GRANT_READ,
 	GRANT_WRITE,
 	GRANT_DEVICE,
-	GRANT_PIN,  /* what is there already can no longer be renamed */
-	GRANT_SEAL, /* nor changed */
-	GRANT_MASK, /* nor seen */
+	GRANT_PIN,     /* what is there already can no longer be renamed */
+	GRANT_PROTECT, /* nor changed */
+	GRANT_MASK,    /* nor seen */
 };
 
 struct grant {
@@ -25,8 +23,7 @@ struct grant {
 	const char *alias;  /* the path as the policy spells it, if a link made it another */
 	const char *origin;
 	int tree;
-	size_t beneath; /* of a seal or mask: how much of the end of its path lies within the grant
-			 */
+	size_t beneath; /* if protected or masked: the length of its path within the outer grant */
 };
 
 struct grants {
@@ -38,10 +35,7 @@ struct grants {
 /* The host's folders that every sandbox sees, read-only. Ends in NULL. */
 extern const char *const system_folders[];
 
-/*
- * In the keeper: puts them in order. For root it also opens them, since only root can map their
- * owners.
- */
+/* In the keeper: sorts them. For root it also opens them: only root can map their owners. */
 int grants_settle(struct grants *grants, struct identity identity, struct error *err);
 
 /* From the keeper to init. The message takes the tree. */

@@ -67,10 +67,11 @@ int landlock_abi(void)
 int landlock_explain_absence(struct error *err)
 {
 	if (query_abi() < 0 && errno == EOPNOTSUPP)
-		error_set(err, 0,
+		error_set(err, ERR_UNAVAILABLE,
 			  "Landlock is switched off; add it to lsm= on the kernel's command line");
 	else
-		error_set(err, 0, "this kernel has no usable Landlock; use Linux 5.19 or later");
+		error_set(err, ERR_UNAVAILABLE,
+			  "this kernel has no usable Landlock; use Linux 5.19 or later");
 	return fail_advising(err, "or put 'waive = landlock' under [policy] to go without it");
 }
 

@@ -7,9 +7,8 @@
 #include "runtime/lib/base/memory.h"
 
 enum {
-	LANDLOCK_ABI_LEAST = 2, /* ABI 1 refuses every rename from one folder to another */
-	LANDLOCK_ABI_SOCKETS =
-		9, /* keeps the host's Unix sockets in a granted folder out of reach */
+	LANDLOCK_ABI_LEAST = 2,   /* ABI 1 refuses every rename from one folder to another */
+	LANDLOCK_ABI_SOCKETS = 9, /* can refuse the host's Unix sockets in a granted folder */
 };
 
 enum use {

@@ -35,8 +35,7 @@ static int compare_mounts(const void *left, const void *right)
 		       __builtin_popcountll(b->attributes) - __builtin_popcountll(a->attributes);
 }
 
-/* A planned mount at `path` that `attributes` satisfy: a tree, or else one that is not found yet.
- */
+/* A planned mount at `path` that `attributes` satisfy: a tree, or else one not found yet. */
 static struct planned_mount *find(const struct mount_plan *plan, const char *path,
 				  uint64_t attributes, bool wants_tree)
 {

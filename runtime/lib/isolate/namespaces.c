@@ -146,7 +146,7 @@ int namespaces_become_user(struct identity identity, unsigned id, struct error *
 
 	/* The host's uid 0 needs no capability to change the kernel's settings, under any name. */
 	if (!identity.borrowed && access("/proc/sys/kernel/panic", W_OK) == 0)
-		return fail(err, 0,
+		return fail(err, ERR_UNAVAILABLE,
 			    "uid %u is the host's root, and this user namespace has no other id "
 			    "for the sandbox; map 65536 ids into it, or run Cordon as an ordinary "
 			    "user",

@@ -19,10 +19,7 @@ enum {
 /* As fork(), with the child in new namespaces of these kinds. */
 pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err);
 
-/*
- * The same, with the child born in a cgroup: moving it there would take milliseconds. Leaves
- * errno.
- */
+/* The same, with the child born in a cgroup, since moving it is slow. Leaves errno. */
 pid_t namespaces_fork_into(int cgroup, int kinds, int *ret_pidfd);
 
 /* Makes `identity` the only user of the child, or with 0 of the caller, as `uid` and `gid`. */

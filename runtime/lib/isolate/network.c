@@ -14,9 +14,15 @@
 
 enum { LOOPBACK_INDEX = 1 };
 
-struct address network_own_address(struct address first_stand_in)
+struct address network_own_address(struct address first_fake_ip)
 {
-	return address_from_v4(address_to_v4(first_stand_in) + 1);
+	return address_from_v4(address_to_v4(first_fake_ip) + 1);
+}
+
+bool network_is_inside(struct address first_fake_ip, struct address address)
+{
+	return address_classify(address) == ADDRESS_LOOPBACK || address_is_unspecified(address) ||
+	       address_equal(address, network_own_address(first_fake_ip));
 }
 
 /* Sends a header and at most one attribute, and waits for the answer. Returns libnl's code. */
@@ -61,7 +67,8 @@ static int configure_loopback(struct address own, struct error *err)
 	nl_socket_free(netlink);
 	if (result >= 0)
 		return 0;
-	error_set(err, 0, "cannot set up the sandbox's loopback: %s", nl_geterror(result));
+	error_set(err, ERR_UNAVAILABLE, "cannot set up the sandbox's loopback: %s",
+		  nl_geterror(result));
 	err->code = result == -NLE_PERM ? EPERM : 0;
 	return -1;
 }
@@ -76,21 +83,20 @@ static int bound_socket(int type, struct address address, uint16_t port)
 	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
 }
 
-int network_set_up(struct address first_stand_in, bool inspected, struct network_sockets *sockets,
+int network_set_up(struct address first_fake_ip, bool inspected, struct network_sockets *sockets,
 		   struct error *err)
 {
 	struct address any = { 0 }, resolver;
 
 	if (unshare(CLONE_NEWNET) < 0)
 		return fail(err, errno, "cannot create the sandbox's network namespace");
-	if (configure_loopback(network_own_address(first_stand_in), err) < 0)
+	if (configure_loopback(network_own_address(first_fake_ip), err) < 0)
 		return -1;
 	address_parse(span_of(SANDBOX_RESOLVER), &resolver);
-	if ((sockets->door = bound_socket(SOCK_STREAM, any, DOOR_PORT)) < 0 ||
-	    listen(sockets->door, SOMAXCONN) < 0 ||
-	    (sockets->lobby = bound_socket(SOCK_STREAM, any, LOBBY_PORT)) < 0 ||
-	    (sockets->raw = bound_socket(SOCK_RAW, resolver, 0)) <
-		    0 || /* where it sees nothing yet */
+	if ((sockets->intercept = bound_socket(SOCK_STREAM, any, DOOR_PORT)) < 0 ||
+	    listen(sockets->intercept, SOMAXCONN) < 0 ||
+	    (sockets->pending = bound_socket(SOCK_STREAM, any, LOBBY_PORT)) < 0 ||
+	    (sockets->raw = bound_socket(SOCK_RAW, resolver, 0)) < 0 || /* sees nothing yet */
 	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, NS_DEFAULTPORT)) < 0)
 		return fail(err, errno, "cannot open the sandbox's network door");
 	if (inspected &&

@@ -8,7 +8,6 @@
 
 /*
  * *root is the current folder, a tmpfs with /dev, /proc, /sys and the temporary folders. It is
- * replaced by the overlay, onto which those are carried over. `lower` and `layer` are detached
- * trees.
+ * replaced by the overlay, which keeps those. `lower` and `layer` are detached trees.
  */
 int overlay_lay(int *root, int lower, int layer, const char *hostname, struct error *err);

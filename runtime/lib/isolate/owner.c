@@ -8,7 +8,6 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/isolate/namespaces.h"
-#include "runtime/lib/wire/protocol.h"
 
 static _Noreturn void serve(int socket, pid_t parent, owner_task *task, void *context)
 {
@@ -51,7 +50,7 @@ int owner_finish(int socket, pid_t pid, struct message *answer, struct error *er
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	if (got <= 0)
 		return fail(
-			err, 0,
+			err, ERR_UNAVAILABLE,
 			"the process that went through the sandbox's files was killed; try again");
 	if (answer->type == MSG_ERROR)
 		message_get_error(answer, err);

@@ -29,7 +29,7 @@ int seccomp_confine(enum filter filter, int *ret_listener, struct error *err)
 		result = load(filter, listening);
 	if (result < 0 && errno == EBUSY)
 		return fail(
-			err, 0,
+			err, ERR_UNAVAILABLE,
 			"cannot broker connections: something above Cordon already has a seccomp "
 			"listener; put 'waive = broker' under [policy] to use proxy variables");
 	if (result < 0) {

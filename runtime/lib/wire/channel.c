@@ -52,7 +52,7 @@ static void dequeue(struct channel *channel)
 }
 
 /* False if the message has to wait. After any other failure the reader finds the socket ended. */
-static bool dispose(struct channel *channel, const struct message *message)
+static bool try_send(struct channel *channel, const struct message *message)
 {
 	if (message_send(channel->socket, message) == 0)
 		return true;
@@ -67,7 +67,7 @@ static void on_writable(int socket, short what, void *argument)
 	struct channel *channel = argument;
 
 	while (!STAILQ_EMPTY(&channel->queue)) {
-		if (!dispose(channel, &STAILQ_FIRST(&channel->queue)->message))
+		if (!try_send(channel, &STAILQ_FIRST(&channel->queue)->message))
 			return;
 		dequeue(channel);
 	}
@@ -92,7 +92,7 @@ void channel_send(struct channel *channel, struct message *message)
 {
 	if (channel->queue_length == CHANNEL_QUEUE_MAX) {
 		shutdown(channel->socket, SHUT_RDWR);
-	} else if (channel->queue_length > 0 || !dispose(channel, message)) {
+	} else if (channel->queue_length > 0 || !try_send(channel, message)) {
 		struct queued *queued = xcalloc(1, sizeof(*queued));
 
 		queued->message = *message;

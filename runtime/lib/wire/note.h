@@ -1,5 +1,5 @@
 /*
- * What the network door writes down about one decision. egress sends notes as fields and the keeper
+ * A note: what is written down about one network decision. egress sends it as fields and the keeper
  * makes the record, so that no process which faces the workload can shape a journal line.
  */
 #pragma once

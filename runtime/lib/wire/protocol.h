@@ -10,33 +10,29 @@ enum message_type {
 	MSG_ERROR,    /* any reply: an error */
 
 	/* Client to keeper. Those without a word on their answer get MSG_DONE. */
-	MSG_START,  /* name, whether throwaway, struct start_mode, CA's folder, struct host_folders
-		     */
+	MSG_START,  /* name, whether throwaway, owned, salvage; CA's folder, struct host_folders */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
 	/* how the stored policy has changed, and which vaults are replaced. With neither it
 	 * announces a change, and the sandbox stops if its sender goes with that half made */
 	MSG_RELOAD,
-	/* job, timeout, whether detached, variables, the caller's environment. Answered by
-	 * MSG_STARTED and MSG_FINISHED, or by MSG_DONE under the id of the detached job */
+	/* struct spawn, timeout, whether detached, variables, the caller's environment. Answered
+	 * by MSG_STARTED and MSG_FINISHED, or by MSG_DONE under the id of the job */
 	MSG_EXEC,
 	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
 	MSG_ADOPT,   /* outputs that background processes still hold. Not answered */
 	MSG_REVIEW,  /* nothing; the lifetime starts anew when this connection ends. Not answered */
 	MSG_DECIDE,  /* a waiting request's id, whether it is approved */
-	MSG_FORWARD, /* whether it is detached. If not, MSG_DONE again at its
-			end */
+	MSG_FORWARD, /* whether it is detached. If not, MSG_DONE again at its end */
 	MSG_UNFORWARD, /* port */
 	MSG_PAUSE,     /* nothing */
 	MSG_RESUME, /* whether the client goes on to wait for a job, and so counts as its caller */
 	MSG_HOLD,   /* nothing; the sandbox stands still until this connection ends */
 	MSG_SIGNAL_JOB, /* signal; the id is the detached job's */
 	MSG_LOG,        /* an event for the journal, its detail */
-	MSG_EVIDENCE,   /* nothing; answered by MSG_EVIDENCE with each witness's log. Also keeper to
-			   egress, and back */
+	MSG_EVIDENCE,   /* nothing; answered in kind, with the logs. Also keeper to egress */
 
 	/* Client to cordon-trust; answered by MSG_DONE */
-	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether the sandbox is
-		      running */
+	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether it is running */
 
 	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */
 	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too */
@@ -48,13 +44,12 @@ enum message_type {
 			 limit that it met, and that in words */
 
 	/* Keeper to init, before it sets the sandbox up */
-	MSG_GRANT, /* kind, path, alias, origin */
-	MSG_PLAN,  /* name, folder, CA's folder, image's root, first stand-in, enum filter, whether
-		      Landlock, the size of /tmp, processors to keep to, whether only /tmp is
-		      writable */
+	MSG_GRANT, /* kind, source, path, alias, origin */
+	MSG_PLAN,  /* name, folder, CA's folder, image's root, first fake IP, enum filter, whether
+  Landlock, the size of /tmp, processors, whether only /tmp is writable */
 
 	/* Keeper to init; the id is the command's */
-	MSG_SPAWN,   /* job, environment, most processes, whether files may grow */
+	MSG_SPAWN,   /* struct spawn, environment, most processes, whether files may grow */
 	MSG_KILL,    /* enum reach; REACH_ALL needs no id */
 	MSG_FREEZE,  /* nothing */
 	MSG_THAW,    /* the processes to continue, in order; 1 stands for all */
@@ -73,11 +68,11 @@ enum message_type {
 	MSG_CONNECTION, /* host, port, programs, command, process */
 	MSG_DIAL,       /* the same for raw TCP; answered by MSG_DIALLED under the same id */
 	MSG_JOIN,       /* nothing; it has the caller's connection unless that has given up */
-	MSG_PAIR,       /* nothing; joins a visitor to a connection inside */
+	MSG_PAIR,       /* nothing; joins a connection to a forwarded port to one inside */
 	MSG_ANSWER,     /* whether the request with this id is approved, why */
 
 	/* Egress to keeper, on a socket of their own, on which egress may block */
-	MSG_NAME,     /* a name; answered by MSG_NAME with its stand-in address */
+	MSG_NAME,     /* a name; answered by MSG_NAME with its fake IP */
 	MSG_NOTE,     /* one or more of: a command's id, a note for the journal */
 	MSG_DIALLED,  /* 0 or an errno value */
 	MSG_ASK,      /* a note of what waits for approval */
@@ -155,5 +150,11 @@ enum exit_code {
 	EXIT_NOT_EXECUTABLE = 126,
 	EXIT_NOT_FOUND = 127,
 };
+
+/*
+ * The inner end of a copy speaks lib/files's format on standard input or output. Its standard error
+ * carries pairs of C strings: a path and why it was left out, or "" and why the copy failed.
+ */
+enum { INNER_PEER_LEFT = 3 }; /* its exit code if the other end failed first, and knows why */
 
 #define NO_TIMEOUT_GIVEN UINT64_MAX /* the policy's applies */

@@ -1,7 +1,4 @@
-/*
- * Memory that one of Cordon's processes writes and another reads, so that telling costs no
- * message.
- */
+/* Memory that one of Cordon's processes writes and another reads, with no message needed. */
 #pragma once
 
 #include <stddef.h>

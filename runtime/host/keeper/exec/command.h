@@ -1,27 +1,40 @@
-/* A command's life, from a client's request to its exit: its timeout, its denials, its record. */
+/*
+ * The commands of a sandbox, each from a client's request to its exit: its timeout, its denials and
+ * its record. A `caller` is the connection of a client, which waits for one command at a time. A
+ * job is a command that is detached from its caller.
+ */
 #pragma once
 
-#include "runtime/host/keeper/control.h"
+#include "runtime/host/keeper/net/net.h"
 
 enum { DENIALS_MAX = 16 }; /* distinct ones reported with a command; the journal has all */
+enum { JOBS_MAX = 64 };    /* that run at once */
 
-int command_start(struct client *client, struct message *request, struct error *err);
-int command_signal(struct client *client, struct message *request, struct error *err);
+struct commands;
 
-int command_signal_job(struct client *client, struct message *request, struct error *err);
+struct commands *commands_new(struct keeper *keeper, struct limiter *limiter, struct net *net)
+	never_null;
+size_t commands_count(const struct commands *all);
+
+/* MSG_EXEC, MSG_SIGNAL and MSG_SIGNAL_JOB */
+int commands_start(struct commands *all, struct channel *caller, struct message *request,
+		   struct error *err);
+void commands_signal(struct commands *all, const struct channel *caller, struct message *request);
+int commands_signal_job(struct commands *all, struct message *request, struct error *err);
+
+bool commands_have_caller(const struct commands *all, const struct channel *caller);
+
+/* The caller has gone, so its command's session goes too. */
+void commands_abandon(struct commands *all, const struct channel *caller);
+
+void commands_hear_init(struct commands *all, struct message *message);
+void commands_add_denial(struct commands *all, uint32_t id, const struct note *note);
 
 /* Timeouts do not count while the sandbox stands still. */
-void command_stop_clocks(struct keeper *keeper, bool stopped);
+void commands_stop_clocks(struct commands *all, bool stopped);
 
-/* Reports those that were waiting for disk_settle. */
-void command_finish_ended(struct keeper *keeper);
-
-/* The client has gone, so its command's session goes too. */
-void command_abandon(struct client *client);
-
-void command_hear_init(struct keeper *keeper, struct message *message);
-void command_add_denial(struct keeper *keeper, uint32_t id, const struct note *note);
-size_t command_count(const struct keeper *keeper);
+/* Reports those that have exited, and were waiting for disk_settle. */
+void commands_finish_ended(struct commands *all);
 
 /* The sandbox is stopping. */
-void command_end_all(struct keeper *keeper);
+void commands_end_all(struct commands *all);

@@ -77,10 +77,7 @@ static bool is_standard_folder(struct span folder)
 	return false;
 }
 
-/*
- * Those folders of the caller's PATH that the sandbox can see come first, so granted tools just
- * run.
- */
+/* The folders of the caller's PATH that the sandbox can see come first, so granted tools run. */
 static char *search_path(const struct policy *policy, const struct strings *caller)
 {
 	struct buffer path = { 0 };
@@ -130,32 +127,31 @@ static bool holds_secret(const struct policy *rules, struct span name)
 	return is_source(&rules->proxy.credentials, name);
 }
 
-static void add_stored(struct strings *environment, json_t *seen, const json_t *variables)
+/* Of two with the same name, the later wins. */
+static void add_all(struct strings *environment, json_t *seen, const struct strings *variables)
 {
-	for (size_t i = json_array_size(variables); i-- > 0;)
-		if (json_is_string(json_array_get(variables, i)))
-			add_unless_set(environment, seen,
-				       json_string_value(json_array_get(variables, i)));
+	for (size_t i = variables->count; i-- > 0;)
+		add_unless_set(environment, seen, variables->items[i]);
 }
 
 static void add_own(struct strings *environment, json_t *seen, const struct keeper *keeper,
 		    const struct strings *caller)
 {
-	const char *user = keeper->image ? "root" : SANDBOX_USER;
+	const char *user = *keeper->record.image ? "root" : SANDBOX_USER;
 	auto_strings struct strings own = { 0 };
 
 	for (size_t i = 0; i < COUNT(trusting); i++)
 		strings_adopt(&own, xformat("%s=%s/%s", trusting[i].variable,
-					    keeper->image ? IMAGE_TRUST : SANDBOX_TRUST,
+					    *keeper->record.image ? IMAGE_TRUST : SANDBOX_TRUST,
 					    trusting[i].file));
 	strings_adopt(&own, xformat("USER=%s", user));
 	strings_adopt(&own, xformat("LOGNAME=%s", user));
 	strings_adopt(&own, xformat("CORDON_SANDBOX=%s", keeper->sandbox.name));
-	if (!keeper->image)
+	if (!*keeper->record.image)
 		strings_adopt(&own, search_path(keeper->policy, caller));
 	for (size_t i = 0; i < own.count; i++)
 		add_unless_set(environment, seen, own.items[i]);
-	add_stored(environment, seen, json_object_get(keeper->image, "environment"));
+	add_all(environment, seen, &keeper->image.environment);
 	for (size_t i = 0; i < COUNT(standard); i++)
 		add_unless_set(environment, seen, standard[i]);
 }
@@ -166,9 +162,8 @@ void environment_build(struct strings *environment, const struct keeper *keeper,
 	const struct policy *policy = keeper->policy;
 	json_auto_t *seen = must(json_object());
 
-	for (size_t i = variables->count; i-- > 0;)
-		add_unless_set(environment, seen, variables->items[i]);
-	add_stored(environment, seen, json_object_get(keeper->record, "variables"));
+	add_all(environment, seen, variables);
+	add_all(environment, seen, &keeper->record.variables);
 	add_placeholders(environment, seen, keeper->rules);
 	for (size_t i = policy->set.count; i-- > 0;)
 		add_unless_set(environment, seen, policy->set.items[i].value);

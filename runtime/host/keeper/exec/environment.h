@@ -3,9 +3,6 @@
 
 #include "runtime/host/keeper/keeper.h"
 
-/*
- * Later sources win: the image's, the sandbox's own, `pass`, `set`, create's --env, then
- * `variables`.
- */
+/* Later sources win: the image's, Cordon's, `pass`, `set`, create's --env, then `variables`. */
 void environment_build(struct strings *environment, const struct keeper *keeper,
 		       const struct strings *caller, const struct strings *variables);

@@ -6,28 +6,15 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-struct keeper;
-
-struct disk {
-	bool is_over;
-	uint64_t used, free_then; /* at the last measuring */
-	uint64_t began, due;      /* that, and the next even if no space seems to have gone */
-	struct event *answer;     /* while a child is measuring */
-	pid_t child;
-	bool again;
-};
+#include "runtime/host/keeper/limits/limits.h"
 
 /* Measures the files before the first command. */
-void disk_open(struct keeper *keeper);
+void disk_open(struct limiter *limiter);
+
+bool disk_is_over(const struct limiter *limiter);
 
 /* Measures the files if there is cause. */
-void disk_review(struct keeper *keeper);
+void disk_review(struct limiter *limiter);
 
-/*
- * The same after a command. True if command_finish_ended will be called once the outcome is known.
- */
-bool disk_settle(struct keeper *keeper);
+/* The same after a command. True if it has to wait for the callback `disk_measured`. */
+bool disk_settle(struct limiter *limiter);

@@ -3,29 +3,39 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "runtime/host/keeper/exec/command.h"
-#include "runtime/host/keeper/keeper.h"
+#include "runtime/host/keeper/limits/disk.h"
+#include "runtime/host/keeper/limits/private.h"
+#include "runtime/host/keeper/limits/usage_counters.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
 enum {
-	GUARDING_MS = 25,   /* between looks, if a limit depends on them */
-	COUNTING_MS = 1000, /* if only the tally does */
-	REST_FACTOR = 10, /* times what a look took, so that a crowd cannot keep the keeper busy */
+	GUARDING_MS = 25,   /* between polls, if a limit depends on them */
+	COUNTING_MS = 1000, /* if only the usage counters do */
+	REST_FACTOR = 10,   /* times what a poll took, so that many processes cannot keep it busy */
 	SAVE_MS = 5000,
 	TICKS_PER_FILE_SCAN = 8,
 	CPU_PERIOD_US = 100 * 1000, /* the kernel's default */
 };
+
+struct limiter *limiter_new(struct keeper *keeper, int alive,
+			    const struct limiter_callbacks *callbacks, void *owner)
+{
+	struct limiter *limiter = xcalloc(1, sizeof(*limiter));
+
+	*limiter = (struct limiter){ keeper, callbacks, owner, .pause.alive = alive };
+	limiter->usage.meter = limiter->usage.traffic_fd = -1;
+	return limiter;
+}
 
 static bool has(const struct keeper *keeper, enum controller controller)
 {
 	return keeper->cgroup.controllers & controller;
 }
 
-int limits_apply(struct keeper *keeper, struct error *err)
+int limits_apply(const struct keeper *keeper, struct error *err)
 {
 	const struct limits *limits = &keeper->policy->limits;
 	const struct cgroup *cgroup = &keeper->cgroup;
@@ -53,47 +63,36 @@ uint64_t limits_processors_for_init(const struct keeper *keeper)
 	return has(keeper, CGROUP_CPU) ? 0 : (keeper->policy->limits.cpu + 999) / 1000;
 }
 
-static uint64_t temporary_bytes(const struct keeper *keeper, bool *ret_full)
+static uint64_t temporary_bytes(const struct limiter *limiter, bool *ret_full)
 {
 	struct statvfs space;
 
-	if (fstatvfs(keeper->watch.temporary, &space) < 0)
+	if (fstatvfs(limiter->keeper->tmp, &space) < 0)
 		return 0;
 	if (ret_full)
 		*ret_full = space.f_bavail == 0;
 	return (space.f_blocks - space.f_bfree) * space.f_frsize;
 }
 
-static uint64_t memfd_bytes(const struct keeper *keeper, const struct census *census)
-{
-	auto_fd int sample = memfd_create("sample", MFD_CLOEXEC);
-	struct stat status;
-
-	return fstat(sample, &status) < 0 ?
-		       0 :
-		       census_unnamed_bytes(keeper->proc, census, status.st_dev);
-}
-
 /*
- * Walking page tables is dear, so below `floor` the sum of resident sizes will do, which can only
+ * Walking page tables is slow, so below `floor` the sum of resident sizes will do, which can only
  * be too high. Files in memory may or may not be among what is mapped.
  */
-static uint64_t memory_in_use(const struct keeper *keeper, const struct census *census,
-			      uint64_t floor, const struct resident **ret_largest)
+static uint64_t memory_in_use(const struct limiter *limiter, const struct process_list *list,
+			      uint64_t floor, const struct process **ret_largest)
 {
-	uint64_t files = temporary_bytes(keeper, NULL) + keeper->watch.unnamed_memory;
+	uint64_t files = temporary_bytes(limiter, NULL) + limiter->unnamed_memory;
 	uint64_t private = 0, shared = 0, most = 0;
-	bool hides = false;
+	bool has_zombie = false; /* its live threads' memory is not in `resident_bytes` */
 
-	for (size_t i = 0; i < census->count; i++)
-		hides |= census->items[i].state == 'Z';
-	if (!hides && census->resident_bytes + files <= floor)
+	for (size_t i = 0; i < list->count; i++)
+		has_zombie |= list->items[i].state == 'Z';
+	if (!has_zombie && list->resident_bytes + files <= floor)
 		return 0;
-	for (const struct resident *one = census->items; one < census->items + census->count;
-	     one++) {
+	for (const struct process *one = list->items; one < list->items + list->count; one++) {
 		uint64_t own, mapped;
 
-		resident_memory(keeper->proc, one, &own, &mapped);
+		process_memory(limiter->keeper->proc, one, &own, &mapped);
 		private += own;
 		shared += mapped;
 		if (own + mapped >= most) {
@@ -104,119 +103,122 @@ static uint64_t memory_in_use(const struct keeper *keeper, const struct census *
 	return private + (shared > files ? shared : files);
 }
 
-void limits_observe(struct keeper *keeper, const struct census *census)
+static void count_usage(struct limiter *limiter, const struct process_list *list)
 {
-	const struct cgroup *cgroup = &keeper->cgroup;
-	const struct resident *largest;
+	const struct cgroup *cgroup = &limiter->keeper->cgroup;
+	const struct process *largest;
+	uint64_t peak = limiter->usage.current.of[USED_PEAK_MEMORY];
+	uint64_t cpu_ms = cgroup->controllers ?
+				  cgroup_get(cgroup, "cpu.stat", "usage_usec") / 1000 :
+				  list->cpu_ms;
 
-	tally_observe(keeper,
-		      cgroup->controllers ? cgroup_get(cgroup, "cpu.stat", "usage_usec") / 1000 :
-					    census->cpu_ms,
-		      memory_in_use(keeper, census, keeper->tally.current.of[USED_PEAK_MEMORY],
-				    &largest));
+	usage_counters_raise(limiter, cpu_ms, memory_in_use(limiter, list, peak, &largest));
 }
 
-static void guard_memory(struct keeper *keeper, const struct census *census)
+void limits_refresh_usage(struct limiter *limiter)
 {
+	auto_process_list struct process_list list = process_list_take(limiter->keeper->proc);
+
+	count_usage(limiter, &list);
+	usage_counters_save(limiter);
+}
+
+static void guard_memory(struct limiter *limiter, const struct process_list *list)
+{
+	struct keeper *keeper = limiter->keeper;
 	uint64_t limit = keeper->policy->limits.memory;
-	const struct resident *largest = NULL;
-	struct watch *watch = &keeper->watch;
+	const struct process *largest = NULL;
 
-	if (watch->ticks % TICKS_PER_FILE_SCAN == 0 || watch->unnamed_memory > 0)
-		watch->unnamed_memory = memfd_bytes(keeper, census);
+	if (limiter->ticks % TICKS_PER_FILE_SCAN == 0 || limiter->unnamed_memory > 0) {
+		auto_fd int sample = memfd_create("sample", MFD_CLOEXEC);
 
-	uint64_t used = memory_in_use(keeper, census, limit, &largest);
+		limiter->unnamed_memory = process_list_unnamed_bytes(keeper->proc, list, sample);
+	}
+
+	uint64_t used = memory_in_use(limiter, list, limit, &largest);
 	if (used <= limit || !largest)
 		return;
 
 	auto_free char *detail = xformat("killed process %d: %s of memory in use, of %s",
 					 largest->pid, size_text(used).text, size_text(limit).text);
-	resident_kill(keeper->proc, largest);
-	tally_observe(keeper, 0, used);
-	watch->strikes.of[LIMIT_MEMORY]++;
+	process_kill(keeper->proc, largest);
+	usage_counters_raise(limiter, 0, used);
+	limiter->hits.of[LIMIT_MEMORY]++;
 	keeper_log_provoked(keeper, "limit", detail);
 }
 
 /* Nothing counts the forks that RLIMIT_NPROC refuses, so being at the limit has to do. */
-static void review_threads(struct keeper *keeper, uint64_t threads)
+static void review_threads(struct limiter *limiter, uint64_t threads)
 {
-	uint64_t limit = limits_processes_for_init(keeper);
+	uint64_t limit = limits_processes_for_init(limiter->keeper);
 
 	if (limit && threads >= limit - limit / 16)
-		keeper->watch.strikes.of[LIMIT_PROCESSES]++;
+		limiter->hits.of[LIMIT_PROCESSES]++;
 }
 
-static bool guards_memory(const struct keeper *keeper)
+static void poll_sandbox(int fd, short what, void *argument)
 {
-	return keeper->policy->limits.memory && !has(keeper, CGROUP_MEMORY);
-}
-
-static uint64_t interval(const struct keeper *keeper)
-{
-	return guards_memory(keeper) || keeper->policy->limits.disk ? GUARDING_MS : COUNTING_MS;
-}
-
-static void look(int fd, short what, void *argument)
-{
-	struct keeper *keeper = argument;
-	auto_census struct census census = { 0 };
+	struct limiter *limiter = argument;
+	const struct limits *limits = &limiter->keeper->policy->limits;
+	bool guards_memory = limits->memory && !has(limiter->keeper, CGROUP_MEMORY);
+	uint64_t interval = guards_memory || limits->disk ? GUARDING_MS : COUNTING_MS;
 	uint64_t began = clock_milliseconds();
+	auto_process_list struct process_list list = process_list_take(limiter->keeper->proc);
 
-	census_take(keeper->proc, &census);
-	if (guards_memory(keeper))
-		guard_memory(keeper, &census);
-	if (keeper->watch.ticks++ % (COUNTING_MS / interval(keeper)) == 0)
-		limits_observe(keeper, &census);
-	review_threads(keeper, census.threads);
-	disk_review(keeper);
+	if (guards_memory)
+		guard_memory(limiter, &list);
+	if (limiter->ticks++ % (COUNTING_MS / interval) == 0)
+		count_usage(limiter, &list);
+	review_threads(limiter, list.threads);
+	disk_review(limiter);
 
-	bool goes_on = (census.count > 0 || census.is_partial || command_count(keeper) > 0) &&
-		       !keeper->pause.paused;
+	bool goes_on = (list.count > 0 || list.is_partial ||
+			(limiter->callbacks->activity(limiter->owner) & ACTIVITY_COMMANDS)) &&
+		       !limiter->pause.paused;
 	uint64_t rest = REST_FACTOR * (clock_milliseconds() - began);
-	if (!goes_on || began > keeper->tally.saved_at + SAVE_MS)
-		tally_save(keeper);
+	if (!goes_on || began > limiter->usage.saved_at + SAVE_MS)
+		usage_counters_save(limiter);
 	if (goes_on)
-		event_after(keeper->loop, &keeper->watch.tick,
-			    rest > interval(keeper) ? smaller(rest, COUNTING_MS) : interval(keeper),
-			    look, keeper);
+		event_after(limiter->keeper->loop, &limiter->tick,
+			    rest > interval ? smaller(rest, COUNTING_MS) : interval, poll_sandbox,
+			    limiter);
 	else
-		keeper_trim_soon(keeper);
+		limiter->callbacks->idle(limiter->owner);
 }
 
-void limits_watch(struct keeper *keeper)
+void limits_watch(struct limiter *limiter)
 {
-	struct event **tick = &keeper->watch.tick;
-
-	if (!*tick || !evtimer_pending(*tick, NULL))
-		event_after(keeper->loop, tick, GUARDING_MS, look, keeper);
+	if (!limiter->tick || !evtimer_pending(limiter->tick, NULL))
+		event_after(limiter->keeper->loop, &limiter->tick, GUARDING_MS, poll_sandbox,
+			    limiter);
 }
 
-void limits_review_failure(struct keeper *keeper, uint64_t threads)
+struct limit_hits limits_count_hits(struct limiter *limiter)
 {
-	struct watch *watch = &keeper->watch;
-	bool full = false;
-
-	review_threads(keeper, threads + 1 /* its own */);
-	if (keeper->policy->limits.memory)
-		temporary_bytes(keeper, &full);
-	watch->strikes.of[LIMIT_MEMORY] += full;
-	watch->strikes.of[LIMIT_DISK] += keeper->disk.is_over;
-	limits_read_cgroup(keeper);
-}
-
-void limits_read_cgroup(struct keeper *keeper)
-{
+	const struct keeper *keeper = limiter->keeper;
 	const struct limits *limits = &keeper->policy->limits;
-	struct watch *watch = &keeper->watch;
-	struct strikes now = { 0 };
+	struct limit_hits now = { 0 };
 
 	if (limits->memory && has(keeper, CGROUP_MEMORY))
 		now.of[LIMIT_MEMORY] = cgroup_get(&keeper->cgroup, "memory.events", "oom_kill");
 	if (limits->processes && has(keeper, CGROUP_PIDS))
 		now.of[LIMIT_PROCESSES] = cgroup_get(&keeper->cgroup, "pids.events", "max");
 	for (int i = 0; i < LIMITS; i++)
-		watch->strikes.of[i] += now.of[i] > watch->by_kernel.of[i];
-	watch->by_kernel = now;
+		limiter->hits.of[i] += now.of[i] > limiter->by_kernel.of[i];
+	limiter->by_kernel = now;
+	return limiter->hits;
+}
+
+void limits_review_failure(struct limiter *limiter, uint64_t threads)
+{
+	bool full = false;
+
+	review_threads(limiter, threads + 1 /* its own */);
+	if (limiter->keeper->policy->limits.memory)
+		temporary_bytes(limiter, &full);
+	limiter->hits.of[LIMIT_MEMORY] += full;
+	limiter->hits.of[LIMIT_DISK] += limiter->disk.is_over;
+	limits_count_hits(limiter);
 }
 
 static void advise_raising(const struct keeper *keeper, const char *key, struct error *words)
@@ -232,17 +234,17 @@ static void advise_raising(const struct keeper *keeper, const char *key, struct 
 		error_advise(words, "--%s raises it", key);
 }
 
-const char *limits_met(const struct keeper *keeper, const struct strikes *since,
+const char *limits_met(const struct limiter *limiter, const struct limit_hits *since,
 		       struct error *words)
 {
-	const struct limits *limits = &keeper->policy->limits;
-	const uint64_t *now = keeper->watch.strikes.of;
+	const struct limits *limits = &limiter->keeper->policy->limits;
+	const uint64_t *now = limiter->hits.of;
 
 	if (now[LIMIT_MEMORY] > since->of[LIMIT_MEMORY]) {
 		error_set(words, 0,
 			  "the sandbox reached its memory limit of %s, of which /tmp may take half",
 			  size_text(limits->memory).text);
-		advise_raising(keeper, "memory", words);
+		advise_raising(limiter->keeper, "memory", words);
 		return "memory";
 	}
 	if (now[LIMIT_DISK] > since->of[LIMIT_DISK]) {
@@ -250,7 +252,7 @@ const char *limits_met(const struct keeper *keeper, const struct strikes *since,
 			  "the sandbox went over its disk limit of %s, and a command that starts "
 			  "while it is over can remove files but not grow any",
 			  size_text(limits->disk).text);
-		advise_raising(keeper, "disk", words);
+		advise_raising(limiter->keeper, "disk", words);
 		return "disk";
 	}
 	if (now[LIMIT_PROCESSES] > since->of[LIMIT_PROCESSES]) {

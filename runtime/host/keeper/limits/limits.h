@@ -1,49 +1,56 @@
 /*
- * The limits on memory, processes and CPU. With a cgroup the kernel keeps them. Without one the
- * keeper looks at the sandbox's memory many times a second, and init sets RLIMIT_NPROC and the
- * processor affinity. disk.h has the fourth.
+ * Memory, CPU and process limits. With a cgroup the kernel keeps them. Without one the keeper polls
+ * the sandbox's memory many times a second, and init sets RLIMIT_NPROC and the processor affinity.
+ * The same handle serves the disk limit (disk.h), pause.h and usage_counters.h.
  */
 #pragma once
 
-#include "runtime/host/keeper/limits/process_list.h"
-#include "runtime/lib/base/error.h"
+#include "runtime/host/keeper/keeper.h"
 
-struct keeper;
+struct limiter;
 
 enum limit { LIMIT_MEMORY, LIMIT_DISK, LIMIT_PROCESSES, LIMITS };
 
 /* How often each has been met. A command is told of those that were met while it ran. */
-struct strikes {
+struct limit_hits {
 	uint64_t of[LIMITS];
 };
 
-struct watch {
-	struct strikes strikes;
-	struct strikes by_kernel; /* the cgroup's counts, when last read */
-	struct event *tick;
-	int temporary; /* the filesystem of /tmp and its fellows */
-	uint64_t unnamed_memory, ticks;
+enum activity { ACTIVITY_NONE = 0, ACTIVITY_CLIENTS = 1 << 0, ACTIVITY_COMMANDS = 1 << 1 };
+
+struct limiter_callbacks {
+	unsigned (*activity)(void *owner);  /* asks for the bits of enum activity */
+	void (*idle)(void *owner);          /* there is nothing more to poll */
+	void (*disk_measured)(void *owner); /* see disk_settle */
+	void (*paused)(void *owner);        /* pause_is_on has changed */
+	void (*frozen)(void *owner,
+		       bool frozen);  /* the processes are being stopped, or continued */
+	void (*settled)(void *owner); /* they have all stopped, or no longer need to */
 };
 
-/* Before init has a plan. */
-int limits_apply(struct keeper *keeper, struct error *err);
+/* `alive` holds LOCK_ALIVE. */
+struct limiter *limiter_new(struct keeper *keeper, int alive,
+			    const struct limiter_callbacks *callbacks, void *owner) never_null;
 
-/* What init has to do in the cgroup's stead: 0 for nothing. */
+/* Sets up the cgroup. Call before init has its plan. */
+int limits_apply(const struct keeper *keeper, struct error *err);
+
+/* What init has to limit in the cgroup's stead: 0 for nothing. */
 uint64_t limits_processes_for_init(const struct keeper *keeper);
 uint64_t limits_processors_for_init(const struct keeper *keeper);
 
-/* Starts looking at the sandbox. That goes on while it has processes, and is not paused. */
-void limits_watch(struct keeper *keeper);
+/* Starts polling the sandbox. That goes on while it has processes, and is not paused. */
+void limits_watch(struct limiter *limiter);
 
-/* Feeds the tally. */
-void limits_observe(struct keeper *keeper, const struct census *census);
+/* Saves the usage counters, with what the processes that are still there have used. */
+void limits_refresh_usage(struct limiter *limiter);
 
-/* Brings the strikes up to date with what the kernel has counted. */
-void limits_read_cgroup(struct keeper *keeper);
+/* The hits so far, with those that the kernel has counted. */
+struct limit_hits limits_count_hits(struct limiter *limiter);
 
 /* A command has failed, with so many threads left in the sandbox. */
-void limits_review_failure(struct keeper *keeper, uint64_t threads);
+void limits_review_failure(struct limiter *limiter, uint64_t threads);
 
 /* The first limit that was met after `since`, as its key and in words. NULL if none was. */
-const char *limits_met(const struct keeper *keeper, const struct strikes *since,
+const char *limits_met(const struct limiter *limiter, const struct limit_hits *since,
 		       struct error *words);

@@ -1,71 +1,63 @@
 #include "runtime/host/keeper/limits/pause.h"
 
-#include "runtime/host/keeper/exec/command.h"
-#include "runtime/host/keeper/control.h"
-#include "runtime/host/keeper/net/egress_link.h"
+#include "runtime/host/keeper/limits/private.h"
+#include "runtime/host/keeper/limits/usage_counters.h"
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/wire/protocol.h"
 
 enum {
 	SETTLE_CHECK_MS = 1,
-	SETTLE_MS =
-		2000, /* what has not stopped by then is in the kernel, and stops on its way out */
+	SETTLE_MS = 2000, /* what still runs by then is in the kernel, and stops on its way out */
 	WAKER_CHECK_MS = 250,
 	WAKER_CPU_MS = 1000,
 };
-
-static void order_freeze(struct keeper *keeper)
-{
-	channel_send(keeper->init, &(struct message){ .type = MSG_FREEZE });
-}
 
 /*
  * A process can have a timer send it SIGCONT. It is stopped again, and killed if it gets real work
  * done that way. Returns whether all stand still.
  */
-static bool stop_stragglers(struct keeper *keeper, const struct census *census)
+static bool stop_stragglers(struct limiter *limiter, const struct process_list *processes)
 {
-	bool defiant = keeper->pause.state == FROZEN &&
-		       census->cpu_ms > keeper->pause.cpu_ms + WAKER_CPU_MS;
-	bool still = !census->is_partial;
+	bool keeps_waking = limiter->pause.state == FROZEN &&
+			    processes->cpu_ms > limiter->pause.cpu_ms + WAKER_CPU_MS;
+	bool still = !processes->is_partial;
 
-	for (size_t i = 0; i < census->count; i++) {
-		if (resident_is_still(keeper->proc, &census->items[i]))
+	for (size_t i = 0; i < processes->count; i++) {
+		if (process_is_still(limiter->keeper->proc, &processes->items[i]))
 			continue;
 		still = false;
-		if (defiant)
-			resident_kill(keeper->proc, &census->items[i]);
+		if (keeps_waking)
+			process_kill(limiter->keeper->proc, &processes->items[i]);
 	}
 	if (!still)
-		order_freeze(keeper);
-	if (!still && defiant)
-		keeper_log_provoked(keeper, "limit",
+		channel_send(limiter->keeper->init, &(struct message){ .type = MSG_FREEZE });
+	if (!still && keeps_waking)
+		keeper_log_provoked(limiter->keeper, "limit",
 				    "killed a process that kept waking itself while paused");
 	return still;
 }
 
 static void check(int fd, short what, void *argument)
 {
-	struct keeper *keeper = argument;
-	struct pause *pause = &keeper->pause;
-	auto_census struct census census = { 0 };
+	struct limiter *limiter = argument;
+	struct pause *pause = &limiter->pause;
+	auto_process_list struct process_list processes = { 0 };
 
-	if (!keeper->cgroup.controllers)
-		census_take(keeper->proc, &census);
+	if (!limiter->keeper->cgroup.controllers)
+		processes = process_list_take(limiter->keeper->proc);
 
-	bool still = keeper->cgroup.controllers ?
-			     cgroup_get(&keeper->cgroup, "cgroup.events", "frozen") :
-			     stop_stragglers(keeper, &census);
+	bool still = limiter->keeper->cgroup.controllers ?
+			     cgroup_get(&limiter->keeper->cgroup, "cgroup.events", "frozen") :
+			     stop_stragglers(limiter, &processes);
 	if (pause->state == FREEZING &&
 	    (still || clock_milliseconds() > pause->since + SETTLE_MS)) {
 		pause->state = FROZEN;
-		pause->cpu_ms = census.cpu_ms;
-		control_stands_still(keeper);
+		pause->cpu_ms = processes.cpu_ms;
+		limiter->callbacks->settled(limiter->owner);
 	}
-	if (pause->state == FREEZING || census.count > 0)
-		event_after(keeper->loop, &pause->check,
+	if (pause->state == FREEZING || processes.count > 0)
+		event_after(limiter->keeper->loop, &pause->check,
 			    pause->state == FREEZING ? SETTLE_CHECK_MS : WAKER_CHECK_MS, check,
-			    keeper);
+			    limiter);
 }
 
 static void set_freezer(struct keeper *keeper, bool frozen)
@@ -76,169 +68,136 @@ static void set_freezer(struct keeper *keeper, bool frozen)
 		keeper_stop(keeper, "its cgroup's freezer failed");
 }
 
-static void freeze(struct keeper *keeper)
+static void freeze(struct limiter *limiter)
 {
-	struct pause *pause = &keeper->pause;
-	auto_census struct census census = { 0 };
+	struct pause *pause = &limiter->pause;
 
 	pause->state = FREEZING;
 	pause->since = clock_milliseconds();
-	command_stop_clocks(keeper, true);
-	event_after(keeper->loop, &pause->check, 0, check, keeper);
-	if (keeper->cgroup.controllers) {
-		set_freezer(keeper, true);
+	limiter->callbacks->frozen(limiter->owner, true);
+	event_after(limiter->keeper->loop, &pause->check, 0, check, limiter);
+	if (limiter->keeper->cgroup.controllers) {
+		set_freezer(limiter->keeper, true);
 		return;
 	}
-	census_take(keeper->proc, &census);
-	for (size_t i = 0; i < census.count; i++)
-		if (resident_is_stopping(keeper->proc, &census.items[i]))
-			*list_append(&pause->stopped.arena, &pause->stopped) = census.items[i];
-	order_freeze(keeper);
+
+	auto_process_list struct process_list processes = process_list_take(limiter->keeper->proc);
+	for (size_t i = 0; i < processes.count; i++)
+		if (process_is_stopping(limiter->keeper->proc, &processes.items[i]))
+			*list_append(&pause->stopped.arena, &pause->stopped) = processes.items[i];
+	channel_send(limiter->keeper->init, &(struct message){ .type = MSG_FREEZE });
 }
 
 /* Children are continued before their parents, so that no shell finds its job stopped. */
-static void order_thaw(struct keeper *keeper)
+static void continue_processes(struct limiter *limiter)
 {
-	const struct census *stopped = &keeper->pause.stopped;
-	struct message order = { .type = MSG_THAW };
-	auto_census struct census census = { 0 };
+	const struct process_list *stopped = &limiter->pause.stopped;
+	struct message message = { .type = MSG_THAW };
+	auto_process_list struct process_list processes = process_list_take(limiter->keeper->proc);
 
-	census_take(keeper->proc, &census);
-	for (size_t i = 0; i < census.count; i++) {
+	for (size_t i = 0; i < processes.count; i++) {
 		size_t at = 0;
 
-		while (at < stopped->count && stopped->items[at].pid != census.items[i].pid)
+		while (at < stopped->count && stopped->items[at].pid != processes.items[i].pid)
 			at++;
 		if (at == stopped->count)
-			message_put_number(&order, (uint64_t)census.items[i].pid);
+			message_put_number(&message, (uint64_t)processes.items[i].pid);
 	}
-	if (census.is_partial)
-		message_put_number(&order, 1);
-	channel_send(keeper->init, &order);
+	if (processes.is_partial)
+		message_put_number(&message, 1);
+	channel_send(limiter->keeper->init, &message);
 }
 
-static void thaw(struct keeper *keeper)
+static void thaw(struct limiter *limiter)
 {
-	struct pause *pause = &keeper->pause;
+	struct pause *pause = &limiter->pause;
 
-	if (keeper->cgroup.controllers)
-		set_freezer(keeper, false);
+	if (limiter->keeper->cgroup.controllers)
+		set_freezer(limiter->keeper, false);
 	else
-		order_thaw(keeper);
+		continue_processes(limiter);
 	pause->state = THAWED;
 	event_drop(&pause->check);
-	census_free(&pause->stopped);
-	pause->stopped = (struct census){ 0 };
-	control_stands_still(keeper); /* a pause that was overtaken still gets its answer */
-	command_stop_clocks(keeper, false);
-	limits_watch(keeper);
+	process_list_free(&pause->stopped);
+	pause->stopped = (struct process_list){ 0 };
+	limiter->callbacks->settled(limiter->owner); /* answers a pause that was overtaken */
+	limiter->callbacks->frozen(limiter->owner, false);
+	limits_watch(limiter);
 }
 
-static void settle(struct keeper *keeper)
+static void settle(struct limiter *limiter)
 {
-	struct pause *pause = &keeper->pause;
-	bool wanted = pause->paused || pause->holds > 0;
+	struct pause *pause = &limiter->pause;
+	bool wanted = pause->paused || pause->held;
 
 	if (wanted && pause->state == THAWED)
-		freeze(keeper);
+		freeze(limiter);
 	else if (wanted && pause->state == FROZEN)
-		control_stands_still(keeper);
+		limiter->callbacks->settled(limiter->owner);
 	else if (!wanted && pause->state != THAWED)
-		thaw(keeper);
+		thaw(limiter);
 }
 
-static void set_paused(struct keeper *keeper, bool paused, const char *why)
+void pause_set(struct limiter *limiter, bool paused, const char *why)
 {
-	if (keeper->pause.paused != paused) {
-		tally_save(keeper);
-		keeper->pause.paused = paused;
-		sandbox_show_paused(keeper->lock, paused);
-		egress_link_follow_pause(keeper);
-		keeper_log(keeper, paused ? "paused" : "resumed", why);
+	if (limiter->pause.paused != paused) {
+		usage_counters_save(limiter);
+		limiter->pause.paused = paused;
+		sandbox_show_paused(limiter->pause.alive, paused);
+		limiter->callbacks->paused(limiter->owner);
+		keeper_log(limiter->keeper, paused ? "paused" : "resumed", why);
 	}
-	settle(keeper);
+	settle(limiter);
+}
+
+bool pause_is_on(const struct limiter *limiter)
+{
+	return limiter->pause.paused;
+}
+
+void pause_hold(struct limiter *limiter, bool held)
+{
+	limiter->pause.held = held;
+	settle(limiter);
 }
 
 /* What its user has paused is kept, and so is a running job, whose end starts the lifetime anew. */
 static void expire(int fd, short what, void *argument)
 {
-	struct keeper *keeper = argument;
+	struct limiter *limiter = argument;
+	unsigned activity = limiter->callbacks->activity(limiter->owner);
 
-	keeper->pause.overdue = !LIST_EMPTY(&keeper->clients);
-	if (keeper->pause.overdue || keeper->pause.paused)
+	limiter->pause.overdue = activity & ACTIVITY_CLIENTS;
+	if (limiter->pause.overdue || limiter->pause.paused)
 		return;
-	if (keeper->rules->limits.on_timeout.value == EXPIRY_PAUSE) {
-		set_paused(keeper, true, "its lifetime is over");
-	} else if (LIST_EMPTY(&keeper->commands)) {
-		keeper->abandoned = keeper->has_expired = true;
-		keeper_stop(keeper, "its lifetime is over");
+	if (limiter->keeper->rules->limits.on_timeout.value == EXPIRY_PAUSE) {
+		pause_set(limiter, true, "its lifetime is over");
+	} else if (!(activity & ACTIVITY_COMMANDS)) {
+		limiter->keeper->fate = FATE_EXPIRED;
+		keeper_stop(limiter->keeper, "its lifetime is over");
 	}
 }
 
-void pause_renew_lifetime(struct keeper *keeper)
+void pause_renew_lifetime(struct limiter *limiter)
 {
-	uint64_t lifetime_ms = keeper->rules->limits.lifetime_ms;
+	uint64_t lifetime_ms = limiter->keeper->rules->limits.lifetime_ms;
 
-	keeper->pause.overdue = false;
+	limiter->pause.overdue = false;
 	if (lifetime_ms > 0)
-		event_after(keeper->loop, &keeper->pause.lifetime, lifetime_ms, expire, keeper);
+		event_after(limiter->keeper->loop, &limiter->pause.lifetime, lifetime_ms, expire,
+			    limiter);
 	else
-		event_drop(&keeper->pause.lifetime);
+		event_drop(&limiter->pause.lifetime);
 }
 
-void pause_end(struct keeper *keeper)
+void pause_end(struct limiter *limiter)
 {
-	set_paused(keeper, false, NULL);
-	pause_renew_lifetime(keeper);
+	pause_set(limiter, false, NULL);
+	pause_renew_lifetime(limiter);
 }
 
-int pause_handle_pause(struct client *client, struct message *request, struct error *err)
+void pause_review_lifetime(struct limiter *limiter)
 {
-	const struct client *other;
-
-	LIST_FOREACH(other, &client->keeper->clients, link)
-		if (other->command || other->attends)
-			return fail(err, 0,
-				    "someone is waiting for a command in '%s', so it is not "
-				    "paused; let that end, or start it with --detach",
-				    client->keeper->sandbox.name);
-	client->awaits_stillness = true;
-	set_paused(client->keeper, true, "by request");
-	return 0;
-}
-
-int pause_handle_resume(struct client *client, struct message *request, struct error *err)
-{
-	client->attends = message_get_number(request, 1);
-	pause_end(client->keeper);
-	client_send_done(client);
-	return 0;
-}
-
-int pause_handle_hold(struct client *client, struct message *request, struct error *err)
-{
-	client->keeper->pause.holds += !client->holds;
-	client->holds = client->awaits_stillness = true;
-	settle(client->keeper);
-	return 0;
-}
-
-int pause_handle_review(struct client *client, struct message *request, struct error *err)
-{
-	client->reviews = true;
-	return 0;
-}
-
-void pause_forget_client(struct client *client)
-{
-	struct keeper *keeper = client->keeper;
-
-	if (client->holds && --keeper->pause.holds == 0) {
-		settle(keeper);
-		control_serve_deferred(keeper);
-	}
-	if (client->attends || client->reviews)
-		pause_renew_lifetime(keeper);
-	else if (keeper->pause.overdue)
-		expire(-1, 0, keeper);
+	if (limiter->pause.overdue)
+		expire(-1, 0, limiter);
 }

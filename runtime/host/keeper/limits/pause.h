@@ -5,30 +5,17 @@
  */
 #pragma once
 
-#include "runtime/host/keeper/limits/process_list.h"
-#include "runtime/lib/wire/message.h"
+#include "runtime/host/keeper/limits/limits.h"
 
-struct keeper;
-struct client;
+bool pause_is_on(const struct limiter *limiter);
 
-struct pause {
-	bool paused;
-	unsigned holds;
-	enum { THAWED, FREEZING, FROZEN } state;
-	uint64_t since, cpu_ms; /* when it began to freeze, and what it had used */
-	struct census stopped;  /* by the workload or its user */
-	struct event *check, *lifetime;
-	bool overdue; /* the lifetime is over, but a client is still there */
-};
-
-int pause_handle_pause(struct client *client, struct message *request, struct error *err);
-int pause_handle_resume(struct client *client, struct message *request, struct error *err);
-int pause_handle_review(struct client *client, struct message *request, struct error *err);
-int pause_handle_hold(struct client *client, struct message *request, struct error *err);
+/* With true, the callback `settled` follows once the sandbox stands still. */
+void pause_set(struct limiter *limiter, bool paused, const char *why);
+void pause_hold(struct limiter *limiter, bool held);
 
 /* Resumes the sandbox if it is paused, and starts its lifetime anew. */
-void pause_end(struct keeper *keeper);
-void pause_renew_lifetime(struct keeper *keeper);
+void pause_end(struct limiter *limiter);
+void pause_renew_lifetime(struct limiter *limiter);
 
-/* Call once the client is off the list. */
-void pause_forget_client(struct client *client);
+/* Call when a client has gone: a lifetime that ended meanwhile may take effect now. */
+void pause_review_lifetime(struct limiter *limiter);

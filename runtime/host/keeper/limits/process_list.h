@@ -6,7 +6,7 @@
 
 #include "runtime/lib/base/memory.h"
 
-struct resident {
+struct process {
 	pid_t pid;
 	char state; /* '?' if it could not be read */
 	uint64_t threads, began;
@@ -14,8 +14,8 @@ struct resident {
 };
 
 /* All but init and the dead, the youngest first. */
-struct census {
-	struct resident *items;
+struct process_list {
+	struct process *items;
 	size_t count;
 	uint64_t threads, resident_bytes;
 	uint64_t cpu_ms; /* of these, of init, and of all that they have reaped */
@@ -23,21 +23,20 @@ struct census {
 	struct arena arena;
 };
 
-void census_take(int proc, struct census *census);
-void census_free(struct census *census);
-#define auto_census cleanup_with(census_free)
+struct process_list process_list_take(int proc);
+void process_list_free(struct process_list *processes);
+#define auto_process_list cleanup_with(process_list_free)
 
 /* Whether none of its threads can run. */
-bool resident_is_still(int proc, const struct resident *resident);
+bool process_is_still(int proc, const struct process *process);
 
 /* Whether it is stopped, or has been told to stop. */
-bool resident_is_stopping(int proc, const struct resident *resident);
+bool process_is_stopping(int proc, const struct process *process);
 
 /* Its share of the memory that only swap could take: what is private, and what is shared. */
-void resident_memory(int proc, const struct resident *resident, uint64_t *private,
-		     uint64_t *shared);
+void process_memory(int proc, const struct process *process, uint64_t *private, uint64_t *shared);
 
-void resident_kill(int proc, const struct resident *resident);
+void process_kill(int proc, const struct process *process);
 
-/* The space taken on `device` by files that have no name, and are still open. */
-uint64_t census_unnamed_bytes(int proc, const struct census *census, dev_t device);
+/* The space taken by open files that have no name, on the filesystem that `sample` is on. */
+uint64_t process_list_unnamed_bytes(int proc, const struct process_list *processes, int sample);

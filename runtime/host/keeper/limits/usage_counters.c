@@ -2,20 +2,24 @@
 
 #include <fcntl.h>
 
-#include "runtime/host/keeper/keeper.h"
+#include "runtime/host/keeper/limits/private.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/shared_memory.h"
 
-void tally_open(struct keeper *keeper)
+void usage_counters_open(struct limiter *limiter)
 {
-	struct tally *tally = &keeper->tally;
+	struct usage_counters *usage = &limiter->usage;
 
-	if (!keeper->sandbox.throwaway)
-		tally->before = tally->current = usage_read(keeper->sandbox.folder);
-	tally->meter =
-		openat(keeper->sandbox.folder, "meter", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	tally->traffic_fd = -1;
-	tally->saved_at = clock_milliseconds();
+	if (!limiter->keeper->sandbox.throwaway)
+		usage->before = usage->current = usage_read(limiter->keeper->sandbox.folder);
+	usage->meter = openat(limiter->keeper->sandbox.folder, "meter",
+			      O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	usage->saved_at = clock_milliseconds();
+}
+
+void usage_counters_add_command(struct limiter *limiter)
+{
+	limiter->usage.current.of[USED_COMMANDS]++;
 }
 
 static void raise_to(uint64_t *figure, uint64_t value)
@@ -23,45 +27,36 @@ static void raise_to(uint64_t *figure, uint64_t value)
 	*figure = value > *figure ? value : *figure;
 }
 
-void tally_observe(struct keeper *keeper, uint64_t cpu_ms, uint64_t memory)
+void usage_counters_raise(struct limiter *limiter, uint64_t cpu_ms, uint64_t memory)
 {
-	struct tally *tally = &keeper->tally;
+	struct usage_counters *usage = &limiter->usage;
 
-	raise_to(&tally->current.of[USED_CPU_MS], tally->before.of[USED_CPU_MS] + cpu_ms);
-	raise_to(&tally->current.of[USED_PEAK_MEMORY], memory);
+	raise_to(&usage->current.of[USED_CPU_MS], usage->before.of[USED_CPU_MS] + cpu_ms);
+	raise_to(&usage->current.of[USED_PEAK_MEMORY], memory);
 }
 
-void tally_save(struct keeper *keeper)
+void usage_counters_save(struct limiter *limiter)
 {
-	struct tally *tally = &keeper->tally;
-	uint64_t now = clock_milliseconds(), *used = tally->current.of;
+	struct usage_counters *usage = &limiter->usage;
+	uint64_t now = clock_milliseconds(), *used = usage->current.of;
 
-	if (!keeper->pause.paused)
-		used[USED_RUNNING_MS] += now - tally->saved_at;
-	tally->saved_at = now;
-	if (tally->traffic) {
-		used[USED_BYTES_IN] = tally->before.of[USED_BYTES_IN] + tally->traffic->in;
-		used[USED_BYTES_OUT] = tally->before.of[USED_BYTES_OUT] + tally->traffic->out;
+	if (!limiter->pause.paused)
+		used[USED_RUNNING_MS] += now - usage->saved_at;
+	usage->saved_at = now;
+	if (usage->traffic) {
+		used[USED_BYTES_IN] = usage->before.of[USED_BYTES_IN] + usage->traffic->in;
+		used[USED_BYTES_OUT] = usage->before.of[USED_BYTES_OUT] + usage->traffic->out;
 	}
-	usage_write(tally->meter, &tally->current);
+	usage_write(usage->meter, &usage->current);
 }
 
-void tally_refresh(struct keeper *keeper)
+int usage_counters_share_traffic(struct limiter *limiter)
 {
-	auto_census struct census census = { 0 };
+	struct usage_counters *usage = &limiter->usage;
 
-	census_take(keeper->proc, &census);
-	limits_observe(keeper, &census);
-	tally_save(keeper);
-}
-
-int tally_share_traffic(struct keeper *keeper)
-{
-	struct tally *tally = &keeper->tally;
-
-	if (tally->traffic_fd < 0)
-		tally->traffic_fd = shared_create(sizeof(struct traffic));
-	if (!tally->traffic)
-		tally->traffic = shared_map(tally->traffic_fd, sizeof(struct traffic));
-	return fcntl(tally->traffic_fd, F_DUPFD_CLOEXEC, 0);
+	if (usage->traffic_fd < 0)
+		usage->traffic_fd = shared_create(sizeof(struct traffic));
+	if (!usage->traffic)
+		usage->traffic = shared_map(usage->traffic_fd, sizeof(struct traffic));
+	return fcntl(usage->traffic_fd, F_DUPFD_CLOEXEC, 0);
 }

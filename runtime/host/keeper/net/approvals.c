@@ -3,118 +3,116 @@
 #include <string.h>
 
 #include "runtime/host/keeper/net/egress_link.h"
-#include "runtime/lib/wire/protocol.h"
+#include "runtime/host/keeper/net/private.h"
 
-struct question {
-	struct keeper *keeper;
-	uint32_t asker; /* egress's name for it */
+struct approval {
+	struct net *net;
+	uint32_t egress_id;
 	json_t *record;
 	struct event *timeout;
-	LIST_ENTRY(question) link;
+	LIST_ENTRY(approval) link;
 };
 
-static void forget(struct question *question)
+static void forget(struct approval *approval)
 {
-	LIST_REMOVE(question, link);
-	event_drop(&question->timeout);
-	json_decref(question->record);
-	free(question);
+	LIST_REMOVE(approval, link);
+	event_drop(&approval->timeout);
+	json_decref(approval->record);
+	free(approval);
 }
 
-static void tell_egress(struct keeper *keeper, uint32_t asker, bool approved, const char *detail)
+static void tell_egress(struct net *net, uint32_t egress_id, bool approved, const char *detail)
 {
-	auto_message struct message answer = { .type = MSG_ANSWER, .id = asker };
+	auto_message struct message answer = { .type = MSG_ANSWER, .id = egress_id };
 
 	message_put_number(&answer, approved);
 	message_put_text(&answer, detail);
-	egress_link_tell(keeper, &answer);
+	egress_link_send(net, &answer);
 }
 
-static void settle(struct question *question, bool approved, const char *why)
+static void conclude(struct approval *approval, bool approved, const char *why)
 {
-	auto_free char *detail = xformat("%s, and %s", json_text(question->record, "detail"), why);
+	auto_free char *detail = xformat("%s, and %s", json_text(approval->record, "detail"), why);
 
-	tell_egress(question->keeper, question->asker, approved, detail);
-	forget(question);
+	tell_egress(approval->net, approval->egress_id, approved, detail);
+	forget(approval);
 }
 
-static void on_timeout(int fd, short what, void *question)
+static void on_timeout(int fd, short what, void *approval)
 {
-	settle(question, false, "nobody approved it in time");
+	conclude(approval, false, "nobody approved it in time");
 }
 
-static void add_question(struct keeper *keeper, struct message *message)
+static void add_approval(struct net *net, struct message *message)
 {
-	auto_free char *prefix = xformat("%s.", keeper->sandbox.name),
+	auto_free char *prefix = xformat("%s.", net->keeper->sandbox.name),
 		       *id = store_random_name(prefix);
-	struct question *question = xcalloc(1, sizeof(*question));
+	struct approval *approval = xcalloc(1, sizeof(*approval));
 	struct note note;
 
 	note_get(message, &note);
-	*question = (struct question){ keeper, message->id, note_record(&note) };
-	json_object_del(question->record, "decision");
-	json_put_text(question->record, "id", id);
-	json_put_text(question->record, "sandbox", keeper->sandbox.name);
-	LIST_INSERT_HEAD(&keeper->questions, question, link);
-	event_after(keeper->loop, &question->timeout, keeper->rules->ask_timeout_ms, on_timeout,
-		    question);
+	*approval = (struct approval){ net, message->id, note_record(&note) };
+	json_object_del(approval->record, "decision");
+	json_put_text(approval->record, "id", id);
+	json_put_text(approval->record, "sandbox", net->keeper->sandbox.name);
+	LIST_INSERT_HEAD(&net->approvals, approval, link);
+	event_after(net->keeper->loop, &approval->timeout, net->keeper->rules->ask_timeout_ms,
+		    on_timeout, approval);
 }
 
-void approvals_hear_egress(struct keeper *keeper, struct message *message)
+void approvals_hear_egress(struct net *net, struct message *message)
 {
-	struct question *question;
+	struct approval *approval;
 	size_t count = 0;
 
-	LIST_FOREACH(question, &keeper->questions, link) {
-		if (question->asker == message->id) {
-			forget(question);
+	LIST_FOREACH(approval, &net->approvals, link) {
+		if (approval->egress_id == message->id) {
+			forget(approval);
 			return;
 		}
 		count++;
 	}
 	if (message->type == MSG_ASK && count < APPROVALS_MAX)
-		add_question(keeper, message);
+		add_approval(net, message);
 	else if (message->type == MSG_ASK)
-		tell_egress(keeper, message->id, false,
-			    "too many requests are waiting for approval");
+		tell_egress(net, message->id, false, "too many requests are waiting for approval");
 }
 
-void approvals_forget_all(struct keeper *keeper)
+void approvals_forget_all(struct net *net)
 {
-	for (struct question *question = LIST_FIRST(&keeper->questions), *next; question;
-	     question = next) {
-		next = LIST_NEXT(question, link);
-		forget(question);
+	for (struct approval *approval = LIST_FIRST(&net->approvals), *next; approval;
+	     approval = next) {
+		next = LIST_NEXT(approval, link);
+		forget(approval);
 	}
 }
 
-json_t *approvals_describe(const struct keeper *keeper)
+json_t *approvals_describe(const struct net *net)
 {
 	json_t *records = must(json_array());
-	const struct question *question;
+	const struct approval *approval;
 
-	LIST_FOREACH(question, &keeper->questions, link)
-		json_array_insert(records, 0, question->record);
+	LIST_FOREACH(approval, &net->approvals, link)
+		json_array_insert(records, 0, approval->record);
 	return records;
 }
 
-int approvals_decide(struct client *client, struct message *request, struct error *err)
+int approvals_decide(struct net *net, struct message *request, struct error *err)
 {
-	struct keeper *keeper = client->keeper;
 	const char *id = message_get_text(request);
 	bool approved = message_get_number(request, 1);
-	struct question *question;
+	struct approval *approval;
 
-	LIST_FOREACH(question, &keeper->questions, link)
-		if (strcmp(json_text(question->record, "id"), id) == 0)
+	LIST_FOREACH(approval, &net->approvals, link)
+		if (strcmp(json_text(approval->record, "id"), id) == 0)
 			break;
-	if (!question)
-		return fail(err, 0, "'%s' is no longer waiting; see 'cordon approvals'", id);
+	if (!approval)
+		return fail(err, ERR_NOT_FOUND, "'%s' is no longer waiting; see 'cordon approvals'",
+			    id);
 
 	json_t *record = journal_record("policy", approved ? "approved" : "rejected");
-	json_object_update_missing(record, question->record);
-	journal_append(&keeper->journals[JOURNAL_ACTIONS], record);
-	settle(question, approved, "the user rejected it");
-	client_send_done(client);
+	json_object_update_missing(record, approval->record);
+	journal_append(&net->keeper->journals[JOURNAL_ACTIONS], record);
+	conclude(approval, approved, "the user rejected it");
 	return 0;
 }

@@ -4,15 +4,16 @@
  */
 #pragma once
 
-#include "runtime/host/keeper/control.h"
+#include "runtime/host/keeper/net/net.h"
 
 enum { APPROVALS_MAX = 64 };
 
 /* MSG_ASK and MSG_WITHDRAW */
-void approvals_hear_egress(struct keeper *keeper, struct message *message);
-void approvals_forget_all(struct keeper *keeper);
+void approvals_hear_egress(struct net *net, struct message *message);
+void approvals_forget_all(struct net *net);
 
 /* An array of journal records, each with an "id". */
-json_t *approvals_describe(const struct keeper *keeper) never_null;
+json_t *approvals_describe(const struct net *net) never_null;
 
-int approvals_decide(struct client *client, struct message *request, struct error *err);
+/* MSG_DECIDE */
+int approvals_decide(struct net *net, struct message *request, struct error *err);

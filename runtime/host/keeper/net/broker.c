@@ -1,37 +1,32 @@
 #include "runtime/host/keeper/net/broker.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "policy/explain.h"
+#include "runtime/confined/tracer/tracer.h"
 #include "runtime/guest/init/sweep.h"
 #include "runtime/host/keeper/net/intercept.h"
 #include "runtime/host/keeper/net/pending.h"
+#include "runtime/host/keeper/net/private.h"
 #include "runtime/host/keeper/net/recorder.h"
-#include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/isolate/caller.h"
 #include "runtime/lib/isolate/network.h"
 #include "runtime/lib/wire/layout.h"
 
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS /* Linux 6.6 */
 #define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
 
 enum { CONTINUE = -1 }; /* beside 0 and errno values: let the kernel make the call */
-enum { PATIENCE_MS = 50 };
-
-bool broker_is_inside(const struct keeper *keeper, struct address address)
-{
-	return address_classify(address) == ADDRESS_LOOPBACK || address_is_unspecified(address) ||
-	       address_equal(address, network_own_address(keeper->policy->stand_ins.first));
-}
+enum { BLOCKED_MS_MAX = 50 };
 
 /* A repeated connect(), after EINTR or to collect a result, finds its socket no longer closed. */
 static bool is_fresh_tcp_socket(int socket, int family)
@@ -46,10 +41,11 @@ static bool is_fresh_tcp_socket(int socket, int family)
 	       info.tcpi_state == TCP_CLOSE;
 }
 
-static int refuse(struct keeper *keeper, const struct knock *knock, const struct ruling *ruling)
+static int refuse(struct net *net, const struct connect_request *request,
+		  const struct ruling *ruling)
 {
-	const struct destination *to = &knock->to;
-	const char *sandbox = keeper_lasting_name(keeper);
+	const struct destination *to = &request->to;
+	const char *sandbox = keeper_lasting_name(net->keeper);
 	bool for_address = ruling->decision != DECISION_DENY;
 	auto_free char *detail = for_address ? explain_address(to, to->host.address, false) :
 					       explain_tcp(ruling, to);
@@ -62,51 +58,49 @@ static int refuse(struct keeper *keeper, const struct knock *knock, const struct
 	};
 
 	note_address(&note, to);
-	keeper_note(keeper, knock->command, &note, false);
+	recorder_note(net, request->command, &note, false);
 	return EACCES;
 }
 
 /* egress decides again, and knows more; what can be refused here is refused at once. */
-static int route(struct keeper *keeper, int socket, struct knock *knock)
+static int route(struct net *net, int socket, struct connect_request *request)
 {
-	const struct host *host = &knock->to.host;
-	enum route route = policy_route(keeper->rules, &knock->to);
+	const struct host *host = &request->to.host;
+	enum route route = policy_route(net->keeper->rules, &request->to);
 
 	if (route == ROUTE_INSPECT || route == ROUTE_EXPLAIN ||
-	    keeper->inspection == INSPECT_HONEYPOT)
-		return door_admit(keeper, socket, knock);
+	    net->keeper->inspection == INSPECT_HONEYPOT)
+		return intercept_connect(net, socket, request);
 
-	struct ruling ruling = policy_decide_tcp(keeper->rules, &knock->to);
+	struct ruling ruling = policy_decide_tcp(net->keeper->rules, &request->to);
 	if (route == ROUTE_REFUSE ||
 	    (host->literal && ruling.section->addresses.count == 0 &&
 	     !policy_admits_address(ruling.section, host, host->address, false)))
-		return refuse(keeper, knock, &ruling);
-	return lobby_admit(keeper, socket, knock);
+		return refuse(net, request, &ruling);
+	return pending_connect(net, socket, request);
 }
 
-static int broker_outbound(struct keeper *keeper, int listener, const struct seccomp_notif *call,
-			   struct knock *knock)
+static int broker_outbound(struct net *net, const struct seccomp_notif *call,
+			   struct connect_request *request)
 {
 	pid_t thread = (pid_t)call->pid;
 	auto_fd int socket = caller_copy_fd(thread, (int)call->data.args[0]);
 
 	if (socket < 0)
 		return errno == EMFILE || errno == ENFILE ? ENOBUFS : CONTINUE;
-	if (!is_fresh_tcp_socket(socket, knock->family))
+	if (!is_fresh_tcp_socket(socket, request->family))
 		return CONTINUE;
-	knock->to.host = stand_ins_host(keeper->stand_ins, knock->address);
-	knock->command = sweep_command_of(thread);
-	caller_programs(thread, keeper->init_pid, policy_has_binary_rules(keeper->rules),
-			&knock->to.programs);
+	request->to.host = stand_ins_host(net->fake_ips, request->address);
+	request->command = sweep_command_of(thread);
+	caller_programs(thread, net->keeper->init_pid, policy_has_binary_rules(net->keeper->rules),
+			&request->to.programs);
 
-	/*
-	 * Had the thread died meanwhile, its id might have been another's by the time it was used.
-	 */
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
+	/* If the thread has died, its id may have been another's when it was used above. */
+	if (ioctl(net->seccomp, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
 		return ESRCH;
 
-	int result = route(keeper, socket, knock);
-	observer_saw_connect(keeper, knock, result);
+	int result = route(net, socket, request);
+	recorder_connect(net, request, result);
 	return result == EINTR ? CONTINUE : result; /* the caller can do its own waiting */
 }
 
@@ -117,43 +111,42 @@ static void interrupt_every(uint64_t milliseconds)
 	setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL);
 }
 
-static int broker(struct keeper *keeper, int listener, const struct seccomp_notif *call,
-		  uint32_t process)
+static int broker(struct net *net, const struct seccomp_notif *call, uint32_t process)
 {
 	union socket_address wanted;
-	struct knock knock = { .to.process = process };
+	struct connect_request request = { .to.process = process };
 
 	if (!caller_read_address((pid_t)call->pid, call->data.args[1], call->data.args[2],
 				 &wanted) ||
-	    !address_from_socket(&wanted, &knock.address, &knock.to.port))
+	    !address_from_socket(&wanted, &request.address, &request.to.port))
 		return CONTINUE;
-	if (broker_is_inside(keeper, knock.address))
-		return knock.to.port == DOOR_PORT || knock.to.port == LOBBY_PORT ? ECONNREFUSED :
-										   CONTINUE;
-	knock.family = wanted.any.sa_family;
+	if (network_is_inside(net->keeper->policy->stand_ins.first, request.address))
+		return request.to.port == DOOR_PORT || request.to.port == LOBBY_PORT ?
+			       ECONNREFUSED :
+			       CONTINUE;
+	request.family = wanted.any.sa_family;
 
 	/* The caller controls whether its socket blocks, in connect() and in close(). */
-	interrupt_every(PATIENCE_MS);
-	int result = broker_outbound(keeper, listener, call, &knock);
+	interrupt_every(BLOCKED_MS_MAX);
+	int result = broker_outbound(net, call, &request);
 	interrupt_every(0);
-	strings_free(&knock.to.programs);
+	strings_free(&request.to.programs);
 	return result;
 }
 
-void broker_serve(struct keeper *keeper, int listener, const struct seccomp_notif *call,
-		  uint32_t process)
+static void serve(struct net *net, const struct seccomp_notif *call, uint32_t process)
 {
-	int result = broker(keeper, listener, call, process);
+	int result = broker(net, call, process);
 	struct seccomp_notif_resp answer = {
 		.id = call->id,
 		.error = result == CONTINUE ? 0 : -result,
 		.flags = result == CONTINUE ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
 	};
 
-	TEMP_FAILURE_RETRY(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+	TEMP_FAILURE_RETRY(ioctl(net->seccomp, SECCOMP_IOCTL_NOTIF_SEND, &answer));
 }
 
-static void on_call(int listener, short what, void *keeper)
+static void on_call(int listener, short what, void *net)
 {
 	struct pollfd waiting = { .fd = listener, .events = POLLIN };
 	struct seccomp_notif call = { 0 };
@@ -161,22 +154,35 @@ static void on_call(int listener, short what, void *keeper)
 	/* Receiving can block if the event was the listener hanging up. */
 	if (poll(&waiting, 1, 0) > 0 && (waiting.revents & POLLIN) &&
 	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
-		broker_serve(keeper, listener, &call, 0);
+		serve(net, &call, 0);
 }
 
 static void on_alarm(int signal)
 {
 }
 
-void broker_prepare(int listener)
+static void on_passed_call(int pipe, short what, void *argument)
 {
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
-	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS,
-	      SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP); /* 6.6 */
+	struct net *net = argument;
+	struct passed_call passed;
+
+	if (read(pipe, &passed, sizeof(passed)) == sizeof(passed))
+		serve(net, &passed.call, passed.process);
+	else
+		keeper_stop(net->keeper, "its tracer has died");
 }
 
-void broker_open(struct keeper *keeper, int listener)
+void broker_open(struct net *net, struct message *ready)
 {
-	broker_prepare(listener);
-	keeper->broker = event_watch(keeper->loop, listener, EV_READ, on_call, keeper);
+	struct keeper *keeper = net->keeper;
+	int listener = net->seccomp = message_take_fd(ready, FD_SECCOMP), calls;
+
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+	if (!keeper->inspection)
+		net->broker = event_watch(keeper->loop, listener, EV_READ, on_call, net);
+	else if (recorder_start(net, message_take_fd(ready, FD_DATAGRAMS), &calls) == 0)
+		event_watch(keeper->loop, calls, EV_READ, on_passed_call, net);
+	else
+		keeper_stop(keeper, "its tracer could not be started");
 }

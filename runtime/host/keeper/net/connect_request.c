@@ -4,13 +4,13 @@
 
 #include "runtime/lib/isolate/network.h"
 
-void knock_put(struct message *message, const struct knock *knock)
+void connect_request_put(struct message *message, const struct connect_request *request)
 {
-	message_put_text(message, knock->to.host.text);
-	message_put_number(message, knock->to.port);
-	message_put_list(message, knock->to.programs.items);
-	message_put_number(message, knock->command);
-	message_put_number(message, knock->to.process);
+	message_put_text(message, request->to.host.text);
+	message_put_number(message, request->to.port);
+	message_put_list(message, request->to.programs.items);
+	message_put_number(message, request->command);
+	message_put_number(message, request->to.process);
 }
 
 static bool end_of(int socket, bool peer, struct address *address, uint16_t *port)
@@ -24,24 +24,24 @@ static bool end_of(int socket, bool peer, struct address *address, uint16_t *por
 }
 
 /* Any IPv4 address is local, so the peer keeps the one asked for. IPv6 goes over IPv4 as well. */
-int ends_connect(const struct keeper *keeper, int socket, const struct knock *knock, uint16_t port,
-		 struct ends *ends)
+int endpoints_connect(const struct keeper *keeper, int socket,
+		      const struct connect_request *request, uint16_t port, struct endpoints *ends)
 {
 	union socket_address target;
 
-	*ends = (struct ends){ .to = knock->address };
-	if (!address_is_v4(knock->address)) {
+	*ends = (struct endpoints){ .to = request->address };
+	if (!address_is_v4(request->address)) {
 		ends->to = network_own_address(keeper->policy->stand_ins.first);
 		setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
 	}
 
-	socklen_t length = address_to_socket(ends->to, port, knock->family, &target);
+	socklen_t length = address_to_socket(ends->to, port, request->family, &target);
 	int result = connect(socket, &target.any, length) == 0 ? 0 : errno;
 	end_of(socket, false, &ends->from, &ends->from_port);
 	return result;
 }
 
-bool ends_of_accepted(int socket, struct ends *ends)
+bool endpoints_of_accepted(int socket, struct endpoints *ends)
 {
 	uint16_t port;
 
@@ -49,7 +49,7 @@ bool ends_of_accepted(int socket, struct ends *ends)
 	       end_of(socket, false, &ends->to, &port);
 }
 
-bool ends_equal(const struct ends *a, const struct ends *b)
+bool endpoints_equal(const struct endpoints *a, const struct endpoints *b)
 {
 	return a->from_port == b->from_port && address_equal(a->from, b->from) &&
 	       address_equal(a->to, b->to);

@@ -1,26 +1,29 @@
 /*
- * The keeper's hold on egress: it starts one at the first use of the network, and another after
+ * The keeper's link to egress: it starts one at the first use of the network, and another after
  * one has died. In between nothing passes. What egress says is checked like any other input.
  */
 #pragma once
 
-#include "runtime/host/keeper/keeper.h"
+#include "runtime/host/keeper/net/net.h"
+
+struct egress_callbacks {
+	void (*received)(struct net *net, struct message *message); /* what is not handled here */
+	void (*died)(struct net *net);
+};
 
 /* Takes the DNS socket. */
-void egress_link_open(struct keeper *keeper, int dns);
-void egress_link_close(struct keeper *keeper);
+void egress_link_open(struct net *net, int dns, const struct egress_callbacks *callbacks);
+void egress_link_close(struct net *net);
 
-/* Sends an order, starting egress if need be. False if it cannot be started. */
-bool egress_link_order(struct keeper *keeper, struct message *order);
-
-/* Sends what concerns only an egress that is running. False if none is. */
-bool egress_link_tell(struct keeper *keeper, struct message *order);
+/* Both are false if no egress is running. The second tries to start one first. */
+bool egress_link_send(struct net *net, struct message *message);
+bool egress_link_start_and_send(struct net *net, struct message *message);
 
 /* Returns the number under which the policy will be reported in force, or 0 if it already is. */
-unsigned egress_link_send_policy(struct keeper *keeper);
+unsigned egress_link_send_policy(struct net *net);
 
 /* Takes in the notes that egress has already sent. */
-void egress_link_catch_up(struct keeper *keeper);
+void egress_link_catch_up(struct net *net);
 
-/* While the sandbox is paused the door is closed: egress is stopped, and connect() has to wait. */
-void egress_link_follow_pause(struct keeper *keeper);
+/* Stops or continues the process, as the sandbox is paused or not. */
+void egress_link_follow_pause(struct net *net);

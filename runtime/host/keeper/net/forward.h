@@ -4,16 +4,18 @@
  */
 #pragma once
 
-#include "runtime/host/keeper/control.h"
+#include "runtime/host/keeper/net/net.h"
 
-int forward_start(struct client *client, struct message *request, struct error *err);
-int forward_stop(struct client *client, struct message *request, struct error *err);
+/* MSG_FORWARD. Unless it is detached it lasts as long as `client`, who gets MSG_DONE at its end. */
+int forward_start(struct net *net, struct channel *client, struct message *request,
+		  struct error *err);
+void forward_abandon(struct net *net, const struct channel *client);
 
-/* Ends those that were to last as long as the client. */
-void forward_abandon(const struct client *client);
+/* MSG_UNFORWARD */
+int forward_stop(struct net *net, struct message *request, struct error *err);
 
 /* MSG_SOCKETS */
-void forward_hear_init(struct keeper *keeper, struct message *message);
+void forward_hear_init(struct net *net, struct message *message);
 
 /* An array of { "sandbox", "address", "port" }. */
-json_t *forward_describe(const struct keeper *keeper) never_null;
+json_t *forward_describe(const struct net *net) never_null;

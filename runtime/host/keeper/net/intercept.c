@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/acceptor.h"
 #include "runtime/host/keeper/net/egress_link.h"
+#include "runtime/host/keeper/net/private.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/layout.h"
-#include "runtime/lib/wire/protocol.h"
 
 enum {
 	EXPECTED_MAX = 4096, /* nearly always one: on loopback a handshake ends within connect() */
@@ -15,95 +14,96 @@ enum {
 };
 
 struct expected {
-	struct knock knock;
-	struct ends ends;
+	struct connect_request request;
+	struct endpoints ends;
 	uint64_t deadline;
 	TAILQ_ENTRY(expected) link;
 };
 
-struct door {
-	struct keeper *keeper;
+struct intercept {
+	struct net *net;
 	struct acceptor acceptor;
 	TAILQ_HEAD(, expected) expected;
 	size_t expected_count;
 };
 
-static void forget(struct door *door, struct expected *expected)
+static void forget(struct intercept *intercept, struct expected *expected)
 {
-	TAILQ_REMOVE(&door->expected, expected, link);
-	door->expected_count--;
-	strings_free(&expected->knock.to.programs);
+	TAILQ_REMOVE(&intercept->expected, expected, link);
+	intercept->expected_count--;
+	strings_free(&expected->request.to.programs);
 	free(expected);
 }
 
-static void forget_stale(struct door *door)
+static void forget_stale(struct intercept *intercept)
 {
 	uint64_t now = clock_milliseconds();
 
-	for (struct expected *oldest = TAILQ_FIRST(&door->expected), *next; oldest; oldest = next) {
-		if (oldest->deadline > now && door->expected_count < EXPECTED_MAX)
+	for (struct expected *oldest = TAILQ_FIRST(&intercept->expected), *next; oldest;
+	     oldest = next) {
+		if (oldest->deadline > now && intercept->expected_count < EXPECTED_MAX)
 			break;
 		next = TAILQ_NEXT(oldest, link);
-		forget(door, oldest);
+		forget(intercept, oldest);
 	}
 }
 
-static struct expected *find(const struct door *door, int accepted)
+static struct expected *find(const struct intercept *intercept, int accepted)
 {
 	struct expected *expected;
-	struct ends ends;
+	struct endpoints ends;
 
-	if (!ends_of_accepted(accepted, &ends))
+	if (!endpoints_of_accepted(accepted, &ends))
 		return NULL;
-	TAILQ_FOREACH(expected, &door->expected, link)
-		if (ends_equal(&expected->ends, &ends))
+	TAILQ_FOREACH(expected, &intercept->expected, link)
+		if (endpoints_equal(&expected->ends, &ends))
 			break;
 	return expected;
 }
 
 static void on_accepted(void *owner, int socket)
 {
-	struct door *door = owner;
+	struct intercept *intercept = owner;
 
-	forget_stale(door);
+	forget_stale(intercept);
 
-	struct expected *expected = find(door, socket);
-	auto_message struct message order = { .type = MSG_CONNECTION };
+	struct expected *expected = find(intercept, socket);
+	auto_message struct message message = { .type = MSG_CONNECTION };
 
-	knock_put(&order, expected ? &expected->knock : &(struct knock){ 0 });
-	message_put_fd(&order, FD_CALLER, socket);
-	if (expected || !door->keeper->brokers)
-		egress_link_order(door->keeper, &order);
+	connect_request_put(&message,
+			    expected ? &expected->request : &(struct connect_request){ 0 });
+	message_put_fd(&message, FD_CALLER, socket);
+	if (expected || !intercept->net->keeper->brokers)
+		egress_link_start_and_send(intercept->net, &message);
 	if (expected)
-		forget(door, expected);
+		forget(intercept, expected);
 }
 
-int door_admit(struct keeper *keeper, int socket, struct knock *knock)
+int intercept_connect(struct net *net, int socket, struct connect_request *request)
 {
-	struct door *door = keeper->door;
-	struct ends ends;
-	int result = ends_connect(keeper, socket, knock, DOOR_PORT, &ends);
+	struct intercept *intercept = net->intercept;
+	struct endpoints ends;
+	int result = endpoints_connect(net->keeper, socket, request, DOOR_PORT, &ends);
 
 	if (result != 0 && result != EINPROGRESS && result != EINTR)
 		return result;
-	forget_stale(door);
+	forget_stale(intercept);
 
 	struct expected *expected = xcalloc(1, sizeof(*expected));
 	*expected =
-		(struct expected){ *knock, ends, .deadline = clock_milliseconds() + EXPECTED_MS };
-	knock->to.programs = (struct strings){ 0 };
-	TAILQ_INSERT_TAIL(&door->expected, expected, link);
-	door->expected_count++;
-	acceptor_accept(&door->acceptor);
+		(struct expected){ *request, ends, .deadline = clock_milliseconds() + EXPECTED_MS };
+	request->to.programs = (struct strings){ 0 };
+	TAILQ_INSERT_TAIL(&intercept->expected, expected, link);
+	intercept->expected_count++;
+	acceptor_accept(&intercept->acceptor);
 	return result;
 }
 
-void door_open(struct keeper *keeper, int listener)
+void intercept_open(struct net *net, int listener)
 {
-	struct door *door = keeper->door = xcalloc(1, sizeof(*door));
+	struct intercept *intercept = net->intercept = xcalloc(1, sizeof(*intercept));
 
-	door->keeper = keeper;
-	door->acceptor = (struct acceptor){ listener, on_accepted, .owner = door };
-	TAILQ_INIT(&door->expected);
-	acceptor_start(&door->acceptor, keeper->loop);
+	*intercept = (struct intercept){ net, { listener, on_accepted, intercept } };
+	TAILQ_INIT(&intercept->expected);
+	acceptor_start(&intercept->acceptor, net->keeper->loop);
 }

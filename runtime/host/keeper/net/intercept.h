@@ -1,5 +1,5 @@
 /*
- * The door: a listener inside the sandbox's network namespace. The broker connects callers' own
+ * The intercept listener, inside the sandbox's network namespace. The broker connects callers' own
  * sockets to it, and the accepted ends go to egress. So no socket of the host's namespace, which
  * could be connected anew to anywhere, ever enters the sandbox.
  */
@@ -8,7 +8,7 @@
 #include "runtime/host/keeper/net/connect_request.h"
 
 /* Takes the listener. */
-void door_open(struct keeper *keeper, int listener);
+void intercept_open(struct net *net, int listener);
 
-/* Connects `socket` to the door. Takes the knock's programs. Returns 0 or connect()'s errno. */
-int door_admit(struct keeper *keeper, int socket, struct knock *knock);
+/* Connects `socket` to it, and takes the request's programs. Returns 0 or connect()'s errno. */
+int intercept_connect(struct net *net, int socket, struct connect_request *request);

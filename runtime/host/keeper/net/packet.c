@@ -47,9 +47,7 @@ static void put_checksum(unsigned char *data, size_t length, size_t at, uint32_t
 	data[at + 1] = (unsigned char)~sum;
 }
 
-/*
- * The kernel fills in the IP header's length and checksum. Loopback never computed the payload's.
- */
+/* The kernel fills in the IP header's length and checksum, but not the payload's checksum. */
 static void add_packet(struct buffer *out, uint32_t from, uint32_t to, uint8_t protocol,
 		       void *payload, size_t length)
 {

@@ -1,4 +1,4 @@
-/* The three answers that the lobby can give to a SYN that it has held back. IPv4 only; pure. */
+/* The three answers that pending.c can give to a SYN that it has held back. IPv4 only. */
 #pragma once
 
 #include "runtime/lib/base/buffer.h"

@@ -9,91 +9,91 @@
 
 #include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/net/packet.h"
+#include "runtime/host/keeper/net/private.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/layout.h"
-#include "runtime/lib/wire/protocol.h"
 
-enum { BUCKETS = 1024, TICK_MS = 250, SLACK_MS = 1500, PENDING = -1 };
+enum { BUCKETS = 1024, TICK_MS = 250, SLACK_MS = 1500, DIALLING = -1 };
 
-struct guest {
+struct waiter {
 	uint32_t id; /* its low half is the caller's port */
-	struct ends ends;
+	struct endpoints ends;
 	struct syn syn; /* of length 0 until it is caught */
 	int outcome;
 	uint64_t arrived, heard;
-	LIST_ENTRY(guest) in_bucket;
-	TAILQ_ENTRY(guest) in_order;
+	LIST_ENTRY(waiter) in_bucket;
+	TAILQ_ENTRY(waiter) in_order;
 };
 
-struct lobby {
-	struct keeper *keeper;
+struct pending {
+	struct net *net;
 	struct acceptor acceptor;
 	int raw;
-	LIST_HEAD(bucket, guest) *buckets; /* NULL until the first guest */
-	TAILQ_HEAD(, guest) guests;
+	LIST_HEAD(bucket, waiter) *buckets; /* NULL until the first waiter */
+	TAILQ_HEAD(, waiter) waiters;
 	size_t count;
 	uint16_t serial;
 	struct event *tick;
 };
 
-static struct guest *find(const struct lobby *lobby, const struct ends *ends)
+static struct waiter *find(const struct pending *pending, const struct endpoints *ends)
 {
-	struct guest *guest;
+	struct waiter *waiter;
 
-	LIST_FOREACH(guest, &lobby->buckets[ends->from_port % BUCKETS], in_bucket)
-		if (ends_equal(&guest->ends, ends))
+	LIST_FOREACH(waiter, &pending->buckets[ends->from_port % BUCKETS], in_bucket)
+		if (endpoints_equal(&waiter->ends, ends))
 			break;
-	return guest;
+	return waiter;
 }
 
-static void forget(struct lobby *lobby, struct guest *guest)
+static void forget(struct pending *pending, struct waiter *waiter)
 {
-	LIST_REMOVE(guest, in_bucket);
-	TAILQ_REMOVE(&lobby->guests, guest, in_order);
-	lobby->count--;
-	free(guest);
+	LIST_REMOVE(waiter, in_bucket);
+	TAILQ_REMOVE(&pending->waiters, waiter, in_order);
+	pending->count--;
+	free(waiter);
 }
 
 /* Hands egress the caller's socket, or with -1 tells it that there will be none. */
-static void dismiss(struct lobby *lobby, struct guest *guest, int socket)
+static void hand_over(struct pending *pending, struct waiter *waiter, int socket)
 {
-	auto_message struct message order = { .type = MSG_JOIN, .id = guest->id };
+	auto_message struct message message = { .type = MSG_JOIN, .id = waiter->id };
 
 	if (socket >= 0)
-		message_put_fd(&order, FD_CALLER, socket);
-	egress_link_tell(lobby->keeper, &order);
-	forget(lobby, guest);
+		message_put_fd(&message, FD_CALLER, socket);
+	egress_link_send(pending->net, &message);
+	forget(pending, waiter);
 }
 
-static void answer(struct lobby *lobby, struct guest *guest)
+static void answer(struct pending *pending, struct waiter *waiter)
 {
 	auto_buffer struct buffer packet = { 0 };
 	union socket_address to;
 
-	if (guest->outcome == PENDING || guest->syn.length == 0)
+	if (waiter->outcome == DIALLING || waiter->syn.length == 0)
 		return;
-	if (guest->outcome == 0)
-		packet_admit(&packet, &guest->syn);
-	else if (guest->outcome == ECONNREFUSED)
-		packet_reset(&packet, &guest->syn);
-	else if (guest->outcome != ETIMEDOUT)
-		packet_unreachable(&packet, &guest->syn);
+	if (waiter->outcome == 0)
+		packet_admit(&packet, &waiter->syn);
+	else if (waiter->outcome == ECONNREFUSED)
+		packet_reset(&packet, &waiter->syn);
+	else if (waiter->outcome != ETIMEDOUT)
+		packet_unreachable(&packet, &waiter->syn);
 
 	socklen_t length = address_to_socket(
-		guest->outcome == 0 ? guest->ends.to : guest->ends.from, 0, AF_INET, &to);
+		waiter->outcome == 0 ? waiter->ends.to : waiter->ends.from, 0, AF_INET, &to);
 	if (buffer_length(&packet) > 0)
-		sendto(lobby->raw, buffer_span(&packet).data, buffer_length(&packet), 0, &to.any,
+		sendto(pending->raw, buffer_span(&packet).data, buffer_length(&packet), 0, &to.any,
 		       length);
-	if (guest->outcome == 0)
-		acceptor_accept(&lobby->acceptor);
+	if (waiter->outcome == 0)
+		acceptor_accept(&pending->acceptor);
 	else
-		forget(lobby, guest);
+		forget(pending, waiter);
 }
 
 static void on_syn(int raw, short what, void *argument)
 {
-	struct lobby *lobby = argument;
+	struct pending *pending = argument;
 	char packet[SYN_BYTES_MAX + 1];
 	ssize_t got = recv(raw, packet, sizeof(packet), 0);
 	struct syn syn;
@@ -101,42 +101,41 @@ static void on_syn(int raw, short what, void *argument)
 	if (got <= 0 || !syn_parse((struct span){ packet, (size_t)got }, &syn))
 		return;
 
-	struct guest *guest = find(lobby, &(struct ends){ address_from_v4(syn.from),
-							  address_from_v4(syn.to), syn.from_port });
-	if (guest) {
-		guest->syn = syn;
-		guest->heard = clock_milliseconds();
-		answer(lobby, guest);
+	struct waiter *waiter =
+		find(pending, &(struct endpoints){ address_from_v4(syn.from),
+						   address_from_v4(syn.to), syn.from_port });
+	if (waiter) {
+		waiter->syn = syn;
+		waiter->heard = clock_milliseconds();
+		answer(pending, waiter);
 	}
 }
 
 static void on_accepted(void *owner, int socket)
 {
-	struct lobby *lobby = owner;
-	struct ends ends;
-	struct guest *guest = ends_of_accepted(socket, &ends) ? find(lobby, &ends) : NULL;
+	struct pending *pending = owner;
+	struct endpoints ends;
+	struct waiter *waiter = endpoints_of_accepted(socket, &ends) ? find(pending, &ends) : NULL;
 
-	if (guest && guest->outcome == 0)
-		dismiss(lobby, guest, socket);
+	if (waiter && waiter->outcome == 0)
+		hand_over(pending, waiter, socket);
 	else
 		close(socket);
 }
 
-/*
- * A caller that is still there repeats its SYN, at intervals no longer than it has waited already.
- */
+/* A caller that is still there repeats its SYN, at intervals no longer than it has waited. */
 static void on_tick(int fd, short what, void *argument)
 {
-	struct lobby *lobby = argument;
+	struct pending *pending = argument;
 	uint64_t now = clock_milliseconds();
 
-	for (struct guest *guest = TAILQ_FIRST(&lobby->guests), *next; guest; guest = next) {
-		next = TAILQ_NEXT(guest, in_order);
-		if (now - guest->heard > (guest->heard - guest->arrived) * 9 / 8 + SLACK_MS)
-			dismiss(lobby, guest, -1);
+	for (struct waiter *waiter = TAILQ_FIRST(&pending->waiters), *next; waiter; waiter = next) {
+		next = TAILQ_NEXT(waiter, in_order);
+		if (now - waiter->heard > (waiter->heard - waiter->arrived) * 9 / 8 + SLACK_MS)
+			hand_over(pending, waiter, -1);
 	}
-	if (lobby->count > 0)
-		event_after(lobby->keeper->loop, &lobby->tick, TICK_MS, on_tick, lobby);
+	if (pending->count > 0)
+		event_after(pending->net->keeper->loop, &pending->tick, TICK_MS, on_tick, pending);
 }
 
 #define ATTACH(socket, steps)                            \
@@ -144,7 +143,7 @@ static void on_tick(int fd, short what, void *argument)
 		   &(struct sock_fprog){ COUNT(steps), steps }, sizeof(struct sock_fprog))
 
 /* Put off until it is needed: most sandboxes never make a raw connection. */
-static int furnish(struct lobby *lobby)
+static int start_listening(struct pending *pending)
 {
 	enum { TCP_FLAGS = 13, KEEP = 0xffff };
 	struct sock_filter drop_held_syns[] = {
@@ -171,92 +170,90 @@ static int furnish(struct lobby *lobby)
 	};
 	struct sockaddr_in anywhere = { .sin_family = AF_INET };
 
-	if (ATTACH(lobby->acceptor.listener, drop_held_syns) < 0 ||
-	    ATTACH(lobby->raw, keep_held_syns) < 0 ||
-	    setsockopt(lobby->raw, IPPROTO_IP, IP_HDRINCL, &(int){ 1 }, sizeof(int)) < 0 ||
-	    bind(lobby->raw, (struct sockaddr *)&anywhere, sizeof(anywhere)) < 0 ||
-	    listen(lobby->acceptor.listener, SOMAXCONN) < 0)
+	if (ATTACH(pending->acceptor.listener, drop_held_syns) < 0 ||
+	    ATTACH(pending->raw, keep_held_syns) < 0 ||
+	    setsockopt(pending->raw, IPPROTO_IP, IP_HDRINCL, &(int){ 1 }, sizeof(int)) < 0 ||
+	    bind(pending->raw, (struct sockaddr *)&anywhere, sizeof(anywhere)) < 0 ||
+	    listen(pending->acceptor.listener, SOMAXCONN) < 0)
 		return -1;
-	lobby->buckets = xcalloc(BUCKETS, sizeof(*lobby->buckets));
-	acceptor_start(&lobby->acceptor, lobby->keeper->loop);
-	event_watch(lobby->keeper->loop, lobby->raw, EV_READ, on_syn, lobby);
+	pending->buckets = xcalloc(BUCKETS, sizeof(*pending->buckets));
+	acceptor_start(&pending->acceptor, pending->net->keeper->loop);
+	event_watch(pending->net->keeper->loop, pending->raw, EV_READ, on_syn, pending);
 	return 0;
 }
 
-static struct guest *add_guest(struct lobby *lobby, const struct ends *ends)
+static struct waiter *add_waiter(struct pending *pending, const struct endpoints *ends)
 {
-	struct guest *guest = xcalloc(1, sizeof(*guest)), *replaced = find(lobby, ends);
+	struct waiter *waiter = xcalloc(1, sizeof(*waiter)), *replaced = find(pending, ends);
 	uint64_t now = clock_milliseconds();
 
-	if (replaced || lobby->count == WAITING_MAX)
-		dismiss(lobby, replaced ? replaced : TAILQ_FIRST(&lobby->guests), -1);
-	*guest = (struct guest){ (uint32_t)++lobby->serial << 16 | ends->from_port, *ends,
-				 .outcome = PENDING, .arrived = now, .heard = now };
-	LIST_INSERT_HEAD(&lobby->buckets[ends->from_port % BUCKETS], guest, in_bucket);
-	TAILQ_INSERT_TAIL(&lobby->guests, guest, in_order);
-	if (lobby->count++ == 0)
-		event_after(lobby->keeper->loop, &lobby->tick, TICK_MS, on_tick, lobby);
-	return guest;
+	if (replaced || pending->count == PENDING_MAX)
+		hand_over(pending, replaced ? replaced : TAILQ_FIRST(&pending->waiters), -1);
+	*waiter = (struct waiter){ (uint32_t)++pending->serial << 16 | ends->from_port, *ends,
+				   .outcome = DIALLING, .arrived = now, .heard = now };
+	LIST_INSERT_HEAD(&pending->buckets[ends->from_port % BUCKETS], waiter, in_bucket);
+	TAILQ_INSERT_TAIL(&pending->waiters, waiter, in_order);
+	if (pending->count++ == 0)
+		event_after(pending->net->keeper->loop, &pending->tick, TICK_MS, on_tick, pending);
+	return waiter;
 }
 
-int lobby_admit(struct keeper *keeper, int socket, const struct knock *knock)
+int pending_connect(struct net *net, int socket, const struct connect_request *request)
 {
-	struct lobby *lobby = keeper->lobby;
+	struct pending *pending = net->pending;
 	int flags = fcntl(socket, F_GETFL);
 	bool blocks = !(flags & O_NONBLOCK);
-	struct ends ends;
+	struct endpoints ends;
 
-	if (!lobby->buckets && furnish(lobby) < 0)
+	if (!pending->buckets && start_listening(pending) < 0)
 		return errno;
 	if (blocks)
 		fcntl(socket, F_SETFL, flags | O_NONBLOCK);
 
-	int result = ends_connect(keeper, socket, knock, LOBBY_PORT, &ends);
+	int result = endpoints_connect(net->keeper, socket, request, LOBBY_PORT, &ends);
 	if (blocks)
 		fcntl(socket, F_SETFL, flags);
 	if (result != EINPROGRESS)
 		return result;
 
-	struct guest *guest = add_guest(lobby, &ends);
-	auto_message struct message order = { .type = MSG_DIAL, .id = guest->id };
-	knock_put(&order, knock);
-	if (!egress_link_order(keeper, &order))
-		guest->outcome = EHOSTUNREACH;
-	on_syn(lobby->raw, 0, lobby);
+	struct waiter *waiter = add_waiter(pending, &ends);
+	auto_message struct message message = { .type = MSG_DIAL, .id = waiter->id };
+	connect_request_put(&message, request);
+	if (!egress_link_start_and_send(net, &message))
+		waiter->outcome = EHOSTUNREACH;
+	on_syn(pending->raw, 0, pending);
 	return blocks ? EINTR : EINPROGRESS;
 }
 
-void lobby_hear_outcome(struct keeper *keeper, uint32_t id, int cause)
+void pending_hear_outcome(struct net *net, uint32_t id, int cause)
 {
-	struct lobby *lobby = keeper->lobby;
-	struct guest *guest = NULL;
+	struct pending *pending = net->pending;
+	struct waiter *waiter = NULL;
 
-	if (lobby->buckets)
-		LIST_FOREACH(guest, &lobby->buckets[(id & 0xffff) % BUCKETS], in_bucket)
-			if (guest->id == id)
+	if (pending->buckets)
+		LIST_FOREACH(waiter, &pending->buckets[(id & 0xffff) % BUCKETS], in_bucket)
+			if (waiter->id == id)
 				break;
-	if (guest) {
-		guest->outcome = cause;
-		answer(lobby, guest);
+	if (waiter) {
+		waiter->outcome = cause;
+		answer(pending, waiter);
 	}
 }
 
-void lobby_turn_all_away(struct keeper *keeper)
+void pending_fail_all(struct net *net)
 {
-	for (struct guest *guest = TAILQ_FIRST(&keeper->lobby->guests), *next; guest;
-	     guest = next) {
-		next = TAILQ_NEXT(guest, in_order);
-		guest->outcome = EHOSTUNREACH;
-		answer(keeper->lobby, guest);
+	for (struct waiter *waiter = TAILQ_FIRST(&net->pending->waiters), *next; waiter;
+	     waiter = next) {
+		next = TAILQ_NEXT(waiter, in_order);
+		waiter->outcome = EHOSTUNREACH;
+		answer(net->pending, waiter);
 	}
 }
 
-void lobby_open(struct keeper *keeper, int listener, int raw)
+void pending_open(struct net *net, int listener, int raw)
 {
-	struct lobby *lobby = keeper->lobby = xcalloc(1, sizeof(*lobby));
+	struct pending *pending = net->pending = xcalloc(1, sizeof(*pending));
 
-	lobby->keeper = keeper;
-	lobby->acceptor = (struct acceptor){ listener, on_accepted, lobby };
-	lobby->raw = raw;
-	TAILQ_INIT(&lobby->guests);
+	*pending = (struct pending){ net, { listener, on_accepted, pending }, raw };
+	TAILQ_INIT(&pending->waiters);
 }

@@ -12,15 +12,13 @@
 #include <unistd.h>
 
 #include "runtime/confined/tracer/tracer.h"
-#include "runtime/host/keeper/net/broker.h"
-#include "runtime/host/keeper/net/egress_link.h"
-#include "runtime/host/keeper/stand_in.h"
+#include "runtime/host/keeper/net/private.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/wire/protocol.h"
+#include "runtime/lib/isolate/network.h"
 
 enum { PACKETS_AT_ONCE = 256 };
 
-struct observer {
+struct recorder {
 	int logs[WITNESSES];
 	struct evidence own;
 	struct tracer tracer;
@@ -28,26 +26,25 @@ struct observer {
 	int datagrams;
 };
 
-int observer_open(struct keeper *keeper, struct error *err)
+int recorder_open(struct net *net, struct error *err)
 {
-	keeper->inspection = inspection_called(json_text(keeper->record, "inspection"));
-	if (!keeper->inspection)
+	if (!net->keeper->inspection)
 		return 0;
 
-	struct observer *observer = keeper->observer = xcalloc(1, sizeof(*observer));
+	struct recorder *recorder = net->recorder = xcalloc(1, sizeof(*recorder));
 	for (int i = 0; i < WITNESSES; i++)
-		if ((observer->logs[i] = evidence_create((enum witness)i)) < 0)
+		if ((recorder->logs[i] = evidence_create((enum witness)i)) < 0)
 			return fail(err, errno, "cannot make room for the evidence");
-	if (!evidence_map(WITNESS_KEEPER, observer->logs[WITNESS_KEEPER], &observer->own) ||
-	    !evidence_map(WITNESS_TRACER, observer->logs[WITNESS_TRACER],
-			  &observer->tracer.tracees.evidence) ||
-	    namespaces_open(keeper->init_pid, &observer->tracer.namespaces) < 0)
+	if (!evidence_map(WITNESS_KEEPER, recorder->logs[WITNESS_KEEPER], &recorder->own) ||
+	    !evidence_map(WITNESS_TRACER, recorder->logs[WITNESS_TRACER],
+			  &recorder->tracer.tracees.evidence) ||
+	    namespaces_open(net->keeper->init_pid, &recorder->tracer.namespaces) < 0)
 		return fail(err, errno, "cannot prepare the tracer");
 	return 0;
 }
 
-/* All that is not for the sandbox itself goes nowhere, but it shows what the sender meant. */
-static void record_datagram(const struct keeper *keeper, struct span packet)
+/* A datagram for the outside goes nowhere, but it shows what the sender meant to do. */
+static void record_datagram(const struct net *net, struct span packet)
 {
 	struct span ip_bytes, udp_bytes;
 	struct udphdr udp;
@@ -62,135 +59,107 @@ static void record_datagram(const struct keeper *keeper, struct span packet)
 	memcpy(&udp, udp_bytes.data, sizeof(udp));
 
 	struct address to = address_from_v4(ntohl(ip.daddr));
-	struct host host = stand_ins_host(keeper->stand_ins, to);
-	if (ntohs(udp.dest) == NS_DEFAULTPORT || !broker_is_inside(keeper, to))
-		EVIDENCE_ADD(&keeper->observer->own,
+	struct host host = stand_ins_host(net->fake_ips, to);
+	if (ntohs(udp.dest) == NS_DEFAULTPORT ||
+	    !network_is_inside(net->keeper->policy->stand_ins.first, to))
+		EVIDENCE_ADD(&net->recorder->own,
 			     ((struct deed){ .type = DEED_DATAGRAM, .number = ntohs(udp.dest) }),
 			     span_of(host.text), packet);
 }
 
-static void on_datagrams(int socket, short what, void *keeper)
+static void on_datagrams(int socket, short what, void *net)
 {
 	static char packet[IP_MAXPACKET];
 	ssize_t got;
 
 	for (int i = 0; i < PACKETS_AT_ONCE && (got = recv(socket, packet, sizeof(packet), 0)) > 0;
 	     i++)
-		record_datagram(keeper, (struct span){ packet, (size_t)got });
+		record_datagram(net, (struct span){ packet, (size_t)got });
 }
 
-static void on_passed_call(int pipe, short what, void *argument)
+int recorder_start(struct net *net, int datagrams, int *ret_calls)
 {
-	struct keeper *keeper = argument;
-	struct passed_call passed;
-
-	if (read(pipe, &passed, sizeof(passed)) == sizeof(passed))
-		broker_serve(keeper, keeper->observer->tracer.listener, &passed.call,
-			     passed.process);
-	else
-		keeper_stop(keeper, "its tracer has died");
-}
-
-void observer_start(struct keeper *keeper, int listener, int datagrams)
-{
-	struct observer *observer = keeper->observer;
-	struct tracer *tracer = &observer->tracer;
+	struct recorder *recorder = net->recorder;
+	struct tracer *tracer = &recorder->tracer;
 	int calls[2];
 
-	broker_prepare(listener);
-	tracer->listener = listener;
-	tracer->identity = keeper->identity;
-	tracer->tracees.init = keeper->init_pid;
-	observer->datagrams = datagrams;
-	observer->tracer_pid = pipe2(calls, O_CLOEXEC) < 0 ? -1 : fork();
-	if (observer->tracer_pid < 0) {
-		keeper_stop(keeper, "its tracer could not be started");
-		return;
-	}
+	tracer->listener = net->seccomp;
+	tracer->identity = net->keeper->identity;
+	tracer->tracees.init = net->keeper->init_pid;
+	recorder->datagrams = datagrams;
+	recorder->tracer_pid = pipe2(calls, O_CLOEXEC) < 0 ? -1 : fork();
+	if (recorder->tracer_pid < 0)
+		return -1;
 	tracer->keeper = calls[1];
-	if (observer->tracer_pid == 0)
+	if (recorder->tracer_pid == 0)
 		tracer_main(tracer);
 	close(calls[1]);
 	setsockopt(datagrams, SOL_SOCKET, SO_RCVBUF, &(int){ 4 << 20 }, sizeof(int));
-	event_watch(keeper->loop, calls[0], EV_READ, on_passed_call, keeper);
-	event_watch(keeper->loop, datagrams, EV_READ, on_datagrams, keeper);
+	event_watch(net->keeper->loop, datagrams, EV_READ, on_datagrams, net);
+	*ret_calls = calls[0];
+	return 0;
 }
 
-void observer_close(struct keeper *keeper)
+void recorder_close(struct net *net)
 {
-	if (keeper->observer && keeper->observer->tracer_pid > 0) {
-		kill(keeper->observer->tracer_pid, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(keeper->observer->tracer_pid, NULL, 0));
+	if (net->recorder && net->recorder->tracer_pid > 0) {
+		kill(net->recorder->tracer_pid, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(net->recorder->tracer_pid, NULL, 0));
 	}
 }
 
-void observer_saw_connect(const struct keeper *keeper, const struct knock *knock, int error)
+void recorder_connect(struct net *net, const struct connect_request *request, int error)
 {
 	struct deed deed = { .type = DEED_CONNECT,
-			     .process = knock->to.process,
-			     .number = knock->to.port,
+			     .process = request->to.process,
+			     .number = request->to.port,
 			     .error = error == EINPROGRESS || error == EINTR ? 0 : (uint8_t)error };
 
-	if (!keeper->observer)
+	if (!net->recorder)
 		return;
-	on_datagrams(keeper->observer->datagrams, 0,
-		     (void *)keeper); /* its name was asked for first */
-	EVIDENCE_ADD(&keeper->observer->own, deed, span_of(knock->to.host.text));
+	on_datagrams(net->recorder->datagrams, 0, net); /* its DNS query came first */
+	EVIDENCE_ADD(&net->recorder->own, deed, span_of(request->to.host.text));
 }
 
-void observer_saw_note(const struct keeper *keeper, const struct note *note)
+void recorder_note(struct net *net, uint32_t command, const struct note *note, bool more)
 {
+	struct journal *journal = &net->keeper->journals[JOURNAL_NETWORK];
 	const char *detail = note->fields[NOTE_DETAIL];
 	struct deed deed = { .type = DEED_TROUBLE,
 			     .number = note->port,
 			     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
 
-	if (keeper->observer && note->kind != NOTE_DNS && detail && *detail)
-		EVIDENCE_ADD(&keeper->observer->own, deed, span_of(note->fields[NOTE_HOST]),
+	if (net->recorder && note->kind != NOTE_DNS && detail && *detail)
+		EVIDENCE_ADD(&net->recorder->own, deed, span_of(note->fields[NOTE_HOST]),
 			     span_of(detail));
+	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
+		net->callbacks->denied(net->owner, command, note);
+	note_write(&journal->unwritten, note);
+	if (!more)
+		journal_flush(journal);
 }
 
-int observer_share(const struct keeper *keeper, enum witness witness)
+int recorder_share(const struct net *net, enum witness witness)
 {
-	return fcntl(keeper->observer->logs[witness], F_DUPFD_CLOEXEC, 0);
+	return fcntl(net->recorder->logs[witness], F_DUPFD_CLOEXEC, 0);
 }
 
-void observer_lose(const struct keeper *keeper)
+void recorder_count_loss(struct net *net)
 {
-	if (keeper->observer)
-		keeper->observer->own.log->lost++;
+	if (net->recorder)
+		net->recorder->own.log->lost++;
 }
 
-void observer_hand_over(struct keeper *keeper)
+void recorder_put_logs(struct net *net, struct message *reply)
 {
-	struct observer *observer = keeper->observer;
+	struct recorder *recorder = net->recorder;
 	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
 	socklen_t length = sizeof(memory);
-	struct client *client;
 
-	LIST_FOREACH(client, &keeper->clients, link) {
-		struct message reply = { .type = MSG_EVIDENCE };
-
-		if (!client->awaits_evidence)
-			continue;
-		while (recv(observer->datagrams, NULL, 0, MSG_PEEK) == 0)
-			on_datagrams(observer->datagrams, 0, keeper);
-		getsockopt(observer->datagrams, SOL_SOCKET, SO_MEMINFO, memory, &length);
-		observer->own.log->lost += memory[SK_MEMINFO_DROPS];
-		for (int i = 0; i < WITNESSES; i++)
-			message_put_fd(&reply, FD_TRACER_LOG + i,
-				       observer_share(keeper, (enum witness)i));
-		client->awaits_evidence = false;
-		channel_send(client->channel, &reply);
-	}
-}
-
-int observer_handle_evidence(struct client *client, struct message *request, struct error *err)
-{
-	if (!client->keeper->observer)
-		return fail(err, 0, "'%s' is not being inspected", client->keeper->sandbox.name);
-	client->awaits_evidence = true;
-	if (!egress_link_tell(client->keeper, &(struct message){ .type = MSG_EVIDENCE }))
-		observer_hand_over(client->keeper);
-	return 0;
+	while (recv(recorder->datagrams, NULL, 0, MSG_PEEK) == 0)
+		on_datagrams(recorder->datagrams, 0, net);
+	getsockopt(recorder->datagrams, SOL_SOCKET, SO_MEMINFO, memory, &length);
+	recorder->own.log->lost += memory[SK_MEMINFO_DROPS];
+	for (int i = 0; i < WITNESSES; i++)
+		message_put_fd(reply, FD_TRACER_LOG + i, recorder_share(net, (enum witness)i));
 }

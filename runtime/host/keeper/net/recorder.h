@@ -1,25 +1,25 @@
-/* The keeper's part in an inspection: it holds the logs, starts the tracer, and hears datagrams. */
+/*
+ * Writing down what happens on the network. Decisions go to the journal. In an inspection the
+ * recorder also holds the logs of evidence, starts the tracer, and records connects and datagrams.
+ */
 #pragma once
 
-#include "runtime/host/keeper/control.h"
 #include "runtime/host/keeper/net/connect_request.h"
-#include "runtime/lib/wire/evidence.h"
 
-/* Does nothing unless the sandbox is inspected. Call before init has its plan. */
-int observer_open(struct keeper *keeper, struct error *err);
+/* Also reports a denial for `command`. With `more`, the writing waits for the next call. */
+void recorder_note(struct net *net, uint32_t command, const struct note *note, bool more);
 
-/* Takes both descriptors. */
-void observer_start(struct keeper *keeper, int listener, int datagrams);
-void observer_close(struct keeper *keeper);
+/* These do nothing unless the sandbox is inspected. Call the first before init has its plan. */
+int recorder_open(struct net *net, struct error *err);
+void recorder_connect(struct net *net, const struct connect_request *request, int error);
+void recorder_count_loss(struct net *net); /* egress has died, with what it had not read */
+void recorder_close(struct net *net);
 
-/* These too do nothing unless it is inspected. */
-void observer_saw_connect(const struct keeper *keeper, const struct knock *knock, int error);
-void observer_saw_note(const struct keeper *keeper, const struct note *note);
-void observer_lose(const struct keeper *keeper); /* egress has died, with what it had not read */
+/* Takes the socket, and starts the tracer, which passes each connect() down the pipe *ret_calls. */
+int recorder_start(struct net *net, int datagrams, int *ret_calls);
 
 /* A copy of a log's descriptor, or -1. */
-int observer_share(const struct keeper *keeper, enum witness witness);
+int recorder_share(const struct net *net, enum witness witness);
 
-/* The client is answered once egress has taken in what was sent to it. */
-int observer_handle_evidence(struct client *client, struct message *request, struct error *err);
-void observer_hand_over(struct keeper *keeper);
+/* Brings the keeper's own log up to date, and adds all the logs to a MSG_EVIDENCE. */
+void recorder_put_logs(struct net *net, struct message *reply);

@@ -1,6 +1,4 @@
-/*
- * Prints the filters as a C header, for both architectures, so that Cordon can be cross-compiled.
- */
+/* Prints the filters as a C header, for both architectures, to allow cross-compiling. */
 #include <err.h>
 #include <errno.h>
 #include <linux/filter.h>

@@ -1,5 +1,5 @@
 /*
- * What the tracer hears of an inspected sandbox; see inspect/calls.c. This filter lies on top of
+ * What the tracer hears of an inspected sandbox; see tracer/calls.c. This filter lies on top of
  * the allow-list, and cannot undo its refusals. So that attempts can be seen, the allow-list
  * beneath it leaves those of HEARD_REFUSALS to the tracer. They fail if that has gone.
  */

@@ -1,13 +1,29 @@
-#include "runtime/host/keeper/exec/job_output.h"
+#include "runtime/host/keeper/exec/output.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/exec/drain.h"
 #include "runtime/lib/base/fd.h"
 
-static ssize_t keep_piece(struct detached *job, int output)
+static void drop(int fd, short what, void *event)
+{
+	static char dropped[64 * 1024];
+	ssize_t got = read(fd, dropped, sizeof(dropped));
+
+	if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+		event_free(event);
+		close(fd);
+	}
+}
+
+void output_drain(struct event_base *loop, int fd)
+{
+	fd_set_nonblocking(fd);
+	event_watch(loop, fd, EV_READ, drop, event_self_cbarg());
+}
+
+static ssize_t keep_piece(struct job_output *job, int output)
 {
 	char piece[SPOOL_PIECE_MAX];
 	ssize_t got = read(event_get_fd(job->outputs[output]), piece, sizeof(piece));
@@ -19,7 +35,7 @@ static ssize_t keep_piece(struct detached *job, int output)
 
 static void on_readable(int fd, short what, void *argument)
 {
-	struct detached *job = argument;
+	struct job_output *job = argument;
 	int output = job->outputs[0] && event_get_fd(job->outputs[0]) == fd ? 0 : 1;
 	ssize_t got = keep_piece(job, output);
 
@@ -29,7 +45,8 @@ static void on_readable(int fd, short what, void *argument)
 	}
 }
 
-void detached_take_streams(struct detached *job, struct event_base *loop, struct message *started)
+void job_output_take_streams(struct job_output *job, struct event_base *loop,
+			     struct message *started)
 {
 	auto_fd int input = message_take_fd(started, FD_STDIN);
 
@@ -42,7 +59,7 @@ void detached_take_streams(struct detached *job, struct event_base *loop, struct
 	}
 }
 
-void detached_finish(struct detached *job, const json_t *outcome)
+void job_output_finish(struct job_output *job, const json_t *outcome)
 {
 	for (int i = 0; i < SPOOL_OUTPUTS; i++) {
 		if (!job->outputs[i])
@@ -55,7 +72,7 @@ void detached_finish(struct detached *job, const json_t *outcome)
 
 		struct event_base *loop = event_get_base(job->outputs[i]);
 		event_drop(&job->outputs[i]);
-		drain_adopt(loop, fd);
+		output_drain(loop, fd);
 	}
 	spool_note(&job->spool, outcome);
 	spool_close(&job->spool);

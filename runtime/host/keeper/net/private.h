@@ -1,0 +1,26 @@
+/* The state of this folder's files. No other includes this. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "runtime/host/keeper/acceptor.h"
+#include "runtime/host/keeper/net/net.h"
+#include "runtime/host/keeper/stand_in.h"
+
+struct net {
+	struct keeper *keeper;
+	struct limiter *limiter;
+	const struct net_callbacks *callbacks;
+	void *owner;
+	int vaults[VAULTS];
+	struct stand_ins *fake_ips;
+	struct egress_link *egress;
+	struct intercept *intercept;
+	struct pending *pending;
+	struct recorder *recorder; /* if it is inspected */
+	struct event *broker;      /* if it is not, and the broker is not waived */
+	int seccomp;               /* the listener for notifications */
+	LIST_HEAD(, approval) approvals;
+	LIST_HEAD(, forward) forwards;
+	STAILQ_HEAD(, incoming) incoming;
+};
