@@ -11,7 +11,7 @@
 
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/projects.h"
-#include "runtime/host/project/salvage.h"
+#include "runtime/host/project/unapplied.h"
 #include "runtime/host/store/rescued.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/remove.h"

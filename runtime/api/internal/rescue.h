@@ -1,6 +1,6 @@
 /*
  * Saving work that a deletion, a restore or a forced apply would lose. Each occasion gets a folder
- * in the state's rescued/, laid out as project/salvage.h says and with a README. The user is told
+ * in the state's rescued/, laid out as project/unapplied.h says and with a README. The user is told
  * of it through the session, whose `saved` gets its path. Where there is no such work, nothing is
  * made.
  */

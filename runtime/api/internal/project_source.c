@@ -1,4 +1,4 @@
-#include "runtime/api/projects.h"
+#include "runtime/api/internal/project_source.h"
 
 #include <errno.h>
 #include <fcntl.h>

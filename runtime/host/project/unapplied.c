@@ -1,4 +1,4 @@
-#include "runtime/host/project/salvage.h"
+#include "runtime/host/project/unapplied.h"
 
 #include <errno.h>
 #include <fcntl.h>
