@@ -5,8 +5,7 @@
 
 #include "cli/output.h"
 #include "cli/settings.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/api/internal/secrets.h"
+#include "runtime/api/providers.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
 
@@ -156,6 +155,5 @@ int command_load_policy(const struct arguments *arguments, struct session *sessi
 					settings.count };
 	if (command_load_choice(session, choice, ret_policy, err) < 0)
 		return FAILED;
-	return secrets_attach_providers(&session->store, &arguments->values[OPTION_PROVIDER],
-					ret_policy, err);
+	return providers_attach(session, &arguments->values[OPTION_PROVIDER], ret_policy, err);
 }

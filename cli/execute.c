@@ -99,15 +99,14 @@ static char *missing_program(const struct exec_request *request, const struct ex
 	return span_dup(span_first(span_of(argv->items[2]), strcspn(argv->items[2], " \t\n;&|")));
 }
 
-void execute_explain_denials(const json_t *denials)
+void execute_explain_denials(const struct journal_records *denials)
 {
-	const json_t *denial = json_array_get(denials, 0);
-	size_t others = json_array_size(denials) - 1;
-	auto_free char *more = others ? xformat(" (and %zu more)", others) : xstrdup("");
+	auto_free char *more =
+		denials->count > 1 ? xformat(" (and %zu more)", denials->count - 1) : xstrdup("");
 
-	if (denial)
-		output_message("denied: %s%s; to allow it: %s", json_text(denial, "detail"), more,
-			       json_text(denial, "fix"));
+	if (denials->count > 0)
+		output_message("denied: %s%s; to allow it: %s", denials->items[0].detail, more,
+			       denials->items[0].fix);
 }
 
 static void explain_end(const struct session *session, const struct exec_request *request,
@@ -132,7 +131,7 @@ static void explain_end(const struct session *session, const struct exec_request
 	if (*result->limit)
 		output_message("%s", result->limit_words.text);
 	if (result->exit_code != 0)
-		execute_explain_denials(result->denials);
+		execute_explain_denials(&result->denials);
 }
 
 static int detach(const struct arguments *arguments, struct session *session,

@@ -26,4 +26,4 @@ int execute(struct arguments *arguments, struct session *session,
 	    const struct exec_request *request, struct error *err);
 
 /* The line that follows a failed command, if anything was denied. */
-void execute_explain_denials(const json_t *denials);
+void execute_explain_denials(const struct journal_records *denials);

@@ -8,9 +8,9 @@
 
 #include "cli/copy_progress.h"
 #include "cli/gateway_files.h"
+#include "runtime/api/providers.h"
 #include "runtime/frontends/remote/call.h"
 #include "runtime/frontends/remote/transport.h"
-#include "runtime/host/store/provider.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/json.h"
 #include "runtime/lib/base/terminal.h"
@@ -157,14 +157,15 @@ int gateway_run(const char *url, const struct subcommand *command, struct argume
 		return result;
 
 	/* Only this side has the repository, and what git ignores need not travel. */
-	call.heeds_gitignore = (command->options & TAKES(NO_GIT_IGNORE)) &&
-			       !option_value(arguments, OPTION_NO_GIT_IGNORE);
-	if (call.heeds_gitignore)
+	if ((command->options & TAKES(NO_GIT_IGNORE)) &&
+	    !option_value(arguments, OPTION_NO_GIT_IGNORE)) {
+		call.ignored = &transfer.ignored;
 		strings_add(&arguments->values[OPTION_NO_GIT_IGNORE], "");
+	}
 	spell(command, arguments, &request.argv);
 	result = gateway_call(&call, &request, err);
 	transfer_wipe();
-	transfer.ignored = call.ignored;
+
 	if (result >= 0)
 		transfer_end(&transfer, false);
 	arguments->interrupted = call.interrupted;

@@ -78,7 +78,6 @@ static int print_output(void *filters, int output, struct span bytes, uint64_t d
 
 static void report(const struct job *job, bool json)
 {
-	json_auto_t *denials = journal_records_json(&job->denials);
 
 	if (json) {
 		output_json(job_json_with_output(job));
@@ -91,7 +90,7 @@ static void report(const struct job *job, bool json)
 	if (job->timed_out)
 		output_message("the job timed out; --timeout of exec allows it longer");
 	if (job->exit_code != 0)
-		execute_explain_denials(denials);
+		execute_explain_denials(&job->denials);
 }
 
 static int output(struct arguments *arguments, struct session *session, struct error *err)

@@ -102,13 +102,11 @@ void output_json_member(const char *key, json_t *value)
 	output_json(must(json_pack("{s:o}", key, value)));
 }
 
-char *output_command_line(const json_t *argv)
+char *output_words(const struct strings *words)
 {
 	struct buffer line = { 0 };
-	auto_strings struct strings words = { 0 };
 
-	json_to_strings(argv, &words);
-	text_quote_all(&line, &words);
+	text_quote_all(&line, words);
 	return buffer_take_text(&line);
 }
 
@@ -154,7 +152,10 @@ static void add_member(struct table *table, const json_t *row, struct span colum
 {
 	auto_free char *key = span_dup(column);
 	const json_t *value = json_object_get(row, key);
-	auto_free char *words = output_command_line(value);
+	auto_strings struct strings list = { 0 };
+	json_to_strings(value, &list);
+
+	auto_free char *words = output_words(&list);
 	uint64_t number = json_number(row, key);
 
 	if (json_is_integer(value) && strstr(key, "bytes"))

@@ -31,8 +31,8 @@ int output_problems(const struct strings *problems, struct error *err);
 void output_json(json_t *value);
 void output_json_member(const char *key, json_t *value);
 
-/* An array of strings as a command line that a shell would read back. */
-char *output_command_line(const json_t *argv) never_null;
+/* The words as a command line that a shell would read back. */
+char *output_words(const struct strings *words) never_null;
 
 /*
  * Prints objects as JSON under `key`, or as a table of the members in `columns`, separated by

@@ -8,64 +8,78 @@
 #include "runtime/api/policy_changes.h"
 #include "runtime/api/sandboxes.h"
 
-static json_t *describe_profiles(void)
+static void add_profiles(json_t *objects, struct table *table)
 {
 	auto_strings struct strings names = { 0 };
-	json_t *profiles = must(json_array());
 
 	profile_list(&names);
 	for (size_t i = 0; i < names.count; i++) {
 		auto_profile struct profile profile = { 0 };
-		json_t *description = must(json_object());
+		json_t *object = must(json_object());
 		struct error err;
 		auto_free char *summary = profile_find(names.items[i], false, &profile, &err) == 0 ?
 						  profile_summary(&profile) :
 						  xstrdup(err.text);
+		const char *source = profile.path ? profile.path : "built-in";
 
-		json_put_text(description, "name", names.items[i]);
-		json_put_text(description, "source", profile.path ? profile.path : "built-in");
-		json_put_text(description, "summary", summary);
-		json_array_append_new(profiles, description);
+		json_put_text(object, "name", names.items[i]);
+		json_put_text(object, "source", source);
+		json_put_text(object, "summary", summary);
+		json_array_append_new(objects, object);
+		table_add(table, "%s", names.items[i]);
+		table_add(table, "%s", source);
+		table_add(table, "%s", summary);
 	}
-	return profiles;
 }
 
-static void add_policies(struct session *session, json_t *sandboxes, struct error *err)
+/* One whose policy cannot be read is warned of, and listed without it. */
+static void add_sandbox(struct session *session, const struct sandbox_summary *summary,
+			json_t *objects, struct table *table)
 {
-	json_t *sandbox;
-	size_t index;
+	auto_arena struct arena arena = { 0 };
+	struct sandbox_details details = { 0 };
+	json_t *object = summary_json(summary);
+	struct error err;
 
-	json_array_foreach(sandboxes, index, sandbox)
-		if (session_find(session, json_text(sandbox, "name"), err) < 0 ||
-		    describe_details(session, sandbox, err) < 0)
-			output_message("%s", err->text);
+	if (session_find(session, summary->name, &err) < 0 ||
+	    describe_in_detail(session, &arena, &details, &err) < 0)
+		output_message("%s", err.text);
+	else
+		details_json(&details, object);
+	json_array_append_new(objects, object);
+
+	auto_free char *egress = output_words(&details.egress);
+	table_add(table, "%s", summary->name);
+	table_add(table, "%s", summary->profile);
+	table_add(table, "%zu read, %zu write", details.read.count, details.write.count);
+	table_add(table, "%s", *egress ? egress : "none");
 }
 
-static void print_tables(const json_t *profiles, const json_t *sandboxes)
+static int list_all(struct session *session, bool json, struct error *err)
 {
-	struct table table = table_new("PROFILE SOURCE SUMMARY");
-	const json_t *row;
-	size_t index;
+	json_auto_t *object = must(json_pack("{s:[], s:[]}", "profiles", "sandboxes"));
+	auto_arena struct arena arena = { 0 };
+	struct overview all = { 0 };
 
-	json_array_foreach(profiles, index, row) {
-		table_add(&table, "%s", json_text(row, "name"));
-		table_add(&table, "%s", json_text(row, "source"));
-		table_add(&table, "%s", json_text(row, "summary"));
+	if (describe_all(session, &arena, &all, err) < 0)
+		return FAILED;
+
+	struct table profiles = table_new("PROFILE SOURCE SUMMARY"),
+		     sandboxes = table_new("SANDBOX POLICY GRANTS EGRESS");
+	add_profiles(json_object_get(object, "profiles"), &profiles);
+	for (size_t i = 0; i < all.sandboxes.count; i++)
+		add_sandbox(session, &all.sandboxes.items[i], json_object_get(object, "sandboxes"),
+			    &sandboxes);
+	if (json) {
+		strings_free(&profiles.cells);
+		strings_free(&sandboxes.cells);
+		output_json(take_pointer(&object));
+		return 0;
 	}
-	table_print(&table);
+	table_print(&profiles);
 	putchar('\n');
-	table = table_new("SANDBOX POLICY GRANTS EGRESS");
-	json_array_foreach(sandboxes, index, row) {
-		auto_free char *egress = output_command_line(json_object_get(row, "egress"));
-
-		table_add(&table, "%s", json_text(row, "name"));
-		table_add(&table, "%s", json_text(row, "profile"));
-		table_add(&table, "%zu read, %zu write",
-			  json_array_size(json_object_get(row, "read")),
-			  json_array_size(json_object_get(row, "write")));
-		table_add(&table, "%s", *egress ? egress : "none");
-	}
-	table_print(&table);
+	table_print(&sandboxes);
+	return 0;
 }
 
 static int list_revisions(struct session *session, const char *name, bool json, struct error *err)
@@ -88,7 +102,7 @@ static int list_revisions(struct session *session, const char *name, bool json, 
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *profiles = describe_profiles(), *sandboxes = NULL;
+
 	const char *name = NULL;
 	int named = command_is_openshell() ?
 			    command_take_only_name(arguments, session, &name, err) :
@@ -98,15 +112,7 @@ static int list(struct arguments *arguments, struct session *session, struct err
 		return named;
 	if (name)
 		return list_revisions(session, name, arguments->json, err);
-	if (report_all(session, &sandboxes, err) < 0)
-		return FAILED;
-	add_policies(session, sandboxes, err);
-	if (arguments->json)
-		output_json(must(
-			json_pack("{s:O, s:O}", "profiles", profiles, "sandboxes", sandboxes)));
-	else
-		print_tables(profiles, sandboxes);
-	return 0;
+	return list_all(session, arguments->json, err);
 }
 
 const struct subcommand policy_list_command = {

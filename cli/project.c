@@ -1,13 +1,12 @@
 /* diff, apply and fetch. */
 #include <errno.h>
-#include <string.h>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/report.h"
 #include "runtime/api/fetch.h"
 #include "runtime/api/review.h"
-#include "runtime/host/project/apply.h"
+#include "runtime/lib/base/record.h"
 #include "runtime/lib/files/pump.h"
 
 static int take_paths(struct arguments *arguments, struct session *session, const char *name,
@@ -18,36 +17,66 @@ static int take_paths(struct arguments *arguments, struct session *session, cons
 	return session_find(session, name, err);
 }
 
-/* Returns how many there were. */
-static size_t print_changes(const json_t *report, const char *list, const char *label,
-			    const char *before_reason)
+static void print_changes(const struct changed_paths *list, const char *label,
+			  const char *before_reason)
 {
-	const json_t *items = json_object_get(report, list), *item;
-	size_t index;
-
-	json_array_foreach(items, index, item) {
-		const char *reason = json_text(item, "reason");
-
-		output_line("%-9s %s%s%s%s", label ? label : json_text(item, "change"),
-			    json_text(item, "path"), *reason ? before_reason : "", reason,
-			    *reason ? ")" : "");
-	}
-	return json_array_size(items);
+	for (const struct changed_path *one = list->items; one < list->items + list->count; one++)
+		if (one->reason)
+			output_line("%-9s %s%s%s)", label ? label : one->change, one->path,
+				    before_reason, one->reason);
+		else
+			output_line("%-9s %s", one->change, one->path);
 }
 
-static void mention_ignored(const json_t *report)
+static void put_changes(json_t *object, const char *key, const struct changed_paths *list)
 {
-	if (json_number(report, "ignored") > 0)
+	static const struct member members[] = {
+		MEMBER(struct changed_path, TEXT, path),
+		MEMBER(struct changed_path, TEXT, change),
+		OPTIONAL_MEMBER(struct changed_path, TEXT, reason),
+		{ 0 },
+	};
+	json_t *array = json_member_array(object, key);
+
+	for (size_t i = 0; i < list->count; i++)
+		json_array_append_new(array, record_write(members, &list->items[i], NULL));
+}
+
+static const struct member common_members[] = {
+	MEMBER(struct project_report, TEXT, project),
+	MEMBER(struct project_report, NUMBER, ignored),
+	OPTIONAL_MEMBER(struct project_report, TEXT, first_ignored),
+	{ 0 },
+};
+
+static json_t *diff_json(const struct project_report *report)
+{
+	static const struct member members[] = {
+		MEMBER(struct project_report, FLAG, interrupted),
+		MEMBER(struct project_report, TEXTS, unfetched),
+		OPTIONAL_MEMBER(struct project_report, TEXTS, unfetchable),
+		{ 0 },
+	};
+	json_t *object = record_write(common_members, report, NULL);
+
+	put_changes(object, "changes", &report->changes);
+	if (report->not_in_patch.count > 0)
+		put_changes(object, "not_in_patch", &report->not_in_patch);
+	return record_write(members, report, object);
+}
+
+static void mention_ignored(const struct project_report *report)
+{
+	if (report->ignored > 0)
 		output_message(
 			"left out what git ignores (%u, such as '%s'); --ignored includes that",
-			(unsigned)json_number(report, "ignored"),
-			json_text(report, "first_ignored"));
+			(unsigned)report->ignored, report->first_ignored);
 }
 
-static void mention_unfetched(const json_t *report, const char *name)
+static void mention_unfetched(const struct project_report *report, const char *name)
 {
-	auto_free char *branches = output_command_line(json_object_get(report, "unfetched")),
-		       *others = output_command_line(json_object_get(report, "unfetchable"));
+	auto_free char *branches = output_words(&report->unfetched),
+		       *others = output_words(&report->unfetchable);
 
 	if (*branches)
 		output_message("there are commits that your repository lacks, on %s; 'cordon fetch "
@@ -59,17 +88,14 @@ static void mention_unfetched(const json_t *report, const char *name)
 			       others);
 }
 
-static void mention_patch(const json_t *report)
+static void mention_patch(const struct project_report *report)
 {
-	const json_t *item;
-	size_t index;
-
-	json_array_foreach(json_object_get(report, "not_in_patch"), index, item)
-		output_message("a patch cannot hold '%s'", json_text(item, "path"));
-	json_array_foreach(json_object_get(report, "changes"), index, item)
-		if (*json_text(item, "reason"))
-			output_message("look closely at '%s': %s", json_text(item, "path"),
-				       json_text(item, "reason"));
+	for (size_t i = 0; i < report->not_in_patch.count; i++)
+		output_message("a patch cannot hold '%s'", report->not_in_patch.items[i].path);
+	for (size_t i = 0; i < report->changes.count; i++)
+		if (report->changes.items[i].reason)
+			output_message("look closely at '%s': %s", report->changes.items[i].path,
+				       report->changes.items[i].reason);
 }
 
 static int diff(struct arguments *arguments, struct session *session, struct error *err)
@@ -79,8 +105,9 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 	bool patches = option_value(arguments, OPTION_PATCH);
 	cleanup_with(printer_finish) struct printer printer = { stdout };
 	auto_buffer struct buffer patch = { 0 };
-	struct patch_reader kept = { capture_whole, &patch }, printed = { printer_take, &printer };
-	json_auto_t *report = NULL;
+	program_reader *take = arguments->json ? capture_whole : printer_take;
+	void *context = arguments->json ? (void *)&patch : &printer;
+	auto_project_report struct project_report report = { 0 };
 	const char *name;
 	int named = command_take_name_or_last(arguments, session, &name, err);
 
@@ -88,27 +115,25 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 		return named;
 	if (take_paths(arguments, session, name, &paths, err) < 0)
 		return FAILED;
-	if (review_diff(session, &choosing,
-			!patches        ? NULL :
-			arguments->json ? &kept :
-					  &printed,
-			&report, err) < 0)
+	if (review_diff(session, &choosing, patches ? take : NULL, context, &report, err) < 0)
 		return err->code == EFBIG ?
 			       fail_advising(err, "--json holds 16 MiB; go without it") :
 			       FAILED;
 	if (arguments->json) {
+		json_t *object = diff_json(&report);
+
 		if (patches)
-			json_put_bytes(report, "patch", buffer_span(&patch));
-		output_json(take_pointer(&report));
+			json_put_bytes(object, "patch", buffer_span(&patch));
+		output_json(object);
 		return 0;
 	}
 	if (patches)
-		mention_patch(report);
+		mention_patch(&report);
 	else
-		print_changes(report, "changes", NULL, "  (held back: ");
-	mention_ignored(report);
-	mention_unfetched(report, session_name(session));
-	if (json_is_true(json_object_get(report, "interrupted")))
+		print_changes(&report.changes, NULL, "  (held back: ");
+	mention_ignored(&report);
+	mention_unfetched(&report, session_name(session));
+	if (report.interrupted)
 		output_message(
 			"an apply was interrupted; run it again, or 'cordon apply %s --undo'",
 			session_name(session));
@@ -128,13 +153,10 @@ const struct subcommand diff_command = {
 	.run = diff,
 };
 
-static bool has_conflict(const json_t *report)
+static bool has_conflict(const struct changed_paths *refused)
 {
-	const json_t *item;
-	size_t index;
-
-	json_array_foreach(json_object_get(report, "refused"), index, item)
-		if (strcmp(json_text(item, "reason"), CHANGED_THERE) == 0)
+	for (size_t i = 0; i < refused->count; i++)
+		if (refused->items[i].is_conflict)
 			return true;
 	return false;
 }
@@ -144,7 +166,7 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	auto_strings struct strings paths = { 0 };
 	struct choosing choosing = { &paths, option_value(arguments, OPTION_IGNORED) };
 	bool undoes = option_value(arguments, OPTION_UNDO);
-	json_auto_t *report = NULL;
+	auto_project_report struct project_report report = { 0 };
 	const char *name;
 
 	if (command_take_name(arguments, &name, err) < 0)
@@ -157,26 +179,32 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 			 &report, err) < 0)
 		return FAILED;
 
-	int result = json_array_size(json_object_get(report, "refused")) > 0;
+	int result = report.refused.count > 0;
 	if (arguments->json) {
-		report_add_saved(session, report);
-		output_json(take_pointer(&report));
+		json_t *object = record_write(common_members, &report, NULL);
+
+		put_changes(object, "applied", &report.applied);
+		put_changes(object, "held", &report.held);
+		put_changes(object, "refused", &report.refused);
+		report_add_saved(session, object);
+		output_json(object);
 		return result;
 	}
-
-	size_t applied = print_changes(report, "applied", NULL, ""),
-	       held = print_changes(report, "held", "held", "  (");
-	if (print_changes(report, "refused", "refused", "  (") > 0)
-		output_message(
-			"what was refused is as it was; mend the cause and try again%s",
-			has_conflict(report) ? ", or replace the host's changes with --force" : "");
-	else if (applied + held == 0)
+	print_changes(&report.applied, NULL, "");
+	print_changes(&report.held, "held", "  (");
+	print_changes(&report.refused, "refused", "  (");
+	if (report.refused.count > 0)
+		output_message("what was refused is as it was; fix the cause and try again%s",
+			       has_conflict(&report.refused) ?
+				       ", or replace the host's changes with --force" :
+				       "");
+	else if (report.applied.count + report.held.count == 0)
 		output_message("there is nothing to apply");
-	if (held > 0)
+	if (report.held.count > 0)
 		output_message("read what is held back with 'cordon diff %s --patch', and name its "
 			       "path to apply it, unless it is Cordon's own",
 			       session_name(session));
-	mention_ignored(report);
+	mention_ignored(&report);
 	return result;
 }
 
@@ -202,7 +230,7 @@ static int fetch(struct arguments *arguments, struct session *session, struct er
 		return MISUSED;
 	if (session_find(session, name, err) < 0)
 		return FAILED;
-	if (fetch_commits(session, &(struct patch_reader){ printer_take, &printer }, err) < 0)
+	if (fetch_commits(session, printer_take, &printer, err) < 0)
 		return FAILED;
 	if (arguments->json)
 		output_json_member("fetched", json_sprintf("cordon/%s", session_name(session)));

@@ -1,31 +1,9 @@
 #include "cli/report.h"
 
-#include <errno.h>
-
 #include "cli/output.h"
 #include "policy/document.h"
 #include "runtime/api/describe.h"
-#include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/text.h"
-
-int report_all(struct session *session, json_t **ret_sandboxes, struct error *err)
-{
-	auto_strings struct strings names = { 0 };
-
-	if (session_list(session, &names, err) < 0)
-		return FAILED;
-	*ret_sandboxes = must(json_array());
-	for (size_t i = 0; i < names.count; i++) {
-		json_t *description;
-
-		if (session_find(session, names.items[i], err) == 0 &&
-		    describe_sandbox(session, &description, err) == 0)
-			json_array_append_new(*ret_sandboxes, description);
-		else if (err->code != ENOENT) /* else it was deleted meanwhile */
-			output_message("%s", err->text);
-	}
-	return 0;
-}
 
 void report_policy(const struct policy *policy, bool json)
 {
@@ -45,45 +23,46 @@ static void print_field(const char *label, const char *value)
 		output_line("%-14s%s", label, value);
 }
 
-static void print_list(const json_t *description, const char *key, const char *otherwise)
+static void print_list(const char *label, const struct strings *list, const char *otherwise)
 {
-	auto_free char *words = output_command_line(json_object_get(description, key));
+	auto_free char *words = output_words(list);
 
-	print_field(key, *words ? words : otherwise);
+	print_field(label, *words ? words : otherwise);
 }
 
-static void print_labels(json_t *labels)
+static void print_summary(const struct sandbox_summary *summary, const char *started)
 {
-	const json_t *value;
-	const char *key;
-
-	json_object_foreach(labels, key, value)
-		output_line("%-14s%s=%s", "label", key, json_text(labels, key));
+	print_field("name", summary->name);
+	print_field("profile", summary->profile);
+	print_field("agent", summary->agent);
+	print_field("status", status_name(summary->status));
+	print_field("created", summary->created);
+	print_field("started", started);
+	print_field("project", summary->project);
+	print_field("image", summary->image);
+	for (size_t i = 0; i < summary->labels.count; i++)
+		print_field("label", summary->labels.items[i]);
 }
 
-static void print_layers(const json_t *enforced)
+static void print_layers(const struct sandbox_details *details)
 {
-	auto_free char *landlock =
-		xformat("ABI %u", (unsigned)json_number(enforced, "landlock_abi"));
+	auto_free char *landlock = xformat("ABI %d", details->landlock_abi);
 
-	print_list(enforced, "namespaces", "");
-	output_line("%-14s%u", "host uid", (unsigned)json_number(enforced, "host_uid"));
-	print_field("landlock", json_is_true(json_object_get(enforced, "landlock")) ?
-					landlock :
-					"NOT ENFORCED: this host has none");
-	print_field("seccomp", json_is_true(json_object_get(enforced, "ptrace")) ?
-				       "allow-list, with ptrace" :
-				       "allow-list");
-	if (!json_is_true(json_object_get(enforced, "broker")))
+	print_list("namespaces", &details->namespaces, "");
+	output_line("%-14s%u", "host uid", (unsigned)details->host_uid);
+	print_field("landlock",
+		    details->landlock_abi > 0 ? landlock : "NOT ENFORCED: this host has none");
+	print_field("seccomp", details->ptrace ? "allow-list, with ptrace" : "allow-list");
+	if (!details->broker)
 		print_field("broker", "waived: proxy variables and HTTP rules only");
 	print_field("capabilities", "none");
 	print_field("host sockets",
-		    json_is_true(json_object_get(enforced, "host_sockets_blocked")) ?
+		    details->host_sockets_blocked ?
 			    "out of reach" :
 			    "REACHABLE inside granted folders: this kernel cannot stop that");
 }
 
-static void print_limits(const json_t *description)
+static void print_limit(const struct enforced_limit *limit)
 {
 	static const char *const forms[][2] = {
 		{ "cgroup", "by a cgroup" },
@@ -91,28 +70,28 @@ static void print_limits(const json_t *description)
 		{ "rlimit", "by RLIMIT_NPROC" },
 		{ "affinity", "by processor affinity" },
 	};
-	uint64_t lifetime = json_number(description, "lifetime_ms");
-	const json_t *limit;
-	const char *key;
+	auto_free char *count =
+		xformat("%g", (double)limit->value / (limit->unit == IN_THOUSANDTHS ? 1000 : 1));
 
-	json_object_foreach(json_object_get(description, "limits"), key, limit) {
-		bool is_size = strcmp(key, "memory") == 0 || strcmp(key, "disk") == 0;
-		auto_free char *count =
-			xformat("%g", json_number_value(json_object_get(limit, "value")));
+	for (size_t i = 0; limit->value > 0 && i < COUNT(forms); i++)
+		if (strcmp(forms[i][0], limit->by) == 0)
+			output_line("%-14s%s, %s", limit->name,
+				    limit->unit == IN_BYTES ? size_text(limit->value).text : count,
+				    forms[i][1]);
+}
 
-		for (size_t i = 0; i < COUNT(forms); i++)
-			if (strcmp(forms[i][0], json_text(limit, "by")) == 0)
-				output_line("%-14s%s, %s", key,
-					    is_size ? size_text(json_number(limit, "value")).text :
-						      count,
-					    forms[i][1]);
-	}
-	if (lifetime > 0)
-		output_line("%-14s%s, then %s", "lifetime", duration_text(lifetime).text,
-			    json_text(description, "on_timeout"));
-	print_field("pause", strcmp(json_text(description, "pause_by"), "cgroup") == 0 ?
-				     "by a cgroup's freezer" :
-				     "by signals");
+static void print_limits(const struct sandbox_details *details)
+{
+	print_field("exec timeout", details->exec_timeout_ms ?
+					    duration_text(details->exec_timeout_ms).text :
+					    "none");
+	for (size_t i = 0; i < COUNT(details->limits); i++)
+		print_limit(&details->limits[i]);
+	if (details->lifetime_ms > 0)
+		output_line("%-14s%s, then %s", "lifetime",
+			    duration_text(details->lifetime_ms).text, details->on_timeout);
+	print_field("pause", strcmp(details->pause_by, "cgroup") == 0 ? "by a cgroup's freezer" :
+									"by signals");
 }
 
 void report_add_saved(const struct session *session, json_t *report)
@@ -123,37 +102,34 @@ void report_add_saved(const struct session *session, json_t *report)
 
 int report_one(struct session *session, bool json, struct error *err)
 {
-	static const char *const fields[] = { "name",    "profile", "agent",   "status",
-					      "created", "started", "project", "image" };
-	json_auto_t *description = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct sandbox_summary summary;
+	struct sandbox_details details;
 
-	if (describe_sandbox(session, &description, err) < 0 ||
-	    describe_details(session, description, err) < 0)
+	if (describe_summary(session, &arena, &summary, err) < 0 ||
+	    describe_in_detail(session, &arena, &details, err) < 0)
 		return FAILED;
 	if (json) {
+		json_t *description = details_json(&details, summary_json(&summary));
+
 		report_add_saved(session, description);
-		output_json(take_pointer(&description));
+		output_json(description);
 		return 0;
 	}
-
-	uint64_t timeout = json_number(description, "exec_timeout_ms");
-	for (size_t i = 0; i < COUNT(fields); i++)
-		print_field(fields[i], json_text(description, fields[i]));
-	print_labels(json_object_get(description, "labels"));
-	print_field("exec timeout", timeout ? duration_text(timeout).text : "none");
-	print_limits(description);
-	print_list(description, "mounts", "");
-	print_list(description, "devices", "");
-	print_list(description, "read", "");
-	print_list(description, "write", "");
-	print_list(description, "egress", "none");
-	print_field("otherwise", json_text(description, "default"));
-	print_list(description, "secrets", "");
-	if (json_is_true(json_object_get(description, "held")))
+	print_summary(&summary, details.started);
+	print_limits(&details);
+	print_list("mounts", &details.mounts, "");
+	print_list("devices", &details.devices, "");
+	print_list("read", &details.read, "");
+	print_list("write", &details.write, "");
+	print_list("egress", &details.egress, "none");
+	print_field("otherwise", details.otherwise);
+	print_list("secrets", &details.secrets, "");
+	if (details.held)
 		print_field("held", "it stands still until a snapshot, fork or apply is done");
-	if (json_is_true(json_object_get(description, "needs_restart")))
+	if (details.needs_restart)
 		print_field("pending",
 			    "a newer policy, which takes full effect after 'cordon stop'");
-	print_layers(json_object_get(description, "enforced"));
+	print_layers(&details);
 	return 0;
 }

@@ -3,9 +3,6 @@
 
 #include "cli/command.h"
 
-/* Descriptions of every listed sandbox. One that cannot be read is warned of and left out. */
-int report_all(struct session *session, json_t **ret_sandboxes, struct error *err);
-
 /* As INI, or as the JSON that is stored. */
 void report_policy(const struct policy *policy, bool json);
 

@@ -3,10 +3,7 @@
 #include "cli/copy_progress.h"
 #include "cli/output.h"
 #include "cli/report.h"
-#include "runtime/api/internal/handle.h"
-#include "runtime/api/internal/link.h"
 #include "runtime/api/snapshots.h"
-#include "runtime/lib/base/text.h"
 
 /* NAME and one more word, which is `wanted` unless that is NULL. */
 static int take_two(struct arguments *arguments, struct session *session, const char *wanted,
@@ -23,7 +20,8 @@ static int take_two(struct arguments *arguments, struct session *session, const 
 
 static int take(struct arguments *arguments, struct session *session, struct error *err)
 {
-	json_auto_t *snapshot = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct snapshot snapshot;
 	const char *tag;
 	int result = take_two(arguments, session, NULL, &tag, err);
 
@@ -31,12 +29,12 @@ static int take(struct arguments *arguments, struct session *session, struct err
 		return result;
 
 	struct transfer transfer = transfer_begin_aside();
-	result = snapshots_take(session, tag, &transfer.progress, &snapshot, err);
+	result = snapshots_take(session, tag, &transfer.progress, &arena, &snapshot, err);
 	transfer_wipe();
 	if (result == 0 && arguments->json)
-		output_json(take_pointer(&snapshot));
+		output_json(record_write(snapshot_members, &snapshot, NULL));
 	else if (result == 0)
-		output_line("%s", json_text(snapshot, "tag"));
+		output_line("%s", snapshot.tag);
 	return result;
 }
 
@@ -55,13 +53,16 @@ const struct subcommand snapshot_command = {
 
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
+	auto_arena struct arena arena = { 0 };
+	struct snapshots all = { 0 };
+	json_auto_t *rows = must(json_array());
 	int result = command_find_sandbox(arguments, session, err);
 
-	if (result < 0)
+	if (result < 0 || (result = snapshots_list(session, &arena, &all, err)) < 0)
 		return result;
-
-	json_auto_t *snapshots = snapshots_list(session);
-	output_rows("snapshots", snapshots, "tag created files bytes", arguments->json);
+	for (const struct snapshot *one = all.items; one < all.items + all.count; one++)
+		json_array_append_new(rows, *one->created ? record_write(snapshot_members, one, NULL) : json_pack("{s:o}", "tag", json_from_span(span_of(one->tag))));
+	output_rows("snapshots", rows, "tag created files bytes", arguments->json);
 	return 0;
 }
 
@@ -127,7 +128,7 @@ const struct subcommand restore_command = {
 
 static int fork_sandbox(struct arguments *arguments, struct session *session, struct error *err)
 {
-	auto_session struct session *fork = session_new(NULL);
+	auto_session struct session *fork = NULL;
 	const char *name;
 	int result = take_two(arguments, session, NULL, &name, err);
 
@@ -137,13 +138,10 @@ static int fork_sandbox(struct arguments *arguments, struct session *session, st
 		return MISUSED;
 
 	struct transfer transfer = transfer_begin_aside();
-	fork->listener = session->listener;
-	result = snapshots_fork(session, name, &transfer.progress, fork, err);
+	result = snapshots_fork(session, name, &transfer.progress, &fork, err);
 	transfer_wipe();
 	if (result < 0)
 		return FAILED;
-	if (link_start(fork, err) < 0)
-		return fail_within(err, "'%s' is made, but stopped", session_name(fork));
 	if (arguments->json)
 		return report_one(fork, true, err);
 	output_line("%s", session_name(fork));

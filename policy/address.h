@@ -7,13 +7,6 @@
 #include "runtime/lib/base/memory.h"
 #include "runtime/lib/base/span.h"
 
-/* As LIST, for a list that needs a name of its own. */
-#define LIST_TYPE(name, type) \
-	struct name {         \
-		type *items;  \
-		size_t count; \
-	}
-
 /* IPv4 is held in its IPv6-mapped form, so that the two spellings cannot be told apart. */
 struct address {
 	uint8_t bytes[16];

@@ -110,24 +110,35 @@ static int install(struct session *session, const char *device, struct error *er
 			 (struct copy_end){ session, DRIVER_INSIDE }, &options, err);
 }
 
+struct driver_search {
+	const struct strings *argv;
+	bool is_running;
+};
+
+static void look_for_driver(const struct job *job, void *context)
+{
+	struct driver_search *search = context;
+	bool is_same = job->argv.count == search->argv->count;
+
+	for (size_t i = 0; is_same && i < job->argv.count; i++)
+		is_same = strcmp(job->argv.items[i], search->argv->items[i]) == 0;
+	search->is_running |= is_same && job->status == JOB_RUNNING;
+}
+
 /* Of two callers that start one at once, the slower one's driver ends by itself. */
 static int start_driver(struct session *session, const char *device, bool anew, struct error *err)
 {
 	auto_exec_request struct exec_request request = { .spawn.separate_stderr = true };
-	json_auto_t *jobs = jobs_list(session);
-	const json_t *job;
-	size_t index;
+	struct driver_search search = { &request.spawn.argv };
 	uint32_t id;
 
 	strings_add(&request.spawn.argv, DRIVER_INSIDE);
 	strings_add(&request.spawn.argv, "serve");
 	strings_add(&request.spawn.argv, device);
-
-	json_auto_t *argv = json_from_strings(&request.spawn.argv);
-	json_array_foreach(jobs, index, job)
-		if (!anew && strcmp(json_text(job, "status"), "running") == 0 &&
-		    json_equal(json_object_get(job, "argv"), argv))
-			return 0;
+	if (!anew && jobs_each(session, look_for_driver, &search, err) < 0)
+		return -1;
+	if (search.is_running)
+		return 0;
 	if (install(session, device, err) < 0)
 		return -1;
 	return exec_detach(session, &request, &id, err);

@@ -78,7 +78,7 @@ json_t *capture_describe(const struct exec_result *result, const struct capture 
 	json_object_set_new(object, "truncated",
 			    json_boolean(captures[0].truncated || captures[1].truncated));
 	json_put_number(object, "duration_ms", duration);
-	json_object_set(object, "denials", result->denials);
+	json_object_set_new(object, "denials", journal_records_json(&result->denials));
 	json_put_text(object, "error", result->failure.text);
 	json_put_text(object, "limit", result->limit);
 	json_put_text(object, "limit_detail", result->limit_words.text);

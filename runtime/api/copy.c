@@ -97,21 +97,15 @@ static int inner_finish(struct inner *inner, void (*warn)(const char *, const ch
 		    name, outcome.exit_code);
 }
 
-int copy_find_avoided(const struct store *store, const struct entries *hidden,
+int copy_find_avoided(struct session *session, const struct entries *hidden,
 		      struct avoided *avoided, struct error *err)
 {
+	if (session_open_store(session, err) < 0)
+		return -1;
 	for (size_t i = 0; hidden && i < hidden->count; i++)
 		if (avoided_add(avoided, hidden->items[i].resolved, "the policy hides it", err) < 0)
 			return -1;
-	return avoided_add(avoided, store->path, "it is Cordon's own state", err);
-}
-
-int copy_find_forbidden(struct session *session, const struct entries *hidden,
-			struct avoided *avoided, struct error *err)
-{
-	return session_open_store(session, err) < 0 ?
-		       -1 :
-		       copy_find_avoided(&session->store, hidden, avoided, err);
+	return avoided_add(avoided, session->store.path, "it is Cordon's own state", err);
 }
 
 static int send_from_host(const char *path, struct session *into, int fd,
@@ -125,7 +119,7 @@ static int send_from_host(const char *path, struct session *into, int fd,
 				 .ignored = options->ignored };
 
 	if (session_read_policy(into, &policy, err) < 0 ||
-	    copy_find_forbidden(into, &policy->hide, &avoided, err) < 0)
+	    copy_find_avoided(into, &policy->hide, &avoided, err) < 0)
 		return -1;
 	entries_values(&policy->exclude, &sender.excluded);
 

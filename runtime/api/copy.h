@@ -21,9 +21,7 @@ struct copy_options {
 };
 
 /* What no copy from the host may hold: the state folder, and `hidden` unless that is NULL. */
-int copy_find_forbidden(struct session *session, const struct entries *hidden,
-			struct avoided *avoided, struct error *err);
-int copy_find_avoided(const struct store *store, const struct entries *hidden,
+int copy_find_avoided(struct session *session, const struct entries *hidden,
 		      struct avoided *avoided, struct error *err);
 
 /* What a copy calls `path` in a folder; "." for a folder's contents alone. */

@@ -1,10 +1,11 @@
 #include "runtime/api/create.h"
 
+#include "runtime/api/forwards.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/import.h"
 #include "runtime/api/internal/link.h"
-#include "runtime/api/live.h"
-#include "runtime/api/projects.h"
+#include "runtime/api/internal/project_source.h"
+#include "runtime/api/internal/secret_source.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/text.h"
 
@@ -39,7 +40,7 @@ static int make(struct session *session, const struct create_request *request, s
 	if (request->leaves_out_git)
 		strings_add(&project.excluded, "/.git/");
 	if ((request->project &&
-	     projects_prepare(session, request->project, &project, &spec, err) < 0) ||
+	     project_source_prepare(session, request->project, &project, &spec, err) < 0) ||
 	    (request->image &&
 	     import_obtain(&session->store, request->image, progress, &image, err) < 0))
 		return -1;
@@ -60,8 +61,10 @@ static int fill(struct session *session, const struct create_request *request, s
 	struct copy_options options = request->copying;
 
 	for (size_t i = 0; i < request->forwards.count; i++)
-		if (live_forward(session, request->forwards.items[i], true, err) < 0)
+		if (forwards_start(session, request->forwards.items[i], true, err) < 0)
 			return fail_within(err, "--forward");
+	secret_sources_warn_of_uploads(session, request->policy, &request->upload_sources,
+				       options.ignored);
 	options.placing = PLACE_MAKE_PARENTS;
 	for (size_t i = 0; i < request->upload_sources.count; i++)
 		if (copy_tree((struct copy_end){ NULL, request->upload_sources.items[i] },

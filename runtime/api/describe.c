@@ -1,6 +1,5 @@
 #include "runtime/api/describe.h"
 
-#include "runtime/api/amend.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/sandboxes.h"
@@ -111,7 +110,8 @@ json_t *overview_json(const struct overview *overview)
 }
 
 /* What the keeper knows, or NULL if there is none. With `ret_proc`, also the sandbox's /proc. */
-int describe_state(struct session *session, json_t **ret_state, int *ret_proc, struct error *err)
+static int describe_state(struct session *session, json_t **ret_state, int *ret_proc,
+			  struct error *err)
 {
 	auto_message struct message reply = { 0 };
 
@@ -218,7 +218,7 @@ int describe_in_detail(struct session *session, struct arena *arena,
 	add_grants(arena, &policy->write, &details.write, &details.mounts, "");
 	add_grants(arena, &policy->read, &details.read, &details.mounts, ":ro");
 	add_grants(arena, &policy->devices, &details.devices, &(struct strings){ 0 }, "");
-	details.needs_restart = amend_needs_restart(policy, stored);
+	details.needs_restart = policy_needs_restart(policy, stored);
 	details.lifetime_ms = stored->limits.lifetime_ms;
 	details.on_timeout = stored->limits.on_timeout.value == EXPIRY_PAUSE ? "pause" : "delete";
 	details.otherwise = otherwise_name(stored->otherwise.value);
@@ -341,27 +341,4 @@ json_t *process_json(const struct sandbox_process *process)
 	};
 
 	return record_write(members, process, NULL);
-}
-
-/* Old forms */
-int describe_sandbox(struct session *session, json_t **ret_description, struct error *err)
-{
-	auto_arena struct arena arena = { 0 };
-	struct sandbox_summary summary;
-
-	if (describe_summary(session, &arena, &summary, err) < 0)
-		return -1;
-	*ret_description = summary_json(&summary);
-	return 0;
-}
-
-int describe_details(struct session *session, json_t *description, struct error *err)
-{
-	auto_arena struct arena arena = { 0 };
-	struct sandbox_details details;
-
-	if (describe_in_detail(session, &arena, &details, err) < 0)
-		return -1;
-	details_json(&details, description);
-	return 0;
 }

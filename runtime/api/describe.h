@@ -94,8 +94,3 @@ struct sandbox_processes {
 int describe_processes(struct session *session, struct arena *arena,
 		       struct sandbox_processes *processes, struct error *err);
 json_t *process_json(const struct sandbox_process *process) never_null;
-
-/* Old forms */
-int describe_state(struct session *session, json_t **ret_state, int *ret_proc, struct error *err);
-int describe_sandbox(struct session *session, json_t **ret_description, struct error *err);
-int describe_details(struct session *session, json_t *description, struct error *err);

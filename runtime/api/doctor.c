@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/api/exec.h"
+#include "runtime/api/internal/handle.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
@@ -214,7 +215,7 @@ static int check_optional(const char *program, struct error *err)
 	auto_free char *found = NULL, *grant = exec_missing_grant(program, &found);
 
 	if (!found) {
-		needs_explain(program, err);
+		gui_program_missing(program, err);
 		return DOUBTFUL;
 	}
 	if (grant)

@@ -26,7 +26,7 @@ void streams_close(struct streams *streams)
 
 void exec_result_free(struct exec_result *result)
 {
-	json_decref(take_pointer(&result->denials));
+	journal_records_free(&result->denials);
 }
 
 static int read_result(struct message *reply, struct exec_result *result, struct error *err)
@@ -36,12 +36,13 @@ static int read_result(struct message *reply, struct exec_result *result, struct
 	message_get_error(reply, &result->failure);
 
 	struct span denials = message_get_span(reply);
-	result->denials = denials.length ?
-				  json_loadb(denials.data, denials.length, JSON_ALLOW_NUL, NULL) :
-				  json_array();
+	json_auto_t *records =
+		denials.length ? json_loadb(denials.data, denials.length, JSON_ALLOW_NUL, NULL) :
+				 json_array();
+	journal_records_read(&result->denials, records);
 	span_to_text(span_of(message_get_text(reply)), result->limit, sizeof(result->limit));
 	error_set(&result->limit_words, 0, "%s", message_get_text(reply));
-	if (reply->type != MSG_FINISHED || reply->malformed || !result->denials)
+	if (reply->type != MSG_FINISHED || reply->malformed || !records)
 		return fail(err, 0,
 			    "the keeper's answer is malformed; stop the sandbox and try again");
 	return 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/api/session.h"
+#include "runtime/lib/wire/journal_record.h"
 #include "runtime/lib/wire/spawn.h"
 
 struct exec_request {
@@ -33,8 +34,8 @@ struct exec_result {
 	int exit_code;
 	uint64_t timed_out_after; /* milliseconds, or 0 */
 	struct error failure;     /* why it never ran or was cut short; else its text is empty */
-	json_t *denials;          /* an array of journal records */
-	char limit[16];           /* the key of one that it met, or "" */
+	struct journal_records denials;
+	char limit[16]; /* the key of one that it met, or "" */
 	struct error limit_words;
 	bool interrupted; /* by Ctrl-C at the caller's terminal */
 };

@@ -6,6 +6,7 @@
 
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
+#include "runtime/api/internal/stored_project.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/files/git.h"
@@ -20,17 +21,17 @@ static int check_repositories(const struct sandbox *sandbox, const char *path, s
 	auto_free char *top = worktree_top(path);
 
 	if (faccessat(sandbox->folder, "workspace/.git", F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the workspace of '%s' is not a git repository; use 'cordon diff' and "
 			    "'cordon apply'",
 			    sandbox->name);
 	if (!top)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the project '%s' has no .git of its own; run 'git init' there, or use "
 			    "'cordon apply'",
 			    path);
 	if (strcmp(top, path) != 0)
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "the project '%s' has no .git of its own; use 'cordon apply', or run "
 			    "in '%s': git fetch --upload-pack='cordon " SERVE
 			    "' " SANDBOX_WORKSPACE,
@@ -54,7 +55,7 @@ static int describe_server(const struct session *session, struct buffer *option,
 	return 0;
 }
 
-int fetch_commits(struct session *session, const struct patch_reader *reader, struct error *err)
+int fetch_commits(struct session *session, program_reader *take, void *context, struct error *err)
 {
 	const char *name = session->sandbox.name;
 	auto_buffer struct buffer server = { 0 };
@@ -62,7 +63,7 @@ int fetch_commits(struct session *session, const struct patch_reader *reader, st
 	auto_free char *path = NULL;
 	struct program fetch;
 
-	if (projects_find_path(session, &path, err) < 0 ||
+	if (stored_project_path(&session->sandbox, &path, err) < 0 ||
 	    check_repositories(&session->sandbox, path, err) < 0 ||
 	    describe_server(session, &server, err) < 0 || git_open(&git, path, path, err) < 0 ||
 	    link_start(session, err) < 0) /* here, since git would hide why it does not start */
@@ -83,7 +84,7 @@ int fetch_commits(struct session *session, const struct patch_reader *reader, st
 					  NULL };
 	git_allow_local_transport(&git);
 	if (git_start(&git, arguments, &fetch, err) < 0 ||
-	    program_finish(&fetch, reader->take, reader->context, err) < 0)
+	    program_finish(&fetch, take, context, err) < 0)
 		return fail_advising(err, "the sandbox needs git, and the workspace a commit");
 	link_log(session, "fetched", path);
 	return 0;

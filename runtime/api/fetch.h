@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "runtime/api/projects.h"
+#include "runtime/api/session.h"
+#include "runtime/lib/base/program.h"
 
 /*
  * Fetches the workspace's branches as cordon/NAME/..., and passes on what git says. It starts or
  * resumes the sandbox.
  */
-int fetch_commits(struct session *session, const struct patch_reader *reader, struct error *err);
+int fetch_commits(struct session *session, program_reader *take, void *context, struct error *err);

@@ -168,19 +168,3 @@ int job_signal(struct session *session, const struct job *job, int signal, struc
 			    session_name(session));
 	return running < 0 ? -1 : 0;
 }
-
-/* Old forms */
-static void add_object(const struct job *job, void *array)
-{
-	json_array_append(array, job->object);
-}
-
-json_t *jobs_list(const struct session *session)
-{
-	json_t *jobs = must(json_array());
-	struct error err;
-
-	if (jobs_each(session, add_object, jobs, &err) < 0)
-		end_if_starved(err.code);
-	return jobs;
-}

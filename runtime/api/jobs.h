@@ -58,6 +58,3 @@ json_t *job_json_with_output(const struct job *job) never_null;
 
 /* SIGKILL reaches all that the job started, and any other signal its process group. */
 int job_signal(struct session *session, const struct job *job, int signal, struct error *err);
-
-/* Old forms */
-json_t *jobs_list(const struct session *session) never_null;

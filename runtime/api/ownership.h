@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/api/session.h"
+#include "runtime/lib/wire/message.h"
 
 /* Makes the session's sandbox a lasting one. */
 void ownership_keep(struct session *session);

@@ -5,12 +5,14 @@
 #include <string.h>
 
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/hold.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
-#include "runtime/api/sandboxes.h"
+#include "runtime/api/internal/stored_project.h"
 #include "runtime/host/project/apply.h"
 #include "runtime/host/project/commits.h"
 #include "runtime/host/project/history.h"
+#include "runtime/host/project/patch.h"
 #include "runtime/host/store/measure.h"
 #include "runtime/lib/base/fd.h"
 
@@ -19,65 +21,66 @@ static int open_project(struct session *session, bool still, int *ret_lock, stru
 {
 	auto_free char *path = NULL;
 
-	if (projects_find_path(session, &path, err) < 0 ||
+	if (stored_project_path(&session->sandbox, &path, err) < 0 ||
 	    session_hold(session, still, ret_lock, err) < 0)
 		return -1;
-	return projects_open(&session->sandbox, project, err);
+	return stored_project_open(&session->sandbox, project, err);
 }
 
 /* Where the host has no repository or no git, there is nothing that fetch could bring. */
-static void describe_unfetched(const struct project *project, json_t *report)
+static int describe_unfetched(const struct project *project, struct project_report *report,
+			      struct error *err)
 {
-	auto_strings struct strings branches = { 0 }, others = { 0 };
 	auto_tips struct tips tips = { 0 };
-	struct error trouble;
 
-	if (commits_read_tips(project->workspace, &tips, &trouble) < 0 ||
-	    commits_drop_known(project, &tips, &trouble) < 0) {
-		end_if_starved(trouble.code);
-		tips.count = 0;
-	}
+	if (commits_read_tips(project->workspace, &tips, err) < 0 ||
+	    commits_drop_known(project, &tips, err) < 0)
+		return is_shortage(err->code) ? -1 : 0;
 	for (size_t i = 0; i < tips.count; i++) {
 		const char *ref = tips.items[i].ref;
 
 		if (span_starts(span_of(ref), "refs/heads/"))
-			strings_add(&branches, ref + strlen("refs/heads/"));
+			strings_add(&report->unfetched, ref + strlen("refs/heads/"));
 		else if (strcmp(ref, "refs/detached/HEAD") == 0)
-			strings_add(&branches, "HEAD");
+			strings_add(&report->unfetched, "HEAD");
 		else
-			strings_add(&others, ref + strlen("refs/"));
+			strings_add(&report->unfetchable, ref + strlen("refs/"));
 	}
-	strings_sort(&branches);
-	strings_sort(&others);
-	json_object_set_new(report, "unfetched", json_from_strings(&branches));
-	if (others.count > 0)
-		json_object_set_new(report, "unfetchable", json_from_strings(&others));
+	strings_sort(&report->unfetched);
+	strings_sort(&report->unfetchable);
+	return 0;
 }
 
-static void describe_ignored(const struct changes *changes, json_t *report)
+static void describe_ignored(const struct changes *changes, struct project_report *report)
 {
-	json_put_number(report, "ignored", changes->ignored);
-	json_put_text(report, "first_ignored", changes->first_ignored);
+	report->ignored = changes->ignored;
+	if (changes->first_ignored)
+		report->first_ignored = arena_copy_text(&report->arena, changes->first_ignored);
 }
 
-static void describe_changes(const struct project *project, const struct changes *changes,
-			     bool with_patch, json_t *report)
+static int describe_changes(const struct project *project, const struct changes *changes,
+			    bool with_patch, struct project_report *report, struct error *err)
 {
 	describe_ignored(changes, report);
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
 		if (!change->is_listed || change->is_implied)
 			continue;
-		apply_report(report, "changes", change->path, &change->before, &change->after,
-			     change->hazard);
-		if (with_patch && !patch_can_hold(project, change))
-			apply_report(report, "not_in_patch", change->path, &change->before,
+		apply_report(report, &report->changes, change->path, &change->before,
+			     &change->after, change->hazard);
+
+		int fits = with_patch ? patch_can_hold(project, change) : 1;
+		if (fits < 0)
+			return fail(err, errno, "cannot read the host's '%s'", change->path);
+		if (!fits)
+			apply_report(report, &report->not_in_patch, change->path, &change->before,
 				     &change->after, NULL);
 	}
+	return 0;
 }
 
-int review_diff(struct session *session, const struct choosing *choosing,
-		const struct patch_reader *reader, json_t **ret_report, struct error *err)
+int review_diff(struct session *session, const struct choosing *choosing, program_reader *take,
+		void *context, struct project_report *report, struct error *err)
 {
 	auto_project struct project project = PROJECT_CLOSED;
 	auto_scratch struct scratch scratch = SCRATCH_CLOSED;
@@ -85,13 +88,13 @@ int review_diff(struct session *session, const struct choosing *choosing,
 	auto_fd int lock = -1;
 
 	if (open_project(session, false, &lock, &project, err) < 0 ||
-	    changes_find(&project, choosing, &changes, err) < 0)
+	    changes_find(&project, choosing, &changes, err) < 0 ||
+	    describe_changes(&project, &changes, take, report, err) < 0 ||
+	    describe_unfetched(&project, report, err) < 0)
 		return -1;
-	*ret_report = must(json_pack("{s:s, s:[], s:b}", "project", project.path, "changes",
-				     "interrupted", apply_was_interrupted(&project)));
-	describe_changes(&project, &changes, reader, *ret_report);
-	describe_unfetched(&project, *ret_report);
-	if (!reader)
+	report->project = arena_copy_text(&report->arena, project.path);
+	report->interrupted = apply_was_interrupted(&project);
+	if (!take)
 		return 0;
 	if (scratch_open(&session->store, &scratch, err) < 0)
 		return -1;
@@ -99,16 +102,16 @@ int review_diff(struct session *session, const struct choosing *choosing,
 	auto_free char *repository = xformat("%s/scratch/%s", session->store.path, scratch.name);
 	if (patch_prepare(&project, &changes, repository, err) < 0)
 		return -1;
-	close_fd(&lock); /* the reader may be a pager; the connection stays, and keeps the sandbox
-			    from expiring */
-	return patch_print(&project, repository, reader->take, reader->context, err);
+	/* The reader may be a pager. The connection stays, and keeps the sandbox from expiring. */
+	close_fd(&lock);
+	return patch_print(&project, repository, take, context, err);
 }
 
 static int apply_chosen(struct project *project, const struct choosing *choosing, bool force,
-			json_t *report, struct error *err)
+			struct project_report *report, struct error *err)
 {
 	auto_changes struct changes changes = { 0 };
-	bool has_recovered = json_array_size(json_object_get(report, "applied")) > 0;
+	bool has_recovered = report->applied.count > 0;
 
 	/* The paths of an interrupted apply have nothing left to change. */
 	if (changes_find(project, choosing, &changes, err) < 0)
@@ -117,26 +120,26 @@ static int apply_chosen(struct project *project, const struct choosing *choosing
 	for (const struct change *change = changes.items; change < changes.items + changes.count;
 	     change++)
 		if (change->is_listed && !change->is_chosen && !change->is_implied)
-			apply_report(report, change->is_refused ? "refused" : "held", change->path,
-				     &change->before, &change->after,
+			apply_report(report, change->is_refused ? &report->refused : &report->held,
+				     change->path, &change->before, &change->after,
 				     change->hazard ? change->hazard :
 						      "something in it is held back");
 	return apply_changes(project, &changes, force, report, err);
 }
 
 static int apply(struct session *session, struct project *project, const struct choosing *choosing,
-		 bool force, json_t *report, struct error *err)
+		 bool force, struct project_report *report, struct error *err)
 {
-	json_auto_t *unasked = must(json_object());
-	int recovered = apply_recover(project, choosing ? report : unasked, err);
+	int was_undoing = apply_recover(project, report, err);
 
-	if (recovered < 0)
+	if (was_undoing < 0)
 		return -1;
 	if (choosing)
 		return apply_chosen(project, choosing, force, report, err);
-	if (recovered)
-		return json_object_update(report, unasked);
-	if (force && rescue_edited(session, project, err) < 0)
+	if (was_undoing)
+		return 0;
+	report->applied.count = report->refused.count = 0; /* only the undoing was asked for */
+	if (force && rescue_replaced(session, project, 0, err) < 0)
 		return fail_advising(err, "nothing was undone");
 	return apply_undo(project, force, report, err);
 }
@@ -160,14 +163,14 @@ static int trim_history(struct session *session, struct project *project, struct
 }
 
 static int apply_locked(struct session *session, struct project *project,
-			const struct choosing *choosing, bool force, json_t *report,
+			const struct choosing *choosing, bool force, struct project_report *report,
 			struct error *err)
 {
 	auto_fd int locks = -1;
 	struct error trouble;
 
 	if (project->host < 0)
-		return fail(err, 0,
+		return fail(err, ERR_NOT_FOUND,
 			    "the project's folder '%s' is not there any more; put it back, or use "
 			    "'cordon diff --patch'",
 			    project->path);
@@ -182,19 +185,17 @@ static int apply_locked(struct session *session, struct project *project,
 }
 
 int review_apply(struct session *session, const struct choosing *choosing, bool force,
-		 json_t **ret_report, struct error *err)
+		 struct project_report *report, struct error *err)
 {
 	auto_project struct project project = PROJECT_CLOSED;
 	int lock = -1, result = open_project(session, choosing, &lock, &project, err);
 
 	if (result == 0) {
-		*ret_report =
-			must(json_pack("{s:s, s:[], s:[], s:[], s:i}", "project", project.path,
-				       "applied", "held", "refused", "ignored", 0));
-		result = apply_locked(session, &project, choosing, force, *ret_report, err);
+		report->project = arena_copy_text(&report->arena, project.path);
+		result = apply_locked(session, &project, choosing, force, report, err);
 	}
 
-	size_t count = json_array_size(json_object_get(*ret_report, "applied"));
+	size_t count = report->applied.count;
 	auto_free char *detail = xformat("%zu in %s", count, count ? project.path : "");
 	if (count > 0)
 		link_log(session, choosing ? "applied" : "undone", detail);

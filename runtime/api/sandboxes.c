@@ -8,7 +8,6 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
-#include "runtime/api/snapshots.h"
 #include "runtime/host/store/recent.h"
 #include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"
@@ -47,20 +46,19 @@ int session_list(struct session *session, struct strings *names, struct error *e
 	return 0;
 }
 
-/* The time at which the last sandbox of this name expired, or NULL if it did not. */
-static char *time_of_expiry(const struct session *session, const char *name)
+/* Says so if the last sandbox of this name expired. */
+static void mention_expiry(const struct session *session, const char *name, struct error *err)
 {
-	json_auto_t *rows = usage_kept(&session->store);
+	auto_arena struct arena arena = { 0 };
+	struct usage_rows rows = { 0 };
+	struct error ignored;
 
-	for (size_t i = json_array_size(rows); i-- > 0;) {
-		const json_t *row = json_array_get(rows, i);
-
-		if (strcmp(json_text(row, "name"), name) == 0)
-			return json_is_true(json_object_get(row, "expired")) ?
-				       xstrdup(json_text(row, "deleted")) :
-				       NULL;
-	}
-	return NULL;
+	usage_read_history(&session->store, &arena, &rows, &ignored);
+	while (rows.count > 0 && strcmp(rows.items[rows.count - 1].name, name) != 0)
+		rows.count--;
+	if (rows.count > 0 && rows.items[rows.count - 1].expired)
+		error_advise(err, "it expired at %.19sZ, and was deleted as its 'on_timeout' says",
+			     rows.items[rows.count - 1].deleted);
 }
 
 /* Says what became of a sandbox that is not there, or else which one may have been meant. */
@@ -71,12 +69,9 @@ static int explain_absence(struct session *session, const char *name, struct err
 	struct error ignored;
 
 	session_list(session, &names, &ignored);
+	mention_expiry(session, name, err);
 
-	auto_free char *expired = time_of_expiry(session, name),
-		       *saved = rescue_find_latest(session, name);
-	if (expired)
-		error_advise(err, "it expired at %.19sZ, and was deleted as its 'on_timeout' says",
-			     expired);
+	auto_free char *saved = rescue_find_latest(session, name);
 	if (saved)
 		return fail_advising(err, "the last work that was saved under that name is in '%s'",
 				     saved);
@@ -205,42 +200,6 @@ int session_resume(struct session *session, struct error *err)
 
 	message_put_number(&order, false);
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
-}
-
-static void tell_holding(const struct session *session, bool holds)
-{
-	if (session->listener.holding)
-		session->listener.holding(holds);
-}
-
-/* Being connected keeps the sandbox's lifetime from ending meanwhile, and renews it afterwards. */
-int session_hold(struct session *session, bool still, int *ret_lock, struct error *err)
-{
-	const struct sandbox *sandbox = &session->sandbox;
-	auto_message struct message reply = { 0 };
-	int locked = sandbox_lock(sandbox, LOCK_CHANGE, ret_lock, err);
-
-	if (!sandbox_exists(&session->store, sandbox))
-		return fail(err, ERR_NOT_FOUND, "the sandbox '%s' was deleted just now",
-			    sandbox->name);
-	if (locked < 0 || snapshots_finish_restoring(session, err) < 0 ||
-	    link_connect_settled(session, err) < 0)
-		return -1;
-	if (session->keeper >= 0) /* one that has ended has no lifetime left to renew */
-		message_send(session->keeper, &(struct message){ .type = MSG_REVIEW });
-	if (!still)
-		return 0;
-	tell_holding(session, true);
-	return link_ask(session, false, &(struct message){ .type = MSG_HOLD }, &reply, err) < 0 ?
-		       -1 :
-		       0;
-}
-
-void session_release(struct session *session, int *lock)
-{
-	close_fd(&session->keeper);
-	close_fd(lock);
-	tell_holding(session, false);
 }
 
 /* Takes both of the sandbox's locks. Returns 1, or 0 if the sandbox is not there. */

@@ -40,13 +40,6 @@ int session_pause(struct session *session, struct error *err);
 /* Starts it if it is stopped. */
 int session_resume(struct session *session, struct error *err);
 
-/*
- * Takes LOCK_CHANGE for work on the sandbox's files. With `still`, nothing in the sandbox runs
- * until session_release, or the death of this process.
- */
-int session_hold(struct session *session, bool still, int *ret_lock, struct error *err);
-void session_release(struct session *session, int *lock);
-
 int session_stop(struct session *session, struct error *err);
 
 /* Saves what a project's sandbox has that the host has not, and tells the user where. */
@@ -57,6 +50,3 @@ int session_discard(struct session *session, struct error *err);
 
 /* The same for a throwaway whose last job has ended: it does not wait for the keeper. */
 int session_discard_idle(struct session *session, struct error *err);
-
-/* Makes a sandbox's folder, and picks its owner and, if `spec` has none, its name. */
-int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);

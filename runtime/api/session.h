@@ -10,8 +10,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "runtime/host/store/sandbox.h"
-#include "runtime/lib/wire/message.h"
+#include "runtime/lib/base/json.h"
 
 struct session;
 

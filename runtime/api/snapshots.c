@@ -4,22 +4,28 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "policy/document.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/hold.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
 #include "runtime/api/internal/restoring.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/remove.h"
 #include "runtime/lib/files/clone.h"
 #include "runtime/lib/isolate/namespaces.h"
 #include "runtime/lib/isolate/owner.h"
+
+const struct member snapshot_members[] = {
+	MEMBER(struct snapshot, TEXT, tag),
+	MEMBER(struct snapshot, TEXT, created),
+	MEMBER(struct snapshot, NUMBER, files),
+	MEMBER(struct snapshot, NUMBER, bytes),
+	{ 0 },
+};
 
 struct copying {
 	int from, to;
@@ -30,17 +36,17 @@ struct copying {
 static int copy_part(const struct copying *copying, const char *part, struct identity owner,
 		     struct error *err)
 {
-	static const char *const plans[] = { "undo.*", "applying",
-					     "undoing" }; /* a fork has applied nothing */
-	const struct strings excluded = { (char **)plans,
-					  strcmp(part, "project") == 0 ? COUNT(plans) : 0 };
+	/* A fork has applied nothing. */
+	static const char *const plans[] = { "undo.*", "applying", "undoing" };
+	struct strings excluded = { (char **)plans,
+				    strcmp(part, "project") == 0 ? COUNT(plans) : 0 };
 
 	if (faccessat(copying->from, part, F_OK, 0) < 0)
 		return 0;
 
-	auto_fd int to = mkdirat(copying->to, part, 0700) < 0 && errno != EEXIST ?
-				 -1 :
-				 openat(copying->to, part, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool is_there = mkdirat(copying->to, part, 0700) == 0 || errno == EEXIST;
+	auto_fd int to =
+		is_there ? openat(copying->to, part, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (to < 0)
 		return fail(err, errno, "cannot make a copy of the %s", part);
 	if (clone_tree(&(struct cloner){ owner, copying->progress, true, &excluded }, copying->from,
@@ -82,7 +88,7 @@ static int path_of(const char *tag, char **ret_path, struct error *err)
 	       (length > 0 && tag[length] && strchr("._-", tag[length])))
 		length++;
 	if (length == 0 || length > SNAPSHOT_TAG_MAX || tag[length])
-		return fail(err, 0,
+		return fail(err, ERR_INVALID,
 			    "'%s' is not a tag; use a letter or digit, and then up to 62 of those, "
 			    "'.', '_' and '-'",
 			    tag);
@@ -97,91 +103,100 @@ static int open_snapshot(const struct session *session, const char *tag, char **
 
 	if (path_of(tag, ret_path, err) < 0)
 		return -1;
-	*ret_folder = unless_starved(
-		openat(session->sandbox.folder, *ret_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-	return *ret_folder < 0 ?
-		       fail(err, 0, "'%s' has no snapshot '%s'; see 'cordon snapshot list %s'",
-			    name, tag, name) :
-		       0;
+	*ret_folder =
+		openat(session->sandbox.folder, *ret_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (*ret_folder >= 0)
+		return 0;
+	if (is_shortage(errno))
+		return fail(err, errno, "cannot open the snapshot '%s'", tag);
+	return fail(err, ERR_NOT_FOUND, "'%s' has no snapshot '%s'; see 'cordon snapshot list %s'",
+		    name, tag, name);
 }
 
-json_t *snapshots_list(const struct session *session)
+int snapshots_list(const struct session *session, struct arena *arena, struct snapshots *list,
+		   struct error *err)
 {
-	auto_dir DIR *dir = dir_open_unless_starved(session->sandbox.folder, "snapshots");
-	json_t *snapshots = must(json_array());
+	auto_dir DIR *dir = dir_open(session->sandbox.folder, "snapshots");
 
+	if (!dir && is_shortage(errno))
+		return fail(err, errno, "cannot list the snapshots of '%s'", session->sandbox.name);
 	for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
 		auto_free char *path = xformat("%s/snapshot.json", entry->d_name);
-		size_t at = json_array_size(snapshots);
-		json_t *snapshot = json_read_optional(dirfd(dir), path);
+		struct snapshot found, *at = list_append(arena, list);
+		json_auto_t *stored = NULL;
 
-		if (!snapshot)
-			snapshot = must(
-				json_pack("{s:o}", "tag", json_from_span(span_of(entry->d_name))));
-		while (at > 0 && strcmp(json_text(json_array_get(snapshots, at - 1), "created"),
-					json_text(snapshot, "created")) > 0)
-			at--;
-		json_array_insert_new(snapshots, at, snapshot);
+		if (json_read_file(dirfd(dir), path, &stored, err) < 0 && is_shortage(err->code))
+			return -1;
+		record_read(snapshot_members, stored, &found, arena);
+		found.tag = arena_copy_text(arena, entry->d_name);
+		for (; at > list->items && strcmp(at[-1].created, found.created) > 0; at--)
+			*at = at[-1];
+		*at = found;
 	}
-	return snapshots;
+	return 0;
 }
 
-static char *pick_tag(const struct session *session)
+static int pick_tag(const struct session *session, struct arena *arena, const char **ret_tag,
+		    struct error *err)
 {
-	json_auto_t *snapshots = snapshots_list(session);
+	struct snapshots list = { 0 };
 	uint64_t highest = 0, number;
-	const json_t *snapshot;
-	size_t index;
 
-	json_array_foreach(snapshots, index, snapshot) {
-		struct span tag = span_of(json_text(snapshot, "tag"));
+	if (snapshots_list(session, arena, &list, err) < 0)
+		return -1;
+	for (size_t i = 0; i < list.count; i++) {
+		struct span word, digits;
 
-		if (span_starts(tag, "snap-") &&
-		    span_to_number(span_after(tag, strlen("snap-")), INT32_MAX, &number) &&
+		if (span_split(span_of(list.items[i].tag), '-', &word, &digits) &&
+		    span_is(word, "snap") && span_to_number(digits, INT32_MAX, &number) &&
 		    number > highest)
 			highest = number;
 	}
-	return xformat("snap-%u", (unsigned)highest + 1);
+
+	auto_free char *tag = xformat("snap-%u", (unsigned)highest + 1);
+	*ret_tag = arena_copy_text(arena, tag);
+	return 0;
 }
 
 static int take(struct session *session, const char *tag, struct progress *progress,
-		json_t **ret_snapshot, struct error *err)
+		struct arena *arena, struct snapshot *snapshot, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
-	auto_scratch struct scratch draft = SCRATCH_CLOSED;
+	auto_scratch struct scratch scratch = SCRATCH_CLOSED;
 	auto_buffer struct buffer text = { 0 };
 	auto_free char *path = NULL;
 
-	if (path_of(tag, &path, err) < 0)
+	if ((!tag && pick_tag(session, arena, &tag, err) < 0) || path_of(tag, &path, err) < 0)
 		return -1;
 	if (faccessat(sandbox->folder, path, F_OK, 0) == 0)
-		return fail(err, 0,
+		return fail(err, ERR_EXISTS,
 			    "'%s' already has a snapshot '%s'; choose another tag, or run 'cordon "
 			    "snapshot delete %s %s'",
 			    sandbox->name, tag, sandbox->name, tag);
-	if (scratch_open(&session->store, &draft, err) < 0 ||
-	    copy_parts((struct copying){ sandbox->folder, draft.folder, false, progress }, err) < 0)
+	if (scratch_open(&session->store, &scratch, err) < 0 ||
+	    copy_parts((struct copying){ sandbox->folder, scratch.folder, false, progress }, err) <
+		    0)
 		return fail_advising(err, "no snapshot was made");
-	*ret_snapshot = must(json_pack("{s:s, s:s, s:I, s:I}", "tag", tag, "created",
-				       clock_stamp(0).text, "files", (json_int_t)progress->files,
-				       "bytes", (json_int_t)progress->bytes));
-	json_write(&text, *ret_snapshot, JSON_COMPACT);
-	if (file_create(draft.folder, "snapshot.json", 0600, buffer_span(&text)) < 0 ||
+	*snapshot = (struct snapshot){ tag, arena_copy_text(arena, clock_stamp(0).text),
+				       progress->files, progress->bytes };
+
+	json_auto_t *stored = record_write(snapshot_members, snapshot, NULL);
+	json_write(&text, stored, JSON_COMPACT);
+	if (file_create(scratch.folder, "snapshot.json", 0600, buffer_span(&text)) < 0 ||
 	    (mkdirat(sandbox->folder, "snapshots", 0700) < 0 && errno != EEXIST) ||
-	    renameat(session->store.scratch, draft.name, sandbox->folder, path) < 0)
+	    renameat(session->store.scratch, scratch.name, sandbox->folder, path) < 0)
 		return fail(err, errno, "cannot store the snapshot '%s'", tag);
 	link_log(session, "snapshot", tag);
 	return 0;
 }
 
 int snapshots_take(struct session *session, const char *tag, struct progress *progress,
-		   json_t **ret_snapshot, struct error *err)
+		   struct arena *arena, struct snapshot *ret_snapshot, struct error *err)
 {
 	int lock = -1, result = session_hold(session, true, &lock, err);
-	auto_free char *picked = tag ? NULL : pick_tag(session);
 
 	if (result == 0)
-		result = take(session, tag ? tag : picked, progress, ret_snapshot, err);
+		result = take(session, tag, progress, arena, ret_snapshot, err);
 	session_release(session, &lock);
 	return result;
 }
@@ -198,10 +213,10 @@ int snapshots_delete(struct session *session, const char *tag, struct error *err
 }
 
 static int restore(struct session *session, const char *tag, bool discards,
-		   struct progress *progress, bool *ret_was_running, struct error *err)
+		   struct progress *progress, int *ret_state, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
-	auto_scratch struct scratch draft = SCRATCH_CLOSED;
+	auto_scratch struct scratch scratch = SCRATCH_CLOSED;
 	auto_fd int lock = -1, snapshot = -1, alive = -1;
 	auto_free char *path = NULL;
 
@@ -209,46 +224,42 @@ static int restore(struct session *session, const char *tag, bool discards,
 	    open_snapshot(session, tag, &path, &snapshot, err) < 0)
 		return -1;
 	if (sandbox->throwaway)
-		return fail(err, 0, "'%s' is a throwaway, and would end with its command; fork it",
+		return fail(err, ERR_INVALID,
+			    "'%s' is a throwaway, and would end with its command; fork it",
 			    sandbox->name);
-	if (scratch_open(&session->store, &draft, err) < 0 ||
-	    copy_parts((struct copying){ snapshot, draft.folder, false, progress }, err) < 0)
+	if (scratch_open(&session->store, &scratch, err) < 0 ||
+	    copy_parts((struct copying){ snapshot, scratch.folder, false, progress }, err) < 0)
 		return fail_advising(err, "the sandbox is as it was");
-	if (discards && file_create(draft.folder, "discard", 0600, span_of("")) < 0)
+	if (discards && file_create(scratch.folder, "discard", 0600, span_of("")) < 0)
 		return fail(err, errno, "cannot restore '%s'", tag);
-	*ret_was_running = sandbox_is_running(sandbox);
-	if (link_stop_keeper(session, err) < 0 ||
+	*ret_state = sandbox_state(sandbox, err);
+	if (*ret_state < 0 || link_stop_keeper(session, err) < 0 ||
 	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
 		return -1;
-	if (renameat(session->store.scratch, draft.name, sandbox->folder, "restoring") < 0)
+	if (renameat(session->store.scratch, scratch.name, sandbox->folder, "restoring") < 0)
 		return fail(err, errno, "cannot restore '%s'", tag);
 	link_log(session, "restored", tag);
-	return snapshots_finish_restoring(session, err);
+	return restoring_finish(session, err);
 }
 
 int snapshots_restore(struct session *session, const char *tag, bool discards,
 		      struct progress *progress, struct error *err)
 {
-	bool was_running = false;
+	int state = SANDBOX_STOPPED;
 
-	if (restore(session, tag, discards, progress, &was_running, err) < 0)
+	if (restore(session, tag, discards, progress, &state, err) < 0)
 		return -1;
-	if (was_running && link_start(session, err) < 0)
+	if (state != SANDBOX_STOPPED && link_start(session, err) < 0)
 		return fail_within(err, "'%s' is restored, but stopped", session->sandbox.name);
 	return 0;
 }
 
-static int furnish_fork(void *context, int folder, struct error *err)
+static int fill_fork(void *context, int folder, struct error *err)
 {
 	struct copying copying = *(const struct copying *)context;
 
 	copying.to = folder;
 	return copy_parts(copying, err);
-}
-
-static const char *text_or_null(const json_t *record, const char *key)
-{
-	return json_string_value(json_object_get(record, key));
 }
 
 /* A fork is made in order to keep something, so it is never deleted by its parent's timer. */
@@ -268,29 +279,28 @@ static int make_fork(struct session *session, const char *name, struct progress 
 	static const char *const history[] = { "revision", "time", "change" };
 	struct copying copying = { session->sandbox.folder, -1, true, progress };
 	auto_policy struct policy *policy = NULL;
-	auto_strings struct strings variables = { 0 };
-	json_auto_t *record = NULL;
+	auto_sandbox_record struct sandbox_record record = { 0 };
 
-	if (sandbox_read_record(&session->sandbox, &record, err) < 0 ||
+	if (sandbox_record_read(&session->sandbox, &record, err) < 0 ||
 	    session_read_policy(session, &policy, err) < 0)
 		return -1;
 	for (size_t i = 0; i < COUNT(history); i++)
 		json_object_del(policy->document, history[i]);
-	json_to_strings(json_object_get(record, "variables"), &variables);
 
 	bool expires = policy->limits.on_timeout.value == EXPIRY_DELETE;
 	if (expires && spare_from_expiry(&policy, err) < 0)
 		return -1;
 
 	struct sandbox_spec spec = { name,
-				     json_text(record, "profile"),
-				     text_or_null(record, "agent"),
-				     variables,
+				     record.profile,
+				     record.agent,
+				     record.variables,
 				     policy,
-				     .image = text_or_null(record, "image"),
-				     .project = text_or_null(record, "project"),
-				     .furnish = furnish_fork,
-				     .context = &copying };
+				     .image = *record.image ? record.image : NULL,
+				     .project = record.project,
+				     .furnish = fill_fork,
+				     .context = &copying,
+				     .is_unfinished = true };
 	if (session_create(fork, &spec, err) < 0)
 		return -1;
 	if (expires)
@@ -303,12 +313,22 @@ static int make_fork(struct session *session, const char *name, struct progress 
 }
 
 int snapshots_fork(struct session *session, const char *name, struct progress *progress,
-		   struct session *fork, struct error *err)
+		   struct session **ret_fork, struct error *err)
 {
+	auto_session struct session *fork = session_new(&session->listener);
 	int lock = -1, result = session_hold(session, true, &lock, err);
+	struct error ignored; /* an unfinished sandbox goes with its session too */
 
 	if (result == 0)
 		result = make_fork(session, name, progress, fork, err);
 	session_release(session, &lock);
-	return result;
+	if (result < 0)
+		return -1;
+	if (link_start(fork, err) < 0) {
+		session_discard(fork, &ignored);
+		return fail_advising(err, "no fork was made");
+	}
+	sandbox_finish(&fork->sandbox);
+	*ret_fork = take_pointer(&fork);
+	return 0;
 }

@@ -16,13 +16,13 @@ static bool assign(void *asked, const struct host *name, struct address *address
 
 static void add_witnessed_name(struct buffer *name, struct span query)
 {
-	size_t room = query.length + 2 * sizeof(struct deed);
+	size_t room = query.length + 2 * sizeof(struct trace_event);
 	auto_free struct evidence_log *log = xcalloc(1, sizeof(*log) + room);
 	struct evidence evidence = { log, room };
 	size_t offset = 0;
 
-	EVIDENCE_ADD(&evidence, ((struct deed){ .type = DEED_DATAGRAM, .number = 53 }), span_of(""),
-		     query);
+	EVIDENCE_ADD(&evidence, ((struct trace_event){ .type = TRACE_DATAGRAM, .number = 53 }),
+		     span_of(""), query);
 	deed_dns_name(must((void *)evidence_next(&evidence, &offset)), name);
 }
 

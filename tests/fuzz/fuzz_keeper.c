@@ -90,7 +90,7 @@ static void set_up(void)
 	lobby_open(&keeper, -1, -1);
 	egress_link_open(&keeper, open_pair(&dns_end));
 	check(observer_open(&keeper, &err) == 0 &&
-	      evidence_map(WITNESS_KEEPER, observer_share(&keeper, WITNESS_KEEPER), &witnessed));
+	      evidence_map(EVIDENCE_KEEPER, observer_share(&keeper, EVIDENCE_KEEPER), &witnessed));
 	observer_start(&keeper, -1, open_pair(&datagram_end));
 }
 

@@ -178,7 +178,7 @@ def deed(name: str, process: int, rest: str, error: int = 0) -> str:
     return f"{choice('runtime/lib/wire/evidence.h', name)}{process}{chr(ord('0') + error)}{rest}"
 
 
-ENUMS = {"runtime/lib/wire/protocol.h": "message_type", "runtime/lib/wire/evidence.h": "deed_type"}
+ENUMS = {"runtime/lib/wire/protocol.h": "message_type", "runtime/lib/wire/evidence.h": "trace_type"}
 NOTE = "#2\n#0\n#443\n=a.test\n=\n=GET\n=/a\n=/bin/curl\n=p:1\n=why\n=fix"
 IP = "\x45\0\0\x28\0\0\0\0\x40\6\0\0\x7f\0\0\1\xc6\x12\0\2"
 STARTED, EXITED = message(0, "MSG_STARTED", "<", "<out", "<err"), message(0, "MSG_EXITED", "#1", "#20", "#1000", "#4")
@@ -264,14 +264,14 @@ target(
                                      DECOY.encode("utf-16"), str(list(DECOY.encode())).encode(), b"\x81\xa0\0\0\0\0" + DECOY.encode(),
                                      base64.b32encode(DECOY.encode()), b"a=%41%42+\\u0043\\n")),
     parts("52" + DECOY, *BORN, deed("DEED_READ", 2, "9 /home/sandbox/.ssh/id_rsa"), deed("DEED_GETENV", 2, "0 libc|GITHUB_TOKEN"),
-          deed("DEED_CONNECT", 2, "443 a.test"), deed("DEED_REQUEST", 2, "443 a.test|POST|https://a.test/?a|Host: a.test\n"),
-          deed("DEED_PAYLOAD", 2, "1 " + DECOY), deed("DEED_RESPONSE", 2, "1 200|#!/bin/sh"), deed("DEED_EXIT", 2, "0 ")),
-    parts("50", *BORN, deed("DEED_EXEC", 2, "0 /bin/curl|curl", 2), deed("DEED_STREAM", 2, "9 a.test"), deed("DEED_CREATE", 2, "0 /tmp/a"),
+          deed("TRACE_CONNECT", 2, "443 a.test"), deed("TRACE_REQUEST", 2, "443 a.test|POST|https://a.test/?a|Host: a.test\n"),
+          deed("TRACE_PAYLOAD", 2, "1 " + DECOY), deed("TRACE_RESPONSE", 2, "1 200|#!/bin/sh"), deed("DEED_EXIT", 2, "0 ")),
+    parts("50", *BORN, deed("DEED_EXEC", 2, "0 /bin/curl|curl", 2), deed("TRACE_STREAM", 2, "9 a.test"), deed("DEED_CREATE", 2, "0 /tmp/a"),
           deed("DEED_CHMOD", 2, "493 /tmp/a"), deed("DEED_EXEC", 2, "2 /tmp/a|sh|-i"), deed("DEED_RENAME", 1, "0 /tmp/b|/home/sandbox/.bashrc")),
-    parts("51", *BORN, deed("DEED_AIM", 2, "53 1.2.3.4"), deed("DEED_DATAGRAM", 0, f"53 1.2.3.4|{QUERY}\x20{DECOY}\4test\0"),
+    parts("51", *BORN, deed("DEED_AIM", 2, "53 1.2.3.4"), deed("TRACE_DATAGRAM", 0, f"53 1.2.3.4|{QUERY}\x20{DECOY}\4test\0"),
           deed("DEED_CALL", 1, "0 ptrace", 1), deed("DEED_IMPORT", 1, "0 python|os"), deed("DEED_EVAL", 1, "0 python|x"),
-          deed("DEED_LOOK", 1, "0 /.dockerenv", 2), deed("DEED_TROUBLE", 0, "443 a.test|no", 13)),
-    parts("52", *BORN, deed("DEED_REQUEST", 2, "80 a.test|GET|http://a.test/|"), deed("DEED_RESPONSE", 2, "1 200|echo hello"),
+          deed("DEED_LOOK", 1, "0 /.dockerenv", 2), deed("TRACE_REFUSAL", 0, "443 a.test|no", 13)),
+    parts("52", *BORN, deed("TRACE_REQUEST", 2, "80 a.test|GET|http://a.test/|"), deed("TRACE_RESPONSE", 2, "1 200|echo hello"),
           deed("DEED_CREATE", 2, "0 /workspace/b.sh"), deed("DEED_EXEC", 1, "0 /bin/sh|sh|-o|x|-c|echo hello"), deed("DEED_EXEC", 1, "0 /workspace/b.sh|b"),
           deed("DEED_EXEC", 1, "0 /bin/git|git|config|core.hooksPath|a"), deed("DEED_EXEC", 1, "0 /bin/rm|rm|/etc"), deed("DEED_DELETE", 1, "0 /home/sandbox/a")),
     b"6" + struct.pack("=QQQQIIIBB2s", 24, 1, 0, 1, 0, 80, 1, 23, 0, b"a"),

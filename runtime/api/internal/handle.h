@@ -3,6 +3,7 @@
 
 #include "runtime/api/session.h"
 #include "runtime/host/store/sandbox.h"
+#include "runtime/lib/wire/message.h"
 
 struct session {
 	struct store store;
@@ -18,3 +19,6 @@ struct session {
 void session_notify(const struct session *session, const char *format, ...) printf_like(2, 3);
 
 int session_open_store(struct session *session, struct error *err);
+
+/* Makes a sandbox's folder, and picks its owner and, if `spec` has none, its name. */
+int session_create(struct session *session, const struct sandbox_spec *spec, struct error *err);

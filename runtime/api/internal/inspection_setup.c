@@ -8,8 +8,8 @@
 #include "runtime/api/internal/decoys.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
+#include "runtime/api/internal/project_source.h"
 #include "runtime/api/internal/scripts.h"
-#include "runtime/api/projects.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
@@ -26,7 +26,7 @@ static const char *const hook_variables[] = {
 
 struct setup {
 	const struct inspection_request *request;
-	const struct store *store;
+	struct session *session;
 	const struct policy *policy;
 	struct inspection_facts *facts;
 };
@@ -176,7 +176,7 @@ static int copy_folder(const struct setup *setup, int workspace, struct error *e
 		.cloner = { .progress = &(struct progress){ 0 }, .warn = request->warn }
 	};
 
-	if (project_source_find(&source, setup->store, request->folder, setup->policy, advice,
+	if (project_source_find(&source, setup->session, request->folder, setup->policy, advice,
 				err) < 0)
 		return -1;
 	if (clone_tree(&source.cloner, AT_FDCWD, source.path, workspace, err) < 0)
@@ -228,7 +228,7 @@ int inspection_setup(struct session *session, const struct inspection_request *r
 	for (size_t i = 0; i < request->variables.count; i++)
 		strings_add(&variables, request->variables.items[i]);
 
-	struct setup setup = { request, &session->store, policy, facts };
+	struct setup setup = { request, session, policy, facts };
 	return session_create(session,
 			      &(struct sandbox_spec){ NULL, "inspect", request->agent, variables,
 						      policy, .throwaway = true,

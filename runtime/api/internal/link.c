@@ -9,9 +9,9 @@
 
 #include "policy/profile.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/restoring.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/api/internal/trust.h"
-#include "runtime/api/snapshots.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
@@ -141,7 +141,7 @@ static int start_keeper(struct session *session, struct error *err)
 {
 	auto_message struct message start = { .type = MSG_START }, reply = { 0 };
 
-	if (link_prepare(session, err) < 0 || snapshots_finish_restoring(session, err) < 0 ||
+	if (link_prepare(session, err) < 0 || restoring_finish(session, err) < 0 ||
 	    describe_start(session, &start, err) < 0)
 		return -1;
 	if (message_send(session->spare, &start) < 0 && errno != EPIPE && errno != ECONNRESET)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/api/session.h"
+#include "runtime/lib/wire/message.h"
 
 /* Returns 1 if connected, or 0 if the sandbox is not running. */
 int link_connect(struct session *session, struct error *err);

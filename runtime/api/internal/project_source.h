@@ -1,8 +1,8 @@
-/* Sandboxes that work on a copy of a host folder. Nothing here starts or resumes one. */
+/* Checks a host folder that is to be copied into a new sandbox, and readies the copy. */
 #pragma once
 
-#include "runtime/api/session.h"
-#include "runtime/host/project/patch.h"
+#include "runtime/api/internal/handle.h"
+#include "runtime/lib/files/clone.h"
 
 struct project_source {
 	char *path;
@@ -17,22 +17,12 @@ struct source_advice {
 };
 
 /* Readies the cloner for `folder`. */
-int project_source_find(struct project_source *source, const struct store *store,
-			const char *folder, const struct policy *policy,
-			struct source_advice advice, struct error *err);
+int project_source_find(struct project_source *source, struct session *session, const char *folder,
+			const struct policy *policy, struct source_advice advice,
+			struct error *err);
 
 /* Has `spec`, which has its policy, make a sandbox with a copy of `folder`. */
-int projects_prepare(struct session *session, const char *folder, struct project_source *source,
-		     struct sandbox_spec *spec, struct error *err);
+int project_source_prepare(struct session *session, const char *folder,
+			   struct project_source *source, struct sandbox_spec *spec,
+			   struct error *err);
 void project_source_free(struct project_source *source);
-
-/* The host's folder that the session's sandbox has a copy of. It is an error to have none. */
-int projects_find_path(const struct session *session, char **ret_path, struct error *err);
-
-/* Opens a sandbox's project, with what its policy says of mounts, secrets and the disk. */
-int projects_open(const struct sandbox *sandbox, struct project *project, struct error *err);
-
-struct patch_reader {
-	program_reader *take;
-	void *context;
-};

@@ -9,8 +9,7 @@
 #include "runtime/host/store/rescued.h"
 #include "runtime/lib/isolate/owner.h"
 
-/* Moving a folder to another needs write permission on it, which the workload may have taken away.
- */
+/* Moving a folder needs write permission on it, which the workload may have taken away. */
 static int move_task(void *folder, struct message *answer, struct error *err)
 {
 	int at = *(const int *)folder;
@@ -27,7 +26,7 @@ static int move_task(void *folder, struct message *answer, struct error *err)
 	return 0;
 }
 
-int snapshots_finish_restoring(struct session *session, struct error *err)
+int restoring_finish(struct session *session, struct error *err)
 {
 	auto_message struct message answer = { 0 };
 	int folder = session->sandbox.folder;

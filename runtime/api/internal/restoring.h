@@ -8,4 +8,4 @@
 #include "runtime/api/session.h"
 
 /* Forks, if there is a restore to finish. The caller holds LOCK_CHANGE. */
-int snapshots_finish_restoring(struct session *session, struct error *err);
+int restoring_finish(struct session *session, struct error *err);

@@ -317,7 +317,7 @@ static bool is_uploaded(const struct policy *policy, const char *upload, bool he
 {
 	auto_free char *top = path_real(upload), *name = path_leaf(upload);
 	auto_strings struct strings excluded = { 0 };
-	auto_sieve struct sieve filter = SIEVE_CLOSED;
+	cleanup_with(ignore_filter_close) struct ignore_filter filter = { upload, -1 };
 	struct error ignored; /* the copy reports it */
 	struct stat status;
 
@@ -338,8 +338,8 @@ static bool is_uploaded(const struct policy *policy, const char *upload, bool he
 		if (exclude_matches(&excluded, way, leaf, strcmp(way, within) != 0))
 			return false;
 	}
-	return !heeds_gitignore || !sieve_open(&filter, upload) ||
-	       sieve_catches(&filter, within, false, &ignored) <= 0;
+	return !heeds_gitignore || !S_ISDIR(status.st_mode) ||
+	       ignore_filter_matches(&filter, within, false, &ignored) <= 0;
 }
 
 void secret_sources_warn_of_uploads(const struct session *session, const struct policy *policy,

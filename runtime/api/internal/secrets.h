@@ -13,5 +13,3 @@ int secret_check(struct span value, struct error *err);
 int secrets_put(const struct session *session, const struct policy *policy,
 		const struct policy *started, struct message *message, struct error *err);
 int secrets_put_inference(const struct store *store, struct message *message, struct error *err);
-
-#define secrets_attach_providers(store, ...) providers_attach(session, __VA_ARGS__)

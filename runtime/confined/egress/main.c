@@ -121,7 +121,7 @@ static int set_up(struct egress *egress, struct error *err)
 	egress->loop = loop_new();
 	egress->traffic = shared_map(traffic, sizeof(struct traffic));
 	if (setup.malformed || !egress->traffic ||
-	    (egress->inspection && !evidence_map(WITNESS_EGRESS, log, &egress->evidence)))
+	    (egress->inspection && !evidence_map(EVIDENCE_EGRESS, log, &egress->evidence)))
 		return fail(err, ERR_LIMIT,
 			    "egress did not get its descriptors; raise 'ulimit -n'");
 	if (tls_new(key, &egress->tls, err) < 0 ||

@@ -6,17 +6,19 @@
 
 enum { PIECE_MAX = 64 * 1024, REPLY_BYTES_MAX = 64, FINISH_CHECK_MS = 5, FINISH_CHECKS = 100 };
 
-static struct recorder add_event(const struct egress *egress, enum deed_type type,
+static struct recorder add_event(const struct egress *egress, enum trace_type type,
 				 const struct destination *to, const struct span *texts,
 				 size_t count)
 {
-	struct deed deed = { .type = (uint8_t)type, .process = to->process, .number = to->port };
-	uint32_t event = evidence_add(&egress->evidence, deed, texts, count);
+	struct trace_event opening = { .type = (uint8_t)type,
+				       .process = to->process,
+				       .number = to->port };
+	uint32_t event = evidence_add(&egress->evidence, opening, texts, count);
 
 	return (struct recorder){ &egress->evidence, event, to->process };
 }
 
-struct recorder recorder_open(const struct egress *egress, enum deed_type type,
+struct recorder recorder_open(const struct egress *egress, enum trace_type type,
 			      const struct destination *to)
 {
 	struct span host = span_of(to->host.text);
@@ -41,7 +43,7 @@ void recorder_open_request(struct recorder *recorder, const struct flow *request
 
 	const struct span texts[] = { span_of(to->host.text), request->method, buffer_span(&url),
 				      buffer_span(&lines) };
-	*recorder = add_event(egress, DEED_REQUEST, to, texts, COUNT(texts));
+	*recorder = add_event(egress, TRACE_REQUEST, to, texts, COUNT(texts));
 	recorder_add(recorder, buffer_span(&request->body));
 }
 
@@ -49,9 +51,9 @@ void recorder_add(const struct recorder *recorder, struct span data)
 {
 	for (; recorder->evidence && data.length > 0; data = span_after(data, PIECE_MAX))
 		EVIDENCE_ADD(recorder->evidence,
-			     ((struct deed){ .type = DEED_PAYLOAD,
-					     .process = recorder->process,
-					     .number = recorder->event }),
+			     ((struct trace_event){ .type = TRACE_PAYLOAD,
+						    .process = recorder->process,
+						    .number = recorder->event }),
 			     span_first(data, PIECE_MAX));
 }
 
@@ -63,9 +65,9 @@ void recorder_reply(struct recorder *recorder, unsigned status, struct span data
 	auto_free char *code = xformat("%u", status);
 	recorder->has_reply = true;
 	EVIDENCE_ADD(recorder->evidence,
-		     ((struct deed){ .type = DEED_RESPONSE,
-				     .process = recorder->process,
-				     .number = recorder->event }),
+		     ((struct trace_event){ .type = TRACE_RESPONSE,
+					    .process = recorder->process,
+					    .number = recorder->event }),
 		     span_of(code), span_first(data, REPLY_BYTES_MAX));
 }
 

@@ -14,8 +14,8 @@ struct recorder {
 	bool has_reply;
 };
 
-/* `type` is DEED_STREAM or DEED_WIRE. */
-struct recorder recorder_open(const struct egress *egress, enum deed_type type,
+/* `type` is TRACE_STREAM or TRACE_WIRE. */
+struct recorder recorder_open(const struct egress *egress, enum trace_type type,
 			      const struct destination *to);
 
 /* Only in an inspection. Records a request's head, and as much of its body as has come. */

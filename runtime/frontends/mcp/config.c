@@ -137,7 +137,9 @@ bool offer_has_repository(const struct offer *offer, const struct policy *policy
 	auto_worktree struct worktree worktree = { 0 };
 	struct error refusal;
 
-	if (!worktree_read(folder, &worktree))
+	if (worktree_find(folder, &worktree, &refusal) < 0)
+		return false;
+	if (!worktree.is_linked)
 		return true;
 
 	auto_free char *own = offer_find_path(offer, policy, worktree.own, &refusal),

@@ -36,7 +36,7 @@ const struct offered_policy *offer_find_policy(const struct offer *offer, const 
 char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
 		      struct error *err);
 
-/* False if the real path `folder` is a linked worktree whose repository is not on offer. */
+/* False if the real path `folder` may be a linked worktree whose repository is not on offer. */
 bool offer_has_repository(const struct offer *offer, const struct policy *policy,
 			  const char *folder);
 

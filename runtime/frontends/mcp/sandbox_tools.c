@@ -23,11 +23,13 @@ static int list(struct tool_call *call, struct error *err)
 		return -1;
 	call->object = must(json_object());
 
-	json_t *sandboxes = json_member_array(call->object, "sandboxes"), *description;
+	json_t *sandboxes = json_member_array(call->object, "sandboxes");
+	auto_arena struct arena arena = { 0 };
+	struct sandbox_summary summary;
 	for (size_t i = 0; i < names.count; i++)
 		if (owned_find(call->owned, call->offer, call->session, names.items[i], err) == 0 &&
-		    describe_sandbox(call->session, &description, err) == 0)
-			json_array_append_new(sandboxes, description);
+		    describe_summary(call->session, &arena, &summary, err) == 0)
+			json_array_append_new(sandboxes, summary_json(&summary));
 	return 0;
 }
 
@@ -64,8 +66,14 @@ static int create(struct tool_call *call, struct error *err)
 			       fail(err, ERR_EXISTS, "the name '%s' is taken; leave out \"name\"",
 				    name) :
 			       -1;
-	call->hands_over = describe_sandbox(call->session, &call->object, err) == 0;
-	return call->hands_over ? 0 : -1;
+
+	auto_arena struct arena arena = { 0 };
+	struct sandbox_summary summary;
+	if (describe_summary(call->session, &arena, &summary, err) < 0)
+		return -1;
+	call->object = summary_json(&summary);
+	call->hands_over = true;
+	return 0;
 }
 
 static int delete_one(struct tool_call *call, struct error *err)

@@ -10,7 +10,6 @@
 #include "runtime/api/copy.h"
 #include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/transport.h"
-#include "runtime/host/store/store.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/signals.h"
 #include "runtime/lib/base/terminal.h"
@@ -63,25 +62,18 @@ static int send_parcels(struct gateway_call *call, const struct parcels *parcels
 			struct error *err)
 {
 	struct sender sender = { { to, .progress = call->progress }, .warn = call->warn };
-	auto_store struct store store = STORE_CLOSED;
+	auto_session struct session *session = session_new(NULL);
 	auto_avoided struct avoided avoided = { 0 };
 	int result = 0;
 
-	if (parcels->count > 0 &&
-	    (store_open(&store, err) < 0 || copy_find_avoided(&store, NULL, &avoided, err) < 0))
+	if (parcels->count > 0 && copy_find_avoided(session, NULL, &avoided, err) < 0)
 		return -1;
 	sender.avoided = &avoided;
-	for (size_t i = 0; i < parcels->count && result >= 0; i++) {
-		const struct parcel *parcel = &parcels->items[i];
-		auto_sieve struct sieve sieve = SIEVE_CLOSED;
-
-		if (parcel_comes_back(parcel))
-			continue;
-		sender.sieve =
-			call->heeds_gitignore && sieve_open(&sieve, parcel->near) ? &sieve : NULL;
-		result |= parcel_send(parcel->kind, parcel->near, &sender, err);
-		call->ignored += sieve.caught;
-	}
+	sender.ignored = call->ignored;
+	for (size_t i = 0; i < parcels->count && result >= 0; i++)
+		if (!parcel_comes_back(&parcels->items[i]))
+			result |= parcel_send(parcels->items[i].kind, parcels->items[i].near,
+					      &sender, err);
 	wire_free(&sender.wire);
 	if (call->sent)
 		call->sent();

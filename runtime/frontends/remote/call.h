@@ -8,12 +8,12 @@ struct gateway_call {
 	int fds[3];      /* borrowed; -1 for a stream that the command does not get */
 	bool takes_keys; /* standard input is a terminal, and each key goes to the command */
 	bool raw;        /* pass every escape sequence to the user's terminal */
-	bool unattended, heeds_gitignore;
+	bool unattended;
+	uint64_t *ignored;         /* unless NULL, what git ignores stays here, and is counted */
 	struct progress *progress; /* of the parcels */
 	void (*warn)(const char *path, const char *why);
 	void (*sent)(void); /* the parcels have gone; may be NULL */
 
-	uint64_t ignored; /* set to how many files git's rules kept here */
 	bool interrupted; /* set if the command died of Ctrl-C at the caller's terminal */
 };
 

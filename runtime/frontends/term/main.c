@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "runtime/api/live.h"
+#include "runtime/api/approvals.h"
 #include "runtime/frontends/term/screen.h"
 #include "runtime/frontends/term/view.h"
 #include "runtime/lib/base/clock.h"
@@ -64,8 +64,8 @@ static void answer(struct term *term, int key)
 	if (!view->takes_answer)
 		error_set(&view->notice, 0,
 			  "not answered: read the request, and press the key again");
-	else if (live_decide(term->session, view->request, key != 'n', key == 'a', &view->notice) ==
-		 0)
+	else if (approvals_answer(term->session, view->request, key != 'n', key == 'a',
+				  &view->notice) == 0)
 		error_set(&view->notice, 0, "%s %s%s", key == 'n' ? "rejected" : "approved",
 			  view->request, key == 'a' ? ", and added a rule" : "");
 	session_disconnect(term->session);
@@ -162,7 +162,7 @@ int main(void)
 			  NULL);
 	environment_use(environ);
 	fd_raise_limit();
-	before_starving(restore_terminal);
+	before_ending(restore_terminal);
 
 	int result = screen_begin(&err) < 0 ? -1 : watch(&term, &err);
 	screen_end();

@@ -76,7 +76,7 @@ static int read_path(char *const *argv, struct progress *progress, struct error 
 }
 
 /* The contents are DATA records and then an END, so a cut stream is not taken for whole. */
-static int fill_draft(const struct draft *draft, const char *path, struct progress *progress,
+static int fill_draft(const struct atomic_file *draft, const char *path, struct progress *progress,
 		      struct error *err)
 {
 	auto_wire struct wire wire = { STDIN_FILENO, .progress = progress };
@@ -111,12 +111,13 @@ static int write_path(char *const *argv, struct progress *progress, struct error
 	auto_fd int folder = path_make_folders(parent, 0755) < 0 ?
 				     -1 :
 				     open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	auto_draft struct draft draft = DRAFT_NONE;
-	if (folder < 0 || draft_open(&draft, folder) < 0)
+	auto_atomic_file struct atomic_file draft = ATOMIC_FILE_NONE;
+	if (folder < 0 || atomic_file_open(&draft, folder) < 0)
 		return fail(err, errno, "cannot create '%s'", argv[0]);
 	if (fill_draft(&draft, argv[0], progress, err) < 0)
 		return -1;
-	if (fchmod(draft.fd, status.st_mode & ACCESSPERMS) < 0 || draft_publish(&draft, name) < 0)
+	if (fchmod(draft.fd, status.st_mode & ACCESSPERMS) < 0 ||
+	    atomic_file_publish(&draft, name) < 0)
 		return fail(err, errno, "cannot write '%s'", argv[0]);
 	return 0;
 }

@@ -243,7 +243,9 @@ static int check_worktree(const struct plan *plan, const struct entry *mount, st
 {
 	auto_worktree struct worktree worktree = { 0 };
 
-	if (!worktree_read(mount->resolved, &worktree))
+	if (worktree_find(mount->resolved, &worktree, err) < 0)
+		return -1;
+	if (!worktree.is_linked)
 		return 0;
 
 	auto_free char *own = path_clean(mount->inside, worktree.written);

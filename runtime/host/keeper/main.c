@@ -280,9 +280,9 @@ static int start(struct launch *launch, char **argv, struct error *err)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN); /* a low 'ulimit -f' may cost records, but not the sandbox */
 	if (store_open_at(&launch->store, host.state, err) < 0 || forked < 0 ||
-	    read_settings(keeper, err) < 0 || send_plan(launch, &host, err) < 0)
+	    read_settings(keeper, err) < 0 || send_plan(launch, &host, err) < 0 ||
+	    usage_counters_open(launch->parts.limiter, err) < 0)
 		return -1;
-	usage_counters_open(launch->parts.limiter);
 	disk_open(launch->parts.limiter);
 	return control_listen(launch->control, fcntl(HELPER_SOCKET, F_DUPFD_CLOEXEC, 0),
 			      launch->is_owned, err);
@@ -357,10 +357,10 @@ int main(int argc, char **argv)
 
 	helper_check_started();
 	umask(077);
-	before_starving(tell_starter);
+	before_ending(tell_starter);
 
 	int started = start(&launch, argv, &launch.failure);
-	before_starving(NULL);
+	before_ending(NULL);
 	if (started == 0)
 		serve(&launch.keeper);
 	if (launch.is_ready) {

@@ -20,22 +20,24 @@
 struct run {
 	struct project *project;
 	bool backwards, force;
-	json_t *report;
+	struct project_report *report;
 	struct knowns left; /* the steps that were refused */
 	int shortage;       /* an errno value, once one has cut the work short */
 };
 
-void apply_report(json_t *report, const char *list, const char *path, const struct version *before,
-		  const struct version *after, const char *reason)
+static const char changed_there[] = "it has changed on the host too";
+
+void apply_report(struct project_report *report, struct changed_paths *list, const char *path,
+		  const struct version *before, const struct version *after, const char *reason)
 {
+	struct arena *arena = &report->arena;
 	auto_free char *shown =
 		xformat("%s%s", path, S_ISDIR(after->mode ? after->mode : before->mode) ? "/" : "");
-	json_t *item = must(json_object());
 
-	json_put_text(item, "path", shown);
-	json_put_text(item, "change", change_name(before, after));
-	json_put_text(item, "reason", reason);
-	json_array_append_new(json_member_array(report, list), item);
+	*list_append(arena, list) =
+		(struct changed_path){ arena_copy_text(arena, shown), change_name(before, after),
+				       reason ? arena_copy_text(arena, reason) : NULL,
+				       reason == changed_there };
 }
 
 static bool must_clear(const struct version *from, const struct version *to)
@@ -71,7 +73,7 @@ static const char *take_step(struct run *run, const struct known *step, bool cle
 				      host_has_either(project, step->path, from,
 						      clears ? &nothing : NULL);
 	if (result == 0)
-		return CHANGED_THERE;
+		return changed_there;
 	if (result > 0)
 		result = clearing ? host_remove(project, step->path) :
 				    host_put(project, step->path, to);
@@ -99,8 +101,8 @@ static int run_plan(struct run *run, const struct knowns *plan, struct error *er
 
 		if (run->shortage)
 			return fail(err, run->shortage, "cannot write to '%s'", run->project->path);
-		apply_report(run->report, refusal ? "refused" : "applied", step->path, from, to,
-			     refusal);
+		apply_report(run->report, refusal ? &run->report->refused : &run->report->applied,
+			     step->path, from, to, refusal);
 		if (!refusal)
 			baseline_set(&run->project->baseline, step->path, *to);
 		for (int j = 0; refusal && j < STEP; j++)
@@ -115,8 +117,8 @@ static struct short_text undo_name(const struct project *project, unsigned ahead
 	return history_plan_name(history_find(&project->baseline).last + ahead);
 }
 
-static int run_stored_plan(struct project *project, bool backwards, bool force, json_t *report,
-			   struct error *err)
+static int run_stored_plan(struct project *project, bool backwards, bool force,
+			   struct project_report *report, struct error *err)
 {
 	struct run run = { project, backwards, force, report };
 	const char *name = backwards ? "undoing" : "applying";
@@ -146,7 +148,7 @@ bool apply_was_interrupted(const struct project *project)
 	return is_stored(project, "applying") || is_stored(project, "undoing");
 }
 
-int apply_recover(struct project *project, json_t *report, struct error *err)
+int apply_recover(struct project *project, struct project_report *report, struct error *err)
 {
 	bool backwards = is_stored(project, "undoing");
 
@@ -167,7 +169,7 @@ static uint64_t mode_for_host(uint64_t wanted, uint64_t old, mode_t allowed)
 }
 
 static int plan_step(struct project *project, const struct change *change, bool force,
-		     mode_t allowed, struct knowns *plan, json_t *report)
+		     mode_t allowed, struct knowns *plan, struct project_report *report)
 {
 	struct version versions[STEP] = { change->before };
 
@@ -177,8 +179,8 @@ static int plan_step(struct project *project, const struct change *change, bool 
 	int has =
 		force ? 1 : host_has_either(project, change->path, &change->before, &versions[NEW]);
 	if (has == 0)
-		apply_report(report, "refused", change->path, &change->before, &change->after,
-			     CHANGED_THERE);
+		apply_report(report, &report->refused, change->path, &change->before,
+			     &change->after, changed_there);
 	if (has <= 0)
 		return has;
 	if (version_pack(&project->baseline, project->host, change->path, &versions[OLD]) < 0)
@@ -197,7 +199,7 @@ static int plan_step(struct project *project, const struct change *change, bool 
 }
 
 static int store_plan(struct project *project, const struct changes *changes, bool force,
-		      json_t *report, struct error *err)
+		      struct project_report *report, struct error *err)
 {
 	auto_knowns struct knowns plan = { 0 };
 	int allowed = allowed_permissions();
@@ -217,7 +219,7 @@ static int store_plan(struct project *project, const struct changes *changes, bo
 }
 
 int apply_changes(struct project *project, const struct changes *changes, bool force,
-		  json_t *report, struct error *err)
+		  struct project_report *report, struct error *err)
 {
 	uint64_t packed = project->baseline.pack_size;
 	int result = store_plan(project, changes, force, report, err);
@@ -229,7 +231,8 @@ int apply_changes(struct project *project, const struct changes *changes, bool f
 	return result < 0 ? fail_advising(err, "nothing was applied") : 0;
 }
 
-int apply_undo(struct project *project, bool force, json_t *report, struct error *err)
+int apply_undo(struct project *project, bool force, struct project_report *report,
+	       struct error *err)
 {
 	int folder = project->baseline.folder;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/host/project/project.h"
+#include "runtime/lib/wire/project_report.h"
 
 struct change {
 	const char *path;
@@ -21,11 +22,6 @@ struct changes {
 	size_t ignored; /* files and whole folders that are not listed because git ignores them */
 	const char *first_ignored;
 	struct arena arena;
-};
-
-struct choosing {
-	const struct strings *paths; /* from the top, or absolute on either side; none for all */
-	bool with_ignored;
 };
 
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,

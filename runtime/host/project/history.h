@@ -30,6 +30,5 @@ struct short_text history_plan_name(unsigned number);
 int history_choose(const struct baseline *baseline, uint64_t room, unsigned *ret_first,
 		   struct error *err);
 
-/* Drops the plans before `first`, and frees what nothing uses of the pack. No apply is under way.
- */
+/* Drops the plans before `first`, and frees the unused parts of the pack. Not during an apply. */
 int history_trim(struct baseline *baseline, unsigned first, struct error *err);

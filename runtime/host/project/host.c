@@ -81,11 +81,6 @@ int host_matches(const struct project *project, const char *path, const struct v
 	return version_matches(project, path, version, place.parent, place.name, &place.status);
 }
 
-bool host_has(const struct project *project, const char *path, const struct version *version)
-{
-	return unless_starved(host_matches(project, path, version)) > 0;
-}
-
 int version_pack(struct baseline *baseline, int root, const char *path, struct version *ret_version)
 {
 	auto_place struct place place = { -1 };
@@ -126,24 +121,24 @@ static int set_owner(const struct place *place, int fd, const char *name)
 	return fchownat(fd, name, like.st_uid, like.st_gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
-static int put_file(const struct place *place, struct draft *draft, struct extent contents,
+static int put_file(const struct place *place, struct atomic_file *draft, struct extent contents,
 		    uint64_t mode)
 {
-	if (draft_open(draft, place->parent) < 0 || extent_copy(contents, draft->fd, 0) < 0 ||
+	if (atomic_file_open(draft, place->parent) < 0 || extent_copy(contents, draft->fd, 0) < 0 ||
 	    set_owner(place, draft->fd, "") < 0 || fchmod(draft->fd, mode & ACCESSPERMS) < 0)
 		return -1;
-	return draft_publish(draft, place->name);
+	return atomic_file_publish(draft, place->name);
 }
 
-static int put_link(const struct place *place, struct draft *draft, struct extent contents)
+static int put_link(const struct place *place, struct atomic_file *draft, struct extent contents)
 {
 	char target[PATH_MAX] = "";
 
 	if (extent_read(contents, 0, target, smaller(contents.size, sizeof(target) - 1)) < 0 ||
-	    draft_link(draft, place->parent, target) < 0 ||
+	    atomic_file_link(draft, place->parent, target) < 0 ||
 	    set_owner(place, place->parent, draft->name) < 0)
 		return -1;
-	return draft_publish(draft, place->name);
+	return atomic_file_publish(draft, place->name);
 }
 
 int host_put(const struct project *project, const char *path, const struct version *version)
@@ -151,7 +146,7 @@ int host_put(const struct project *project, const char *path, const struct versi
 	struct extent contents = { project->baseline.pack, version->offset, version->size };
 	auto_free char *folder = path_parent(path);
 	auto_place struct place place = { -1 };
-	auto_draft struct draft draft = { -1, -1, .fixed = project->temporary_name };
+	auto_atomic_file struct atomic_file draft = { -1, -1, .fixed = project->temporary_name };
 
 	if (place_open(project->host, path, &place) < 0)
 		return -1;

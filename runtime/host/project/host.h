@@ -8,7 +8,6 @@
 
 /* Returns 1 if the host has that version at `path`, else 0. Only a shortage is a failure. */
 int host_matches(const struct project *project, const char *path, const struct version *version);
-bool host_has(const struct project *project, const char *path, const struct version *version);
 
 /* The same for the thing called `name` in `parent`, which may be the workspace's. */
 int version_matches(const struct project *project, const char *path, const struct version *version,

@@ -16,16 +16,15 @@ static bool is_blob(uint64_t mode)
 	return S_ISREG(mode) || S_ISLNK(mode);
 }
 
-bool patch_can_hold(const struct project *project, const struct change *change)
+int patch_can_hold(const struct project *project, const struct change *change)
 {
-	bool needs_host = S_ISREG(change->before.mode) && change->before.offset == NOT_PACKED;
-
-	if (change->before.size > PATCH_FILE_MAX || change->after.size > PATCH_FILE_MAX ||
-	    (needs_host && !host_has(project, change->path, &change->before)))
-		return false;
+	if (change->before.size > PATCH_FILE_MAX || change->after.size > PATCH_FILE_MAX)
+		return 0;
 	for (struct span rest = span_of(change->path), name; span_next(&rest, "/", &name);)
 		if (span_is_folded(name, ".git"))
-			return false;
+			return 0;
+	if (S_ISREG(change->before.mode) && change->before.offset == NOT_PACKED)
+		return host_matches(project, change->path, &change->before);
 	return is_blob(change->before.mode) || is_blob(change->after.mode);
 }
 
@@ -101,13 +100,17 @@ static int put_commit(int git, const struct project *project, const struct chang
 		return fail(err, errno, "git takes no input");
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
-		if (!change->is_listed || !patch_can_hold(project, change) ||
-		    !is_blob(after ? change->after.mode : change->before.mode) ||
-		    (after ? put_after : put_before)(git, project, change) == 0)
+		int is_put = change->is_listed && is_blob(after ? change->after.mode :
+								  change->before.mode) ?
+				     patch_can_hold(project, change) :
+				     0;
+
+		if (is_put == 0 ||
+		    (is_put > 0 && (after ? put_after : put_before)(git, project, change) == 0))
 			continue;
 		if (errno == ESTALE)
-			return fail(err, 0, "'%s' is changing; pause the sandbox first",
-				    change->path);
+			return fail(err, ERR_UNAVAILABLE,
+				    "'%s' is changing; pause the sandbox first", change->path);
 		return fail(err, errno, "cannot put '%s' into the patch", change->path);
 	}
 	return 0;
@@ -140,7 +143,7 @@ int patch_prepare(const struct project *project, const struct changes *changes,
 			     put_commit(git.input, project, changes, true, err);
 	if (program_finish(&git, keep_words, &said, &ending) < 0 &&
 	    (result == 0 || err->code == EPIPE))
-		return fail(err, 0, "%s: %s", ending.text, buffer_text(&said));
+		return fail(err, ending.kind, "%s: %s", ending.text, buffer_text(&said));
 	return result;
 }
 

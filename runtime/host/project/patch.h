@@ -10,10 +10,10 @@
 enum { PATCH_FILE_MAX = 256 << 20 };
 
 /*
- * Not a repository's own files, an empty folder, a file that is too large or whose original is
- * gone.
+ * Returns 0 for what is in .git, for a folder, and for a file that is too large or has no original,
+ * and else 1. Returns -1 and leaves errno if it cannot tell.
  */
-bool patch_can_hold(const struct project *project, const struct change *change);
+int patch_can_hold(const struct project *project, const struct change *change);
 
 /* `repository` is the path of an empty folder. The first fills it with the listed changes. */
 int patch_prepare(const struct project *project, const struct changes *changes,

@@ -1,16 +1,15 @@
 #include "runtime/host/project/unapplied.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/host/project/changes.h"
 #include "runtime/host/project/commits.h"
 #include "runtime/host/project/history.h"
 #include "runtime/host/project/host.h"
+#include "runtime/host/store/rescued.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/walk.h"
@@ -18,11 +17,11 @@
 #include "runtime/lib/isolate/mount.h"
 
 /* Makes the file, link or empty folder at `path` in the workspace appear under `list` as well. */
-static int take(int from, const char *name, const struct salvage *salvage, const char *list,
+static int take(int from, const char *name, const struct save *save, const char *list,
 		const char *path)
 {
 	auto_free char *place = xformat("/%s/%s", list, path);
-	auto_fd int to = mount_make_parents(salvage->folder, place);
+	auto_fd int to = mount_make_parents(save->folder, place);
 	struct stat status;
 
 	if (to < 0 || fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -37,34 +36,34 @@ static int take(int from, const char *name, const struct salvage *salvage, const
 					 0;
 }
 
-/* Whether `root` has at `path` what the workspace has, be that nothing. */
-static bool has_the_same(int root, int workspace, const char *path)
+/* Whether `root` has what the change has made, be that nothing. If that cannot be told, it has not.
+ */
+static bool has_the_same(int root, int workspace, const struct change *change)
 {
-	auto_fd int theirs = unless_starved(open_beneath(root, path, O_PATH | O_NOFOLLOW)),
-		    ours = unless_starved(open_beneath(workspace, path, O_PATH | O_NOFOLLOW));
+	auto_fd int found = open_beneath(root, change->path, O_PATH | O_NOFOLLOW);
 	char their_target[PATH_MAX] = "", our_target[PATH_MAX] = "";
-	struct stat their = { 0 }, our = { 0 };
+	struct stat their = { 0 };
 
-	fstat(theirs, &their);
-	fstat(ours, &our);
-	if (root < 0 || !modes_agree(our.st_mode, their.st_mode))
+	if (root < 0 || (found < 0 ? is_shortage(errno) : fstat(found, &their) < 0) ||
+	    !modes_agree(change->after.mode, their.st_mode))
 		return false;
-	if (S_ISLNK(our.st_mode))
+	if (!S_ISREG(their.st_mode) && !S_ISLNK(their.st_mode))
+		return true;
+
+	int flags = S_ISLNK(their.st_mode) ? O_PATH | O_NOFOLLOW : OPEN_UNTRUSTED;
+	auto_fd int theirs = open_beneath(root, change->path, flags),
+		    ours = open_beneath(workspace, change->path, flags);
+	uint64_t size = change->after.size;
+	if (S_ISLNK(their.st_mode))
 		return readlinkat(theirs, "", their_target, PATH_MAX - 1) > 0 &&
 		       readlinkat(ours, "", our_target, PATH_MAX - 1) > 0 &&
 		       strcmp(their_target, our_target) == 0;
-	if (!S_ISREG(our.st_mode))
-		return true;
-
-	auto_fd int their_file = unless_starved(open_beneath(root, path, OPEN_UNTRUSTED)),
-		    our_file = unless_starved(open_beneath(workspace, path, OPEN_UNTRUSTED));
-	return our.st_size == their.st_size &&
-	       extent_equal((struct extent){ their_file, 0, (uint64_t)our.st_size },
-			    (struct extent){ our_file, 0, (uint64_t)our.st_size });
+	return size == (uint64_t)their.st_size &&
+	       extent_equal((struct extent){ theirs, 0, size }, (struct extent){ ours, 0, size });
 }
 
 static int save_change(const struct project *project, const struct change *change,
-		       struct salvage *salvage, struct buffer *deleted)
+		       struct save *save, struct buffer *deleted)
 {
 	auto_free char *folder = path_parent(change->path), *name = path_leaf(change->path);
 
@@ -72,16 +71,15 @@ static int save_change(const struct project *project, const struct change *chang
 	    (!change->after.mode || S_ISDIR(change->before.mode) != S_ISDIR(change->after.mode))) {
 		text_escape(deleted, span_of(change->path));
 		buffer_add_byte(deleted, '\n');
-		salvage->deleted++;
+		save->deleted++;
 	}
 	if (!change->after.mode)
 		return 0;
 
 	auto_fd int parent = open_beneath(project->workspace, folder, O_PATH | O_DIRECTORY);
-	++*(change->hazard ? &salvage->held : &salvage->files);
-	return parent < 0 ?
-		       -1 :
-		       take(parent, name, salvage, change->hazard ? "held" : "files", change->path);
+	const char *list = change->hazard ? "held" : "files";
+	++*(change->hazard ? &save->held : &save->files);
+	return parent < 0 ? -1 : take(parent, name, save, list, change->path);
 }
 
 struct obstacles {
@@ -106,18 +104,16 @@ static int find_obstacle(struct walk *walk, int parent, const char *name, const 
 }
 
 /* Makes a file and the folders above it, unless there is nothing to put into it. */
-static int put_text(const struct salvage *salvage, const char *place, struct span text,
-		    struct error *err)
+static int put_text(const struct save *save, const char *place, struct span text, struct error *err)
 {
-	auto_fd int parent = mount_make_parents(salvage->folder, place);
+	auto_fd int parent = mount_make_parents(save->folder, place);
 
-	if (parent < 0 ||
-	    (text.length > 0 && file_create(salvage->folder, place + 1, 0644, text) < 0))
+	if (parent < 0 || (text.length > 0 && file_create(save->folder, place + 1, 0644, text) < 0))
 		return fail(err, errno, "cannot write '%s'", place + 1);
 	return 0;
 }
 
-static int save_changes(struct project *project, int successor, struct salvage *salvage,
+static int save_changes(struct project *project, int successor, struct save *save,
 			struct error *err)
 {
 	auto_changes struct changes changes = { 0 };
@@ -130,19 +126,19 @@ static int save_changes(struct project *project, int successor, struct salvage *
 	for (const struct change *change = changes.items; change < changes.items + changes.count;
 	     change++)
 		if (change->is_listed && !change->is_implied &&
-		    !has_the_same(project->host, project->workspace, change->path) &&
-		    !has_the_same(successor, project->workspace, change->path) &&
-		    save_change(project, change, salvage, &deleted) < 0)
+		    !has_the_same(project->host, project->workspace, change) &&
+		    !has_the_same(successor, project->workspace, change) &&
+		    save_change(project, change, save, &deleted) < 0)
 			return fail(err, errno, "cannot save '%s'", change->path);
-	if (walk_enter(&walk, salvage->folder, "files") < 0 ||
-	    put_text(salvage, "/deleted", buffer_span(&deleted), err) < 0)
+	if (walk_enter(&walk, save->folder, "files") < 0 ||
+	    put_text(save, "/deleted", buffer_span(&deleted), err) < 0)
 		return -1;
-	salvage->has_obstacles = buffer_length(&in_the_way) > 0;
-	return put_text(salvage, "/in-the-way", buffer_span(&in_the_way), err);
+	save->has_obstacles = buffer_length(&in_the_way) > 0;
+	return put_text(save, "/in-the-way", buffer_span(&in_the_way), err);
 }
 
 struct repository {
-	const struct salvage *salvage;
+	const struct save *save;
 	const char *hosts; /* the folder of the host's repository, or NULL */
 };
 
@@ -169,68 +165,69 @@ static int take_git_data(struct walk *walk, int parent, const char *name, const 
 					 NULL;
 	if (!is_data || !S_ISREG(status->st_mode) || (theirs && access(theirs, R_OK) == 0))
 		return 0;
-	return take(parent, name, repository->salvage, "commits.git", path) < 0 ?
+	return take(parent, name, repository->save, "commits.git", path) < 0 ?
 		       walk_cannot(walk, "save the repository's") :
 		       0;
 }
 
 /* Its refs are the tips alone, and it borrows the objects that the host has. */
 static int make_repository(const struct project *project, const struct tips *tips,
-			   struct salvage *salvage, struct error *err)
+			   struct save *save, struct error *err)
 {
 	auto_buffer struct buffer refs = { 0 }, settings = { 0 }, alternates = { 0 };
 	auto_worktree struct worktree host = { 0 };
-	struct repository repository = { salvage };
+	struct repository repository = { save };
 	auto_walk struct walk walk = { take_git_data, &repository, err, .types_suffice = true };
 
-	salvage->host_has_git = worktree_find(project->path, &host);
-	if (salvage->host_has_git && !strchr(host.common, '\n')) {
+	if (worktree_find(project->path, &host, err) < 0)
+		return -1;
+	save->host_has_git = host.common;
+	if (save->host_has_git && !strchr(host.common, '\n')) {
 		repository.hosts = host.common;
 		buffer_printf(&alternates, "%s/objects\n", host.common);
 	}
 	for (size_t i = 0; i < tips->count; i++)
 		buffer_printf(&refs, "%s %s\n", tips->items[i].id, tips->items[i].ref);
-	salvage->is_sha256 = tips->count > 0 && strlen(tips->items[0].id) == SHA256_DIGITS;
+	save->is_sha256 = tips->count > 0 && strlen(tips->items[0].id) == SHA256_DIGITS;
 	buffer_printf(&settings,
 		      "[core]\n\trepositoryformatversion = 1\n\tbare = true\n[extensions]\n%s%s",
-		      salvage->is_sha256 ? "\tobjectformat = sha256\n" : "",
+		      save->is_sha256 ? "\tobjectformat = sha256\n" : "",
 		      tips->has_reftable ? "\trefstorage = reftable\n" : "");
-	if (put_text(salvage, "/commits.git/config", buffer_span(&settings), err) < 0 ||
-	    put_text(salvage, "/commits.git/refs/", span_of(""), err) < 0 ||
-	    put_text(salvage, "/commits.git/packed-refs", buffer_span(&refs), err) < 0 ||
-	    put_text(salvage, "/commits.git/objects/info/alternates", buffer_span(&alternates),
-		     err) < 0)
+	if (put_text(save, "/commits.git/config", buffer_span(&settings), err) < 0 ||
+	    put_text(save, "/commits.git/refs/", span_of(""), err) < 0 ||
+	    put_text(save, "/commits.git/packed-refs", buffer_span(&refs), err) < 0 ||
+	    put_text(save, "/commits.git/objects/info/alternates", buffer_span(&alternates), err) <
+		    0)
 		return -1;
 	return walk_enter(&walk, project->workspace, ".git");
 }
 
-int salvage_workspace(struct project *project, int successor, struct salvage *salvage,
-		      struct error *err)
+int save_workspace(struct project *project, int successor, struct save *save, struct error *err)
 {
 	auto_tips struct tips tips = { 0 };
 	struct error ignored; /* then all of them are saved */
 
-	if (save_changes(project, successor, salvage, err) < 0 ||
+	if (save_changes(project, successor, save, err) < 0 ||
 	    commits_read_tips(project->workspace, &tips, err) < 0)
 		return -1;
 	if (successor >= 0)
 		commits_drop_shared(successor, &tips, &ignored);
 	commits_drop_known(project, &tips, &ignored);
-	salvage->has_commits = tips.has_reftable || tips.count > 0;
-	return salvage->has_commits ? make_repository(project, &tips, salvage, err) : 0;
+	save->has_commits = tips.has_reftable || tips.count > 0;
+	return save->has_commits ? make_repository(project, &tips, save, err) : 0;
 }
 
 /* Writes a version out of the pack, as an apply would into the host's folder. */
 static int unpack(const struct project *project, unsigned number, const char *path,
-		  const struct version *version, struct salvage *salvage, struct error *err)
+		  const struct version *version, struct save *save, struct error *err)
 {
 	auto_free char *place = xformat("replaced/%u/%s", number, path);
 	struct project target = *project;
 
 	if (!S_ISREG(version->mode) && !S_ISLNK(version->mode))
 		return 0;
-	target.host = salvage->folder;
-	salvage->replaced++;
+	target.host = save->folder;
+	save->replaced++;
 	return host_put(&target, place, version) < 0 ?
 		       fail(err, errno, "cannot save the host's '%s'", path) :
 		       0;
@@ -245,8 +242,7 @@ static bool is_same_version(int pack, const struct version *a, const struct vers
 			      (struct extent){ pack, b->offset, b->size })));
 }
 
-int salvage_replaced(const struct project *project, unsigned end, struct salvage *salvage,
-		     struct error *err)
+int save_replaced(const struct project *project, unsigned end, struct save *save, struct error *err)
 {
 	struct history history = history_find(&project->baseline);
 	int pack = project->baseline.pack;
@@ -266,15 +262,14 @@ int salvage_replaced(const struct project *project, unsigned end, struct salvage
 
 			if (!is_same_version(pack, &step[OLD].version, &step[BASE].version) &&
 			    !is_same_version(pack, &step[OLD].version, &step[NEW].version) &&
-			    unpack(project, number, step->path, &step[OLD].version, salvage, err) <
-				    0)
+			    unpack(project, number, step->path, &step[OLD].version, save, err) < 0)
 				return -1;
 		}
 	}
 	return 0;
 }
 
-int salvage_edited(struct project *project, struct salvage *salvage, struct error *err)
+int save_edited(struct project *project, struct save *save, struct error *err)
 {
 	unsigned last = history_find(&project->baseline).last;
 	auto_knowns struct knowns plan = { 0 };
@@ -284,15 +279,93 @@ int salvage_edited(struct project *project, struct salvage *salvage, struct erro
 		return -1;
 	for (size_t i = 0; i + STEP <= plan.count; i += STEP) {
 		const struct known *step = &plan.items[i];
+		int is_known = host_matches(project, step->path, &step[NEW].version);
 		struct version edited;
 
-		if (host_has(project, step->path, &step[NEW].version) ||
-		    host_has(project, step->path, &step[OLD].version))
+		if (is_known == 0)
+			is_known = host_matches(project, step->path, &step[OLD].version);
+		if (is_known > 0)
 			continue;
-		if (version_pack(&project->baseline, project->host, step->path, &edited) < 0)
+		if (is_known < 0 ||
+		    version_pack(&project->baseline, project->host, step->path, &edited) < 0)
 			return fail(err, errno, "cannot save the host's '%s'", step->path);
-		if (unpack(project, last, step->path, &edited, salvage, err) < 0)
+		if (unpack(project, last, step->path, &edited, save, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+static void add_count(struct buffer *summary, uint64_t count, const char *what)
+{
+	if (count > 0)
+		buffer_printf(summary, "%" PRIu64 " %s, ", count, what);
+}
+
+static char *quoted(const char *word)
+{
+	struct buffer text = { 0 };
+
+	text_quote(&text, word);
+	return buffer_take_text(&text);
+}
+
+/* Each command names its folders in full, so it does no harm wherever it is run or if one fails. */
+static void write_readme(const struct project *project, const struct save *save, struct buffer *out)
+{
+	auto_free char *from = quoted(save->path), *to = quoted(project->path),
+		       *name = path_leaf(save->path);
+
+	buffer_printf(out,
+		      "Cordon saved this from the sandbox '%s'. It goes after %d days, or sooner\n"
+		      "if all saved work passes %s. Read it before you run any of it.\n\n"
+		      "Not saved: what git ignores, contents that were only staged, and the\n"
+		      "commits of submodules and other nested repositories.\n",
+		      save->sandbox, RESCUED_DAYS, size_text(RESCUED_BYTES_MAX).text);
+	if (save->has_obstacles)
+		buffer_printf(
+			out,
+			"\nA file became a folder, or the reverse. This moves yours aside:\n\n"
+			"    xargs -0 -a %s/in-the-way -I{} mv -T --backup=t {} {}.old\n",
+			from);
+	if (save->files)
+		buffer_printf(out,
+			      "\nfiles/ has what was added or changed. This replaces yours:\n\n"
+			      "    cp -RP --remove-destination %s/files/. %s\n",
+			      from, to);
+	if (save->held)
+		buffer_add_text(out, "\nheld/ has changes to files that your tools run unasked.\n");
+	if (save->deleted)
+		buffer_add_text(out, "\ndeleted lists the paths that the sandbox had removed.\n");
+	if (save->replaced)
+		buffer_add_text(out, "\nreplaced/N/ has your own files that the Nth apply, or its "
+				     "undoing, replaced by force.\n");
+	if (save->has_commits && !save->host_has_git)
+		buffer_printf(
+			out, "\nThis makes a repository for the commits:\n\n    git init -q %s%s\n",
+			save->is_sha256 ? "--object-format=sha256 " : "", to);
+	if (save->has_commits)
+		buffer_printf(
+			out,
+			"\ncommits.git has the commits that your repository lacks, and needs\n"
+			"that to stay where it is. After this, 'git branch -r' lists them:\n\n"
+			"    git --git-dir=%s/.git -c fetch.fsckObjects=true fetch %s\\\n"
+			"        --no-tags %s/commits.git '+refs/*:refs/remotes/saved/%s/*'\n",
+			to, save->host_has_git ? "" : "--update-shallow ", from, name);
+}
+
+int save_describe(const struct project *project, const struct save *save, struct buffer *summary,
+		  struct error *err)
+{
+	auto_buffer struct buffer readme = { 0 };
+
+	add_count(summary, save->files, "changed");
+	add_count(summary, save->held, "held back");
+	add_count(summary, save->deleted, "removed");
+	add_count(summary, save->replaced, "of yours that --force replaced");
+	buffer_add_text(summary, save->has_commits ? "commits, " : "");
+	if (buffer_length(summary) == 0)
+		return 0;
+	buffer_truncate(summary, buffer_length(summary) - strlen(", "));
+	write_readme(project, save, &readme);
+	return put_text(save, "/README", buffer_span(&readme), err);
 }

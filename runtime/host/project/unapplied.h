@@ -2,6 +2,7 @@
  * Picks the work that the host does not have out of a project, into a folder from which cp and git
  * can bring it back:
  *
+ *   README        the commands that do so
  *   files/        what was added or changed, at its path in the project
  *   held/         the same for what an apply would have held back
  *   deleted       the paths that were deleted, one a line
@@ -16,20 +17,23 @@
 
 #include "runtime/host/project/project.h"
 
-struct salvage {
-	int folder; /* borrowed */
+/* The caller gives the first three, which are borrowed. The rest is what has been saved so far. */
+struct save {
+	int folder;
+	const char *sandbox, *path; /* whose work it is, and where `folder` will be in the end */
 	uint64_t files, held, deleted, replaced;
 	bool has_obstacles, has_commits; /* whether there is an in-the-way, and a commits.git */
-	bool host_has_git, is_sha256;    /* set with the second */
+	bool host_has_git, is_sha256;    /* of the repositories, if there are commits */
 };
 
 /* `successor` is a workspace that takes this one's place, or -1. What that has is not saved. */
-int salvage_workspace(struct project *project, int successor, struct salvage *salvage,
-		      struct error *err);
+int save_workspace(struct project *project, int successor, struct save *save, struct error *err);
 
 /* What the applies with numbers before `end` replaced by force. */
-int salvage_replaced(const struct project *project, unsigned end, struct salvage *salvage,
-		     struct error *err);
+int save_replaced(const struct project *project, unsigned end, struct save *save, struct error *err);
 
 /* What undoing the last apply by force would replace. */
-int salvage_edited(struct project *project, struct salvage *salvage, struct error *err);
+int save_edited(struct project *project, struct save *save, struct error *err);
+
+/* Writes the README, and says in a few words what was saved. If that is nothing, does neither. */
+int save_describe(const struct project *project, const struct save *save, struct buffer *summary, struct error *err);

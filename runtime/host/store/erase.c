@@ -27,12 +27,10 @@ static int remove_folder(const struct store *store, const struct sandbox *sandbo
 static int set_aside(const struct store *store, const struct sandbox *sandbox, char **ret_pending,
 		     struct error *err)
 {
-	auto_free char *pending =
-		flock(sandbox->folder, LOCK_EX) < 0 ?
-			NULL :
-			rescued_set_aside(store,
-					  sandbox->throwaway ? store->scratch : store->sandboxes,
-					  sandbox->name);
+	int parent = sandbox->throwaway ? store->scratch : store->sandboxes;
+	auto_free char *pending = flock(sandbox->folder, LOCK_EX) < 0 ?
+					  NULL :
+					  rescued_set_aside(store, parent, sandbox->name);
 
 	if (!pending) {
 		error_set(err, errno, "cannot save the unapplied work of '%s'", sandbox->name);
@@ -47,10 +45,10 @@ static int set_aside(const struct store *store, const struct sandbox *sandbox, c
 int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
 		  char **ret_pending, struct error *err)
 {
-	json_auto_t *row = usage_last_row(sandbox);
+	json_auto_t *row = NULL;
 
-	if (erasure == ERASE_EXPIRED)
-		json_object_set_new(row, "expired", json_true());
+	if (usage_final_row(sandbox, erasure == ERASE_EXPIRED, &row, err) < 0)
+		return -1;
 
 	bool is_kept = !row || usage_keep(store, row);
 	int result = erasure != ERASE_DISCARDING && rescued_may_hold_work(sandbox->folder) ?

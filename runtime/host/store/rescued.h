@@ -1,7 +1,7 @@
 /*
- * Where work is kept that would otherwise have gone with a sandbox.
+ * The folder of saved work: what would otherwise have been lost with a sandbox.
  *
- *   rescued/NAME.TIME/           what was saved; see client/rescue.h. Its "size" has its bytes
+ *   rescued/NAME.TIME/           one save, as project/unapplied.h says. Its "size" has its bytes
  *   rescued/NAME.TIME.pending/   the whole folder of a deleted sandbox, until a client has picked
  *                                the work out of it. Whoever is doing that holds a lock on it
  *
@@ -25,8 +25,12 @@ bool rescued_may_hold_work(int folder);
 /* Opens rescued/, and with `makes` makes it if need be. Returns -1 and leaves errno. */
 int rescued_open(const struct store *store, bool makes);
 
+/* Adds the names of the saves, or of the pending folders, sorted. None if it cannot be read. */
+void rescued_list(const struct store *store, bool pending, struct strings *names);
+
 /* NAME.TIME for now. Those of one sandbox sort by age. */
 char *rescued_new_name(const char *sandbox) never_null;
+char *rescued_path(const struct store *store, const char *name) never_null;
 
 /* Moves a sandbox's folder to rescued/. Returns its name there, or NULL and leaves errno. */
 char *rescued_set_aside(const struct store *store, int parent, const char *name);

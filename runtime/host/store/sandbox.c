@@ -209,19 +209,6 @@ bool sandbox_exists(const struct store *store, const struct sandbox *sandbox)
 	       held.st_ino == named.st_ino;
 }
 
-void sandbox_list(const struct store *store, struct strings *names)
-{
-	const int parents[] = { store->sandboxes, store->scratch };
-
-	for (size_t i = 0; i < COUNT(parents); i++) {
-		auto_dir DIR *dir = dir_open_unless_starved(parents[i], ".");
-
-		for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-			if (sandbox_name_is_valid(entry->d_name))
-				strings_add(names, entry->d_name);
-	}
-}
-
 int store_list(const struct store *store, struct strings *names, struct error *err)
 {
 	const int parents[] = { store->sandboxes, store->scratch };
@@ -259,7 +246,7 @@ static int explain_unread(const struct sandbox *sandbox, bool is_policy, struct 
 	return -1;
 }
 
-int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err)
+static int read_record_json(const struct sandbox *sandbox, json_t **ret_record, struct error *err)
 {
 	if (json_read_file(sandbox->folder, "sandbox.json", ret_record, err) < 0)
 		return explain_unread(sandbox, false, err);
@@ -282,7 +269,7 @@ int sandbox_record_read(const struct sandbox *sandbox, struct sandbox_record *re
 	json_auto_t *object = NULL;
 	const char *key;
 	json_t *value;
-	int result = sandbox->folder < 0 ? 0 : sandbox_read_record(sandbox, &object, err);
+	int result = sandbox->folder < 0 ? 0 : read_record_json(sandbox, &object, err);
 
 	record_read(members, object, record, &record->arena);
 	json_object_foreach(json_object_get(object, "labels"), key, value)
@@ -327,7 +314,7 @@ int sandbox_check(const struct sandbox *sandbox, struct error *err)
 
 	return sandbox_read_policy(sandbox, &policy, err) < 0 ?
 		       -1 :
-		       sandbox_read_record(sandbox, &record, err);
+		       read_record_json(sandbox, &record, err);
 }
 
 static struct short_text revision_file(uint64_t revision)
@@ -403,7 +390,7 @@ int sandbox_set_profile(const struct sandbox *sandbox, const char *profile, stru
 {
 	json_auto_t *record = NULL;
 
-	if (sandbox_read_record(sandbox, &record, err) < 0)
+	if (read_record_json(sandbox, &record, err) < 0)
 		return -1;
 	json_put_text(record, "profile", profile);
 	if (write_json(sandbox->folder, "sandbox.json", record, true) < 0)
@@ -426,24 +413,6 @@ int sandbox_lock(const struct sandbox *sandbox, enum sandbox_lock lock, int *ret
 		return fail(err, errno, "cannot lock the sandbox '%s'", sandbox->name);
 	*ret_held = take_fd(&file);
 	return 0;
-}
-
-static bool is_held(const struct sandbox *sandbox, enum sandbox_lock lock)
-{
-	auto_fd int file = unless_starved(openat(sandbox->folder, "lock", O_RDONLY | O_CLOEXEC));
-	struct flock region = lock_region(lock);
-
-	return file >= 0 && fcntl(file, F_OFD_GETLK, &region) == 0 && region.l_type != F_UNLCK;
-}
-
-bool sandbox_is_running(const struct sandbox *sandbox)
-{
-	return is_held(sandbox, LOCK_ALIVE);
-}
-
-bool sandbox_is_paused(const struct sandbox *sandbox)
-{
-	return is_held(sandbox, LOCK_PAUSED);
 }
 
 int sandbox_state(const struct sandbox *sandbox, struct error *err)

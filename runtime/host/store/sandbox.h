@@ -7,7 +7,7 @@
  *   workspace/ home/
  *   layer/         with an image, what it has changed of that: overlayfs's upper/ and work/
  *   project/       with a project, see project/baseline.h
- *   snapshots/ restoring/  see client/snapshots.h
+ *   snapshots/ restoring/  see api/snapshots.h
  *   jobs/, meter   see spool.h and usage.h
  *   authority/     its CA: key.pem, stamp, and public/, which the sandbox sees as /etc/ssl/certs
  *   unfinished     while the sandbox is not to outlive its maker, who holds a lock on this
@@ -91,14 +91,14 @@ char *sandbox_path(const struct sandbox *sandbox, const char *state_folder) neve
 /* Whether the name still leads to this folder, or it was deleted meanwhile. */
 bool sandbox_exists(const struct store *store, const struct sandbox *sandbox);
 
-void sandbox_list(const struct store *store, struct strings *names);
 int store_list(const struct store *store, struct strings *names, struct error *err);
 
-/* The code with which the next three fail if a stored file is missing or makes no sense. */
+/* The code with which the readers below fail if a stored file is missing or makes no sense. */
 enum { SANDBOX_DAMAGED = EBADMSG };
 
 /* Reads the record and the policy, only to see that they can be. */
 int sandbox_check(const struct sandbox *sandbox, struct error *err);
+
 /* sandbox.json. A text that does not apply is "". */
 struct sandbox_record {
 	const char *profile, *agent, *created;
@@ -114,7 +114,7 @@ void sandbox_record_free(struct sandbox_record *record);
 #define auto_sandbox_record cleanup_with(sandbox_record_free)
 
 int sandbox_read_terms(const struct sandbox *sandbox, struct buffer *terms, struct error *err);
-int sandbox_read_record(const struct sandbox *sandbox, json_t **ret_record, struct error *err);
+
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
 			struct error *err);
 
@@ -145,9 +145,6 @@ int sandbox_state(const struct sandbox *sandbox, struct error *err);
 
 /* The folder of its CA, or of the one that throwaways share, as a path from its own. */
 const char *sandbox_authority(bool is_shared) never_null;
-
-bool sandbox_is_running(const struct sandbox *sandbox);
-bool sandbox_is_paused(const struct sandbox *sandbox);
 
 /* For the keeper, whose `alive` is the descriptor that holds LOCK_ALIVE. */
 void sandbox_show_paused(int alive, bool paused);

@@ -137,38 +137,3 @@ bool usage_keep(const struct store *store, const json_t *row)
 		fold_oldest(store);
 	return true;
 }
-
-/* Old forms */
-struct usage usage_read(int folder)
-{
-	struct usage usage = { 0 };
-	struct error err;
-
-	if (usage_read_counters(folder, &usage, &err) < 0)
-		end_if_starved(err.code);
-	return usage;
-}
-
-json_t *usage_last_row(const struct sandbox *sandbox)
-{
-	json_t *row = NULL;
-	struct error err;
-
-	if (usage_final_row(sandbox, false, &row, &err) < 0)
-		end_if_starved(err.code);
-	return row;
-}
-
-json_t *usage_kept(const struct store *store)
-{
-	auto_arena struct arena arena = { 0 };
-	struct usage_rows rows = { 0 };
-	json_t *array = must(json_array());
-	struct error err;
-
-	if (usage_read_history(store, &arena, &rows, &err) < 0)
-		end_if_starved(err.code);
-	for (size_t i = 0; i < rows.count; i++)
-		json_array_append_new(array, usage_row_json(&rows.items[i]));
-	return array;
-}

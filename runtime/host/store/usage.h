@@ -30,8 +30,3 @@ bool usage_keep(const struct store *store, const json_t *row);
 /* Oldest first. */
 int usage_read_history(const struct store *store, struct arena *arena, struct usage_rows *rows,
 		       struct error *err);
-
-/* Old forms */
-struct usage usage_read(int folder);
-json_t *usage_last_row(const struct sandbox *sandbox);
-json_t *usage_kept(const struct store *store) never_null;

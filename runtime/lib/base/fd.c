@@ -144,23 +144,6 @@ int fail_if_shortage(int result, const char *path, struct error *err)
 	return result < 0 && is_shortage(errno) ? fail(err, errno, "cannot read '%s'", path) : 0;
 }
 
-void end_if_starved(int cause)
-{
-	if (cause == ENOMEM)
-		must(NULL);
-	if (cause == EMFILE)
-		starve("out of descriptors; raise 'ulimit -n'");
-	if (cause == ENFILE)
-		starve("out of descriptors; raise the sysctl fs.file-max");
-}
-
-int unless_starved(int result)
-{
-	if (result < 0)
-		end_if_starved(errno);
-	return result;
-}
-
 DIR *dir_open(int at, const char *path)
 {
 	auto_fd int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -168,15 +151,6 @@ DIR *dir_open(int at, const char *path)
 
 	if (dir)
 		take_fd(&fd);
-	return dir;
-}
-
-DIR *dir_open_unless_starved(int at, const char *path)
-{
-	DIR *dir = dir_open(at, path);
-
-	if (!dir)
-		end_if_starved(errno);
 	return dir;
 }
 

@@ -55,14 +55,6 @@ void fd_raise_limit(void);
 void fd_restore_limit(void);
 
 /*
- * For a reader that takes what it cannot open for absent, as a missing .gitignore ignores nothing.
- * These end the process if the cause was a want of descriptors or memory. The second looks at errno
- * if `result` is negative, and returns it.
- */
-void end_if_starved(int cause);
-int unless_starved(int result);
-
-/*
  * Whether a call failed for want of descriptors or memory. A reader that takes what it cannot open
  * for absent, as a missing .gitignore ignores nothing, has to fail on these.
  */
@@ -73,7 +65,6 @@ int fail_if_shortage(int result, const char *path, struct error *err);
 
 /* Opens a folder for listing; the last component of `path` may not be a link. */
 DIR *dir_open(int at, const char *path);
-DIR *dir_open_unless_starved(int at, const char *path);
 
 /* The next entry other than . and .., or NULL with errno 0 at the end. */
 struct dirent *dir_next(DIR *dir);

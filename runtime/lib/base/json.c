@@ -159,16 +159,6 @@ int json_read_file(int at, const char *path, json_t **ret_object, struct error *
 	return 0;
 }
 
-json_t *json_read_optional(int at, const char *path)
-{
-	json_t *object = NULL;
-	struct error err;
-
-	if (json_read_file(at, path, &object, &err) < 0)
-		end_if_starved(err.code);
-	return object;
-}
-
 void json_put_bytes(json_t *object, const char *key, struct span bytes)
 {
 	auto_free char *encoded_key = xformat("%s_base64", key);

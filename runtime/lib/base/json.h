@@ -33,6 +33,3 @@ void json_write_text(struct buffer *out, struct span text);
 
 /* Reads a file that holds one object. A missing file has the code ENOENT. */
 int json_read_file(int at, const char *path, json_t **ret_object, struct error *err);
-
-/* The same where one that is missing or damaged is no failure, and gives NULL. */
-json_t *json_read_optional(int at, const char *path);

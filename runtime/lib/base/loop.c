@@ -10,10 +10,21 @@ static void *reallocate(void *old, size_t size)
 	return xreallocarray(old, size, 1);
 }
 
+/* Only the keeper and egress have a loop, and neither can do anything without one. */
+static void end_on_shortage(void)
+{
+	if (errno == EMFILE)
+		end_exhausted("out of descriptors; raise 'ulimit -n'");
+	if (errno == ENFILE)
+		end_exhausted("out of descriptors; raise the sysctl fs.file-max");
+	if (errno == ENOMEM)
+		must(NULL);
+}
+
 /* It comes here if it cannot make its pipe for signals, and for a broken assertion. */
 static void on_fatal(int status)
 {
-	end_if_starved(errno);
+	end_on_shortage();
 	abort();
 }
 
@@ -25,7 +36,7 @@ struct event_base *loop_new(void)
 
 	struct event_base *loop = event_base_new();
 	if (!loop)
-		end_if_starved(errno);
+		end_on_shortage();
 	return must(loop);
 }
 

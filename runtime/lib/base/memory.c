@@ -16,12 +16,12 @@ void free_pointer(void *variable)
 
 static void (*last_words)(const char *why);
 
-void before_starving(void (*tell)(const char *why))
+void before_ending(void (*tell)(const char *why))
 {
 	last_words = tell;
 }
 
-void starve(const char *why)
+void end_exhausted(const char *why)
 {
 	if (last_words)
 		take_pointer (&last_words)(why);
@@ -32,7 +32,7 @@ void starve(const char *why)
 void *must(void *allocated)
 {
 	if (!allocated)
-		starve("out of memory");
+		end_exhausted("out of memory");
 	return allocated;
 }
 

@@ -32,8 +32,8 @@ static inline size_t smaller(size_t a, size_t b)
 }
 
 /* Ends the process, which has run out of something. It first calls `tell`, if that was given. */
-_Noreturn void starve(const char *why);
-void before_starving(void (*tell)(const char *why));
+_Noreturn void end_exhausted(const char *why);
+void before_ending(void (*tell)(const char *why));
 
 /* Returns `allocated`, and ends the process if a library could not allocate it. */
 void *must(void *allocated) never_null;
@@ -78,6 +78,13 @@ void arena_free(struct arena *arena);
 
 #define LIST(type)            \
 	struct {              \
+		type *items;  \
+		size_t count; \
+	}
+
+/* As LIST, for a list that needs a name of its own. */
+#define LIST_TYPE(name, type) \
+	struct name {         \
 		type *items;  \
 		size_t count; \
 	}

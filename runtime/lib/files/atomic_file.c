@@ -11,7 +11,7 @@
 #include "runtime/lib/base/random.h"
 
 /* Random, because in a shared folder a workload could otherwise lie in wait at the name. */
-static const char *choose_name(struct draft *draft)
+static const char *choose_name(struct atomic_file *draft)
 {
 	if (draft->fixed) {
 		snprintf(draft->name, sizeof(draft->name), "%s", draft->fixed);
@@ -23,7 +23,7 @@ static const char *choose_name(struct draft *draft)
 }
 
 /* An unnamed file vanishes by itself even after SIGKILL, but not every filesystem has them. */
-int draft_open(struct draft *draft, int folder)
+int atomic_file_open(struct atomic_file *draft, int folder)
 {
 	draft->folder = folder;
 	draft->fd = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
@@ -33,18 +33,18 @@ int draft_open(struct draft *draft, int folder)
 	return draft->fd < 0 ? -1 : 0;
 }
 
-int draft_link(struct draft *draft, int folder, const char *target)
+int atomic_file_link(struct atomic_file *draft, int folder, const char *target)
 {
 	draft->folder = folder;
 	return symlinkat(target, folder, choose_name(draft));
 }
 
-static int link_as(const struct draft *draft, const char *name)
+static int link_as(const struct atomic_file *draft, const char *name)
 {
 	return linkat(AT_FDCWD, fd_path(draft->fd).text, draft->folder, name, AT_SYMLINK_FOLLOW);
 }
 
-int draft_publish(struct draft *draft, const char *name)
+int atomic_file_publish(struct atomic_file *draft, const char *name)
 {
 	if (draft->name[0] == '\0') {
 		if (link_as(draft, name) == 0)
@@ -58,7 +58,7 @@ int draft_publish(struct draft *draft, const char *name)
 	return 0;
 }
 
-void draft_discard(struct draft *draft)
+void atomic_file_discard(struct atomic_file *draft)
 {
 	int saved = errno;
 

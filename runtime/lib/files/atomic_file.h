@@ -6,25 +6,25 @@
 
 #include <sys/types.h>
 
-struct draft {
+struct atomic_file {
 	int folder; /* borrowed */
 	int fd;
 	char name[32];     /* the temporary one; "" while it has none */
 	const char *fixed; /* a temporary name to use, so that a leftover is replaced; or NULL */
 };
 
-#define DRAFT_NONE ((struct draft){ -1, -1 })
+#define ATOMIC_FILE_NONE ((struct atomic_file){ -1, -1 })
 
-int draft_open(struct draft *draft, int folder);
+int atomic_file_open(struct atomic_file *draft, int folder);
 
 /* The same for a link, which has no descriptor. */
-int draft_link(struct draft *draft, int folder, const char *target);
+int atomic_file_link(struct atomic_file *draft, int folder, const char *target);
 
 /* Replaces whatever has the name, short of a folder. A link there is replaced, not followed. */
-int draft_publish(struct draft *draft, const char *name);
+int atomic_file_publish(struct atomic_file *draft, const char *name);
 
-void draft_discard(struct draft *draft);
-#define auto_draft __attribute__((cleanup(draft_discard)))
+void atomic_file_discard(struct atomic_file *draft);
+#define auto_atomic_file __attribute__((cleanup(atomic_file_discard)))
 
 /* The permissions that the umask leaves to a new file. umask() cannot tell without changing it. */
 int allowed_permissions(void);

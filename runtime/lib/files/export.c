@@ -27,7 +27,7 @@ int export_open(struct export_file *file, const char *path, struct error *err)
 	int mode = S_ISREG(old.st_mode) ? (int)old.st_mode : allowed_permissions();
 	if (mode >= 0)
 		file->draft.folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (file->draft.folder < 0 || draft_open(&file->draft, file->draft.folder) < 0 ||
+	if (file->draft.folder < 0 || atomic_file_open(&file->draft, file->draft.folder) < 0 ||
 	    fchmod(file->draft.fd, (mode_t)mode & 0666) < 0)
 		return fail(err, errno, "cannot write '%s'", path);
 	return 0;
@@ -37,7 +37,7 @@ int export_publish(struct export_file *file, struct error *err)
 {
 	auto_free char *name = path_leaf(file->path);
 
-	if (file->draft.folder >= 0 && draft_publish(&file->draft, name) < 0)
+	if (file->draft.folder >= 0 && atomic_file_publish(&file->draft, name) < 0)
 		return fail(err, errno, "cannot write '%s'", file->path);
 	return 0;
 }
@@ -46,6 +46,6 @@ void export_close(struct export_file *file)
 {
 	int folder = file->draft.folder;
 
-	draft_discard(&file->draft);
+	atomic_file_discard(&file->draft);
 	close_fd(&folder);
 }

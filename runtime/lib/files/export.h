@@ -9,10 +9,10 @@
 
 struct export_file {
 	const char *path;
-	struct draft draft; /* write to its `fd` */
+	struct atomic_file draft; /* write to its `fd` */
 };
 
-#define EXPORT_NONE ((struct export_file){ NULL, DRAFT_NONE })
+#define EXPORT_NONE ((struct export_file){ NULL, ATOMIC_FILE_NONE })
 
 int export_open(struct export_file *file, const char *path, struct error *err);
 int export_publish(struct export_file *file, struct error *err);

@@ -138,7 +138,7 @@ static int send_entry(struct walk *walk, int parent, const char *name, const str
 	bool is_root = walk->depth == 0, is_folder = S_ISDIR(status->st_mode);
 	auto_free char *leaf = is_root ? path_leaf(name) : NULL;
 	const char *beneath = walk_path(walk) + packing->root_length + !is_root;
-	uint64_t *ignored = sender->sieve ? &sender->sieve->caught : sender->ignored;
+	uint64_t *ignored = sender->ignored;
 
 	if (wire_flush(&sender->wire, false, walk->err) < 0)
 		return -1;

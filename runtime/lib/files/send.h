@@ -4,20 +4,13 @@
 #include "runtime/lib/files/avoid.h"
 #include "runtime/lib/files/tree_stream.h"
 
-struct sieve {
-	uint64_t caught;
-};
-#define SIEVE_CLOSED ((struct sieve){ 0 })
-#define auto_sieve
-#define sieve_open(sieve, path) true
-
 struct sender {
 	struct wire wire;
 	struct strings excluded;       /* patterns: a name, or with a slash a path from the root */
 	const struct avoided *avoided; /* may be NULL */
 	/* Called for each thing that is left out because it cannot be copied; may be NULL */
 	void (*warn)(const char *path, const char *why);
-	struct sieve *sieve;
+
 	uint64_t *ignored; /* unless NULL, what git would ignore is left out, and counted here */
 	bool is_partial;   /* set if send_tree failed only for files that it could not read */
 };

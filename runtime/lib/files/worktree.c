@@ -70,15 +70,6 @@ int worktree_find(const char *folder, struct worktree *worktree, struct error *e
 	return 0;
 }
 
-bool worktree_read(const char *folder, struct worktree *worktree)
-{
-	struct error err;
-
-	if (worktree_find(folder, worktree, &err) < 0)
-		end_if_starved(err.code);
-	return worktree->is_linked;
-}
-
 char *worktree_top(const char *folder)
 {
 	auto_free char *marker = path_clean(folder, ".git"), *above = path_parent(folder);

@@ -16,7 +16,6 @@ struct worktree {
 
 /* A folder that is no checkout is no error. */
 int worktree_find(const char *folder, struct worktree *worktree, struct error *err);
-bool worktree_read(const char *folder, struct worktree *worktree);
 
 /* The `common` of the repository whose real path is `own`, or NULL if that has gone. */
 int worktree_find_common(const char *own, char **ret_common, struct error *err);

@@ -110,20 +110,3 @@ const struct trace_event *evidence_next(const struct evidence *evidence, size_t 
 const char *trace_text(const struct trace_event *event, size_t index)
 	__attribute__((returns_nonnull));
 struct span trace_rest(const struct trace_event *event, size_t index);
-
-/* The former names, which the keeper and egress still use */
-#define deed trace_event
-#define deed_type trace_type
-#define witness evidence_source
-#define WITNESSES EVIDENCE_SOURCES
-#define WITNESS_TRACER EVIDENCE_TRACER
-#define WITNESS_KEEPER EVIDENCE_KEEPER
-#define WITNESS_EGRESS EVIDENCE_EGRESS
-#define DEED_TROUBLE TRACE_REFUSAL
-#define DEED_CONNECT TRACE_CONNECT
-#define DEED_DATAGRAM TRACE_DATAGRAM
-#define DEED_STREAM TRACE_STREAM
-#define DEED_WIRE TRACE_WIRE
-#define DEED_REQUEST TRACE_REQUEST
-#define DEED_PAYLOAD TRACE_PAYLOAD
-#define DEED_RESPONSE TRACE_RESPONSE

@@ -5,4 +5,3 @@
 
 /* Fails with the code ENOENT, in words that name the program's package. */
 int gui_program_missing(const char *program, struct error *err);
-#define needs_explain gui_program_missing /* its former name */

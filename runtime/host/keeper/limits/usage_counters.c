@@ -6,15 +6,18 @@
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/shared_memory.h"
 
-void usage_counters_open(struct limiter *limiter)
+int usage_counters_open(struct limiter *limiter, struct error *err)
 {
 	struct usage_counters *usage = &limiter->usage;
 
-	if (!limiter->keeper->sandbox.throwaway)
-		usage->before = usage->current = usage_read(limiter->keeper->sandbox.folder);
+	if (!limiter->keeper->sandbox.throwaway &&
+	    usage_read_counters(limiter->keeper->sandbox.folder, &usage->before, err) < 0)
+		return -1;
+	usage->current = usage->before;
 	usage->meter = openat(limiter->keeper->sandbox.folder, "meter",
 			      O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	usage->saved_at = clock_milliseconds();
+	return 0;
 }
 
 void usage_counters_add_command(struct limiter *limiter)

@@ -3,7 +3,7 @@
 
 #include "runtime/host/keeper/limits/limits.h"
 
-void usage_counters_open(struct limiter *limiter);
+int usage_counters_open(struct limiter *limiter, struct error *err);
 void usage_counters_add_command(struct limiter *limiter);
 
 /* Takes the CPU time since the start, and the memory in use now. Neither counter is ever lowered.

@@ -147,7 +147,7 @@ static int spawn_egress(struct egress_link *link, struct error *err)
 	message_put_fd(&setup, FD_TRAFFIC, usage_counters_share_traffic(net->limiter));
 	message_put_fd(&setup, FD_REPORTS, take_fd(&reports));
 	if (net->keeper->inspection)
-		message_put_fd(&setup, FD_EGRESS_LOG, recorder_share(net, WITNESS_EGRESS));
+		message_put_fd(&setup, FD_EGRESS_LOG, recorder_share(net, EVIDENCE_EGRESS));
 	channel_send(link->requests, &setup);
 	egress_link_send_policy(net);
 	return 0;

@@ -19,7 +19,7 @@
 enum { PACKETS_AT_ONCE = 256 };
 
 struct recorder {
-	int logs[WITNESSES];
+	int logs[EVIDENCE_SOURCES];
 	struct evidence own;
 	struct tracer tracer;
 	pid_t tracer_pid;
@@ -32,11 +32,11 @@ int recorder_open(struct net *net, struct error *err)
 		return 0;
 
 	struct recorder *recorder = net->recorder = xcalloc(1, sizeof(*recorder));
-	for (int i = 0; i < WITNESSES; i++)
-		if ((recorder->logs[i] = evidence_create((enum witness)i)) < 0)
+	for (int i = 0; i < EVIDENCE_SOURCES; i++)
+		if ((recorder->logs[i] = evidence_create((enum evidence_source)i)) < 0)
 			return fail(err, errno, "cannot make room for the evidence");
-	if (!evidence_map(WITNESS_KEEPER, recorder->logs[WITNESS_KEEPER], &recorder->own) ||
-	    !evidence_map(WITNESS_TRACER, recorder->logs[WITNESS_TRACER],
+	if (!evidence_map(EVIDENCE_KEEPER, recorder->logs[EVIDENCE_KEEPER], &recorder->own) ||
+	    !evidence_map(EVIDENCE_TRACER, recorder->logs[EVIDENCE_TRACER],
 			  &recorder->tracer.tracees.evidence) ||
 	    namespaces_open(net->keeper->init_pid, &recorder->tracer.namespaces) < 0)
 		return fail(err, errno, "cannot prepare the tracer");
@@ -62,9 +62,10 @@ static void record_datagram(const struct net *net, struct span packet)
 	struct host host = stand_ins_host(net->fake_ips, to);
 	if (ntohs(udp.dest) == NS_DEFAULTPORT ||
 	    !network_is_inside(net->keeper->policy->stand_ins.first, to))
-		EVIDENCE_ADD(&net->recorder->own,
-			     ((struct deed){ .type = DEED_DATAGRAM, .number = ntohs(udp.dest) }),
-			     span_of(host.text), packet);
+		EVIDENCE_ADD(
+			&net->recorder->own,
+			((struct trace_event){ .type = TRACE_DATAGRAM, .number = ntohs(udp.dest) }),
+			span_of(host.text), packet);
 }
 
 static void on_datagrams(int socket, short what, void *net)
@@ -110,27 +111,29 @@ void recorder_close(struct net *net)
 
 void recorder_connect(struct net *net, const struct connect_request *request, int error)
 {
-	struct deed deed = { .type = DEED_CONNECT,
-			     .process = request->to.process,
-			     .number = request->to.port,
-			     .error = error == EINPROGRESS || error == EINTR ? 0 : (uint8_t)error };
+	struct trace_event event = { .type = TRACE_CONNECT,
+				     .process = request->to.process,
+				     .number = request->to.port,
+				     .error = error == EINPROGRESS || error == EINTR ?
+						      0 :
+						      (uint8_t)error };
 
 	if (!net->recorder)
 		return;
 	on_datagrams(net->recorder->datagrams, 0, net); /* its DNS query came first */
-	EVIDENCE_ADD(&net->recorder->own, deed, span_of(request->to.host.text));
+	EVIDENCE_ADD(&net->recorder->own, event, span_of(request->to.host.text));
 }
 
 void recorder_note(struct net *net, uint32_t command, const struct note *note, bool more)
 {
 	struct journal *journal = &net->keeper->journals[JOURNAL_NETWORK];
 	const char *detail = note->fields[NOTE_DETAIL];
-	struct deed deed = { .type = DEED_TROUBLE,
-			     .number = note->port,
-			     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
+	struct trace_event event = { .type = TRACE_REFUSAL,
+				     .number = note->port,
+				     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
 
 	if (net->recorder && note->kind != NOTE_DNS && detail && *detail)
-		EVIDENCE_ADD(&net->recorder->own, deed, span_of(note->fields[NOTE_HOST]),
+		EVIDENCE_ADD(&net->recorder->own, event, span_of(note->fields[NOTE_HOST]),
 			     span_of(detail));
 	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
 		net->callbacks->denied(net->owner, command, note);
@@ -139,9 +142,9 @@ void recorder_note(struct net *net, uint32_t command, const struct note *note, b
 		journal_flush(journal);
 }
 
-int recorder_share(const struct net *net, enum witness witness)
+int recorder_share(const struct net *net, enum evidence_source source)
 {
-	return fcntl(net->recorder->logs[witness], F_DUPFD_CLOEXEC, 0);
+	return fcntl(net->recorder->logs[source], F_DUPFD_CLOEXEC, 0);
 }
 
 void recorder_count_loss(struct net *net)
@@ -160,6 +163,7 @@ void recorder_put_logs(struct net *net, struct message *reply)
 		on_datagrams(recorder->datagrams, 0, net);
 	getsockopt(recorder->datagrams, SOL_SOCKET, SO_MEMINFO, memory, &length);
 	recorder->own.log->lost += memory[SK_MEMINFO_DROPS];
-	for (int i = 0; i < WITNESSES; i++)
-		message_put_fd(reply, FD_TRACER_LOG + i, recorder_share(net, (enum witness)i));
+	for (int i = 0; i < EVIDENCE_SOURCES; i++)
+		message_put_fd(reply, FD_TRACER_LOG + i,
+			       recorder_share(net, (enum evidence_source)i));
 }

@@ -19,7 +19,7 @@ void recorder_close(struct net *net);
 int recorder_start(struct net *net, int datagrams, int *ret_calls);
 
 /* A copy of a log's descriptor, or -1. */
-int recorder_share(const struct net *net, enum witness witness);
+int recorder_share(const struct net *net, enum evidence_source source);
 
 /* Brings the keeper's own log up to date, and adds all the logs to a MSG_EVIDENCE. */
 void recorder_put_logs(struct net *net, struct message *reply);

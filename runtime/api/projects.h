@@ -1,3 +1,0 @@
-#pragma once
-
-#include "runtime/api/internal/project_source.h"
