@@ -76,7 +76,7 @@ static int check_sources(char *const *sources, size_t count, struct error *err)
 	auto_strings struct strings names = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		const char *inside = transfer_path_inside(sources[i]);
+		const char *inside = copy_word_path_inside(sources[i]);
 
 		if (inside && *inside == '\0')
 			return misuse(
@@ -110,8 +110,8 @@ static void upload_free(struct upload *upload)
 
 static struct upload upload_read(const char *word)
 {
-	const char *colon = transfer_upload_colon(word);
-	struct upload upload = { transfer_upload_source(word),
+	const char *colon = copy_word_colon(word);
+	struct upload upload = { copy_word_source(word),
 				 path_clean(SANDBOX_WORKSPACE, colon ? colon + 1 : "") };
 	auto_free char *name = copy_name(upload.source);
 	struct stat status;
@@ -138,7 +138,7 @@ static int check_upload_colon(const char *word, struct error *err)
 		return 0;
 
 	auto_free char *before = span_dup(span_first(span_of(word), (size_t)(colon - word)));
-	if (colon == word && transfer_upload_colon(word))
+	if (colon == word && copy_word_colon(word))
 		return misuse(err, "--upload '%s' has an empty SRC; write it like ./src%s", word,
 			      word);
 	if (access(word, F_OK) == 0 && access(before, F_OK) == 0)
@@ -172,7 +172,7 @@ static int check_upload(struct strings *words, size_t index, struct error *err)
 
 	/* Only the sandbox can tell whether DEST is a folder. With the slash it has to be one. */
 	if (shares_destination && !span_ends(span_of(word), "/") &&
-	    !span_ends(span_of(word), ":") && transfer_upload_colon(word)) {
+	    !span_ends(span_of(word), ":") && copy_word_colon(word)) {
 		words->items[index] = xformat("%s/", word);
 		free(word);
 	}

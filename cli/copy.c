@@ -9,7 +9,7 @@
 static int open_end(const char *word, struct session *session, struct copy_end *end,
 		    struct error *err)
 {
-	const char *inside = transfer_path_inside(word);
+	const char *inside = copy_word_path_inside(word);
 
 	*end = (struct copy_end){ inside ? session : NULL, inside ? inside : word };
 	if (!inside)
@@ -24,7 +24,7 @@ static int open_end(const char *word, struct session *session, struct copy_end *
 static int copy(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const struct strings *words = &arguments->words;
-	struct transfer transfer = transfer_begin();
+	struct progress_line shown = progress_line_begin();
 	struct copy_end from, to;
 
 	if (words->count < 2)
@@ -32,8 +32,8 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 
 	size_t sources = words->count - 1;
 	for (size_t i = 0; i < sources; i++)
-		if (!transfer_path_inside(words->items[i]) &&
-		    !transfer_path_inside(words->items[sources]))
+		if (!copy_word_path_inside(words->items[i]) &&
+		    !copy_word_path_inside(words->items[sources]))
 			return misuse(
 				err,
 				"neither '%s' nor '%s' is in a sandbox; write one as NAME:PATH",
@@ -44,11 +44,11 @@ static int copy(struct arguments *arguments, struct session *session, struct err
 		auto_session struct session *source = copy_new_session(session);
 
 		if (open_end(words->items[i], source, &from, err) < 0 ||
-		    transfer_copy(&transfer, from, to,
-				  sources > 1 ? PLACE_INTO_FOLDER : PLACE_AS_CP, err) < 0)
+		    copy_with_progress(&shown, from, to,
+				       sources > 1 ? PLACE_INTO_FOLDER : PLACE_AS_CP, err) < 0)
 			return FAILED;
 	}
-	return transfer_end(&transfer, arguments->json);
+	return progress_line_end(&shown, arguments->json);
 }
 
 const struct subcommand copy_command = {
@@ -68,7 +68,7 @@ const struct subcommand copy_command = {
 static int move_one(struct arguments *arguments, struct session *session, bool inward,
 		    struct error *err)
 {
-	struct transfer transfer = transfer_begin();
+	struct progress_line shown = progress_line_begin();
 	const char *name;
 
 	if (command_take_name(arguments, &name, err) < 0)
@@ -84,11 +84,11 @@ static int move_one(struct arguments *arguments, struct session *session, bool i
 	struct copy_end to = { inward ? session : NULL, target };
 	if (!target)
 		to.path = inward ? SANDBOX_WORKSPACE : ".";
-	transfer.heeds_gitignore = inward && !option_value(arguments, OPTION_NO_GIT_IGNORE);
+	shown.heeds_gitignore = inward && !option_value(arguments, OPTION_NO_GIT_IGNORE);
 	if (command_use(session, name, err) < 0 ||
-	    transfer_copy(&transfer, from, to, PLACE_MAKE_PARENTS, err) < 0)
+	    copy_with_progress(&shown, from, to, PLACE_MAKE_PARENTS, err) < 0)
 		return FAILED;
-	return transfer_end(&transfer, arguments->json);
+	return progress_line_end(&shown, arguments->json);
 }
 
 static int upload(struct arguments *arguments, struct session *session, struct error *err)

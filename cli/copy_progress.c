@@ -14,21 +14,21 @@ enum { REDRAW_MS = 100 };
 static uint64_t next_redraw;
 static bool drawn; /* or may have been, by a child */
 
-const char *transfer_path_inside(const char *word)
+const char *copy_word_path_inside(const char *word)
 {
 	size_t length = strcspn(word, ":/");
 
 	return length > 0 && word[length] == ':' ? word + length + 1 : NULL;
 }
 
-char *transfer_upload_colon(const char *word)
+char *copy_word_colon(const char *word)
 {
 	return access(word, F_OK) == 0 ? NULL : strrchr(word, ':');
 }
 
-char *transfer_upload_source(const char *word)
+char *copy_word_source(const char *word)
 {
-	const char *colon = transfer_upload_colon(word);
+	const char *colon = copy_word_colon(word);
 
 	return span_dup(span_first(span_of(word), colon ? (size_t)(colon - word) : SIZE_MAX));
 }
@@ -45,59 +45,59 @@ static void draw(const struct progress *progress)
 		size_text(progress->bytes).text);
 }
 
-void transfer_wipe(void)
+void progress_line_wipe(void)
 {
 	if (drawn)
 		fputs("\r\033[K", stderr);
 	drawn = false;
 }
 
-void transfer_warn(const char *path, const char *why)
+void progress_line_warn(const char *path, const char *why)
 {
-	transfer_wipe();
+	progress_line_wipe();
 	output_message("left out '%s': %s", path, why);
 }
 
-struct transfer transfer_begin_aside(void)
+struct progress_line progress_line_begin_aside(void)
 {
 	drawn = isatty(STDERR_FILENO);
-	return transfer_begin();
+	return progress_line_begin();
 }
 
-struct transfer transfer_begin(void)
+struct progress_line progress_line_begin(void)
 {
-	return (struct transfer){ .progress.changed = isatty(STDERR_FILENO) ? draw : NULL };
+	return (struct progress_line){ .progress.changed = isatty(STDERR_FILENO) ? draw : NULL };
 }
 
-int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
-		  unsigned placing, struct error *err)
+int copy_with_progress(struct progress_line *shown, struct copy_end from, struct copy_end to,
+		       unsigned placing, struct error *err)
 {
-	struct copy_options options = { placing, &transfer->progress, transfer_warn,
-					transfer->heeds_gitignore ? &transfer->ignored : NULL };
+	struct copy_options options = { placing, &shown->progress, progress_line_warn,
+					shown->heeds_gitignore ? &shown->ignored : NULL };
 	int result = copy_tree(from, to, &options, err);
 
-	transfer_wipe();
+	progress_line_wipe();
 	return result;
 }
 
-int transfer_end(const struct transfer *transfer, bool json)
+int progress_line_end(const struct progress_line *shown, bool json)
 {
-	const struct progress *progress = &transfer->progress;
+	const struct progress *progress = &shown->progress;
 
 	if (json) {
 		json_t *summary = must(json_pack(
 			"{s:I, s:I, s:I}", "files", (json_int_t)progress->files, "bytes",
 			(json_int_t)progress->bytes, "excluded", (json_int_t)progress->skipped));
 
-		if (transfer->ignored > 0)
-			json_put_number(summary, "ignored", transfer->ignored);
+		if (shown->ignored > 0)
+			json_put_number(summary, "ignored", shown->ignored);
 		output_json(summary);
 		return 0;
 	}
-	if (transfer->ignored > 0)
+	if (shown->ignored > 0)
 		output_message("left out %" PRIu64
 			       " that git ignores; --no-git-ignore takes them too",
-			       transfer->ignored);
+			       shown->ignored);
 	if (progress->skipped > 0)
 		output_message("left out %" PRIu64 " that the policy's 'exclude' names",
 			       progress->skipped);

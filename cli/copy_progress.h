@@ -3,27 +3,27 @@
 
 #include "runtime/api/copy.h"
 
-struct transfer {
+struct progress_line {
 	struct progress progress;
 	bool heeds_gitignore;
 	uint64_t ignored;
 };
 
 /* The PATH of NAME:PATH, or NULL for a local path. */
-const char *transfer_path_inside(const char *word);
+const char *copy_word_path_inside(const char *word);
 
 /* The colon of SRC[:DEST], or NULL. A file whose name has one is all SRC. */
-char *transfer_upload_colon(const char *word);
-char *transfer_upload_source(const char *word) never_null;
+char *copy_word_colon(const char *word);
+char *copy_word_source(const char *word) never_null;
 
-struct transfer transfer_begin(void);
-struct transfer transfer_begin_aside(void); /* for a copy that a child process makes */
-int transfer_copy(struct transfer *transfer, struct copy_end from, struct copy_end to,
-		  unsigned placing, struct error *err);
+struct progress_line progress_line_begin(void);
+struct progress_line progress_line_begin_aside(void); /* for a copy that a child process makes */
+int copy_with_progress(struct progress_line *shown, struct copy_end from, struct copy_end to,
+		       unsigned placing, struct error *err);
 
 /* Takes the progress line off the terminal. */
-void transfer_wipe(void);
-void transfer_warn(const char *path, const char *why);
+void progress_line_wipe(void);
+void progress_line_warn(const char *path, const char *why);
 
 /* Returns 0, the exit code. */
-int transfer_end(const struct transfer *transfer, bool json);
+int progress_line_end(const struct progress_line *shown, bool json);

@@ -37,7 +37,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	auto_strings struct strings sources = { 0 }, destinations = { 0 };
 	auto_free char *label = command_policy_label(arguments);
 	auto_policy struct policy *policy = NULL;
-	struct transfer transfer = transfer_begin();
+	struct progress_line shown = progress_line_begin();
 
 	request.labels = arguments->values[OPTION_LABEL];
 	if (check_labels(&request.labels, err) < 0)
@@ -49,9 +49,9 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	if (result < 0)
 		return result;
 	for (size_t i = 0; i < uploads->count; i++) {
-		const char *colon = transfer_upload_colon(uploads->items[i]);
+		const char *colon = copy_word_colon(uploads->items[i]);
 
-		strings_adopt(&sources, transfer_upload_source(uploads->items[i]));
+		strings_adopt(&sources, copy_word_source(uploads->items[i]));
 		strings_add(&destinations, colon ? colon + 1 : SANDBOX_WORKSPACE);
 	}
 	request.policy = policy;
@@ -63,14 +63,14 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	request.upload_sources = sources;
 	request.upload_destinations = destinations;
 	request.copying = (struct copy_options){
-		.progress = &transfer.progress,
-		.warn = transfer_warn,
-		.ignored = option_value(arguments, OPTION_NO_GIT_IGNORE) ? NULL : &transfer.ignored,
+		.progress = &shown.progress,
+		.warn = progress_line_warn,
+		.ignored = option_value(arguments, OPTION_NO_GIT_IGNORE) ? NULL : &shown.ignored,
 	};
 	request.forwards = arguments->values[OPTION_FORWARD];
 	result = create_sandbox(session, &request, err);
-	transfer_wipe();
-	return result < 0 ? FAILED : transfer_end(&transfer, false);
+	progress_line_wipe();
+	return result < 0 ? FAILED : progress_line_end(&shown, false);
 }
 
 static int read_name_and_variables(struct arguments *arguments, struct create_request *wanted,

@@ -23,7 +23,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 const struct subcommand doctor_command = {
 	.name = "doctor",
 	.usage = "[check] [--json]",
-	.summary = "Try what Cordon needs of this machine, and say how to mend what is missing",
+	.summary = "Try what Cordon needs of this machine, and say how to fix what is missing",
 	.examples = "cordon doctor check",
 	.run = run,
 };

@@ -138,16 +138,16 @@ int gateway_run(const char *url, const struct subcommand *command, struct argume
 		struct error *err)
 {
 	auto_gateway_request struct gateway_request request = { 0 };
-	struct transfer transfer = transfer_begin();
+	struct progress_line shown = progress_line_begin();
 	struct gateway_call call = {
 		url,
 		{ reads_input(command, arguments) ? STDIN_FILENO : -1, STDOUT_FILENO,
 		  STDERR_FILENO },
 		.takes_keys = takes_keys(command, arguments),
 		.raw = option_value(arguments, OPTION_RAW),
-		.progress = &transfer.progress,
-		.warn = transfer_warn,
-		.sent = transfer_wipe,
+		.progress = &shown.progress,
+		.warn = progress_line_warn,
+		.sent = progress_line_wipe,
 	};
 
 	pass_variables(&request.variables, "TERM COLORTERM NO_COLOR");
@@ -159,15 +159,15 @@ int gateway_run(const char *url, const struct subcommand *command, struct argume
 	/* Only this side has the repository, and what git ignores need not travel. */
 	if ((command->options & TAKES(NO_GIT_IGNORE)) &&
 	    !option_value(arguments, OPTION_NO_GIT_IGNORE)) {
-		call.ignored = &transfer.ignored;
+		call.ignored = &shown.ignored;
 		strings_add(&arguments->values[OPTION_NO_GIT_IGNORE], "");
 	}
 	spell(command, arguments, &request.argv);
 	result = gateway_call(&call, &request, err);
-	transfer_wipe();
+	progress_line_wipe();
 
 	if (result >= 0)
-		transfer_end(&transfer, false);
+		progress_line_end(&shown, false);
 	arguments->interrupted = call.interrupted;
 	return result;
 }

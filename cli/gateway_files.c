@@ -12,7 +12,7 @@
 
 struct plan {
 	struct arguments *arguments;
-	struct parcels *parcels;
+	struct transfers *transfers;
 	struct error *err;
 };
 
@@ -28,20 +28,20 @@ static void respell(char **word, const char *spelling)
 
 static int plan_script(struct plan *plan, char **word)
 {
-	respell(word, parcels_add(plan->parcels, PARCEL_FILE, *word));
+	respell(word, transfers_add(plan->transfers, TRANSFER_FILE, *word));
 	return 0;
 }
 
 static int plan_output(struct plan *plan, char **word)
 {
 	if (**word && strcmp(*word, "-") != 0)
-		respell(word, parcels_add(plan->parcels, PARCEL_FILE_BACK, *word));
+		respell(word, transfers_add(plan->transfers, TRANSFER_FILE_BACK, *word));
 	return 0;
 }
 
 static int plan_tree(struct plan *plan, char **word)
 {
-	respell(word, parcels_add(plan->parcels, PARCEL_TREE, *word));
+	respell(word, transfers_add(plan->transfers, TRANSFER_TREE, *word));
 	return 0;
 }
 
@@ -51,18 +51,18 @@ static int plan_folder(struct plan *plan, char **word)
 	auto_free char *slashed = xformat("%s/", *word);
 
 	plan_tree(plan, word);
-	plan->parcels->items[plan->parcels->count - 1].near =
-		arena_copy_text(&plan->parcels->arena, slashed);
+	plan->transfers->items[plan->transfers->count - 1].near =
+		arena_copy_text(&plan->transfers->arena, slashed);
 	return 0;
 }
 
 /* SRC[:DEST]. The far side splits it as this does, since just SRC exists there. */
 static int plan_upload(struct plan *plan, char **word)
 {
-	const char *colon = transfer_upload_colon(*word);
-	auto_free char *source = transfer_upload_source(*word);
-	auto_free char *whole = xformat("%s%s", parcels_add(plan->parcels, PARCEL_TREE, source),
-					colon ? colon : "");
+	const char *colon = copy_word_colon(*word);
+	auto_free char *source = copy_word_source(*word);
+	auto_free char *whole = xformat(
+		"%s%s", transfers_add(plan->transfers, TRANSFER_TREE, source), colon ? colon : "");
 
 	respell(word, whole);
 	return 0;
@@ -117,8 +117,8 @@ static int read_policy(struct plan *plan, const char *path, char **ret_parent)
 	if (profile_read(path, &profile, plan->err) < 0)
 		return FAILED;
 
-	auto_free char *whole = path_clean(plan->parcels->here, path), *folder = path_parent(whole),
-		       *elsewhere = xformat("/elsewhere%s", folder);
+	auto_free char *whole = path_clean(plan->transfers->here, path),
+		       *folder = path_parent(whole), *elsewhere = xformat("/elsewhere%s", folder);
 	struct policy_source source = { path, folder, "/", buffer_span(&profile.bytes) };
 	json_auto_t *document = reader_read(&source, &problems);
 	source.folder = elsewhere;
@@ -146,14 +146,14 @@ static int plan_policy(struct plan *plan, char **word)
 		return 0;
 
 	auto_free char *path = xstrdup(*word);
-	respell(word, parcels_add(plan->parcels, PARCEL_FILE, path));
+	respell(word, transfers_add(plan->transfers, TRANSFER_FILE, path));
 	for (int depth = 0; path && depth < EXTENDS_DEPTH_MAX; depth++) {
 		auto_free char *child = take_pointer(&path);
 
 		if (read_policy(plan, child, &path) < 0)
 			return FAILED;
 		if (path)
-			parcels_add(plan->parcels, PARCEL_FILE, path);
+			transfers_add(plan->transfers, TRANSFER_FILE, path);
 	}
 	return 0;
 }
@@ -161,13 +161,13 @@ static int plan_policy(struct plan *plan, char **word)
 static void expect_tree(struct plan *plan, const char *far, const char *destination,
 			const char *name, unsigned placing)
 {
-	struct arena *arena = &plan->parcels->arena;
-	auto_free char *place = path_clean(plan->parcels->here, far);
+	struct arena *arena = &plan->transfers->arena;
+	auto_free char *place = path_clean(plan->transfers->here, far);
 
-	*list_append(arena, plan->parcels) =
-		(struct parcel){ PARCEL_TREE_BACK, arena_copy_text(arena, place),
-				 arena_copy_text(arena, destination), arena_copy_text(arena, name),
-				 placing };
+	*list_append(arena, plan->transfers) =
+		(struct transfer){ TRANSFER_TREE_BACK, arena_copy_text(arena, place),
+				   arena_copy_text(arena, destination),
+				   arena_copy_text(arena, name), placing };
 }
 
 /* Each source comes back by itself, under the name that it has here. */
@@ -176,14 +176,14 @@ static int plan_copy_out(struct plan *plan, char **sources, size_t count)
 	bool merges = false;
 
 	for (size_t i = 0; i < count; i++) {
-		if (!transfer_path_inside(sources[i])) /* a misuse, which the far side explains */
+		if (!copy_word_path_inside(sources[i])) /* a misuse, which the far side explains */
 			return 0;
 
-		auto_free char *name = copy_name(transfer_path_inside(sources[i]));
+		auto_free char *name = copy_name(copy_word_path_inside(sources[i]));
 		merges |= strcmp(name, ".") == 0;
 	}
 	for (size_t i = 0; i < count && !merges; i++) {
-		auto_free char *name = copy_name(transfer_path_inside(sources[i]));
+		auto_free char *name = copy_name(copy_word_path_inside(sources[i]));
 		auto_free char *far = count > 1 ? xformat(LANDING "/%s", name) : xstrdup(LANDING);
 
 		expect_tree(plan, far, sources[count], name, count > 1 ? PLACE_INTO_FOLDER : 0);
@@ -198,10 +198,10 @@ static int plan_copy(struct plan *plan, char **words, size_t count)
 {
 	if (count < 2)
 		return 0;
-	if (!transfer_path_inside(words[count - 1]))
+	if (!copy_word_path_inside(words[count - 1]))
 		return plan_copy_out(plan, words, count - 1);
 	for (size_t i = 0; i < count - 1; i++)
-		if (!transfer_path_inside(words[i]))
+		if (!copy_word_path_inside(words[i]))
 			plan_tree(plan, &words[i]);
 	return 0;
 }
@@ -272,13 +272,13 @@ static const struct {
 int gateway_files_plan(const struct subcommand *command, struct arguments *arguments,
 		       struct gateway_request *request, struct error *err)
 {
-	struct plan plan = { arguments, &request->parcels, err };
+	struct plan plan = { arguments, &request->transfers, err };
 	const struct strings *words = &arguments->words;
 	size_t named = (command->options & TAKES(NAME)) && !option_value(arguments, OPTION_NAME);
 	auto_free char *here = getcwd(NULL, 0);
 	int result = 0;
 
-	request->parcels.here = arena_copy_text(&request->parcels.arena, here ? here : "/");
+	request->transfers.here = arena_copy_text(&request->transfers.arena, here ? here : "/");
 	request->outside_state = option_value(arguments, OPTION_PATH);
 	for (size_t i = 0; i < COUNT(by_option); i++) {
 		const struct strings *values = &arguments->values[by_option[i].option];
@@ -290,7 +290,7 @@ int gateway_files_plan(const struct subcommand *command, struct arguments *argum
 		if (strcmp(by_command[i].command, command->name) == 0)
 			result = by_command[i].plan(&plan, words->items + named,
 						    words->count - named);
-	if (request->parcels.count == 0) /* it is none of the far machine's business */
-		request->parcels.here = "";
+	if (request->transfers.count == 0) /* it is none of the far machine's business */
+		request->transfers.here = "";
 	return result;
 }

@@ -4,6 +4,6 @@
 #include "cli/command.h"
 #include "runtime/frontends/remote/request.h"
 
-/* Adds a parcel for each, and respells it in `arguments` for the far side. */
+/* Adds a transfer for each, and respells it in `arguments` for the far side. */
 int gateway_files_plan(const struct subcommand *command, struct arguments *arguments,
 		       struct gateway_request *request, struct error *err);

@@ -68,7 +68,7 @@ static int save_picture(const char *path, struct span picture, struct error *err
 
 	if (export_open(&file, path, err) < 0)
 		return -1;
-	if (fd_write_all(file.draft.fd, picture) < 0)
+	if (fd_write_all(file.atomic.fd, picture) < 0)
 		return fail(err, errno, "cannot write '%s'", path);
 	return export_publish(&file, err);
 }

@@ -9,9 +9,9 @@ static int add(struct arguments *arguments, struct session *session, struct erro
 {
 	const char *source = arguments_take(arguments);
 	const char *most = option_value(arguments, OPTION_MAX_SIZE);
-	struct transfer transfer = transfer_begin();
+	struct progress_line shown = progress_line_begin();
 	struct image_options options = { option_value(arguments, OPTION_IMAGE_NAME),
-					 IMAGE_BYTES_DEFAULT, &transfer.progress };
+					 IMAGE_BYTES_DEFAULT, &shown.progress };
 	auto_arena struct arena arena = { 0 };
 	struct image_description image;
 
@@ -23,7 +23,7 @@ static int add(struct arguments *arguments, struct session *session, struct erro
 		return MISUSED;
 
 	int result = images_add(session, source, &options, &image, &arena, err);
-	transfer_wipe();
+	progress_line_wipe();
 	if (result < 0)
 		return FAILED;
 	if (arguments->json)

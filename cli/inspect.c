@@ -48,7 +48,7 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	auto_policy struct policy *policy = NULL;
 	struct inspection_request request = { .argv = arguments->command,
 					      .timeout_ms = INSPECTION_TIMEOUT_MS,
-					      .warn = transfer_warn };
+					      .warn = progress_line_warn };
 	const char *file = option_value(arguments, OPTION_HTML), *no_colour = getenv("NO_COLOR");
 	int result = read_request(arguments, &request, err);
 
@@ -72,7 +72,7 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 			       policy ? "what the policy allows" : "any public host");
 
 	request.report = STDOUT_FILENO;
-	request.page = page.draft.fd;
+	request.page = page.atomic.fd;
 	request.format = (struct report_format){
 		.as_json = arguments->json,
 		.with_payloads = option_value(arguments, OPTION_MONITOR_NETWORK),

@@ -26,7 +26,7 @@ static int write_page(const char *path, const struct session *session, struct lo
 	if (got < 0)
 		return FAILED;
 
-	int copy = dup(file.draft.fd);
+	int copy = dup(file.atomic.fd);
 	if (copy < 0)
 		return fail(err, errno, "--html: cannot write '%s'", path);
 

@@ -35,7 +35,7 @@ static bool means_inspect(char **argv)
 
 static void notify(const char *text)
 {
-	transfer_wipe();
+	progress_line_wipe();
 	output_message("%s", text);
 }
 

@@ -12,8 +12,8 @@
 static const char *const usual_profiles[] = { "coder", "code-interpreter-v1", "browser-chromium",
 					      "desktop" };
 
-static int add_policy(struct offer *offer, struct session *session, struct policy_choice choice,
-		      struct error *err)
+static int add_policy(struct mcp_config *config, struct session *session,
+		      struct policy_choice choice, struct error *err)
 {
 	auto_free char *name = path_leaf(choice.file ? choice.file : choice.profile);
 	struct policy *policy = NULL;
@@ -22,11 +22,11 @@ static int add_policy(struct offer *offer, struct session *session, struct polic
 		return misuse(err, "--policy -: standard input carries the protocol; name a file");
 	if (command_load_choice(session, choice, &policy, err) < 0)
 		return FAILED;
-	return offer_add_policy(offer, name, policy, err);
+	return mcp_config_add_policy(config, name, policy, err);
 }
 
-static int read_offer(const struct arguments *arguments, struct session *session,
-		      struct offer *offer, struct error *err)
+static int read_config(const struct arguments *arguments, struct session *session,
+		       struct mcp_config *config, struct error *err)
 {
 	const struct strings *files = &arguments->values[OPTION_OFFERED_POLICY],
 			     *profiles = &arguments->values[OPTION_OFFERED_PROFILE],
@@ -34,34 +34,36 @@ static int read_offer(const struct arguments *arguments, struct session *session
 	int result = 0;
 
 	for (size_t i = 0; result == 0 && i < files->count; i++)
-		result = add_policy(offer, session,
+		result = add_policy(config, session,
 				    (struct policy_choice){ .file = files->items[i] }, err);
 	for (size_t i = 0; result == 0 && i < profiles->count; i++)
-		result = add_policy(offer, session, (struct policy_choice){ profiles->items[i] },
+		result = add_policy(config, session, (struct policy_choice){ profiles->items[i] },
 				    err);
 	for (size_t i = 0;
 	     result == 0 && files->count + profiles->count == 0 && i < COUNT(usual_profiles); i++)
-		result = add_policy(offer, session, (struct policy_choice){ usual_profiles[i] },
+		result = add_policy(config, session, (struct policy_choice){ usual_profiles[i] },
 				    err);
 	for (size_t i = 0; result == 0 && i < folders->count; i++)
-		result = offer_add_folder(offer, folders->items[i], err);
-	return result < 0 ? result : session_state_folder(session, &offer->state, err);
+		result = mcp_config_add_folder(config, folders->items[i], err);
+	return result < 0 ? result : session_state_folder(session, &config->state, err);
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *agent = option_value(arguments, OPTION_AGENT);
 	auto_free char *unique = xformat("mcp-%08x", (uint32_t)random_number());
-	cleanup_with(offer_free) struct offer offer = { .agent = agent && *agent ? agent : unique };
+	cleanup_with(mcp_config_free) struct mcp_config config = { .agent = agent && *agent ?
+										    agent :
+										    unique };
 	int result = command_check_end(arguments, err);
 
 	if (result == 0)
-		result = read_offer(arguments, session, &offer, err);
+		result = read_config(arguments, session, &config, err);
 	if (result < 0)
 		return result;
 	if (isatty(STDIN_FILENO))
 		output_message("waiting for an MCP client on standard input; Ctrl-D ends it");
-	mcp_serve(session, &offer);
+	mcp_serve(session, &config);
 	return 0;
 }
 

@@ -28,9 +28,9 @@ static int take(struct arguments *arguments, struct session *session, struct err
 	if (result < 0)
 		return result;
 
-	struct transfer transfer = transfer_begin_aside();
-	result = snapshots_take(session, tag, &transfer.progress, &arena, &snapshot, err);
-	transfer_wipe();
+	struct progress_line shown = progress_line_begin_aside();
+	result = snapshots_take(session, tag, &shown.progress, &arena, &snapshot, err);
+	progress_line_wipe();
 	if (result == 0 && arguments->json)
 		output_json(record_write(snapshot_members, &snapshot, NULL));
 	else if (result == 0)
@@ -61,7 +61,10 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	if (result < 0 || (result = snapshots_list(session, &arena, &all, err)) < 0)
 		return result;
 	for (const struct snapshot *one = all.items; one < all.items + all.count; one++)
-		json_array_append_new(rows, *one->created ? record_write(snapshot_members, one, NULL) : json_pack("{s:o}", "tag", json_from_span(span_of(one->tag))));
+		json_array_append_new(
+			rows, *one->created ?
+				      record_write(snapshot_members, one, NULL) :
+				      json_pack("{s:o}", "tag", json_from_span(span_of(one->tag))));
 	output_rows("snapshots", rows, "tag created files bytes", arguments->json);
 	return 0;
 }
@@ -104,10 +107,10 @@ static int restore(struct arguments *arguments, struct session *session, struct 
 	if (result < 0)
 		return result;
 
-	struct transfer transfer = transfer_begin_aside();
+	struct progress_line shown = progress_line_begin_aside();
 	result = snapshots_restore(session, tag, option_value(arguments, OPTION_DISCARD),
-				   &transfer.progress, err);
-	transfer_wipe();
+				   &shown.progress, err);
+	progress_line_wipe();
 	if (result == 0 && arguments->json && report_one(session, true, err) < 0)
 		return fail_within(err, "'%s' is restored, but cannot be described",
 				   session_name(session));
@@ -137,9 +140,9 @@ static int fork_sandbox(struct arguments *arguments, struct session *session, st
 	if (name && sandbox_check_name(name, err) < 0)
 		return MISUSED;
 
-	struct transfer transfer = transfer_begin_aside();
-	result = snapshots_fork(session, name, &transfer.progress, &fork, err);
-	transfer_wipe();
+	struct progress_line shown = progress_line_begin_aside();
+	result = snapshots_fork(session, name, &shown.progress, &fork, err);
+	progress_line_wipe();
 	if (result < 0)
 		return FAILED;
 	if (arguments->json)

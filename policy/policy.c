@@ -172,7 +172,8 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 	policy->exec_timeout_ms = EXEC_TIMEOUT_DEFAULT_MS;
 	policy->ask_timeout_ms = ASK_TIMEOUT_DEFAULT_MS;
 	policy->idle_timeout_ms = IDLE_TIMEOUT_DEFAULT_MS;
-	policy->stand_ins = (struct range){ address_from_v4(0xc6120000), 96 + 15 }; /* 198.18/15 */
+	policy->fake_ip_range =
+		(struct range){ address_from_v4(0xc6120000), 96 + 15 }; /* 198.18/15 */
 	json_object_foreach(document_sections(document), heading, section)
 		compile_section(policy, heading, section, problems);
 	check_without_broker(policy, problems);
@@ -232,7 +233,7 @@ static char *fixed_part(const struct policy *policy)
 		      limits->memory, limits->disk, limits->processes, limits->cpu,
 		      policy->exec_timeout_ms);
 	buffer_printf(&text, "%u %s/%u", policy->waivers.value,
-		      address_text(policy->stand_ins.first).text, policy->stand_ins.prefix);
+		      address_text(policy->fake_ip_range.first).text, policy->fake_ip_range.prefix);
 	return buffer_take_text(&text);
 }
 

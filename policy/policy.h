@@ -92,7 +92,7 @@ struct policy {
 	struct limits limits;
 	struct choice otherwise;
 	struct entries authorities;
-	struct range stand_ins;
+	struct range fake_ip_range;
 	uint64_t ask_timeout_ms, idle_timeout_ms;
 	struct proxy proxy;
 	struct choice inference_off;

@@ -94,17 +94,17 @@ int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct 
 	return parse_constraints(arena, rule, err);
 }
 
-struct tally {
+struct value_counts {
 	size_t matching, other;
 };
 
 /* Counts the values of one key, with fields split at `separators`. */
-static struct tally count_values(const struct query_constraint *constraint, const char *query,
-				 const char *separators, unsigned flags)
+static struct value_counts count_values(const struct query_constraint *constraint,
+					const char *query, const char *separators, unsigned flags)
 {
 	struct span rest = span_of(query ? query : ""), field, key, value;
 	auto_buffer struct buffer text = { 0 };
-	struct tally tally = { 0 };
+	struct value_counts counts = { 0 };
 
 	while (span_next(&rest, separators, &field)) {
 		span_split(field, '=', &key, &value);
@@ -115,11 +115,11 @@ static struct tally count_values(const struct query_constraint *constraint, cons
 		buffer_truncate(&text, 0);
 		target_decode_field(&text, value);
 		if (glob_matches(constraint->pattern, buffer_span(&text), flags))
-			tally.matching++;
+			counts.matching++;
 		else
-			tally.other++;
+			counts.other++;
 	}
-	return tally;
+	return counts;
 }
 
 /* Some servers also split a query at semicolons. */
@@ -133,11 +133,11 @@ bool rule_allows(const struct rule *rule, uint32_t method, const struct target *
 		return false;
 	for (size_t i = 0; i < rule->constraints.count; i++) {
 		for (size_t j = 0; j < COUNT(query_separators); j++) {
-			struct tally tally =
+			struct value_counts counts =
 				count_values(&rule->constraints.items[i], target->query,
 					     query_separators[j], GLOB_NO_SEGMENTS);
 
-			if (tally.matching == 0 || tally.other > 0)
+			if (counts.matching == 0 || counts.other > 0)
 				return false;
 		}
 	}

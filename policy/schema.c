@@ -101,7 +101,7 @@ static const struct key keys[] = {
 	  "what becomes of a connection that no section names", .keywords = defaults },
 	{ "network", "ca", SHAPE_LINES, value_entry, POLICY(authorities),
 	  "a PEM file also trusted when verifying servers", .lookup = LOOKUP_PEM },
-	{ "network", "stand_ins", SHAPE_ONE, value_stand_ins, POLICY(stand_ins),
+	{ "network", "stand_ins", SHAPE_ONE, value_fake_ip_range, POLICY(fake_ip_range),
 	  .help = "the IPv4 range that names resolve to inside" },
 	{ "network", "use", SHAPE_WORDS, value_ignored,
 	  .help = "ready-made rule sets" },

@@ -143,7 +143,7 @@ int value_mount(const struct parsing *parsing, struct error *err)
 	return 0;
 }
 
-int value_stand_ins(const struct parsing *parsing, struct error *err)
+int value_fake_ip_range(const struct parsing *parsing, struct error *err)
 {
 	struct range *range = parsing->field;
 
@@ -154,7 +154,7 @@ int value_stand_ins(const struct parsing *parsing, struct error *err)
 	if (!address_is_v4(range->first) || !range_is_explicit(range) || range->prefix > 128 - 8 ||
 	    first_byte == 0 || first_byte == 127 || first_byte >= 224)
 		return fail(err, ERR_INVALID,
-			    "'%s' cannot hold stand-in addresses; name a unicast IPv4 range "
+			    "'%s' cannot hold fake IPs; name a unicast IPv4 range "
 			    "from /8 to /24, like 100.96.0.0/16",
 			    parsing->entry.value);
 	return 0;

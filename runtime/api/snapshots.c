@@ -298,7 +298,7 @@ static int make_fork(struct session *session, const char *name, struct progress 
 				     policy,
 				     .image = *record.image ? record.image : NULL,
 				     .project = record.project,
-				     .furnish = fill_fork,
+				     .fill = fill_fork,
 				     .context = &copying,
 				     .is_unfinished = true };
 	if (session_create(fork, &spec, err) < 0)

@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 
 from agents import mcp
 from browsing import navigate
-from door import bulk, connections, memory, requests, scan
+from egress import bulk, connections, memory, requests, scan
 from harness import Cordon
 from inspection import million, slowdown
 from lasting import copies, diff, image, resume

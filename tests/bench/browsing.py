@@ -9,7 +9,7 @@ from servers import Authority, Origin
 
 
 def navigate(cordon):
-    """Both load the same page. The fresh one runs on the host, with no door to pass."""
+    """Both load the same page. The fresh one runs on the host, with no proxy to pass."""
     origin = Origin(Authority(Path(tempfile.mkdtemp())), secure=False)
     origin.routes.update(SITE)
     cordon.create("[policy]\nextends = browser-chromium\n" + origin.policy())

@@ -1,4 +1,4 @@
-"""The network door, beside nginx and squid as TLS-to-TLS reverse proxies, and beside no proxy at all."""
+"""The egress proxy, beside nginx and squid as TLS-to-TLS reverse proxies, and beside no proxy at all."""
 
 import re
 import resource
@@ -54,7 +54,7 @@ def squid(cordon):
 
 
 @contextmanager
-def door(cordon):
+def allowing(cordon):
     """Yields a sandbox that may reach the origin: inspected on SECURE and PLAIN, raw on RAW."""
     authority = Authority(cordon.home)
     for name, size in (("small", 1 << 10), ("large", 1 << 30), ("huge", 10 << 30)):
@@ -85,7 +85,7 @@ def in_turn(cordon, scripts, rounds, pattern):
 
 
 def requests(cordon):
-    with door(cordon), squid(cordon):
+    with allowing(cordon), squid(cordon):
         wrk = "wrk -t1 -c16 -d2s https://{}/small"
         scripts = [wrk.format(f"127.0.0.1:{PROXY}"), "cordon exec box -- " + wrk.format(f"api.test:{SECURE}"),
                    wrk.format(f"127.0.0.1:{SQUID}")]
@@ -96,7 +96,7 @@ def requests(cordon):
 
 def bulk(cordon):
     curl, inside = "curl -sfk --http1.1 -o /dev/null -w '%{{speed_download}}' {}/large", "cordon exec box -- "
-    with door(cordon):
+    with allowing(cordon):
         scripts = [curl.format(f"https://127.0.0.1:{PROXY}"), inside + curl.format(f"https://api.test:{SECURE}"),
                    curl.format(f"http://127.0.0.1:{RAW}"), inside + curl.format(f"http://api.test:{RAW}")]
         peer, ours, direct, raw = (speed / 2**30 for speed in in_turn(cordon, scripts, 5, r"(\d+)"))
@@ -117,7 +117,7 @@ print(statistics.median(times) * 1e3)
 
 
 def connections(cordon):
-    with door(cordon) as box:
+    with allowing(cordon) as box:
         cordon("copy", cordon.file("connect.py", CONNECT), box.name + ":")
         scripts = [f"python3 connect.py 127.0.0.1 {PLAIN}"] + [f"cordon exec box -- python3 connect.py api.test {port}" for port in (PLAIN, RAW)]
         direct, inspected, raw = in_turn(cordon, scripts, 3, r"(\S+)")
@@ -133,7 +133,7 @@ def scan(cordon):
 
 
 def memory(cordon):
-    with door(cordon) as box:
+    with allowing(cordon) as box:
         url = f"https://api.test:{SECURE}"
         box.sh(f"curl -sf {url}/small")
         egress = box.child_of_keeper("egress")

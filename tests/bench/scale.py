@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from door import PLAIN, SECURE, door
+from egress import PLAIN, SECURE, allowing
 from harness import helpers, state_of
 from measure import medians, memory_kib, report
 
@@ -60,7 +60,7 @@ def execs(cordon):
 
 
 def visits(cordon):
-    with door(cordon) as box:
+    with allowing(cordon) as box:
         def load(count, outcome, *options):
             assert f"{count} {outcome}" in box("h2load", "-c4", f"-n{count}", *options).stdout
 

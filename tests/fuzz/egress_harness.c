@@ -1,4 +1,4 @@
-#include "tests/fuzz/door.h"
+#include "tests/fuzz/egress_harness.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -96,8 +96,9 @@ static void set_up(void)
 	egress.evidence =
 		(struct evidence){ xcalloc(1, sizeof(struct evidence_log) + EVIDENCE_ROOM),
 				   EVIDENCE_ROOM };
-	inference_set(&egress.inference, json_pack("{s:s, s:s, s:s}", "url", "http://model.test/v1",
-						   "model", "m", "key", "model-key"));
+	inference_configure(&egress.inference,
+			    json_pack("{s:s, s:s, s:s}", "url", "http://model.test/v1", "model",
+				      "m", "key", "model-key"));
 }
 
 void harness_check_request(enum harness_kind kind, struct span authority, struct span target)

@@ -23,7 +23,7 @@ $(call fuzzers_of,$(FUZZ_TARGETS)): %: %.o $(call objects_of,tests/fuzz/support.
 		$(foreach name,$(filter-out $(REPLACED),$(FORBIDDEN)),-Wl,--defsym=__wrap_$(name)=fuzz_forbidden)
 
 $(call fuzzers_of,policy yaml http1 http2 keeper): $(BUILD)/tests/fuzz/policies.o
-$(call fuzzers_of,http1 http2): $(BUILD)/tests/fuzz/door.o
+$(call fuzzers_of,http1 http2): $(BUILD)/tests/fuzz/egress_harness.o
 $(call fuzzers_of,readers): $(call objects_of,$(wildcard tests/fuzz/readers_*.c))
 
 .PHONY: fuzz fuzz-corpus fuzzers replay

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "runtime/confined/egress/dns.h"
-#include "runtime/confined/verdict/story.h"
+#include "runtime/confined/verdict/timeline.h"
 #include "tests/fuzz/support.h"
 
 enum { HEADER_BYTES = 12, RECORD_BYTES = 16 };
@@ -14,7 +14,7 @@ static bool assign(void *asked, const struct host *name, struct address *address
 	return name->text[0] != 'z';
 }
 
-static void add_witnessed_name(struct buffer *name, struct span query)
+static void add_recorded_name(struct buffer *name, struct span query)
 {
 	size_t room = query.length + 2 * sizeof(struct trace_event);
 	auto_free struct evidence_log *log = xcalloc(1, sizeof(*log) + room);
@@ -23,16 +23,16 @@ static void add_witnessed_name(struct buffer *name, struct span query)
 
 	EVIDENCE_ADD(&evidence, ((struct trace_event){ .type = TRACE_DATAGRAM, .number = 53 }),
 		     span_of(""), query);
-	deed_dns_name(must((void *)evidence_next(&evidence, &offset)), name);
+	trace_dns_name(must((void *)evidence_next(&evidence, &offset)), name);
 }
 
 void fuzz_one(struct span input)
 {
-	auto_buffer struct buffer out = { 0 }, witnessed = { 0 };
+	auto_buffer struct buffer out = { 0 }, recorded = { 0 };
 	struct host asked = { 0 }, again;
 
 	dns_answer(&out, input, assign, &asked);
-	add_witnessed_name(&witnessed, span_first(input, 64 * 1024));
+	add_recorded_name(&recorded, span_first(input, 64 * 1024));
 
 	struct span reply = buffer_span(&out);
 	check((reply.length == 0) == (input.length < HEADER_BYTES || (input.data[2] & 0x80)));
@@ -47,7 +47,7 @@ void fuzz_one(struct span input)
 	check_same(question, span_first(span_after(input, HEADER_BYTES), question.length));
 	if (*asked.text) {
 		check(answered == span_ends(reply, "\1\2\3\4"));
-		check(span_is_folded(buffer_span(&witnessed), asked.text));
+		check(span_is_folded(buffer_span(&recorded), asked.text));
 		check(host_parse(span_of(asked.text), &again) &&
 		      strcmp(again.text, asked.text) == 0);
 	} else if (answered) {

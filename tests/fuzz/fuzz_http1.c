@@ -6,7 +6,7 @@
 #include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/http/http1.h"
-#include "tests/fuzz/door.h"
+#include "tests/fuzz/egress_harness.h"
 
 struct arrival {
 	struct flow flow;

@@ -4,7 +4,7 @@
  */
 #include <nghttp2/nghttp2.h>
 
-#include "tests/fuzz/door.h"
+#include "tests/fuzz/egress_harness.h"
 
 /* RFC 7541 5.2, without Huffman coding */
 static void add_literal(struct buffer *out, struct span text)

@@ -8,13 +8,15 @@
 
 #include "runtime/frontends/remote/mux.h"
 #include "runtime/frontends/remote/request.h"
-#include "runtime/host/keeper/exec/command.h"
+#include "runtime/host/keeper/control.h"
+#include "runtime/host/keeper/net/broker.h"
 #include "runtime/host/keeper/net/egress_link.h"
+#include "runtime/host/keeper/net/fake_ip.h"
 #include "runtime/host/keeper/net/forward.h"
 #include "runtime/host/keeper/net/packet.h"
 #include "runtime/host/keeper/net/pending.h"
+#include "runtime/host/keeper/net/private.h"
 #include "runtime/host/keeper/net/recorder.h"
-#include "runtime/host/keeper/stand_in.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
@@ -23,8 +25,9 @@
 
 /* A keeper ends only with its process, so one serves all inputs. */
 static struct keeper keeper;
-static struct client client = { &keeper };
-static struct evidence witnessed;
+static struct parts parts;
+static struct channel *client;
+static struct evidence recorded;
 static int init_end, client_end, datagram_end, orders_end = -1;
 
 IN_PLACE_OF(helper_spawn);
@@ -40,17 +43,29 @@ int fake_namespaces_open(pid_t pid, struct namespaces *namespaces)
 	return 0;
 }
 
-/* The tracer's */
+/* The tracer's. This process goes on as the parent. */
 IN_PLACE_OF(fork);
 pid_t fake_fork(void)
 {
-	return -1;
+	return 1;
 }
 
-/* As launch.c does, once init is ready. */
+/* The real one takes SIGALRM, which libFuzzer needs. */
+IN_PLACE_OF(broker_open);
+void fake_broker_open(struct net *net, struct message *ready)
+{
+	int calls;
+
+	check(recorder_start(net, message_take_fd(ready, FD_DATAGRAMS), &calls) == 0);
+}
+
+/* As main.c does, once init is ready. */
 static void on_init_message(void *owner, struct message *message)
 {
-	(message->type == MSG_SOCKETS ? forward_hear_init : command_hear_init)(&keeper, message);
+	if (message->type == MSG_SOCKETS)
+		forward_hear_init(parts.net, message);
+	else
+		commands_hear_init(parts.commands, message);
 }
 
 static void on_closed(void *owner, int cause, const struct message *last)
@@ -71,27 +86,28 @@ static void set_up(void)
 {
 	static const struct channel_handlers handlers = { on_init_message, on_closed };
 	struct strings problems = { 0 };
+	auto_message struct message ready = { 0 };
 	struct error err;
-	int dns_end;
+	int idle_end;
 
-	keeper = (struct keeper){ loop_new(),
-				  { .name = "box", .folder = scratch_folder() },
-				  .proc = -1 };
+	keeper = (struct keeper){ loop_new(),         { .name = "box", .folder = scratch_folder() },
+				  .proc = -1,         .tmp = -1,
+				  .record.image = "", .inspection = INSPECT_OBSERVE };
 	keeper.policy = keeper.rules = must(policy_from_ini(
 		span_of("[egress a]\nhost = a.test\naccess = full\n[limits]\nprocesses = 16"),
 		&problems));
-	keeper.record = json_pack("{s:s}", "inspection", "observe");
 	keeper.authority = xstrdup(scratch_path());
-	keeper.vaults[VAULT_SECRETS] = keeper.vaults[VAULT_INFERENCE] = -1;
-	keeper.tally.meter = keeper.tally.traffic_fd = keeper.watch.temporary = -1;
 	keeper.init = channel_new(keeper.loop, open_pair(&init_end), &handlers, NULL);
-	client.channel = channel_new(keeper.loop, open_pair(&client_end), &handlers, NULL);
-	LIST_INSERT_HEAD(&keeper.clients, &client, link);
-	lobby_open(&keeper, -1, -1);
-	egress_link_open(&keeper, open_pair(&dns_end));
-	check(observer_open(&keeper, &err) == 0 &&
-	      evidence_map(EVIDENCE_KEEPER, observer_share(&keeper, EVIDENCE_KEEPER), &witnessed));
-	observer_start(&keeper, -1, open_pair(&datagram_end));
+	client = channel_new(keeper.loop, open_pair(&client_end), &handlers, NULL);
+	control_new(&keeper, -1, &parts);
+	message_put_fd(&ready, FD_INTERCEPT, open_pair(&idle_end));
+	message_put_fd(&ready, FD_PENDING, open_pair(&idle_end));
+	message_put_fd(&ready, FD_RAW, open_pair(&idle_end));
+	message_put_fd(&ready, FD_DNS, open_pair(&idle_end));
+	message_put_fd(&ready, FD_DATAGRAMS, open_pair(&datagram_end));
+	check(recorder_open(parts.net, &err) == 0 &&
+	      evidence_map(EVIDENCE_KEEPER, recorder_share(parts.net, EVIDENCE_KEEPER), &recorded));
+	net_open(parts.net, &ready);
 }
 
 /*
@@ -121,7 +137,8 @@ static void spell(struct message *message, struct span lines)
 	}
 }
 
-static void start_command(bool detaches)
+/* Returns its id. */
+static uint32_t start_command(bool detaches)
 {
 	struct spawn job = { .argv = { (char *[]){ "true", NULL }, 1 } };
 	auto_message struct message request = { 0 };
@@ -132,8 +149,9 @@ static void start_command(bool detaches)
 	message_put_number(&request, detaches);
 	message_put_list(&request, NULL);
 	message_put_list(&request, NULL);
-	keeper.last_command = 0;
-	check(command_start(&client, &request, &err) == 0);
+	check(commands_start(parts.commands, client, &request, &err) == 0);
+	check(message_receive(init_end, &request) == 1 && request.type == MSG_SPAWN);
+	return request.id;
 }
 
 /* Returns the socket on which it reports. */
@@ -142,7 +160,7 @@ static int start_egress(void)
 	auto_message struct message setup = { 0 };
 
 	scratch_put("key.pem", span_of(""));
-	check(egress_link_order(&keeper, &(struct message){ .type = MSG_EVIDENCE }));
+	check(egress_link_start_and_send(parts.net, &(struct message){ .type = MSG_EVIDENCE }));
 	check(message_receive(orders_end, &setup) == 1 && setup.type == MSG_SETUP);
 	int reports = message_take_fd(&setup, FD_REPORTS);
 	check(fd_set_nonblocking(orders_end) == 0 && fd_set_nonblocking(reports) == 0);
@@ -165,9 +183,9 @@ static int take_replies(int socket)
 
 /*
  * A choice of sender, and then a datagram, a whole packet, or choices of type and id and the
- * fields.
+ * fields. The id 1 is the command's.
  */
-static void play(struct span part, int reports)
+static void play(struct span part, uint32_t command, int reports)
 {
 	enum { INIT, EGRESS, EGRESS_AS_IT_IS, WORKLOAD, SENDERS };
 	unsigned sender = take_choice(&part, SENDERS);
@@ -175,17 +193,17 @@ static void play(struct span part, int reports)
 
 	if (sender == WORKLOAD) {
 		send(datagram_end, part.data, part.length, 0);
-		observer_saw_connect(&keeper, &(struct connect_request){ 0 }, 0);
+		recorder_connect(parts.net, &(struct connect_request){ 0 }, 0);
 	} else if (sender == EGRESS_AS_IT_IS) {
 		send(reports, part.data, part.length, 0);
 	} else {
 		message.type = (uint16_t)take_choice(&part, 64);
-		message.id = take_choice(&part, 256);
+		message.id = take_choice(&part, 256) + command - 1;
 		spell(&message, part);
 		message_send(sender == INIT ? init_end : reports, &message);
 	}
 	channel_receive(keeper.init);
-	egress_link_catch_up(&keeper);
+	egress_link_catch_up(parts.net);
 	take_replies(reports);
 	take_replies(orders_end);
 }
@@ -215,24 +233,26 @@ static void read_messages(struct span input)
 		set_up();
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
 		keeper.journals[i] = JOURNAL_WRITER(scratch_folder(), (enum journal_stream)i);
-	*witnessed.log = (struct evidence_log){ 0 };
-	keeper.stand_ins = stand_ins_new(&keeper.policy->stand_ins);
-	start_command(take_choice(&input, 2));
+	*recorded.log = (struct evidence_log){ 0 };
+	fake_ips_free(parts.net->fake_ips);
+	parts.net->fake_ips = fake_ips_new(&keeper.policy->fake_ip_range);
 
+	uint32_t command = start_command(take_choice(&input, 2));
 	int reports = start_egress(), endings = 0;
 	for (struct span part; take_part(&input, &part); endings += take_replies(client_end))
-		play(part, reports);
+		play(part, command, reports);
 	close(reports);
-	egress_link_catch_up(&keeper);
+	egress_link_catch_up(parts.net);
 	close_fd(&orders_end);
-	command_end_all(&keeper);
+	commands_end_all(parts.commands);
 	event_base_loop(keeper.loop, EVLOOP_NONBLOCK);
 	take_replies(init_end);
-	check(endings + take_replies(client_end) == 1 && !client.command);
-	check(command_count(&keeper) == 0 && LIST_EMPTY(&keeper.questions));
+	check(endings + take_replies(client_end) == 1 &&
+	      !commands_have_caller(parts.commands, client));
+	check(commands_count(parts.commands) == 0 && LIST_EMPTY(&parts.net->approvals));
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
 		check_journal(&keeper.journals[i]);
-	stand_ins_free(take_pointer(&keeper.stand_ins));
+
 	scratch_clear(S_IFREG);
 }
 
@@ -290,15 +310,15 @@ static void read_requests(struct span input)
 static void read_frames(struct span input)
 {
 	auto_fd int from = fd_seal(input), to = open("/dev/null", O_WRONLY | O_CLOEXEC);
-	auto_line struct line line;
+	auto_mux struct mux mux;
 	struct frame frame;
 	struct error err;
 
-	line_init(&line, from, to);
+	mux_init(&mux, from, to);
 	check(lseek(from, 0, SEEK_SET) == 0);
-	for (int i = 0; i < LANES; i++)
-		line_attach(&line, i, open("/dev/null", O_RDWR | O_CLOEXEC), i == 0);
-	while (line_carry(&line, -1, &frame, &err) > 0)
+	for (int i = 0; i < MUX_STREAMS; i++)
+		mux_attach(&mux, i, open("/dev/null", O_RDWR | O_CLOEXEC), i == 0);
+	while (mux_carry(&mux, -1, &frame, &err) > 0)
 		check(frame.type > FRAME_UNWANTED && frame.type < FRAME_ERROR &&
 		      span_find(input, frame.bytes) < input.length);
 }

@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
+#include "runtime/api/ownership.h"
+#include "runtime/api/sandboxes.h"
 #include "runtime/frontends/mcp/server.h"
 #include "runtime/frontends/mcp/worker.h"
 #include "runtime/lib/base/fd.h"
@@ -18,7 +19,7 @@ static const json_t *schema_of(const struct tool_call *call)
 	size_t i = 0;
 
 	if (!tools)
-		tools = catalogue_list(call->offer);
+		tools = catalogue_list(call->config);
 	while (strcmp(json_text(must(json_array_get(tools, i)), "name"), call->tool->name) != 0)
 		i++;
 	return json_object_get(json_array_get(tools, i), "inputSchema");
@@ -57,14 +58,21 @@ static int run_tool(struct tool_call *call, struct error *err)
 	buffer_add_span(&call->bytes, tool_data(call, "content"));
 	call->is_image = strstr(call->tool->name, "screenshot");
 	call->object = call->tool->only_reads ? json_deep_copy(call->arguments) : NULL;
-	return offer_find_policy(call->offer, tool_text(call, "profile"), err) ? 0 : -1;
+	return mcp_config_find_policy(call->config, tool_text(call, "profile"), err) ? 0 : -1;
 }
 
 IN_PLACE_OF(owned_find);
-int fake_owned_find(const struct owned *owned, const struct offer *offer, struct session *session,
-		    const char *name, struct error *err)
+int fake_owned_find(const struct owned *owned, const struct mcp_config *config,
+		    struct session *session, const char *name, struct error *err)
 {
 	return sandbox_check_name(name, err);
+}
+
+IN_PLACE_OF(ownership_count_kept);
+int fake_ownership_count_kept(struct session *session, const struct kept_filter *filter,
+			      struct error *err)
+{
+	return 0;
 }
 
 IN_PLACE_OF(worker_start);
@@ -101,15 +109,14 @@ static void check_reply(const json_t *reply)
 static void serve(struct span input, struct buffer *output)
 {
 	static struct offered_policy coder = { "coder" };
-	struct offer offer = { { &coder, 1 }, .agent = "agent" };
-	struct session session = SESSION_CLOSED;
+	struct mcp_config config = { { &coder, 1 }, .agent = "agent" };
+	auto_session struct session *session = session_new(NULL);
 	auto_fd int from = fd_seal(input), to = memfd_create("replies", MFD_CLOEXEC);
-	struct error err;
 
-	session.store.path = "none";
 	check(lseek(from, 0, SEEK_SET) == 0 && dup2(from, STDIN_FILENO) >= 0 &&
 	      dup2(to, STDOUT_FILENO) >= 0);
-	check(mcp_serve(&session, &offer, &err) == 0 && lseek(to, 0, SEEK_SET) == 0);
+	mcp_serve(session, &config);
+	check(lseek(to, 0, SEEK_SET) == 0);
 	drain(to, output);
 }
 

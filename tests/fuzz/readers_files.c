@@ -158,12 +158,13 @@ void read_script(struct span input)
 {
 	static const char *const names[] = { "a", "a.py", "a.c" };
 	const char *name = names[take_choice(&input, COUNT(names))];
-	json_auto_t *runs = json_array();
+	auto_facts struct inspection_facts facts = { 0 };
+	struct error err;
 
 	scratch_put(name, input);
-	scripts_add(runs, scratch_folder(), name);
 
-	const json_t *run = json_array_get(runs, 0);
-	check(json_array_size(json_object_get(run, "argv")) > 0 || *json_text(run, "reason"));
+	int is_script = scripts_add(&facts, scratch_folder(), name, &err);
+	check(is_script >= 0 && facts.runs.count > 0);
+	check(facts.runs.items[0].argv.count > 0 || *facts.runs.items[0].reason);
 	scratch_clear(S_IFREG);
 }

@@ -174,7 +174,7 @@ def message(sender: int, name: str, *fields: str) -> str:
     return f"{sender}{chr(ord(choice('runtime/lib/wire/protocol.h', name)) + 1)}1" + "\n".join(fields)
 
 
-def deed(name: str, process: int, rest: str, error: int = 0) -> str:
+def event(name: str, process: int, rest: str, error: int = 0) -> str:
     return f"{choice('runtime/lib/wire/evidence.h', name)}{process}{chr(ord('0') + error)}{rest}"
 
 
@@ -252,7 +252,7 @@ def zip_of(content: bytes) -> bytes:
 
 
 DECOY = "Zk3Qw8Lm1Xc7Vb5Nt2Ry9Hd4Gs6Jp0Ae"
-BORN = (deed("DEED_PROCESS", 1, "0 2"), deed("DEED_EXEC", 1, "0 /bin/sh|sh|a.sh"), deed("DEED_PROCESS", 2, "1 3"))
+BORN = (event("TRACE_PROCESS", 1, "0 2"), event("TRACE_EXEC", 1, "0 /bin/sh|sh|a.sh"), event("TRACE_PROCESS", 2, "1 3"))
 target(
     "readers",
     f"\x1b[|\x1b]|\x1b\\|\x07|52;|\xc2\x9d|\xe2\x80\xae|<script|{DECOY}|7d41c09be2a35f68|/home/sandbox/|.bashrc|.git/hooks/|/workspace/b.sh|"
@@ -263,17 +263,17 @@ target(
                                      zip_of(DECOY.encode()), bz2.compress(DECOY.encode(), 1), lzma.compress(DECOY.encode(), preset=0),
                                      DECOY.encode("utf-16"), str(list(DECOY.encode())).encode(), b"\x81\xa0\0\0\0\0" + DECOY.encode(),
                                      base64.b32encode(DECOY.encode()), b"a=%41%42+\\u0043\\n")),
-    parts("52" + DECOY, *BORN, deed("DEED_READ", 2, "9 /home/sandbox/.ssh/id_rsa"), deed("DEED_GETENV", 2, "0 libc|GITHUB_TOKEN"),
-          deed("TRACE_CONNECT", 2, "443 a.test"), deed("TRACE_REQUEST", 2, "443 a.test|POST|https://a.test/?a|Host: a.test\n"),
-          deed("TRACE_PAYLOAD", 2, "1 " + DECOY), deed("TRACE_RESPONSE", 2, "1 200|#!/bin/sh"), deed("DEED_EXIT", 2, "0 ")),
-    parts("50", *BORN, deed("DEED_EXEC", 2, "0 /bin/curl|curl", 2), deed("TRACE_STREAM", 2, "9 a.test"), deed("DEED_CREATE", 2, "0 /tmp/a"),
-          deed("DEED_CHMOD", 2, "493 /tmp/a"), deed("DEED_EXEC", 2, "2 /tmp/a|sh|-i"), deed("DEED_RENAME", 1, "0 /tmp/b|/home/sandbox/.bashrc")),
-    parts("51", *BORN, deed("DEED_AIM", 2, "53 1.2.3.4"), deed("TRACE_DATAGRAM", 0, f"53 1.2.3.4|{QUERY}\x20{DECOY}\4test\0"),
-          deed("DEED_CALL", 1, "0 ptrace", 1), deed("DEED_IMPORT", 1, "0 python|os"), deed("DEED_EVAL", 1, "0 python|x"),
-          deed("DEED_LOOK", 1, "0 /.dockerenv", 2), deed("TRACE_REFUSAL", 0, "443 a.test|no", 13)),
-    parts("52", *BORN, deed("TRACE_REQUEST", 2, "80 a.test|GET|http://a.test/|"), deed("TRACE_RESPONSE", 2, "1 200|echo hello"),
-          deed("DEED_CREATE", 2, "0 /workspace/b.sh"), deed("DEED_EXEC", 1, "0 /bin/sh|sh|-o|x|-c|echo hello"), deed("DEED_EXEC", 1, "0 /workspace/b.sh|b"),
-          deed("DEED_EXEC", 1, "0 /bin/git|git|config|core.hooksPath|a"), deed("DEED_EXEC", 1, "0 /bin/rm|rm|/etc"), deed("DEED_DELETE", 1, "0 /home/sandbox/a")),
+    parts("52" + DECOY, *BORN, event("TRACE_READ", 2, "9 /home/sandbox/.ssh/id_rsa"), event("TRACE_GETENV", 2, "0 libc|GITHUB_TOKEN"),
+          event("TRACE_CONNECT", 2, "443 a.test"), event("TRACE_REQUEST", 2, "443 a.test|POST|https://a.test/?a|Host: a.test\n"),
+          event("TRACE_PAYLOAD", 2, "1 " + DECOY), event("TRACE_RESPONSE", 2, "1 200|#!/bin/sh"), event("TRACE_EXIT", 2, "0 ")),
+    parts("50", *BORN, event("TRACE_EXEC", 2, "0 /bin/curl|curl", 2), event("TRACE_STREAM", 2, "9 a.test"), event("TRACE_CREATE", 2, "0 /tmp/a"),
+          event("TRACE_CHMOD", 2, "493 /tmp/a"), event("TRACE_EXEC", 2, "2 /tmp/a|sh|-i"), event("TRACE_RENAME", 1, "0 /tmp/b|/home/sandbox/.bashrc")),
+    parts("51", *BORN, event("TRACE_ADDRESS", 2, "53 1.2.3.4"), event("TRACE_DATAGRAM", 0, f"53 1.2.3.4|{QUERY}\x20{DECOY}\4test\0"),
+          event("TRACE_SYSCALL", 1, "0 ptrace", 1), event("TRACE_IMPORT", 1, "0 python|os"), event("TRACE_EVAL", 1, "0 python|x"),
+          event("TRACE_STAT", 1, "0 /.dockerenv", 2), event("TRACE_REFUSAL", 0, "443 a.test|no", 13)),
+    parts("52", *BORN, event("TRACE_REQUEST", 2, "80 a.test|GET|http://a.test/|"), event("TRACE_RESPONSE", 2, "1 200|echo hello"),
+          event("TRACE_CREATE", 2, "0 /workspace/b.sh"), event("TRACE_EXEC", 1, "0 /bin/sh|sh|-o|x|-c|echo hello"), event("TRACE_EXEC", 1, "0 /workspace/b.sh|b"),
+          event("TRACE_EXEC", 1, "0 /bin/git|git|config|core.hooksPath|a"), event("TRACE_EXEC", 1, "0 /bin/rm|rm|/etc"), event("TRACE_DELETE", 1, "0 /home/sandbox/a")),
     b"6" + struct.pack("=QQQQIIIBB2s", 24, 1, 0, 1, 0, 80, 1, 23, 0, b"a"),
     *(b"7DIRC" + struct.pack(">II60xH", version, 1, 3) + name + bytes(20) for version, name in ((2, b"a/b" + bytes(7)), (4, b"\0a/b\0"))),
     b"7DIRC" + struct.pack(">II60xH10s4sIB19xIIQQI20x", 2, 1, 3, b"a/b", b"link", 48, 1, 1, 2, 1 << 33, 1, 0),

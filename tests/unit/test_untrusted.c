@@ -9,7 +9,7 @@
 
 #include "runtime/confined/egress/dns.h"
 #include "runtime/confined/egress/mask.h"
-#include "runtime/host/keeper/stand_in.h"
+#include "runtime/host/keeper/net/fake_ip.h"
 #include "runtime/lib/base/escapes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/remove.h"
@@ -95,23 +95,22 @@ static void test_dns_answers_only_a_queries_for_sound_names(void **state)
 
 static void test_oldest_name_gives_up_its_stand_in_at_the_limit(void **state)
 {
-	struct stand_ins *table =
-		stand_ins_new(&(struct range){ address_from_v4(0xc6120000), 111 });
+	struct fake_ips *table = fake_ips_new(&(struct range){ address_from_v4(0xc6120000), 111 });
 	struct address first = { 0 };
 
-	for (int i = 0; i <= STAND_INS_MAX; i++) {
+	for (int i = 0; i <= FAKE_IPS_MAX; i++) {
 		auto_free char *text = xformat("n%d.test", i);
 		struct host name;
 
 		assert_true(host_parse(span_of(text), &name));
 
-		struct address address = stand_ins_assign(table, &name);
+		struct address address = fake_ips_assign(table, &name);
 		first = i == 0 ? address : first;
-		assert_true(address_equal(address, stand_ins_assign(table, &name)));
-		assert_string_equal(stand_ins_host(table, first).text,
-				    i < STAND_INS_MAX ? "n0.test" : text);
+		assert_true(address_equal(address, fake_ips_assign(table, &name)));
+		assert_string_equal(fake_ips_host(table, first).text,
+				    i < FAKE_IPS_MAX ? "n0.test" : text);
 	}
-	stand_ins_free(table);
+	fake_ips_free(table);
 }
 
 /* Receives a folder that holds one set-id file called `name`, and returns what became of it. */

@@ -233,6 +233,6 @@ int inspection_setup(struct session *session, const struct inspection_request *r
 			      &(struct sandbox_spec){ NULL, "inspect", request->agent, variables,
 						      policy, .throwaway = true,
 						      .inspection = inspection_names[request->mode],
-						      .furnish = fill_sandbox, .context = &setup },
+						      .fill = fill_sandbox, .context = &setup },
 			      err);
 }

@@ -69,7 +69,7 @@ int project_source_prepare(struct session *session, const char *folder,
 			    "a mount at " SANDBOX_WORKSPACE
 			    " would hide the project; give it another DEST");
 	spec->project = source->path;
-	spec->furnish = copy_in;
+	spec->fill = copy_in;
 	spec->context = source;
 	return 0;
 }

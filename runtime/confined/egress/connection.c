@@ -178,7 +178,7 @@ static void begin_http(struct connection *connection)
 	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
 	connection->server_is_secure =
 		connection->is_inference ? backend->secure : connection->secure;
-	connection->client.recorder = recorder_open(egress, TRACE_WIRE, &connection->to);
+	connection->client.recorder = recorder_begin(egress, TRACE_WIRE, &connection->to);
 	recorder_add(&connection->client.recorder, buffer_span(&connection->client.in));
 	connection->protocol = connection->is_http2 ? &downstream_http2 : &downstream_http1;
 	connection->protocol->open(connection);

@@ -38,7 +38,7 @@ static void greet(struct connection *connection)
 {
 	connection->honeypot.stage = STAGE_COMMANDS;
 	connection->client.recorder =
-		recorder_open(connection->egress, TRACE_STREAM, &connection->to);
+		recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
 	say(connection, "220 Service ready");
 }
 
@@ -122,7 +122,7 @@ static bool detect_protocol(struct connection *connection)
 	if (!is_http(start) && connection->to.port != FTP_DATA_PORT)
 		say(connection, "OK");
 	connection->honeypot.stage = STAGE_SINK;
-	client->recorder = recorder_open(connection->egress, TRACE_STREAM, &connection->to);
+	client->recorder = recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
 	recorder_add(&client->recorder, start);
 	return true;
 }

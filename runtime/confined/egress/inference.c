@@ -30,7 +30,7 @@ static struct policy *endpoints_for(const json_t *route)
 	return policy_compile(document, &problems);
 }
 
-void inference_set(struct inference *inference, json_t *route)
+void inference_configure(struct inference *inference, json_t *route)
 {
 	static struct range everywhere[] = { { { { 0 } }, 0 }, { { { [10] = 0xff, 0xff } }, 96 } };
 

@@ -20,7 +20,7 @@ struct inference {
 };
 
 /* Takes `route`, which is NULL if there is none. */
-void inference_set(struct inference *inference, json_t *route);
+void inference_configure(struct inference *inference, json_t *route);
 
 /* Rewrites an allowed request, whose body is whole. */
 int inference_apply(const struct inference *inference, struct flow *request, struct mask *mask,

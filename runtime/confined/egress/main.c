@@ -39,7 +39,7 @@ static void on_policy(struct egress *egress, struct message *message)
 	bool rerouted =
 		route != egress->inference.route && !json_equal(route, egress->inference.route);
 	if (rerouted)
-		inference_set(&egress->inference, take_pointer(&route));
+		inference_configure(&egress->inference, take_pointer(&route));
 	tls_trust(egress->tls, &egress->policy->authorities);
 	connections_review(egress, rerouted);
 	tunnels_review(egress);

@@ -18,8 +18,8 @@ static struct recorder add_event(const struct egress *egress, enum trace_type ty
 	return (struct recorder){ &egress->evidence, event, to->process };
 }
 
-struct recorder recorder_open(const struct egress *egress, enum trace_type type,
-			      const struct destination *to)
+struct recorder recorder_begin(const struct egress *egress, enum trace_type type,
+			       const struct destination *to)
 {
 	struct span host = span_of(to->host.text);
 

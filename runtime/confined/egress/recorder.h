@@ -15,8 +15,8 @@ struct recorder {
 };
 
 /* `type` is TRACE_STREAM or TRACE_WIRE. */
-struct recorder recorder_open(const struct egress *egress, enum trace_type type,
-			      const struct destination *to);
+struct recorder recorder_begin(const struct egress *egress, enum trace_type type,
+			       const struct destination *to);
 
 /* Only in an inspection. Records a request's head, and as much of its body as has come. */
 void recorder_open_request(struct recorder *recorder, const struct flow *request,

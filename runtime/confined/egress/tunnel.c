@@ -190,7 +190,7 @@ void tunnel_join(struct egress *egress, uint32_t id, int socket)
 	if (caller >= 0 && tunnel->dial.state == DIAL_CONNECTED) {
 		tunnel->splicer = splicer_new(
 			egress, take_fd(&caller), take_fd(&tunnel->dial.socket),
-			recorder_open(egress, TRACE_STREAM, &tunnel->to), destroy, tunnel);
+			recorder_begin(egress, TRACE_STREAM, &tunnel->to), destroy, tunnel);
 		return;
 	}
 	if (tunnel->dial.egress && tunnel->dial.state == DIAL_PENDING)

@@ -83,7 +83,7 @@ bool catalogue_find(const char *name, struct tool *tool)
 	return false;
 }
 
-static json_t *schema_of(const struct parameter *parameter, const struct offer *offer)
+static json_t *schema_of(const struct parameter *parameter, const struct mcp_config *config)
 {
 	json_t *schema = must(json_pack("{s:s, s:s}", "type", type_names[parameter->type],
 					"description", parameter->summary));
@@ -92,14 +92,14 @@ static json_t *schema_of(const struct parameter *parameter, const struct offer *
 		json_put_text(json_member_object(schema, "items"), "type", "string");
 	if (parameter->type == TYPE_NUMBER)
 		json_put_number(schema, "minimum", 0);
-	for (size_t i = 0; strcmp(parameter->name, "profile") == 0 && i < offer->policies.count;
+	for (size_t i = 0; strcmp(parameter->name, "profile") == 0 && i < config->policies.count;
 	     i++)
 		json_array_append_new(json_member_array(schema, "enum"),
-				      json_from_span(span_of(offer->policies.items[i].name)));
+				      json_from_span(span_of(config->policies.items[i].name)));
 	return schema;
 }
 
-json_t *catalogue_list(const struct offer *offer)
+json_t *catalogue_list(const struct mcp_config *config)
 {
 	json_t *tools = must(json_array());
 	struct tool tool;
@@ -112,7 +112,7 @@ json_t *catalogue_list(const struct offer *offer)
 			const struct parameter *parameter = &tool.parameters[j];
 
 			json_object_set_new(json_object_get(schema, "properties"), parameter->name,
-					    schema_of(parameter, offer));
+					    schema_of(parameter, config));
 			if (parameter->is_required)
 				json_array_append_new(json_member_array(schema, "required"),
 						      json_string(parameter->name));
@@ -227,7 +227,7 @@ json_t *catalogue_call(struct tool_call *call)
 	int ran = check_arguments(call->tool, call->arguments, &err);
 
 	if (ran == 0 && tool_text(call, "sandbox"))
-		ran = owned_find(call->owned, call->offer, call->session,
+		ran = owned_find(call->owned, call->config, call->session,
 				 tool_text(call, "sandbox"), &err);
 	if (ran == 0)
 		ran = call->tool->run(call, &err);

@@ -4,7 +4,7 @@
 #include "runtime/frontends/mcp/tool.h"
 
 /* The array of tools/list. */
-json_t *catalogue_list(const struct offer *offer) never_null;
+json_t *catalogue_list(const struct mcp_config *config) never_null;
 
 /* Fills *tool, or returns false. */
 bool catalogue_find(const char *name, struct tool *tool);

@@ -7,13 +7,13 @@
 #include "runtime/lib/files/exclude.h"
 #include "runtime/lib/files/worktree.h"
 
-int offer_add_policy(struct offer *offer, const char *name, struct policy *policy,
-		     struct error *err)
+int mcp_config_add_policy(struct mcp_config *config, const char *name, struct policy *policy,
+			  struct error *err)
 {
-	bool is_taken = offer_find_policy(offer, name, err);
+	bool is_taken = mcp_config_find_policy(config, name, err);
 
-	*list_append(&offer->arena, &offer->policies) =
-		(struct offered_policy){ arena_copy_text(&offer->arena, name), policy };
+	*list_append(&config->arena, &config->policies) =
+		(struct offered_policy){ arena_copy_text(&config->arena, name), policy };
 	return is_taken ? fail(err, ERR_INVALID,
 			       "two policies are offered as '%s'; rename or leave out one", name) :
 			  0;
@@ -35,44 +35,44 @@ static int check_unwritable(const struct policy *policy, const char *folder, str
 	return 0;
 }
 
-int offer_add_folder(struct offer *offer, const char *path, struct error *err)
+int mcp_config_add_folder(struct mcp_config *config, const char *path, struct error *err)
 {
 	auto_free char *as_folder = xformat("%s/.", path),
 		       *real = *path ? realpath(as_folder, NULL) : NULL;
 
 	if (!real)
 		return fail(err, *path ? errno : ENOENT, "--folder: cannot use '%s'", path);
-	for (size_t i = 0; i < offer->policies.count; i++)
-		if (check_unwritable(offer->policies.items[i].policy, real, err) < 0)
+	for (size_t i = 0; i < config->policies.count; i++)
+		if (check_unwritable(config->policies.items[i].policy, real, err) < 0)
 			return -1;
-	strings_add(&offer->folders, real);
+	strings_add(&config->folders, real);
 	return 0;
 }
 
-void offer_free(struct offer *offer)
+void mcp_config_free(struct mcp_config *config)
 {
-	for (size_t i = 0; i < offer->policies.count; i++)
-		policy_free(&offer->policies.items[i].policy);
-	strings_free(&offer->folders);
-	free(offer->state);
-	arena_free(&offer->arena);
+	for (size_t i = 0; i < config->policies.count; i++)
+		policy_free(&config->policies.items[i].policy);
+	strings_free(&config->folders);
+	free(config->state);
+	arena_free(&config->arena);
 }
 
-static void refuse(const struct offer *offer, const char *what, struct error *err)
+static void refuse(const struct mcp_config *config, const char *what, struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	offer_describe(offer, &text);
+	mcp_config_describe(config, &text);
 	error_set(err, ERR_DENIED, "'%.200s' is not on offer. %s", what, buffer_text(&text));
 }
 
-const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,
-					       struct error *err)
+const struct offered_policy *mcp_config_find_policy(const struct mcp_config *config,
+						    const char *name, struct error *err)
 {
-	for (size_t i = 0; i < offer->policies.count; i++)
-		if (!name || strcmp(offer->policies.items[i].name, name) == 0)
-			return &offer->policies.items[i];
-	refuse(offer, name ? name : "", err);
+	for (size_t i = 0; i < config->policies.count; i++)
+		if (!name || strcmp(config->policies.items[i].name, name) == 0)
+			return &config->policies.items[i];
+	refuse(config, name ? name : "", err);
 	return NULL;
 }
 
@@ -108,17 +108,17 @@ static bool is_excluded(const struct policy *policy, const char *start)
 	return excluded;
 }
 
-char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
-		      struct error *err)
+char *mcp_config_find_path(const struct mcp_config *config, const struct policy *policy,
+			   const char *path, struct error *err)
 {
 	auto_free char *clean =
-		offer->folders.count ? path_clean(offer->folders.items[0], path) : NULL;
+		config->folders.count ? path_clean(config->folders.items[0], path) : NULL;
 	auto_free char *real = clean ? realpath(clean, NULL) : NULL;
 	bool is_named = false, is_reached = false;
 
-	for (size_t i = 0; real && !path_within(real, offer->state) && i < offer->folders.count;
+	for (size_t i = 0; real && !path_within(real, config->state) && i < config->folders.count;
 	     i++) {
-		const char *folder = offer->folders.items[i];
+		const char *folder = config->folders.items[i];
 
 		is_named |= path_within(clean, folder);
 		if (path_within(real, folder))
@@ -127,12 +127,12 @@ char *offer_find_path(const struct offer *offer, const struct policy *policy, co
 	}
 	if (is_named && is_reached && !entries_covering(&policy->hide, real))
 		return take_pointer(&real);
-	refuse(offer, path, err);
+	refuse(config, path, err);
 	return NULL;
 }
 
-bool offer_has_repository(const struct offer *offer, const struct policy *policy,
-			  const char *folder)
+bool mcp_config_has_repository(const struct mcp_config *config, const struct policy *policy,
+			       const char *folder)
 {
 	auto_worktree struct worktree worktree = { 0 };
 	struct error refusal;
@@ -142,27 +142,28 @@ bool offer_has_repository(const struct offer *offer, const struct policy *policy
 	if (!worktree.is_linked)
 		return true;
 
-	auto_free char *own = offer_find_path(offer, policy, worktree.own, &refusal),
-		       *common = offer_find_path(offer, policy, worktree.common, &refusal);
+	auto_free char *own = mcp_config_find_path(config, policy, worktree.own, &refusal),
+		       *common = mcp_config_find_path(config, policy, worktree.common, &refusal);
 	return own && common;
 }
 
-void offer_write_terms(const struct offer *offer, const struct policy *policy, struct buffer *terms)
+void mcp_config_write_terms(const struct mcp_config *config, const struct policy *policy,
+			    struct buffer *terms)
 {
 	json_auto_t *both =
-		must(json_pack("[Oo]", policy->document, json_from_strings(&offer->folders)));
+		must(json_pack("[Oo]", policy->document, json_from_strings(&config->folders)));
 
 	json_write(terms, both, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
-void offer_describe(const struct offer *offer, struct buffer *text)
+void mcp_config_describe(const struct mcp_config *config, struct buffer *text)
 {
 	buffer_add_text(text, "Profiles:");
-	for (size_t i = 0; i < offer->policies.count; i++)
-		buffer_printf(text, "%s %s%s", i ? "," : "", offer->policies.items[i].name,
+	for (size_t i = 0; i < config->policies.count; i++)
+		buffer_printf(text, "%s %s%s", i ? "," : "", config->policies.items[i].name,
 			      i ? "" : " (the default)");
-	buffer_printf(text, ". Host folders:%s", offer->folders.count ? "" : " none");
-	for (size_t i = 0; i < offer->folders.count; i++)
-		buffer_printf(text, "%s %s", i ? "," : "", offer->folders.items[i]);
+	buffer_printf(text, ". Host folders:%s", config->folders.count ? "" : " none");
+	for (size_t i = 0; i < config->folders.count; i++)
+		buffer_printf(text, "%s %s", i ? "," : "", config->folders.items[i]);
 	buffer_add_text(text, ". Only the user can offer more.");
 }

@@ -11,7 +11,7 @@ struct offered_policy {
 	struct policy *policy;
 };
 
-struct offer {
+struct mcp_config {
 	LIST(struct offered_policy) policies; /* the first is the default */
 	struct strings folders;               /* real paths */
 	const char *agent;
@@ -20,29 +20,29 @@ struct offer {
 };
 
 /* Takes `policy`. All policies are added before any folder. */
-int offer_add_policy(struct offer *offer, const char *name, struct policy *policy,
-		     struct error *err);
-int offer_add_folder(struct offer *offer, const char *path, struct error *err);
-void offer_free(struct offer *offer);
+int mcp_config_add_policy(struct mcp_config *config, const char *name, struct policy *policy,
+			  struct error *err);
+int mcp_config_add_folder(struct mcp_config *config, const char *path, struct error *err);
+void mcp_config_free(struct mcp_config *config);
 
 /* With NULL, the default. Returns NULL and sets *err if there is no such one. */
-const struct offered_policy *offer_find_policy(const struct offer *offer, const char *name,
-					       struct error *err);
+const struct offered_policy *mcp_config_find_policy(const struct mcp_config *config,
+						    const char *name, struct error *err);
 
 /*
  * The real path of what is on offer under `policy`, or NULL and one error whether or not it
  * exists.
  */
-char *offer_find_path(const struct offer *offer, const struct policy *policy, const char *path,
-		      struct error *err);
+char *mcp_config_find_path(const struct mcp_config *config, const struct policy *policy,
+			   const char *path, struct error *err);
 
 /* False if the real path `folder` may be a linked worktree whose repository is not on offer. */
-bool offer_has_repository(const struct offer *offer, const struct policy *policy,
-			  const char *folder);
+bool mcp_config_has_repository(const struct mcp_config *config, const struct policy *policy,
+			       const char *folder);
 
 /* Adds all that a sandbox of that policy was granted by, to be compared with a later offer. */
-void offer_write_terms(const struct offer *offer, const struct policy *policy,
-		       struct buffer *terms);
+void mcp_config_write_terms(const struct mcp_config *config, const struct policy *policy,
+			    struct buffer *terms);
 
 /* Adds a sentence or two for the agent. */
-void offer_describe(const struct offer *offer, struct buffer *text);
+void mcp_config_describe(const struct mcp_config *config, struct buffer *text);

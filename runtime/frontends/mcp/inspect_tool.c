@@ -30,9 +30,10 @@ static int inspect(struct tool_call *call, struct error *err)
 		   *command = tool_text(call, "command"), *name = tool_text(call, "filename"),
 		   *mode = tool_text(call, "mode");
 	const struct offered_policy *offered =
-		offer_find_policy(call->offer, tool_text(call, "profile"), err);
+		mcp_config_find_policy(call->config, tool_text(call, "profile"), err);
 	auto_free char *real =
-		path && offered ? offer_find_path(call->offer, offered->policy, path, err) : NULL;
+		path && offered ? mcp_config_find_path(call->config, offered->policy, path, err) :
+				  NULL;
 	struct stat status;
 
 	if (!offered || (path && !real))
@@ -55,7 +56,7 @@ static int inspect(struct tool_call *call, struct error *err)
 		.argv = { (char *[]){ "sh", "-c", (char *)command, NULL }, command ? 3 : 0 },
 		.policy = offered->policy,
 		.trims_policy = true,
-		.agent = call->offer->agent,
+		.agent = call->config->agent,
 		.timeout_ms = smaller(tool_timeout_ms(call, INSPECTION_TIMEOUT_MS),
 				      longest ? longest : SIZE_MAX),
 	};

@@ -22,31 +22,31 @@ static void forget_deleted(struct owned *owned)
 }
 
 /* A kept sandbox is out of reach once the operator has changed what it was made from. */
-static bool is_still_offered(const void *offer, const char *profile, struct span terms)
+static bool is_still_offered(const void *config, const char *profile, struct span terms)
 {
 	auto_buffer struct buffer now = { 0 };
 	struct error ignored;
-	const struct offered_policy *offered = offer_find_policy(offer, profile, &ignored);
+	const struct offered_policy *offered = mcp_config_find_policy(config, profile, &ignored);
 
 	if (offered)
-		offer_write_terms(offer, offered->policy, &now);
+		mcp_config_write_terms(config, offered->policy, &now);
 	return offered && span_same(terms, buffer_span(&now));
 }
 
-int owned_count(struct owned *owned, const struct offer *offer, struct session *session,
+int owned_count(struct owned *owned, const struct mcp_config *config, struct session *session,
 		struct error *err)
 {
-	struct kept_filter filter = { offer->agent, is_still_offered, offer };
+	struct kept_filter filter = { config->agent, is_still_offered, config };
 	int kept = ownership_count_kept(session, &filter, err);
 
 	forget_deleted(owned);
 	return kept < 0 ? -1 : kept + (int)owned->count;
 }
 
-int owned_find(const struct owned *owned, const struct offer *offer, struct session *session,
+int owned_find(const struct owned *owned, const struct mcp_config *config, struct session *session,
 	       const char *name, struct error *err)
 {
-	struct kept_filter filter = { offer->agent, is_still_offered, offer };
+	struct kept_filter filter = { config->agent, is_still_offered, config };
 
 	for (size_t i = 0; i < owned->count; i++)
 		if (strcmp(session_name(owned->sessions[i]), name) == 0 &&

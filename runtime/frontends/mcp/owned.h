@@ -18,11 +18,11 @@ struct owned {
 void owned_add(struct owned *owned, struct session **session);
 
 /* Returns how many sandboxes the connection may use now. */
-int owned_count(struct owned *owned, const struct offer *offer, struct session *session,
+int owned_count(struct owned *owned, const struct mcp_config *config, struct session *session,
 		struct error *err);
 
 /* As session_find, with one error for what is not there and what is another's. */
-int owned_find(const struct owned *owned, const struct offer *offer, struct session *session,
+int owned_find(const struct owned *owned, const struct mcp_config *config, struct session *session,
 	       const char *name, struct error *err);
 
 void owned_delete_all(struct owned *owned, struct session *session);

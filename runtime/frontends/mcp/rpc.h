@@ -23,7 +23,7 @@ struct rpc_step {
 	bool is_stateless;
 };
 
-struct rpc_step rpc_read(const struct offer *offer, json_t *message);
+struct rpc_step rpc_read(const struct mcp_config *config, json_t *message);
 
 /* `id` may be NULL. The first takes `result`. */
 json_t *rpc_result(json_t *id, json_t *result, bool is_stateless) never_null;

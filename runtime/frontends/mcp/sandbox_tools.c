@@ -27,7 +27,8 @@ static int list(struct tool_call *call, struct error *err)
 	auto_arena struct arena arena = { 0 };
 	struct sandbox_summary summary;
 	for (size_t i = 0; i < names.count; i++)
-		if (owned_find(call->owned, call->offer, call->session, names.items[i], err) == 0 &&
+		if (owned_find(call->owned, call->config, call->session, names.items[i], err) ==
+			    0 &&
 		    describe_summary(call->session, &arena, &summary, err) == 0)
 			json_array_append_new(sandboxes, summary_json(&summary));
 	return 0;
@@ -38,26 +39,28 @@ static int create(struct tool_call *call, struct error *err)
 {
 	const char *name = tool_text(call, "name"), *folder = tool_text(call, "project");
 	const struct offered_policy *offered =
-		offer_find_policy(call->offer, tool_text(call, "profile"), err);
-	auto_free char *real = offered && folder ?
-				       offer_find_path(call->offer, offered->policy, folder, err) :
-				       NULL;
+		mcp_config_find_policy(call->config, tool_text(call, "profile"), err);
+	auto_free char *real =
+		offered && folder ?
+			mcp_config_find_path(call->config, offered->policy, folder, err) :
+			NULL;
 	auto_buffer struct buffer terms = { 0 };
 
 	if (!offered || (folder && !real))
 		return -1;
 	if (tool_switch(call, "keep"))
-		offer_write_terms(call->offer, offered->policy, &terms);
+		mcp_config_write_terms(call->config, offered->policy, &terms);
 
 	struct create_request request = {
 		.name = name,
 		.policy = offered->policy,
 		.profile = offered->name,
-		.agent = call->offer->agent,
+		.agent = call->config->agent,
 		.lifespan = LIFESPAN_OWNED,
 		.terms = buffer_span(&terms),
 		.project = real,
-		.leaves_out_git = real && !offer_has_repository(call->offer, offered->policy, real),
+		.leaves_out_git =
+			real && !mcp_config_has_repository(call->config, offered->policy, real),
 		.copying.progress = &(struct progress){ 0 },
 	};
 	bool is_standing = name && standing_find(name);

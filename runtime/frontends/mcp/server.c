@@ -19,7 +19,7 @@ struct pending {
 
 struct server {
 	struct session *session;
-	const struct offer *offer;
+	const struct mcp_config *config;
 	struct owned owned;
 	struct pending calls[MCP_CALLS_MAX];
 	size_t call_count;
@@ -73,7 +73,7 @@ static int check_room(struct server *server, const struct pending *call, struct 
 	if (!is_creating(call))
 		return 0;
 
-	int count = owned_count(&server->owned, server->offer, server->session, err);
+	int count = owned_count(&server->owned, server->config, server->session, err);
 	if (count < 0)
 		return -1;
 	for (size_t i = 0; i < server->call_count; i++)
@@ -87,7 +87,7 @@ static int check_room(struct server *server, const struct pending *call, struct 
 
 static void start_call(struct server *server, const struct rpc_step *step, json_t *batch)
 {
-	struct tool_call work = { &step->tool, server->offer, &server->owned, step->arguments,
+	struct tool_call work = { &step->tool, server->config, &server->owned, step->arguments,
 				  server->session };
 	struct pending call = { .step = *step };
 	struct error err;
@@ -119,7 +119,7 @@ static void cancel_call(struct server *server, struct pending *call)
 
 static void handle_message(struct server *server, json_t *message, json_t *batch)
 {
-	struct rpc_step step = rpc_read(server->offer, message);
+	struct rpc_step step = rpc_read(server->config, message);
 
 	if (step.kind == RPC_REPLY)
 		respond(server, batch, step.reply);
@@ -213,12 +213,12 @@ static bool poll_once(struct server *server)
 	return !server->cannot_write && (!server->has_ended || server->call_count > 0);
 }
 
-void mcp_serve(struct session *session, const struct offer *offer)
+void mcp_serve(struct session *session, const struct mcp_config *config)
 {
 	auto_free struct server *server = xcalloc(1, sizeof(*server));
 
 	server->session = session;
-	server->offer = offer;
+	server->config = config;
 
 	while (poll_once(server))
 		continue;

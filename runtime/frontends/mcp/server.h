@@ -6,4 +6,4 @@
 enum { MCP_LINE_MAX = 16 << 20, MCP_CALLS_MAX = 64 };
 
 /* Returns when the input ends, having deleted the connection's sandboxes. */
-void mcp_serve(struct session *session, const struct offer *offer);
+void mcp_serve(struct session *session, const struct mcp_config *config);

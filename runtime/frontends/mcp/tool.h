@@ -25,7 +25,7 @@ struct parameter {
 
 struct tool_call {
 	const struct tool *tool;
-	const struct offer *offer;
+	const struct mcp_config *config;
 	const struct owned *owned;
 	const json_t *arguments; /* they fit the parameters */
 	struct session *session; /* holds the "sandbox", if the tool takes one */

@@ -57,23 +57,23 @@ static void describe_streams(const struct gateway_call *call, struct gateway_req
 	request->window = terminal_size();
 }
 
-/* Returns as parcel_send does. */
-static int send_parcels(struct gateway_call *call, const struct parcels *parcels, int to,
-			struct error *err)
+/* Returns as transfer_send does. */
+static int send_transfers(struct gateway_call *call, const struct transfers *transfers, int to,
+			  struct error *err)
 {
 	struct sender sender = { { to, .progress = call->progress }, .warn = call->warn };
 	auto_session struct session *session = session_new(NULL);
 	auto_avoided struct avoided avoided = { 0 };
 	int result = 0;
 
-	if (parcels->count > 0 && copy_find_avoided(session, NULL, &avoided, err) < 0)
+	if (transfers->count > 0 && copy_find_avoided(session, NULL, &avoided, err) < 0)
 		return -1;
 	sender.avoided = &avoided;
 	sender.ignored = call->ignored;
-	for (size_t i = 0; i < parcels->count && result >= 0; i++)
-		if (!parcel_comes_back(&parcels->items[i]))
-			result |= parcel_send(parcels->items[i].kind, parcels->items[i].near,
-					      &sender, err);
+	for (size_t i = 0; i < transfers->count && result >= 0; i++)
+		if (!transfer_comes_back(&transfers->items[i]))
+			result |= transfer_send(transfers->items[i].kind, transfers->items[i].near,
+						&sender, err);
 	wire_free(&sender.wire);
 	if (call->sent)
 		call->sent();
@@ -91,7 +91,7 @@ static int send_request(struct gateway_call *call, const struct gateway_request 
 
 	int result = mux_flush(mux, err) < 0 ?
 			     -1 :
-			     send_parcels(call, &request->parcels, mux->out.to, err);
+			     send_transfers(call, &request->transfers, mux->out.to, err);
 	if (result >= 0 || (err->code != EPIPE && err->code != ECONNRESET))
 		return result;
 	mux_receive(mux, &reason, err);
@@ -158,8 +158,8 @@ static int relay(struct gateway_call *call, struct mux *mux, struct error *err)
 }
 
 /* Each may come once, and only if it was asked for. */
-static int receive_parcels(const struct gateway_call *call, const struct parcels *parcels,
-			   struct mux *mux, struct error *err)
+static int receive_transfers(const struct gateway_call *call, const struct transfers *transfers,
+			     struct mux *mux, struct error *err)
 {
 	struct frame frame;
 
@@ -167,14 +167,14 @@ static int receive_parcels(const struct gateway_call *call, const struct parcels
 	for (size_t least = 0; mux_receive(mux, &frame, err) == 0; least = frame.value + 1) {
 		if (frame.type == FRAME_DONE)
 			return 0;
-		if (frame.type != FRAME_PARCEL || frame.value < least ||
-		    frame.value >= parcels->count ||
-		    !parcel_comes_back(&parcels->items[frame.value])) {
+		if (frame.type != FRAME_TRANSFER || frame.value < least ||
+		    frame.value >= transfers->count ||
+		    !transfer_comes_back(&transfers->items[frame.value])) {
 			error_set(err, ERR_UNAVAILABLE,
 				  "it sent a file that was not asked for; do not trust it");
 			break;
 		}
-		if (parcel_receive_back(&parcels->items[frame.value], &mux->in, err) < 0)
+		if (transfer_receive_back(&transfers->items[frame.value], &mux->in, err) < 0)
 			return err->code == EPIPE ? name_gateway(call, err) : -1;
 	}
 	return name_gateway(call, err);
@@ -193,7 +193,7 @@ int gateway_call(struct gateway_call *call, struct gateway_request *request, str
 
 	int incomplete = send_request(call, request, &mux, err);
 	int code = incomplete < 0 ? -1 : relay(call, &mux, err);
-	if (code < 0 || receive_parcels(call, &request->parcels, &mux, err) < 0)
+	if (code < 0 || receive_transfers(call, &request->transfers, &mux, err) < 0)
 		return -1;
 	return incomplete && code == 0 ? -1 : code;
 }

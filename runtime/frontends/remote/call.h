@@ -10,9 +10,9 @@ struct gateway_call {
 	bool raw;        /* pass every escape sequence to the user's terminal */
 	bool unattended;
 	uint64_t *ignored;         /* unless NULL, what git ignores stays here, and is counted */
-	struct progress *progress; /* of the parcels */
+	struct progress *progress; /* of the transfers */
 	void (*warn)(const char *path, const char *why);
-	void (*sent)(void); /* the parcels have gone; may be NULL */
+	void (*sent)(void); /* the transfers have gone; may be NULL */
 
 	bool interrupted; /* set if the command died of Ctrl-C at the caller's terminal */
 };

@@ -15,7 +15,7 @@ static char *place_of(const struct mirror *mirror, const char *path)
 	return xformat("%s%s", mirror->root, strcmp(clean, "/") == 0 ? "" : clean);
 }
 
-/* An earlier parcel may have been a link, which means something else on this machine. */
+/* An earlier transfer may have been a link, which means something else on this machine. */
 static int make_folder(const char *folder, const char *name, struct error *err)
 {
 	auto_free char *real = path_resolve(folder, NULL);
@@ -27,61 +27,63 @@ static int make_folder(const char *folder, const char *name, struct error *err)
 						     0;
 }
 
-static int take_parcel(const struct mirror *mirror, const struct parcel *parcel, struct wire *wire,
-		       struct error *err)
+static int take_transfer(const struct mirror *mirror, const struct transfer *transfer,
+			 struct wire *wire, struct error *err)
 {
-	auto_free char *place = place_of(mirror, parcel->far), *folder = path_parent(place),
+	auto_free char *place = place_of(mirror, transfer->far), *folder = path_parent(place),
 		       *name = path_leaf(place);
-	bool gathers = parcel->placing & PLACE_INTO_FOLDER && strcmp(parcel->name, ".") == 0;
+	bool gathers = transfer->placing & PLACE_INTO_FOLDER && strcmp(transfer->name, ".") == 0;
 
-	if (make_folder(gathers ? place : folder, parcel->far, err) < 0)
+	if (make_folder(gathers ? place : folder, transfer->far, err) < 0)
 		return -1;
-	if (parcel->kind == PARCEL_FILE_BACK) /* it may have come in a tree, even as a link */
+	if (transfer->kind == TRANSFER_FILE_BACK) /* it may have come in a tree, even as a link */
 		unlink(place);
-	return parcel_comes_back(parcel) ? 0 :
-					   receive_tree(wire, folder, name, PLACE_INTO_FOLDER, err);
+	return transfer_comes_back(transfer) ?
+		       0 :
+		       receive_tree(wire, folder, name, PLACE_INTO_FOLDER, err);
 }
 
 int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct mux *mux,
 		struct error *err)
 {
-	const struct parcels *parcels = &request->parcels;
+	const struct transfers *transfers = &request->transfers;
 
-	if (parcels->count == 0)
+	if (transfers->count == 0)
 		return 0;
 	if (temporary_make(request->outside_state, &mirror->folder, err) < 0)
 		return -1;
 
-	/* One level down, so that no parcel sets the mode of the private folder. */
+	/* One level down, so that no transfer sets the mode of the private folder. */
 	mirror->root = xformat("%s/root", temporary_path(mirror->folder));
 	fd_raise_limit();
-	for (size_t i = 0; i < parcels->count; i++)
-		if (take_parcel(mirror, &parcels->items[i], &mux->in, err) < 0)
+	for (size_t i = 0; i < transfers->count; i++)
+		if (take_transfer(mirror, &transfers->items[i], &mux->in, err) < 0)
 			return -1;
 
-	auto_free char *here = place_of(mirror, parcels->here);
-	if (make_folder(here, parcels->here, err) < 0)
+	auto_free char *here = place_of(mirror, transfers->here);
+	if (make_folder(here, transfers->here, err) < 0)
 		return -1;
 	return chdir(here) < 0 ? fail(err, errno, "cannot enter '%s'", here) : 0;
 }
 
 /* The command has already said what it could not copy. */
-int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct mux *mux,
-		     struct error *err)
+int mirror_send_back(const struct mirror *mirror, const struct transfers *transfers,
+		     struct mux *mux, struct error *err)
 {
 	struct sender sender = { { mux->out.to, .progress = &mux->progress } };
 	int result = 0;
 
-	for (size_t i = 0; i < parcels->count && result == 0; i++) {
-		const struct parcel *parcel = &parcels->items[i];
-		auto_free char *place = place_of(mirror, parcel->far);
+	for (size_t i = 0; i < transfers->count && result == 0; i++) {
+		const struct transfer *transfer = &transfers->items[i];
+		auto_free char *place = place_of(mirror, transfer->far);
 		struct stat status;
 
-		if (!parcel_comes_back(parcel) || lstat(place, &status) < 0)
+		if (!transfer_comes_back(transfer) || lstat(place, &status) < 0)
 			continue;
-		mux_put(mux, FRAME_PARCEL, (uint32_t)i, span_of(""));
-		result = mux_flush(mux, err) < 0 ? -1 :
-						   parcel_send(parcel->kind, place, &sender, err);
+		mux_put(mux, FRAME_TRANSFER, (uint32_t)i, span_of(""));
+		result = mux_flush(mux, err) < 0 ?
+				 -1 :
+				 transfer_send(transfer->kind, place, &sender, err);
 	}
 	wire_free(&sender.wire);
 	return result == 0 ? 0 : -1;

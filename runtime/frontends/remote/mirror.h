@@ -12,14 +12,14 @@ struct mirror {
 };
 
 /*
- * Receives the parcels, and moves to the caller's working directory among them, if there are any.
+ * Receives the transfers, and moves to the caller's working directory among them, if there are any.
  */
 int mirror_fill(struct mirror *mirror, const struct gateway_request *request, struct mux *mux,
 		struct error *err);
 
 /* Sends those that the command has written. */
-int mirror_send_back(const struct mirror *mirror, const struct parcels *parcels, struct mux *mux,
-		     struct error *err);
+int mirror_send_back(const struct mirror *mirror, const struct transfers *transfers,
+		     struct mux *mux, struct error *err);
 
 void mirror_close(struct mirror *mirror);
 #define auto_mirror cleanup_with(mirror_close)

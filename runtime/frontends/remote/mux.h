@@ -3,9 +3,10 @@
  * ends run this code, and neither trusts the other's frames. In order, it carries:
  *
  *   far to near   GREETING
- *   near to far   FRAME_REQUEST, and then the parcels that the command reads (see transfer.h)
+ *   near to far   FRAME_REQUEST, and then the transfers that the command reads (see transfer.h)
  *   both ways     frames, while the command runs
- *   far to near   FRAME_EXIT, then FRAME_PARCEL before each parcel that it wrote, then FRAME_DONE
+ *   far to near   FRAME_EXIT, then FRAME_TRANSFER before each transfer that it wrote, then
+ * FRAME_DONE
  *
  * A sender keeps no more than MUX_WINDOW of a stream unacknowledged. So the connection is always
  * read, and a stream that nobody reads holds up neither the others nor a signal.
@@ -36,7 +37,7 @@ enum frame_type {
 	FRAME_SIGNAL,   /* value: the signal */
 	FRAME_RESIZE,   /* value: rows << 16 | columns */
 	FRAME_EXIT,     /* value: the exit code */
-	FRAME_PARCEL,   /* value: which of the request's */
+	FRAME_TRANSFER, /* value: which of the request's */
 	FRAME_DONE,
 	FRAME_ERROR, /* text, at any time; nothing follows */
 };

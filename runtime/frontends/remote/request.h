@@ -9,14 +9,14 @@
 struct gateway_request {
 	struct strings argv;
 	struct strings variables; /* NAME=VALUE, or NAME to unset it */
-	struct parcels parcels;
+	struct transfers transfers;
 	unsigned terminals;   /* a bit for each standard stream that is to be one */
 	bool outputs_are_one; /* so their order has to be kept */
 	bool outside_state;   /* the command refuses files in Cordon's own state */
 	struct winsize window;
 };
 
-/* A parcel's near side stays here. */
+/* A transfer's near side stays here. */
 void gateway_request_put(struct message *message, const struct gateway_request *request);
 void gateway_request_get(struct message *message, struct gateway_request *request);
 

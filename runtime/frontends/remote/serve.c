@@ -149,7 +149,7 @@ static int serve(struct mux *mux, struct error *err)
 			    "the request is malformed; use one version of Cordon on both");
 	if (mirror_fill(&mirror, &request, mux, err) < 0 || run(&request, mux, err) < 0)
 		return -1;
-	return mirror_send_back(&mirror, &request.parcels, mux, err);
+	return mirror_send_back(&mirror, &request.transfers, mux, err);
 }
 
 int gateway_serve(void)

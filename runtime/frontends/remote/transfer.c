@@ -9,7 +9,7 @@
 #include "runtime/lib/files/export.h"
 #include "runtime/lib/files/receive.h"
 
-/* The mirror has no links on the way, and only the folders above its parcels. */
+/* The mirror has no links on the way, and only the folders above its transfers. */
 static bool means_the_same_in_mirror(const char *path)
 {
 	for (struct span rest = span_of(path), part; span_next(&rest, "/", &part);)
@@ -33,17 +33,17 @@ static void add_way(struct buffer *way, const char *from, const char *to)
 	buffer_printf(way, "%s%s", buffer_length(way) > 0 ? "" : "./", to + (*to == '/'));
 }
 
-const char *parcels_add(struct parcels *parcels, enum parcel_kind kind, const char *path)
+const char *transfers_add(struct transfers *transfers, enum transfer_kind kind, const char *path)
 {
-	auto_free char *far = path_clean(parcels->here, path), *leaf = path_leaf(path);
-	struct parcel *parcel = list_append(&parcels->arena, parcels);
+	auto_free char *far = path_clean(transfers->here, path), *leaf = path_leaf(path);
+	struct transfer *transfer = list_append(&transfers->arena, transfers);
 	auto_buffer struct buffer way = { 0 };
 
-	*parcel = (struct parcel){ kind, arena_copy_text(&parcels->arena, far),
-				   arena_copy_text(&parcels->arena, path) };
+	*transfer = (struct transfer){ kind, arena_copy_text(&transfers->arena, far),
+				       arena_copy_text(&transfers->arena, path) };
 	if (means_the_same_in_mirror(path))
-		return parcel->near;
-	add_way(&way, parcels->here, far);
+		return transfer->near;
+	add_way(&way, transfers->here, far);
 
 	/* A copy tells a folder from its contents by the last component. */
 	if (strcmp(leaf, ".") == 0 || strcmp(leaf, "..") == 0 || strcmp(leaf, "/") == 0) {
@@ -51,7 +51,7 @@ const char *parcels_add(struct parcels *parcels, enum parcel_kind kind, const ch
 	} else if (span_ends(buffer_span(&way), "/")) {
 		buffer_printf(&way, "../%s", leaf);
 	}
-	return arena_copy_text(&parcels->arena, buffer_text(&way));
+	return arena_copy_text(&transfers->arena, buffer_text(&way));
 }
 
 static int send_contents(struct wire *wire, const char *path, struct error *err)
@@ -73,9 +73,10 @@ static int send_contents(struct wire *wire, const char *path, struct error *err)
 	return wire_flush(wire, true, err);
 }
 
-int parcel_send(enum parcel_kind kind, const char *path, struct sender *sender, struct error *err)
+int transfer_send(enum transfer_kind kind, const char *path, struct sender *sender,
+		  struct error *err)
 {
-	if (kind == PARCEL_FILE || kind == PARCEL_FILE_BACK)
+	if (kind == TRANSFER_FILE || kind == TRANSFER_FILE_BACK)
 		return send_contents(&sender->wire, path, err);
 	if (send_tree(sender, path, err) == 0)
 		return 0;
@@ -101,16 +102,16 @@ static int receive_contents(struct wire *wire, const char *path, struct error *e
 		if (wire_get_bytes(wire, record.type == RECORD_DATA ? record.size : 0, &data, err) <
 		    0)
 			return -1;
-		if (fd_write_all(file.draft.fd, data) < 0)
+		if (fd_write_all(file.atomic.fd, data) < 0)
 			return fail(err, errno, "cannot write '%s'", path);
 	}
 	return -1;
 }
 
-int parcel_receive_back(const struct parcel *parcel, struct wire *wire, struct error *err)
+int transfer_receive_back(const struct transfer *transfer, struct wire *wire, struct error *err)
 {
-	if (parcel->kind == PARCEL_FILE_BACK)
-		return receive_contents(wire, parcel->near, err);
-	return receive_tree(wire, parcel->near, parcel->name, parcel->placing | PLACE_DISTRUST_LINK,
-			    err);
+	if (transfer->kind == TRANSFER_FILE_BACK)
+		return receive_contents(wire, transfer->near, err);
+	return receive_tree(wire, transfer->near, transfer->name,
+			    transfer->placing | PLACE_DISTRUST_LINK, err);
 }

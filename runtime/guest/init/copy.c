@@ -76,8 +76,8 @@ static int read_path(char *const *argv, struct progress *progress, struct error 
 }
 
 /* The contents are DATA records and then an END, so a cut stream is not taken for whole. */
-static int fill_draft(const struct atomic_file *draft, const char *path, struct progress *progress,
-		      struct error *err)
+static int fill_temporary(const struct atomic_file *atomic, const char *path,
+			  struct progress *progress, struct error *err)
 {
 	auto_wire struct wire wire = { STDIN_FILENO, .progress = progress };
 	char ignored[NAME_MAX + 1];
@@ -89,7 +89,7 @@ static int fill_draft(const struct atomic_file *draft, const char *path, struct 
 			return 0;
 		if (wire_get_bytes(&wire, record.size, &data, err) < 0)
 			break;
-		if (fd_write_all(draft->fd, data) < 0)
+		if (fd_write_all(atomic->fd, data) < 0)
 			return fail(err, errno, "cannot write '%s'", path);
 	}
 	return -1;
@@ -111,13 +111,13 @@ static int write_path(char *const *argv, struct progress *progress, struct error
 	auto_fd int folder = path_make_folders(parent, 0755) < 0 ?
 				     -1 :
 				     open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	auto_atomic_file struct atomic_file draft = ATOMIC_FILE_NONE;
-	if (folder < 0 || atomic_file_open(&draft, folder) < 0)
+	auto_atomic_file struct atomic_file atomic = ATOMIC_FILE_NONE;
+	if (folder < 0 || atomic_file_open(&atomic, folder) < 0)
 		return fail(err, errno, "cannot create '%s'", argv[0]);
-	if (fill_draft(&draft, argv[0], progress, err) < 0)
+	if (fill_temporary(&atomic, argv[0], progress, err) < 0)
 		return -1;
-	if (fchmod(draft.fd, status.st_mode & ACCESSPERMS) < 0 ||
-	    atomic_file_publish(&draft, name) < 0)
+	if (fchmod(atomic.fd, status.st_mode & ACCESSPERMS) < 0 ||
+	    atomic_file_publish(&atomic, name) < 0)
 		return fail(err, errno, "cannot write '%s'", argv[0]);
 	return 0;
 }

@@ -180,7 +180,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	message_put_text(&message, folder);
 	message_put_text(&message, keeper->authority);
 	message_put_text(&message, *image ? image_root : NULL);
-	message_put_number(&message, address_to_v4(policy->stand_ins.first));
+	message_put_number(&message, address_to_v4(policy->fake_ip_range.first));
 	message_put_number(&message, choose_filter(keeper));
 	message_put_number(&message, has_landlock);
 	message_put_number(&message, policy->limits.memory / 2); /* leaves room to empty /tmp */

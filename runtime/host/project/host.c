@@ -121,24 +121,25 @@ static int set_owner(const struct place *place, int fd, const char *name)
 	return fchownat(fd, name, like.st_uid, like.st_gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
-static int put_file(const struct place *place, struct atomic_file *draft, struct extent contents,
+static int put_file(const struct place *place, struct atomic_file *atomic, struct extent contents,
 		    uint64_t mode)
 {
-	if (atomic_file_open(draft, place->parent) < 0 || extent_copy(contents, draft->fd, 0) < 0 ||
-	    set_owner(place, draft->fd, "") < 0 || fchmod(draft->fd, mode & ACCESSPERMS) < 0)
+	if (atomic_file_open(atomic, place->parent) < 0 ||
+	    extent_copy(contents, atomic->fd, 0) < 0 || set_owner(place, atomic->fd, "") < 0 ||
+	    fchmod(atomic->fd, mode & ACCESSPERMS) < 0)
 		return -1;
-	return atomic_file_publish(draft, place->name);
+	return atomic_file_publish(atomic, place->name);
 }
 
-static int put_link(const struct place *place, struct atomic_file *draft, struct extent contents)
+static int put_link(const struct place *place, struct atomic_file *atomic, struct extent contents)
 {
 	char target[PATH_MAX] = "";
 
 	if (extent_read(contents, 0, target, smaller(contents.size, sizeof(target) - 1)) < 0 ||
-	    atomic_file_link(draft, place->parent, target) < 0 ||
-	    set_owner(place, place->parent, draft->name) < 0)
+	    atomic_file_link(atomic, place->parent, target) < 0 ||
+	    set_owner(place, place->parent, atomic->name) < 0)
 		return -1;
-	return atomic_file_publish(draft, place->name);
+	return atomic_file_publish(atomic, place->name);
 }
 
 int host_put(const struct project *project, const char *path, const struct version *version)
@@ -146,7 +147,7 @@ int host_put(const struct project *project, const char *path, const struct versi
 	struct extent contents = { project->baseline.pack, version->offset, version->size };
 	auto_free char *folder = path_parent(path);
 	auto_place struct place place = { -1 };
-	auto_atomic_file struct atomic_file draft = { -1, -1, .fixed = project->temporary_name };
+	auto_atomic_file struct atomic_file atomic = { -1, -1, .fixed = project->temporary_name };
 
 	if (place_open(project->host, path, &place) < 0)
 		return -1;
@@ -157,9 +158,9 @@ int host_put(const struct project *project, const char *path, const struct versi
 	if (place.parent < 0)
 		return -1;
 	if (S_ISREG(version->mode))
-		return put_file(&place, &draft, contents, version->mode);
+		return put_file(&place, &atomic, contents, version->mode);
 	if (S_ISLNK(version->mode))
-		return put_link(&place, &draft, contents);
+		return put_link(&place, &atomic, contents);
 	if (mkdirat(place.parent, place.name, (version->mode & ACCESSPERMS) | S_IRWXU) < 0)
 		return -1;
 	return set_owner(&place, place.parent, place.name);

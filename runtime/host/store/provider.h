@@ -16,6 +16,3 @@ int inference_read(const struct store *store, struct inference_route *route, str
 		   struct error *err);
 int inference_write(const struct store *store, const struct inference_route *route,
 		    struct error *err);
-
-/* For cli/gateway.c, until it includes this itself. */
-#include "runtime/api/providers.h"

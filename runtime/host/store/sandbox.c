@@ -126,11 +126,11 @@ static int name_taken(const char *name, struct error *err)
 	return -1;
 }
 
-static int publish(const struct store *store, const char *draft, struct sandbox *sandbox)
+static int publish(const struct store *store, const char *temporary, struct sandbox *sandbox)
 {
 	journal_append_once(sandbox->folder, journal_record("lifecycle", "created"));
 	/* A sandbox's folder is never empty, so this cannot replace one. */
-	if (renameat(store->scratch, draft, store->sandboxes, sandbox->name) < 0)
+	if (renameat(store->scratch, temporary, store->sandboxes, sandbox->name) < 0)
 		return -1;
 	return flock(sandbox->folder, LOCK_UN);
 }
@@ -164,15 +164,15 @@ int sandbox_is_abandoned(const struct sandbox *sandbox, struct error *err)
 	return file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0 && sandbox_is_unfinished(sandbox);
 }
 
-static int complete(const struct store *store, const char *draft, const struct sandbox_spec *spec,
-		    struct sandbox *sandbox, struct error *err)
+static int complete(const struct store *store, const char *temporary,
+		    const struct sandbox_spec *spec, struct sandbox *sandbox, struct error *err)
 {
 	bool filled =
 		fill(sandbox->folder, spec) == 0 && (!spec->is_unfinished || claim(sandbox) == 0);
 
-	if (filled && spec->furnish && spec->furnish(spec->context, sandbox->folder, err) < 0)
+	if (filled && spec->fill && spec->fill(spec->context, sandbox->folder, err) < 0)
 		return -1;
-	if (filled && (spec->throwaway || publish(store, draft, sandbox) == 0))
+	if (filled && (spec->throwaway || publish(store, temporary, sandbox) == 0))
 		return 0;
 	if (errno == EEXIST || errno == ENOTEMPTY)
 		return name_taken(spec->name, err);
@@ -182,7 +182,8 @@ static int complete(const struct store *store, const char *draft, const struct s
 int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 		 struct sandbox *sandbox, struct error *err)
 {
-	auto_free char *draft = spec->throwaway ? xstrdup(spec->name) : store_random_name(".new-");
+	auto_free char *temporary =
+		spec->throwaway ? xstrdup(spec->name) : store_random_name(".new-");
 	struct error ignored;
 
 	store_sweep(store);
@@ -191,11 +192,11 @@ int sandbox_make(const struct store *store, const struct sandbox_spec *spec,
 	if (err->code != ENOENT)
 		return -1;
 	sandbox->throwaway = spec->throwaway;
-	if (store_make_scratch(store, draft, &sandbox->folder, err) < 0)
+	if (store_make_scratch(store, temporary, &sandbox->folder, err) < 0)
 		return err->code == EEXIST ? name_taken(spec->name, err) : -1;
-	if (complete(store, draft, spec, sandbox, err) == 0)
+	if (complete(store, temporary, spec, sandbox, err) == 0)
 		return 0;
-	remove_tree(store->scratch, draft, &ignored);
+	remove_tree(store->scratch, temporary, &ignored);
 	sandbox_close(sandbox);
 	return -1;
 }

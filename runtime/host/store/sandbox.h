@@ -53,7 +53,7 @@ struct sandbox_spec {
 	const char *inspection; /* its mode; may be NULL */
 
 	/* Puts files into the folder before anyone else can see it. May be NULL. */
-	int (*furnish)(void *context, int folder, struct error *err);
+	int (*fill)(void *context, int folder, struct error *err);
 	void *context;
 	const struct strings *labels; /* KEY=VALUE; may be NULL */
 	bool is_unfinished;           /* it is rubbish if its maker ends before sandbox_finish */

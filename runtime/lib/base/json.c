@@ -20,7 +20,7 @@ __attribute__((constructor)) static void allocate_or_end(void)
 json_t *json_from_span(struct span text)
 {
 	json_t *string = json_stringn(text.length ? text.data : "", text.length);
-	auto_buffer struct buffer mended = { 0 };
+	auto_buffer struct buffer valid = { 0 };
 
 	if (string)
 		return string;
@@ -28,10 +28,10 @@ json_t *json_from_span(struct span text)
 		uint32_t character;
 		size_t length = utf8_decode(text, &character);
 
-		utf8_append(&mended, length ? character : 0xfffd);
+		utf8_append(&valid, length ? character : 0xfffd);
 		text = span_after(text, length ? length : 1);
 	}
-	text = buffer_span(&mended);
+	text = buffer_span(&valid);
 	return must(json_stringn(text.data, text.length));
 }
 

@@ -11,61 +11,61 @@
 #include "runtime/lib/base/random.h"
 
 /* Random, because in a shared folder a workload could otherwise lie in wait at the name. */
-static const char *choose_name(struct atomic_file *draft)
+static const char *choose_name(struct atomic_file *file)
 {
-	if (draft->fixed) {
-		snprintf(draft->name, sizeof(draft->name), "%s", draft->fixed);
-		unlinkat(draft->folder, draft->name, 0);
+	if (file->fixed) {
+		snprintf(file->name, sizeof(file->name), "%s", file->fixed);
+		unlinkat(file->folder, file->name, 0);
 	} else {
-		snprintf(draft->name, sizeof(draft->name), ".cordon-%016" PRIx64, random_number());
+		snprintf(file->name, sizeof(file->name), ".cordon-%016" PRIx64, random_number());
 	}
-	return draft->name;
+	return file->name;
 }
 
 /* An unnamed file vanishes by itself even after SIGKILL, but not every filesystem has them. */
-int atomic_file_open(struct atomic_file *draft, int folder)
+int atomic_file_open(struct atomic_file *file, int folder)
 {
-	draft->folder = folder;
-	draft->fd = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
-	if (draft->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
-		draft->fd = openat(folder, choose_name(draft),
-				   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return draft->fd < 0 ? -1 : 0;
+	file->folder = folder;
+	file->fd = openat(folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+	if (file->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
+		file->fd = openat(folder, choose_name(file),
+				  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return file->fd < 0 ? -1 : 0;
 }
 
-int atomic_file_link(struct atomic_file *draft, int folder, const char *target)
+int atomic_file_link(struct atomic_file *file, int folder, const char *target)
 {
-	draft->folder = folder;
-	return symlinkat(target, folder, choose_name(draft));
+	file->folder = folder;
+	return symlinkat(target, folder, choose_name(file));
 }
 
-static int link_as(const struct atomic_file *draft, const char *name)
+static int link_as(const struct atomic_file *file, const char *name)
 {
-	return linkat(AT_FDCWD, fd_path(draft->fd).text, draft->folder, name, AT_SYMLINK_FOLLOW);
+	return linkat(AT_FDCWD, fd_path(file->fd).text, file->folder, name, AT_SYMLINK_FOLLOW);
 }
 
-int atomic_file_publish(struct atomic_file *draft, const char *name)
+int atomic_file_publish(struct atomic_file *file, const char *name)
 {
-	if (draft->name[0] == '\0') {
-		if (link_as(draft, name) == 0)
+	if (file->name[0] == '\0') {
+		if (link_as(file, name) == 0)
 			return 0;
-		if (errno != EEXIST || link_as(draft, choose_name(draft)) < 0)
+		if (errno != EEXIST || link_as(file, choose_name(file)) < 0)
 			return -1;
 	}
-	if (renameat(draft->folder, draft->name, draft->folder, name) < 0)
+	if (renameat(file->folder, file->name, file->folder, name) < 0)
 		return -1;
-	draft->name[0] = '\0';
+	file->name[0] = '\0';
 	return 0;
 }
 
-void atomic_file_discard(struct atomic_file *draft)
+void atomic_file_discard(struct atomic_file *file)
 {
 	int saved = errno;
 
-	if (draft->name[0] != '\0')
-		unlinkat(draft->folder, draft->name, 0);
-	draft->name[0] = '\0';
-	close_fd(&draft->fd);
+	if (file->name[0] != '\0')
+		unlinkat(file->folder, file->name, 0);
+	file->name[0] = '\0';
+	close_fd(&file->fd);
 	errno = saved;
 }
 

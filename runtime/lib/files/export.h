@@ -9,7 +9,7 @@
 
 struct export_file {
 	const char *path;
-	struct atomic_file draft; /* write to its `fd` */
+	struct atomic_file atomic; /* write to its `fd` */
 };
 
 #define EXPORT_NONE ((struct export_file){ NULL, ATOMIC_FILE_NONE })

@@ -67,19 +67,19 @@ static int fill_file(struct unpacking *unpacking, int file, const struct record 
 static int receive_file(struct unpacking *unpacking, int parent, const char *name,
 			const struct record *record)
 {
-	auto_atomic_file struct atomic_file draft = ATOMIC_FILE_NONE;
+	auto_atomic_file struct atomic_file atomic = ATOMIC_FILE_NONE;
 
-	if (atomic_file_open(&draft, parent) < 0)
+	if (atomic_file_open(&atomic, parent) < 0)
 		return cannot(unpacking, "create");
-	if (fill_file(unpacking, draft.fd, record) < 0)
+	if (fill_file(unpacking, atomic.fd, record) < 0)
 		return -1;
-	return atomic_file_publish(&draft, name) < 0 ? cannot(unpacking, "replace") : 0;
+	return atomic_file_publish(&atomic, name) < 0 ? cannot(unpacking, "replace") : 0;
 }
 
 static int receive_link(struct unpacking *unpacking, int parent, const char *name,
 			const struct record *record)
 {
-	auto_atomic_file struct atomic_file draft = ATOMIC_FILE_NONE;
+	auto_atomic_file struct atomic_file atomic = ATOMIC_FILE_NONE;
 	char target[PATH_MAX];
 	struct span bytes;
 
@@ -88,8 +88,8 @@ static int receive_link(struct unpacking *unpacking, int parent, const char *nam
 	if (!span_to_text(bytes, target, sizeof(target)))
 		return malformed(unpacking);
 	if (symlinkat(target, parent, name) < 0 &&
-	    (errno != EEXIST || atomic_file_link(&draft, parent, target) < 0 ||
-	     atomic_file_publish(&draft, name) < 0))
+	    (errno != EEXIST || atomic_file_link(&atomic, parent, target) < 0 ||
+	     atomic_file_publish(&atomic, name) < 0))
 		return cannot(unpacking, "make the link");
 	utimensat(parent, name, TIMES_OF(record), AT_SYMLINK_NOFOLLOW);
 	return 0;

@@ -93,12 +93,13 @@ int network_set_up(struct address first_fake_ip, bool inspected, struct network_
 	if (configure_loopback(network_own_address(first_fake_ip), err) < 0)
 		return -1;
 	address_parse(span_of(SANDBOX_RESOLVER), &resolver);
-	if ((sockets->intercept = bound_socket(SOCK_STREAM, any, DOOR_PORT)) < 0 ||
+	if ((sockets->intercept = bound_socket(SOCK_STREAM, any, INTERCEPT_PORT)) < 0 ||
 	    listen(sockets->intercept, SOMAXCONN) < 0 ||
-	    (sockets->pending = bound_socket(SOCK_STREAM, any, LOBBY_PORT)) < 0 ||
+	    (sockets->pending = bound_socket(SOCK_STREAM, any, PENDING_PORT)) < 0 ||
 	    (sockets->raw = bound_socket(SOCK_RAW, resolver, 0)) < 0 || /* sees nothing yet */
 	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, NS_DEFAULTPORT)) < 0)
-		return fail(err, errno, "cannot open the sandbox's network door");
+		return fail(err, errno,
+			    "cannot open the sandbox's listeners for outgoing connections");
 	if (inspected &&
 	    (sockets->datagrams =
 		     socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_UDP)) < 0)

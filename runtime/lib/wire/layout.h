@@ -10,7 +10,7 @@
 #define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define PROCESSORS_FOLDER "/sys/devices/system/cpu" /* all that it sees of the host's /sys */
 #define SANDBOX_RESOLVER "127.0.0.53"
-#define SANDBOX_PROXY "http://127.0.0.1:4" /* the door, where there is no broker */
+#define SANDBOX_PROXY "http://127.0.0.1:4" /* the intercept listener, where there is no broker */
 
 #define SANDBOX_TRUST "/etc/ssl/certs"
 #define IMAGE_TRUST "/etc/cordon"          /* in an image, whose packages write to the other */
@@ -23,8 +23,8 @@
 enum {
 	SANDBOX_ID = 1000,
 	/* Unassigned or long unused, and below 1024, so that no workload can want them */
-	DOOR_PORT = 4,
-	LOBBY_PORT = 6,
+	INTERCEPT_PORT = 4,
+	PENDING_PORT = 6,
 };
 
 /* The uid and gid inside. An image's package manager insists on root, if only in name. */

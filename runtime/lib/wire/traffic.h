@@ -1,5 +1,5 @@
 /*
- * The bytes that have passed the network door. egress counts them in shared memory, for the
+ * The bytes that have passed through egress. egress counts them in shared memory, for the
  * keeper.
  */
 #pragma once

@@ -265,7 +265,7 @@ def test_failures_to_connect_name_the_gateway(near, server):
 
 
 FILE, FOLDER, LINK, DATA, END = 1, 2, 3, 4, 6
-EXIT, PARCEL, DONE = 8, 9, 10
+EXIT, TRANSFER, DONE = 8, 9, 10
 
 
 def record(kind, name=b"", data=b""):
@@ -281,15 +281,15 @@ def file(name):
 
 
 @pytest.mark.parametrize("command, answer, code, written", [
-    ("download box d out", frame(PARCEL) + record(FOLDER) + file(b"a") + record(END), 0, {"out/d", "out/d/a"}),
-    ("download box d out", frame(PARCEL) + file(b"../a"), 0, {"out/d"}),
-    ("download box d out", frame(PARCEL) + record(FOLDER) + file(b"../../a") + record(END), 1, {"out/d"}),
-    ("download box d out", frame(PARCEL) + record(FOLDER) + record(LINK, b"l", b"../..") + record(FOLDER, b"l") + file(b"a"),
+    ("download box d out", frame(TRANSFER) + record(FOLDER) + file(b"a") + record(END), 0, {"out/d", "out/d/a"}),
+    ("download box d out", frame(TRANSFER) + file(b"../a"), 0, {"out/d"}),
+    ("download box d out", frame(TRANSFER) + record(FOLDER) + file(b"../../a") + record(END), 1, {"out/d"}),
+    ("download box d out", frame(TRANSFER) + record(FOLDER) + record(LINK, b"l", b"../..") + record(FOLDER, b"l") + file(b"a"),
      1, {"out/d", "out/d/l"}),
-    ("logs box --html out/p", frame(PARCEL) + file(b""), 0, {"out/p"}),
-    ("logs box --html out/p", frame(PARCEL) + record(LINK, data=b"../a"), 1, set()),
-    ("upload box out", frame(PARCEL) + file(b""), 1, set()),
-    ("list", frame(PARCEL) + file(b""), 1, set()),
+    ("logs box --html out/p", frame(TRANSFER) + file(b""), 0, {"out/p"}),
+    ("logs box --html out/p", frame(TRANSFER) + record(LINK, data=b"../a"), 1, set()),
+    ("upload box out", frame(TRANSFER) + file(b""), 1, set()),
+    ("list", frame(TRANSFER) + file(b""), 1, set()),
 ], ids=["tree", "top name", "dots", "link", "page", "link for a page", "over a source", "unasked"])
 def test_far_side_writes_only_what_was_asked_for(near, server, command, answer, code, written):
     (server.folder / "answer").write_bytes(b"\ncordon gateway 1\n" + frame(EXIT) + answer + frame(DONE))

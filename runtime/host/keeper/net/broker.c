@@ -90,7 +90,7 @@ static int broker_outbound(struct net *net, const struct seccomp_notif *call,
 		return errno == EMFILE || errno == ENFILE ? ENOBUFS : CONTINUE;
 	if (!is_fresh_tcp_socket(socket, request->family))
 		return CONTINUE;
-	request->to.host = stand_ins_host(net->fake_ips, request->address);
+	request->to.host = fake_ips_host(net->fake_ips, request->address);
 	request->command = sweep_command_of(thread);
 	caller_programs(thread, net->keeper->init_pid, policy_has_binary_rules(net->keeper->rules),
 			&request->to.programs);
@@ -120,8 +120,8 @@ static int broker(struct net *net, const struct seccomp_notif *call, uint32_t pr
 				 &wanted) ||
 	    !address_from_socket(&wanted, &request.address, &request.to.port))
 		return CONTINUE;
-	if (network_is_inside(net->keeper->policy->stand_ins.first, request.address))
-		return request.to.port == DOOR_PORT || request.to.port == LOBBY_PORT ?
+	if (network_is_inside(net->keeper->policy->fake_ip_range.first, request.address))
+		return request.to.port == INTERCEPT_PORT || request.to.port == PENDING_PORT ?
 			       ECONNREFUSED :
 			       CONTINUE;
 	request.family = wanted.any.sa_family;

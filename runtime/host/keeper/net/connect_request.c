@@ -31,7 +31,7 @@ int endpoints_connect(const struct keeper *keeper, int socket,
 
 	*ends = (struct endpoints){ .to = request->address };
 	if (!address_is_v4(request->address)) {
-		ends->to = network_own_address(keeper->policy->stand_ins.first);
+		ends->to = network_own_address(keeper->policy->fake_ip_range.first);
 		setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
 	}
 

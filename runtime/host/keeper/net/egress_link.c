@@ -81,7 +81,7 @@ static void answer_name(struct egress_link *link, struct message *question)
 										    NOTE_DENIED,
 				     .fields[NOTE_HOST] = name.text };
 
-		message_put_number(&answer, address_to_v4(stand_ins_assign(net->fake_ips, &name)));
+		message_put_number(&answer, address_to_v4(fake_ips_assign(net->fake_ips, &name)));
 		recorder_note(net, 0, &note, false);
 	}
 	channel_send(link->reports, &answer);

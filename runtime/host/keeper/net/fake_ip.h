@@ -6,12 +6,12 @@
 
 #include "policy/host.h"
 
-enum { STAND_INS_MAX = 16384 }; /* past this, the name that came first gives up its address */
+enum { FAKE_IPS_MAX = 16384 }; /* past this, the name that came first gives up its address */
 
-struct stand_ins *stand_ins_new(const struct range *range) never_null;
-void stand_ins_free(struct stand_ins *table);
+struct fake_ips *fake_ips_new(const struct range *range) never_null;
+void fake_ips_free(struct fake_ips *table);
 
-struct address stand_ins_assign(struct stand_ins *table, const struct host *name);
+struct address fake_ips_assign(struct fake_ips *table, const struct host *name);
 
 /* The name that `address` stands for, or else the address itself. */
-struct host stand_ins_host(const struct stand_ins *table, struct address address);
+struct host fake_ips_host(const struct fake_ips *table, struct address address);

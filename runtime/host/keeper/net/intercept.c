@@ -83,7 +83,7 @@ int intercept_connect(struct net *net, int socket, struct connect_request *reque
 {
 	struct intercept *intercept = net->intercept;
 	struct endpoints ends;
-	int result = endpoints_connect(net->keeper, socket, request, DOOR_PORT, &ends);
+	int result = endpoints_connect(net->keeper, socket, request, INTERCEPT_PORT, &ends);
 
 	if (result != 0 && result != EINPROGRESS && result != EINTR)
 		return result;

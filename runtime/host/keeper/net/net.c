@@ -57,7 +57,7 @@ void net_open(struct net *net, struct message *ready)
 	static const struct egress_callbacks callbacks = { on_egress_message, on_egress_died };
 	int pending = message_take_fd(ready, FD_PENDING);
 
-	net->fake_ips = stand_ins_new(&net->keeper->policy->stand_ins);
+	net->fake_ips = fake_ips_new(&net->keeper->policy->fake_ip_range);
 	intercept_open(net, message_take_fd(ready, FD_INTERCEPT));
 	pending_open(net, pending, message_take_fd(ready, FD_RAW));
 	egress_link_open(net, message_take_fd(ready, FD_DNS), &callbacks);

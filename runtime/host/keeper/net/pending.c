@@ -162,7 +162,7 @@ static int start_listening(struct pending *pending)
 		BPF_STMT(BPF_LD | BPF_B | BPF_IND, TCP_FLAGS),
 		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 5),
 		BPF_STMT(BPF_LD | BPF_H | BPF_IND, offsetof(struct tcphdr, dest)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, LOBBY_PORT, 0, 3),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PENDING_PORT, 0, 3),
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct iphdr, ttl)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ADMITTED_TTL, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, KEEP),
@@ -210,7 +210,7 @@ int pending_connect(struct net *net, int socket, const struct connect_request *r
 	if (blocks)
 		fcntl(socket, F_SETFL, flags | O_NONBLOCK);
 
-	int result = endpoints_connect(net->keeper, socket, request, LOBBY_PORT, &ends);
+	int result = endpoints_connect(net->keeper, socket, request, PENDING_PORT, &ends);
 	if (blocks)
 		fcntl(socket, F_SETFL, flags);
 	if (result != EINPROGRESS)

@@ -4,8 +4,8 @@
 #include <sys/queue.h>
 
 #include "runtime/host/keeper/acceptor.h"
+#include "runtime/host/keeper/net/fake_ip.h"
 #include "runtime/host/keeper/net/net.h"
-#include "runtime/host/keeper/stand_in.h"
 
 struct net {
 	struct keeper *keeper;
@@ -13,7 +13,7 @@ struct net {
 	const struct net_callbacks *callbacks;
 	void *owner;
 	int vaults[VAULTS];
-	struct stand_ins *fake_ips;
+	struct fake_ips *fake_ips;
 	struct egress_link *egress;
 	struct intercept *intercept;
 	struct pending *pending;

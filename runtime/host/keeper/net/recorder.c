@@ -59,9 +59,9 @@ static void record_datagram(const struct net *net, struct span packet)
 	memcpy(&udp, udp_bytes.data, sizeof(udp));
 
 	struct address to = address_from_v4(ntohl(ip.daddr));
-	struct host host = stand_ins_host(net->fake_ips, to);
+	struct host host = fake_ips_host(net->fake_ips, to);
 	if (ntohs(udp.dest) == NS_DEFAULTPORT ||
-	    !network_is_inside(net->keeper->policy->stand_ins.first, to))
+	    !network_is_inside(net->keeper->policy->fake_ip_range.first, to))
 		EVIDENCE_ADD(
 			&net->recorder->own,
 			((struct trace_event){ .type = TRACE_DATAGRAM, .number = ntohs(udp.dest) }),
