@@ -7,7 +7,6 @@
 #include "cli/output.h"
 #include "runtime/api/inspection.h"
 #include "runtime/lib/base/terminal.h"
-#include "runtime/lib/base/text.h"
 #include "runtime/lib/files/export.h"
 
 static int read_request(struct arguments *arguments, struct inspection_request *request,

@@ -6,7 +6,6 @@
 #include "policy/lookup.h"
 #include "policy/openshell/import.h"
 #include "policy/profile.h"
-#include "policy/reader.h"
 #include "runtime/lib/base/path.h"
 
 struct loader {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "policy/decide.h"
 #include "policy/edit.h"
 #include "policy/glob.h"
 

@@ -128,15 +128,6 @@ static int describe_state(struct session *session, json_t **ret_state, int *ret_
 	return 0;
 }
 
-int describe_started_policy(struct session *session, struct policy **ret_policy, struct error *err)
-{
-	json_auto_t *state = NULL;
-
-	if (describe_state(session, &state, NULL, err) < 0)
-		return -1;
-	return state ? policy_from_stored(json_object_get(state, "policy"), ret_policy, err) : 0;
-}
-
 /* Being asked makes the keeper bring the counters up to date. */
 int describe_activity(struct session *session, struct usage *ret_used,
 		      struct journal_records *waiting, struct error *err)

@@ -69,9 +69,6 @@ int describe_in_detail(struct session *session, struct arena *arena,
 /* Adds them to `object`, which is what summary_json gave, and returns that. */
 json_t *details_json(const struct sandbox_details *details, json_t *object) never_null;
 
-/* The policy whose grants are in force. *ret_policy stays NULL if the sandbox is not running. */
-int describe_started_policy(struct session *session, struct policy **ret_policy, struct error *err);
-
 /*
  * What it has used so far, apart from the disk, and its requests that wait for approval. Returns
  * 1, or 0 if no keeper answered.

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "policy/load.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"

@@ -1,5 +1,4 @@
-/* The API as a long-lived server uses it: many sandboxes in one process, which is left as it was.
- */
+/* The API as a long-lived server uses it: many sandboxes, and the process left as it was. */
 #include "tests/unit/support.h"
 
 #include <errno.h>
@@ -115,6 +114,9 @@ static unsigned live(const struct round *round, bool is_short)
 	for (size_t i = 0; i < COUNT(steps); i++) {
 		for (int spare = is_short ? 0 : DESCRIPTORS;
 		     attempt(steps[i], round, spare, &err) < 0; spare++) {
+			/* The attempt before took the sandbox away, and left files to be swept. */
+			if (steps[i] == erase && spare > 0 && err.kind == ERR_NOT_FOUND)
+				break;
 			expect(spare < SPARE_MAX && err.kind == ERR_LIMIT,
 			       "%s, step %zu, %d spare: kind %d: %s", round->name, i, spare,
 			       err.kind, err.text);
@@ -156,9 +158,17 @@ static char *describe_process(void)
 	return buffer_take_text(&text);
 }
 
+static bool is_empty(const char *folder)
+{
+	auto_dir DIR *dir = dir_open(AT_FDCWD, folder);
+
+	return dir && !dir_next(dir);
+}
+
 static void test_many_sandboxes_leave_the_process_as_it_was(void **state)
 {
-	static char *const variables[] = { "HOME=/tmp/server", "PATH=/usr/bin:/bin", NULL };
+	static char *const variables[] = { "HOME=/tmp/server", "CORDON_HOME=/tmp/server/state",
+					   "PATH=/usr/bin:/bin", NULL };
 	struct rlimit limit;
 	sigset_t blocked;
 	unsigned failures = 0;
@@ -173,8 +183,8 @@ static void test_many_sandboxes_leave_the_process_as_it_was(void **state)
 	sigaddset(&blocked, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = hear },
-		  NULL); /* it interrupts calls */
+	/* A handler without SA_RESTART makes calls fail with EINTR. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = hear }, NULL);
 	umask(027);
 
 	auto_free char *before = describe_process();
@@ -188,6 +198,8 @@ static void test_many_sandboxes_leave_the_process_as_it_was(void **state)
 	auto_free char *after = describe_process();
 	assert_string_equal(after, before);
 	assert_true(failures > SANDBOXES);
+	assert_true(is_empty("/tmp/server/state/sandboxes") &&
+		    is_empty("/tmp/server/state/scratch"));
 	assert_int_equal(waitpid(-1, NULL, WNOHANG | __WALL), -1);
 	assert_int_equal(errno, ECHILD);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/host/store/provider.h"
 #include "runtime/lib/base/environment.h"

@@ -10,7 +10,6 @@
 #include "runtime/confined/image/folder.h"
 #include "runtime/confined/image/layers.h"
 #include "runtime/confined/image/tar.h"
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/message.h"
 #include "runtime/lib/wire/protocol.h"

@@ -8,7 +8,6 @@
 #include "runtime/api/sandboxes.h"
 #include "runtime/frontends/mcp/tool.h"
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/protocol.h"

@@ -1,13 +1,12 @@
 #include "runtime/host/project/history.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-#include <dirent.h>
-
 
 enum { BLOCK = 4096 };
 
@@ -39,10 +38,11 @@ struct history history_find(const struct baseline *baseline)
 			entry = (void *)((char *)page + at);
 
 			struct span word, digits;
-			if (span_split(span_of(entry->d_name), '.', &word, &digits) && span_is(word, "undo") &&
-			    span_to_number(digits, INT32_MAX, &number)) {
+			if (span_split(span_of(entry->d_name), '.', &word, &digits) &&
+			    span_is(word, "undo") && span_to_number(digits, INT32_MAX, &number)) {
 				history.first = (unsigned)smaller(number, history.first);
-				history.last = number > history.last ? (unsigned)number : history.last;
+				history.last =
+					number > history.last ? (unsigned)number : history.last;
 			}
 		}
 	return history.last ? history : (struct history){ 1, 0 };
@@ -78,7 +78,7 @@ static int compare_ranges(const void *left, const void *right)
  * it is of many small files, is added to `bytes` at its age.
  */
 static int find_ranges(const struct baseline *baseline, struct history history,
-			  struct ranges *ranges, uint64_t *bytes, struct error *err)
+		       struct ranges *ranges, uint64_t *bytes, struct error *err)
 {
 	add_ranges(ranges, &baseline->manifest, 0);
 	for (unsigned number = history.first; number <= history.last; number++) {
@@ -92,8 +92,7 @@ static int find_ranges(const struct baseline *baseline, struct history history,
 			bytes[age] += sizeof(struct known) + strlen(plan.items[i].path);
 	}
 	if (ranges->count > 1)
-		qsort(ranges->items, ranges->count, sizeof(*ranges->items),
-		      compare_ranges);
+		qsort(ranges->items, ranges->count, sizeof(*ranges->items), compare_ranges);
 	return 0;
 }
 
@@ -146,8 +145,8 @@ int history_trim(struct baseline *baseline, unsigned first, struct error *err)
 	if (find_ranges(baseline, history, &ranges, NULL, err) < 0)
 		return -1;
 	for (size_t i = 0; i <= ranges.count; i++) {
-		struct range next = i < ranges.count ? ranges.items[i] :
-							    (struct range){ baseline->pack_size };
+		struct range next =
+			i < ranges.count ? ranges.items[i] : (struct range){ baseline->pack_size };
 
 		if (punch(baseline->pack, end, next.offset) < 0)
 			return fail(err, errno, "cannot free the space of old applies");

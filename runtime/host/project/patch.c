@@ -7,7 +7,6 @@
 
 #include "runtime/host/project/host.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/text.h"
 #include "runtime/lib/files/git.h"
 #include "runtime/lib/files/walk.h"
 

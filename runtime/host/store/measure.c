@@ -2,7 +2,6 @@
 
 #include "runtime/host/store/sandbox.h"
 #include "runtime/lib/files/walk.h"
-#include "runtime/lib/isolate/owner.h"
 
 /* An empty file is not free: a filesystem also runs out of inodes. */
 static int add_entry(struct walk *walk, int parent, const char *name, const struct stat *status)

@@ -1,6 +1,5 @@
 #include "runtime/host/store/sandbox.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/base/fd.h"
 
 static void *reallocate(void *old, size_t size)
 {

@@ -1,7 +1,5 @@
 #include "runtime/lib/base/span.h"
 
-#include <string.h>
-
 #include "runtime/lib/base/memory.h"
 
 static bool in_set(char byte, const char *set)

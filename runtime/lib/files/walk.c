@@ -1,7 +1,6 @@
 #include "runtime/lib/files/walk.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/openat2.h>
 
 #include "runtime/lib/base/fd.h"

@@ -4,14 +4,12 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/sched.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
-#include "runtime/lib/wire/layout.h"
 
 enum {
 	UNUSED_ID = 0x7000c0d0, /* above the ranges that distributions and systemd hand out */

@@ -11,7 +11,6 @@
 #include "runtime/host/keeper/net/packet.h"
 #include "runtime/host/keeper/net/private.h"
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/layout.h"
 
 enum { BUCKETS = 1024, TICK_MS = 250, SLACK_MS = 1500, DIALLING = -1 };

@@ -13,7 +13,6 @@
 
 #include "runtime/confined/tracer/tracer.h"
 #include "runtime/host/keeper/net/private.h"
-#include "runtime/lib/base/fd.h"
 #include "runtime/lib/isolate/network.h"
 
 enum { PACKETS_AT_ONCE = 256 };
