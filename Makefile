@@ -42,8 +42,8 @@ LIGHT := jansson inih yaml-0.1 zlib libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
 
 # Loading shared libraries is a third of a warm exec, so the two programs that every command
-# waits for are linked statically where the archives exist, and so is the pilot, which has to run in
-# any image. STATIC=no is for distributions.
+# waits for are linked statically where the archives exist, and so is the GUI driver, which has to run
+# in any image. STATIC=no is for distributions.
 NEVER_CALLED := getaddrinfo getservbyname getprotobyname getprotobynumber # they need shared NSS
 STATIC_LIBS = -static-pie $(call libs_of,--static $(LIGHT)) \
 	-Wl,--undefined=abort $(foreach name,$(NEVER_CALLED),-Wl,--wrap=$(name),--defsym=__wrap_$(name)=abort)

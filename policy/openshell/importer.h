@@ -43,9 +43,9 @@ int importer_add(struct importer *importer, json_t *section, const char *key, co
 void importer_need(struct importer *importer, json_t *section, const char *key, const char *value,
 		   unsigned line);
 
-/* import_endpoint.c: adds the section for one endpoint of `policy`. */
+/* endpoint.c: adds the section for one endpoint of `policy`. */
 void import_endpoint(struct importer *importer, const struct node *policy,
 		     const struct node *written);
 
-/* import_rules.c: adds an inspected endpoint's access, rules and deny_rules. */
+/* rules.c: adds an inspected endpoint's access, rules and deny_rules. */
 void import_rules(struct importer *importer, json_t *section, const struct node *endpoint);

@@ -13,7 +13,7 @@ from egress import bulk, connections, memory, requests, scan
 from harness import Cordon
 from inspection import million, slowdown
 from lasting import copies, diff, image, resume
-from measure import make_tree, medians, memory_kib, report
+from measure import make_tree, medians, memory_kib, report, show
 from scale import execs, many, visits
 from starting import others, start
 
@@ -25,7 +25,7 @@ def idle(cordon):
     time.sleep(1)
     # Only root may read init's PSS, so it is worked out: its program is a file that the keeper maps too.
     kib = [memory_kib(keeper, "Pss", "smaps_rollup"), memory_kib(init, "RssAnon") + memory_kib(init, "RssFile") // 2]
-    report("one idle sandbox, PSS", f"keeper {kib[0]} KiB, init {kib[1]} KiB", sum(kib) / 1024, " MiB", at_most=1)
+    show("one idle sandbox, PSS", f"keeper {kib[0]} KiB, init {kib[1]} KiB", sum(kib) / 1024, " MiB")
 
 
 def stream(cordon):

@@ -22,21 +22,22 @@ def many(cordon):
     yardstick = "/bin/true"  # the two times of exec are minutes apart, and the machine may have drifted
     alone, bare_then = medians(cordon, [EXEC, yardstick], 10, 50, "-N", "--warmup", "5")
     kernel = kernel_kib()
-    for number in range(1, SANDBOXES):
-        cordon("create", f"box-{number}", "--", "true")
-    time.sleep(1)
-    kernel = (kernel_kib() - kernel) / (SANDBOXES - 1)
-    assert cordon("list").stdout.count(" running ") == SANDBOXES
-    keepers = sum(memory_kib(pid, "Pss", "smaps_rollup") for pid in helpers("keeper"))
-    inits = sum(memory_kib(pid, "RssAnon") for pid in helpers("init"))  # their code is the keepers', and counted there
-    report("each of 1,000 sandboxes", f"and {kernel:.0f} KiB in the kernel", (keepers + inits) / SANDBOXES / 1024, " MiB", at_most=1)
+    for first, count in ((1, 100), (100, SANDBOXES)):
+        for number in range(first, count):
+            cordon("create", f"box-{number}", "--", "true")
+        time.sleep(1)
+        in_kernel = (kernel_kib() - kernel) / (count - 1)
+        assert cordon("list").stdout.count(" running ") == count
+        keepers = sum(memory_kib(pid, "Pss", "smaps_rollup") for pid in helpers("keeper"))
+        inits = sum(memory_kib(pid, "RssAnon") for pid in helpers("init"))  # their code is the keepers', and counted there
+        report(f"each of {count:,} sandboxes", f"and {in_kernel:.0f} KiB in the kernel", (keepers + inits) / count / 1024, " MiB", at_most=1)
     crowded, bare, listing = medians(cordon, [EXEC, yardstick, "cordon list"], 10, 50, "-N", "--warmup", "5")
     report("list of 1,000 / exec", f"{listing * 1e3:.1f} ms / {crowded * 1e3:.2f} ms", listing / crowded, "x", at_most=20)
     report("exec among 1,000 / alone", f"{crowded * 1e3:.2f} ms / {alone * 1e3:.2f} ms, over the drift of x{bare / bare_then:.2f}",
            crowded / alone / (bare / bare_then), "x", at_most=1.05)
 
 
-def holdings():
+def resources():
     """Of all Cordon's processes. The size of a process's fd folder is its count of descriptors, from Linux 6.2."""
     time.sleep(3)
     return {"KiB": sum(memory_kib(pid, "RssAnon") for pid in helpers()),
@@ -46,9 +47,9 @@ def holdings():
 
 def report_growth(what, use):
     use(USES // 10)
-    before = holdings()
+    before = resources()
     use(USES)
-    after = holdings()
+    after = resources()
     figures = ", ".join(f"{before[unit]} to {after[unit]} {unit}" for unit in before)
     assert after["descriptors"] <= before["descriptors"] and after["zombies"] == 0, figures
     report(f"growth over 100,000 {what}", figures, after["KiB"] / before["KiB"], "x", at_most=1.05)

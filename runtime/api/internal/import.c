@@ -56,7 +56,7 @@ static int fetch(const struct import *import, const struct scratch *scratch, int
 static int make_request(const struct import *import, const struct scratch *scratch,
 			struct message *request, struct error *err)
 {
-	static const enum unpacking forms[] = {
+	static const enum unpacking forms[SOURCE_WORD + 1] = {
 		[SOURCE_ARCHIVE] = UNPACK_ARCHIVE, [SOURCE_PIPE] = UNPACK_ARCHIVE,
 		[SOURCE_LAYOUT] = UNPACK_LAYOUT,   [SOURCE_FOLDER] = UNPACK_FOLDER,
 		[SOURCE_REGISTRY] = UNPACK_PULLED,

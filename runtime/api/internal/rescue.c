@@ -28,13 +28,15 @@ static int move_in(const struct saving *saving, int parent, const char *name, st
 {
 	auto_fd int saves = rescued_open(&saving->session->store, true);
 
-	if (saves < 0 || utimensat(parent, name, NULL, 0) < 0 || renameat(parent, name, saves, saving->name) < 0)
+	if (saves < 0 || utimensat(parent, name, NULL, 0) < 0 ||
+	    renameat(parent, name, saves, saving->name) < 0)
 		return fail(err, errno, "cannot save the work of '%s'", saving->sandbox->name);
 	strings_add(&saving->session->saved, saving->save.path);
 	return 0;
 }
 
-static int publish(const struct saving *saving, const struct scratch *scratch, struct span summary, struct error *err)
+static int publish(const struct saving *saving, const struct scratch *scratch, struct span summary,
+		   struct error *err)
 {
 	if (summary.length == 0)
 		return 0;
@@ -58,7 +60,8 @@ static int pick_task(void *context, struct message *answer, struct error *err)
 		return -1;
 	if (saving->is_restore) {
 		successor = project.workspace;
-		project.workspace = openat(saving->sandbox->folder, "restoring/old-workspace", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		project.workspace = openat(saving->sandbox->folder, "restoring/old-workspace",
+					   O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	}
 	if (project.workspace < 0)
 		return fail(err, errno, "cannot open the workspace");
@@ -86,7 +89,8 @@ static int pick_and_publish(struct saving *saving, struct error *err)
 /* `name` in `parent` is the folder that holds the workspace that is going. */
 static int save_and_remove(struct saving saving, int parent, const char *name, struct error *err)
 {
-	static const char *const unwanted[] = { "home", "old-home", "layer", "old-layer", "snapshots", "jobs", "authority" };
+	static const char *const unwanted[] = { "home",      "old-home", "layer",    "old-layer",
+						"snapshots", "jobs",     "authority" };
 	auto_fd int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	auto_free char *path = rescued_path(&saving.session->store, saving.name);
 	struct error why;
@@ -105,7 +109,8 @@ static int save_and_remove(struct saving saving, int parent, const char *name, s
 	if (why.remedy_at) /* that is for a sandbox that still has these files */
 		why.text[why.remedy_at - strlen("; ")] = '\0';
 	session_notify(saving.session,
-		       "saved the whole workspace of '%s' as '%s/%sworkspace', since its changes could not be picked out: %s",
+		       "saved the whole workspace of '%s' as '%s/%sworkspace', since its changes "
+		       "could not be picked out: %s",
 		       saving.sandbox->name, path, saving.is_restore ? "old-" : "", why.text);
 	return 0;
 }
@@ -121,7 +126,8 @@ void rescue_finish(struct session *session, const char *pending, int folder)
 	span_to_text(span_first(whole, span_until(whole, ".")), sandbox.name, sizeof(sandbox.name));
 	if (saves < 0)
 		error_set(&err, errno, "cannot open the folder of saved work");
-	if (saves < 0 || save_and_remove((struct saving){ session, &sandbox, name }, saves, pending, &err) < 0)
+	if (saves < 0 ||
+	    save_and_remove((struct saving){ session, &sandbox, name }, saves, pending, &err) < 0)
 		session_notify(session, "'%s' is deleted, but files of it remain in '%s': %s",
 			       sandbox.name, session->store.path, err.text);
 	rescued_trim(&session->store);
@@ -136,7 +142,8 @@ void rescue_sweep(struct session *session)
 		return;
 	rescued_list(&session->store, true, &pending);
 	for (size_t i = 0; i < pending.count; i++) {
-		auto_fd int folder = openat(saves, pending.items[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		auto_fd int folder =
+			openat(saves, pending.items[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 		/* Another may have finished with it since it was opened. */
 		if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) == 0 &&
@@ -156,9 +163,11 @@ int rescue_restored(struct session *session, struct error *err)
 	return result;
 }
 
-int rescue_replaced(struct session *session, struct project *project, unsigned end, struct error *err)
+int rescue_replaced(struct session *session, struct project *project, unsigned end,
+		    struct error *err)
 {
-	auto_free char *name = rescued_new_name(session->sandbox.name), *path = rescued_path(&session->store, name);
+	auto_free char *name = rescued_new_name(session->sandbox.name),
+		       *path = rescued_path(&session->store, name);
 	auto_scratch struct scratch scratch = SCRATCH_CLOSED;
 	struct saving saving = { session, &session->sandbox, name };
 	auto_buffer struct buffer summary = { 0 };
@@ -166,7 +175,8 @@ int rescue_replaced(struct session *session, struct project *project, unsigned e
 	if (scratch_open(&session->store, &scratch, err) < 0)
 		return -1;
 	saving.save = (struct save){ scratch.folder, session->sandbox.name, path };
-	if ((end > 0 ? save_replaced(project, end, &saving.save, err) : save_edited(project, &saving.save, err)) < 0 ||
+	if ((end > 0 ? save_replaced(project, end, &saving.save, err) :
+		       save_edited(project, &saving.save, err)) < 0 ||
 	    save_describe(project, &saving.save, &summary, err) < 0)
 		return -1;
 	return publish(&saving, &scratch, buffer_span(&summary), err);

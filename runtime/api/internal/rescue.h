@@ -24,7 +24,8 @@ int rescue_restored(struct session *session, struct error *err);
  * Saves the host's files that the applies with numbers before `end` replaced by force. With 0,
  * saves those that undoing the last apply by force would replace.
  */
-int rescue_replaced(struct session *session, struct project *project, unsigned end, struct error *err);
+int rescue_replaced(struct session *session, struct project *project, unsigned end,
+		    struct error *err);
 
 /* The path of what was saved last of a sandbox with this name, or NULL. */
 char *rescue_find_latest(const struct session *session, const char *name);

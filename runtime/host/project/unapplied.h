@@ -30,10 +30,12 @@ struct save {
 int save_workspace(struct project *project, int successor, struct save *save, struct error *err);
 
 /* What the applies with numbers before `end` replaced by force. */
-int save_replaced(const struct project *project, unsigned end, struct save *save, struct error *err);
+int save_replaced(const struct project *project, unsigned end, struct save *save,
+		  struct error *err);
 
 /* What undoing the last apply by force would replace. */
 int save_edited(struct project *project, struct save *save, struct error *err);
 
 /* Writes the README, and says in a few words what was saved. If that is nothing, does neither. */
-int save_describe(const struct project *project, const struct save *save, struct buffer *summary, struct error *err);
+int save_describe(const struct project *project, const struct save *save, struct buffer *summary,
+		  struct error *err);

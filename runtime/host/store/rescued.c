@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <stdio.h>
 
 #include "runtime/host/store/measure.h"
 #include "runtime/lib/base/clock.h"
@@ -95,7 +95,8 @@ static uint64_t size_of(int rescued, const struct save *save)
 	if (file_read(rescued, path, 32, &text) == 0 &&
 	    span_to_number(buffer_span(&text), INT64_MAX, &bytes))
 		return bytes;
-	if (measure_as_owner(rescued, (const char *[]){ save->name, NULL }, &bytes, &trouble) < 0 && is_shortage(trouble.code))
+	if (measure_as_owner(rescued, (const char *[]){ save->name, NULL }, &bytes, &trouble) < 0 &&
+	    is_shortage(trouble.code))
 		return 0; /* until it can be measured */
 
 	auto_free char *number = xformat("%" PRIu64, bytes);
@@ -118,7 +119,8 @@ void rescued_trim(const struct store *store)
 
 	auto_free struct save *all = xcalloc(names.count + 1, sizeof(*all));
 	for (size_t i = 0; i < names.count; i++)
-		if (fstatat(rescued, names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode))
+		if (fstatat(rescued, names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISDIR(status.st_mode))
 			all[count++] = (struct save){ names.items[i], status.st_mtim };
 	qsort(all, count, sizeof(*all), compare_newest_first);
 	for (size_t i = 0; i < count; i++) {

@@ -117,9 +117,10 @@ int helper_spawn(const char *name, int *ret_socket, pid_t *ret_pid, struct error
 	int code = spawn(path, theirs, ret_pid);
 	if (code != 0) {
 		error_set(err, code, "cannot start %s", path);
-		return code == ENOENT ?
-			       fail_advising(err, "install Cordon whole, with 'make install'") :
-			       process_explain(err);
+		if (code == ENOENT)
+			return fail_advising(err, "install Cordon whole, with 'make install'");
+		process_explain(err);
+		return -1;
 	}
 	*ret_socket = take_fd(&ours);
 	return 0;

@@ -26,9 +26,10 @@ def released(cordon):
 
 
 def holds(new, old):
-    """Whether JSON still has all that it had. Objects may gain members."""
+    """Whether JSON still has all that it had. Objects may gain members. The release did not count a project's history as disk."""
     if isinstance(old, dict):
-        return isinstance(new, dict) and all(key in new and holds(new[key], old[key]) for key in old)
+        return isinstance(new, dict) and all(key in new and (new[key] >= old[key] if key == "disk_bytes" else holds(new[key], old[key]))
+                                             for key in old)
     if isinstance(old, list):
         return isinstance(new, list) and len(new) == len(old) and all(map(holds, new, old))
     return new == old
@@ -91,7 +92,7 @@ def test_state_folder_of_the_release_opens_whole(cordon, released, debian, origi
     plain, repository = Box(cordon, "plain"), cordon.home / "repo"
     before, key = reports(released), (plain.folder / "authority/key.pem").read_text()
     for asked, answer in reports(cordon).items():
-        assert holds(answer, before[asked]), (asked, answer, before[asked])
+        assert holds(answer, before[asked]), f"{asked}\nnew: {answer}\nold: {before[asked]}"
 
     for name in KINDS:
         assert Box(cordon, name).sh("cat link ~/own; stat -c %a own") == f"{name}\nhome\n700\n"
