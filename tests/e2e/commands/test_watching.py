@@ -1,7 +1,9 @@
 """term as tmux shows it, the timeline as a parser reads it, and completions."""
 
+import functools
 import json
 import os
+import re
 import signal
 import subprocess
 from html.parser import HTMLParser
@@ -197,8 +199,9 @@ def test_report_is_whole_or_fails_when_descriptors_run_out(cordon, command):
     box.detach("echo said; touch said; exec sleep 99")
     box.sh("until [ -e said ]; do sleep 0.05; done")
     cordon("pause", "box")
-    whole = cordon(*command.split(), "--json").stdout
+    steady = functools.partial(re.sub, r'"rss_kib": \d+', "")  # an idle init gives memory back
+    whole = steady(cordon(*command.split(), "--json").stdout)
     results = [cordon.shell(f"prlimit --nofile={limit} cordon {command} --json") for limit in range(5, 24)]
     for result in results:
-        assert result.stdout == whole if result.returncode == 0 else "ulimit -n" in result.stderr, result
+        assert steady(result.stdout) == whole if result.returncode == 0 else "ulimit -n" in result.stderr, result
     assert results[0].returncode != 0 and results[-1].returncode == 0
