@@ -91,8 +91,8 @@ static int save_and_remove(struct saving saving, int parent, const char *name, s
 {
 	static const char *const unwanted[] = { "home",      "old-home", "layer",    "old-layer",
 						"snapshots", "jobs",     "authority" };
-	auto_fd int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	auto_free char *path = rescued_path(&saving.session->store, saving.name);
+	auto_fd int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct error why;
 
 	if (folder < 0)

@@ -44,6 +44,7 @@ int stored_project_open(const struct sandbox *sandbox, struct project *project, 
 	if (*record.project != '/')
 		return fail(err, ERR_INTERNAL, "the record of '%s' names no project",
 			    sandbox->name);
+	project->lacks_policy = !policy;
 	if (policy) {
 		stored_project_mount_points(policy, &project->mount_points);
 		secret_sources_list(policy, &project->secret_sources);

@@ -13,6 +13,7 @@
 #include "runtime/lib/files/walk.h"
 #include "runtime/lib/wire/layout.h"
 
+static const char for_want_of_policy[] = "the policy is damaged, so what it protects is not known";
 static const char in_hidden_folder[] = "the policy hides that folder of the host's";
 
 /* What is known of the paths that are not applied unasked. */
@@ -118,6 +119,8 @@ static const char *reason_to_hold(struct dangers *found, const struct change *ch
 
 	const char *reason =
 		S_ISLNK(change->after.mode) ? reason_for_link(found, change->path, target) : NULL;
+	if (!reason && found->project->lacks_policy)
+		return for_want_of_policy;
 	return !reason && is_among(found, &found->project->hidden, change->path) ?
 		       in_hidden_folder :
 		       reason;
@@ -166,7 +169,7 @@ static struct change *first_from(const struct changes *changes, const char *path
 }
 
 /* Naming a folder does not release what is held back or ignored in it, unless it is so itself. */
-static bool choose(struct changes *changes, struct dangers *found, const char *path,
+static bool choose(struct changes *changes, struct dangers *found, const char *path, bool is_named,
 		   bool with_ignored)
 {
 	const struct change *end = changes->items + changes->count;
@@ -183,7 +186,8 @@ static bool choose(struct changes *changes, struct dangers *found, const char *p
 			continue;
 		any = change->is_listed = true;
 		change->is_chosen |= !change->hazard || releases ||
-				     (names_hidden && change->hazard == in_hidden_folder);
+				     (names_hidden && change->hazard == in_hidden_folder) ||
+				     (is_named && change->hazard == for_want_of_policy);
 	}
 	return any;
 }
@@ -220,7 +224,7 @@ static int choose_named(struct changes *changes, struct dangers *found, const ch
 {
 	auto_free char *path = within_project(found->project, named);
 
-	if (path && changes->count > 0 && choose(changes, found, path, with_ignored))
+	if (path && changes->count > 0 && choose(changes, found, path, true, with_ignored))
 		return 0;
 
 	int mode = path ? mode_beneath(found->project->workspace, path, err) : 0;
@@ -245,7 +249,7 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 		if (judge(&found, &changes->items[i], err) < 0)
 			return -1;
 	if (changes->count > 0 && paths->count == 0)
-		choose(changes, &found, "", choosing->with_ignored);
+		choose(changes, &found, "", false, choosing->with_ignored);
 	for (size_t i = 0; i < paths->count; i++)
 		if (choose_named(changes, &found, paths->items[i], choosing->with_ignored, err) < 0)
 			return -1;

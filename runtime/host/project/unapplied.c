@@ -137,19 +137,25 @@ static int save_changes(struct project *project, int successor, struct save *sav
 	return put_text(save, "/in-the-way", buffer_span(&in_the_way), err);
 }
 
+/* Up to this much, a saved repository is whole, whatever becomes of the host's. */
+enum { WHOLE_BYTES_MAX = 64 << 20 };
+
 struct repository {
 	const struct save *save;
 	const char *hosts; /* the folder of the host's repository, or NULL */
+	uint64_t bytes;
+	bool borrows;
 };
 
 /*
  * Nothing that is taken can make git run a program or look elsewhere, as objects/info could. A file
- * of objects is named for its contents, so it is left out if the host has one of that name.
+ * of objects is named for its contents, so a large repository borrows those that the host has by
+ * name.
  */
 static int take_git_data(struct walk *walk, int parent, const char *name, const struct stat *status)
 {
 	static const char *const data[] = { "HEAD", "objects", "reftable", "shallow" };
-	const struct repository *repository = walk->context;
+	struct repository *repository = walk->context;
 	const char *path = walk_path(walk);
 	bool is_data = false;
 
@@ -163,21 +169,26 @@ static int take_git_data(struct walk *walk, int parent, const char *name, const 
 	auto_free char *theirs = repository->hosts && path_is_in(path, "objects") ?
 					 path_clean(repository->hosts, path) :
 					 NULL;
-	if (!is_data || !S_ISREG(status->st_mode) || (theirs && access(theirs, R_OK) == 0))
+	if (!is_data || !S_ISREG(status->st_mode))
 		return 0;
+	repository->bytes += (uint64_t)status->st_size;
+	if (repository->bytes > WHOLE_BYTES_MAX && theirs && access(theirs, R_OK) == 0) {
+		repository->borrows = true;
+		return 0;
+	}
 	return take(parent, name, repository->save, "commits.git", path) < 0 ?
 		       walk_cannot(walk, "save the repository's") :
 		       0;
 }
 
-/* Its refs are the tips alone, and it borrows the objects that the host has. */
+/* Its refs are the tips alone. */
 static int make_repository(const struct project *project, const struct tips *tips,
 			   struct save *save, struct error *err)
 {
 	auto_buffer struct buffer refs = { 0 }, settings = { 0 }, alternates = { 0 };
 	auto_worktree struct worktree host = { 0 };
 	struct repository repository = { save };
-	auto_walk struct walk walk = { take_git_data, &repository, err, .types_suffice = true };
+	auto_walk struct walk walk = { take_git_data, &repository, err };
 
 	if (worktree_find(project->path, &host, err) < 0)
 		return -1;
@@ -196,10 +207,12 @@ static int make_repository(const struct project *project, const struct tips *tip
 	if (put_text(save, "/commits.git/config", buffer_span(&settings), err) < 0 ||
 	    put_text(save, "/commits.git/refs/", span_of(""), err) < 0 ||
 	    put_text(save, "/commits.git/packed-refs", buffer_span(&refs), err) < 0 ||
-	    put_text(save, "/commits.git/objects/info/alternates", buffer_span(&alternates), err) <
-		    0)
+	    walk_enter(&walk, project->workspace, ".git") < 0)
 		return -1;
-	return walk_enter(&walk, project->workspace, ".git");
+	save->borrows = repository.borrows;
+	return save->borrows ? put_text(save, "/commits.git/objects/info/alternates",
+					buffer_span(&alternates), err) :
+			       0;
 }
 
 int save_workspace(struct project *project, int successor, struct save *save, struct error *err)
@@ -346,10 +359,13 @@ static void write_readme(const struct project *project, const struct save *save,
 	if (save->has_commits)
 		buffer_printf(
 			out,
-			"\ncommits.git has the commits that your repository lacks, and needs\n"
-			"that to stay where it is. After this, 'git branch -r' lists them:\n\n"
+			"\ncommits.git has the commits that your repository lacks.%s\n"
+			"After this, 'git branch -r' lists them:\n\n"
 			"    git --git-dir=%s/.git -c fetch.fsckObjects=true fetch %s\\\n"
 			"        --no-tags %s/commits.git '+refs/*:refs/remotes/saved/%s/*'\n",
+			save->borrows ? " It borrows objects from that,\nso fetch before you move "
+					"it or prune its history." :
+					"",
 			to, save->host_has_git ? "" : "--update-shallow ", from, name);
 }
 

@@ -7,7 +7,7 @@
  *   held/         the same for what an apply would have held back
  *   deleted       the paths that were deleted, one a line
  *   in-the-way    the host's files where files/ has a folder, and the reverse; each ends in NUL
- *   commits.git   a bare repository of what the host's lacks, which borrows the rest from that
+ *   commits.git   a bare repository with the refs that the host's lacks
  *   replaced/N/   the host's own changes that the Nth apply, or its undoing, replaced by force
  *
  * The workspace is hostile, and about to be removed: its files are taken by hard link, which needs
@@ -24,6 +24,7 @@ struct save {
 	uint64_t files, held, deleted, replaced;
 	bool has_obstacles, has_commits; /* whether there is an in-the-way, and a commits.git */
 	bool host_has_git, is_sha256;    /* of the repositories, if there are commits */
+	bool borrows;                    /* commits.git needs objects of the host's */
 };
 
 /* `successor` is a workspace that takes this one's place, or -1. What that has is not saved. */

@@ -36,7 +36,9 @@ def test_files_come_out_and_a_new_policy_repairs_it(cordon, box, damage):
     assert (cordon.home / "out/README").read_text() == "work\n"
     eventually(lambda: not helpers())
     cordon("snapshot", "box")
-    assert [change["path"] for change in cordon.json("apply", "box")["applied"]] == ["README"]
+    report = cordon.json("apply", "box")
+    assert report["applied"] == [] and "policy is damaged" in report["held"][0]["reason"]
+    assert [change["path"] for change in cordon.json("apply", "box", ".")["applied"]] == ["README"]
     assert "is replaced" in cordon("policy", "set", "box", "--profile", "coder").stderr
     assert box.sh("cat README") == "work\n"
     cordon("policy", "list", "box")

@@ -142,6 +142,19 @@ def test_diff_mentions_commits_until_they_are_fetched(cordon, repo):
     assert cordon("diff", "box").stderr == ""
 
 
+@pytest.mark.parametrize("mebibytes, borrows", [(1, False), (65, True)])
+def test_saved_repository_is_whole_unless_it_is_large(cordon, repo, mebibytes, borrows):
+    (repo / "large").write_bytes(os.urandom(mebibytes << 20))
+    cordon.shell(f"cd {repo} && git add large && {GIT} -c core.compression=0 commit -qm large")
+    cordon.create(None, "box", "--project", repo).sh(f"{GIT} commit -q --allow-empty -m inside")
+    (folder,) = map(Path, cordon.json("delete", "box")["saved"])
+    assert ("borrows objects" in (folder / "README").read_text()) == borrows
+    check = f"git -C {folder}/commits.git rev-list --objects --all"
+    assert cordon.shell(check).returncode == 0
+    shutil.rmtree(repo)
+    assert (cordon.shell(check).returncode != 0) == borrows
+
+
 @pytest.mark.parametrize("object_format", ["sha1", "sha256"])
 def test_saved_repository_has_nothing_that_runs_or_leads_elsewhere(cordon, object_format):
     cordon.file("folder/file", "")

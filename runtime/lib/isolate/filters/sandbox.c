@@ -134,7 +134,7 @@ const struct filter_rule no_tracing_rules[] = { { TRACING_CALLS, REFUSE(EPERM) }
 
 /*
  * Added for each command, and allows whatever it does not name. init shares the workload's uid, so
- * these calls could end_exhausted it without any capability. RLIMIT_LOCKS is the tag (see init/sweep.h).
+ * these calls could starve it without any capability. RLIMIT_LOCKS is the tag (see init/sweep.h).
  */
 const struct filter_rule command_rules[] = {
 	{ "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr",
