@@ -130,7 +130,9 @@ static void explain_end(const struct session *session, const struct exec_request
 			       duration_text(result->timed_out_after).text);
 	if (*result->limit)
 		output_message("%s", result->limit_words.text);
-	if (result->exit_code != 0)
+	if (*result->hint.text)
+		output_message("%s", result->hint.text);
+	else if (result->exit_code != 0)
 		execute_explain_denials(&result->denials);
 }
 

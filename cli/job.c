@@ -89,7 +89,9 @@ static void report(const struct job *job, bool json)
 		output_message("%s", job->limit_detail);
 	if (job->timed_out)
 		output_message("the job timed out; --timeout of exec allows it longer");
-	if (job->exit_code != 0)
+	if (*job->hint)
+		output_message("%s", job->hint);
+	else if (job->exit_code != 0)
 		execute_explain_denials(&job->denials);
 }
 

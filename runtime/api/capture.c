@@ -80,6 +80,7 @@ json_t *capture_describe(const struct exec_result *result, const struct capture 
 	json_put_number(object, "duration_ms", duration);
 	json_object_set_new(object, "denials", journal_records_json(&result->denials));
 	json_put_text(object, "error", result->failure.text);
+	json_put_text(object, "hint", result->hint.text);
 	json_put_text(object, "limit", result->limit);
 	json_put_text(object, "limit_detail", result->limit_words.text);
 	return object;

@@ -9,6 +9,7 @@
 
 #include "runtime/api/exec.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/trust.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
@@ -224,6 +225,17 @@ static int check_optional(const char *program, struct error *err)
 	return report(FINE, err, "%s", found);
 }
 
+static int check_roots(struct error *err)
+{
+	auto_free char *bundle = trust_host_bundle();
+
+	if (!bundle)
+		return report(DOUBTFUL, err,
+			      "this host has no bundle of trusted certificates, so no public "
+			      "server can be verified; install ca-certificates");
+	return report(FINE, err, "%s", bundle);
+}
+
 /* A row has a function, or a program to look for, or else is a trial in namespaces. */
 static const struct check {
 	const char *name;
@@ -240,6 +252,7 @@ static const struct check {
 	{ "broker", .probes = true, .if_passed = "a caller's socket can be taken" },
 	{ "cgroup", check_cgroup },
 	{ "helpers", check_helpers },
+	{ "roots", check_roots },
 	{ "state", check_state },
 	{ "stored", check_stored },
 	{ "sandbox", check_sandbox },

@@ -42,6 +42,7 @@ static int read_result(struct message *reply, struct exec_result *result, struct
 	journal_records_read(&result->denials, records);
 	span_to_text(span_of(message_get_text(reply)), result->limit, sizeof(result->limit));
 	error_set(&result->limit_words, 0, "%s", message_get_text(reply));
+	error_set(&result->hint, 0, "%s", message_get_text(reply));
 	if (reply->type != MSG_FINISHED || reply->malformed || !records)
 		return fail(err, 0,
 			    "the keeper's answer is malformed; stop the sandbox and try again");

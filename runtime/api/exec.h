@@ -37,7 +37,8 @@ struct exec_result {
 	struct journal_records denials;
 	char limit[16]; /* the key of one that it met, or "" */
 	struct error limit_words;
-	bool interrupted; /* by Ctrl-C at the caller's terminal */
+	struct error hint; /* how else the sandbox got in its way, if it did */
+	bool interrupted;  /* by Ctrl-C at the caller's terminal */
 };
 
 void exec_result_free(struct exec_result *result);

@@ -39,6 +39,7 @@ static int read_record(struct job *job, struct error *err)
 	job->status = json_object_get(job->object, "exit_code") ? JOB_EXITED : unless_exited;
 	job->exit_code = (int)json_number(job->object, "exit_code");
 	job->timed_out = json_object_get(job->object, "timed_out");
+	job->hint = json_text(job->object, "hint");
 	job->error = json_text(job->object, "error");
 	job->limit_detail = json_text(job->object, "limit_detail");
 	json_to_strings(json_object_get(job->object, "argv"), &job->argv);

@@ -19,6 +19,7 @@ struct job {
 	int exit_code;
 	bool timed_out;
 	const char *error, *limit_detail; /* why it never ran, and the limit that it met; or "" */
+	const char *hint;                 /* see struct exec_result */
 	struct journal_records denials;
 
 	json_t *object;      /* all of that as front ends print it, which owns the texts */

@@ -7,20 +7,17 @@
 #include "runtime/lib/wire/ca_stamp.h"
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
+#include "runtime/lib/wire/trust_paths.h"
 
-static const char *find_host_bundle(void)
+char *trust_host_bundle(void)
 {
-	static const char *const places[] = {
-		"/etc/ssl/certs/ca-certificates.crt",
-		"/etc/pki/tls/certs/ca-bundle.crt",
-		"/etc/ssl/ca-bundle.pem",
-		"/etc/ssl/cert.pem",
-	};
+	for (size_t i = 0; i < COUNT(trust_paths); i++) {
+		auto_free char *path = xformat("/%s", trust_paths[i].path);
 
-	for (size_t i = 0; i < COUNT(places); i++)
-		if (access(places[i], F_OK) == 0)
-			return places[i];
-	return "/dev/null";
+		if (strcmp(trust_paths[i].file, TRUST_BUNDLE) == 0 && access(path, F_OK) == 0)
+			return take_pointer(&path);
+	}
+	return NULL;
 }
 
 static int run_helper(const struct sandbox *sandbox, const struct policy *policy,
@@ -70,7 +67,8 @@ int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bo
 {
 	auto_fd int folder =
 		openat(sandbox->folder, trust_folder(sandbox, policy), O_PATH | O_CLOEXEC);
-	const char *bundle = find_host_bundle();
+	auto_free char *found = trust_host_bundle();
+	const char *bundle = found ? found : "/dev/null";
 
 	if (!anew && folder >= 0 && stamp_is_current(folder, bundle))
 		return 0;

@@ -91,6 +91,7 @@ static int write_stores(int folder, const struct authority *authority, const cha
 	if (path_make_folders("public/java", 0755) < 0 ||
 	    path_make_folders("public/" TRUST_CHROMIUM_FOLDER "/managed", 0755) < 0 ||
 	    (symlinkat(TRUST_CA, folder, hashed) < 0 && errno != EEXIST) ||
+	    (symlinkat(TRUST_BUNDLE, folder, "public/ca-bundle.crt") < 0 && errno != EEXIST) ||
 	    file_replace(folder, "public/" TRUST_CA, 0644, buffer_span(&own)) < 0 ||
 	    file_replace(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
 	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0 ||

@@ -31,6 +31,7 @@ struct setup {
 	bool landlock;
 	uint64_t processors;
 
+	int settings; /* the host's /proc/sys, which shows each thread its own network's */
 	struct network_sockets sockets;
 	int listener;
 	pthread_t builder;
@@ -70,7 +71,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->first_fake_ip = address_from_v4((uint32_t)message_get_number(plan, UINT32_MAX));
 	setup->filter = (enum filter)message_get_number(plan, FILTER_UNDER_WATCH);
 	setup->landlock = message_get_number(plan, 1);
-	setup->rootfs.temporary_bytes = message_get_number(plan, INT64_MAX);
+	setup->rootfs.memory = message_get_number(plan, INT64_MAX);
 	setup->processors = message_get_number(plan, INT32_MAX);
 	setup->rootfs.is_read_only = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
@@ -81,6 +82,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 
 static int gather_folders(struct setup *setup, struct error *err)
 {
+	setup->settings = open("/proc/sys", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return rootfs_gather(&setup->rootfs, err) < 0 ? mount_explain(err) : 0;
 }
 
@@ -148,12 +150,15 @@ static int finish_root(struct setup *setup, struct error *err)
 static int set_up_network(struct setup *setup, struct error *err)
 {
 	const char *name = setup->rootfs.hostname;
+	auto_fd int settings = take_fd(&setup->settings);
 
-	if (sethostname(name, strlen(name)) < 0)
+	if (sethostname(name, strlen(name)) < 0) {
 		error_set(err, errno, "cannot set the sandbox's host name");
-	else if (network_set_up(setup->first_fake_ip, setup->filter == FILTER_UNDER_WATCH,
-				&setup->sockets, err) == 0)
+	} else if (network_set_up(setup->first_fake_ip, setup->filter == FILTER_UNDER_WATCH,
+				  &setup->sockets, err) == 0) {
+		network_open_up(settings, setup->first_fake_ip, sandbox_id(*setup->rootfs.image));
 		return 0;
+	}
 	return err->code == ENOSPC ? namespaces_explain_limit("net", err) : namespaces_explain(err);
 }
 
@@ -184,9 +189,10 @@ static int load_seccomp(struct setup *setup, struct error *err)
 {
 	bool listens = !(setup->filter & FILTER_UNBROKERED) && setup->filter != FILTER_UNDER_WATCH;
 
-	if (*setup->rootfs.image && seccomp_confine(FILTER_ROOT, NULL, err) < 0)
+	if (seccomp_confine(setup->filter, listens ? &setup->listener : NULL, err) < 0)
 		return -1;
-	return seccomp_confine(setup->filter, listens ? &setup->listener : NULL, err);
+	/* Of two filters that both give an error, the later decides which. */
+	return *setup->rootfs.image ? seccomp_confine(FILTER_ROOT, NULL, err) : 0;
 }
 
 static int apply_landlock(struct setup *setup, struct error *err)

@@ -382,6 +382,11 @@ static void on_denied(void *control, uint32_t command, const struct note *note)
 	commands_add_denial(((struct control *)control)->commands, command, note);
 }
 
+static void on_refused(void *control, uint32_t command, int call)
+{
+	commands_add_refusal(((struct control *)control)->commands, command, call);
+}
+
 static void on_policy_in_force(void *control, unsigned policy)
 {
 	struct client *client;
@@ -413,7 +418,7 @@ struct control *control_new(struct keeper *keeper, int alive, struct parts *ret_
 {
 	static const struct limiter_callbacks of_limiter = { activity,  on_idle,   on_disk_measured,
 							     on_paused, on_frozen, on_settled };
-	static const struct net_callbacks of_net = { on_denied, on_policy_in_force,
+	static const struct net_callbacks of_net = { on_denied, on_refused, on_policy_in_force,
 						     on_evidence_ready };
 	struct control *control = xcalloc(1, sizeof(*control));
 

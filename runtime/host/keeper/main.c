@@ -147,7 +147,7 @@ static enum filter choose_filter(const struct keeper *keeper)
 		return FILTER_UNDER_WATCH;
 	return (keeper->policy->ptrace.value ? FILTER_TRACING : 0) |
 	       (keeper->brokers ? 0 : FILTER_UNBROKERED) |
-	       (*keeper->record.image && keeper->policy->write.count == 0 ? FILTER_SET_ID : 0);
+	       (keeper->policy->write.count == 0 ? FILTER_SET_ID : 0);
 }
 
 /* Commands can follow the plan at once; init reads them when it is ready. */
@@ -171,6 +171,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 					&keeper->record.arena, err) < 0)
 		return fail_advising(err,
 				     "its image is gone; add that again with 'cordon image add'");
+	commands_note_files(launch->parts.commands);
 	if (namespaces_map(keeper->init_pid, sandbox_id(*image), sandbox_id(*image),
 			   keeper->identity, err) < 0 ||
 	    limits_apply(keeper, err) < 0 || recorder_open(launch->parts.net, err) < 0 ||
@@ -183,7 +184,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	message_put_number(&message, address_to_v4(policy->fake_ip_range.first));
 	message_put_number(&message, choose_filter(keeper));
 	message_put_number(&message, has_landlock);
-	message_put_number(&message, policy->limits.memory / 2); /* leaves room to empty /tmp */
+	message_put_number(&message, policy->limits.memory);
 	message_put_number(&message, limits_processors_for_init(keeper));
 	message_put_number(&message, keeper->inspection == INSPECT_RESTRICTED);
 	channel_send(keeper->init, &message);

@@ -143,8 +143,8 @@ enum { WHOLE_BYTES_MAX = 64 << 20 };
 struct repository {
 	const struct save *save;
 	const char *hosts; /* the folder of the host's repository, or NULL */
+	bool only_measures;
 	uint64_t bytes;
-	bool borrows;
 };
 
 /*
@@ -171,23 +171,23 @@ static int take_git_data(struct walk *walk, int parent, const char *name, const 
 					 NULL;
 	if (!is_data || !S_ISREG(status->st_mode))
 		return 0;
-	repository->bytes += (uint64_t)status->st_size;
-	if (repository->bytes > WHOLE_BYTES_MAX && theirs && access(theirs, R_OK) == 0) {
-		repository->borrows = true;
+	if (repository->only_measures)
+		repository->bytes += (uint64_t)status->st_size;
+	if (repository->only_measures ||
+	    (repository->save->borrows && theirs && access(theirs, R_OK) == 0))
 		return 0;
-	}
 	return take(parent, name, repository->save, "commits.git", path) < 0 ?
 		       walk_cannot(walk, "save the repository's") :
 		       0;
 }
 
-/* Its refs are the tips alone. */
+/* Its refs are the tips alone. What it lacks, as of a shared clone, git looks for in the host's. */
 static int make_repository(const struct project *project, const struct tips *tips,
 			   struct save *save, struct error *err)
 {
 	auto_buffer struct buffer refs = { 0 }, settings = { 0 }, alternates = { 0 };
 	auto_worktree struct worktree host = { 0 };
-	struct repository repository = { save };
+	struct repository repository = { save, .only_measures = true };
 	auto_walk struct walk walk = { take_git_data, &repository, err };
 
 	if (worktree_find(project->path, &host, err) < 0)
@@ -207,12 +207,13 @@ static int make_repository(const struct project *project, const struct tips *tip
 	if (put_text(save, "/commits.git/config", buffer_span(&settings), err) < 0 ||
 	    put_text(save, "/commits.git/refs/", span_of(""), err) < 0 ||
 	    put_text(save, "/commits.git/packed-refs", buffer_span(&refs), err) < 0 ||
+	    put_text(save, "/commits.git/objects/info/alternates", buffer_span(&alternates), err) <
+		    0 ||
 	    walk_enter(&walk, project->workspace, ".git") < 0)
 		return -1;
-	save->borrows = repository.borrows;
-	return save->borrows ? put_text(save, "/commits.git/objects/info/alternates",
-					buffer_span(&alternates), err) :
-			       0;
+	save->borrows = repository.hosts && repository.bytes > WHOLE_BYTES_MAX;
+	repository.only_measures = false;
+	return walk_enter(&walk, project->workspace, ".git");
 }
 
 int save_workspace(struct project *project, int successor, struct save *save, struct error *err)

@@ -4,14 +4,17 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/isolate/mount.h"
 #include "runtime/lib/wire/layout.h"
+#include "runtime/lib/wire/trust_paths.h"
 
 /* gitconfig, pip.conf, npmrc, Maven's settings and the like are absent: they hold tokens. */
 /* clang-format off */
@@ -22,14 +25,16 @@ static const char *const shown[] = {
 	"*-release", "debian_version",
 	/* Time, language, fonts, terminals, file types, port names */
 	"localtime", "fonts", "inputrc", "mime.types",
-	"papersize", "protocols", "services",
+	"papersize", "protocols", "services", "shells", "timezone", "locale.alias",
 	/* Toolchains and tools that keep part of themselves here */
 	"java*", "python3.*", "php", "R", "mono", "fpc*.cfg", "gnucobol", "vim",
 	"groff", "manpath.config", "texmf", "ImageMagick-*", "crypto-policies",
+	"testssl", "perl", "xml", "sgml", "zsh", "emacs", "ghostscript", "libreoffice", "matplotlibrc",
 };
 
 static const char *const shown_deeper[] = {
 	"/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/maven/m2.conf", "/etc/maven/logging",
+	"/etc/dpkg/origins",
 };
 
 static const struct {
@@ -37,20 +42,16 @@ static const struct {
 } written[] = {
 	{ "etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n" },
 	{ CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
+	{ "etc/npmrc", "prefix=" SANDBOX_HOME "/.local\n" },
 	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
 	{ "etc/profile", "if [ \"$PS1\" ] && [ \"$BASH\" ]; then PS1='\\u@\\h:\\w\\$ '; fi\n" },
 };
 
-/* Where other distributions' programs look for the trust stores */
 static const struct {
 	const char *path, *target;
 } linked[] = {
 	{ "etc/mtab", "/proc/mounts" },
-	{ "etc/ssl/cert.pem", SANDBOX_TRUST "/" TRUST_BUNDLE },
-	{ "etc/pki/tls/cert.pem", SANDBOX_TRUST "/" TRUST_BUNDLE },
-	{ "etc/pki/tls/certs", SANDBOX_TRUST },
 	{ "etc/chromium/policies", SANDBOX_TRUST "/" TRUST_CHROMIUM_FOLDER },
-	{ "etc/pki/java", SANDBOX_TRUST "/java" },
 };
 /* clang-format on */
 
@@ -112,6 +113,8 @@ int etc_list_shown(struct strings *paths, struct error *err)
 			strings_adopt(paths, xformat("/etc/%s", entry->d_name));
 	for (size_t i = 0; i < COUNT(shown_deeper); i++)
 		strings_add(paths, shown_deeper[i]);
+	for (size_t i = 0; i < COUNT(shown_of_var); i++)
+		strings_add(paths, shown_of_var[i]);
 	return 0;
 }
 
@@ -128,11 +131,44 @@ int etc_write_network(const char *hostname)
 			   span_of("nameserver " SANDBOX_RESOLVER "\n"));
 }
 
-static int write_own_files(const char *hostname)
+int etc_link_trust(int system, const char *stores)
 {
-	static const char *const folders[] = { "etc",           "etc/ssl",   "etc/pki",
-					       "etc/pki/tls",   "etc/maven", "etc/chromium",
-					       "etc/chromium.d" };
+	for (const struct trust_path *row = trust_paths; row < trust_paths + COUNT(trust_paths);
+	     row++) {
+		auto_free char *folder = path_parent(row->path), *whole = xformat("/%s", row->path),
+			       *target = xformat("%s/%s", stores, row->file);
+		auto_fd int sign =
+			path_within(whole, stores) ?
+				-1 :
+				file_open_resolving(system, row->sign, O_PATH | O_DIRECTORY,
+						    RESOLVE_IN_ROOT);
+
+		if (sign >= 0 &&
+		    (path_make_folders(folder, 0755) < 0 || symlink(target, row->path) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+/* It is the same at each start, and has nothing to do with the host's. */
+static int write_machine_id(const char *identity)
+{
+	auto_buffer struct buffer id = { 0 };
+
+	for (unsigned long sum = 0, i = 0; i < 4; i++)
+		buffer_printf(&id, "%08lx",
+			      sum = crc32_z(sum, (const Bytef *)identity, strlen(identity)));
+	buffer_add_byte(&id, '\n');
+	return file_create(AT_FDCWD, "etc/machine-id", 0444, buffer_span(&id));
+}
+
+static int write_own_files(const char *hostname, const char *identity)
+{
+	static const char *const folders[] = { "etc",          "etc/ssl",        "etc/pki",
+					       "etc/pki/tls",  "etc/maven",      "etc/dpkg",
+					       "etc/chromium", "etc/chromium.d", "var",
+					       "var/lib",      "var/cache" };
+	auto_fd int host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	auto_free char *users =
 		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
 			":x:1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
@@ -148,16 +184,18 @@ static int write_own_files(const char *hostname)
 	for (size_t i = 0; i < COUNT(linked); i++)
 		if (symlink(linked[i].target, linked[i].path) < 0)
 			return -1;
-	if (etc_write_network(hostname) < 0)
+	if (host < 0 || etc_link_trust(host, SANDBOX_TRUST) < 0 ||
+	    etc_write_network(hostname) < 0 || write_machine_id(identity) < 0)
 		return -1;
 	return file_create(AT_FDCWD, "etc/passwd", 0644, span_of(users));
 }
 
-int etc_build(const char *hostname, struct mount_plan *mounts, struct error *err)
+int etc_build(const char *hostname, const char *identity, struct mount_plan *mounts,
+	      struct error *err)
 {
 	auto_strings struct strings paths = { 0 };
 
-	if (write_own_files(hostname) < 0)
+	if (write_own_files(hostname, identity) < 0)
 		return fail(err, errno, "cannot write the sandbox's /etc");
 	if (etc_list_shown(&paths, err) < 0)
 		return -1;

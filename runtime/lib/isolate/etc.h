@@ -19,7 +19,8 @@
 	"--gcm-checkin-url=http://127.0.0.1:1\"\n"
 
 /* The current folder is the new root. */
-int etc_build(const char *hostname, struct mount_plan *mounts, struct error *err);
+int etc_build(const char *hostname, const char *identity, struct mount_plan *mounts,
+	      struct error *err);
 
 /* Adds the paths in the host's /etc that etc_build shows, if they exist. */
 int etc_list_shown(struct strings *paths, struct error *err);
@@ -36,3 +37,11 @@ int etc_mirror(const char *path, uint64_t attributes, struct mount_plan *mounts)
 
 /* The real path of what etc_mirror would mount at `path`, or NULL if it would mount nothing. */
 char *etc_mirror_source(const char *path);
+
+/* Links the places where the programs of `system`, a root folder, look for roots into `stores`. */
+int etc_link_trust(int system, const char *stores);
+
+/* What is shown of the host's /var: the list of packages, and what is made from their files. */
+static const char *const shown_of_var[] = { "/var/lib/dpkg",  "/var/cache/fontconfig",
+					    "/var/lib/texmf", "/var/lib/aspell",
+					    "/var/lib/ghc",   "/var/lib/gems" };

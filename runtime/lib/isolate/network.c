@@ -2,8 +2,10 @@
 
 #include <arpa/nameser.h>
 #include <errno.h>
+#include <linux/fib_rules.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <netinet/ip_icmp.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
@@ -105,4 +107,60 @@ int network_set_up(struct address first_fake_ip, bool inspected, struct network_
 		     socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_UDP)) < 0)
 		return fail(err, errno, "cannot listen for the sandbox's datagrams");
 	return 0;
+}
+
+/* A rule that sends packets to the local table. With a `prefix`, only those to that range. */
+static int change_local_rule(struct nl_sock *netlink, int type, uint32_t priority,
+			     struct address to, uint8_t prefix)
+{
+	struct fib_rule_hdr rule = { AF_INET, prefix, .table = RT_TABLE_LOCAL,
+				     .action = FR_ACT_TO_TBL };
+	struct nl_msg *message =
+		must(nlmsg_alloc_simple(type, type == RTM_NEWRULE ? NLM_F_CREATE : 0));
+
+	nlmsg_append(message, &rule, sizeof(rule), NLMSG_ALIGNTO);
+	nla_put_u32(message, FRA_PRIORITY, priority);
+	if (prefix)
+		nla_put_u32(message, FRA_DST, htonl(address_to_v4(to)));
+	return nl_send_sync(netlink, message);
+}
+
+/* A route is looked up with an ICMP message's type and code in the place of the port. */
+static int add_echo_rule(struct nl_sock *netlink, uint32_t priority)
+{
+	struct fib_rule_hdr rule = { AF_INET, .action = FR_ACT_UNREACHABLE };
+	struct fib_rule_port_range echo = { ICMP_ECHO << 8, ICMP_ECHO << 8 };
+	struct nl_msg *message = must(nlmsg_alloc_simple(RTM_NEWRULE, NLM_F_CREATE));
+
+	nlmsg_append(message, &rule, sizeof(rule), NLMSG_ALIGNTO);
+	nla_put_u32(message, FRA_PRIORITY, priority);
+	nla_put_u8(message, FRA_IP_PROTO, IPPROTO_ICMP);
+	nla_put(message, FRA_DPORT_RANGE, sizeof(echo), &echo);
+	return nl_send_sync(netlink, message);
+}
+
+/* Every address is local, so without these the sandbox would answer a ping of any host itself. */
+static bool confine_pings(struct address own)
+{
+	struct address any = { 0 }, loopback = address_from_v4(IN_LOOPBACKNET << IN_CLASSA_NSHIFT);
+	struct nl_sock *netlink = must(nl_socket_alloc());
+	bool done = nl_connect(netlink, NETLINK_ROUTE) >= 0 &&
+		    change_local_rule(netlink, RTM_NEWRULE, 1, loopback, 8) >= 0 &&
+		    change_local_rule(netlink, RTM_NEWRULE, 2, own, 32) >= 0 &&
+		    add_echo_rule(netlink, 3) >= 0 &&
+		    change_local_rule(netlink, RTM_NEWRULE, 4, any, 0) >= 0 &&
+		    change_local_rule(netlink, RTM_DELRULE, 0, any, 0) >= 0;
+
+	nl_socket_free(netlink);
+	return done;
+}
+
+void network_open_up(int settings, struct address first_fake_ip, unsigned gid)
+{
+	auto_free char *groups = xformat("%u %u", gid, gid),
+		       *first_port = xformat("%d", PENDING_PORT + 1);
+
+	file_put(settings, "net/ipv4/ip_unprivileged_port_start", first_port);
+	if (confine_pings(network_own_address(first_fake_ip)))
+		file_put(settings, "net/ipv4/ping_group_range", groups);
 }

@@ -22,3 +22,9 @@ bool network_is_inside(struct address first_fake_ip, struct address address);
 /* Moves the calling thread into a new namespace, and sets that up. */
 int network_set_up(struct address first_fake_ip, bool inspected, struct network_sockets *sockets,
 		   struct error *err);
+
+/*
+ * Lets the group `gid` listen on low ports and ping the sandbox itself, as in a container.
+ * `settings` is /proc/sys. A host that will not have it loses only that.
+ */
+void network_open_up(int settings, struct address first_fake_ip, unsigned gid);

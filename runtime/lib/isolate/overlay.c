@@ -28,10 +28,6 @@ static const struct { const char *sign, *path, *text, *target; } files[] = {
 	{ "etc/apt", "etc/apt/apt.conf.d/00cordon", "APT::Sandbox::User \"root\";\n" },
 	/* To sync a file dpkg opens it for writing, which takes a capability if it is read-only. */
 	{ "etc/dpkg", "etc/dpkg/dpkg.cfg.d/cordon", "force-unsafe-io\n" },
-	{ "", "etc/ssl/certs/" TRUST_BUNDLE, .target = IMAGE_TRUST "/" TRUST_BUNDLE },
-	{ "", "etc/ssl/cert.pem", .target = IMAGE_TRUST "/" TRUST_BUNDLE },
-	{ "etc/ssl/certs/java", "etc/ssl/certs/" TRUST_JAVA, .target = IMAGE_TRUST "/" TRUST_JAVA },
-	{ "etc/pki", "etc/pki/tls/certs/ca-bundle.crt", .target = IMAGE_TRUST "/" TRUST_BUNDLE },
 	{ "etc/apt", "etc/chromium/policies/managed/cordon.json",
 	  .target = IMAGE_TRUST "/" TRUST_CHROMIUM },
 	{ "etc/apt", CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
@@ -57,7 +53,7 @@ static int write_own_files(int lower, const char *hostname)
 								 span_of(files[i].text))) < 0))
 			return -1;
 	}
-	return etc_write_network(hostname);
+	return etc_link_trust(lower, IMAGE_TRUST) < 0 ? -1 : etc_write_network(hostname);
 }
 
 static int make_overlay(int root, int lower, int layer, const char *hostname, struct error *err)

@@ -68,9 +68,10 @@ int rootfs_gather(struct rootfs *rootfs, struct error *err)
  */
 static int make_root(struct rootfs *rootfs, struct error *err)
 {
-	auto_free char *options =
-		xformat(rootfs->temporary_bytes ? "mode=0755,size=%" PRIu64 : "mode=0755",
-			rootfs->temporary_bytes);
+	/* /tmp and its fellows get half the memory, which leaves room for a command to empty them.
+	 */
+	auto_free char *options = xformat(rootfs->memory ? "mode=0755,size=%" PRIu64 : "mode=0755",
+					  rootfs->memory / 2);
 
 	rootfs->root = mount_new("tmpfs", options, MOUNT_SAFE);
 	if (rootfs->root < 0 ||
@@ -79,6 +80,24 @@ static int make_root(struct rootfs *rootfs, struct error *err)
 		return fail(err, errno, "cannot make the sandbox's root");
 	mount_plan_add(&rootfs->mounts, "/", *rootfs->image ? MOUNT_SAFE : MOUNT_READ);
 	allow(rootfs, "/", *rootfs->image ? USE_WRITE : USE_LIST);
+	return 0;
+}
+
+/* Runtimes size their heaps by what they find here. These are plain files, and enforce nothing. */
+static int show_limit(struct rootfs *rootfs, struct error *err)
+{
+	static const char *const files[] = { "memory.max", "memory.high",
+					     "memory/memory.limit_in_bytes",
+					     "memory/memory.soft_limit_in_bytes" };
+	auto_free char *text = xformat("%" PRIu64 "\n", rootfs->memory);
+
+	for (size_t i = 0; rootfs->memory && i < COUNT(files); i++) {
+		auto_free char *path = xformat("sys/fs/cgroup/%s", files[i]);
+
+		if (path_make_folders("sys/fs/cgroup/memory", 0755) < 0 ||
+		    file_create(AT_FDCWD, path, 0644, span_of(text)) < 0)
+			return fail(err, errno, "cannot show the memory limit in the sandbox");
+	}
 	return 0;
 }
 
@@ -97,8 +116,12 @@ static int show_system(struct rootfs *rootfs, struct error *err)
 		return fail(err, errno, "cannot show the processors in the sandbox");
 	allow(rootfs, "/sys", USE_READ);
 	allow(rootfs, "/etc", USE_READ);
-	if (!*rootfs->image && etc_build(rootfs->hostname, &rootfs->mounts, err) < 0)
+	if (!*rootfs->image &&
+	    etc_build(rootfs->hostname, rootfs->folder, &rootfs->mounts, err) < 0)
 		return -1;
+	for (size_t i = 0; i < COUNT(shown_of_var) && !*rootfs->image; i++)
+		if (access(shown_of_var[i], F_OK) == 0)
+			allow(rootfs, shown_of_var[i], USE_READ);
 	/* One call for all those mounts. The root itself has more to be made in it. */
 	if (mount_change(rootfs->root, MOUNT_READ, 0, true) < 0 ||
 	    mount_change(rootfs->root, 0, MOUNT_ATTR_RDONLY, false) < 0)
@@ -222,6 +245,10 @@ static int make_aliases(struct rootfs *rootfs, struct error *err)
 {
 	for (size_t i = 0; i < COUNT(folder_aliases); i++) {
 		const char *path = folder_aliases[i].path;
+
+		if (folder_aliases[i].not_in_image && *rootfs->image)
+			continue;
+
 		auto_fd int parent = mount_make_parents(rootfs->root, path);
 		auto_free char *name = path_leaf(path);
 
@@ -267,6 +294,7 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 	static int (*const steps[])(struct rootfs *, struct error *) = {
 		make_root,
 		show_system, /* before the rest: it ends by making every mount read-only */
+		show_limit,
 		make_devices,
 		make_proc, /* while the host's is still mounted, as the kernel requires */
 		make_temporary_folders,

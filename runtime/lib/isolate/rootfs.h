@@ -7,11 +7,11 @@ enum { OWN_WORKSPACE, OWN_HOME, OWN_TRUST, OWN_FOLDERS };
 
 struct rootfs {
 	const char *hostname;
-	const char *folder;       /* the sandbox's, in the store */
-	const char *authority;    /* the CA's folder, from the sandbox's own */
-	const char *image;        /* the root of one, or "" */
-	uint64_t temporary_bytes; /* the most that /tmp and its fellows hold; 0 for the default */
-	bool is_read_only;        /* the workspace and the home are too */
+	const char *folder;    /* the sandbox's, in the store */
+	const char *authority; /* the CA's folder, from the sandbox's own */
+	const char *image;     /* the root of one, or "" */
+	uint64_t memory;       /* the limit, or 0 */
+	bool is_read_only;     /* the workspace and the home are too */
 	struct grants grants;
 	int own[OWN_FOLDERS];
 	int lower, layer; /* with an image */

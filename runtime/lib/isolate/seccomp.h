@@ -8,7 +8,7 @@ enum filter {
 	FILTER_SANDBOX,
 	FILTER_TRACING = 1 << 0,
 	FILTER_UNBROKERED = 1 << 1, /* connect() goes to no listener */
-	FILTER_SET_ID = 1 << 2,     /* for packages, in an image that shares no folder */
+	FILTER_SET_ID = 1 << 2,     /* where no folder of the host is writable */
 	FILTER_VARIANTS = 1 << 3,
 
 	FILTER_UNDER_WATCH = FILTER_VARIANTS, /* the allow-list, to go beneath FILTER_WATCH */

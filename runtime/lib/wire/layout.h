@@ -22,7 +22,7 @@
 
 enum {
 	SANDBOX_ID = 1000,
-	/* Unassigned or long unused, and below 1024, so that no workload can want them */
+	/* Unassigned or long unused. A workload may listen on any port above them. */
 	INTERCEPT_PORT = 4,
 	PENDING_PORT = 6,
 };

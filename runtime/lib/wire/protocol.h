@@ -41,12 +41,12 @@ enum message_type {
 	MSG_DONE,     /* nothing */
 	MSG_STATE,    /* what the keeper knows, as JSON */
 	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON, the
-			 limit that it met, and that in words */
+			 limit that it met, that in words, and a hint */
 
 	/* Keeper to init, before it sets the sandbox up */
 	MSG_GRANT, /* kind, source, path, alias, origin */
 	MSG_PLAN,  /* name, folder, CA's folder, image's root, first fake IP, enum filter, whether
-  Landlock, the size of /tmp, processors, whether only /tmp is writable */
+  Landlock, the memory limit, processors, whether only /tmp is writable */
 
 	/* Keeper to init; the id is the command's */
 	MSG_SPAWN,   /* struct spawn, environment, most processes, whether files may grow */

@@ -38,7 +38,7 @@ CALLS = {
     "syscall(SYS_clone, CLONE_NEWUSER | 17, 0, 0, 0, 0)": errno.EPERM,
     "syscall(SYS_clone3, word, 88)": errno.ENOSYS,
     'mount("x", "/tmp", "tmpfs", 0, 0)': errno.EPERM,
-    'syscall(SYS_fsopen, "tmpfs", 0)': errno.ENOSYS,
+    'syscall(SYS_fsopen, "tmpfs", 0)': errno.EPERM,
     "syscall(SYS_io_uring_setup, 1, word)": errno.ENOSYS,
     "syscall(SYS_keyctl, 0, -4, 0)": errno.EPERM,
     "syscall(SYS_bpf, 0, word, 8)": errno.EPERM,
@@ -48,23 +48,29 @@ CALLS = {
     "socket(AF_VSOCK, SOCK_STREAM, 0)": errno.EAFNOSUPPORT,
     f"syscall(SYS_socket, {HIGH} | AF_VSOCK, SOCK_STREAM, 0)": errno.EAFNOSUPPORT,
     "socket(AF_ALG, SOCK_SEQPACKET, 0)": errno.EAFNOSUPPORT,
-    "socket(AF_NETLINK, SOCK_RAW, 12)": errno.ENOSYS,
-    "socket(AF_INET, SOCK_STREAM, 262)": errno.ENOSYS,
+    "socket(AF_NETLINK, SOCK_RAW, 12)": errno.EPROTONOSUPPORT,
+    "socket(AF_INET, SOCK_STREAM, 262)": errno.EPROTONOSUPPORT,
     "socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)": 0,
-    "socket(AF_INET, SOCK_SEQPACKET, 0)": errno.ENOSYS,  # SCTP, as the type's default protocol
-    "socket(AF_INET6, SOCK_DCCP, 0)": errno.ENOSYS,
+    "socket(AF_INET, SOCK_SEQPACKET, 0)": errno.EPERM,  # SCTP, as the type's default protocol
+    "socket(AF_INET6, SOCK_DCCP, 0)": errno.EPERM,
     'open("plain", O_CREAT | O_WRONLY, 0755)': 0,
     'syscall(SYS_openat, AT_FDCWD, "plain", O_RDONLY, 06777)': 0,
     'chmod("plain", 0700)': 0,
-    'chmod("plain", 04755)': errno.EPERM,
-    'fchmodat(AT_FDCWD, "plain", 02755, 0)': errno.EPERM,
-    'fchmod(open("plain", O_RDONLY), 04755)': errno.EPERM,
-    'syscall(452, AT_FDCWD, "plain", 04755, 0)': errno.ENOSYS,  # fchmodat2
-    'open("setuid", O_CREAT | O_WRONLY, 04755)': errno.EPERM,
-    'open(".", O_TMPFILE | O_WRONLY, 04755)': errno.ENOSYS,
-    'creat("setgid", 02755)': errno.EPERM,
-    'mknod("node", S_IFREG | 04755, 0)': errno.EPERM,
-    'syscall(SYS_openat2, AT_FDCWD, "plain", word, 24)': errno.ENOSYS,
+    "syscall(SYS_clone, CLONE_NEWNS | 17, 0, 0, 0, 0)": errno.EPERM,
+    "syscall(SYS_reboot, 0, 0, 0, 0)": errno.EPERM,
+    "syscall(SYS_settimeofday, 0, 0)": errno.EPERM,
+    "syscall(SYS_init_module, 0, 0, 0)": errno.EPERM,
+    "syscall(SYS_adjtimex, (long[32]){ 0 })": 0,
+    "socket(AF_INET, SOCK_RAW, 1)": errno.EPERM,
+    "socket(AF_PACKET, SOCK_RAW, 0)": errno.EPERM,
+    "syscall(457, 0, 0, 0, 0)": errno.ENOSYS,  # statmount
+    "syscall(1000)": errno.ENOSYS,
+    'chown("plain", 0, -1)': errno.EPERM,
+    'chown("plain", -1, 65534)': errno.EPERM,
+    'fchownat(AT_FDCWD, "plain", 1000, -1, 0)': 0,
+    "setuid(0)": errno.EPERM,
+    "setresgid(-1, 0, -1)": errno.EPERM,
+    "setresuid(1000, -1, 1000)": 0,
     "setpriority(PRIO_PROCESS, 0, 5)": 0,
     "setpriority(PRIO_PROCESS, 1, 19)": errno.EPERM,
     "setpriority(PRIO_PGRP, 1, 19)": errno.EPERM,
@@ -79,10 +85,25 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("profile", ["coder", "debug"])
-def test_system_calls_are_refused_or_allowed(cordon, profile):
-    box = cordon.create(None, "box", "--profile", profile)
-    calls = {**CALLS, "syscall(SYS_process_vm_readv, getpid(), 0, 0, 0, 0, 0)": 0 if profile == "debug" else errno.EPERM}
+# With these errors where a folder of the host's is writable. Elsewhere they work.
+SETTING_IDS = {
+    'chmod("plain", 04755)': errno.EPERM,
+    'fchmodat(AT_FDCWD, "plain", 02755, 0)': errno.EPERM,
+    'fchmod(open("plain", O_RDONLY), 04755)': errno.EPERM,
+    'open("setuid", O_CREAT | O_WRONLY, 04755)': errno.EPERM,
+    'open(".", O_TMPFILE | O_WRONLY, 04755)': errno.EPERM,
+    'creat("setgid", 02755)': errno.EPERM,
+    'mknod("node", S_IFREG | 04755, 0)': errno.EPERM,
+    'syscall(SYS_openat2, AT_FDCWD, "plain", (long[]){ O_RDONLY, 0, 8 }, 24)': errno.ENOSYS,
+}
+FCHMODAT2 = 'syscall(452, AT_FDCWD, "plain", 04755, 0)'
+
+
+@pytest.mark.parametrize("profile, shares", [("coder", True), ("coder", False), ("debug", True)])
+def test_system_calls_are_refused_or_allowed(cordon, profile, shares):
+    box = cordon.create(None, "box", "--profile", profile, *["--mount", cordon.file("shared/file", "").parent] * shares)
+    calls = {**CALLS, "syscall(SYS_process_vm_readv, getpid(), 0, 0, 0, 0, 0)": 0 if profile == "debug" else errno.EPERM,
+             **{call: error * shares for call, error in SETTING_IDS.items()}, **{FCHMODAT2: errno.ENOSYS for _ in range(shares)}}
     box.compile("calls", CALL % "".join(f"TRY({call});" for call in calls))
     assert dict(zip(calls, map(int, box("./calls").stdout.split()))) == calls
 
@@ -130,7 +151,7 @@ def test_no_thread_of_init_has_a_capability_when_the_first_command_runs(cordon):
 
 def test_host_files_are_out_of_reach_and_the_system_is_read_only(cordon, box):
     secret = cordon.file("secret", "hidden")
-    for path in (secret, cordon.state, "/etc/shadow", "/etc/machine-id", "/root", "/run", "/sys/class", f"/proc/1/root{secret}", f"/..{secret}"):
+    for path in (secret, cordon.state, "/etc/shadow", "/root", "/run/user", "/var/log",  "/sys/class", f"/proc/1/root{secret}", f"/..{secret}"):
         box("ls", path, code=2)
     for folder in ("/", "/usr", "/etc", "/etc/ssl/certs", "/dev", "/home"):
         box("touch", f"{folder}/new", code=1)

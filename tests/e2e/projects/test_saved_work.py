@@ -142,17 +142,15 @@ def test_diff_mentions_commits_until_they_are_fetched(cordon, repo):
     assert cordon("diff", "box").stderr == ""
 
 
-@pytest.mark.parametrize("mebibytes, borrows", [(1, False), (65, True)])
-def test_saved_repository_is_whole_unless_it_is_large(cordon, repo, mebibytes, borrows):
-    (repo / "large").write_bytes(os.urandom(mebibytes << 20))
-    cordon.shell(f"cd {repo} && git add large && {GIT} -c core.compression=0 commit -qm large")
+def test_small_saved_repository_outlives_the_hosts(cordon, repo):
     cordon.create(None, "box", "--project", repo).sh(f"{GIT} commit -q --allow-empty -m inside")
     (folder,) = map(Path, cordon.json("delete", "box")["saved"])
-    assert ("borrows objects" in (folder / "README").read_text()) == borrows
-    check = f"git -C {folder}/commits.git rev-list --objects --all"
-    assert cordon.shell(check).returncode == 0
     shutil.rmtree(repo)
-    assert (cordon.shell(check).returncode != 0) == borrows
+    assert "borrows" not in (folder / "README").read_text()
+    assert "README" in git(folder / "commits.git", "rev-list", "--objects", "--all")
+
+
+
 
 
 @pytest.mark.parametrize("object_format", ["sha1", "sha256"])
@@ -207,13 +205,14 @@ def test_readme_brings_back_a_file_that_became_a_folder_and_the_reverse(cordon, 
 
 
 @pytest.mark.parametrize("packed", [False, True])
-def test_objects_that_the_host_has_are_not_saved(cordon, repo, packed):
-    (repo / "large").write_bytes(os.urandom(2 << 20))
+def test_large_repository_borrows_the_objects_that_the_host_has(cordon, repo, packed):
+    git(repo, "config", "core.compression", "0")
+    (repo / "large").write_bytes(os.urandom(65 << 20))
     git(repo, "add", "."), git(repo, "commit", "-qm", "large")
     if packed:
         git(repo, "gc", "-q")
     folder = saved_from(cordon, f"echo x >README; {GIT} commit -qam small; {'git repack -qd;' * packed} {GIT} commit -q --allow-empty -m loose")
-    assert disk_use(folder) < 1 << 20
+    assert disk_use(folder) < 1 << 20 and "borrows" in (folder / "README").read_text()
     follow_readme(cordon, folder)
     assert fetched(repo, folder) == {"heads/main": "loose"} and git(repo, "fsck", "--no-dangling") == ""
 

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "runtime/host/keeper/exec/environment.h"
+#include "runtime/host/keeper/exec/hints.h"
 #include "runtime/host/keeper/exec/output.h"
 #include "runtime/host/keeper/limits/disk.h"
 #include "runtime/host/keeper/limits/pause.h"
@@ -26,6 +27,7 @@ struct commands {
 	LIST_HEAD(, command) list;
 	size_t count, jobs;
 	uint32_t last_id;
+	struct granted_files files;
 };
 
 struct command {
@@ -41,6 +43,7 @@ struct command {
 	int exit_code;          /* -1 until it has ended */
 	struct limit_hits hits; /* at its start */
 	struct error failure;   /* why it never ran */
+	const char *refusal;    /* the hint for a system call, if no denial has followed it */
 	struct event *timeout, *grace, *announcement;
 	LIST_ENTRY(command) link;
 };
@@ -51,6 +54,11 @@ struct commands *commands_new(struct keeper *keeper, struct limiter *limiter, st
 
 	*all = (struct commands){ keeper, limiter, net };
 	return all;
+}
+
+void commands_note_files(struct commands *all)
+{
+	hints_note_files(&all->files, all->keeper->policy);
 }
 
 /* By its caller, or with NULL by its id. */
@@ -283,7 +291,8 @@ void commands_abandon(struct commands *all, const struct channel *caller)
 	kill_command(command, REACH_SESSION);
 }
 
-static void report(const struct command *command, const char *limit, const char *limit_detail)
+static void report(const struct command *command, const char *limit, const char *limit_detail,
+		   const char *hint)
 {
 	struct message reply = { .type = MSG_FINISHED };
 	auto_buffer struct buffer denials = { 0 };
@@ -296,7 +305,25 @@ static void report(const struct command *command, const char *limit, const char 
 	message_put_span(&reply, buffer_span(&denials));
 	message_put_text(&reply, limit);
 	message_put_text(&reply, limit ? limit_detail : NULL);
+	message_put_text(&reply, hint);
 	channel_send(command->caller, &reply);
+}
+
+static char *find_hint(const struct command *command, bool met_limit)
+{
+	struct commands *all = command->all;
+	bool has_failed = command->exit_code != 0 && !command->timed_out && !met_limit;
+	char *hint = NULL;
+
+	if (strcmp(command->kind, "exec") != 0)
+		return NULL;
+	if (has_failed)
+		hint = command->refusal ?
+			       xstrdup(command->refusal) :
+			       hints_for_command(all->keeper, &all->files, command->argv);
+	return hint ? hint :
+		      hints_for_stale_file(&all->files,
+					   has_failed && json_array_size(command->denials) == 0);
 }
 
 /* The journal and the meter come first, so that a caller who has its answer finds them written. */
@@ -321,11 +348,15 @@ static void finish(struct command *command)
 	json_object_update(record, outcome);
 	journal_append(&command->all->keeper->journals[JOURNAL_ACTIONS], record);
 	usage_counters_save(command->all->limiter);
+	hints_order_denials(command->denials, command->argv);
+
+	auto_free char *hint = find_hint(command, limit);
 	if (command->caller)
-		report(command, limit, words.text);
+		report(command, limit, words.text, hint);
 	if (command->job) {
 		if (limit)
 			json_put_text(outcome, "limit_detail", words.text);
+		json_put_text(outcome, "hint", hint);
 		json_put_text(outcome, "error", command->failure.text);
 		json_object_set(outcome, "denials", command->denials);
 		job_output_finish(command->job, outcome);
@@ -398,14 +429,26 @@ void commands_add_denial(struct commands *all, uint32_t id, const struct note *n
 	const json_t *earlier;
 	size_t index;
 
-	if (!command || json_array_size(command->denials) == DENIALS_MAX)
+	if (!command)
 		return;
 
 	json_auto_t *record = note_record(note);
+	if (!hints_is_background(record))
+		command->refusal = NULL;
 	json_array_foreach(command->denials, index, earlier)
 		if (strcmp(json_text(earlier, "detail"), json_text(record, "detail")) == 0)
-			return;
+			break;
+	/* The latest is always kept, and last. */
+	json_array_remove(command->denials, smaller(index, DENIALS_MAX - 1));
 	json_array_append(command->denials, record);
+}
+
+void commands_add_refusal(struct commands *all, uint32_t id, int call)
+{
+	struct command *command = find(all, NULL, id);
+
+	if (command && hints_for_call(call))
+		command->refusal = hints_for_call(call);
 }
 
 size_t commands_count(const struct commands *all)

@@ -14,6 +14,10 @@ struct commands;
 
 struct commands *commands_new(struct keeper *keeper, struct limiter *limiter, struct net *net)
 	never_null;
+
+/* Call before init has its plan. */
+void commands_note_files(struct commands *all);
+
 size_t commands_count(const struct commands *all);
 
 /* MSG_EXEC, MSG_SIGNAL and MSG_SIGNAL_JOB */
@@ -29,6 +33,7 @@ void commands_abandon(struct commands *all, const struct channel *caller);
 
 void commands_hear_init(struct commands *all, struct message *message);
 void commands_add_denial(struct commands *all, uint32_t id, const struct note *note);
+void commands_add_refusal(struct commands *all, uint32_t id, int call);
 
 /* Timeouts do not count while the sandbox stands still. */
 void commands_stop_clocks(struct commands *all, bool stopped);

@@ -1,13 +1,25 @@
 #include "runtime/host/keeper/exec/environment.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "policy/glob.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/wire/layout.h"
 
-static const char *const standard[] = { "HOME=" SANDBOX_HOME, "LANG=C.UTF-8",
-					"PATH=" SANDBOX_PATH };
+static const char *const standard[] = {
+	"HOME=" SANDBOX_HOME,
+	"LANG=C.UTF-8",
+	"PATH=" SANDBOX_PATH,
+	/* Chromium's own sandbox needs namespaces, in whichever program it is built into. */
+	"CHROME_EXTRA_FLAGS=--no-sandbox",
+	"ELECTRON_DISABLE_SANDBOX=1",
+	"QTWEBENGINE_DISABLE_SANDBOX=1",
+};
+
+/* What is installed "globally" goes into the home. An image has a root of its own to write to. */
+static const char *const without_image[] = { "NPM_CONFIG_GLOBALCONFIG=/etc/npmrc",
+					     "PNPM_HOME=" SANDBOX_HOME "/.local/bin" };
 
 /* For tools that carry their own roots and would not look at the system's */
 static const struct {
@@ -98,7 +110,7 @@ static char *search_path(const struct policy *policy, const struct strings *call
 				buffer_printf(&path, "%s:", folder);
 		}
 	}
-	buffer_add_text(&path, SANDBOX_PATH);
+	buffer_add_text(&path, SANDBOX_PATH ":" SANDBOX_HOME "/.cargo/bin:" SANDBOX_HOME "/go/bin");
 	return buffer_take_text(&path);
 }
 
@@ -134,11 +146,22 @@ static void add_all(struct strings *environment, json_t *seen, const struct stri
 		add_unless_set(environment, seen, variables->items[i]);
 }
 
+/* For the runtimes that believe only a real cgroup. Others read memory.max; see rootfs.c. */
+static void add_memory_limit(struct strings *own, uint64_t bytes)
+{
+	strings_adopt(own, xformat("JAVA_TOOL_OPTIONS=-Xmx%" PRIu64 "k", bytes / 2 / 1024));
+	strings_adopt(own, xformat("GOMEMLIMIT=%" PRIu64, bytes / 4 * 3));
+	strings_adopt(own, xformat("DOTNET_GCHeapHardLimit=%" PRIx64, bytes / 4 * 3));
+}
+
 static void add_own(struct strings *environment, json_t *seen, const struct keeper *keeper,
 		    const struct strings *caller)
 {
 	const char *user = *keeper->record.image ? "root" : SANDBOX_USER;
 	auto_strings struct strings own = { 0 };
+
+	if (keeper->policy->limits.memory)
+		add_memory_limit(&own, keeper->policy->limits.memory);
 
 	for (size_t i = 0; i < COUNT(trusting); i++)
 		strings_adopt(&own, xformat("%s=%s/%s", trusting[i].variable,
@@ -149,6 +172,8 @@ static void add_own(struct strings *environment, json_t *seen, const struct keep
 	strings_adopt(&own, xformat("CORDON_SANDBOX=%s", keeper->sandbox.name));
 	if (!*keeper->record.image)
 		strings_adopt(&own, search_path(keeper->policy, caller));
+	for (size_t i = 0; i < COUNT(without_image) && !*keeper->record.image; i++)
+		strings_add(&own, without_image[i]);
 	for (size_t i = 0; i < own.count; i++)
 		add_unless_set(environment, seen, own.items[i]);
 	add_all(environment, seen, &keeper->image.environment);

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "policy/explain.h"
@@ -115,6 +116,12 @@ static int broker(struct net *net, const struct seccomp_notif *call, uint32_t pr
 {
 	union socket_address wanted;
 	struct connect_request request = { .to.process = process };
+
+	if (call->data.nr != SYS_connect) {
+		net->callbacks->refused(net->owner, sweep_command_of((pid_t)call->pid),
+					call->data.nr);
+		return EPERM;
+	}
 
 	if (!caller_read_address((pid_t)call->pid, call->data.args[1], call->data.args[2],
 				 &wanted) ||

@@ -4,6 +4,8 @@
  *
  * Every other call simply continues, and may by then name another address. That is safe because
  * the namespace has nowhere to go, and because those listeners drop what the broker did not send.
+ *
+ * The filter also hands over a few calls that are always refused, so that a hint can name them.
  */
 #pragma once
 

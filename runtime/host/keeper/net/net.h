@@ -13,8 +13,9 @@ struct net;
 
 struct net_callbacks {
 	void (*denied)(void *owner, uint32_t command, const struct note *note);
-	void (*policy_in_force)(void *owner, unsigned policy); /* see egress_link_send_policy */
-	void (*evidence_ready)(void *owner);                   /* see net_gather_evidence */
+	void (*refused)(void *owner, uint32_t command, int call); /* a system call */
+	void (*policy_in_force)(void *owner, unsigned policy);    /* see egress_link_send_policy */
+	void (*evidence_ready)(void *owner);                      /* see net_gather_evidence */
 };
 
 struct net *net_new(struct keeper *keeper, struct limiter *limiter,

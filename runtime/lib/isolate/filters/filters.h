@@ -31,10 +31,11 @@ struct filter_rule {
 
 extern const struct filter_rule sandbox_rules[], tracing_rules[], no_tracing_rules[];
 extern const struct filter_rule broker_rules[], no_broker_rules[], command_rules[], egress_rules[];
-extern const struct filter_rule image_rules[];
+extern const struct filter_rule image_rules[], own_id_rules[], any_id_rules[];
 extern const struct filter_rule set_id_rules[], no_set_id_rules[], root_rules[], pinned_rules[];
 extern const struct filter_rule watch_rules[], tracer_rules[], verdict_rules[];
 
+/* The refused calls that the tracer records, and that the keeper gives a hint for */
 #define HEARD_ALWAYS \
 	"chmod fchmod fchmodat setns mount umount2 pivot_root chroot bpf ptrace process_vm_writev"
 #define HEARD_FOR_NAMESPACES "clone unshare"

@@ -1,7 +1,7 @@
 /*
- * What a workload may ask of the kernel. Anything else fails with ENOSYS, which makes libraries
- * fall back: that covers io_uring, and clone3 and openat2, whose arguments a filter cannot read.
- * A call through another ABI kills the process.
+ * What a workload may ask of the kernel. Anything else fails with EPERM, as it does for any user
+ * who lacks a privilege, unless a row gives the error of a kernel that was built without it. That
+ * makes libraries fall back. A call through another ABI kills the process.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "runtime/lib/isolate/filters/filters.h"
+#include "runtime/lib/wire/layout.h"
 
 enum {
 	NAMESPACE_FLAGS = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
@@ -33,15 +34,17 @@ enum {
 /* Unless a file is being created, the mode may be any rubbish. */
 #define OPENING(call, flags) \
 	{ call, ALLOW, { NO_BITS(flags, O_CREAT | UNNAMED) } }, \
-	{ call, ALLOW, { NO_BITS((flags) + 1, SET_ID) } }, \
-	{ call, REFUSE(EPERM), { HAS_BIT(flags, O_CREAT), HAS_BIT((flags) + 1, S_ISUID) } }, \
-	{ call, REFUSE(EPERM), { HAS_BIT(flags, O_CREAT), HAS_BIT((flags) + 1, S_ISGID) } }
+	{ call, ALLOW, { NO_BITS((flags) + 1, SET_ID) } }
 
 /* Protocol 0 is the type's default, which for the rare types is SCTP or DCCP. */
-#define INTERNET(family) \
+#define INTERNET(family, icmp) \
 	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, 0), NO_BITS(1, RARE_TYPES) } }, \
 	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, IPPROTO_TCP) } }, \
-	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, IPPROTO_UDP) } }
+	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, IPPROTO_UDP) } }, \
+	{ "socket", ALLOW, { INT_IS(0, family), INT_IS(2, icmp) } }, \
+	{ "socket", REFUSE(EPROTONOSUPPORT), { INT_IS(0, family), INT_IS(2, IPPROTO_SCTP) } }, \
+	{ "socket", REFUSE(EPROTONOSUPPORT), { INT_IS(0, family), INT_IS(2, IPPROTO_UDPLITE) } }, \
+	{ "socket", REFUSE(EPROTONOSUPPORT), { INT_IS(0, family), INT_IS(2, IPPROTO_MPTCP) } }
 
 const struct filter_rule sandbox_rules[] = {
 	/* Descriptors and their contents */
@@ -54,7 +57,7 @@ const struct filter_rule sandbox_rules[] = {
 	/* Names and attributes */
 	{ "stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 getdents "
 	  "getdents64 getcwd chdir fchdir mkdir mkdirat rmdir rename renameat renameat2 link linkat "
-	  "symlink symlinkat readlink readlinkat unlink unlinkat umask chown fchown lchown fchownat "
+	  "symlink symlinkat readlink readlinkat unlink unlinkat umask name_to_handle_at "
 	  "utime utimes utimensat futimesat getxattr lgetxattr fgetxattr listxattr llistxattr "
 	  "flistxattr setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", ALLOW },
 
@@ -64,12 +67,12 @@ const struct filter_rule sandbox_rules[] = {
 	  "timerfd_settime inotify_init inotify_init1 inotify_add_watch inotify_rm_watch futex "
 	  "futex_waitv pause nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time "
 	  "times alarm getitimer setitimer timer_create timer_delete timer_gettime timer_settime "
-	  "timer_getoverrun restart_syscall", ALLOW },
+	  "timer_getoverrun restart_syscall adjtimex clock_adjtime", ALLOW },
 
 	/* Memory */
 	{ "brk mmap munmap mremap mprotect madvise msync mincore mlock mlock2 munlock mlockall "
 	  "munlockall membarrier pkey_alloc pkey_free pkey_mprotect get_mempolicy set_mempolicy "
-	  "mbind", ALLOW },
+	  "mbind set_mempolicy_home_node remap_file_pages", ALLOW },
 
 	/* Processes, their ids and their signals */
 	{ "fork vfork execve execveat exit exit_group wait4 waitid getpid getppid gettid getpgid "
@@ -78,8 +81,8 @@ const struct filter_rule sandbox_rules[] = {
 	  "ioprio_get ioprio_set sched_yield sched_getaffinity sched_setaffinity sched_getparam "
 	  "sched_setparam sched_getscheduler sched_setscheduler sched_getattr sched_setattr "
 	  "sched_get_priority_max sched_get_priority_min sched_rr_get_interval getcpu uname sysinfo "
-	  "getrandom getuid geteuid getresuid getgid getegid getresgid getgroups setuid setreuid "
-	  "setresuid setfsuid setgid setregid setresgid setfsgid setgroups capget capset kill tkill "
+	  "getrandom getuid geteuid getresuid getgid getegid getresgid getgroups setfsuid "
+	  "setfsgid setgroups capget capset kill tkill "
 	  "tgkill pidfd_open pidfd_send_signal rt_sigaction rt_sigprocmask rt_sigreturn "
 	  "rt_sigpending rt_sigsuspend rt_sigtimedwait rt_sigqueueinfo rt_tgsigqueueinfo "
 	  "sigaltstack", ALLOW },
@@ -99,21 +102,54 @@ const struct filter_rule sandbox_rules[] = {
 
 	/* Sockets. Other families, AF_VSOCK for one, pay no heed to the network namespace. */
 	{ "socket socketpair", ALLOW, { INT_IS(0, AF_UNIX) } },
-	INTERNET(AF_INET),
-	INTERNET(AF_INET6),
+	INTERNET(AF_INET, IPPROTO_ICMP),
+	INTERNET(AF_INET6, IPPROTO_ICMPV6),
 	{ "socket", ALLOW, { INT_IS(0, AF_NETLINK), INT_IS(2, NETLINK_ROUTE) } },
-	{ "socket", REFUSE(EPROTONOSUPPORT), { INT_IS(0, AF_NETLINK), INT_IS(2, NETLINK_AUDIT) } },
-	{ "socket", REFUSE(EAFNOSUPPORT), { { 0, SCMP_CMP_GT, AF_NETLINK } } },
+	{ "socket", REFUSE(EPROTONOSUPPORT), { INT_IS(0, AF_NETLINK), { 2, SCMP_CMP_NE, NETLINK_ROUTE } } },
+	{ "socket", REFUSE(EAFNOSUPPORT), { { 0, SCMP_CMP_GT, AF_PACKET } } },
 	{ "bind listen accept accept4 getsockname getpeername getsockopt setsockopt sendto sendmsg "
 	  "sendmmsg recvfrom recvmsg recvmmsg shutdown", ALLOW },
 
-	/* Where "not permitted" tells a person more than "not implemented" */
-	{ "mount umount2 pivot_root chroot setns sethostname keyctl add_key request_key bpf "
-	  "perf_event_open userfaultfd", REFUSE(EPERM) },
+	/* These would fail so anyway. They are listed so that someone can hear of them. */
+	{ "mount umount2 pivot_root chroot setns bpf", REFUSE(EPERM) },
+
+	/* A filter cannot read clone3's arguments. The rest are optional parts of the kernel. */
+	{ "clone3 io_uring_setup io_uring_enter io_uring_register memfd_secret modify_ldt "
+	  "process_madvise process_mrelease move_pages migrate_pages uselib ustat sysfs", REFUSE(ENOSYS) },
 	{ 0 },
 };
 
+/*
+ * The kernel says EINVAL to an id that the namespace lacks, where programs expect EPERM. So only
+ * the user's own id passes, and -1, which leaves one as it is.
+ */
+#define OWN(index) INT_IS(index, SANDBOX_ID)
+#define SAME(index) INT_IS(index, 0xffffffff)
+#define TWO_IDS(calls, at, ...) \
+	{ calls, ALLOW, { OWN(at), OWN((at) + 1), __VA_ARGS__ } }, \
+	{ calls, ALLOW, { OWN(at), SAME((at) + 1), __VA_ARGS__ } }, \
+	{ calls, ALLOW, { SAME(at), OWN((at) + 1), __VA_ARGS__ } }, \
+	{ calls, ALLOW, { SAME(at), SAME((at) + 1), __VA_ARGS__ } }
+
+const struct filter_rule own_id_rules[] = {
+	{ "setuid setgid", ALLOW, { OWN(0) } },
+	TWO_IDS("setreuid setregid", 0),
+	TWO_IDS("setresuid setresgid", 0, OWN(2)),
+	TWO_IDS("setresuid setresgid", 0, SAME(2)),
+	TWO_IDS("chown fchown lchown", 1),
+	TWO_IDS("fchownat", 2),
+	{ 0 },
+};
+
+#define ID_CALLS "chown fchown lchown fchownat setuid setreuid setresuid setgid setregid setresgid"
+const struct filter_rule any_id_rules[] = { { ID_CALLS, ALLOW }, { 0 } };
+
+/*
+ * A filter cannot read openat2's mode. Writing to a file clears its set-user-id bit, but not a
+ * set-group-id bit without execute permission, which an ACL could add afterwards.
+ */
 const struct filter_rule no_set_id_rules[] = {
+	{ "openat2", REFUSE(ENOSYS) },
 	OPENING("open", 1),
 	OPENING("openat", 2),
 	WITHOUT_SET_ID("chmod fchmod creat mknod", 1),
@@ -121,11 +157,31 @@ const struct filter_rule no_set_id_rules[] = {
 	{ 0 },
 };
 const struct filter_rule set_id_rules[] = {
-	{ "open openat chmod fchmod creat mknod fchmodat mknodat", ALLOW },
+	{ "open openat openat2 chmod fchmod creat mknod fchmodat mknodat", ALLOW },
 	{ 0 },
 };
 
-const struct filter_rule broker_rules[] = { { "connect", SCMP_ACT_NOTIFY }, { 0 } };
+/* An address of one of these lengths, of which `count` is a power of two that divides `first` */
+#define LENGTHS(first, count) { BITS(2, 0xffffffff & ~((count) - 1U), first) }
+
+/*
+ * The broker hears of the sizes that programs give for IPv4, IPv6 and "any address", which few Unix
+ * sockets have. A connection that it misses reaches nothing.
+ */
+const struct filter_rule broker_rules[] = {
+	{ "connect", SCMP_ACT_NOTIFY, LENGTHS(sizeof(struct sockaddr_in), 1) },
+	{ "connect", SCMP_ACT_NOTIFY, LENGTHS(24, 8) }, /* IPv6, with and without a scope */
+	{ "connect", SCMP_ACT_NOTIFY, LENGTHS(112, 16) }, /* a union with sockaddr_un */
+	{ "connect", SCMP_ACT_NOTIFY, LENGTHS(sizeof(struct sockaddr_storage), 1) },
+	{ "connect", ALLOW, LENGTHS(0, 16) },
+	{ "connect", ALLOW, LENGTHS(17, 1) },
+	{ "connect", ALLOW, LENGTHS(18, 2) },
+	{ "connect", ALLOW, LENGTHS(20, 4) },
+	{ "connect", ALLOW, LENGTHS(32, 32) },
+	{ "connect", ALLOW, LENGTHS(64, 32) },
+	{ "connect", ALLOW, LENGTHS(96, 16) },
+	{ 0 },
+};
 const struct filter_rule no_broker_rules[] = { { "connect", ALLOW }, { 0 } };
 
 #define TRACING_CALLS "ptrace process_vm_readv process_vm_writev kcmp pidfd_getfd"
@@ -148,11 +204,7 @@ const struct filter_rule command_rules[] = {
 };
 
 /* Failing with 0 is succeeding without doing anything. */
-const struct filter_rule root_rules[] = {
-	{ "chown fchown lchown fchownat setuid setreuid setresuid setgid setregid setresgid "
-	  "setgroups", REFUSE(0) },
-	{ 0 },
-};
+const struct filter_rule root_rules[] = { { ID_CALLS " setgroups", REFUSE(0) }, { 0 } };
 
 const struct filter_rule pinned_rules[] = { { "sched_setaffinity", REFUSE(EPERM) }, { 0 } };
 /* clang-format on */
