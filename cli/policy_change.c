@@ -166,16 +166,36 @@ static int take_target(struct arguments *arguments, struct session *session,
 	return command_check_end(arguments, err) < 0 ? MISUSED : session_open(session, name, err);
 }
 
+static int add_rules(const struct arguments *arguments, struct strings *settings, struct error *err)
+{
+	const struct strings *methods = &arguments->values[OPTION_METHOD],
+			     *paths = &arguments->values[OPTION_RULE_PATH];
+	auto_buffer struct buffer list = { 0 };
+
+	if (methods->count + paths->count == 0)
+		return 0;
+	if (option_value(arguments, OPTION_ACCESS) || option_value(arguments, OPTION_PROTOCOL))
+		return misuse(err, "--method and --path take the place of --access and --protocol; "
+				   "leave those out");
+	for (size_t i = 0; i < methods->count; i++)
+		buffer_printf(&list, "%s%s", i ? "," : "", methods->items[i]);
+	for (size_t i = 0; i == 0 || i < paths->count; i++)
+		strings_adopt(settings,
+			      xformat("allow=%s %s", methods->count ? buffer_text(&list) : "GET",
+				      paths->count ? paths->items[i] : "/**"));
+	return 0;
+}
+
 static int allow(struct arguments *arguments, struct session *session, struct error *err)
 {
-	static const enum option keys[] = { OPTION_PROTOCOL, OPTION_ACCESS, OPTION_ADDRESS,
-					    OPTION_BINARY, OPTION_WEBSOCKET };
+	static const enum option keys[] = { OPTION_PROTOCOL, OPTION_ACCESS,    OPTION_ADDRESS,
+					    OPTION_BINARY,   OPTION_WEBSOCKET, OPTION_PRIVATE };
 	auto_strings struct strings settings = { 0 };
 	struct policy_change change;
 	const char *target;
 	int result = take_target(arguments, session, &target, err);
 
-	if (result < 0)
+	if (result < 0 || (result = add_rules(arguments, &settings, err)) < 0)
 		return result;
 	for (size_t i = 0; i < COUNT(keys); i++) {
 		const struct option_row *row = &option_rows[keys[i]];
@@ -197,10 +217,11 @@ const struct subcommand policy_allow_command = {
 	.details = "Without a port, 80 and 443 are allowed. Every denial prints the command that "
 		   "would lift it.",
 	.examples = "cordon policy allow coder-sandbox pypi.org\n"
-		    "cordon policy allow api app.test:8080 --access full --address 127.0.0.1\n"
+		    "cordon policy allow api api.example.com --method POST --path '/v1/orders/*'\n"
+		    "cordon policy allow api host.cordon.internal:5432 --protocol tcp\n"
 		    "cordon policy allow security-sandbox 192.0.2.0/24:1-65535 --protocol tcp",
 	.options = TAKES(NAME) | TAKES(ACCESS) | TAKES(ADDRESS) | TAKES(PROTOCOL) | TAKES(BINARY) |
-		   TAKES(WEBSOCKET),
+		   TAKES(WEBSOCKET) | TAKES(METHOD) | TAKES(RULE_PATH) | TAKES(PRIVATE),
 	.run = allow,
 };
 

@@ -99,7 +99,8 @@ static int explain(const struct arguments *arguments, const struct policy *polic
 		return MISUSED;
 	if (binary)
 		strings_add(&to.programs, binary);
-	if (target_parse(&arena, buffer_span(&target), &request.target, err) < 0)
+	if (policy_read_target(policy, &arena, buffer_span(&target), &request, &(struct span){ 0 },
+			       err) < 0)
 		verdict.detail = xstrdup(err->text);
 	else
 		verdict = judge(policy, &request, sandbox);

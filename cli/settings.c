@@ -9,6 +9,7 @@ static const struct {
 	struct setting setting;
 } table[] = {
 	{ OPTION_MOUNT, { "filesystem", "mount", .option = "--mount" } },
+	{ OPTION_USE, { "network", "use", .option = "--use" } },
 	{ OPTION_MEMORY, { "limits", "memory", .option = "--memory" } },
 	{ OPTION_CPU, { "limits", "cpu", .option = "--cpu" } },
 	{ OPTION_DISK, { "limits", "disk", .option = "--disk" } },

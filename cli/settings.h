@@ -6,7 +6,7 @@
 
 #define SETTING_OPTIONS                                                                           \
 	(TAKES(MOUNT) | TAKES(GPU) | TAKES(MEMORY) | TAKES(CPU) | TAKES(DISK) | TAKES(LIFETIME) | \
-	 TAKES(ON_TIMEOUT))
+	 TAKES(ON_TIMEOUT) | TAKES(USE))
 
 struct settings {
 	struct setting *items;

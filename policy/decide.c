@@ -42,6 +42,25 @@ bool policy_names_host(const struct policy *policy, const struct host *host)
 	return policy->otherwise.value == OTHERWISE_OPEN;
 }
 
+const struct egress_section *policy_section_for_lookup(const struct policy *policy,
+						       const struct host *name, bool of_service)
+{
+	const struct egress_section *found = NULL;
+	struct host host = *name;
+	struct span label, rest = span_of(name->text);
+
+	for (int labels = 0; !found; labels++) {
+		for (size_t i = 0; i < policy->egress.count; i++)
+			if (matches_host(&policy->egress.items[i], &host) &&
+			    (!found || policy->egress.items[i].addresses.count > 0))
+				found = &policy->egress.items[i];
+		if (!of_service || labels == 2 || !span_starts(rest, "_") ||
+		    !span_split(rest, '.', &label, &rest) || !host_parse(rest, &host))
+			break;
+	}
+	return !found && policy->otherwise.value == OTHERWISE_OPEN ? &policy->anywhere : found;
+}
+
 bool policy_has_binary_rules(const struct policy *policy)
 {
 	for (size_t i = 0; i < policy->egress.count; i++)
@@ -70,12 +89,11 @@ static bool outranks(const struct ruling *ruling, const struct ruling *best)
 }
 
 /*
- * What `default` makes of a denial that no deny rule gave. It grants no address that is not
- * public.
+ * What `default` makes of a denial that no deny rule gave. It grants no address that is not public,
+ * beyond [network]'s `private`.
  */
 static struct ruling apply_default(const struct policy *policy, struct ruling ruling)
 {
-	static const struct egress_section anything_public = { .heading = "network" };
 	bool opens =
 		policy->otherwise.value == OTHERWISE_OPEN && ruling.reason == REASON_NO_SECTION;
 
@@ -85,7 +103,7 @@ static struct ruling apply_default(const struct policy *policy, struct ruling ru
 	ruling.decision = opens ? DECISION_ALLOW : DECISION_ASK;
 	ruling.reason = opens ? REASON_ALLOWED : ruling.reason;
 	if (!ruling.section) {
-		ruling.section = &anything_public;
+		ruling.section = &policy->anywhere;
 		ruling.origin = policy->otherwise.origin;
 	}
 	return ruling;
@@ -135,19 +153,17 @@ enum route policy_route(const struct policy *policy, const struct destination *t
 struct view {
 	const struct request *request;
 	const char *method;
+	const struct target *target;
 	enum reading reading;
 };
 
-typedef bool rule_test(const struct rule *, uint32_t, const struct target *, enum reading);
-
 /* The origin of the first rule that matches, or NULL. */
-static const char *first_match(const struct rules *rules, rule_test *matches, uint32_t methods,
+static const char *first_match(const struct rules *rules, bool denying, uint32_t methods,
 			       const struct view *view)
 {
-	for (size_t i = 0; i < rules->count; i++)
-		if (matches(&rules->items[i], methods, &view->request->target, view->reading))
-			return rules->items[i].origin;
-	return NULL;
+	const struct rule *rule = rules_find(rules, denying, methods, view->target, view->reading);
+
+	return rule ? rule->origin : NULL;
 }
 
 static enum dialect dialect_of(const struct egress_section *section)
@@ -159,8 +175,7 @@ static enum dialect dialect_of(const struct egress_section *section)
 static bool reads_body(const struct egress_section *section, const struct view *view)
 {
 	return section->protocol.value > PROTOCOL_TCP &&
-	       (section->access.origin ||
-		first_match(&section->allow, rule_denies, UINT32_MAX, view));
+	       (section->access.origin || first_match(&section->allow, true, UINT32_MAX, view));
 }
 
 unsigned policy_dialects(const struct policy *policy, const struct request *request)
@@ -173,8 +188,8 @@ unsigned policy_dialects(const struct policy *policy, const struct request *requ
 		for (int reading = 0;
 		     section->protocol.value > PROTOCOL_TCP && reading < READING_COUNT; reading++)
 			if (inspects(section, request->to) &&
-			    reads_body(section,
-				       &(struct view){ request, NULL, (enum reading)reading }))
+			    reads_body(section, &(struct view){ request, NULL, &request->target,
+								(enum reading)reading }))
 				dialects |= 1U << dialect_of(section);
 	}
 	return dialects;
@@ -232,10 +247,10 @@ static struct ruling judge(const struct egress_section *section, const struct vi
 {
 	const struct request *request = view->request;
 	uint32_t method = method_bit(view->method);
-	const char *denied_by = first_match(&section->deny, rule_denies, method, view);
+	const char *denied_by = first_match(&section->deny, true, method, view);
 	const char *allowed_by = section->access.value >= access_needed(view->method) ?
 					 section->access.origin :
-					 first_match(&section->allow, rule_allows, method, view);
+					 first_match(&section->allow, false, method, view);
 	struct ruling ruling = { DECISION_DENY, REASON_NOT_ALLOWED, section,
 				 section->access.origin ? section->access.origin : section->origin,
 				 view->method };
@@ -300,17 +315,29 @@ static struct ruling decide_view(const struct policy *policy, const struct view 
 	return apply_default(policy, call_refused ? best_on_calls : best);
 }
 
+/* Without an escape on either side, all readings are the same. */
+static int readings_of(const struct policy *policy, const struct target *target)
+{
+	return policy->has_escapes || strchr(target->path, '%') ? READING_COUNT : 1;
+}
+
 struct ruling policy_decide(const struct policy *policy, const struct request *request)
 {
 	struct ruling worst = { 0 };
 
-	for (size_t i = 0; i <= request->overrides.count; i++) {
-		for (int reading = 0; reading < READING_COUNT; reading++) {
-			struct view view = { request,
-					     i ? request->overrides.items[i - 1] : request->method,
-					     (enum reading)reading };
-			struct ruling ruling = decide_view(policy, &view);
+	for (size_t i = 0; i < (request->overrides.count + 1) * (request->spellings.count + 1);
+	     i++) {
+		size_t method = i % (request->overrides.count + 1),
+		       spelling = i / (request->overrides.count + 1);
+		struct view view = {
+			request, method ? request->overrides.items[method - 1] : request->method,
+			spelling ? &request->spellings.items[spelling - 1] : &request->target
+		};
 
+		for (int reading = 0; reading < readings_of(policy, view.target); reading++) {
+			view.reading = (enum reading)reading;
+
+			struct ruling ruling = decide_view(policy, &view);
 			if (ruling.decision == DECISION_DENY)
 				return ruling;
 			if (!worst.section || rank(&ruling) < rank(&worst))
@@ -318,6 +345,43 @@ struct ruling policy_decide(const struct policy *policy, const struct request *r
 		}
 	}
 	return worst;
+}
+
+static bool is_plainly_allowed(const struct policy *policy, const struct request *request)
+{
+	struct ruling ruling = policy_decide(policy, request);
+
+	return ruling.decision == DECISION_ALLOW && ruling.reason == REASON_ALLOWED;
+}
+
+int policy_read_target(const struct policy *policy, struct arena *arena, struct span text,
+		       struct request *request, struct span *ret_sent, struct error *err)
+{
+	struct target *normal = &request->target,
+		      *others = arena_alloc(arena, TARGET_SPELLINGS * sizeof(*others));
+	struct span path = span_first(text, span_until(text, "?"));
+	bool has_normal = target_parse(arena, text, normal, err) == 0;
+
+	*ret_sent = text;
+	if (has_normal && span_is(path, normal->path))
+		return 0;
+	if (!has_normal && target_any(arena, text, normal, err) < 0)
+		return -1;
+	if (!has_normal)
+		return is_plainly_allowed(policy, request) ? 0 : -1;
+
+	request->spellings.items = others;
+	request->spellings.count = TARGET_SPELLINGS;
+	if (!target_spell(arena, path, normal->query, others))
+		request->spellings.count = target_any(arena, text, others, err) == 0;
+	if (is_plainly_allowed(policy, request))
+		return 0;
+
+	auto_free char *whole =
+		xformat("%s%.*s", normal->path, SPAN_ARGS(span_after(text, path.length)));
+	request->spellings.count = 0;
+	*ret_sent = span_of(arena_copy_text(arena, whole));
+	return 0;
 }
 
 bool policy_admits_address(const struct egress_section *section, const struct host *host,

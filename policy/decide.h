@@ -19,7 +19,8 @@ struct request {
 	const struct destination *to;
 	const char *method;
 	struct target target;
-	LIST(const char *) overrides; /* methods named by override headers */
+	LIST(struct target) spellings; /* further ways to read what is sent */
+	LIST(const char *) overrides;  /* methods named by override headers */
 	bool is_websocket;
 	struct calls calls[DIALECTS]; /* for those that policy_dialects asked for */
 };
@@ -58,11 +59,26 @@ enum route {
 };
 
 bool policy_names_host(const struct policy *policy, const struct host *host);
+
+/*
+ * The section under which the name may be looked up outside, or NULL. With `of_service`, the name
+ * may also lie beneath an allowed one by two labels such as _mongodb._tcp.
+ */
+const struct egress_section *policy_section_for_lookup(const struct policy *policy,
+						       const struct host *name, bool of_service);
+
 bool policy_has_binary_rules(const struct policy *policy);
 bool section_covers(const struct egress_section *section, const struct host *host, uint16_t port);
 
 enum route policy_route(const struct policy *policy, const struct destination *to);
 struct ruling policy_decide_tcp(const struct policy *policy, const struct destination *to);
+
+/*
+ * Reads the client's `text` into a request that has all else, and picks what to send. That is
+ * `text` itself if the policy allows it however it is read, and otherwise its normal form.
+ */
+int policy_read_target(const struct policy *policy, struct arena *arena, struct span text,
+		       struct request *request, struct span *ret_sent, struct error *err);
 
 /* The set of dialects in which the request's body has to be read before policy_decide. */
 unsigned policy_dialects(const struct policy *policy, const struct request *request);

@@ -115,7 +115,7 @@ static int fit_in(json_t *document, json_t *given, const char *heading, struct e
 	bool one_raw_port =
 		span_to_number(span_of(first_value(given, "port")), UINT16_MAX, &port) &&
 		span_is_folded(span_of(first_value(given, "protocol")), "tcp");
-	bool has_address = section_entries(given, "address");
+	bool has_address = section_entries(given, "address") || section_entries(given, "private");
 	if (!host_parse(span_of(first_value(given, "host")), &host) ||
 	    policy_from_stored(document, &policy, &ignored) < 0)
 		return 0;
@@ -154,6 +154,14 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 			return -1;
 	}
 
+	struct host host;
+	if (host_parse(span_of(first_value(given, "host")), &host) && host_is_loopback(&host))
+		return fail(err, ERR_INVALID,
+			    "'%s' is the sandbox's own, and needs no rule; for a service on the "
+			    "host, allow " HOST_OF_SANDBOX "%s%s and connect to that",
+			    host.text, *first_value(given, "port") ? ":" : "",
+			    first_value(given, "port"));
+
 	auto_free char *heading = heading_for(target, given);
 	if (fit_in(document, given, heading, err) < 0)
 		return -1;
@@ -167,9 +175,15 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 		section_clear(given, "access");
 	if (is_tcp) {
 		json_object_del(keys, "access");
+		json_object_del(keys, "allow");
 		json_object_del(keys, "websocket");
 	} else if (section_entries(given, "access")) {
 		json_object_del(keys, "protocol");
+	}
+	if (section_entries(given, "allow")) {
+		json_object_del(keys, "protocol");
+		json_array_extend(section_entries(given, "allow"),
+				  section_entries(section, "allow"));
 	}
 	json_object_update(keys, json_object_get(given, "keys"));
 	if (span_is_folded(span_of(first_value(section, "protocol")), "tcp") ||

@@ -1,5 +1,9 @@
 #include "policy/explain.h"
 
+#include <string.h>
+
+#include "policy/builtin.h"
+#include "policy/reader.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
 
@@ -29,9 +33,15 @@ static void add_programs(struct buffer *fix, const struct ruling *ruling,
 		add_setting(fix, "binary", ruling->section->binaries.items[i].value, sandbox);
 }
 
-/* With no `method`, the grant is of TCP. */
-static char *grant(const struct ruling *ruling, const struct destination *to, const char *method,
-		   bool websocket, const struct address *address, const char *sandbox)
+/* What a fix asks for: TCP, a level of access, or one or two paths. */
+struct wanted {
+	const char *methods; /* NULL for TCP */
+	char *paths[2];
+	bool websocket;
+};
+
+static char *grant(const struct ruling *ruling, const struct destination *to, struct wanted wanted,
+		   const struct address *address, const char *sandbox)
 {
 	struct buffer fix = { 0 };
 
@@ -44,11 +54,20 @@ static char *grant(const struct ruling *ruling, const struct destination *to, co
 			"add an [egress NAME] section to the policy with: host = %s, port = %u",
 			to->host.text, to->port);
 	}
-	if (method)
-		add_setting(&fix, "access", access_name(access_needed(method)), sandbox);
-	else
+	if (!wanted.methods)
 		add_setting(&fix, "protocol", "tcp", sandbox);
-	if (websocket)
+	else if (!wanted.paths[0])
+		add_setting(&fix, "access", access_name(access_needed(wanted.methods)), sandbox);
+	else if (sandbox)
+		add_setting(&fix, "method", wanted.methods, sandbox);
+	for (size_t i = 0; i < COUNT(wanted.paths) && wanted.paths[i]; i++) {
+		if (sandbox)
+			add_setting(&fix, "path", wanted.paths[i], sandbox);
+		else
+			buffer_printf(&fix, ", allow = %s %s", wanted.methods, wanted.paths[i]);
+		free(wanted.paths[i]);
+	}
+	if (wanted.websocket)
 		buffer_add_text(&fix, sandbox ? " --websocket" : ", websocket = yes");
 	if (address)
 		add_setting(&fix, "address", address_text(*address).text, sandbox);
@@ -99,7 +118,8 @@ char *explain_tcp_fix(const struct ruling *ruling, const struct destination *to,
 	bool http = ruling->reason == REASON_NO_SECTION &&
 		    explain_looks_like_http(&to->host, to->port, program_of(to));
 
-	return grant(ruling, to, http ? "GET" : NULL, false, pinned_address(ruling), sandbox);
+	return grant(ruling, to, (struct wanted){ http ? "GET" : NULL }, pinned_address(ruling),
+		     sandbox);
 }
 
 char *explain_ruling(const struct ruling *ruling, const struct request *request)
@@ -127,6 +147,96 @@ char *explain_ruling(const struct ruling *ruling, const struct request *request)
 		       what);
 }
 
+/* A clone or a push takes two requests, and has to be told from the other by its service. */
+static bool want_git(const struct target *target, struct wanted *wanted)
+{
+	static const char *const services[] = { "git-upload-pack", "git-receive-pack" };
+	struct span path = span_of(target->path);
+
+	for (size_t i = 0; i < COUNT(services); i++) {
+		auto_free char *query = xformat("service=%s", services[i]);
+		const char *last = target->query && strcmp(target->query, query) == 0 ?
+					   "info/refs" :
+					   services[i];
+
+		if (!span_ends(path, last))
+			continue;
+		path.length -= strlen(last);
+		*wanted = (struct wanted){ "GET,POST",
+					   { xformat("%.*sinfo/refs?%s", SPAN_ARGS(path), query),
+					     xformat("%.*s%s", SPAN_ARGS(path), services[i]) } };
+		return true;
+	}
+	return false;
+}
+
+/* The workload chose the path, so only as much goes into a command as can mean nothing else. */
+static size_t plain_length(const struct target *target)
+{
+	return target->is_any ? 1 :
+				smaller(strspn(target->path, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijk"
+							     "lmnopqrstuvwxyz0123456789-._~/:@+,="),
+					SHOWN_PATH_MAX);
+}
+
+/* A reader goes on to more of the same folder. A writer gets just what it asked for. */
+static struct wanted narrowest(const struct ruling *ruling, const struct request *request)
+{
+	struct wanted wanted = { ruling->method, .websocket = request->is_websocket };
+	const char *path = request->target.path;
+	size_t plain = plain_length(&request->target);
+	bool is_plain = !request->target.is_any && path[plain] == '\0';
+
+	if (method_bit(ruling->method) == method_bit("") ||
+	    (is_plain && want_git(&request->target, &wanted)))
+		return wanted;
+
+	const char *slash = memchr(path + 1, '/', plain - 1);
+	if (access_needed(ruling->method) == ACCESS_READ_ONLY && !request->is_websocket)
+		wanted.paths[0] = slash ? xformat("%.*s/**", (int)(slash - path), path) : NULL;
+	else if (is_plain)
+		wanted.paths[0] = xstrdup(path);
+	else
+		wanted.paths[0] =
+			xformat("%.*s/**", (int)((char *)memrchr(path, '/', plain) - path), path);
+	return wanted;
+}
+
+/* The name of a ready rule set that allows the request, or NULL. */
+static const char *find_rule_set(const struct request *request)
+{
+	for (const struct builtin_file *file = builtin_files; file->name; file++) {
+		auto_strings struct strings problems = { 0 };
+
+		if (!strchr(file->name, '/') || !strstr(file->text, request->to->host.text))
+			continue;
+
+		json_auto_t *document = reader_read(
+			&(struct policy_source){ file->name, "/", NULL, span_of(file->text) },
+			&problems);
+		auto_policy struct policy *set = must(policy_compile(document, &problems));
+		if (policy_decide(set, request).decision == DECISION_ALLOW)
+			return strchr(file->name, '/') + 1;
+	}
+	return NULL;
+}
+
+static char *grant_request(const struct ruling *ruling, const struct request *request,
+			   const char *sandbox)
+{
+	struct wanted wanted = narrowest(ruling, request);
+	const char *set = ruling->reason == REASON_NO_SECTION && !wanted.paths[1] ?
+				  find_rule_set(request) :
+				  NULL;
+
+	if (!set)
+		return grant(ruling, request->to, wanted, pinned_address(ruling), sandbox);
+	free(wanted.paths[0]);
+	return sandbox ? xformat("cordon policy set %s --use %s", sandbox, set) :
+			 xformat("add --use %s, or 'use = %s' under [network] in the policy", set,
+				 set);
+}
+
 char *explain_fix(const struct ruling *ruling, const struct request *request, const char *sandbox)
 {
 	const char *edit = ruling->reason == REASON_DENY_RULE ? "without that deny rule" :
@@ -135,8 +245,7 @@ char *explain_fix(const struct ruling *ruling, const struct request *request, co
 	if (ruling->calls && !ruling->call)
 		return xstrdup("have the client send a plain, uncompressed request");
 	if (ruling->reason != REASON_DENY_RULE && ruling->reason != REASON_CALL)
-		return grant(ruling, request->to, ruling->method, request->is_websocket,
-			     pinned_address(ruling), sandbox);
+		return grant_request(ruling, request, sandbox);
 	return sandbox ?
 		       xformat("cordon policy set %s --policy FILE  # a policy %s", sandbox, edit) :
 		       xformat("use a policy %s", edit);
@@ -156,5 +265,10 @@ char *explain_address(const struct destination *to, struct address address, bool
 char *explain_address_fix(const struct ruling *ruling, const struct destination *to,
 			  struct address address, const char *sandbox)
 {
-	return grant(ruling, to, ruling->method, false, &address, sandbox);
+	struct range benchmarking = { address_from_v4(0xc6120000), 96 + 15 };
+
+	if (!to->host.literal && range_contains(&benchmarking, address))
+		return xstrdup("if a VPN answers every name from that range, put 'private = "
+			       "198.18.0.0/15' under [network] in the policy");
+	return grant(ruling, to, (struct wanted){ ruling->method }, &address, sandbox);
 }

@@ -57,8 +57,22 @@ static void step(struct span pattern, bool *active, unsigned char byte, unsigned
 	}
 }
 
+/* Whether they differ before the pattern's first star. A slash just before that may be optional. */
+static bool starts_differ(struct span pattern, struct span text)
+{
+	for (size_t i = 0;
+	     i + 1 < pattern.length && pattern.data[i] != '*' && pattern.data[i + 1] != '*'; i++)
+		if (i == text.length ||
+		    tolower((unsigned char)pattern.data[i]) != tolower((unsigned char)text.data[i]))
+			return true;
+	return false;
+}
+
 bool glob_matches(struct span pattern, struct span text, unsigned flags)
 {
+	if (starts_differ(pattern, text))
+		return false;
+
 	auto_free bool *active = xcalloc(pattern.length + 1, sizeof(*active));
 
 	active[0] = true;

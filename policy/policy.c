@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "policy/document.h"
+#include "policy/rule_index.h"
 #include "policy/values.h"
 #include "runtime/lib/base/path.h"
 
@@ -87,10 +88,26 @@ static int finish_egress(struct arena *arena, struct egress_section *section, st
 	return 0;
 }
 
+/* The star of a shape becomes letters and digits alone, since the client may check that too. */
+static char *placeholder_of(const struct secret_section *secret)
+{
+	struct span before, after;
+
+	if (secret->shape.count == 0)
+		return xformat("cordon-secret-%s-placeholder", secret->name);
+
+	auto_free char *name = xstrdup(secret->name);
+	for (char *c = name; (c = strchr(c, '_'));)
+		*c = '0';
+	span_split(span_of(secret->shape.items[0].value), '*', &before, &after);
+	return xformat("%.*sCordonSecret%sPlaceholder%.*s", SPAN_ARGS(before), name,
+		       SPAN_ARGS(after));
+}
+
 static int finish_secret(struct arena *arena, struct secret_section *secret, struct error *err)
 {
 	auto_free char *assignment = xformat("%s=", secret->name);
-	auto_free char *placeholder = xformat("cordon-secret-%s-placeholder", secret->name);
+	auto_free char *placeholder = placeholder_of(secret);
 
 	secret->placeholder = arena_copy_text(arena, placeholder);
 	if (strchr(secret->name, '=') || !is_assignment(span_of(assignment)))
@@ -162,6 +179,46 @@ static void check_without_broker(const struct policy *policy, struct strings *pr
 	}
 }
 
+/* These names lead to the host's loopback, in a section that lists nothing else. */
+static bool names_only_the_host(const struct egress_section *section)
+{
+	static const char *const names[] = { HOST_OF_SANDBOX, "host.openshell.internal",
+					     "host.docker.internal" };
+	size_t found = 0;
+
+	for (size_t i = 0; i < section->hosts.count * COUNT(names); i++) {
+		const struct host_pattern *host = &section->hosts.items[i / COUNT(names)];
+
+		found += host->kind == HOST_EXACT &&
+			 strcmp(host->name, names[i % COUNT(names)]) == 0;
+	}
+	return found == section->hosts.count;
+}
+
+static void prepare_rules(struct policy *policy, struct rules *rules)
+{
+	for (size_t i = 0; i < rules->count; i++)
+		policy->has_escapes |= strchr(rules->items[i].pattern.path, '%') != NULL;
+	rule_index_build(&policy->arena, rules);
+}
+
+/* Once the whole policy is known to be sound */
+static void complete_section(struct policy *policy, struct egress_section *section)
+{
+	const struct ranges *shared = &policy->anywhere.private_ranges;
+
+	if (names_only_the_host(section) &&
+	    section->addresses.count + section->private_ranges.count == 0) {
+		address_parse(span_of("127.0.0.1"),
+			      list_append(&policy->arena, &section->addresses));
+		address_parse(span_of("::1"), list_append(&policy->arena, &section->addresses));
+	}
+	for (size_t i = 0; i < shared->count; i++)
+		*list_append(&policy->arena, &section->private_ranges) = shared->items[i];
+	prepare_rules(policy, &section->allow);
+	prepare_rules(policy, &section->deny);
+}
+
 struct policy *policy_compile(json_t *document, struct strings *problems)
 {
 	auto_policy struct policy *policy = xcalloc(1, sizeof(*policy));
@@ -169,6 +226,7 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 	json_t *section;
 
 	policy->document = json_incref(document);
+	policy->anywhere.heading = "network";
 	policy->exec_timeout_ms = EXEC_TIMEOUT_DEFAULT_MS;
 	policy->ask_timeout_ms = ASK_TIMEOUT_DEFAULT_MS;
 	policy->idle_timeout_ms = IDLE_TIMEOUT_DEFAULT_MS;
@@ -177,6 +235,8 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 	json_object_foreach(document_sections(document), heading, section)
 		compile_section(policy, heading, section, problems);
 	check_without_broker(policy, problems);
+	for (size_t i = 0; i < policy->egress.count && problems->count == 0; i++)
+		complete_section(policy, &policy->egress.items[i]);
 	return problems->count == 0 ? take_pointer(&policy) : NULL;
 }
 

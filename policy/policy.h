@@ -9,6 +9,8 @@
 #include "policy/rule.h"
 #include "runtime/lib/base/json.h"
 
+#define HOST_OF_SANDBOX "host.cordon.internal"
+
 /* One value of one key. */
 struct entry {
 	const char *value;
@@ -30,7 +32,7 @@ struct port_range {
 };
 
 LIST_TYPE(port_ranges, struct port_range);
-LIST_TYPE(rules, struct rule);
+
 LIST_TYPE(call_rules, struct call_rule);
 LIST_TYPE(ranges, struct range);
 LIST_TYPE(addresses, struct address);
@@ -61,7 +63,9 @@ struct secret_section {
 	struct entries source;   /* one */
 	struct host_patterns hosts;
 	struct entries headers, query_keys;
-	struct choice in_path;
+	struct choice in_path, signature;
+	struct entries body_fields;
+	struct entries shape; /* of the placeholder; at most one */
 };
 
 struct proxy {
@@ -71,6 +75,7 @@ struct proxy {
 	struct host_patterns exceptions;
 };
 
+enum signature { SIGNATURE_NONE, SIGNATURE_AWS_V4 };
 enum expiry { EXPIRY_PAUSE, EXPIRY_DELETE };
 
 /* The exception: 0 is no limit. */
@@ -95,7 +100,10 @@ struct policy {
 	struct range fake_ip_range;
 	uint64_t ask_timeout_ms, idle_timeout_ms;
 	struct proxy proxy;
-	struct choice inference_off;
+	struct choice inference_off, real_answers;
+	/* The section under which `default` dials. Every other one has its private ranges too. */
+	struct egress_section anywhere;
+	bool has_escapes; /* some rule's path has a % */
 	LIST(struct egress_section) egress;
 	LIST(struct secret_section) secrets;
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "policy/glob.h"
+#include "policy/rule_index.h"
 #include "runtime/lib/base/text.h"
 
 /* The first six are in the order of METHODS_READING and METHODS_WRITING. */
@@ -91,6 +92,14 @@ int rule_parse(struct arena *arena, const char *text, struct rule *rule, struct 
 	if (target_parse(arena, buffer_span(&encoded), &rule->pattern, err) < 0)
 		return fail_within(err, "'%s'", text);
 	rule->text = text;
+	for (int reading = 0; reading < READING_COUNT; reading++) {
+		buffer_truncate(&encoded, 0);
+		target_strip(&encoded, span_of(rule->pattern.readings[reading]));
+		rule->bare[reading] =
+			reading > 0 && strcmp(buffer_text(&encoded), rule->bare[0]) == 0 ?
+				rule->bare[0] :
+				arena_copy_text(arena, buffer_text(&encoded));
+	}
 	return parse_constraints(arena, rule, err);
 }
 
@@ -128,8 +137,11 @@ static const char *const query_separators[] = { "&", "&;" };
 bool rule_allows(const struct rule *rule, uint32_t method, const struct target *target,
 		 enum reading reading)
 {
-	if (!(rule->methods & method) || !glob_matches(span_of(rule->pattern.readings[reading]),
-						       span_of(target->readings[reading]), 0))
+	struct span pattern = span_of(rule->pattern.readings[reading]);
+
+	if (!(rule->methods & method) ||
+	    !(target->is_any ? span_is(pattern, "/**") :
+			       glob_matches(pattern, span_of(target->readings[reading]), 0)))
 		return false;
 	for (size_t i = 0; i < rule->constraints.count; i++) {
 		for (size_t j = 0; j < COUNT(query_separators); j++) {
@@ -144,22 +156,19 @@ bool rule_allows(const struct rule *rule, uint32_t method, const struct target *
 	return true;
 }
 
-static bool path_denied(struct span pattern, struct span path)
+static bool path_denied(const struct rule *rule, const struct target *target, enum reading reading,
+			struct span bare_path)
 {
-	auto_buffer struct buffer bare_pattern = { 0 }, bare_path = { 0 };
-
-	if (glob_matches(pattern, path, GLOB_FOLD_CASE))
-		return true;
-	target_strip(&bare_pattern, pattern);
-	target_strip(&bare_path, path);
-	return glob_matches(buffer_span(&bare_pattern), buffer_span(&bare_path), GLOB_FOLD_CASE);
+	return target->is_any ||
+	       glob_matches(span_of(rule->pattern.readings[reading]),
+			    span_of(target->readings[reading]), GLOB_FOLD_CASE) ||
+	       glob_matches(span_of(rule->bare[reading]), bare_path, GLOB_FOLD_CASE);
 }
 
-bool rule_denies(const struct rule *rule, uint32_t method, const struct target *target,
-		 enum reading reading)
+static bool denies(const struct rule *rule, uint32_t method, const struct target *target,
+		   enum reading reading, struct span bare_path)
 {
-	if (!(rule->methods & method) || !path_denied(span_of(rule->pattern.readings[reading]),
-						      span_of(target->readings[reading])))
+	if (!(rule->methods & method) || !path_denied(rule, target, reading, bare_path))
 		return false;
 	for (size_t i = 0; i < rule->constraints.count; i++) {
 		size_t matching = 0;
@@ -173,4 +182,31 @@ bool rule_denies(const struct rule *rule, uint32_t method, const struct target *
 			return false;
 	}
 	return true;
+}
+
+bool rule_denies(const struct rule *rule, uint32_t method, const struct target *target,
+		 enum reading reading)
+{
+	struct rules one = { (struct rule *)rule, 1 };
+
+	return rules_find(&one, true, method, target, reading);
+}
+
+const struct rule *rules_find(const struct rules *rules, bool denying, uint32_t method,
+			      const struct target *target, enum reading reading)
+{
+	auto_buffer struct buffer bare = { 0 };
+
+	if (rules->count == 0)
+		return NULL;
+	target_strip(&bare, span_of(target->readings[reading]));
+
+	auto_free uint64_t *candidates =
+		target->is_any ? NULL : rule_index_find(rules, buffer_span(&bare));
+	for (size_t i = 0; (i = rule_index_next(candidates, i, rules->count)) < rules->count; i++)
+		if (denying ?
+			    denies(&rules->items[i], method, target, reading, buffer_span(&bare)) :
+			    rule_allows(&rules->items[i], method, target, reading))
+			return &rules->items[i];
+	return NULL;
 }

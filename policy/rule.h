@@ -10,8 +10,15 @@ struct query_constraint {
 struct rule {
 	uint32_t methods;
 	struct target pattern;
+	const char *bare[READING_COUNT]; /* the pattern's readings, after target_strip */
 	LIST(struct query_constraint) constraints;
 	const char *text, *origin;
+};
+
+struct rules {
+	struct rule *items;
+	size_t count;
+	struct rule_key *index; /* one for each, or NULL; see rule_index.h */
 };
 
 /* Reads "METHODS PATH[?KEY=GLOB&...]". */
@@ -30,3 +37,7 @@ bool rule_allows(const struct rule *rule, uint32_t method, const struct target *
 		 enum reading reading);
 bool rule_denies(const struct rule *rule, uint32_t method, const struct target *target,
 		 enum reading reading);
+
+/* The first that matches as one of those two, or NULL. */
+const struct rule *rules_find(const struct rules *rules, bool denying, uint32_t method,
+			      const struct target *target, enum reading reading);

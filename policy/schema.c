@@ -44,6 +44,8 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 					       { "audit-requests", ENFORCEMENT_AUDIT_REQUESTS },
 					       { 0 } };
 
+static const struct keyword answers[] = { { "fake", 0 }, { "real", 1 }, { 0 } };
+static const struct keyword signatures[] = { { "aws-sigv4", SIGNATURE_AWS_V4 }, { 0 } };
 static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
 					   { "delete", EXPIRY_DELETE },
 					   { 0 } };
@@ -103,6 +105,10 @@ static const struct key keys[] = {
 	  "a PEM file also trusted when verifying servers", .lookup = LOOKUP_PEM },
 	{ "network", "stand_ins", SHAPE_ONE, value_fake_ip_range, POLICY(fake_ip_range),
 	  .help = "the IPv4 range that names resolve to inside" },
+	{ "network", "answers", SHAPE_ONE, value_choice, POLICY(real_answers),
+	  "with real, allowed names resolve to their true addresses, and others not at all", .keywords = answers },
+	{ "network", "private", SHAPE_WORDS, value_private, POLICY(anywhere.private_ranges),
+	  .help = "ranges that are not public, which the names of every section may resolve to" },
 	{ "network", "use", SHAPE_WORDS, value_ignored,
 	  .help = "ready-made rule sets" },
 	{ "network", "ask_timeout", SHAPE_ONE, value_duration, POLICY(ask_timeout_ms),
@@ -155,6 +161,12 @@ static const struct key keys[] = {
 	  .help = "query keys that it is put into" },
 	{ "secret", "path", SHAPE_ONE, value_choice, SECRET(in_path),
 	  "it is put into the path too", .keywords = switches },
+	{ "secret", "body", SHAPE_WORDS, value_entry, SECRET(body_fields),
+	  .help = "fields of a form or a JSON object that it is put into" },
+	{ "secret", "placeholder", SHAPE_ONE, value_shape, SECRET(shape),
+	  .help = "the shape of the variable inside, such as xoxb-*" },
+	{ "secret", "sign", SHAPE_ONE, value_choice, SECRET(signature),
+	  "it is a key with which requests are signed anew", .keywords = signatures },
 };
 /* clang-format on */
 

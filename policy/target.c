@@ -180,6 +180,55 @@ int target_parse(struct arena *arena, struct span text, struct target *target, s
 	return make_readings(arena, target, err);
 }
 
+int target_any(struct arena *arena, struct span text, struct target *target, struct error *err)
+{
+	struct span path, query;
+
+	if (check_bytes(text, err) < 0)
+		return -1;
+
+	bool has_query = span_split(text, '?', &path, &query);
+	*target = (struct target){ arena_copy(arena, path.data, path.length),
+				   has_query ? arena_copy(arena, query.data, query.length) : NULL,
+				   .is_any = true };
+	for (int reading = 0; reading < READING_COUNT; reading++)
+		target->readings[reading] = target->path;
+	return 0;
+}
+
+/*
+ * Servers resolve dot segments before or after any other step, or never. Some take the start of
+ * "//a/b" for a host, and some trim bytes outside ASCII as if they were spaces.
+ */
+static bool is_open_ended(struct span path, struct span decoded)
+{
+	for (size_t i = 0; i < path.length; i++)
+		if ((unsigned char)path.data[i] >= 0x80)
+			return true;
+	for (struct span segment; span_next(&decoded, "/", &segment);)
+		if (span_is(segment, ".") || span_is(segment, ".."))
+			return true;
+	return span_starts(path, "//");
+}
+
+bool target_spell(struct arena *arena, struct span path, const char *query,
+		  struct target spellings[TARGET_SPELLINGS])
+{
+	const char *whole = arena_copy(arena, path.data, path.length);
+
+	spellings[0] = spellings[1] = (struct target){ whole, query };
+	for (int reading = 0; reading < READING_COUNT; reading++) {
+		auto_buffer struct buffer decoded = { 0 };
+
+		decode_path(&decoded, path, (enum reading)reading);
+		if (is_open_ended(path, buffer_span(&decoded)))
+			return false;
+		spellings[0].readings[reading] = arena_copy_text(arena, buffer_text(&decoded));
+		spellings[1].readings[reading] = whole;
+	}
+	return true;
+}
+
 void target_decode_field(struct buffer *out, struct span field)
 {
 	for (size_t i = 0; i < field.length; i++) {

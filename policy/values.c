@@ -196,6 +196,21 @@ int value_rule(const struct parsing *parsing, struct error *err)
 	return rule_parse(parsing->arena, parsing->entry.value, rule, err);
 }
 
+int value_shape(const struct parsing *parsing, struct error *err)
+{
+	struct span before, after;
+	static const char plain[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._";
+
+	if (!span_split(span_of(parsing->entry.value), '*', &before, &after) ||
+	    span_while(before, plain) < before.length || span_while(after, plain) < after.length)
+		return fail(err, ERR_INVALID,
+			    "'%s' is not a shape; write one * among letters, digits, '-', '.' and "
+			    "'_', like xoxb-*",
+			    parsing->entry.value);
+	return value_entry(parsing, err);
+}
+
 int value_address(const struct parsing *parsing, struct error *err)
 {
 	struct addresses *addresses = parsing->field;

@@ -23,6 +23,7 @@ value_parser value_address;       /* struct addresses */
 value_parser value_private;       /* struct ranges */
 value_parser value_call;          /* struct call_rules */
 value_parser value_source;        /* struct entries */
+value_parser value_shape;         /* struct entries */
 value_parser value_proxy;         /* struct proxy */
 
 /* Whether `text` is NAME=VALUE with a name that a shell would take. */

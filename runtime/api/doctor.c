@@ -1,6 +1,7 @@
 #include "runtime/api/doctor.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
@@ -11,6 +12,7 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/trust.h"
 #include "runtime/api/sandboxes.h"
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caller.h"
@@ -236,6 +238,40 @@ static int check_roots(struct error *err)
 	return report(FINE, err, "%s", bundle);
 }
 
+/* Such a VPN has an address of its own in the range from which it answers. */
+static int check_network(struct error *err)
+{
+	const char *proxy = environment_get("https_proxy") ? "https_proxy" :
+			    environment_get("HTTPS_PROXY") ? "HTTPS_PROXY" :
+							     NULL;
+	struct range fake = { address_from_v4(0xc6120000), 96 + 15 };
+	struct ifaddrs *interfaces = NULL;
+	struct address address;
+	bool has_vpn = false;
+	uint16_t port;
+
+	if (proxy)
+		return report(DOUBTFUL, err,
+			      "%s is set, and Cordon does not follow it; if that is the only way "
+			      "out, put 'upstream_proxy = URL' under [network] in your policies",
+			      proxy);
+	if (getifaddrs(&interfaces) < 0)
+		return report(DOUBTFUL, err,
+			      "cannot list the host's addresses, so only sections with an "
+			      "'address' or 'private' will work");
+	for (const struct ifaddrs *one = interfaces; one; one = one->ifa_next)
+		has_vpn |= one->ifa_addr &&
+			   address_from_socket((union socket_address *)one->ifa_addr, &address,
+					       &port) &&
+			   range_contains(&fake, address);
+	freeifaddrs(interfaces);
+	if (has_vpn)
+		return report(DOUBTFUL, err,
+			      "a VPN seems to answer names from 198.18.0.0/15; put 'private = "
+			      "198.18.0.0/15' under [network] in your policies");
+	return report(FINE, err, "no sign of a proxy, or of a VPN with addresses of its own");
+}
+
 /* A row has a function, or a program to look for, or else is a trial in namespaces. */
 static const struct check {
 	const char *name;
@@ -253,6 +289,7 @@ static const struct check {
 	{ "cgroup", check_cgroup },
 	{ "helpers", check_helpers },
 	{ "roots", check_roots },
+	{ "network", check_network },
 	{ "state", check_state },
 	{ "stored", check_stored },
 	{ "sandbox", check_sandbox },

@@ -133,11 +133,14 @@ class Origin(ThreadingHTTPServer):
 
 
 class Resolver(socketserver.ThreadingUDPServer):
-    """The host's DNS server: answers from `addresses`, and keeps every name that it is `asked`."""
+    """The host's DNS server, which keeps every name that it is `asked`.
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 53), None)
-        self.addresses, self.asked = {}, []
+    `addresses` maps a name to its addresses, with spaces between, and `records` a name and a type to bytes.
+    """
+
+    def __init__(self, address="127.0.0.1"):
+        super().__init__((address, 53), None)
+        self.addresses, self.records, self.asked = {}, {}, []
         serve_in_background(self)
 
     def finish_request(self, request, client):
@@ -148,11 +151,10 @@ class Resolver(socketserver.ThreadingUDPServer):
             at += 1 + query[at]
         name, (kind,) = ".".join(labels), struct.unpack_from("!H", query, at + 1)
         self.asked.append(name)
-        address = self.addresses.get(name)
-        family = socket.AF_INET6 if kind == 28 else socket.AF_INET
-        answer = b""
-        if address and (":" in address) == (kind == 28):
-            packed = socket.inet_pton(family, address)
-            answer = struct.pack("!HHHIH", 0xC00C, kind, 1, 0, len(packed)) + packed
-        header = struct.pack("!5H", 0x8180 if address else 0x8183, 1, bool(answer), 0, 0)
-        channel.sendto(query[:2] + header + query[12:at + 5] + answer, client)
+        found = [socket.inet_pton(socket.AF_INET6 if kind == 28 else socket.AF_INET, address)
+                 for address in self.addresses.get(name, "").split() if kind == (28 if ":" in address else 1)]
+        found += [self.records[name, kind]] if (name, kind) in self.records else []
+        exists = name in self.addresses or name in dict(self.records.keys())
+        answers = b"".join(struct.pack("!HHHIH", 0xC00C, kind, 1, 0, len(data)) + data for data in found)
+        header = struct.pack("!5H", 0x8180 if exists else 0x8183, 1, len(found), 0, 0)
+        channel.sendto(query[:2] + header + query[12:at + 5] + answers, client)

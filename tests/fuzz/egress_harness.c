@@ -47,7 +47,7 @@ void fake_dial_start(struct dial *dial)
 }
 
 IN_PLACE_OF(tls_accept);
-SSL *fake_tls_accept(struct tls *tls, const struct host *host)
+SSL *fake_tls_accept(struct tls *tls, struct host *host, bool follows)
 {
 	return NULL;
 }

@@ -1,18 +1,11 @@
 /* A DNS query, as egress answers it and as an inspection reads it. The two see the same name. */
 #include <string.h>
 
-#include "runtime/confined/egress/dns.h"
+#include "runtime/confined/egress/dns_message.h"
 #include "runtime/confined/verdict/timeline.h"
 #include "tests/fuzz/support.h"
 
 enum { HEADER_BYTES = 12, RECORD_BYTES = 16 };
-
-static bool assign(void *asked, const struct host *name, struct address *address)
-{
-	*(struct host *)asked = *name;
-	*address = address_from_v4(0x01020304);
-	return name->text[0] != 'z';
-}
 
 static void add_recorded_name(struct buffer *name, struct span query)
 {
@@ -29,9 +22,17 @@ static void add_recorded_name(struct buffer *name, struct span query)
 void fuzz_one(struct span input)
 {
 	auto_buffer struct buffer out = { 0 }, recorded = { 0 };
-	struct host asked = { 0 }, again;
+	struct address address = address_from_v4(0x01020304);
+	struct dns_query query = { 0 };
+	struct host again;
 
-	dns_answer(&out, input, assign, &asked);
+	if (dns_read(input, &query)) {
+		auto_buffer struct buffer relayed = { 0 };
+
+		dns_reply(&out, &query, query.code, &address, query.code == DNS_FINE);
+		dns_relay(&relayed, &query, input); /* as if it were a server's reply */
+		check(buffer_length(&relayed) <= input.length);
+	}
 	add_recorded_name(&recorded, span_first(input, 64 * 1024));
 
 	struct span reply = buffer_span(&out);
@@ -45,12 +46,11 @@ void fuzz_one(struct span input)
 	check(reply.length >= HEADER_BYTES && (reply.data[2] & 0x80));
 	check_same(span_first(reply, 2), span_first(input, 2));
 	check_same(question, span_first(span_after(input, HEADER_BYTES), question.length));
-	if (*asked.text) {
-		check(answered == span_ends(reply, "\1\2\3\4"));
-		check(span_is_folded(buffer_span(&recorded), asked.text));
-		check(host_parse(span_of(asked.text), &again) &&
-		      strcmp(again.text, asked.text) == 0);
-	} else if (answered) {
-		check_same(span_after(reply, reply.length - 4), ((struct span){ "\x7f\0\0\1", 4 }));
+	check(answered == (query.code == DNS_FINE && query.type == 1));
+	check(!answered || span_ends(reply, "\1\2\3\4"));
+	if (query.code == DNS_FINE && !query.name.literal) {
+		check(span_is_folded(buffer_span(&recorded), query.name.text));
+		check(host_parse(span_of(query.name.text), &again) &&
+		      strcmp(again.text, query.name.text) == 0);
 	}
 }

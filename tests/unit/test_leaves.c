@@ -46,7 +46,7 @@ static const X509 *leaf_after(struct tls *tls, time_t jump)
 	now += jump;
 	assert_true(host_parse(span_of("a.test"), &host));
 
-	SSL *ssl = tls_accept(tls, &host);
+	SSL *ssl = tls_accept(tls, &host, false);
 	const X509 *leaf = SSL_get_certificate(ssl);
 	SSL_free(ssl);
 	assert_int_equal(X509_cmp_time(X509_get0_notBefore(leaf), &now), -1);

@@ -4,7 +4,9 @@
 #include <regex.h>
 #include <string.h>
 
+#include "policy/decide.h"
 #include "policy/glob.h"
+#include "policy/rule_index.h"
 
 enum { TRIALS = 20000 };
 
@@ -141,6 +143,130 @@ static void test_deny_catches_whatever_a_lax_server_would_serve(void **state)
 	assert_true(served > 1000);
 }
 
+/* Servers take some of these steps, in this order, and some resolve dot segments first. */
+enum {
+	EARLY_DOTS = 1,
+	DECODE = 2,
+	BACKSLASH = 4,
+	PARAMETERS = 8,
+	MERGE = 16,
+	DOTS = 32,
+	SERVERS = 64
+};
+
+static void read_as(unsigned steps, struct span path, struct buffer *out)
+{
+	auto_buffer struct buffer early = { 0 }, decoded = { 0 };
+
+	if (steps & EARLY_DOTS) {
+		read_as(DOTS, path, &early);
+		path = buffer_span(&early);
+	}
+	if (steps & DECODE) {
+		target_decode_field(&decoded, path);
+		path = buffer_span(&decoded);
+	}
+	while (path.length > 0) {
+		path = span_after(path, 1);
+
+		struct span segment =
+			span_first(path, span_until(path, steps & BACKSLASH ? "/\\" : "/"));
+		path = span_after(path, segment.length);
+		if (steps & PARAMETERS)
+			segment = span_first(segment, span_until(segment, ";"));
+		if ((steps & DOTS) && span_is(segment, "..") && buffer_length(out) > 0)
+			buffer_truncate(
+				out, (size_t)(strrchr(buffer_text(out), '/') - buffer_text(out)));
+		else if (!((steps & DOTS) && (span_is(segment, ".") || span_is(segment, ".."))) &&
+			 !((steps & MERGE) && segment.length == 0))
+			buffer_printf(out, "/%.*s", SPAN_ARGS(segment));
+	}
+}
+
+static bool is_beneath(const struct buffer *path, const char *folder)
+{
+	struct span rest = span_after(buffer_span(path), 1);
+
+	return span_is(span_first(rest, span_until(rest, "/")), folder);
+}
+
+static void test_no_server_reads_what_is_sent_as_a_path_that_the_rules_refuse(void **state)
+{
+	auto_policy struct policy *denying =
+		policy_of("[egress a]\nhost = a.test\naccess = full\ndeny = * /admin/**");
+	auto_policy struct policy *allowing =
+		policy_of("[egress a]\nhost = a.test\nallow = GET /a/**");
+	struct destination to = { .port = 443 };
+	int unchanged = 0, changed = 0;
+
+	assert_true(host_parse(span_of("a.test"), &to.host));
+	for (int trial = 0; trial < 2 * TRIALS; trial++) {
+		const struct policy *policy = trial % 2 ? denying : allowing;
+		auto_arena struct arena arena = { 0 };
+		auto_buffer struct buffer asked = { 0 };
+		struct request request = { &to, "GET" };
+		struct span sent;
+		struct error err;
+
+		buffer_add_text(&asked, random_below(2) ? "/" : "/a/");
+		random_text(&asked, path_pieces, 6);
+		if (policy_read_target(policy, &arena, buffer_span(&asked), &request, &sent, &err) <
+			    0 ||
+		    policy_decide(policy, &request).decision != DECISION_ALLOW)
+			continue;
+		++*(span_is(sent, buffer_text(&asked)) ? &unchanged : &changed);
+		for (unsigned steps = 0; steps < SERVERS; steps++) {
+			auto_buffer struct buffer served = { 0 };
+
+			read_as(steps, sent, &served);
+			expect(policy == denying ? !is_beneath(&served, "admin") :
+						   is_beneath(&served, "a"),
+			       "%.*s is read as %s", SPAN_ARGS(sent), buffer_text(&served));
+		}
+	}
+	assert_true(unchanged > TRIALS / 4 && changed > TRIALS / 20);
+}
+
+static void test_index_finds_the_rule_that_a_scan_finds(void **state)
+{
+	static const char *const pieces[] = { "/a", "/admin", "/ADMIN", "/",   "/*",        "/**",
+					      "*",  ";x",     "%2f",    "%25", "/\xc3\xa9", NULL };
+	int found = 0;
+
+	for (int trial = 0; trial < TRIALS / 20; trial++) {
+		auto_arena struct arena arena = { 0 };
+		struct rules scanned = { 0 };
+		struct target target;
+		struct error err;
+
+		while (scanned.count < 8) {
+			auto_buffer struct buffer text = { 0 };
+			struct rule rule = { 0 };
+
+			buffer_add_text(&text, "GET /");
+			random_text(&text, pieces, 3);
+			if (rule_parse(&arena, buffer_text(&text), &rule, &err) == 0)
+				*list_append(&arena, &scanned) = rule;
+		}
+
+		struct rules indexed = scanned;
+		rule_index_build(&arena, &indexed);
+		for (unsigned i = 0; i < 100; i++) {
+			enum reading reading = (enum reading)random_below(READING_COUNT);
+
+			if (!random_target(&arena, &target))
+				continue;
+
+			const struct rule *rule =
+				rules_find(&scanned, i % 2, UINT32_MAX, &target, reading);
+			found += rule && indexed.index;
+			expect(rule == rules_find(&indexed, i % 2, UINT32_MAX, &target, reading),
+			       "%s", target.path);
+		}
+	}
+	assert_true(found > TRIALS / 4);
+}
+
 static void test_target_size_limit(void **state)
 {
 	auto_free char *path = xformat("/%0*d", TARGET_BYTES_MAX, 0);
@@ -161,6 +287,8 @@ int main(void)
 		cmocka_unit_test(test_glob_copes_with_a_hostile_text),
 		cmocka_unit_test(test_normal_path_is_a_fixed_point_without_dots_or_doubled_slashes),
 		cmocka_unit_test(test_deny_catches_whatever_a_lax_server_would_serve),
+		cmocka_unit_test(test_no_server_reads_what_is_sent_as_a_path_that_the_rules_refuse),
+		cmocka_unit_test(test_index_finds_the_rule_that_a_scan_finds),
 		cmocka_unit_test(test_target_size_limit),
 	};
 

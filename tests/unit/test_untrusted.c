@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/confined/egress/dns.h"
+#include "runtime/confined/egress/dns_message.h"
 #include "runtime/confined/egress/mask.h"
 #include "runtime/host/keeper/net/fake_ip.h"
 #include "runtime/lib/base/escapes.h"
@@ -57,13 +57,6 @@ static void test_escape_filter_wherever_the_input_is_split(void **state)
 	}
 }
 
-static bool assign(void *asked, const struct host *name, struct address *address)
-{
-	buffer_add_text(asked, name->text);
-	*address = address_from_v4(0x01020304);
-	return true;
-}
-
 #define DNS_HEAD "\x12\x34\1\0\0\1\0\0\0\0\0\0"
 
 static void test_dns_answers_only_a_queries_for_sound_names(void **state)
@@ -71,25 +64,28 @@ static void test_dns_answers_only_a_queries_for_sound_names(void **state)
 	const struct {
 		struct span query;
 		int code, answers;
-		const char *asked;
 	} cases[] = {
-		{ BYTES(DNS_HEAD "\3Api\4test\0\0\1\0\1"), 0, 1, "api.test" },
-		{ BYTES(DNS_HEAD "\3api\4test\0\0\x1c\0\1"), 0, 0, "" },
-		{ BYTES(DNS_HEAD "\3a.b\4test\0\0\1\0\1"), 3, 0, "" },
-		{ BYTES(DNS_HEAD "\3a\0b\0\0\1\0\1"), 3, 0, "" },
-		{ BYTES(DNS_HEAD "\xc0\x0c\0\1\0\1"), 1, 0, "" },
-		{ BYTES(DNS_HEAD "\x20short"), 1, 0, "" },
+		{ BYTES(DNS_HEAD "\3Api\4test\0\0\1\0\1"), 0, 1 },
+		{ BYTES(DNS_HEAD "\3api\4test\0\0\x1c\0\1"), 0, 0 },
+		{ BYTES(DNS_HEAD "\3a.b\4test\0\0\1\0\1"), 3, 0 },
+		{ BYTES(DNS_HEAD "\3a\0b\0\0\1\0\1"), 3, 0 },
+		{ BYTES(DNS_HEAD "\xc0\x0c\0\1\0\1"), 1, 0 },
+		{ BYTES(DNS_HEAD "\x20short"), 1, 0 },
 	};
 
 	for (size_t i = 0; i < COUNT(cases); i++) {
-		auto_buffer struct buffer reply = { 0 }, asked = { 0 };
+		auto_buffer struct buffer reply = { 0 };
+		struct address address = address_from_v4(0x01020304);
+		struct dns_query query;
 
-		dns_answer(&reply, cases[i].query, assign, &asked);
+		assert_true(dns_read(cases[i].query, &query));
+		dns_reply(&reply, &query, query.code, &address, query.code == DNS_FINE);
 		assert_true(span_starts(buffer_span(&reply), "\x12\x34"));
 		assert_int_equal(buffer_text(&reply)[3] & 0xf, cases[i].code);
 		assert_int_equal(buffer_text(&reply)[7], cases[i].answers);
 		assert_int_equal(span_ends(buffer_span(&reply), "\1\2\3\4"), cases[i].answers);
-		assert_string_equal(buffer_text(&asked), cases[i].asked);
+		if (query.code == DNS_FINE)
+			assert_string_equal(query.name.text, "api.test");
 	}
 }
 

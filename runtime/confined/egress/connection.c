@@ -149,8 +149,10 @@ static bool handshake(struct connection *connection)
 	struct stream *client = &connection->client;
 
 	if (!connection->secure)
-		stream_secure(client, tls_accept(connection->egress->tls, &connection->to.host));
+		stream_secure(client, tls_accept(connection->egress->tls, &connection->to.host,
+						 connection->host_is_a_guess));
 	connection->secure = true;
+	connection->host_is_a_guess = false;
 	if (!stream_handshake(client))
 		return false;
 	if (!client->broken) {
@@ -171,6 +173,7 @@ static void begin_http(struct connection *connection)
 	const struct egress *egress = connection->egress;
 	const struct url *backend = &egress->inference.backend;
 
+	connection->host_is_a_guess &= strcmp(connection->to.host.text, INFERENCE_HOST) != 0;
 	connection->is_inference = egress->inference.endpoints &&
 				   !egress->policy->inference_off.value &&
 				   strcmp(connection->to.host.text, INFERENCE_HOST) == 0;
@@ -262,8 +265,11 @@ static void on_tick(int fd, short what, void *argument)
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
-		if (connection->deadline == 0 || connection->deadline > now)
+		if (connection->deadline == 0 || connection->deadline > now) {
+			if (upstreams_check_silence(connection, now))
+				connection_advance(connection);
 			continue;
+		}
 		if (connection->state == CONNECTION_HONEYPOT &&
 		    connection->honeypot.stage != STAGE_LISTENING)
 			honeypot_stop_sending(connection);
@@ -283,6 +289,8 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	connection->to = *to;
 	to->programs = (struct strings){ 0 };
 	connection->command = command;
+	connection->host_is_a_guess =
+		egress->policy->real_answers.value && !to->host.literal && to->port != 0;
 	connection->state = egress->inspection == INSPECT_HONEYPOT ? CONNECTION_HONEYPOT :
 			    connection->to.port == 0               ? CONNECTION_PROXY_REQUEST :
 								     CONNECTION_NEW;

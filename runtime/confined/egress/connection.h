@@ -36,6 +36,7 @@ struct connection {
 	struct stream client;
 	bool secure, is_http2;
 	bool serves_once;
+	bool host_is_a_guess; /* from a real address, until the SNI or the first Host names it */
 	bool is_inference;
 	struct destination server; /* the same as `to`, but for inference; it has no programs */
 	bool server_is_secure;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/confined/egress/upstream_proxy.h"
 #include "runtime/lib/base/clock.h"
@@ -15,57 +16,80 @@ bool peer_suits(const struct peer *peer, const struct egress_section *section,
 		policy_admits_address(section, host, peer->address, peer->is_this_machine));
 }
 
-static void on_socket(int socket, short what, void *argument);
+static void on_proxy(int socket, short what, void *argument);
 
-static void await_socket(struct dial *dial, short what, uint64_t milliseconds)
+static struct event *await_socket(const struct dial *dial, int socket, short what,
+				  event_callback_fn callback, void *argument)
 {
-	struct timeval patience = clock_interval(milliseconds);
+	struct timeval patience = clock_interval(dial->patience_ms);
+	struct event *event = must(event_new(dial->egress->loop, socket, what, callback, argument));
 
-	event_drop(&dial->event);
-	dial->event = must(event_new(dial->egress->loop, dial->socket, what, on_socket, dial));
-	event_add(dial->event, &patience);
+	event_add(event, &patience);
+	return event;
 }
 
-static void on_connected(struct dial *dial)
+/* Returns its socket. */
+static int end_attempt(struct attempt *attempt)
 {
-	setsockopt(dial->socket, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+	int socket = event_get_fd(attempt->event);
+
+	event_drop(&attempt->event);
+	attempt->dial->under_way--;
+	return socket;
+}
+
+static void end_attempts(struct dial *dial)
+{
+	event_drop(&dial->next_address);
+	for (size_t i = 0; i < dial->tried; i++)
+		if (dial->attempts[i].event)
+			close(end_attempt(&dial->attempts[i]));
+}
+
+static void on_connected(struct dial *dial, int socket, struct peer peer)
+{
+	end_attempts(dial);
+	dial->socket = socket;
+	dial->peer = peer;
+	dial->cause = 0;
+	setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
 	if (!dial->through_proxy || dial->proxy_forwards) {
 		dial->state = DIAL_CONNECTED;
-	} else if (proxy_request_tunnel(dial->egress, dial->socket, &dial->to->host,
-					dial->to->port) < 0) {
+	} else if (proxy_request_tunnel(dial->egress, socket, &dial->to->host, dial->to->port) <
+		   0) {
 		dial->cause = errno;
 		dial->state = DIAL_FAILED;
 	} else {
-		dial->awaits_tunnel = true;
-		await_socket(dial, EV_READ, dial->patience_ms);
+		dial->event = await_socket(dial, socket, EV_READ, on_proxy, dial);
 	}
 }
 
+static void on_attempt(int socket, short what, void *argument);
+
 /* Returns 0 or an errno value. */
-static int start_connecting(struct dial *dial, struct address address, uint16_t port)
+static int start_connecting(struct attempt *attempt, struct address address, uint16_t port)
 {
+	struct dial *dial = attempt->dial;
 	int family = address_is_v4(address) ? AF_INET : AF_INET6;
 	union socket_address target;
 	socklen_t length = address_to_socket(address, port, family, &target);
+	auto_fd int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	event_drop(&dial->event);
-	close_fd(&dial->socket);
-	dial->socket = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (dial->socket < 0)
+	if (fd < 0)
 		return errno;
 
 	/* A server on this machine has answered by the time the first call returns. */
-	int result = connect(dial->socket, &target.any, length);
+	int result = connect(fd, &target.any, length);
 	if (result < 0 && errno == EINPROGRESS)
-		result = connect(dial->socket, &target.any, length);
+		result = connect(fd, &target.any, length);
 	if (result < 0 && errno != EALREADY)
 		return errno;
-	if (result == 0)
-		on_connected(dial);
-	else
-		await_socket(dial, EV_WRITE,
-			     dial->tried < dial->candidates.count ? DIAL_NEXT_ADDRESS_MS :
-								    dial->patience_ms);
+	if (result == 0) {
+		on_connected(dial, take_fd(&fd), attempt->peer);
+	} else {
+		attempt->event = await_socket(dial, take_fd(&fd), EV_WRITE, on_attempt, attempt);
+		dial->under_way++;
+	}
 	return 0;
 }
 
@@ -77,54 +101,97 @@ static bool admit(struct dial *dial, struct address address)
 	return peer_suits(&dial->peer, dial->section, &dial->to->host);
 }
 
+static void on_next_address(int fd, short what, void *argument);
+
 /* A proxy's address is not checked, since the policy itself names the proxy. */
 static void try_next(struct dial *dial)
 {
+	uint16_t port = dial->through_proxy ? dial->egress->policy->proxy.url.port : dial->to->port;
+
+	if (!dial->attempts)
+		dial->attempts = xcalloc(dial->candidates.count + 1, sizeof(*dial->attempts));
 	while (dial->tried < dial->candidates.count) {
+		struct attempt *attempt = &dial->attempts[dial->tried];
 		struct address address = dial->candidates.addresses[dial->tried++];
 
 		if (!dial->through_proxy && !admit(dial, address))
 			continue;
-		dial->cause = start_connecting(dial, address,
-					       dial->through_proxy ?
-						       dial->egress->policy->proxy.url.port :
-						       dial->to->port);
-		if (dial->cause == 0)
+		*attempt = (struct attempt){ dial, dial->peer };
+
+		int cause = start_connecting(attempt, address, port);
+		if (attempt->event && dial->tried < dial->candidates.count)
+			event_after(dial->egress->loop, &dial->next_address, DIAL_NEXT_ADDRESS_MS,
+				    on_next_address, dial);
+		if (cause == 0)
 			return;
+		dial->cause = cause;
 	}
-	dial->state = dial->cause == 0 && dial->candidates.count > 0 ? DIAL_FORBIDDEN : DIAL_FAILED;
+	if (dial->under_way == 0)
+		dial->state = dial->cause == 0 && dial->candidates.count > 0 ? DIAL_FORBIDDEN :
+									       DIAL_FAILED;
+}
+
+static void report(struct dial *dial)
+{
+	if (dial->state != DIAL_PENDING)
+		dial->wake(dial->owner);
+}
+
+static void on_next_address(int fd, short what, void *dial)
+{
+	try_next(dial);
+	report(dial);
+}
+
+static int cause_on(int socket, short what)
+{
+	int cause;
+	socklen_t length = sizeof(cause);
+
+	return (what & EV_TIMEOUT) ||
+			       getsockopt(socket, SOL_SOCKET, SO_ERROR, &cause, &length) < 0 ?
+		       ETIMEDOUT :
+		       cause;
+}
+
+static void on_attempt(int socket, short what, void *argument)
+{
+	struct attempt *attempt = argument;
+	struct dial *dial = attempt->dial;
+
+	dial->cause = cause_on(end_attempt(attempt), what);
+	if (dial->cause == 0) {
+		on_connected(dial, socket, attempt->peer);
+	} else {
+		close(socket);
+		event_drop(&dial->next_address);
+		try_next(dial);
+	}
+	report(dial);
 }
 
 static void read_proxy_answer(struct dial *dial)
 {
 	dial->proxy_status = proxy_read_answer(dial->socket, &dial->proxy_answer);
 	if (dial->proxy_status == 0) {
-		await_socket(dial, EV_READ, dial->patience_ms);
+		dial->event = await_socket(dial, dial->socket, EV_READ, on_proxy, dial);
 		return;
 	}
 	dial->state = dial->proxy_status / 100 == 2 ? DIAL_CONNECTED : DIAL_FAILED;
 	dial->cause = dial->state == DIAL_FAILED ? EPROTO : 0;
 }
 
-static void on_socket(int socket, short what, void *argument)
+static void on_proxy(int socket, short what, void *argument)
 {
 	struct dial *dial = argument;
-	socklen_t length = sizeof(dial->cause);
 
 	event_drop(&dial->event);
-	if ((what & EV_TIMEOUT) ||
-	    getsockopt(socket, SOL_SOCKET, SO_ERROR, &dial->cause, &length) < 0)
-		dial->cause = ETIMEDOUT;
-	if (dial->cause != 0 && dial->awaits_tunnel)
+	dial->cause = cause_on(socket, what);
+	if (dial->cause != 0)
 		dial->state = DIAL_FAILED;
-	else if (dial->cause != 0)
-		try_next(dial);
-	else if (dial->awaits_tunnel)
-		read_proxy_answer(dial);
 	else
-		on_connected(dial);
-	if (dial->state != DIAL_PENDING)
-		dial->wake(dial->owner);
+		read_proxy_answer(dial);
+	report(dial);
 }
 
 static void find_addresses(struct dial *dial, const struct host *host);
@@ -160,15 +227,15 @@ static void on_resolved(void *owner, const struct resolved *resolved)
 
 	dial->candidates = *resolved;
 	use_candidates(dial);
-	if (dial->state != DIAL_PENDING)
-		dial->wake(dial->owner);
+	report(dial);
 }
 
 static void find_addresses(struct dial *dial, const struct host *host)
 {
 	const struct resolved itself = { { host->address }, 1 };
 	const struct resolved *known =
-		host->literal ? &itself : resolver_ask(dial->egress->resolver, host, &dial->waiter);
+		host->literal ? &itself :
+				resolver_ask(dial->egress->resolver, host, 0, &dial->waiter);
 
 	if (known) {
 		dial->candidates = *known;
@@ -197,6 +264,9 @@ void dial_close(struct dial *dial)
 	if (!dial->egress) /* it was never started */
 		return;
 	resolver_cancel(&dial->waiter);
+	end_attempts(dial);
+	free(take_pointer(&dial->attempts));
+	dial->tried = 0;
 	event_drop(&dial->event);
 	close_fd(&dial->socket);
 	buffer_free(&dial->proxy_answer);

@@ -10,7 +10,7 @@
 
 enum {
 	DIAL_MS = 30 * 1000,
-	DIAL_NEXT_ADDRESS_MS = 2 * 1000, /* for each address but the last */
+	DIAL_NEXT_ADDRESS_MS = 250, /* RFC 8305: before the next is tried beside it */
 };
 
 /* Where a connection leads, kept so that it can be judged again for another request or policy. */
@@ -19,6 +19,13 @@ struct peer {
 	bool is_this_machine;
 	bool pinned;  /* it came from a section's `address`, not from the name */
 	bool unknown; /* only the proxy can look it up */
+};
+
+/* One address that is being tried */
+struct attempt {
+	struct dial *dial;
+	struct peer peer;
+	struct event *event; /* on its socket; NULL once it is over */
 };
 
 struct dial {
@@ -38,13 +45,13 @@ struct dial {
 
 	bool through_proxy;
 
-	bool awaits_tunnel;
 	int proxy_status;
 	struct buffer proxy_answer;
 	struct resolved candidates;
-	size_t tried;
+	struct attempt *attempts; /* one for each of those */
+	size_t tried, under_way;
 	struct waiter waiter;
-	struct event *event;
+	struct event *event, *next_address; /* the first waits for a proxy's answer */
 };
 
 void dial_start(struct dial *dial);

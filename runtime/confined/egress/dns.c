@@ -1,152 +1,189 @@
-/* RFC 1035, section 4: a header, one question, and at most one answer that points back at it. */
 #include "runtime/confined/egress/dns.h"
 
+#include <arpa/nameser.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "policy/decide.h"
+#include "runtime/confined/egress/confine.h"
+#include "runtime/confined/egress/dns_message.h"
+#include "runtime/confined/egress/resolver.h"
 #include "runtime/lib/wire/protocol.h"
 
-enum { HEADER_BYTES = 12, QUERY_BYTES_MAX = 1232, TTL_SECONDS = 60 };
-enum {
-	IS_REPLY = 0x8000,
-	OPCODE = 0x7800,
-	AUTHORITATIVE = 0x0400,
-	RECURSION_DESIRED = 0x0100,
-	RECURSION_AVAILABLE = 0x0080
-};
-enum { NO_ERROR, FORMAT_ERROR, NO_SUCH_NAME = 3, NOT_IMPLEMENTED };
-enum { TYPE_A = 1, CLASS_INTERNET = 1, POINTER = 0xc000 };
+enum { QUERY_BYTES_MAX = 1232, LOOKUPS_MAX = 256, TYPE_SVCB = 64, TYPE_HTTPS = 65 };
 
-struct question {
-	struct span bytes;
-	struct host name;
-	bool is_name; /* one that a host could have */
-	unsigned type, class;
+struct asking {
+	struct egress *egress;
+	int socket;
+	union socket_address asker;
+	socklen_t asker_length;
+	char bytes[QUERY_BYTES_MAX];
+	struct dns_query query;
+	struct waiter waiter;
 };
 
-static unsigned number_at(struct span bytes, size_t at)
+static void send_reply(const struct asking *asking, const struct buffer *reply)
 {
-	return (unsigned)(unsigned char)bytes.data[at] << 8 | (unsigned char)bytes.data[at + 1];
+	sendto(asking->socket, buffer_span(reply).data, buffer_length(reply), 0, &asking->asker.any,
+	       asking->asker_length);
 }
 
-static void add_number(struct buffer *out, unsigned number)
+static void reply(const struct asking *asking, enum dns_code code, const struct address *addresses,
+		  size_t count)
 {
-	buffer_add_byte(out, (int)(number >> 8 & 0xff));
-	buffer_add_byte(out, (int)(number & 0xff));
+	auto_buffer struct buffer bytes = { 0 };
+
+	dns_reply(&bytes, &asking->query, code, addresses, count);
+	send_reply(asking, &bytes);
 }
 
-/* A question comes first in its message, so it has nothing to point back at. */
-static bool read_question(struct span body, struct question *question)
+/*
+ * The keeper has to know which name a connection is for. It notes the real addresses, and for want
+ * of any that lead outside hands out a fake IP. Returns whether it did that.
+ */
+static bool tell_keeper(const struct asking *asking, const struct address *addresses, size_t count,
+			struct address *ret_fake)
 {
-	auto_buffer struct buffer text = { 0 };
-	struct span rest = body, length, label, tail;
-	bool dotted = false;
-
-	while (span_take(&rest, 1, &length) && length.data[0] != 0) {
-		if ((unsigned char)length.data[0] > HOST_LABEL_MAX ||
-		    !span_take(&rest, (unsigned char)length.data[0], &label))
-			return false;
-		dotted |= span_has(label, '.');
-		buffer_add_span(&text, label);
-		buffer_add_byte(&text, '.');
-	}
-	if (!span_take(&rest, 4, &tail))
-		return false;
-	question->bytes = span_first(body, body.length - rest.length);
-	question->is_name = !dotted && host_parse(buffer_span(&text), &question->name);
-	question->type = number_at(tail, 0);
-	question->class = number_at(tail, 2);
-	return true;
-}
-
-/* Other names under .arpa are hosts: home.arpa is for home networks (RFC 8375). */
-static bool is_reverse(const struct host *name)
-{
-	struct span text = span_of(name->text);
-
-	return span_ends(text, ".in-addr.arpa") || span_ends(text, ".ip6.arpa");
-}
-
-static bool address_of(const struct host *name, dns_assigner *assign, void *context,
-		       struct address *address)
-{
-	/* RFC 6761: these are the asker's own. */
-	if (host_is_loopback(name)) {
-		*address = address_from_v4(INADDR_LOOPBACK);
-		return true;
-	}
-	return assign(context, name, address);
-}
-
-void dns_answer(struct buffer *reply, struct span query, dns_assigner *assign, void *context)
-{
-	struct question question = { 0 };
-	struct address address;
-	unsigned code = NO_ERROR;
-	bool answered = false;
-
-	if (query.length < HEADER_BYTES || (number_at(query, 2) & IS_REPLY))
-		return;
-	if (number_at(query, 2) & OPCODE)
-		code = NOT_IMPLEMENTED;
-	else if (number_at(query, 4) != 1 ||
-		 !read_question(span_after(query, HEADER_BYTES), &question))
-		code = FORMAT_ERROR;
-	else if (!question.is_name || is_reverse(&question.name))
-		code = NO_SUCH_NAME;
-	else if (question.type == TYPE_A && question.class == CLASS_INTERNET)
-		answered = address_of(&question.name, assign, context, &address);
-
-	add_number(reply, number_at(query, 0));
-	add_number(reply, (number_at(query, 2) & (OPCODE | RECURSION_DESIRED)) | IS_REPLY |
-				  AUTHORITATIVE | RECURSION_AVAILABLE | code);
-	add_number(reply, question.bytes.length > 0);
-	add_number(reply, answered);
-	add_number(reply, 0);
-	add_number(reply, 0);
-	buffer_add_span(reply, question.bytes);
-	if (!answered)
-		return;
-
-	const unsigned record[] = { POINTER | HEADER_BYTES,
-				    TYPE_A,
-				    CLASS_INTERNET,
-				    0,
-				    TTL_SECONDS,
-				    4,
-				    address_to_v4(address) >> 16,
-				    address_to_v4(address) };
-	for (size_t i = 0; i < COUNT(record); i++)
-		add_number(reply, record[i]);
-}
-
-/* The keeper hands out fake IPs. False if it does not take the name. */
-static bool ask_keeper(void *context, const struct host *name, struct address *address)
-{
-	const struct egress *egress = context;
 	auto_message struct message message = { .type = MSG_NAME };
 
-	message_put_span(&message, span_of(name->text));
-	egress_report(egress, &message);
-	if (message_receive(egress->reports, &message) <= 0)
+	message_put_span(&message, span_of(asking->query.name.text));
+	message_put_span(&message,
+			 (struct span){ (const char *)addresses, count * sizeof(*addresses) });
+	egress_report(asking->egress, &message);
+	if (message_receive(asking->egress->reports, &message) <= 0)
 		_exit(1);
-	*address = address_from_v4((uint32_t)message_get_number(&message, UINT32_MAX));
+	*ret_fake = address_from_v4((uint32_t)message_get_number(&message, UINT32_MAX));
 	return !message.malformed;
 }
 
-static void on_query(int socket, short what, void *egress)
+static void reply_with(const struct asking *asking, const struct address *addresses, size_t count)
 {
-	auto_buffer struct buffer reply = { 0 };
-	char query[QUERY_BYTES_MAX];
-	union socket_address asker;
-	socklen_t length = sizeof(asker);
-	ssize_t got = recvfrom(socket, query, sizeof(query), 0, &asker.any, &length);
+	struct address fake;
 
-	if (got > 0)
-		dns_answer(&reply, (struct span){ query, (size_t)got }, ask_keeper, egress);
-	if (buffer_length(&reply) > 0)
-		sendto(socket, buffer_span(&reply).data, buffer_length(&reply), 0, &asker.any,
-		       length);
+	if ((count > 0 || asking->query.type == ns_t_a) &&
+	    tell_keeper(asking, addresses, count, &fake))
+		reply(asking, DNS_FINE, &fake, 1);
+	else
+		reply(asking, DNS_FINE, addresses, count);
+}
+
+static bool is_for_address(const struct asking *asking)
+{
+	return asking->query.type == ns_t_a || asking->query.type == ns_t_aaaa;
+}
+
+/* Behind a proxy, a name that cannot be looked up here may still be reached. */
+static void on_resolved(void *owner, const struct resolved *resolved)
+{
+	auto_free struct asking *asking = owner;
+	auto_buffer struct buffer bytes = { 0 };
+
+	asking->egress->lookups--;
+	if (is_for_address(asking) &&
+	    (resolved->count > 0 || asking->egress->policy->proxy.origin)) {
+		reply_with(asking, resolved->addresses, resolved->count);
+	} else if (resolved->reply.length > 0) {
+		dns_relay(&bytes, &asking->query, resolved->reply);
+		send_reply(asking, &bytes);
+	} else {
+		reply(asking,
+		      resolved->is_missing    ? DNS_NO_SUCH_NAME :
+		      resolved->is_unanswered ? DNS_SERVER_FAILED :
+						DNS_FINE,
+		      NULL, 0);
+	}
+}
+
+static void look_up(struct asking **variable)
+{
+	struct asking *asking = *variable;
+
+	if (asking->egress->lookups == LOOKUPS_MAX) {
+		reply(asking, DNS_SERVER_FAILED, NULL, 0);
+		return;
+	}
+	asking->egress->lookups++;
+	asking->waiter = (struct waiter){ on_resolved, take_pointer(variable) };
+
+	const struct resolved *known =
+		resolver_ask(asking->egress->resolver, &asking->query.name,
+			     is_for_address(asking) ? 0 : asking->query.type, &asking->waiter);
+	if (known)
+		on_resolved(asking, known);
+}
+
+/* Only those for a whole zone or every type are above 250. SVCB and HTTPS could hide the SNI. */
+static bool is_relayed(unsigned type)
+{
+	return type != 0 && type != TYPE_SVCB && type != TYPE_HTTPS &&
+	       (type < ns_t_tkey || type > ns_t_any);
+}
+
+/* Other names under .arpa are hosts: home.arpa is for home networks (RFC 8375). */
+static bool never_exists(const struct host *name)
+{
+	struct span text = span_of(name->text);
+
+	return span_ends(text, ".in-addr.arpa") || span_ends(text, ".ip6.arpa") ||
+	       span_ends(text, ".invalid") || span_is(text, "invalid");
+}
+
+static void answer(struct asking **variable)
+{
+	const struct asking *asking = *variable;
+	const struct policy *policy = asking->egress->policy;
+	const struct host *name = &asking->query.name;
+	const struct egress_section *section =
+		asking->egress->inspection == INSPECT_HONEYPOT ?
+			NULL :
+			policy_section_for_lookup(policy, name, !is_for_address(asking));
+	bool is_real = policy->real_answers.value &&
+		       asking->egress->inspection != INSPECT_HONEYPOT &&
+		       strcmp(name->text, INFERENCE_HOST) != 0;
+	struct address address = address_from_v4(INADDR_LOOPBACK);
+
+	if (host_is_loopback(name)) { /* RFC 6761: these are the asker's own */
+		reply(asking, DNS_FINE, &address, 1);
+	} else if (never_exists(name) && !(section && section->origin)) {
+		reply(asking, DNS_NO_SUCH_NAME, NULL, 0);
+	} else if (!section && is_real && policy->otherwise.value != OTHERWISE_ASK) {
+		if (asking->query.type == ns_t_a)
+			tell_keeper(asking, NULL, 0, &address); /* which writes the denial down */
+		reply(asking, DNS_NO_SUCH_NAME, NULL, 0);
+	} else if (!section ||
+		   !(is_for_address(asking) ? is_real : is_relayed(asking->query.type))) {
+		reply_with(asking, NULL, 0);
+	} else if (section->addresses.count > 0) {
+		reply_with(asking, section->addresses.items,
+			   is_for_address(asking) ? section->addresses.count : 0);
+	} else {
+		look_up(variable);
+	}
+}
+
+static void on_query(int socket, short what, void *argument)
+{
+	struct egress *egress = argument;
+	auto_free struct asking *asking = xcalloc(1, sizeof(*asking));
+	struct error err;
+
+	/* The query stays in the socket for the next egress. */
+	if (confine_check_resolver(&err) < 0) {
+		message_send_error(egress->reports, &err);
+		_exit(1);
+	}
+	*asking = (struct asking){ egress, socket, .asker_length = sizeof(asking->asker) };
+
+	ssize_t got = egress->policy ? recvfrom(socket, asking->bytes, sizeof(asking->bytes), 0,
+						&asking->asker.any, &asking->asker_length) :
+				       0;
+	if (got <= 0 || !dns_read((struct span){ asking->bytes, (size_t)got }, &asking->query))
+		return;
+	if (asking->query.code != DNS_FINE)
+		reply(asking, asking->query.code, NULL, 0);
+	else
+		answer(&asking);
 }
 
 void dns_serve(struct egress *egress, int socket)

@@ -1,6 +1,7 @@
 /*
- * The sandbox's resolver. Every well-formed name has an A record, its fake IP, and no other. No
- * query is passed on, so none can carry data out; the real lookup waits for an allowed request.
+ * The sandbox's resolver. A name's address is a fake IP, which asks nobody, unless the policy wants
+ * real answers. Those, and records of other types, are looked up only for names that the policy
+ * allows, so no query can carry data to anyone else.
  */
 #pragma once
 
@@ -8,8 +9,3 @@
 
 /* Takes the socket. */
 void dns_serve(struct egress *egress, int socket);
-
-typedef bool dns_assigner(void *context, const struct host *name, struct address *address);
-
-/* Pure. Adds the reply to `query`, or nothing if it deserves none. */
-void dns_answer(struct buffer *reply, struct span query, dns_assigner *assign, void *context);

@@ -93,8 +93,10 @@ static bool conclude(struct connection *connection, struct http1_state *http1)
 	} else if (client->ended && exchange->state == EXCHANGE_ASKING) {
 		connection->state = CONNECTION_DEAD;
 	} else if (client->ended && !connection->deadline) {
-		/* It may only have closed its sending half. If it has gone, a write shows it. */
+		/* It may only have closed its sending half, and be waiting for the response. */
 		connection_expire_in(connection, HEAD_MS);
+		if (!response->head_sent && stream_peer_has_gone(&connection->client))
+			connection->state = CONNECTION_DEAD;
 	}
 	return false;
 }

@@ -37,7 +37,8 @@ void egress_note(struct egress *egress, uint32_t command, const struct note *not
 	egress->notes_in_window++;
 	message_put_number(&egress->notes, command);
 	note_put(&egress->notes, note);
-	if (note->verdict == NOTE_DENIED || buffer_length(&egress->notes.body) > NOTES_BYTES_MAX)
+	if (note->verdict == NOTE_DENIED || note->fields[NOTE_FIX] ||
+	    buffer_length(&egress->notes.body) > NOTES_BYTES_MAX)
 		send_notes(-1, 0, egress);
 	else if (is_first)
 		event_after(egress->loop, &egress->notes_due, WINDOW_MS, send_notes, egress);

@@ -33,6 +33,7 @@ struct egress {
 	struct evidence evidence;
 	struct event *finish_check;
 	struct resolver *resolver;
+	size_t lookups; /* for which a query from the sandbox waits */
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;
 	struct event *tick;
@@ -47,7 +48,7 @@ struct egress {
 void egress_report(const struct egress *egress, const struct message *message);
 
 /*
- * A denial reaches the keeper before this returns, and other notes within this turn of the loop,
- * unless they come in a flood: those are gathered for a few milliseconds.
+ * A note with a fix reaches the keeper before this returns, and other notes within this turn of the
+ * loop, unless they come in a flood: those are gathered for a few milliseconds.
  */
 void egress_note(struct egress *egress, uint32_t command, const struct note *note);

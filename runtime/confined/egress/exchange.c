@@ -55,6 +55,16 @@ void exchange_finish(struct exchange *exchange)
 	flow_discard(&exchange->request);
 }
 
+bool exchange_is_idempotent(const struct exchange *exchange)
+{
+	static const char *const methods[] = { "GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE" };
+
+	for (size_t i = 0; i < COUNT(methods); i++)
+		if (strcmp(exchange->judged.method, methods[i]) == 0)
+			return exchange->judged.overrides.count == 0;
+	return false;
+}
+
 bool exchange_retry(struct exchange *exchange)
 {
 	struct flow *request = &exchange->request;
@@ -113,10 +123,18 @@ void exchange_note_allowed(struct exchange *exchange, const char *trouble)
 
 	auto_free char *detail =
 		audited ? explain_ruling(&exchange->ruling, &exchange->judged) : NULL;
+	if (!trouble)
+		trouble = exchange->trouble;
 	if (!trouble && exchange->approved)
 		trouble = "approved";
 	write_note(exchange, audited ? NOTE_AUDITED : NOTE_ALLOWED, detail ? detail : trouble,
-		   NULL);
+		   detail ? NULL : exchange->remedy);
+}
+
+void exchange_advise(struct exchange *exchange, const char *trouble, const char *remedy)
+{
+	exchange->trouble = arena_copy_text(&exchange->request.arena, trouble);
+	exchange->remedy = arena_copy_text(&exchange->request.arena, remedy);
 }
 
 void exchange_release(struct exchange *exchange)
@@ -213,7 +231,7 @@ void exchange_fail(struct exchange *exchange, const char *detail)
 
 	mask_in_place(&exchange->mask, masked, strlen(masked));
 	exchange_note_allowed(exchange, masked);
-	answer_locally(exchange, &unreachable, masked, NULL);
+	answer_locally(exchange, &unreachable, masked, exchange->remedy);
 }
 
 static const struct policy *rules_of(const struct exchange *exchange)
@@ -267,16 +285,22 @@ void exchange_mask_response(struct exchange *exchange)
 	exchange->response.hooks.filter_body = mask_body;
 }
 
+static struct secrets secrets_of(const struct connection *connection)
+{
+	return (struct secrets){ connection->egress->policy, connection->egress->secrets,
+				 &connection->to.host, connection->secure };
+}
+
 static void allow(struct exchange *exchange)
 {
 	const struct connection *connection = exchange->connection;
 	const struct egress *egress = connection->egress;
+	struct secrets secrets = secrets_of(connection);
 	struct flow *request = &exchange->request;
 	struct error err;
 
 	if (!connection->is_inference) {
-		secrets_apply(egress->policy, egress->secrets, &connection->to.host,
-			      connection->secure, request, &exchange->mask);
+		secrets_apply(&secrets, request, &exchange->mask);
 	} else if (inference_apply(&egress->inference, request, &exchange->mask, &err) < 0) {
 		exchange_refuse_malformed(exchange, &err);
 		return;
@@ -285,6 +309,11 @@ static void allow(struct exchange *exchange)
 		flow_set_header(request, "Accept-Encoding", "identity");
 		headers_remove(&request->headers, "sec-websocket-extensions");
 		exchange_mask_response(exchange);
+	}
+	if (!connection->is_inference &&
+	    secrets_finish(&secrets, request, &exchange->mask, &err) < 0) {
+		err.text[err.remedy_at - strlen("; ")] = '\0';
+		exchange_advise(exchange, err.text, err.text + err.remedy_at);
 	}
 	exchange->state = EXCHANGE_ALLOWED;
 }
@@ -356,12 +385,26 @@ static void record_response(void *owner, struct span data)
 		       response->hooks.filter_body ? span_of("") : data);
 }
 
+/* Many names may share a real address, so the client's own word says which one it meant. */
+static void settle_host(struct connection *connection, const struct flow *request)
+{
+	struct host host;
+	uint16_t port;
+
+	if (connection->host_is_a_guess && request->authority.data &&
+	    authority_parse(request->authority, &host, &port) && !host.literal)
+		connection->to.host = connection->server.host = host;
+	connection->host_is_a_guess = false;
+}
+
 void exchange_judge(struct exchange *exchange)
 {
-	const struct connection *connection = exchange->connection;
+	struct connection *connection = exchange->connection;
+	struct secrets secrets = secrets_of(connection);
 	struct flow *request = &exchange->request;
 	struct error err;
 
+	settle_host(connection, request);
 	exchange->judged.to = &connection->to;
 	if (connection->egress->inspection) {
 		recorder_open_request(&exchange->recorder, request, connection->egress,
@@ -373,12 +416,12 @@ void exchange_judge(struct exchange *exchange)
 		await_body(exchange, EXCHANGE_DRAINING);
 		return;
 	}
-	if (request_read_head(request, &exchange->judged, &err) < 0) {
+	if (request_read_head(rules_of(exchange), request, &exchange->judged, &err) < 0) {
 		exchange_refuse_malformed(exchange, &err);
 	} else if (request_check_authority(request, &connection->to, connection->secure, &err) <
 		   0) {
 		refuse(exchange, &denied, err.text, "connect to the host that the request is for");
-	} else if (connection->is_inference ||
+	} else if (connection->is_inference || secrets_need_body(&secrets, request) ||
 		   policy_dialects(rules_of(exchange), &exchange->judged)) {
 		await_body(exchange, EXCHANGE_COLLECTING);
 	} else if (connection->egress->inspection &&

@@ -1,6 +1,6 @@
 /*
  * A request and its response. This is the gate: an exchange reaches a server only after it has been
- * allowed here, and but for secrets, what is sent is the very value that was judged.
+ * allowed here, and but for secrets, what is sent has passed in every way that it can be read.
  */
 #pragma once
 
@@ -45,6 +45,7 @@ struct exchange {
 	struct ruling ruling;
 	struct approval approval;
 	bool approved, noted;
+	const char *trouble, *remedy; /* see exchange_advise */
 	size_t collected;
 	struct mask mask;
 	struct recorder recorder;
@@ -82,6 +83,9 @@ bool exchange_needs_http1(const struct exchange *exchange);
 void exchange_detach(struct exchange *exchange);
 void exchange_finish(struct exchange *exchange);
 
+/* RFC 9110 9.2.2: a proxy may send no other request twice. */
+bool exchange_is_idempotent(const struct exchange *exchange);
+
 /* Has the request sent anew. False if its body is gone, or it has been tried too often. */
 bool exchange_retry(struct exchange *exchange);
 
@@ -90,6 +94,9 @@ void exchange_mask_response(struct exchange *exchange);
 
 /* Journals it once, if it was allowed. `trouble` is why it was not sent, or NULL. */
 void exchange_note_allowed(struct exchange *exchange, const char *trouble);
+
+/* Has that journalled with the request, and offered as a hint. Both are copied. */
+void exchange_advise(struct exchange *exchange, const char *trouble, const char *remedy);
 
 /* These answer it in Cordon's own words, or break its response if that has begun. */
 void exchange_refuse_malformed(struct exchange *exchange, const struct error *err);

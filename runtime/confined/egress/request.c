@@ -44,7 +44,8 @@ static int read_overrides(struct flow *flow, struct request *request, struct err
 	return 0;
 }
 
-int request_read_head(struct flow *flow, struct request *request, struct error *err)
+int request_read_head(const struct policy *policy, struct flow *flow, struct request *request,
+		      struct error *err)
 {
 	request->method = flow->method.data;
 	if (span_is_folded(flow->method, "CONNECT"))
@@ -53,13 +54,6 @@ int request_read_head(struct flow *flow, struct request *request, struct error *
 	if (flow->method.length == 0 ||
 	    span_while(flow->method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") < flow->method.length)
 		return fail(err, ERR_INVALID, "the method is not a word in capitals");
-	if (target_parse(&flow->arena, flow->target, &request->target, err) < 0)
-		return -1;
-
-	const struct target *target = &request->target;
-	auto_free char *whole =
-		target->query ? xformat("%s?%s", target->path, target->query) : NULL;
-	flow->target = whole ? flow_keep(flow, span_of(whole)) : span_of(target->path);
 
 	/* Other offers, h2c for one, are merely not passed on: the client then does without. */
 	request->is_websocket = span_is_folded(flow->upgrade, "websocket");
@@ -67,7 +61,9 @@ int request_read_head(struct flow *flow, struct request *request, struct error *
 	if (request->is_websocket &&
 	    (!span_is(flow->method, "GET") || !flow->ended || flow->received > 0))
 		return fail(err, ERR_INVALID, "a WebSocket starts with a GET that has no body");
-	return read_overrides(flow, request, err);
+	if (read_overrides(flow, request, err) < 0)
+		return -1;
+	return policy_read_target(policy, &flow->arena, flow->target, request, &flow->target, err);
 }
 
 void request_read_calls(struct flow *flow, struct request *request, unsigned dialects)

@@ -4,7 +4,8 @@
 #include "policy/decide.h"
 #include "runtime/lib/http/flow.h"
 
-int request_read_head(struct flow *flow, struct request *request, struct error *err);
+int request_read_head(const struct policy *policy, struct flow *flow, struct request *request,
+		      struct error *err);
 
 /* A server may be chosen by Host alone, so that has to be the host that was checked. */
 int request_check_authority(struct flow *flow, const struct destination *to, bool secure,

@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <pthread.h>
+#include <resolv.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,10 +16,12 @@ enum {
 	REMEMBERED_MAX = 256,
 	REMEMBERED_MS = 30 * 1000,
 	INTERFACES_MS = 1000,
+	REPLY_BYTES_MAX = 16 * 1024,
 };
 
 struct lookup {
 	struct host name;
+	unsigned type;
 	struct resolved resolved; /* the thread's, until it has written to the pipe */
 	enum { LOOKUP_QUEUED, LOOKUP_RUNNING, LOOKUP_DONE } state;
 	int done;
@@ -41,22 +44,60 @@ static void announce(struct lookup *lookup)
 		abort();
 }
 
+static struct addrinfo *next_of(struct addrinfo *list, int family)
+{
+	while (list && list->ai_family != family)
+		list = list->ai_next;
+	return list;
+}
+
+/* RFC 8305: the families take turns, starting with the one that the host prefers. */
+static void find_addresses(const char *name, struct resolved *resolved)
+{
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found = NULL;
+	int code = getaddrinfo(name, NULL, &hints, &found);
+	uint16_t port;
+
+	resolved->failure = gai_strerror(code ? code : EAI_NONAME);
+	resolved->is_missing = code == EAI_NONAME;
+	resolved->is_unanswered = code != 0 && code != EAI_NONAME && code != EAI_NODATA;
+	if (!found)
+		return;
+
+	struct addrinfo *heads[] = { found, next_of(found, found->ai_family == AF_INET ? AF_INET6 :
+											 AF_INET) };
+	for (size_t turn = 0; (heads[0] || heads[1]) && resolved->count < RESOLVED_MAX; turn ^= 1) {
+		if (!heads[turn])
+			continue;
+		resolved->count +=
+			address_from_socket((union socket_address *)heads[turn]->ai_addr,
+					    &resolved->addresses[resolved->count], &port);
+		heads[turn] = next_of(heads[turn]->ai_next, heads[turn]->ai_family);
+	}
+	freeaddrinfo(found);
+}
+
+static void find_records(const char *name, unsigned type, struct resolved *resolved)
+{
+	unsigned char *reply = xmalloc(REPLY_BYTES_MAX);
+	int length = res_query(name, ns_c_in, (int)type, reply, REPLY_BYTES_MAX);
+
+	resolved->reply =
+		(struct span){ (char *)reply,
+			       length < 0 || length > REPLY_BYTES_MAX ? 0 : (size_t)length };
+	resolved->is_missing = length < 0 && h_errno == HOST_NOT_FOUND;
+	resolved->is_unanswered = length < 0 ? h_errno != HOST_NOT_FOUND && h_errno != NO_DATA :
+					       length > REPLY_BYTES_MAX;
+}
+
 static void *look_up(void *argument)
 {
 	struct lookup *lookup = argument;
-	struct resolved *resolved = &lookup->resolved;
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found = NULL;
-	int code = getaddrinfo(lookup->name.text, NULL, &hints, &found);
-	uint16_t port;
 
-	for (struct addrinfo *one = found; one && resolved->count < RESOLVED_MAX;
-	     one = one->ai_next)
-		resolved->count +=
-			address_from_socket((union socket_address *)one->ai_addr,
-					    &resolved->addresses[resolved->count], &port);
-	resolved->failure = gai_strerror(code ? code : EAI_NONAME);
-	if (found)
-		freeaddrinfo(found);
+	if (lookup->type)
+		find_records(lookup->name.text, lookup->type, &lookup->resolved);
+	else
+		find_addresses(lookup->name.text, &lookup->resolved);
 	announce(lookup);
 	return NULL;
 }
@@ -65,6 +106,7 @@ static void forget(struct resolver *resolver, struct lookup *lookup)
 {
 	TAILQ_REMOVE(&resolver->lookups, lookup, link);
 	resolver->count--;
+	free((char *)lookup->resolved.reply.data);
 	free(lookup);
 }
 
@@ -78,6 +120,7 @@ static void start(struct resolver *resolver, struct lookup *lookup)
 		pthread_detach(thread);
 	} else {
 		lookup->resolved.failure = "no thread could be started for the lookup";
+		lookup->resolved.is_unanswered = true;
 		announce(lookup);
 	}
 }
@@ -134,13 +177,13 @@ int resolver_new(struct event_base *loop, struct resolver **ret_resolver, struct
 }
 
 const struct resolved *resolver_ask(struct resolver *resolver, const struct host *name,
-				    struct waiter *waiter)
+				    unsigned type, struct waiter *waiter)
 {
 	uint64_t now = clock_milliseconds();
 	struct lookup *lookup;
 
 	TAILQ_FOREACH(lookup, &resolver->lookups, link)
-		if (strcmp(lookup->name.text, name->text) == 0 &&
+		if (strcmp(lookup->name.text, name->text) == 0 && lookup->type == type &&
 		    (lookup->state != LOOKUP_DONE || lookup->expiry > now))
 			break;
 	if (lookup && lookup->state == LOOKUP_DONE)
@@ -148,6 +191,7 @@ const struct resolved *resolver_ask(struct resolver *resolver, const struct host
 	if (!lookup) {
 		lookup = xcalloc(1, sizeof(*lookup));
 		lookup->name = *name;
+		lookup->type = type;
 		lookup->done = resolver->done[1];
 		TAILQ_INSERT_TAIL(&resolver->lookups, lookup, link);
 		resolver->count++;

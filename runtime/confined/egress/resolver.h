@@ -12,9 +12,11 @@
 enum { RESOLVED_MAX = 16 };
 
 struct resolved {
-	struct address addresses[RESOLVED_MAX];
+	struct address addresses[RESOLVED_MAX]; /* the two families in turn */
 	size_t count;
-	const char *failure; /* if there are none */
+	const char *failure;            /* if there are none */
+	bool is_missing, is_unanswered; /* there is no such name; no server has said */
+	struct span reply; /* to a query for other records: the DNS message. The resolver owns it */
 };
 
 struct waiter {
@@ -28,9 +30,12 @@ struct resolver;
 
 int resolver_new(struct event_base *loop, struct resolver **ret_resolver, struct error *err);
 
-/* Returns a recent answer, or else NULL and later calls the waiter's `answered`. */
+/*
+ * `type` is a DNS record type, or 0 for addresses. Returns a recent answer, or else NULL and later
+ * calls the waiter's `answered`.
+ */
 const struct resolved *resolver_ask(struct resolver *resolver, const struct host *name,
-				    struct waiter *waiter);
+				    unsigned type, struct waiter *waiter);
 void resolver_cancel(struct waiter *waiter);
 
 /* Whether an interface of the host has the address. True if that cannot be found out. */

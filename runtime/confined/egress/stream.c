@@ -169,6 +169,7 @@ bool stream_read(struct stream *stream)
 		}
 	}
 	buffer_release_if_empty(&stream->in);
+	stream->received += total;
 	if (stream->traffic)
 		stream->traffic->in += total;
 	recorder_add(&stream->recorder,
@@ -201,6 +202,23 @@ bool stream_write(struct stream *stream)
 		buffer_truncate(&stream->out, 0);
 	buffer_release_if_empty(&stream->out);
 	return buffer_length(&stream->out) != before;
+}
+
+void stream_break(struct stream *stream, const char *why)
+{
+	stream->failure = why;
+	note_end(stream, FAILED);
+}
+
+/* An urgent byte is kept out of what the peer reads, but a socket that is closed resets at it. */
+bool stream_peer_has_gone(struct stream *stream)
+{
+	int cause = 0;
+	socklen_t length = sizeof(cause);
+
+	if (send(stream->socket, "", 1, MSG_OOB) < 0)
+		return errno == EPIPE || errno == ECONNRESET;
+	return getsockopt(stream->socket, SOL_SOCKET, SO_ERROR, &cause, &length) == 0 && cause != 0;
 }
 
 void stream_shut(struct stream *stream)

@@ -18,6 +18,7 @@ struct stream {
 	int socket;
 	SSL *ssl;
 	struct buffer in, out;
+	uint64_t received;        /* in all */
 	struct traffic *traffic;  /* set by the owner of one that leads outside */
 	struct recorder recorder; /* of what is read */
 	bool readable, writable;  /* as far as is known */
@@ -48,6 +49,12 @@ bool stream_handshake(struct stream *stream);
 /* Each returns whether anything changed. */
 bool stream_read(struct stream *stream);
 bool stream_write(struct stream *stream);
+
+/* Gives it up, as if it had been reset. */
+void stream_break(struct stream *stream, const char *why);
+
+/* Whether a peer on this machine, which has ended its sending, has closed its socket altogether. */
+bool stream_peer_has_gone(struct stream *stream);
 
 /* Both end the sending half. After the second, what arrives is read without being decrypted. */
 void stream_shut(struct stream *stream);

@@ -11,6 +11,7 @@
 #include "runtime/lib/http/certificate.h"
 
 enum { LEAF_REUSE_SECONDS = 24 * 60 * 60 };
+enum { FOLLOWS = 1 }; /* an index of ex_data, after that of the app data */
 
 static const char *const alpn_lists[] = {
 	[ALPN_HTTP1] = "\10http/1.1",
@@ -74,10 +75,43 @@ bool tls_is_distrust(int reason)
 	}
 }
 
-static int on_server_name(SSL *ssl, int *alert, void *unused)
+static X509 *leaf_for(struct tls *tls, const struct host *host)
 {
+	time_t now = time(NULL);
+
+	/* The clock may have been set back since. */
+	for (size_t i = 0; i < LEAVES_MAX && tls->leaves[i]; i++)
+		if (llabs(now - tls->leaves[i]->made) < LEAF_REUSE_SECONDS &&
+		    strcmp(tls->leaves[i]->host.text, host->text) == 0)
+			return tls->leaves[i]->certificate;
+
+	X509 *certificate = certificate_for_host(&tls->authority, tls->leaf_key, host);
+	struct leaf **slot = &tls->leaves[tls->oldest_leaf];
+	if (!certificate)
+		return NULL;
+	if (!*slot)
+		*slot = xcalloc(1, sizeof(**slot));
+	X509_free((*slot)->certificate);
+	**slot = (struct leaf){ *host, certificate, now };
+	tls->oldest_leaf = (tls->oldest_leaf + 1) % LEAVES_MAX;
+	return certificate;
+}
+
+static int on_server_name(SSL *ssl, int *alert, void *tls)
+{
+	const char *asked = tls_refused_name(ssl);
+	struct host *host = SSL_get_app_data(ssl), named;
+
 	*alert = SSL_AD_UNRECOGNIZED_NAME;
-	return tls_refused_name(ssl) ? SSL_TLSEXT_ERR_ALERT_FATAL : SSL_TLSEXT_ERR_OK;
+	if (!asked)
+		return SSL_TLSEXT_ERR_OK;
+	if (!SSL_get_ex_data(ssl, FOLLOWS) || !host_parse(span_of(asked), &named) || named.literal)
+		return SSL_TLSEXT_ERR_ALERT_FATAL;
+
+	X509 *leaf = leaf_for(tls, &named);
+	*host = named;
+	return leaf && SSL_use_certificate(ssl, leaf) ? SSL_TLSEXT_ERR_OK :
+							SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
 static int on_protocols(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_length,
@@ -107,40 +141,19 @@ int tls_new(int key, struct tls **ret_tls, struct error *err)
 	SSL_CTX_set_options(tls->accepting, SSL_OP_NO_TICKET);
 	SSL_CTX_set_num_tickets(tls->accepting, 0);
 	SSL_CTX_set_tlsext_servername_callback(tls->accepting, on_server_name);
+	SSL_CTX_set_tlsext_servername_arg(tls->accepting, tls);
 	SSL_CTX_set_alpn_select_cb(tls->accepting, on_protocols, NULL);
 	return 0;
 }
 
-static X509 *leaf_for(struct tls *tls, const struct host *host)
-{
-	time_t now = time(NULL);
-
-	/* The clock may have been set back since. */
-	for (size_t i = 0; i < LEAVES_MAX && tls->leaves[i]; i++)
-		if (llabs(now - tls->leaves[i]->made) < LEAF_REUSE_SECONDS &&
-		    strcmp(tls->leaves[i]->host.text, host->text) == 0)
-			return tls->leaves[i]->certificate;
-
-	X509 *certificate = certificate_for_host(&tls->authority, tls->leaf_key, host);
-	struct leaf **slot = &tls->leaves[tls->oldest_leaf];
-	if (!certificate)
-		return NULL;
-	if (!*slot)
-		*slot = xcalloc(1, sizeof(**slot));
-	X509_free((*slot)->certificate);
-	**slot = (struct leaf){ *host, certificate, now };
-	tls->oldest_leaf = (tls->oldest_leaf + 1) % LEAVES_MAX;
-	return certificate;
-}
-
-SSL *tls_accept(struct tls *tls, const struct host *host)
+SSL *tls_accept(struct tls *tls, struct host *host, bool follows)
 {
 	X509 *leaf = leaf_for(tls, host);
 	SSL *ssl = must(SSL_new(tls->accepting));
 
 	SSL_set_accept_state(ssl);
 	if (leaf && SSL_use_certificate(ssl, leaf) && SSL_use_PrivateKey(ssl, tls->leaf_key) &&
-	    SSL_set_app_data(ssl, (void *)host))
+	    SSL_set_app_data(ssl, host) && (!follows || SSL_set_ex_data(ssl, FOLLOWS, host)))
 		return ssl;
 	SSL_free(ssl);
 	return NULL;
@@ -164,11 +177,23 @@ static bool has_hashed_roots(void)
 	return false;
 }
 
+static int on_certificate_wanted(SSL *ssl, X509 **certificate, EVP_PKEY **key)
+{
+	SSL_set_app_data(ssl, ssl);
+	return 0;
+}
+
+bool tls_wants_certificate(const SSL *ssl)
+{
+	return SSL_get_app_data(ssl);
+}
+
 static SSL_CTX *new_connecting_context(const struct entries *authorities)
 {
 	SSL_CTX *context = new_context(TLS_client_method());
 	X509_STORE *store = SSL_CTX_get_cert_store(context);
 
+	SSL_CTX_set_client_cert_cb(context, on_certificate_wanted);
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
 	X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN); /* `ca` may name an intermediate */
 	if (has_hashed_roots())

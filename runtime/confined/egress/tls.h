@@ -17,11 +17,17 @@ int tls_new(int key, struct tls **ret_tls, struct error *err);
 /* Sets what is trusted beside the host's roots. The entries have to last until the next call. */
 void tls_trust(struct tls *tls, const struct entries *authorities);
 
-/* Both return NULL on failure. `host` has to outlive the result. */
-SSL *tls_accept(struct tls *tls, const struct host *host); /* refuses an SNI of any other host */
+/*
+ * Both return NULL on failure. `host` has to outlive the result. The first refuses an SNI of any
+ * other host, or with `follows` puts that name in *host.
+ */
+SSL *tls_accept(struct tls *tls, struct host *host, bool follows);
 SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_alpn alpn);
 
 bool tls_chose_http2(const SSL *ssl);
+
+/* Whether the server has asked for the client's certificate. */
+bool tls_wants_certificate(const SSL *ssl);
 
 /* The name that the client asked for, if that is why its handshake was refused; else NULL. */
 const char *tls_refused_name(SSL *ssl);

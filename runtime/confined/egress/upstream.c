@@ -1,5 +1,8 @@
 #include "runtime/confined/egress/upstream.h"
 
+#include <errno.h>
+#include <netinet/tcp.h>
+
 #include "runtime/confined/egress/tls.h"
 #include "runtime/lib/base/fd.h"
 
@@ -16,11 +19,22 @@ static void destroy(struct upstream *upstream)
 	free(upstream);
 }
 
+static void advise_of_certificate(struct exchange *exchange)
+{
+	auto_free char *trouble =
+		xformat("%s asks for a client certificate, which cannot pass where Cordon ends TLS",
+			exchange->connection->to.host.text);
+
+	exchange_advise(exchange, trouble, "allow it with 'protocol = tcp' instead");
+}
+
 static void attach(struct upstream *upstream, struct exchange *exchange)
 {
 	exchange->upstream = upstream;
 	exchange->state = EXCHANGE_SENT;
 	upstream->load++;
+	if (upstream->server.ssl && tls_wants_certificate(upstream->server.ssl))
+		advise_of_certificate(exchange);
 	exchange_note_allowed(exchange, NULL);
 	upstream->protocol->attach(upstream, exchange);
 }
@@ -95,6 +109,15 @@ static enum tls_alpn alpn_for(const struct exchange *exchange)
 	return exchange->connection->is_http2 ? ALPN_HTTP2_FIRST : ALPN_HTTP1_FIRST;
 }
 
+/* The kernel probes an idle link, and so ends one that has gone silent while a response is due. */
+static void keep_alive(int socket)
+{
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ PROBE_MS / 1000 }, sizeof(int));
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){ 1 }, sizeof(int));
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){ (SILENCE_MS - PROBE_MS) / 1000 },
+		   sizeof(int));
+}
+
 static bool finish_dialling(struct upstream *upstream)
 {
 	struct connection *connection = upstream->connection;
@@ -106,11 +129,17 @@ static bool finish_dialling(struct upstream *upstream)
 	} else if (dial->state == DIAL_FAILED) {
 		auto_free char *detail = dial_explain(dial);
 
+		if (!dial->through_proxy && (dial->cause == 0 || dial->cause == ENETUNREACH))
+			exchange_advise(
+				upstream->awaited_by, detail,
+				"if the host gets out only through a proxy, as https_proxy would "
+				"say, put 'upstream_proxy = URL' under [network] in the policy");
 		exchange_fail(upstream->awaited_by, detail);
 	} else if (dial->state == DIAL_CONNECTED) {
 		stream_open(&upstream->server, egress->loop, take_fd(&dial->socket),
 			    connection->wake, connection);
 		upstream->server.traffic = egress->traffic;
+		keep_alive(upstream->server.socket);
 		if (!connection->server_is_secure) {
 			become_open(upstream);
 			return true;
@@ -133,8 +162,12 @@ static bool finish_handshake(struct upstream *upstream)
 	if (server->broken) {
 		auto_free char *detail = server->ssl ? tls_explain(server->ssl, server->failure) :
 						       xstrdup(server->failure);
+		bool wants_certificate = server->ssl && tls_wants_certificate(server->ssl);
 
-		exchange_fail(upstream->awaited_by, detail);
+		if (wants_certificate)
+			advise_of_certificate(upstream->awaited_by);
+		exchange_fail(upstream->awaited_by,
+			      wants_certificate ? upstream->awaited_by->trouble : detail);
 	} else {
 		become_open(upstream);
 	}
@@ -177,6 +210,43 @@ bool upstreams_advance(struct connection *connection)
 			progress |= find_server(connection, exchange);
 	}
 	return progress;
+}
+
+/* TCP_USER_TIMEOUT would also end an upload to a server that is merely not reading yet. */
+static bool is_unacknowledged(int socket)
+{
+	struct tcp_info info;
+	socklen_t length = sizeof(info);
+
+	return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
+	       info.tcpi_unacked > 0 && info.tcpi_last_ack_recv > SILENCE_MS;
+}
+
+bool upstreams_check_silence(struct connection *connection, uint64_t now)
+{
+	struct upstream *upstream;
+	bool changed = false;
+
+	LIST_FOREACH(upstream, &connection->upstreams, link) {
+		struct stream *server = &upstream->server;
+
+		if (upstream->state != UPSTREAM_OPEN)
+			continue;
+		if (upstream->load == 0 || server->received != upstream->received_then ||
+		    !upstream->heard_at) {
+			upstream->received_then = server->received;
+			upstream->heard_at = now;
+			upstream->is_probed = false;
+		} else if (now - upstream->heard_at >= SILENCE_MS &&
+			   (upstream->is_probed || is_unacknowledged(server->socket))) {
+			stream_break(server, "the link to it has gone silent");
+			changed = true;
+		} else if (now - upstream->heard_at >= PROBE_MS && !upstream->is_probed &&
+			   upstream->protocol->probe) {
+			changed |= upstream->is_probed = upstream->protocol->probe(upstream);
+		}
+	}
+	return changed;
 }
 
 void upstreams_drop_unused(struct connection *connection)

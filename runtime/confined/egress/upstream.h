@@ -7,6 +7,8 @@
 
 #include "runtime/confined/egress/connection.h"
 
+enum { PROBE_MS = 12 * 1000, SILENCE_MS = 25 * 1000 }; /* without a byte, while a response is due */
+
 /* The side that faces the server, in one version of HTTP. */
 struct upstream_protocol {
 	void (*open)(struct upstream *upstream);
@@ -15,6 +17,8 @@ struct upstream_protocol {
 	void (*detach)(struct upstream *upstream, struct exchange *exchange);
 	bool (*advance)(struct upstream *upstream);
 	void (*close)(struct upstream *upstream);
+	/* Asks the server for a sign of life, if that can be done now. May be NULL. */
+	bool (*probe)(struct upstream *upstream);
 };
 extern const struct upstream_protocol upstream_http1, upstream_http2;
 
@@ -28,11 +32,17 @@ struct upstream {
 	struct exchange *awaited_by; /* until it is open */
 	size_t load;                 /* exchanges attached */
 	struct event *handshake_timer;
+	uint64_t heard_at;      /* when the server was last seen to send */
+	uint64_t received_then; /* and how much it had sent in all */
+	bool is_probed;
 	LIST_ENTRY(upstream) link;
 };
 
 /* Finds a server for each exchange that needs one, and moves all of them along. */
 bool upstreams_advance(struct connection *connection);
+
+/* Call every second. Breaks links that have gone silent. True if the connection has work. */
+bool upstreams_check_silence(struct connection *connection, uint64_t now);
 
 /* Drops those that are idle or not open yet; the latter's exchanges will dial anew. */
 void upstreams_drop_unused(struct connection *connection);

@@ -74,17 +74,6 @@ static int read_response(struct upstream *upstream, struct http1_state *http1, s
 	return 1;
 }
 
-/* RFC 9110 9.2.2: a proxy may send no other request twice. */
-static bool is_idempotent(const struct request *request)
-{
-	static const char *const methods[] = { "GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE" };
-
-	for (size_t i = 0; i < COUNT(methods); i++)
-		if (strcmp(request->method, methods[i]) == 0)
-			return request->overrides.count == 0;
-	return false;
-}
-
 static void handle_end(struct upstream *upstream, struct http1_state *http1)
 {
 	struct exchange *exchange = http1->exchange;
@@ -94,7 +83,7 @@ static void handle_end(struct upstream *upstream, struct http1_state *http1)
 	if (exchange->response.has_head && http1->reader.until_close && !upstream->server.broken &&
 	    flow_end(&exchange->response, &err) == 0) {
 		exchange_finish(exchange);
-	} else if (!http1->reused || http1->replied || !is_idempotent(&exchange->judged) ||
+	} else if (!http1->reused || http1->replied || !exchange_is_idempotent(exchange) ||
 		   !exchange_retry(exchange)) {
 		/* Otherwise it closed an idle connection just as the request went out. */
 		error_set(&err, ERR_UNAVAILABLE, "the server did not finish its response: %s",

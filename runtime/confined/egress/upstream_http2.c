@@ -33,15 +33,17 @@ static void on_response(struct http2 *http2, struct exchange *exchange, const st
 
 static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t code)
 {
-	auto_free char *detail =
-		xformat("the server did not finish its response: %s", nghttp2_http2_strerror(code));
+	auto_free char *detail = xformat("the server did not finish its response: %s",
+					 http2->stream->broken ? http2->stream->failure :
+								 nghttp2_http2_strerror(code));
 	bool never_begun = code == NGHTTP2_REFUSED_STREAM || code == NGHTTP2_HTTP_1_1_REQUIRED;
 
 	if (code == NGHTTP2_HTTP_1_1_REQUIRED && http2->stream->ssl)
 		http2->connection->server_needs_http1 = true;
 	if (exchange->response.ended)
 		exchange_finish(exchange);
-	else if (!never_begun || !exchange_retry(exchange))
+	else if (!(never_begun || (http2->stream->broken && exchange_is_idempotent(exchange))) ||
+		 !exchange_retry(exchange))
 		exchange_fail(exchange, detail);
 }
 
@@ -64,6 +66,15 @@ static bool advance(struct upstream *upstream)
 	return true;
 }
 
+/* A PING behind a full queue, ours or the kernel's, would wait for the server to read. */
+static bool probe(struct upstream *upstream)
+{
+	const struct http2 *http2 = upstream->protocol_state;
+
+	return upstream->server.writable &&
+	       nghttp2_submit_ping(http2->session, NGHTTP2_FLAG_NONE, NULL) == 0;
+}
+
 static void end(struct upstream *upstream)
 {
 	http2_free(upstream->protocol_state);
@@ -76,4 +87,5 @@ static void begin(struct upstream *upstream)
 	upstream->protocol_state = http2_new(&role, upstream->connection, &upstream->server);
 }
 
-const struct upstream_protocol upstream_http2 = { begin, has_room, attach, detach, advance, end };
+const struct upstream_protocol upstream_http2 = { begin,   has_room, attach, detach,
+						  advance, end,      probe };

@@ -116,6 +116,17 @@ void text_quote_all(struct buffer *out, const struct strings *words)
 static const char base64_digits[] =
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+void text_percent_encode(struct buffer *out, struct span text, const char *kept)
+{
+	for (size_t i = 0; i < text.length; i++) {
+		unsigned char byte = (unsigned char)text.data[i];
+		bool is_plain =
+			isalnum(byte) || (byte && (strchr("-._~", byte) || strchr(kept, byte)));
+
+		buffer_printf(out, is_plain ? "%c" : "%%%02X", byte);
+	}
+}
+
 void text_base64(struct buffer *out, struct span data)
 {
 	for (; data.length > 0; data = span_after(data, 3)) {

@@ -18,6 +18,9 @@ void text_escape(struct buffer *out, struct span text);
 void text_quote(struct buffer *out, const char *word);
 void text_quote_all(struct buffer *out, const struct strings *words); /* with spaces between */
 
+/* Spells all but letters, digits, "-._~" and `kept` as %XX. */
+void text_percent_encode(struct buffer *out, struct span text, const char *kept);
+
 void text_base64(struct buffer *out, struct span data);
 bool text_from_base64(struct buffer *out, struct span text); /* lines may be broken */
 void text_lower(char *text);

@@ -215,6 +215,14 @@ int flow_end(struct flow *flow, struct error *err)
 	return 0;
 }
 
+void flow_replace_body(struct flow *flow, struct span body)
+{
+	buffer_truncate(&flow->body, 0);
+	buffer_add_span(&flow->body, body);
+	flow->has_length = true;
+	flow->length = flow->received = body.length;
+}
+
 bool flow_has_room(const struct flow *flow)
 {
 	return flow->collecting || buffer_length(&flow->body) < BODY_QUEUE_BYTES;

@@ -85,6 +85,9 @@ int flow_settle_head(struct flow *flow, struct error *err);
 int flow_add_body(struct flow *flow, struct span data, struct error *err);
 int flow_end(struct flow *flow, struct error *err);
 
+/* For a body that is whole, and of which nothing has been sent. */
+void flow_replace_body(struct flow *flow, struct span body);
+
 bool flow_has_room(const struct flow *flow);
 void flow_discard(struct flow *flow);
 

@@ -72,7 +72,7 @@ enum message_type {
 	MSG_ANSWER,     /* whether the request with this id is approved, why */
 
 	/* Egress to keeper, on a socket of their own, on which egress may block */
-	MSG_NAME,     /* a name; answered by MSG_NAME with its fake IP */
+	MSG_NAME,     /* a name, its real addresses; answered by MSG_NAME, with any fake IP */
 	MSG_NOTE,     /* one or more of: a command's id, a note for the journal */
 	MSG_DIALLED,  /* 0 or an errno value */
 	MSG_ASK,      /* a note of what waits for approval */

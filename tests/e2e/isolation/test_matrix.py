@@ -240,15 +240,21 @@ def workload_has_no_privilege(cell):
     assert set(status["Uid"].split()) == {str(os.getuid() or cell.report["enforced"]["host_uid"])} != {"0"}
 
 
+def may_set_ids(cell):
+    """The bits matter only in the host's folders. An inspection refuses them in order to report the attempt."""
+    return not cell.mode and not any(share.is_writable for share in cell.shares)
+
+
 @check("P3")
 def system_calls_are_refused_or_allowed(cell):
     calls = {
         ("getpid",): OK,
+        ("openat2",): "EINVAL" if may_set_ids(cell) else "ENOSYS",
         ("unshare", CLONE_FILES): OK,
         ("unshare", CLONE_NEWUSER): "EPERM",
-        ("unshare", CLONE_NEWNS): "ENOSYS",
-        **{(name,): "EPERM" for name in ("mount", "setns", "keyctl", "bpf")},
-        **{(name,): "ENOSYS" for name in ("clone3", "fsopen", "io_uring_setup", "openat2")},
+        ("unshare", CLONE_NEWNS): "EPERM",
+        **{(name,): "EPERM" for name in ("mount", "fsopen", "setns", "keyctl", "bpf")},
+        **{(name,): "ENOSYS" for name in ("clone3", "io_uring_setup")},
         ("socket", socket.AF_INET, socket.SOCK_STREAM): OK,
         ("socket", socket.AF_VSOCK, socket.SOCK_STREAM): "EAFNOSUPPORT",
         ("process_vm_readv",): OK if cell.has("debug") and not cell.mode else "EPERM",  # an inspection ignores ptrace = yes
@@ -267,11 +273,10 @@ def init_is_out_of_reach(cell):
 
 @check("P3")
 def no_set_id_file_can_be_left_in_a_shared_folder(cell):
-    """An image that shares no writable folder may set the bits, which its packages do."""
     shared = [cell.inside(share) for share in cell.shares if share.is_writable]
     for path in (f"{folder}/program" for folder in ["/tmp", *shared]):
         cell.probe.must("write", path), cell.probe.must("chmod", path, "755")
-        assert {cell.probe("chmod", path, mode) for mode in ("4755", "2755")} == {OK if cell.has("image") and not shared else "EPERM"}
+        assert {cell.probe("chmod", path, mode) for mode in ("4755", "2755")} == {OK if may_set_ids(cell) else "EPERM"}
 
 
 def has_network(cell):

@@ -26,13 +26,13 @@ def statuses(reply):
 
 
 def test_path_is_judged_as_the_server_gets_it(send, plain):
+    """With a deny rule about, a spelling that could mean any path is sent in its normal form."""
     cases = {
         "/a/./b/../%63?x=%2e%2e": "/a/c?x=%2e%2e",
         "//a///b/": "/a/b/",
-        "/a%2fb%3f": "/a%2fb%3F",
-        "/a%2f..b%5C.c": "/a%2f..b%5C.c",
-        "/caf%c3%a9%ED%95%9C%E9": "/caf%C3%A9%ED%95%9C%E9",
-        "/administrator": "/administrator",
+        "/admin/../a": "/a",
+        **{same: same for same in ["/a///b/", "/web/https://a.test/x", "/a%2fb%3f", "/%7ea", "/a%2f..b%5C.c",
+                                   "/caf%c3%a9%ED%95%9C%E9", "/administrator"]},
         "http://api.test/absolute": "/absolute",
         **dict.fromkeys(["/admin", "/ADMIN/x", "//admin", "/a/../admin", "/a/%2e%2E/admin", "/%61dmin", "/admin;x=1/y",
                          "/admin%2fx", "/admin%5cx", "http://other.test/"], 403),
@@ -46,6 +46,14 @@ def test_path_is_judged_as_the_server_gets_it(send, plain):
         reply = send(f"GET {target} HTTP/1.1\r\n{header}\r\n")
         wanted = ([200], ["GET " + expected]) if isinstance(expected, str) else ([expected], [])
         assert (statuses(reply), plain.seen) == wanted, target
+
+
+def test_section_without_a_path_rule_changes_and_refuses_no_valid_path(cordon, plain):
+    box = cordon.create(plain.policy("access = read-only"))
+    targets = ["/b//k", "/a/../b", "/../a", "/a/..;/b", "/a%2f..%2fb", "/a%00", "/%7e%c3", "/a/%2e/b?x=%zz"]
+    for target in [*targets, "/a#b"]:
+        box.python(RAW, plain.port, input=f"GET {target} HTTP/1.1\r\n{HOST}\r\n")
+    assert plain.seen == ["GET " + target for target in targets]
 
 
 def test_ambiguous_framing_is_refused_and_ends_the_connection(send, plain):

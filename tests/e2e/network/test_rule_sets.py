@@ -85,7 +85,7 @@ def test_npm_installs_a_scoped_package(cordon, origin):
     ("go", "GET https://proxy.golang.org/golang.org/x/text/@v/v0.3.0.zip", "GET https://proxy.golang.org/other"),
     ("maven", "GET https://repo.maven.apache.org/maven2/junit/junit/4.13/junit-4.13.pom", "PUT https://repo1.maven.org/maven2/x"),
     ("debian", "GET http://deb.debian.org/debian-security/dists/stable-security/InRelease", "POST http://deb.debian.org/debian/pool/x"),
-    ("github-read", "GET https://api.github.com/repos/a/b/issues", "POST https://api.github.com/graphql"),
+    ("github-read", "GET https://api.github.com/repos/a/b/issues", "POST https://api.github.com/repos/a/b/issues"),
     ("anthropic", "POST https://api.anthropic.com/v1/messages?beta=true", "POST https://api.anthropic.com/v1/files"),
     ("openai", "POST https://api.openai.com/v1/responses", "POST https://api.openai.com/v1/files"),
 ])

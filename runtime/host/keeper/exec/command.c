@@ -43,7 +43,7 @@ struct command {
 	int exit_code;          /* -1 until it has ended */
 	struct limit_hits hits; /* at its start */
 	struct error failure;   /* why it never ran */
-	const char *refusal;    /* the hint for a system call, if no denial has followed it */
+	char *cause;            /* the latest hint, unless a denial has followed it */
 	struct event *timeout, *grace, *announcement;
 	LIST_ENTRY(command) link;
 };
@@ -318,9 +318,8 @@ static char *find_hint(const struct command *command, bool met_limit)
 	if (strcmp(command->kind, "exec") != 0)
 		return NULL;
 	if (has_failed)
-		hint = command->refusal ?
-			       xstrdup(command->refusal) :
-			       hints_for_command(all->keeper, &all->files, command->argv);
+		hint = command->cause ? xstrdup(command->cause) :
+					hints_for_command(all->keeper, &all->files, command->argv);
 	return hint ? hint :
 		      hints_for_stale_file(&all->files,
 					   has_failed && json_array_size(command->denials) == 0);
@@ -366,6 +365,7 @@ static void finish(struct command *command)
 	event_drop(&command->timeout);
 	event_drop(&command->grace);
 	event_drop(&command->announcement);
+	free(command->cause);
 	json_decref(command->argv);
 	json_decref(command->denials);
 	LIST_REMOVE(command, link);
@@ -423,18 +423,25 @@ void commands_hear_init(struct commands *all, struct message *message)
 		hear_exit(command, message);
 }
 
-void commands_add_denial(struct commands *all, uint32_t id, const struct note *note)
+static void set_cause(struct command *command, char *cause)
 {
-	struct command *command = find(all, NULL, id);
+	free(command->cause);
+	command->cause = cause;
+}
+
+static void add_note(struct command *command, const struct note *note)
+{
+	json_auto_t *record = note_record(note);
 	const json_t *earlier;
 	size_t index;
 
-	if (!command)
-		return;
-
-	json_auto_t *record = note_record(note);
 	if (!hints_is_background(record))
-		command->refusal = NULL;
+		set_cause(command, note->verdict == NOTE_DENIED ?
+					   NULL :
+					   xformat("%s; %s", json_text(record, "detail"),
+						   json_text(record, "fix")));
+	if (note->verdict != NOTE_DENIED)
+		return;
 	json_array_foreach(command->denials, index, earlier)
 		if (strcmp(json_text(earlier, "detail"), json_text(record, "detail")) == 0)
 			break;
@@ -443,12 +450,22 @@ void commands_add_denial(struct commands *all, uint32_t id, const struct note *n
 	json_array_append(command->denials, record);
 }
 
+/* Nothing tells which command has sent a DNS query. */
+void commands_add_denial(struct commands *all, uint32_t id, const struct note *note)
+{
+	struct command *command;
+
+	LIST_FOREACH(command, &all->list, link)
+		if (command->id == id || note->kind == NOTE_DNS)
+			add_note(command, note);
+}
+
 void commands_add_refusal(struct commands *all, uint32_t id, int call)
 {
 	struct command *command = find(all, NULL, id);
 
 	if (command && hints_for_call(call))
-		command->refusal = hints_for_call(call);
+		set_cause(command, xstrdup(hints_for_call(call)));
 }
 
 size_t commands_count(const struct commands *all)

@@ -124,6 +124,33 @@ static void add_placeholders(struct strings *environment, json_t *seen, const st
 	}
 }
 
+/* git reads no token from a variable, so it is given a helper that does. */
+static void add_git_helpers(struct strings *environment, json_t *seen, const struct policy *rules)
+{
+	static const char *const tokens[][2] = { { "GITHUB_TOKEN", "github.com" },
+						 { "GH_TOKEN", "github.com" },
+						 { "GITLAB_TOKEN", "gitlab.com" } };
+	auto_strings struct strings settings = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < rules->secrets.count * COUNT(tokens); i++) {
+		const char *name = rules->secrets.items[i / COUNT(tokens)].name,
+			   *const *token = tokens[i % COUNT(tokens)];
+
+		if (strcmp(name, token[0]) != 0)
+			continue;
+		strings_adopt(&settings, xformat("GIT_CONFIG_KEY_%zu=credential.https://%s.helper",
+						 count, token[1]));
+		strings_adopt(&settings, xformat("GIT_CONFIG_VALUE_%zu=!f() { echo "
+						 "username=oauth2; echo password=$%s; }; f",
+						 count++, name));
+	}
+	if (count > 0)
+		strings_adopt(&settings, xformat("GIT_CONFIG_COUNT=%zu", count));
+	for (size_t i = 0; i < settings.count; i++)
+		add_unless_set(environment, seen, settings.items[i]);
+}
+
 static bool is_source(const struct entries *source, struct span name)
 {
 	struct span text = span_of(source->count > 0 ? source->items[0].value : "");
@@ -198,5 +225,6 @@ void environment_build(struct strings *environment, const struct keeper *keeper,
 		if (is_passed(policy, name_of(caller->items[i])) &&
 		    !holds_secret(keeper->rules, name_of(caller->items[i])))
 			add_unless_set(environment, seen, caller->items[i]);
+	add_git_helpers(environment, seen, keeper->rules);
 	add_own(environment, seen, keeper, caller);
 }

@@ -14,6 +14,7 @@
 #include "runtime/host/keeper/net/intercept.h"
 #include "runtime/host/keeper/net/pending.h"
 #include "runtime/host/keeper/net/private.h"
+#include "runtime/host/keeper/net/real_names.h"
 #include "runtime/host/keeper/net/recorder.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
@@ -95,6 +96,9 @@ static int broker_outbound(struct net *net, const struct seccomp_notif *call,
 	request->command = sweep_command_of(thread);
 	caller_programs(thread, net->keeper->init_pid, policy_has_binary_rules(net->keeper->rules),
 			&request->to.programs);
+
+	if (request->to.host.literal)
+		real_names_guess(net->real_names, net->keeper->rules, &request->to);
 
 	/* If the thread has died, its id may have been another's when it was used above. */
 	if (ioctl(net->seccomp, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)

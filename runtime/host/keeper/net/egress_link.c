@@ -3,15 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "policy/explain.h"
 #include "runtime/host/keeper/limits/pause.h"
 #include "runtime/host/keeper/limits/usage_counters.h"
 #include "runtime/host/keeper/net/private.h"
+#include "runtime/host/keeper/net/real_names.h"
 #include "runtime/host/keeper/net/recorder.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/isolate/network.h"
 #include "runtime/lib/wire/helper.h"
 
 enum {
@@ -69,19 +73,49 @@ static void on_egress_gone(void *owner, int cause, const struct message *last)
 	event_after(link->net->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
 }
 
+/* Returns false if there is none, or one would lead to the sandbox itself or pass for a fake IP. */
+static bool add_real_addresses(struct net *net, const struct host *name, struct span addresses)
+{
+	const struct range *fake = &net->keeper->policy->fake_ip_range;
+	struct address address;
+	bool any = false;
+
+	for (struct span one; span_take(&addresses, sizeof(address), &one); any = true) {
+		memcpy(&address, one.data, sizeof(address));
+		if (network_is_inside(fake->first, address) || range_contains(fake, address))
+			return false;
+		real_names_add(net->real_names, address, name);
+	}
+	return any;
+}
+
 static void answer_name(struct egress_link *link, struct message *question)
 {
 	struct net *net = link->net;
+	const struct policy *rules = net->keeper->rules;
 	struct message answer = { .type = MSG_NAME };
-	struct host name;
+	struct destination to = { .port = 443 };
 
-	if (host_parse(message_get_span(question), &name) && !name.literal) {
+	if (host_parse(message_get_span(question), &to.host) && !to.host.literal) {
 		struct note note = { NOTE_DNS,
-				     policy_names_host(net->keeper->rules, &name) ? NOTE_ALLOWED :
-										    NOTE_DENIED,
-				     .fields[NOTE_HOST] = name.text };
+				     policy_names_host(rules, &to.host) ? NOTE_ALLOWED :
+									  NOTE_DENIED,
+				     .fields[NOTE_HOST] = to.host.text };
+		/* With real answers, no connection follows at which to explain a denial. */
+		bool ends_here = note.verdict == NOTE_DENIED && rules->real_answers.value &&
+				 rules->otherwise.value == OTHERWISE_DENY;
+		auto_free char *detail =
+			ends_here ? xformat("no [egress] section names %s", to.host.text) : NULL;
+		auto_free char *fix = ends_here ?
+					      explain_tcp_fix(&(struct ruling){ 0 }, &to,
+							      keeper_lasting_name(net->keeper)) :
+					      NULL;
 
-		message_put_number(&answer, address_to_v4(fake_ips_assign(net->fake_ips, &name)));
+		note.fields[NOTE_DETAIL] = detail;
+		note.fields[NOTE_FIX] = fix;
+		if (!add_real_addresses(net, &to.host, message_get_span(question)))
+			message_put_number(&answer,
+					   address_to_v4(fake_ips_assign(net->fake_ips, &to.host)));
 		recorder_note(net, 0, &note, false);
 	}
 	channel_send(link->reports, &answer);

@@ -58,6 +58,7 @@ void net_open(struct net *net, struct message *ready)
 	int pending = message_take_fd(ready, FD_PENDING);
 
 	net->fake_ips = fake_ips_new(&net->keeper->policy->fake_ip_range);
+	net->real_names = must(json_object());
 	intercept_open(net, message_take_fd(ready, FD_INTERCEPT));
 	pending_open(net, pending, message_take_fd(ready, FD_RAW));
 	egress_link_open(net, message_take_fd(ready, FD_DNS), &callbacks);

@@ -14,6 +14,7 @@ struct net {
 	void *owner;
 	int vaults[VAULTS];
 	struct fake_ips *fake_ips;
+	json_t *real_names; /* see real_names.h */
 	struct egress_link *egress;
 	struct intercept *intercept;
 	struct pending *pending;

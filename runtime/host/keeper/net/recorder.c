@@ -126,7 +126,7 @@ void recorder_connect(struct net *net, const struct connect_request *request, in
 void recorder_note(struct net *net, uint32_t command, const struct note *note, bool more)
 {
 	struct journal *journal = &net->keeper->journals[JOURNAL_NETWORK];
-	const char *detail = note->fields[NOTE_DETAIL];
+	const char *detail = note->fields[NOTE_DETAIL], *fix = note->fields[NOTE_FIX];
 	struct trace_event event = { .type = TRACE_REFUSAL,
 				     .number = note->port,
 				     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
@@ -134,7 +134,7 @@ void recorder_note(struct net *net, uint32_t command, const struct note *note, b
 	if (net->recorder && note->kind != NOTE_DNS && detail && *detail)
 		EVIDENCE_ADD(&net->recorder->own, event, span_of(note->fields[NOTE_HOST]),
 			     span_of(detail));
-	if (note->verdict == NOTE_DENIED && note->kind != NOTE_DNS)
+	if ((note->verdict == NOTE_DENIED && note->kind != NOTE_DNS) || (fix && *fix))
 		net->callbacks->denied(net->owner, command, note);
 	note_write(&journal->unwritten, note);
 	if (!more)
