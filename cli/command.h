@@ -29,8 +29,8 @@ extern const struct subcommand approvals_command, approve_command, reject_comman
 extern const struct subcommand provider_create_command, provider_update_command,
 	provider_list_command;
 extern const struct subcommand provider_get_command, provider_delete_command;
-extern const struct subcommand inference_set_command, inference_get_command,
-	inference_delete_command;
+extern const struct subcommand inference_set_command, inference_update_command,
+	inference_get_command, inference_delete_command;
 extern const struct subcommand forward_start_command, forward_stop_command, forward_list_command;
 extern const struct subcommand image_add_command, image_list_command, image_delete_command;
 extern const struct subcommand pause_command, resume_command, usage_command, inspect_command,
@@ -40,7 +40,7 @@ extern const struct subcommand job_list_command, job_output_command, job_wait_co
 extern const struct subcommand diff_command, apply_command, fetch_command, restore_command,
 	fork_command;
 extern const struct subcommand mcp_command, browser_command, desktop_command, term_command;
-extern const struct subcommand completions_command;
+extern const struct subcommand completions_command, ssh_config_command, ssh_proxy_command;
 extern const struct subcommand snapshot_command, snapshot_list_command, snapshot_delete_command;
 
 /* The sandbox's name, from -n or else the next word. Returns MISUSED if there is none. */

@@ -80,13 +80,15 @@ static int move_one(struct arguments *arguments, struct session *session, bool i
 	if (command_check_end(arguments, err) < 0)
 		return MISUSED;
 
+	auto_free char *destination =
+		inward ? copy_word_destination(source, target ? target : SANDBOX_WORKSPACE) :
+			 xstrdup(target ? target : ".");
 	struct copy_end from = { inward ? NULL : session, source };
-	struct copy_end to = { inward ? session : NULL, target };
-	if (!target)
-		to.path = inward ? SANDBOX_WORKSPACE : ".";
+	struct copy_end to = { inward ? session : NULL, destination };
 	shown.heeds_gitignore = inward && !option_value(arguments, OPTION_NO_GIT_IGNORE);
 	if (command_use(session, name, err) < 0 ||
-	    copy_with_progress(&shown, from, to, PLACE_MAKE_PARENTS, err) < 0)
+	    copy_with_progress(&shown, from, to,
+			       inward ? PLACE_MAKE_PARENTS : copy_download_placing(), err) < 0)
 		return FAILED;
 	return progress_line_end(&shown, arguments->json);
 }

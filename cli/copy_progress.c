@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/lib/base/clock.h"
 
@@ -62,6 +63,20 @@ struct progress_line progress_line_begin_aside(void)
 {
 	drawn = isatty(STDERR_FILENO);
 	return progress_line_begin();
+}
+
+char *copy_word_destination(const char *source, const char *destination)
+{
+	struct stat status;
+	bool is_into = command_is_openshell() && *destination && lstat(source, &status) == 0 &&
+		       S_ISDIR(status.st_mode);
+
+	return xformat("%s%s", destination, is_into ? "/" : "");
+}
+
+unsigned copy_download_placing(void)
+{
+	return PLACE_MAKE_PARENTS | (command_is_openshell() ? PLACE_CONTENTS : 0);
 }
 
 struct progress_line progress_line_begin(void)

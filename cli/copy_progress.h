@@ -16,6 +16,12 @@ const char *copy_word_path_inside(const char *word);
 char *copy_word_colon(const char *word);
 char *copy_word_source(const char *word) never_null;
 
+/* For an upload. To OpenShell, the destination of a folder is always the folder to put it in. */
+char *copy_word_destination(const char *source, const char *destination) never_null;
+
+/* For a download. To OpenShell, that of a folder is where its contents go. */
+unsigned copy_download_placing(void);
+
 struct progress_line progress_line_begin(void);
 struct progress_line progress_line_begin_aside(void); /* for a copy that a child process makes */
 int copy_with_progress(struct progress_line *shown, struct copy_end from, struct copy_end to,

@@ -7,6 +7,8 @@
 #include "cli/report.h"
 #include "cli/settings.h"
 #include "runtime/api/create.h"
+#include "runtime/api/images.h"
+#include "runtime/api/providers.h"
 #include "runtime/lib/base/terminal.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/layout.h"
@@ -15,7 +17,7 @@
 #define CREATE_OPTIONS                                                                            \
 	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) |            \
 	 TAKES(PROVIDER) | TAKES(PROJECT) | TAKES(FROM) | TAKES(NO_GIT_IGNORE) | TAKES(FORWARD) | \
-	 TAKES(LABEL) | SETTING_OPTIONS)
+	 TAKES(LABEL) | TAKES(AUTO_PROVIDERS) | TAKES(NO_AUTO_PROVIDERS) | SETTING_OPTIONS)
 
 static int check_labels(const struct strings *labels, struct error *err)
 {
@@ -27,6 +29,42 @@ static int check_labels(const struct strings *labels, struct error *err)
 				      "--label team=web",
 				      labels->items[i]);
 	return 0;
+}
+
+static int make_missing_providers(const struct arguments *arguments, struct session *session,
+				  struct error *err)
+{
+	const struct strings *names = &arguments->values[OPTION_PROVIDER];
+
+	for (size_t i = 0; i < names->count && option_value(arguments, OPTION_AUTO_PROVIDERS) &&
+			   !option_value(arguments, OPTION_NO_AUTO_PROVIDERS);
+	     i++) {
+		struct provider_change change = { provider_type_find(names->items[i], err),
+						  .from_existing = true };
+		auto_arena struct arena arena = { 0 };
+		struct provider provider = { 0 };
+
+		if (!change.type ||
+		    providers_get(session, names->items[i], &provider, &arena, err) == 0 ||
+		    err->kind != ERR_NOT_FOUND)
+			continue;
+		if (providers_store(session, names->items[i], &change, &provider, &arena, err) < 0)
+			return fail_within(err, "--auto-providers");
+		output_message("stored the provider '%s', from your environment", provider.name);
+	}
+	return 0;
+}
+
+/* OpenShell's "base" is its default image, for which the host's programs stand here. */
+static const char *chosen_image(const struct arguments *arguments, struct session *session)
+{
+	const char *image = option_value(arguments, OPTION_FROM);
+
+	if (!image || !command_is_openshell() || strcmp(image, "base") != 0 ||
+	    images_has(session, image))
+		return image;
+	output_message("no image is named 'base', so the sandbox has the host's programs");
+	return NULL;
 }
 
 /* Completes `request` from the options, and makes the sandbox. */
@@ -43,7 +81,8 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	if (check_labels(&request.labels, err) < 0)
 		return MISUSED;
 
-	int result = create_prepare(session, err) < 0 ?
+	int result = create_prepare(session, err) < 0 ||
+				     make_missing_providers(arguments, session, err) < 0 ?
 			     FAILED :
 			     command_load_policy(arguments, session, &policy, err);
 	if (result < 0)
@@ -52,12 +91,14 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 		const char *colon = copy_word_colon(uploads->items[i]);
 
 		strings_adopt(&sources, copy_word_source(uploads->items[i]));
-		strings_add(&destinations, colon ? colon + 1 : SANDBOX_WORKSPACE);
+		strings_adopt(&destinations,
+			      copy_word_destination(sources.items[i],
+						    colon ? colon + 1 : SANDBOX_WORKSPACE));
 	}
 	request.policy = policy;
 	request.profile = label;
 	request.agent = option_value(arguments, OPTION_AGENT);
-	request.image = option_value(arguments, OPTION_FROM);
+	request.image = chosen_image(arguments, session);
 	request.project = option_value(arguments, OPTION_PROJECT);
 	request.discards = option_value(arguments, OPTION_DISCARD);
 	request.upload_sources = sources;
@@ -70,6 +111,10 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	request.forwards = arguments->values[OPTION_FORWARD];
 	result = create_sandbox(session, &request, err);
 	progress_line_wipe();
+	if (result == 0 && command_is_openshell() && !arguments->json) {
+		output_line("Created sandbox: %s", session_name(session));
+		fflush(stdout);
+	}
 	return result < 0 ? FAILED : progress_line_end(&shown, false);
 }
 
@@ -150,13 +195,14 @@ static int keep(struct arguments *arguments, struct session *session, struct cre
 		return result;
 	session_mark_used(session);
 	if (request->spawn.argv.count > 0) {
-		if (!wanted.name)
+		if (!wanted.name && !command_is_openshell())
 			output_message("created %s", session_name(session));
 		return execute(arguments, session, request, err);
 	}
 	if (arguments->json)
 		return report_one(session, true, err);
-	output_line("%s", session_name(session));
+	if (!command_is_openshell())
+		output_line("%s", session_name(session));
 	return 0;
 }
 

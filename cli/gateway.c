@@ -54,9 +54,16 @@ static void pass_variables(struct strings *variables, const char *names)
 /* Which variables go is never the far machine's choice, and none stands on its command line. */
 static int pass_secrets(struct arguments *arguments, struct strings *variables, struct error *err)
 {
-	const struct strings *credentials = &arguments->values[OPTION_CREDENTIAL];
+	const struct strings *credentials = &arguments->values[OPTION_CREDENTIAL],
+			     *providers = &arguments->values[OPTION_PROVIDER];
 	const char *kind = option_value(arguments, OPTION_TYPE);
 
+	for (size_t i = 0; i < providers->count && option_value(arguments, OPTION_AUTO_PROVIDERS);
+	     i++) {
+		const struct provider_type *type = provider_type_find(providers->items[i], err);
+
+		pass_variables(variables, type ? type->variables : "");
+	}
 	for (size_t i = 0; i < credentials->count; i++) {
 		char *credential = credentials->items[i], *equals = strchr(credential, '=');
 
@@ -118,7 +125,8 @@ static bool relays_a_program(const struct subcommand *command, const struct argu
 static bool reads_input(const struct subcommand *command, const struct arguments *arguments)
 {
 	return relays_a_program(command, arguments) || command == &mcp_command ||
-	       command == &term_command || option_value(arguments, OPTION_STDIN) ||
+	       command == &ssh_proxy_command || command == &term_command ||
+	       option_value(arguments, OPTION_STDIN) ||
 	       strings_contain(&arguments->values[OPTION_POLICY], "-") ||
 	       strings_contain(&arguments->words, "-") ||
 	       strings_contain(&arguments->words, "/dev/stdin");

@@ -214,7 +214,7 @@ static int plan_upload_command(struct plan *plan, char **words, size_t count)
 static int plan_download(struct plan *plan, char **words, size_t count)
 {
 	auto_free char *name = copy_name(words[0]);
-	expect_tree(plan, LANDING, count > 1 ? words[1] : ".", name, PLACE_MAKE_PARENTS);
+	expect_tree(plan, LANDING, count > 1 ? words[1] : ".", name, copy_download_placing());
 	if (count > 1)
 		respell(&words[1], LANDING);
 	else

@@ -1,4 +1,4 @@
-/* inference set, get and delete. */
+/* inference set, update, get and delete. */
 #include "runtime/api/inference.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -48,8 +48,33 @@ const struct subcommand inference_set_command = {
 		   "opts out\n"
 		   "with 'inference = no' under [network].",
 	.examples = "cordon inference set --provider local --model llama3",
-	.options = TAKES(PROVIDER) | TAKES(MODEL),
+	.options = TAKES(PROVIDER) | TAKES(MODEL) | TAKES(NO_VERIFY),
 	.run = set,
+};
+
+static int update(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_arena struct arena arena = { 0 };
+	struct inference_route route;
+
+	if (!option_value(arguments, OPTION_PROVIDER) && !option_value(arguments, OPTION_MODEL))
+		return misuse(err, "give --provider, --model or both");
+	if (inference_get(session, &route, &arena, err) < 0)
+		return FAILED;
+	if (!option_value(arguments, OPTION_PROVIDER))
+		strings_add(&arguments->values[OPTION_PROVIDER], route.provider);
+	if (!option_value(arguments, OPTION_MODEL))
+		strings_add(&arguments->values[OPTION_MODEL], route.model);
+	return set(arguments, session, err);
+}
+
+const struct subcommand inference_update_command = {
+	.name = "inference update",
+	.usage = "[--provider NAME] [--model MODEL]",
+	.summary = "Change the provider or the model of https://inference.local",
+	.examples = "cordon inference update --model llama3.1",
+	.options = TAKES(PROVIDER) | TAKES(MODEL) | TAKES(NO_VERIFY),
+	.run = update,
 };
 
 static int erase(struct arguments *arguments, struct session *session, struct error *err)

@@ -32,7 +32,8 @@ static int write_page(const char *path, const struct session *session, struct lo
 
 	FILE *page = must(fdopen(copy, "w"));
 	logs_html_print(page, session_name(session), &records,
-			filter.denied_only || *filter.since.text || filter.last != UINT64_MAX);
+			filter.denied_only || filter.without_traffic || filter.without_actions ||
+				*filter.since.text || filter.last != UINT64_MAX);
 
 	bool lost = ferror(page);
 	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) :
@@ -57,6 +58,23 @@ static int print_available(struct log_reader *reader, bool json, bool follows, s
 		       got;
 }
 
+static int read_sources(const struct strings *sources, struct log_filter *filter, struct error *err)
+{
+	filter->without_traffic = filter->without_actions = sources->count > 0;
+	for (size_t i = 0; i < sources->count; i++) {
+		struct span source = span_of(sources->items[i]);
+
+		if (!span_is(source, "sandbox") && !span_is(source, "gateway") &&
+		    !span_is(source, "all"))
+			return fail(err, ERR_INVALID,
+				    "--source '%s' is not a source; use sandbox, gateway or all",
+				    source.data);
+		filter->without_traffic &= span_is(source, "gateway");
+		filter->without_actions &= span_is(source, "sandbox");
+	}
+	return 0;
+}
+
 static int read_filter(const struct arguments *arguments, struct log_filter *filter,
 		       struct error *err)
 {
@@ -72,7 +90,7 @@ static int read_filter(const struct arguments *arguments, struct log_filter *fil
 		return fail_within(err, "--since");
 	if (since)
 		filter->since = clock_stamp(age);
-	return 0;
+	return read_sources(&arguments->values[OPTION_SOURCE], filter, err);
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
@@ -110,6 +128,6 @@ const struct subcommand logs_command = {
 	.examples = "cordon logs api\ncordon logs api --denied --since 10m\ncordon logs api -n 20 "
 		    "--tail\ncordon logs api --html api.html",
 	.options = TAKES(NAME) | TAKES(LINES) | TAKES(TAIL) | TAKES(SINCE) | TAKES(DENIED) |
-		   TAKES(HTML),
+		   TAKES(HTML) | TAKES(SOURCE),
 	.run = run,
 };

@@ -63,7 +63,8 @@ static int dispatch(const struct subcommand *command, char **argv, bool wants_he
 			return 0;
 		}
 
-		const char *gateway = command == &completions_command ? NULL : gateway_chosen();
+		bool is_local = command == &completions_command || command == &ssh_config_command;
+		const char *gateway = is_local ? NULL : gateway_chosen();
 		if (check_arguments(command, &arguments, &err) == 0)
 			result = gateway ? gateway_run(gateway, command, &arguments, &err) :
 					   command->run(&arguments, session, &err);

@@ -111,9 +111,13 @@ static void say_what_is_enforced(const struct strings *added)
 static int update(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const struct strings *given = arguments->values;
-	struct update wanted = { &given[OPTION_ADD_ENDPOINT], &given[OPTION_REMOVE_ENDPOINT],
-				 &given[OPTION_ADD_ALLOW], &given[OPTION_ADD_DENY],
-				 &given[OPTION_BINARY] };
+	struct update wanted = { &given[OPTION_ADD_ENDPOINT],
+				 &given[OPTION_REMOVE_ENDPOINT],
+				 &given[OPTION_ADD_ALLOW],
+				 &given[OPTION_ADD_DENY],
+				 &given[OPTION_BINARY],
+				 &given[OPTION_REMOVE_RULE],
+				 option_value(arguments, OPTION_RULE_NAME) };
 	bool is_trial = option_value(arguments, OPTION_DRY_RUN);
 	auto_policy struct policy *preview = NULL;
 	struct policy_change change = { 0 };
@@ -126,9 +130,11 @@ static int update(struct arguments *arguments, struct session *session, struct e
 		return misuse(err, "--binary goes with --add-endpoint or --add-allow; a denial and "
 				   "a removal hold for every program");
 	if (!wanted.added->count && !wanted.removed->count && !wanted.allowed->count &&
-	    !wanted.denied->count)
-		return misuse(err,
-			      "give --add-endpoint, --remove-endpoint, --add-allow or --add-deny");
+	    !wanted.denied->count && !wanted.removed_rules->count)
+		return misuse(err, "give --add-endpoint, --remove-endpoint, --remove-rule, "
+				   "--add-allow or --add-deny");
+	if (wanted.rule_name && wanted.added->count != 1)
+		return misuse(err, "--rule-name goes with exactly one --add-endpoint");
 	if ((is_trial ? session_find : session_open)(session, name, err) < 0 ||
 	    (is_trial ? policy_changes_preview(session, &wanted, &preview, err) :
 			policy_changes_update(session, &wanted, &change, err)) < 0)
@@ -150,7 +156,8 @@ const struct subcommand policy_update_command = {
 		    "cordon policy update api --add-allow "
 		    "'api.github.com:443:POST:/repos/*/issues' --dry-run",
 	.options = TAKES(NAME) | TAKES(ADD_ENDPOINT) | TAKES(REMOVE_ENDPOINT) | TAKES(ADD_ALLOW) |
-		   TAKES(ADD_DENY) | TAKES(BINARY) | TAKES(DRY_RUN) | WAIT_OPTIONS,
+		   TAKES(ADD_DENY) | TAKES(BINARY) | TAKES(DRY_RUN) | TAKES(RULE_NAME) |
+		   TAKES(REMOVE_RULE) | WAIT_OPTIONS,
 	.run = update,
 };
 

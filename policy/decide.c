@@ -25,6 +25,8 @@ static bool matches_program(const struct egress_section *section, const struct s
 	for (size_t i = 0; i < section->binaries.count; i++) {
 		const struct entry *binary = &section->binaries.items[i];
 
+		if (strcmp(binary->value, "/**") == 0) /* whether or not the program is known */
+			return true;
 		for (size_t j = 0; j < programs->count; j++)
 			if ((*binary->resolved &&
 			     strcmp(binary->resolved, programs->items[j]) == 0) ||

@@ -138,18 +138,18 @@ static int fit_in(json_t *document, json_t *given, const char *heading, struct e
 	return 0;
 }
 
-int edit_allow(json_t *document, const char *target, const struct strings *settings,
-	       struct error *err)
+int edit_allow(json_t *document, const char *target, const char *name,
+	       const struct strings *settings, struct error *err)
 {
 	json_auto_t *given = must(json_object());
-	struct span name, value;
+	struct span written, value;
 
 	if (read_target(target, given, err) < 0)
 		return -1;
 	for (size_t i = 0; i < settings->count; i++) {
-		span_split(span_of(settings->items[i]), '=', &name, &value);
+		span_split(span_of(settings->items[i]), '=', &written, &value);
 
-		auto_free char *key = span_dup(name);
+		auto_free char *key = span_dup(written);
 		if (add_values(given, key, value, err) < 0)
 			return -1;
 	}
@@ -162,7 +162,11 @@ int edit_allow(json_t *document, const char *target, const struct strings *setti
 			    host.text, *first_value(given, "port") ? ":" : "",
 			    first_value(given, "port"));
 
-	auto_free char *heading = heading_for(target, given);
+	auto_free char *heading = heading_for(name ? name : target, name ? NULL : given);
+	if (name && document_find(document, heading))
+		return fail(err, ERR_EXISTS,
+			    "there is a section [%s] already; remove it, or pick another name",
+			    heading);
 	if (fit_in(document, given, heading, err) < 0)
 		return -1;
 	json_t *section = document_section(document, heading, ALLOWED),

@@ -5,10 +5,10 @@
 
 /*
  * `target` is HOST or HOST:PORTS. Adds the section named after it, or amends the one that there is.
- * `settings` are its further keys, as KEY=VALUE.
+ * With a `name` it is a new section of that name. `settings` are its further keys, as KEY=VALUE.
  */
-int edit_allow(json_t *document, const char *target, const struct strings *settings,
-	       struct error *err);
+int edit_allow(json_t *document, const char *target, const char *name,
+	       const struct strings *settings, struct error *err);
 
 /*
  * Takes the host, or those ports of it, out of each section that lists it. Fails if it still

@@ -57,12 +57,18 @@ static int parse_constraints(struct arena *arena, struct rule *rule, struct erro
 	struct span rest = span_of(rule->pattern.query ? rule->pattern.query : "");
 
 	for (struct span field, key, pattern; span_next(&rest, "&", &field);) {
-		if (!span_split(field, '=', &key, &pattern) || key.length == 0)
+		if (!span_split(field, '=', &key, &pattern) ||
+		    (key.length == 0 && rule->constraints.count == 0))
 			return fail(err, ERR_INVALID,
 				    "'%.*s' constrains no key; write '?key=value' or '?key=*'",
 				    SPAN_ARGS(field));
-		*list_append(arena, &rule->constraints) =
-			(struct query_constraint){ decoded(arena, key), decoded(arena, pattern) };
+		if (key.length > 0) /* without one, it is a further choice for the key before */
+			*list_append(arena, &rule->constraints) =
+				(struct query_constraint){ decoded(arena, key) };
+
+		struct query_constraint *last =
+			&rule->constraints.items[rule->constraints.count - 1];
+		*list_append(arena, &last->patterns) = decoded(arena, pattern);
 	}
 	return 0;
 }
@@ -123,7 +129,12 @@ static struct value_counts count_values(const struct query_constraint *constrain
 			continue;
 		buffer_truncate(&text, 0);
 		target_decode_field(&text, value);
-		if (glob_matches(constraint->pattern, buffer_span(&text), flags))
+
+		size_t i = 0;
+		while (i < constraint->patterns.count &&
+		       !glob_matches(constraint->patterns.items[i], buffer_span(&text), flags))
+			i++;
+		if (i < constraint->patterns.count)
 			counts.matching++;
 		else
 			counts.other++;

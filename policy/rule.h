@@ -4,7 +4,8 @@
 #include "policy/target.h"
 
 struct query_constraint {
-	struct span key, pattern;
+	struct span key;
+	LIST(struct span) patterns; /* a value has to match one */
 };
 
 struct rule {

@@ -5,7 +5,8 @@
 #include "policy/openshell/importer.h"
 #include "runtime/lib/base/path.h"
 
-#define NO_REWRITING "a secret goes only into headers, the query and the path"
+#define BY_SECRET "a [secret] section says where its value goes"
+#define BY_SIGNING "give the key a [secret] section with 'sign = aws-sigv4'"
 #define NO_STORED_QUERIES "a persisted query is always refused"
 #define BODY_LIMIT "a body of up to 4 MiB is read, and a longer one refused"
 
@@ -22,8 +23,13 @@ static const struct field fields[] = {
 	{ "deny_rules", AS_LIST },
 	{ "allowed_ips", AS_LIST },
 	{ "allow_encoded_slash", AS_TEXT, "such a path has to be allowed when read either way" },
-	{ "websocket_credential_rewrite", AS_TEXT, NO_REWRITING },
-	{ "request_body_credential_rewrite", AS_TEXT, NO_REWRITING },
+	{ "websocket_credential_rewrite", AS_TEXT, "no secret goes into a WebSocket's messages" },
+	{ "request_body_credential_rewrite", AS_TEXT, BY_SECRET ", as with 'body = FIELD'" },
+	{ "allow_uninspected_credentials", AS_TEXT, BY_SECRET },
+	{ "credential_binding", AS_MAP, BY_SECRET ", as does a provider's --host" },
+	{ "credential_signing", AS_TEXT, BY_SIGNING },
+	{ "signing_service", AS_TEXT, BY_SIGNING },
+	{ "signing_region", AS_TEXT, BY_SIGNING },
 	{ "persisted_queries", AS_TEXT, NO_STORED_QUERIES },
 	{ "graphql_persisted_queries", AS_MAP, NO_STORED_QUERIES },
 	{ "graphql_max_body_bytes", AS_TEXT, BODY_LIMIT },
@@ -242,6 +248,19 @@ static void add_unchecked(struct importer *importer, json_t *section, const stru
 	json_object_set_new(importer->unchecked, heading, json_true());
 }
 
+static bool allows_everything(const struct node *rules)
+{
+	for (const struct node *item = NULL; tree_next(rules, &item);) {
+		struct node rule = tree_member(item, "allow");
+		struct span path = span_of(tree_member(&rule, "path").text);
+
+		if (rule.count == 2 && strcmp(tree_member(&rule, "method").text, "*") == 0 &&
+		    (span_is(path, "/**") || span_is(path, "**")))
+			return true;
+	}
+	return false;
+}
+
 /* False if the endpoint is to be left out. */
 static bool check_unread(struct importer *importer, const struct node *endpoint)
 {
@@ -257,6 +276,8 @@ static bool check_unread(struct importer *importer, const struct node *endpoint)
 	for (size_t i = 0; i < COUNT(keys); i++) {
 		struct node item = tree_member(endpoint, keys[i]);
 
+		if (strcmp(keys[i], "rules") == 0 && allows_everything(&item))
+			continue;
 		if (item.count > 0 || (*item.text && strcmp(item.text, "full") != 0))
 			importer_refuse(importer, item.line,
 					"'%s' would hold nothing back on an endpoint that is not "

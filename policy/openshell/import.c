@@ -10,6 +10,7 @@
 
 static const struct field top_fields[] = {
 	{ "version", AS_TEXT },
+	{ "preset", AS_MAP }, /* NemoClaw's name and description, in place of a version */
 	{ "filesystem_policy", AS_MAP },
 	{ "landlock", AS_MAP },
 	{ "process", AS_MAP },
@@ -202,7 +203,8 @@ static void read_top(struct importer *importer, const struct node *root)
 		    middlewares = tree_member(root, "network_middlewares");
 	auto_free char *origin = xformat("%s:%u", importer->name, version.line);
 
-	if (root->kind != NODE_MAP || strcmp(version.text, "1") != 0) {
+	if (root->kind != NODE_MAP ||
+	    (*version.text ? strcmp(version.text, "1") != 0 : policies.count == 0)) {
 		importer_refuse(importer, version.line,
 				"this is not an OpenShell policy of version 1; such a one has the "
 				"line 'version: 1'");

@@ -2,17 +2,17 @@
  * An inspected endpoint's access, rules and deny_rules. An allow that cannot be said exactly is
  * left out, and a deny that cannot stops the import.
  */
-#include <ctype.h>
 #include <string.h>
 
 #include "policy/edit.h"
 #include "policy/glob.h"
 #include "policy/openshell/importer.h"
+#include "runtime/lib/base/text.h"
 
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define FRAMES "WEBSOCKET_TEXT" /* OpenShell's method for a client's messages */
 
-enum { ALTERNATIVES_MAX = 256 }; /* rules that one with `any` lists may become */
+enum { COMPARED_MAX = 256 }; /* rules of a WebSocket endpoint that are compared with each other */
 
 struct rule_reader {
 	struct importer *importer;
@@ -21,9 +21,9 @@ struct rule_reader {
 	bool denies;
 };
 
-/* Gives the lines that a rule becomes, all or none. */
+/* Writes the value that a rule becomes, unless it needs none. */
 typedef int rule_speller(const struct rule_reader *reader, const struct node *rule,
-			 struct strings *lines, struct error *err);
+			 struct buffer *line, struct error *err);
 
 /* A matcher is a glob, or { any: [GLOB...] }. Yields a list of texts. */
 static int read_matcher(const struct node *matcher, struct node *globs, struct error *err)
@@ -46,47 +46,24 @@ static int read_matcher(const struct node *matcher, struct node *globs, struct e
 	return 0;
 }
 
-static void add_encoded(struct buffer *out, const char *text)
+static int constrain(struct buffer *line, const struct node *matcher, struct error *err)
 {
-	for (; *text; text++)
-		if (isalnum((unsigned char)*text) || strchr("*-._~", *text))
-			buffer_add_byte(out, *text);
-		else
-			buffer_printf(out, "%%%02X", (unsigned char)*text);
-}
-
-/* Makes of each line one for every value that the key may have. */
-static int constrain(struct strings *lines, const struct node *matcher, struct error *err)
-{
-	struct strings longer = { 0 };
 	struct node globs;
 
 	if (read_matcher(matcher, &globs, err) < 0)
 		return -1;
-	if (strchr(matcher->key, '*'))
-		return fail(err, ERR_INVALID, "the query key '%.100s' would be read as a glob",
-			    matcher->key);
-	if (lines->count * globs.count > ALTERNATIVES_MAX ||
-	    strlen(lines->items[0]) > EDIT_VALUE_BYTES_MAX)
+	if (!*matcher->key || strchr(matcher->key, '*'))
 		return fail(err, ERR_INVALID,
-			    "its query is too long, or has over %d combinations; split it",
-			    ALTERNATIVES_MAX);
-	for (size_t i = 0; i < lines->count; i++) {
-		for (const struct node *glob = NULL; tree_next(&globs, &glob);) {
-			struct buffer line = { 0 };
-
-			buffer_printf(&line, "%s%c", lines->items[i],
-				      strchr(lines->items[i], '?') ? '&' : '?');
-			add_encoded(&line, matcher->key);
-			buffer_add_byte(&line, '=');
-			add_encoded(&line, glob->text);
-			buffer_truncate(&line,
-					smaller(buffer_length(&line), EDIT_VALUE_BYTES_MAX + 1));
-			strings_adopt(&longer, buffer_take_text(&line));
-		}
+			    "the query key '%.100s' is empty, or would be read as a glob",
+			    matcher->key);
+	for (const struct node *glob = NULL; tree_next(&globs, &glob);) {
+		buffer_add_byte(line, span_has(buffer_span(line), '?') ? '&' : '?');
+		text_percent_encode(line, span_of(glob == globs.items ? matcher->key : ""), "");
+		buffer_add_byte(line, '=');
+		text_percent_encode(line, span_of(glob->text), "*");
+		if (buffer_length(line) > EDIT_VALUE_BYTES_MAX)
+			return fail(err, ERR_INVALID, "its query is too long; split it");
 	}
-	strings_free(lines);
-	*lines = longer;
 	return 0;
 }
 
@@ -104,7 +81,7 @@ static bool covers(const char *outer, const char *inner)
 }
 
 static int spell_request(const struct rule_reader *reader, const struct node *rule,
-			 struct strings *lines, struct error *err)
+			 struct buffer *line, struct error *err)
 {
 	const char *method = tree_member(rule, "method").text,
 		   *written = tree_member(rule, "path").text;
@@ -128,9 +105,9 @@ static int spell_request(const struct rule_reader *reader, const struct node *ru
 	else if (!reader->denies && !covers(reader->scope, path))
 		return fail(err, ERR_INVALID,
 			    "'%.100s' is not plainly within the endpoint's 'path'", path);
-	strings_adopt(lines, xformat("%s %s", *method ? method : "*", path));
+	buffer_printf(line, "%s %s", *method ? method : "*", path);
 	for (const struct node *matcher = NULL; tree_next(&query, &matcher);)
-		if (constrain(lines, matcher, err) < 0)
+		if (constrain(line, matcher, err) < 0)
 			return -1;
 	return 0;
 }
@@ -145,37 +122,35 @@ static int add_word(struct buffer *line, const char *prefix, const char *word, s
 
 /* KIND [SUBJECT...] [name=NAME] */
 static int spell_call(const struct rule_reader *reader, const char *kind, struct node subjects,
-		      const char *name, struct strings *lines, struct error *err)
+		      const char *name, struct buffer *line, struct error *err)
 {
-	auto_buffer struct buffer line = { 0 };
 	struct node globs = { 0 };
 
 	if (!*kind && !reader->denies)
 		return fail(err, ERR_INVALID, "it names no operation type or method");
-	if (add_word(&line, "", *kind ? kind : "*", err) < 0 ||
+	if (add_word(line, "", *kind ? kind : "*", err) < 0 ||
 	    (subjects.kind != NODE_NULL && read_matcher(&subjects, &globs, err) < 0))
 		return -1;
 	for (const struct node *glob = NULL; tree_next(&globs, &glob);)
-		if (add_word(&line, " ", glob->text, err) < 0)
+		if (add_word(line, " ", glob->text, err) < 0)
 			return -1;
-	if (*name && add_word(&line, " name=", name, err) < 0)
+	if (*name && add_word(line, " name=", name, err) < 0)
 		return -1;
-	strings_add(lines, buffer_text(&line));
 	return 0;
 }
 
 static int spell_operation(const struct rule_reader *reader, const struct node *rule,
-			   struct strings *lines, struct error *err)
+			   struct buffer *line, struct error *err)
 {
 	struct node fields = tree_member(rule, "fields");
 
 	fields.kind = fields.count > 0 ? fields.kind : NODE_NULL;
 	return spell_call(reader, tree_member(rule, "operation_type").text, fields,
-			  tree_member(rule, "operation_name").text, lines, err);
+			  tree_member(rule, "operation_name").text, line, err);
 }
 
 static int spell_method(const struct rule_reader *reader, const struct node *rule,
-			struct strings *lines, struct error *err)
+			struct buffer *line, struct error *err)
 {
 	struct node tool = tree_member(rule, "tool"), parameters = tree_member(rule, "params");
 	const char *method = tree_member(rule, "method").text;
@@ -186,7 +161,7 @@ static int spell_method(const struct rule_reader *reader, const struct node *rul
 	else if (parameters.count > 0)
 		return fail(err, ERR_INVALID, "of 'params', only a lone 'name' can be checked");
 	return spell_call(reader, !*method && tool.kind != NODE_NULL ? "tools/call" : method, tool,
-			  "", lines, err);
+			  "", line, err);
 }
 
 static const struct dialect_row {
@@ -228,16 +203,16 @@ static void add_rule(const struct rule_reader *reader, const struct dialect_row 
 {
 	auto_free char *key =
 		xformat("%s%s", reader->denies ? "deny" : "allow", dialect->methods ? "_call" : "");
-	auto_strings struct strings lines = { 0 };
+	auto_buffer struct buffer line = { 0 };
 	struct error err;
 
 	if (reader->importer->values > IMPORT_VALUES_MAX ||
 	    !importer_expect_fields(reader->importer, rule, dialect->fields))
 		return;
 
-	int result = dialect->spell(reader, rule, &lines, &err);
-	for (size_t i = 0; result == 0 && i < lines.count; i++)
-		result = importer_add(reader->importer, reader->section, key, lines.items[i],
+	int result = dialect->spell(reader, rule, &line, &err);
+	if (result == 0 && buffer_length(&line) > 0)
+		result = importer_add(reader->importer, reader->section, key, buffer_text(&line),
 				      rule->line, &err);
 	if (result < 0 && reader->denies)
 		importer_refuse(reader->importer, rule->line,
@@ -305,7 +280,7 @@ static void add_upgrades(const struct rule_reader *reader, const struct node *en
 	struct node rules = tree_member(endpoint, "rules");
 	const char *access = tree_member(endpoint, "access").text;
 	bool is_free = is_websocket ?
-			       strcmp(access, "read-only") != 0 && rules.count <= ALTERNATIVES_MAX :
+			       strcmp(access, "read-only") != 0 && rules.count <= COMPARED_MAX :
 			       strcmp(access, "full") == 0;
 
 	for (const struct node *item = NULL; tree_next(&rules, &item);) {

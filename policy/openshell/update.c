@@ -142,7 +142,7 @@ static int add_endpoint(json_t *document, const struct endpoint *endpoint,
 		strings_adopt(&settings, xformat("binary=%s", update->binaries->items[i]));
 	return choose_settings(endpoint, &settings, err) < 0 ?
 		       -1 :
-		       edit_allow(document, endpoint->target, &settings, err);
+		       edit_allow(document, endpoint->target, update->rule_name, &settings, err);
 }
 
 static int remove_endpoint(json_t *document, const struct endpoint *endpoint,
@@ -270,6 +270,33 @@ static int add_deny(json_t *document, const struct endpoint *endpoint, const str
 	return add_rule(document, endpoint, "deny", NULL, err);
 }
 
+/* One of OpenShell's rules may be several sections here: NAME, NAME-2, and "NAME, HOST". */
+static int remove_rule(json_t *document, const char *name, struct error *err)
+{
+	auto_free char *first = xformat("egress %s", name);
+	json_t *sections = document_sections(document), *section;
+	size_t before = json_object_size(sections);
+	const char *heading;
+	void *next;
+
+	json_object_foreach_safe(sections, next, heading, section)
+	{
+		struct span rest = span_after(span_of(heading), strlen(first));
+
+		if (span_starts(rest, "-") && span_while(span_after(rest, 1), "0123456789") > 0)
+			rest = span_after(rest, 1 + span_while(span_after(rest, 1), "0123456789"));
+		if (span_starts(span_of(heading), first) &&
+		    (rest.length == 0 || span_starts(rest, ", ")))
+			json_object_del(sections, heading);
+	}
+	if (json_object_size(sections) == before)
+		return fail(err, ERR_NOT_FOUND,
+			    "--remove-rule '%s': there is no [%s]; 'cordon policy get' shows the "
+			    "sections",
+			    name, first);
+	return 0;
+}
+
 int update_apply(json_t *document, const struct update *update, struct error *err)
 {
 	const struct {
@@ -284,6 +311,9 @@ int update_apply(json_t *document, const struct update *update, struct error *er
 		{ "--add-deny", update->denied, add_deny },
 	};
 
+	for (size_t i = 0; update->removed_rules && i < update->removed_rules->count; i++)
+		if (remove_rule(document, update->removed_rules->items[i], err) < 0)
+			return -1;
 	for (size_t i = 0; i < COUNT(steps); i++) {
 		for (size_t j = 0; j < steps[i].values->count; j++) {
 			cleanup_with(endpoint_free) struct endpoint endpoint = { 0 };

@@ -67,6 +67,15 @@ int images_list(struct session *session, struct image_descriptions *list, struct
 	return 0;
 }
 
+bool images_has(struct session *session, const char *source)
+{
+	auto_image struct image image = IMAGE_CLOSED;
+	struct error ignored;
+
+	return session_open_store(session, &ignored) == 0 &&
+	       import_find(&session->store, source, &image, &ignored) == 0;
+}
+
 int images_delete(struct session *session, const char *source, struct strings *deleted,
 		  struct error *err)
 {

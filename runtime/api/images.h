@@ -32,6 +32,8 @@ struct image_options {
 int images_add(struct session *session, const char *source, const struct image_options *options,
 	       struct image_description *added, struct arena *arena, struct error *err);
 
+bool images_has(struct session *session, const char *source);
+
 /* In the order of their IDs. */
 int images_list(struct session *session, struct image_descriptions *list, struct arena *arena,
 		struct error *err);

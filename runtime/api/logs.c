@@ -28,7 +28,8 @@ static int read_selected(struct log_reader *reader, struct journal_record *recor
 		*record = journal_record_from(next);
 		json_decref(next);
 		if (strcmp(record->time, filter->since.text) >= 0 &&
-		    (record->is_denial || !filter->denied_only))
+		    (record->is_denial || !filter->denied_only) &&
+		    !(*record->decision ? filter->without_traffic : filter->without_actions))
 			return 1;
 	}
 	return reader->files.shortage ?

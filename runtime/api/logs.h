@@ -8,6 +8,7 @@
 struct log_filter {
 	struct short_text since; /* a clock_stamp, or "" */
 	bool denied_only;
+	bool without_traffic, without_actions; /* the records with a decision, and the others */
 	uint64_t last; /* how many of the records so far; all that come later are given */
 };
 

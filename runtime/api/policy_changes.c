@@ -165,7 +165,7 @@ int policy_changes_allow(struct session *session, const char *target,
 
 	if (sandbox_lock(&session->sandbox, LOCK_CHANGE, &changing, err) < 0 ||
 	    sandbox_read_revision(&session->sandbox, 0, &document, err) < 0 ||
-	    (settings ? edit_allow(document, target, settings, err) :
+	    (settings ? edit_allow(document, target, NULL, settings, err) :
 			edit_revoke(document, target, err)) < 0 ||
 	    compile_edited(document, &policy, err) < 0)
 		return -1;

@@ -18,6 +18,8 @@ static const struct provider_type types[] = {
 	{ "anthropic", "ANTHROPIC_API_KEY", "api.anthropic.com", "x-api-key",
 	  "https://api.anthropic.com" },
 	{ "openai", "OPENAI_API_KEY", "api.openai.com", "", "https://api.openai.com/v1" },
+	{ "nvidia", "NVIDIA_API_KEY", "integrate.api.nvidia.com", "",
+	  "https://integrate.api.nvidia.com/v1" },
 	{ "github", "GITHUB_TOKEN GH_TOKEN", "github.com api.github.com uploads.github.com", "" },
 	{ "gitlab", "GITLAB_TOKEN", "gitlab.com", "private-token" },
 	{ "npm", "NPM_TOKEN", "registry.npmjs.org", "" },
@@ -37,7 +39,8 @@ const struct provider_type *provider_type_find(const char *name, struct error *e
 		if (strcasecmp(types[i].name, name) == 0)
 			return &types[i];
 	error_set(err, ERR_INVALID,
-		  "'%s' is not a type of provider; use anthropic, openai, github, gitlab, npm or "
+		  "'%s' is not a type of provider; use anthropic, openai, nvidia, github, gitlab, "
+		  "npm or "
 		  "generic",
 		  name);
 	return NULL;

@@ -73,7 +73,7 @@ static int change(json_t *document, struct span words)
 
 	while (words.length > 0)
 		strings_adopt(&rest, span_dup(take_until(&words, '\n')));
-	return command == ALLOW  ? edit_allow(document, target, &rest, &err) :
+	return command == ALLOW  ? edit_allow(document, target, NULL, &rest, &err) :
 	       command == REVOKE ? edit_revoke(document, target, &err) :
 				   update_apply(document, &update, &err);
 }

@@ -190,7 +190,7 @@ static int choose_place(const char *destination, const char *name, unsigned plac
 			    "'%s/' to copy into the folder that it leads to",
 			    destination, destination);
 	*ret_folder = xstrdup(destination);
-	*ret_name = xstrdup(name);
+	*ret_name = xstrdup(is_folder && (placing & PLACE_CONTENTS) ? "." : name);
 	return 0;
 }
 

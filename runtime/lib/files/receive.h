@@ -12,6 +12,7 @@ enum placing {
 	PLACE_INTO_FOLDER = 1 << 0,   /* the destination has to be a folder */
 	PLACE_MAKE_PARENTS = 1 << 1,  /* missing folders above it are made */
 	PLACE_DISTRUST_LINK = 1 << 2, /* the destination may be a link that a sandbox planted */
+	PLACE_CONTENTS = 1 << 3,      /* of a folder, only what it holds goes there */
 };
 
 /* `name` is the source's last component; "." merges a folder's contents into the destination. */

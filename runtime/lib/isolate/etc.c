@@ -169,9 +169,10 @@ static int write_own_files(const char *hostname, const char *identity)
 					       "etc/chromium", "etc/chromium.d", "var",
 					       "var/lib",      "var/cache" };
 	auto_fd int host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* The empty password is for the sshd of "cordon ssh-proxy". */
 	auto_free char *users =
 		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
-			":x:1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
+			"::1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
 			"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
 			sandbox_shell());
 

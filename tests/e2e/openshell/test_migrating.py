@@ -61,21 +61,60 @@ def test_a_mount_takes_the_place_of_an_alias(cordon):
 def test_openshell_script_runs_through_a_link(cordon, openshell):
     cordon.file("src/f", "uploaded\n")
     result = cordon.shell("""set -e
-        openshell sandbox create --name demo --upload src:/sandbox/src --label team=web --env A=b --memory 2Gi --cpu 500m --detach
-        openshell sb exec -n demo --workdir /sandbox/src --timeout 0 --no-tty cat f
+        openshell sandbox create --name demo --upload src:/sandbox/in --label team=web --env A=b --memory 2Gi --cpu 500m --detach
+        openshell sb exec -n demo --workdir /sandbox/in/src --timeout 0 --no-tty cat f
         openshell policy update --add-endpoint a.test:443:read-only:rest:enforce --wait --timeout 60
         openshell policy get --full >policy.yaml
         openshell policy set --policy policy.yaml --wait
         openshell sandbox get --policy-only | grep host
         openshell policy list | tail -n +2 | wc -l
-        openshell sandbox download demo /sandbox out && cat out/src/f
+        openshell sandbox download demo /sandbox/in out && cat out/src/f
         openshell logs -n 1 --since 5m | wc -l
         openshell sandbox stop; openshell sandbox start
         echo 'echo $A' | openshell sandbox connect
         openshell sandbox get | grep label
         openshell provider create --name c --type claude --credential KEY=value | grep type
         openshell sandbox delete demo""")
-    assert result.stdout.split() == "demo uploaded host = a.test 3 uploaded 1 b label team=web type anthropic".split(), result.stderr
+    assert result.stdout.split() == "Created sandbox: demo uploaded host = a.test 3 uploaded 1 b label team=web type anthropic".split(), result.stderr
+
+
+@pytest.mark.parametrize("program, uploaded, downloaded", [("openshell", "new/src/f", "there/f"), ("cordon", "new/f", "there/src/f")])
+def test_folders_land_where_each_name_puts_them(cordon, box, openshell, program, uploaded, downloaded):
+    cordon.file("src/f", "x")
+    result = cordon.shell(f"""set -e
+        {program} sandbox upload box src new; {program} sandbox upload box src; {program} sandbox upload box src/f renamed
+        mkdir there; {program} sandbox download box src there; {program} sandbox download box renamed there
+        cordon exec box -- cat {uploaded}; cat {downloaded} there/renamed""")
+    assert result.stdout == "xxx", result.stderr
+
+
+def test_selector_sources_and_rule_names(cordon, openshell):
+    box = cordon.create(None, "box", "--label", "env=dev", "--label", "team=web")
+    cordon.create(None, "other", "--label", "env=dev")
+    assert [names(cordon, "--selector", text) for text in ("env=dev", "env=dev,team=web", "env=prod")] == [["box", "other"], ["box"], []]
+    cordon("list", "--selector", "env", code=2)
+    box("curl", "-s", "http://a.test")
+    kinds = {source: {record["kind"] for record in box.logs("--source", source)} for source in ("sandbox", "gateway", "all")}
+    assert kinds == {"sandbox": {"dns", "http"}, "gateway": {"lifecycle", "exec"}, "all": {"dns", "http", "lifecycle", "exec"}}
+    cordon("logs", "box", "--source", "kernel", code=2)
+    for host in ("a", "ab"):
+        cordon("policy", "update", "box", "--add-endpoint", f"{host}.test:443:read-only", "--rule-name", host, "--binary", "/**")
+    assert "[egress a] already" in cordon("policy", "update", "box", "--add-endpoint", "c.test:443", "--rule-name", "a", code=1).stderr
+    cordon("policy", "explain", "box", "GET", "https://a.test/")
+    cordon("policy", "update", "box", "--remove-rule", "a")
+    cordon("policy", "explain", "box", "GET", "https://a.test/", code=3), cordon("policy", "explain", "box", "GET", "https://ab.test/")
+    assert "there is no [egress a]" in cordon("policy", "update", "box", "--remove-rule", "a", code=1).stderr
+
+
+def test_providers_are_made_only_when_asked_and_base_is_the_hosts_programs(cordon, openshell):
+    create = "NVIDIA_API_KEY=made-up openshell sandbox create --no-keep --from base --provider nvidia {} -- printenv NVIDIA_API_KEY"
+    assert cordon.shell(create.format("--no-auto-providers")).returncode == 1
+    made = cordon.shell(create.format("--auto-providers"))
+    assert made.stdout.startswith("Created sandbox: ") and made.stdout.endswith("-placeholder\n"), made.stderr
+    assert "base" in cordon("create", "--from", "base", code=1).stderr
+    cordon("inference", "update", "--model", "b", code=1)
+    cordon("inference", "set", "--provider", "nvidia", "--model", "a", "--no-verify")
+    assert cordon.json("inference", "update", "--model", "b") == {"provider": "nvidia", "model": "b", "url": "https://integrate.api.nvidia.com/v1"}
 
 
 def test_only_openshell_opens_a_shell_after_create(cordon, openshell):

@@ -57,6 +57,7 @@ def test_yaml_and_its_import_decide_alike(cordon):
             ("GET https://api.test/issues/1", CURL, 0), ("GET https://api.test/issues/1", "/usr/bin/wget", 3),
             ("GET https://api.test/issues/private", CURL, 3), ("DELETE https://api.test/issues/1", CURL, 3),
             ("POST https://api.test/search?tag=a+b", CURL, 0), ("POST https://api.test/search?tag=v2", CURL, 3),
+            ("POST https://api.test/search?tag=v12&tag=a+b", CURL, 0), ("POST https://api.test/search?tag=v12&tag=v2", CURL, 3),
             ("DELETE http://x.cdn.test/", CURL, 0), ("GET http://db.test:5432", CURL, 0), ("GET http://sql.test:5432", CURL, 3),
             ("POST https://audited.test/", CURL, 0), ("GET https://audited.test/", "/usr/bin/wget", 3),
             ("PUT https://scoped.test/v1/x", CURL, 0), ("GET https://scoped.test/v2", CURL, 3), ("GET https://unused.test/", CURL, 3)):
@@ -169,3 +170,16 @@ def test_names_and_notes_cannot_add_lines(cordon):
 def test_yaml_as_notepad_saves_it(cordon, encoding):
     (cordon.home / "saved.txt").write_bytes(WHOLE.replace("\n", "\r\n").encode(encoding))
     assert cordon("policy", "get", "--policy", "saved.txt").stdout == cordon("policy", "get", "--policy", "-", input=WHOLE).stdout
+
+
+def test_preset_needs_no_version_and_rules_that_allow_all_need_no_protocol(cordon):
+    def with_rule(method):
+        return with_endpoint(f"host: a.test, port: 443, rules: [{{allow: {{method: '{method}', path: /**}}}}]")
+
+    assert "access = full" in imported(cordon, with_rule("*").replace("version: 1", "preset: {name: a}"))["policy"]
+    assert "would hold nothing back" in imported(cordon, with_rule("GET"), code=1)["errors"][0]
+
+
+def test_signing_keys_become_a_note_that_names_the_setting(cordon):
+    notes = imported(cordon, inspected("access: full, credential_signing: sigv4, signing_service: s3, credential_binding: {provider: a}"))["notes"]
+    assert len(notes) == 3 and "sign = aws-sigv4" in "".join(notes)
