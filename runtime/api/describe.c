@@ -204,7 +204,9 @@ int describe_in_detail(struct session *session, struct arena *arena,
 	struct sandbox_details details =
 		state ? details_of(policy, json_number(state, "cgroup"),
 				   (int)json_number(state, "landlock_abi")) :
-			details_of(policy, cgroup_probe(), landlock_abi());
+			details_of(policy,
+				   cgroup_probe(policy->limits.memory || policy->limits.cpu),
+				   landlock_abi());
 	record_read(keeper_members, state, &details, arena);
 	add_grants(arena, &policy->write, &details.write, &details.mounts, "");
 	add_grants(arena, &policy->read, &details.read, &details.mounts, ":ro");

@@ -10,7 +10,6 @@
 
 #include "runtime/api/exec.h"
 #include "runtime/api/internal/handle.h"
-#include "runtime/api/internal/trust.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
@@ -24,6 +23,7 @@
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/protocol.h"
+#include "runtime/lib/wire/trust_paths.h"
 
 /* A check returns one of these, or -1. Either way the error's text is what it has to say. */
 enum { FINE, DOUBTFUL };
@@ -112,7 +112,7 @@ static int try_seccomp(struct error *err)
 
 static int check_cgroup(struct error *err)
 {
-	unsigned controllers = cgroup_probe();
+	unsigned controllers = cgroup_probe(true);
 
 	if (!controllers)
 		return report(FINE, err,

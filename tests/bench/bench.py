@@ -9,10 +9,11 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 
 from agents import mcp
 from browsing import navigate
-from egress import bulk, connections, memory, requests, scan
+from egress import bulk, connections, memory, requests, rules, scan
 from harness import Cordon
 from inspection import million, slowdown
 from lasting import copies, diff, image, resume
+from loopback import interrupted, local
 from measure import make_tree, medians, memory_kib, report, show
 from scale import execs, many, visits
 from starting import others, start
@@ -52,8 +53,8 @@ def copy(cordon):
     report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
 
 
-BENCHMARKS = [start, others, idle, mcp, resume, image, stream, requests, bulk, connections, scan, memory, slowdown, million,
-              diff, copy, copies, navigate, many, execs, visits]
+BENCHMARKS = [start, others, idle, mcp, resume, image, stream, requests, rules, bulk, connections, local, interrupted, scan,
+              memory, slowdown, million, diff, copy, copies, navigate, many, execs, visits]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

@@ -94,6 +94,19 @@ def requests(cordon):
     show("HTTPS, 1 KiB / squid", f"{ours:.0f}/s / {other:.0f}/s", ours / other, "x")
 
 
+def rules(cordon):
+    """Most of each rule is like the others, and like the request."""
+    with allowing(cordon):
+        base = cordon("policy", "get", "box").stdout
+        for count in (10, 10_000):
+            denied = "".join(f"deny = * /api/v1/*/item{number}/**\n" for number in range(count))
+            cordon.create(base.replace("access = read-only", "access = read-only\n" + denied), f"with-{count}")
+        scripts = [f"cordon exec with-{count} -- wrk -t1 -c1 -d2s https://api.test:{SECURE}/api/v1/a/small" for count in (10, 10_000)]
+        cordon.file("api/v1/a/small", "x" * 1024)
+        few, many = (1e3 / rate for rate in in_turn(cordon, scripts, 5, r"Requests/sec:\s+(\S+)"))
+    report("request, 10,000 path rules / 10", f"{many:.3f} ms / {few:.3f} ms", many / few, "x", at_most=1.5)
+
+
 def bulk(cordon):
     curl, inside = "curl -sfk --http1.1 -o /dev/null -w '%{{speed_download}}' {}/large", "cordon exec box -- "
     with allowing(cordon):

@@ -25,8 +25,8 @@ class Lane(NamedTuple):
 
 
 LANES = {lane.name: lane for lane in (
-    Lane("debian12", "bookworm", "amd64", "debian12", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
-         "hosts host_limits kernel_limits isolation matrix grants root limits pause jobs"),
+    Lane("debian12", "bookworm", "amd64", "debian12", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross systemd dbus-user-session",
+         "hosts host_limits kernel_limits delegation isolation matrix grants root limits pause jobs"),
     Lane("debian13", "trixie", "amd64", "debian13", "libllhttp-dev apparmor", "apparmor isolation limits http1"),
     Lane("arm64", "bookworm", "arm64", "debian12", "",
          "hosts isolation grants root image_root mount programs exec terminal lifecycle copy snapshots "

@@ -9,17 +9,6 @@
 #include "runtime/lib/wire/protocol.h"
 #include "runtime/lib/wire/trust_paths.h"
 
-char *trust_host_bundle(void)
-{
-	for (size_t i = 0; i < COUNT(trust_paths); i++) {
-		auto_free char *path = xformat("/%s", trust_paths[i].path);
-
-		if (strcmp(trust_paths[i].file, TRUST_BUNDLE) == 0 && access(path, F_OK) == 0)
-			return take_pointer(&path);
-	}
-	return NULL;
-}
-
 static int run_helper(const struct sandbox *sandbox, const struct policy *policy,
 		      const char *bundle, struct error *err)
 {

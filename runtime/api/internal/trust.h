@@ -7,9 +7,6 @@
 
 #include "runtime/host/store/sandbox.h"
 
-/* The file of the roots that the host trusts, or NULL. */
-char *trust_host_bundle(void);
-
 /* The CA's folder, as a path from the sandbox's. */
 const char *trust_folder(const struct sandbox *sandbox, const struct policy *policy);
 

@@ -9,6 +9,7 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/http/certificate.h"
+#include "runtime/lib/wire/trust_paths.h"
 
 enum { LEAF_REUSE_SECONDS = 24 * 60 * 60 };
 enum { FOLLOWS = 1 }; /* an index of ex_data, after that of the app data */
@@ -192,14 +193,15 @@ static SSL_CTX *new_connecting_context(const struct entries *authorities)
 {
 	SSL_CTX *context = new_context(TLS_client_method());
 	X509_STORE *store = SSL_CTX_get_cert_store(context);
+	auto_free char *bundle = trust_host_bundle();
 
 	SSL_CTX_set_client_cert_cb(context, on_certificate_wanted);
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
 	X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN); /* `ca` may name an intermediate */
 	if (has_hashed_roots())
 		SSL_CTX_set_default_verify_dir(context);
-	else
-		SSL_CTX_set_default_verify_paths(context);
+	else if (bundle)
+		SSL_CTX_load_verify_file(context, bundle);
 	for (size_t i = 0; i < authorities->count; i++) {
 		BIO *pem = must(BIO_new_mem_buf(authorities->items[i].resolved, -1));
 

@@ -28,7 +28,7 @@ struct setup {
 	struct rootfs rootfs;
 	struct address first_fake_ip;
 	enum filter filter;
-	bool landlock;
+	bool landlock, has_new_cgroup;
 	uint64_t processors;
 
 	int settings; /* the host's /proc/sys, which shows each thread its own network's */
@@ -74,6 +74,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->rootfs.memory = message_get_number(plan, INT64_MAX);
 	setup->processors = message_get_number(plan, INT32_MAX);
 	setup->rootfs.is_read_only = message_get_number(plan, 1);
+	setup->has_new_cgroup = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
 		return fail(err, ERR_LIMIT,
 			    "init did not get its plan; with many grants, raise 'ulimit -n'");
@@ -93,6 +94,14 @@ static int become_user(struct setup *setup, struct error *err)
 		return -1;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail(err, errno, "cannot shield init");
+	return 0;
+}
+
+/* The top of a cgroup namespace is the cgroup in which it was made. */
+static int follow_cgroup(struct setup *setup, struct error *err)
+{
+	if (setup->has_new_cgroup && unshare(CLONE_NEWCGROUP) < 0)
+		return fail(err, errno, "cannot make a namespace for the sandbox's cgroup");
 	return 0;
 }
 
@@ -233,6 +242,7 @@ static int (*const steps[])(struct setup *, struct error *) = {
 	receive_plan,
 	gather_folders, /* before become_user: root's folders are closed to the sandbox's user */
 	become_user,
+	follow_cgroup,
 	start_root,
 	set_up_network,
 	keep_to_processors,

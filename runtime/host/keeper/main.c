@@ -89,7 +89,7 @@ static pid_t fork_init(struct keeper *keeper, int *ret_pidfd, struct error *err)
 {
 	int kinds = NAMESPACES_ALL & ~CLONE_NEWNET;
 
-	cgroup_make(&keeper->cgroup);
+	cgroup_make(&keeper->cgroup, false);
 	if (keeper->cgroup.controllers) {
 		pid_t pid = namespaces_fork_into(keeper->cgroup.folder, kinds, ret_pidfd);
 
@@ -150,6 +150,21 @@ static enum filter choose_filter(const struct keeper *keeper)
 	       (keeper->policy->write.count == 0 ? FILTER_SET_ID : 0);
 }
 
+/* Asking systemd is slow, so it waits until the policy shows a need. Returns whether init moved. */
+static bool move_init_to_scope(struct keeper *keeper)
+{
+	struct error ignored; /* the limits are then watched, as on any host without a cgroup */
+
+	if (keeper->cgroup.controllers ||
+	    !(keeper->policy->limits.memory || keeper->policy->limits.cpu))
+		return false;
+	cgroup_make(&keeper->cgroup, true);
+	if (keeper->cgroup.controllers &&
+	    cgroup_set(&keeper->cgroup, "cgroup.procs", (uint64_t)keeper->init_pid, &ignored) < 0)
+		cgroup_remove(&keeper->cgroup);
+	return keeper->cgroup.controllers;
+}
+
 /* Commands can follow the plan at once; init reads them when it is ready. */
 static int send_plan(struct launch *launch, const struct host_folders *host, struct error *err)
 {
@@ -172,6 +187,8 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 		return fail_advising(err,
 				     "its image is gone; add that again with 'cordon image add'");
 	commands_note_files(launch->parts.commands);
+
+	bool has_moved = move_init_to_scope(keeper);
 	if (namespaces_map(keeper->init_pid, sandbox_id(*image), sandbox_id(*image),
 			   keeper->identity, err) < 0 ||
 	    limits_apply(keeper, err) < 0 || recorder_open(launch->parts.net, err) < 0 ||
@@ -187,6 +204,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	message_put_number(&message, policy->limits.memory);
 	message_put_number(&message, limits_processors_for_init(keeper));
 	message_put_number(&message, keeper->inspection == INSPECT_RESTRICTED);
+	message_put_number(&message, has_moved);
 	channel_send(keeper->init, &message);
 	return 0;
 }

@@ -129,8 +129,7 @@ int protected_paths_open(struct keeper *keeper, const struct grants *grants,
 	return 0;
 }
 
-/* A protected file may be missing. Its grant may not, or the file is somewhere else and writable.
- */
+/* A protected file may be missing. If its grant is, the file is elsewhere, and writable. */
 static bool is_mount_point(const char *path)
 {
 	auto_fd int fd = mount_open(AT_FDCWD, path);

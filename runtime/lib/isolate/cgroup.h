@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "runtime/lib/base/error.h"
@@ -13,13 +14,15 @@ enum controller { CGROUP_MEMORY = 1 << 0, CGROUP_PIDS = 1 << 1, CGROUP_CPU = 1 <
 struct cgroup {
 	unsigned controllers; /* 0 if there is no cgroup */
 	int parent, folder;
+	int hold; /* on the scope that `parent` is, or -1; see scope.h */
 	char name[32];
 };
 
-/* The controllers that cgroup_make would yield. */
-unsigned cgroup_probe(void);
+/* `may_ask` is whether it is worth the time to ask systemd for one, where that is the only way. */
+void cgroup_make(struct cgroup *cgroup, bool may_ask);
 
-void cgroup_make(struct cgroup *cgroup);
+/* The controllers that cgroup_make would yield. */
+unsigned cgroup_probe(bool may_ask);
 
 /* Removes it, once it is empty, and those that killed keepers have left beside it. */
 void cgroup_remove(struct cgroup *cgroup);

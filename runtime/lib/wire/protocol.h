@@ -45,8 +45,12 @@ enum message_type {
 
 	/* Keeper to init, before it sets the sandbox up */
 	MSG_GRANT, /* kind, source, path, alias, origin */
-	MSG_PLAN,  /* name, folder, CA's folder, image's root, first fake IP, enum filter, whether
-  Landlock, the memory limit, processors, whether only /tmp is writable */
+	/*
+	 * name, folder, CA's folder, image's root, first fake IP, enum filter, whether Landlock,
+	 * the memory limit, processors, whether only /tmp is writable, whether init is in a new
+	 * cgroup
+	 */
+	MSG_PLAN,
 
 	/* Keeper to init; the id is the command's */
 	MSG_SPAWN,   /* struct spawn, environment, most processes, whether files may grow */

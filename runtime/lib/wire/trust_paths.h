@@ -3,11 +3,10 @@
 
 #include "runtime/lib/wire/layout.h"
 
-/* A row applies to a host or an image that has the folder `sign`. The host's first bundle is used.
- */
+/* A row applies to a host or an image with the folder `sign`. The host's first bundle is used. */
 static const struct trust_path {
-	const char *sign, *path,
-		*file; /* the last is which of the sandbox's stores belongs there */
+	const char *sign, *path;
+	const char *file; /* which of the sandbox's stores belongs there */
 } trust_paths[] = {
 	/* Debian, Alpine, Arch and NixOS */
 	{ "etc", "etc/ssl/certs/ca-certificates.crt", TRUST_BUNDLE },
@@ -32,3 +31,6 @@ static const struct trust_path {
 	/* OpenSSL's own default */
 	{ "etc", "etc/ssl/cert.pem", TRUST_BUNDLE },
 };
+
+/* The file of the roots that the host trusts, or NULL. */
+char *trust_host_bundle(void);

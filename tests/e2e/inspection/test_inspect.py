@@ -178,7 +178,7 @@ def test_inspected_sandbox_refuses_all_that_another_does(cordon):
         }""")
     script = "gcc -D_GNU_SOURCE probe.c && ./a.out"
     report = inspect(cordon, "--path", "probe", "--", "sh", "-c", script)
-    assert output(report) == cordon("run", "--mount", "probe", script).stdout == "1 1 1 1 1 1 1 16 0 0 0 "
+    assert output(report) == cordon("run", "--mount", "probe", "--workdir", "probe", script).stdout == "1 1 1 1 1 1 1 16 0 0 0 "
     assert rules(report) == {"probing"} and len(events(report, "filesystem", action="syscall")) == 5
 
 

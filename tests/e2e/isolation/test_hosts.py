@@ -120,6 +120,23 @@ def test_host_needs_neither_securityfs_nor_a_resolv_conf(cordon, origin):
     assert json.loads(result.stdout)["enforced"]["landlock"]
 
 
+@pytest.mark.parametrize("bundle, folders", [
+    ("etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "etc/pki/tls/certs"),  # Fedora
+    ("etc/ca-certificates/extracted/tls-ca-bundle.pem", ""),  # Arch
+    ("etc/ssl/cert.pem", ""),  # Alpine
+    (None, ""),
+])
+def test_roots_are_found_where_each_distribution_keeps_them(cordon, origin, bundle, folders):
+    """The origin's root is the host's own here, and is in no policy."""
+    cordon.file("p.ini", f"[egress a]\nhost = api.test\nport = {origin.port}\naddress = 127.0.0.1\naccess = read-only")
+    setup = f"mkdir -p etc/ssl {folders}; cp -RP /etc/passwd /etc/alternatives etc; "
+    setup += f"install -Dm644 {origin.authority.root} {bundle}; " if bundle else ""
+    script = f"cordon doctor --json; cordon run --policy p.ini -- curl -fsS -o /dev/null --cacert /{bundle or 'etc/ssl/cert.pem'} {origin.url}"
+    result = on_changed_host(cordon, setup + "mount --bind etc /etc", script)
+    (roots,) = [check for check in json.loads(result.stdout)["checks"] if check["name"] == "roots"]
+    assert (result.returncode, roots["status"]) == ((0, "ok") if bundle else (22, "warning")), result.stderr
+
+
 def test_list_stays_truthful_when_the_runtime_folder_is_unset_or_removed(cordon):
     runtime = cordon.home / "runtime"
     runtime.mkdir(0o700)

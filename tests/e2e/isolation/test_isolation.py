@@ -102,7 +102,7 @@ FCHMODAT2 = 'syscall(452, AT_FDCWD, "plain", 04755, 0)'
 @pytest.mark.parametrize("profile, shares", [("coder", True), ("coder", False), ("debug", True)])
 def test_system_calls_are_refused_or_allowed(cordon, profile, shares):
     box = cordon.create(None, "box", "--profile", profile, *["--mount", cordon.file("shared/file", "").parent] * shares)
-    calls = {**{call: error * shares for call, error in SETTING_IDS.items()}, **{FCHMODAT2: errno.ENOSYS for _ in range(shares)},
+    calls = {'creat("plain", 0600)': 0, **{call: error * shares for call, error in SETTING_IDS.items()}, **{FCHMODAT2: errno.ENOSYS for _ in range(shares)},
              **CALLS, "syscall(SYS_process_vm_readv, getpid(), 0, 0, 0, 0, 0)": 0 if profile == "debug" else errno.EPERM}
     box.compile("calls", CALL % "".join(f"TRY({call});" for call in calls))
     assert dict(zip(calls, map(int, box("./calls").stdout.split()))) == calls

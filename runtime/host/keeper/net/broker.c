@@ -1,5 +1,6 @@
 #include "runtime/host/keeper/net/broker.h"
 
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -15,6 +16,7 @@
 #include "runtime/host/keeper/net/pending.h"
 #include "runtime/host/keeper/net/private.h"
 #include "runtime/host/keeper/net/real_names.h"
+#include "runtime/host/keeper/net/receiver.h"
 #include "runtime/host/keeper/net/recorder.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
@@ -116,38 +118,8 @@ static void interrupt_every(uint64_t milliseconds)
 	setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL);
 }
 
-static int broker(struct net *net, const struct seccomp_notif *call, uint32_t process)
+static void answer(const struct net *net, const struct seccomp_notif *call, int result)
 {
-	union socket_address wanted;
-	struct connect_request request = { .to.process = process };
-
-	if (call->data.nr != SYS_connect) {
-		net->callbacks->refused(net->owner, sweep_command_of((pid_t)call->pid),
-					call->data.nr);
-		return EPERM;
-	}
-
-	if (!caller_read_address((pid_t)call->pid, call->data.args[1], call->data.args[2],
-				 &wanted) ||
-	    !address_from_socket(&wanted, &request.address, &request.to.port))
-		return CONTINUE;
-	if (network_is_inside(net->keeper->policy->fake_ip_range.first, request.address))
-		return request.to.port == INTERCEPT_PORT || request.to.port == PENDING_PORT ?
-			       ECONNREFUSED :
-			       CONTINUE;
-	request.family = wanted.any.sa_family;
-
-	/* The caller controls whether its socket blocks, in connect() and in close(). */
-	interrupt_every(BLOCKED_MS_MAX);
-	int result = broker_outbound(net, call, &request);
-	interrupt_every(0);
-	strings_free(&request.to.programs);
-	return result;
-}
-
-static void serve(struct net *net, const struct seccomp_notif *call, uint32_t process)
-{
-	int result = broker(net, call, process);
 	struct seccomp_notif_resp answer = {
 		.id = call->id,
 		.error = result == CONTINUE ? 0 : -result,
@@ -157,15 +129,53 @@ static void serve(struct net *net, const struct seccomp_notif *call, uint32_t pr
 	TEMP_FAILURE_RETRY(ioctl(net->seccomp, SECCOMP_IOCTL_NOTIF_SEND, &answer));
 }
 
-static void on_call(int listener, short what, void *net)
+/* Fills in where the connect() leads, and answers it unless that is outside. It changes no state.
+ */
+static bool answer_if_inside(const struct net *net, const struct seccomp_notif *call,
+			     struct connect_request *request)
 {
-	struct pollfd waiting = { .fd = listener, .events = POLLIN };
-	struct seccomp_notif call = { 0 };
+	union socket_address wanted;
+	bool is_ip = caller_read_address((pid_t)call->pid, call->data.args[1], call->data.args[2],
+					 &wanted) &&
+		     address_from_socket(&wanted, &request->address, &request->to.port);
 
-	/* Receiving can block if the event was the listener hanging up. */
-	if (poll(&waiting, 1, 0) > 0 && (waiting.revents & POLLIN) &&
-	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
-		serve(net, &call, 0);
+	request->family = wanted.any.sa_family;
+	if (is_ip && !network_is_inside(net->keeper->policy->fake_ip_range.first, request->address))
+		return false;
+	answer(net, call,
+	       is_ip && (request->to.port == INTERCEPT_PORT || request->to.port == PENDING_PORT) ?
+		       ECONNREFUSED :
+		       CONTINUE);
+	return true;
+}
+
+static bool answer_in_thread(void *net, const struct seccomp_notif *call)
+{
+	return call->data.nr == SYS_connect &&
+	       answer_if_inside(net, call, &(struct connect_request){ 0 });
+}
+
+/* Returns whether it was for a service inside, other than the resolver. */
+static bool serve(struct net *net, const struct seccomp_notif *call, uint32_t process)
+{
+	struct connect_request request = { .to.process = process };
+
+	if (call->data.nr != SYS_connect) {
+		net->callbacks->refused(net->owner, sweep_command_of((pid_t)call->pid),
+					call->data.nr);
+		answer(net, call, EPERM);
+		return false;
+	}
+	if (answer_if_inside(net, call, &request))
+		return request.to.port != 0 && request.to.port != NAMESERVER_PORT;
+
+	/* The caller controls whether its socket blocks, in connect() and in close(). */
+	interrupt_every(BLOCKED_MS_MAX);
+	int result = broker_outbound(net, call, &request);
+	interrupt_every(0);
+	strings_free(&request.to.programs);
+	answer(net, call, result);
+	return false;
 }
 
 static void on_alarm(int signal)
@@ -181,6 +191,24 @@ static void on_passed_call(int pipe, short what, void *argument)
 		serve(net, &passed.call, passed.process);
 	else
 		keeper_stop(net->keeper, "its tracer has died");
+}
+
+static void on_call(int listener, short what, void *argument)
+{
+	struct pollfd waiting = { .fd = listener, .events = POLLIN };
+	struct seccomp_notif call = { 0 };
+	struct net *net = argument;
+
+	/* Receiving can block if the event was the listener hanging up. */
+	if (poll(&waiting, 1, 0) <= 0 || !(waiting.revents & POLLIN) ||
+	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0 || !serve(net, &call, 0))
+		return;
+
+	int calls = receiver_start(listener, answer_in_thread, net);
+	if (calls >= 0) {
+		event_drop(&net->broker);
+		net->broker = event_watch(net->keeper->loop, calls, EV_READ, on_passed_call, net);
+	}
 }
 
 void broker_open(struct net *net, struct message *ready)
