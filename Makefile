@@ -213,10 +213,13 @@ test-guards:
 # Real clients on real data, which is downloaded once. The tests themselves still have no network.
 test-real:
 	@sh tools/install-packages build core-test real
-	@$(MAKE) -s $(JOBS) all $(BUILD)/real/root.tar
+	@$(MAKE) -s $(JOBS) all $(BUILD)/real/debian/root.tar $(BUILD)/real/clients/fetched
 	$(PYTHON) tests/isolated.py --data $(BUILD)/real $(BUILD) -m pytest tests/real $(PYTEST_FLAGS)
 
-$(BUILD)/real/root.tar: tests/real/fetch-debian.sh
+$(BUILD)/real/debian/root.tar: tests/real/fetch-debian.sh
+	sh $< $(@D)
+
+$(BUILD)/real/clients/fetched: tests/real/fetch-clients.sh
 	sh $< $(@D)
 
 LANES ?= debian12 debian13 arm64

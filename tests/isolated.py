@@ -44,7 +44,7 @@ def stage(build, data, folder):
         if (built / "released/build").exists():
             shutil.copytree(built / "released/build" / part, folder / "released" / part)
     if data:
-        shutil.copytree(data, folder / "data")
+        shutil.copytree(data, folder / "data", symlinks=True)
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
     folder.chmod(0o1777)
 

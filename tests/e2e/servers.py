@@ -17,12 +17,12 @@ NAMES = ["api.test", "other.test", "*.wild.test", "github.com", "pypi.org", "fil
 
 
 class Authority:
-    """A private CA, and one certificate from it for NAMES and 127.0.0.1."""
+    """A private CA, and one certificate from it for the hosts and 127.0.0.1."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, hosts=NAMES):
         self.root, self.key, self.certificate = folder / "ca.pem", folder / "key.pem", folder / "leaf.pem"
         new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split()
-        names = ",".join(["DNS:" + name for name in NAMES] + ["IP:127.0.0.1"])
+        names = ",".join(["DNS:" + name for name in hosts] + ["IP:127.0.0.1"])
         for arguments in (
             ["-subj", "/CN=Test CA", "-keyout", folder / "ca.key", "-out", self.root],
             ["-subj", "/CN=api.test", "-keyout", self.key, "-out", self.certificate, "-CA", self.root,

@@ -5,7 +5,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-DATA = Path("/tmp/data")
+DATA = Path("/tmp/data/debian")
 SERVE_AND_ASK = """
 PATH=/usr/lib/postgresql/15/bin:$PATH
 mkdir db; chown postgres db

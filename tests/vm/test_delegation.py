@@ -29,7 +29,7 @@ def place(launcher, *options):
     """What enforces the memory limit of a new sandbox, and its cgroup with the pids.max above that, if it has one."""
     shell(f"{launcher} cordon create box {' '.join(options)}")
     found = [(path.relative_to(TOP), (path.parent / "pids.max").read_text().strip()) for path in TOP.rglob("cordon-sandbox-*")]
-    by = json.loads(shell(f"{USER} cordon get box --json"))["limits"]["memory"]["by"]
+    by = json.loads(shell(f"{USER} cordon get box --json"))["limits"].get("memory", {}).get("by")
     assert shell(f"{USER} cordon exec box -- cat /proc/self/cgroup") == "0::/\n"
     shell(f"{USER} cordon delete box")
     wait_for(lambda: not list(TOP.rglob("cordon-sandbox-*")) and not list(TOP.rglob("holder")))
@@ -63,7 +63,7 @@ def systemd():
 def test_systemd_is_asked_for_a_scope_and_its_own_cgroups_are_left_alone(systemd):
     by, (path, processes) = place(f"{systemd} -p TasksMax=700", "--memory 256M")
     assert (by, path.parent.suffix, processes) == ("cgroup", ".scope", "700")
-    assert place(systemd) == place(f"{systemd} -p MemoryMax=1G", "--memory 256M") == ("watch",)
+    assert (place(systemd), place(f"{systemd} -p MemoryMax=1G", "--memory 256M")) == ((None,), ("watch",))
     assert place(USER, "--memory 256M") == ("watch",)  # a cgroup that is writable, and not delegated
     os.setxattr(TOP / "user", "user.delegate", b"1")
     try:

@@ -1,16 +1,9 @@
 """The ready rule sets, with their real clients, against a local server that bears the registries' names."""
 
-import base64
-import hashlib
-import io
-import json
-import os
 import re
-import subprocess
-import tarfile
-import zipfile
 
 import pytest
+from registries import git_backend, npm, pypi
 
 
 @pytest.fixture
@@ -21,18 +14,6 @@ def origin(serve):
 def using(cordon, origin, sets, name="box"):
     rules = cordon("policy", "get", "--policy", "-", input=f"[network]\nuse = {sets}\nca = {origin.authority.root}").stdout
     return cordon.create(re.sub(r"(\[egress .*)", r"\1\naddress = 127.0.0.1", rules), name)
-
-
-def git_backend(root):
-    def route(handler):
-        path, _, query = handler.path.partition("?")
-        env = {**os.environ, "GIT_PROJECT_ROOT": root, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "tester",
-               "REQUEST_METHOD": handler.command, "PATH_INFO": path, "QUERY_STRING": query,
-               "CONTENT_TYPE": handler.headers["Content-Type"] or ""}
-        output = subprocess.run(["git", "http-backend"], env=env, input=b"".join(handler.pieces()), capture_output=True).stdout
-        head, _, body = output.partition(b"\r\n\r\n")
-        handler.reply(body, **dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
-    return route
 
 
 def test_git_clones_under_github_read_and_pushes_only_with_github_push(cordon, origin):
@@ -48,31 +29,30 @@ def test_git_clones_under_github_read_and_pushes_only_with_github_push(cordon, o
     assert cordon.shell("git -C acme/repo.git log -1 --format=%s").stdout == "second\n"
 
 
+def test_fix_for_a_denied_clone_admits_that_clone_and_no_push(cordon, origin):
+    cordon.shell("git init -q --bare acme/repo.git && git init -q --bare acme/other.git")
+    origin.routes["/acme/"] = git_backend(cordon.home)
+    box = cordon.create(origin.policy("allow = GET /robots.txt", host="github.com"))
+    hint = box("git", "clone", "https://github.com/acme/repo.git", code=128).stderr.splitlines()[-1]
+    cordon.shell(hint[hint.index("cordon policy allow"):]).check_returncode()
+    box.sh("git clone https://github.com/acme/repo.git; git -C repo -c user.name=T -c user.email=t@example.test commit --allow-empty -m x")
+    box("git", "-C", "repo", "push", code=128), box("git", "clone", "https://github.com/acme/other.git", code=128)
+
+
+def test_denied_registry_is_offered_its_rule_set(cordon, box):
+    assert "cordon policy set box --use npm" in box("curl", "-f", "https://registry.npmjs.org/left-pad", code=22).stderr
+    cordon("policy", "set", "box", "--use", "npm")
+    cordon("policy", "explain", "box", "GET", "https://registry.npmjs.org/left-pad")
+
+
 def test_pip_installs(cordon, origin):
-    wheel, name = io.BytesIO(), "demo-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("demo.py", "print('installed')")
-        archive.writestr("demo-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
-        archive.writestr("demo-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr("demo-1.0.dist-info/RECORD", "")
-    origin.routes["/simple/demo"] = lambda h: h.reply(f'<a href="https://files.pythonhosted.org/packages/{name}">{name}</a>', Content_Type="text/html")
-    origin.routes["/packages/"] = lambda h: h.reply(wheel.getvalue())
+    origin.routes = pypi()
     box = using(cordon, origin, "pypi")
     assert box.sh("python3 -m pip install -q -t . demo; python3 -m demo") == "installed\n"
 
 
 def test_npm_installs_a_scoped_package(cordon, origin):
-    package, packed = {"name": "@scope/pkg", "version": "1.0.0"}, io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
-        for name, text in (("package.json", json.dumps(package)), ("index.js", "console.log('installed')")):
-            member = tarfile.TarInfo("package/" + name)
-            member.size = len(text)
-            tar.addfile(member, io.BytesIO(text.encode()))
-    integrity = "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
-    version = {**package, "dist": {"tarball": "https://registry.npmjs.org/pkg.tgz", "integrity": integrity}}
-    index = {"name": package["name"], "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
-    origin.routes["/@scope%2fpkg"] = lambda h: h.reply(json.dumps(index), Content_Type="application/json")
-    origin.routes["/pkg.tgz"] = lambda h: h.reply(packed.getvalue())
+    origin.routes = npm()
     box = using(cordon, origin, "npm")
     assert box.sh("npm install -s @scope/pkg; node -r @scope/pkg -e ''") == "installed\n"
     assert "GET /@scope%2fpkg" in origin.seen
