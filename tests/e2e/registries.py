@@ -62,4 +62,4 @@ def npm():
             "integrity": "sha512-" + base64.b64encode(hashlib.sha512(packed).digest()).decode()}
     index = fixed({"name": package["name"], "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**package, "dist": dist}},
                    "time": {"1.0.0": "2020-01-01T00:00:00.000Z"}})
-    return {"/@scope/pkg/-/": fixed(packed), "/@scope%2fpkg": index, "/@scope%2Fpkg": index}
+    return {"/@scope/pkg/-/": fixed(packed), "/@scope%2fpkg/-/": fixed(packed), "/@scope%2fpkg": index, "/@scope%2Fpkg": index}

@@ -5,6 +5,6 @@ from pathlib import Path
 
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in (".", "e2e")]
 
-from e2e.conftest import authority, cordon, daemon, plain, pytest_configure, pytest_runtest_setup, resolver, serve
+from e2e.conftest import authority, box, cordon, daemon, plain, pytest_configure, pytest_runtest_setup, resolver, serve
 
-__all__ = ["authority", "cordon", "daemon", "plain", "pytest_configure", "pytest_runtest_setup", "resolver", "serve"]
+__all__ = ["authority", "box", "cordon", "daemon", "plain", "pytest_configure", "pytest_runtest_setup", "resolver", "serve"]

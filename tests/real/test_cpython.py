@@ -3,15 +3,17 @@
 import subprocess
 from xml.etree import ElementTree
 
-MODULES = """asyncio.test_server asyncio.test_sock_lowlevel asyncio.test_subprocess asyncio.test_unix_events dbm eintr epoll errno
-    faulthandler fcntl file file_eintr filecmp fileio fork1 ftplib genericpath getpass glob grp httplib httpservers ioctl locale mailbox
-    mmap openpty os pathlib platform poll popen posix posixpath pty pwd resource sched select selectors shutil signal socket
-    socketserver ssl stat subprocess syslog tarfile tempfile thread threading threadsignals time urllib2_localnet uuid wait3 wait4
-    zipfile""".split()
+MODULES = """asyncio.test_events asyncio.test_server asyncio.test_sock_lowlevel asyncio.test_streams asyncio.test_subprocess
+    asyncio.test_unix_events dbm eintr epoll errno faulthandler fcntl file file_eintr filecmp fileio fork1 ftplib genericpath getpass
+    glob grp httplib httpservers io ioctl locale logging mailbox mmap multiprocessing_fork openpty os pathlib platform poll popen posix
+    posixpath pty pwd resource sched select selectors shutil signal socket socketserver ssl stat subprocess syslog tarfile tempfile
+    thread threading threadsignals time urllib2_localnet uuid wait3 wait4 zipfile""".split()
 COMMAND = ["/usr/bin/python3", "-m", "test", "-j4", "--junit-xml", "results.xml", *("test_" + name for name in MODULES)]
 
 # The start of a test's name, and why it differs.
 DIFFERENT = {
+    f"test.test_uuid.TestInternals{kind}ExtModule.test_{program}_getnode": "skipped: no interface inside has a hardware address"
+    for kind in ("With", "Without") for program in ("ip", "ifconfig")
 }
 
 
