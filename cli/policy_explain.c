@@ -40,10 +40,14 @@ static struct verdict judge(const struct policy *policy, const struct request *r
 	if (ruling.decision != DECISION_DENY && to->host.literal &&
 	    ruling.section->addresses.count == 0 &&
 	    !policy_admits_address(ruling.section, &to->host, to->host.address, false))
-		return (struct verdict){ .rule = ruling.origin,
-					 .detail = explain_address(to, to->host.address, false),
-					 .fix = explain_address_fix(&ruling, to, to->host.address,
-								    sandbox) };
+		return (struct verdict){
+			.rule = ruling.origin,
+			.detail = explain_address(to, to->host.address, false),
+			.fix = spliced ?
+				       explain_address_fix(&ruling, to, to->host.address, sandbox) :
+				       explain_request_address_fix(&ruling, request,
+								   to->host.address, sandbox)
+		};
 	return (struct verdict){ ruling.decision, allowed && ruling.reason != REASON_ALLOWED,
 				 ruling.origin,
 				 spliced ? explain_tcp(&ruling, to) :

@@ -87,7 +87,7 @@ static bool outranks(const struct ruling *ruling, const struct ruling *best)
 	if (rank(ruling) != rank(best) || ruling->decision != DECISION_ALLOW)
 		return rank(ruling) > rank(best);
 	return section->addresses.count > 0 ||
-	       (section->private_ranges.count > 0 && best->section->addresses.count == 0);
+	       (section->has_own_ranges && best->section && best->section->addresses.count == 0);
 }
 
 /*
@@ -308,7 +308,9 @@ static struct ruling decide_view(const struct policy *policy, const struct view 
 			return ruling;
 		if (outranks(&ruling, &best))
 			best = ruling;
-		if (section->protocol.value > PROTOCOL_TCP && outranks(&ruling, &best_on_calls))
+		if (section->protocol.value > PROTOCOL_TCP &&
+		    !(section->yields.value && ruling.decision == DECISION_DENY) &&
+		    outranks(&ruling, &best_on_calls))
 			best_on_calls = ruling;
 	}
 

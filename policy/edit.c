@@ -189,6 +189,9 @@ int edit_allow(json_t *document, const char *target, const char *name,
 		json_array_extend(section_entries(given, "allow"),
 				  section_entries(section, "allow"));
 	}
+	if (section_entries(given, "private") != section_entries(section, "private"))
+		json_array_extend(section_entries(given, "private"),
+				  section_entries(section, "private"));
 	json_object_update(keys, json_object_get(given, "keys"));
 	if (span_is_folded(span_of(first_value(section, "protocol")), "tcp") ||
 	    section_entries(section, "access") || section_entries(section, "allow"))
@@ -199,16 +202,6 @@ int edit_allow(json_t *document, const char *target, const char *name,
 static bool same_pattern(const struct host_pattern *a, const struct host_pattern *b)
 {
 	return host_pattern_includes(a, b) && host_pattern_includes(b, a);
-}
-
-static bool ports_overlap(const struct port_ranges *a, const struct port_ranges *b)
-{
-	for (size_t i = 0; i < a->count; i++)
-		for (size_t j = 0; j < b->count; j++)
-			if (a->items[i].first <= b->items[j].last &&
-			    b->items[j].first <= a->items[i].last)
-				return true;
-	return false;
 }
 
 bool edit_sections_overlap(const struct egress_section *a, const struct egress_section *b)

@@ -122,6 +122,21 @@ char *explain_tcp_fix(const struct ruling *ruling, const struct destination *to,
 		     sandbox);
 }
 
+char *explain_name_fix(const struct host *name, const char *sandbox)
+{
+	bool is_the_host = strcmp(name->text, HOST_OF_SANDBOX) == 0;
+
+	if (!sandbox)
+		return xformat(
+			"add an [egress NAME] section to the policy with host = %s, and its port",
+			name->text);
+	if (is_the_host)
+		return xformat("cordon policy allow %s %s:PORT --protocol tcp", sandbox,
+			       name->text);
+	return xformat("cordon policy allow %s %s  # for reading, on ports 80 and 443", sandbox,
+		       name->text);
+}
+
 char *explain_ruling(const struct ruling *ruling, const struct request *request)
 {
 	if (ruling->reason == REASON_NO_SECTION || ruling->reason == REASON_OTHER_BINARY)
@@ -173,10 +188,15 @@ static bool want_git(const struct target *target, struct wanted *wanted)
 /* The workload chose the path, so only as much goes into a command as can mean nothing else. */
 static size_t plain_length(const struct target *target)
 {
-	return target->is_any ? 1 :
-				smaller(strspn(target->path, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijk"
-							     "lmnopqrstuvwxyz0123456789-._~/:@+,="),
-					SHOWN_PATH_MAX);
+	const char *star = strcasestr(target->path, "%2a");
+	size_t length =
+		strspn(target->path,
+		       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~/:@+,=%");
+
+	return target->is_any ?
+		       1 :
+		       smaller(length, smaller(SHOWN_PATH_MAX,
+					       star ? (size_t)(star - target->path) : length));
 }
 
 /* A reader goes on to more of the same folder. A writer gets just what it asked for. */
@@ -262,13 +282,31 @@ char *explain_address(const struct destination *to, struct address address, bool
 								    address_class_name(class));
 }
 
-char *explain_address_fix(const struct ruling *ruling, const struct destination *to,
-			  struct address address, const char *sandbox)
+static char *grant_address(const struct ruling *ruling, const struct destination *to,
+			   const struct request *request, struct address address,
+			   const char *sandbox)
 {
 	struct range benchmarking = { address_from_v4(0xc6120000), 96 + 15 };
 
 	if (!to->host.literal && range_contains(&benchmarking, address))
 		return xstrdup("if a VPN answers every name from that range, put 'private = "
 			       "198.18.0.0/15' under [network] in the policy");
-	return grant(ruling, to, (struct wanted){ ruling->method }, &address, sandbox);
+	return grant(ruling, to,
+		     request ? narrowest(ruling, request) : (struct wanted){ ruling->method },
+		     &address, sandbox);
+}
+
+char *explain_address_fix(const struct ruling *ruling, const struct destination *to,
+			  struct address address, const char *sandbox)
+{
+	return grant_address(ruling, to, NULL, address, sandbox);
+}
+
+/* Where `access` allowed it, a fix of that level allows nothing new. */
+char *explain_request_address_fix(const struct ruling *ruling, const struct request *request,
+				  struct address address, const char *sandbox)
+{
+	bool by_access = ruling->origin == ruling->section->access.origin;
+
+	return grant_address(ruling, request->to, by_access ? NULL : request, address, sandbox);
 }

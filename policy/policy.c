@@ -213,6 +213,7 @@ static void complete_section(struct policy *policy, struct egress_section *secti
 			      list_append(&policy->arena, &section->addresses));
 		address_parse(span_of("::1"), list_append(&policy->arena, &section->addresses));
 	}
+	section->has_own_ranges = section->private_ranges.count > 0;
 	for (size_t i = 0; i < shared->count; i++)
 		*list_append(&policy->arena, &section->private_ranges) = shared->items[i];
 	prepare_rules(policy, &section->allow);
@@ -333,4 +334,14 @@ enum access access_needed(const char *method)
 	return bit & METHODS_READING ? ACCESS_READ_ONLY :
 	       bit & METHODS_WRITING ? ACCESS_READ_WRITE :
 				       ACCESS_FULL;
+}
+
+bool ports_overlap(const struct port_ranges *a, const struct port_ranges *b)
+{
+	for (size_t i = 0; i < a->count; i++)
+		for (size_t j = 0; j < b->count; j++)
+			if (a->items[i].first <= b->items[j].last &&
+			    b->items[j].first <= a->items[i].last)
+				return true;
+	return false;
 }

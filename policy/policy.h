@@ -49,12 +49,13 @@ struct egress_section {
 	const char *origin;
 	struct host_patterns hosts;
 	struct port_ranges ports;
-	struct choice protocol, access, enforcement, websocket;
+	struct choice protocol, access, enforcement, websocket, yields;
 	struct rules allow, deny;
 	struct call_rules allow_calls, deny_calls;
 	struct entries binaries;
 	struct addresses addresses;
 	struct ranges private_ranges;
+	bool has_own_ranges; /* beside those that [network] gives to all */
 };
 
 struct secret_section {
@@ -134,6 +135,7 @@ void entries_values(const struct entries *entries, struct strings *values);
 const struct entry *entries_covering(const struct entries *entries, const char *path);
 
 bool ports_contain(const struct port_ranges *ports, unsigned port);
+bool ports_overlap(const struct port_ranges *a, const struct port_ranges *b);
 
 const char *access_name(enum access access);
 const char *otherwise_name(unsigned otherwise);

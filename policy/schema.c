@@ -146,6 +146,8 @@ static const struct key keys[] = {
 	  .help = "ranges that are not public, which these names may resolve to" },
 	{ "egress", "websocket", SHAPE_ONE, value_choice, EGRESS(websocket),
 	  "an allowed request may upgrade", .keywords = switches },
+	{ "egress", "yields", SHAPE_ONE, value_choice, EGRESS(yields),
+	  "another section may allow the calls that this one does not", .keywords = switches },
 	{ "egress", "allow_call", SHAPE_LINES, value_call, EGRESS(allow_calls),
 	  .help = "a GraphQL operation, or an MCP or JSON-RPC method, to allow" },
 	{ "egress", "deny_call", SHAPE_LINES, value_call, EGRESS(deny_calls),

@@ -12,7 +12,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-NAMES = ["api.test", "other.test", "*.wild.test", "github.com", "pypi.org", "files.pythonhosted.org",
+NAMES = ["api.test", "other.test", "*.wild.test", "github.com", "api.github.com", "pypi.org", "files.pythonhosted.org",
          "registry.npmjs.org"]
 
 

@@ -48,10 +48,10 @@ static bool prepare_request(struct flow *flow, bool with_secrets)
 	struct request request = { &to };
 	struct error err;
 
-	if (request_read_head(flow, &request, &err) < 0 ||
+	if (request_read_head(harness_policy(), flow, &request, &err) < 0 ||
 	    request_check_authority(flow, &to, true, &err) < 0)
 		return false;
-	secrets_apply(harness_policy(), values, &to.host, true, flow, &mask);
+	secrets_apply(&(struct secrets){ harness_policy(), values, &to.host, true }, flow, &mask);
 	return true;
 }
 

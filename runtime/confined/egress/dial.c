@@ -101,7 +101,7 @@ static bool admit(struct dial *dial, struct address address)
 	return peer_suits(&dial->peer, dial->section, &dial->to->host);
 }
 
-static void on_next_address(int fd, short what, void *argument);
+static void on_next_address(int fd, short what, void *dial);
 
 /* A proxy's address is not checked, since the policy itself names the proxy. */
 static void try_next(struct dial *dial)

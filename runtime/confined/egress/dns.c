@@ -83,7 +83,14 @@ static void on_resolved(void *owner, const struct resolved *resolved)
 	if (is_for_address(asking) &&
 	    (resolved->count > 0 || asking->egress->policy->proxy.origin)) {
 		reply_with(asking, resolved->addresses, resolved->count);
-	} else if (resolved->reply.length > 0) {
+		return;
+	}
+
+	/* The keeper journals only the names that it is asked about. This one left too. */
+	egress_note(asking->egress, 0,
+		    &(struct note){ NOTE_DNS, NOTE_ALLOWED,
+				    .fields[NOTE_HOST] = asking->query.name.text });
+	if (resolved->reply.length > 0) {
 		dns_relay(&bytes, &asking->query, resolved->reply);
 		send_reply(asking, &bytes);
 	} else {

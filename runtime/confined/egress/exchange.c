@@ -218,8 +218,8 @@ void exchange_refuse_address(struct exchange *exchange, const struct peer *peer)
 	const struct connection *connection = exchange->connection;
 	auto_free char *detail =
 		explain_address(&connection->to, peer->address, peer->is_this_machine);
-	auto_free char *fix = explain_address_fix(&exchange->ruling, &connection->to, peer->address,
-						  connection->egress->sandbox);
+	auto_free char *fix = explain_request_address_fix(
+		&exchange->ruling, &exchange->judged, peer->address, connection->egress->sandbox);
 
 	refuse(exchange, &denied, detail, fix);
 }

@@ -249,8 +249,23 @@ static int check_replaced(const struct secrets *secrets, const struct secret_sec
 				     secrets->host->text, secret->name);
 	if (!secrets->secure)
 		return fail_advising(err, "a secret is sent only over TLS, so use https");
+	if (secret->body_fields.count > 0 && holds(buffer_span(&request->body), secret))
+		return fail_advising(
+			err, "it has to be the whole value of a field that 'body' names, in a form "
+			     "or at the top of JSON with no repeated key or integer over 63 bits");
 	return fail_advising(err, "if it belongs there, add '%s' to [secret %s]", key,
 			     secret->name);
+}
+
+/* The last that the policy sets, or NULL. */
+static const char *key_id_of(const struct policy *policy)
+{
+	static const char prefix[] = "AWS_ACCESS_KEY_ID=";
+
+	for (size_t i = policy->set.count; i > 0; i--)
+		if (span_starts(span_of(policy->set.items[i - 1].value), prefix))
+			return policy->set.items[i - 1].value + strlen(prefix);
+	return NULL;
 }
 
 int secrets_finish(const struct secrets *secrets, struct flow *request, struct mask *mask,
@@ -263,7 +278,7 @@ int secrets_finish(const struct secrets *secrets, struct flow *request, struct m
 		const char *value = value_of(secrets, secret);
 
 		if ((secret->signature.value && secrets->secure && *value &&
-		     sigv4_sign(request, value, mask, err) < 0) ||
+		     sigv4_sign(request, key_id_of(secrets->policy), value, mask, err) < 0) ||
 		    (result == 0 && check_replaced(secrets, secret, request, err) < 0))
 			result = -1;
 	}

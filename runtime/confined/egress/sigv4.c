@@ -163,14 +163,15 @@ static void add_signature(struct buffer *out, const char *key, struct span scope
 	add_hex(out, digest);
 }
 
-int sigv4_sign(struct flow *request, const char *key, struct mask *mask, struct error *err)
+int sigv4_sign(struct flow *request, const char *id, const char *key, struct mask *mask,
+	       struct error *err)
 {
 	auto_buffer struct buffer canonical = { 0 }, listed = { 0 }, text = { 0 },
 				  signature = { 0 };
 	struct span path, query, date = { 0 }, hash = { 0 };
 	struct claim claim = { 0 };
 
-	if (!read_claim(request, &claim))
+	if (!read_claim(request, &claim) || (id && !span_is(claim.key_id, id)))
 		return 0;
 	if (headers_find(&request->headers, "x-amz-date", &date) != 1)
 		return fail(err, ERR_INVALID,

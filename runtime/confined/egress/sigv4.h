@@ -10,5 +10,9 @@
 /* Whether the request is signed, and does not say what the hash of its body is. */
 bool sigv4_needs_body(const struct flow *request);
 
-/* Leaves a request that has no such signature alone. The new signature is added to `mask`. */
-int sigv4_sign(struct flow *request, const char *key, struct mask *mask, struct error *err);
+/*
+ * Leaves a request alone that has no such signature, or, given an `id`, is signed by another key.
+ * The new signature is added to `mask`.
+ */
+int sigv4_sign(struct flow *request, const char *id, const char *key, struct mask *mask,
+	       struct error *err);

@@ -129,7 +129,11 @@ static bool finish_dialling(struct upstream *upstream)
 	} else if (dial->state == DIAL_FAILED) {
 		auto_free char *detail = dial_explain(dial);
 
-		if (!dial->through_proxy && (dial->cause == 0 || dial->cause == ENETUNREACH))
+		if (dial->cause == 0 && strcmp(connection->to.host.text, HOST_OF_SANDBOX) == 0)
+			exchange_advise(
+				upstream->awaited_by, detail,
+				"give that name a section with no other host, and no 'private'");
+		else if (!dial->through_proxy && (dial->cause == 0 || dial->cause == ENETUNREACH))
 			exchange_advise(
 				upstream->awaited_by, detail,
 				"if the host gets out only through a proxy, as https_proxy would "

@@ -34,7 +34,8 @@ struct upstream {
 	struct event *handshake_timer;
 	uint64_t heard_at;      /* when the server was last seen to send */
 	uint64_t received_then; /* and how much it had sent in all */
-	bool is_probed;
+	bool is_probed;         /* and has not answered yet */
+	bool has_been_pinged;   /* since its last response */
 	LIST_ENTRY(upstream) link;
 };
 

@@ -29,6 +29,8 @@ static void on_response(struct http2 *http2, struct exchange *exchange, const st
 
 	if (detail)
 		exchange_fail(exchange, detail);
+	else if (exchange->upstream)
+		exchange->upstream->has_been_pinged = false;
 }
 
 static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t code)
@@ -66,13 +68,18 @@ static bool advance(struct upstream *upstream)
 	return true;
 }
 
-/* A PING behind a full queue, ours or the kernel's, would wait for the server to read. */
+/*
+ * A PING behind a full queue, ours or the kernel's, would wait for the server to read. gRPC servers
+ * hang up on a client that keeps pinging, so there is only one until the next response.
+ */
 static bool probe(struct upstream *upstream)
 {
 	const struct http2 *http2 = upstream->protocol_state;
 
-	return upstream->server.writable &&
-	       nghttp2_submit_ping(http2->session, NGHTTP2_FLAG_NONE, NULL) == 0;
+	if (upstream->has_been_pinged || !upstream->server.writable)
+		return false;
+	upstream->has_been_pinged = true;
+	return nghttp2_submit_ping(http2->session, NGHTTP2_FLAG_NONE, NULL) == 0;
 }
 
 static void end(struct upstream *upstream)

@@ -150,6 +150,6 @@ def test_one_line_names_the_cause_of_a_failure(cordon, script, hint):
 
 
 def test_failure_that_is_not_the_sandboxs_gets_no_hint(cordon, box):
-    assert box("sh", "-c", "echo apt >/dev/null; exit 3", code=3).stderr == ""
+    assert box("sh", "-c", "echo apt >/dev/null; dpkg -s none 2>/dev/null; exit 3", code=3).stderr == ""
     assert "hint" not in cordon.json("exec", "box", "--", "false", code=None)
     assert "namespace" in cordon.json("exec", "box", "--", "unshare", "-r", code=None)["hint"]

@@ -31,6 +31,7 @@ def test_only_an_allowed_name_is_looked_up_whatever_the_type(cordon, resolver, a
     assert dig(box, "db.test", "HTTPS") == "" and resolver.asked == []
     assert (dig(box, "_mongodb._tcp.db.test", "SRV"), dig(box, "db.test", "TXT")) == ("0 5 27017 db.test.", '"hello"')
     assert "NXDOMAIN" in box("dig", "_none._tcp.db.test", "SRV").stdout
+    assert {record["host"] for record in box.logs(kind="dns", decision="allow")} == set(resolver.asked)
     assert (dig(box, "db.test", "A") == FAR) == (answers == "real")
 
 
@@ -60,12 +61,32 @@ def test_real_answers_lead_to_the_same_rules(cordon, resolver, origin):
     assert "denied.test" not in resolver.asked
 
 
+@pytest.mark.parametrize("order", ["raw.test web.test", "web.test raw.test"])
+def test_raw_and_inspected_names_on_one_address_are_kept_apart(cordon, resolver, order):
+    resolver.addresses = {"raw.test": FAR, "web.test": FAR}
+    box = cordon.create(REAL + "[egress raw]\nhost = raw.test\nport = 8080\nprotocol = tcp\n"
+                        "[egress web]\nhost = web.test\nport = 8080\naccess = full\ndeny = GET /admin\n")
+    found = {name: dig(box, name) for name in order.split()}
+    codes = {name: box("curl", "-so/dev/null", "-w%{http_code}", "--resolve", f"{name}:8080:{address}", f"http://{name}:8080/admin").stdout
+             for name, address in found.items()}
+    assert codes == {"raw.test": "200", "web.test": "403"}
+
+
+def test_fix_for_a_private_address_admits_no_more_than_the_rules_did(cordon, resolver):
+    resolver.addresses = {"far.test": FAR}
+    box = cordon.create("[egress far]\nhost = far.test\nport = 8080\nallow = POST /a*\n")
+    cordon.shell(fetch(box, "-dx", "http://far.test:8080/a%20b")[1]["fix"]).check_returncode()
+    assert box.sh("curl -s -dx http://far.test:8080/a%20b") == "ok"
+    cordon("policy", "explain", "box", "POST", "http://far.test:8080/b", code=3)
+
+
 def test_one_setting_admits_a_private_range_for_every_section(cordon, resolver):
     resolver.addresses = {"far.test": FAR}
     section = "[egress far]\nhost = far.test\nport = 8080\naccess = read-only\n"
     cordon.create(section)("curl", "-f", "http://far.test:8080", code=22)
     assert cordon.create("[network]\nprivate = 192.0.2.0/24\n" + section, "wide").sh("curl -s http://far.test:8080") == "ok"
     cordon("policy", "allow", "box", "far.test:8080", "--private", "192.0.2.0/24")
+    cordon("policy", "allow", "box", "far.test:8080", "--private", "10.0.0.0/8")
     assert cordon("exec", "box", "--", "curl", "-s", "http://far.test:8080").stdout == "ok"
 
 

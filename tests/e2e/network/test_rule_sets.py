@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from harness import fetch
 from registries import git_backend, npm, pypi
 
 
@@ -43,6 +44,16 @@ def test_denied_registry_is_offered_its_rule_set(cordon, box):
     assert "cordon policy set box --use npm" in box("curl", "-f", "https://registry.npmjs.org/left-pad", code=22).stderr
     cordon("policy", "set", "box", "--use", "npm")
     cordon("policy", "explain", "box", "GET", "https://registry.npmjs.org/left-pad")
+
+
+def test_github_read_allows_queries_and_leaves_mutations_to_other_sections(cordon, origin):
+    def status(box, query):
+        return fetch(box, "--json", f'{{"query": "{query} {{ a }}"}}', "https://api.github.com/graphql")[0]
+
+    box = using(cordon, origin, "github-read")
+    assert (status(box, "query"), status(box, "mutation")) == (200, 403)
+    cordon("policy", "allow", "box", "api.github.com:443", "--access", "full")
+    assert status(box, "mutation") == 200
 
 
 def test_pip_installs(cordon, origin):

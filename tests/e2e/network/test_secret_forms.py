@@ -90,7 +90,7 @@ def is_signed_with(key, handler, body, scheme):
 
 def test_aws_request_is_signed_anew_and_the_key_goes_nowhere(cordon, origin, plain):
     bodies = keep_bodies(origin, plain, echoing=False)
-    box = with_secret(cordon, origin, plain, "sign = aws-sigv4", name="AWS_SECRET_ACCESS_KEY")
+    box = with_secret(cordon, origin, plain, "sign = aws-sigv4", "[environment]", "set = AWS_ACCESS_KEY_ID=AKIDEXAMPLE", name="AWS_SECRET_ACCESS_KEY")
     for server, url, expected in ((origin, origin.url, True), (origin, f"https://other.test:{origin.port}", False), (plain, plain.url, False)):
         server.requests.clear(), bodies.clear()
         box.python(BOTO, url)
@@ -98,5 +98,7 @@ def test_aws_request_is_signed_anew_and_the_key_goes_nowhere(cordon, origin, pla
     origin.routes["/"] = lambda handler: handler.reply(handler.headers["Authorization"])
     echo = box.sh(f"curl -s --aws-sigv4 aws:amz:eu-west-1:sts -u AKIDEXAMPLE:$AWS_SECRET_ACCESS_KEY {origin.url}/")
     assert is_signed_with(VALUE, origin.requests[-1], "", "https") and echo.endswith("Signature=" + "*" * 64)
+    box.sh(f"curl -s --aws-sigv4 aws:amz:eu-west-1:sts -u ASIAOTHER:its-own {origin.url}/")
+    assert is_signed_with("its-own", origin.requests[-1], "", "https")
     box.sh(f"curl -s -H Authorization:$AWS_SECRET_ACCESS_KEY {origin.url}")
     assert "placeholder" in origin.requests[-1].headers["Authorization"]

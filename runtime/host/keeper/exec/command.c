@@ -450,13 +450,15 @@ static void add_note(struct command *command, const struct note *note)
 	json_array_append(command->denials, record);
 }
 
-/* Nothing tells which command has sent a DNS query. */
+/* Nothing tells which command has sent a DNS query, so it is the only one, or any that names it. */
 void commands_add_denial(struct commands *all, uint32_t id, const struct note *note)
 {
 	struct command *command;
 
 	LIST_FOREACH(command, &all->list, link)
-		if (command->id == id || note->kind == NOTE_DNS)
+		if (command->id == id || (note->kind == NOTE_DNS &&
+					  (commands_count(all) == 1 ||
+					   hints_mentions(command->argv, note->fields[NOTE_HOST]))))
 			add_note(command, note);
 }
 

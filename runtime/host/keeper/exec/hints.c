@@ -27,9 +27,11 @@ static const struct {
 #endif
 };
 
-/* They need root, and a root to write to. */
-static const char *const installers[] = { "apt",    "apt-get", "dpkg", "dnf", "yum",
-					  "zypper", "pacman",  "apk",  "sudo" };
+/* With one of these words, they need root and a root to write to. */
+static const char *const installers[] = { "apt", "apt-get", "dpkg",   "dnf",
+					  "yum", "zypper",  "pacman", "apk" };
+static const char *const installing[] = { "install", "update", "upgrade", "add", "in",
+					  "-i",      "-S",     "-Sy",     "-Syu" };
 
 /* Telemetry, crash reports and checks for updates, as HOST/PATH */
 static const char *const background[] = {
@@ -82,7 +84,7 @@ bool hints_is_background(const json_t *denial)
 	return false;
 }
 
-static bool mentions(const json_t *argv, const char *text)
+bool hints_mentions(const json_t *argv, const char *text)
 {
 	for (size_t i = 0; *text && i < json_array_size(argv); i++)
 		if (strstr(json_string_value(json_array_get(argv, i)), text))
@@ -98,7 +100,7 @@ void hints_order_denials(json_t *denials, const json_t *argv)
 	json_t *denial;
 
 	json_array_foreach(denials, index, denial) {
-		int score = mentions(argv, json_text(denial, "host")) ?
+		int score = hints_mentions(argv, json_text(denial, "host")) ?
 				    2 :
 				    !hints_is_background(denial);
 
@@ -121,10 +123,14 @@ static bool is_installer(struct span command)
 		continue;
 
 	auto_free char *path = span_dup(word), *name = path_leaf(path);
-	for (size_t i = 0; i < COUNT(installers); i++)
-		if (strcmp(name, installers[i]) == 0)
-			return true;
-	return false;
+	size_t known = 0;
+	while (known < COUNT(installers) && strcmp(name, installers[known]) != 0)
+		known++;
+	while (known < COUNT(installers) && span_next(&command, " \t", &word))
+		for (size_t i = 0; i < COUNT(installing); i++)
+			if (span_is(word, installing[i]))
+				return true;
+	return strcmp(name, "sudo") == 0;
 }
 
 /* The program itself, or one that a shell's script starts. */
@@ -132,13 +138,14 @@ static bool runs_installer(const json_t *argv)
 {
 	bool is_script = json_array_size(argv) == 3 &&
 			 span_ends(span_of(json_string_value(json_array_get(argv, 1))), "c");
+	auto_buffer struct buffer line = { 0 };
 
-	for (size_t i = 0; i <= 2 * (size_t)is_script; i += 2)
-		for (struct span rest = span_of(json_string_value(json_array_get(argv, i))),
-				 command;
-		     span_next(&rest, ";&|(\n", &command);)
-			if (is_installer(command))
-				return true;
+	for (size_t i = 2 * (size_t)is_script; i < json_array_size(argv); i++)
+		buffer_printf(&line, "%s ", json_string_value(json_array_get(argv, i)));
+	for (struct span rest = buffer_span(&line), command;
+	     span_next(&rest, is_script ? ";&|(\n" : "", &command);)
+		if (is_installer(command))
+			return true;
 	return false;
 }
 
@@ -152,7 +159,7 @@ char *hints_for_command(const struct keeper *keeper, const struct granted_files 
 		const struct entry *grant = files->list.items[i].grant;
 		auto_free char *name = path_leaf(grant->inside ? grant->inside : grant->resolved);
 
-		if (files->list.items[i].is_writable && mentions(argv, name))
+		if (files->list.items[i].is_writable && hints_mentions(argv, name))
 			return xformat(
 				"'%s' is granted as a single file, which can be written in place "
 				"but not replaced, as most editors do; grant its folder",

@@ -29,6 +29,9 @@ const char *hints_for_call(int call);
 /* Whether clients make this request by themselves, and carry on without it. */
 bool hints_is_background(const json_t *denial);
 
+/* Whether a word of the command line holds the text. */
+bool hints_mentions(const json_t *argv, const char *text);
+
 /* Moves the denial that is most likely to be the cause to the front of the array. */
 void hints_order_denials(json_t *denials, const json_t *argv);
 

@@ -73,7 +73,7 @@ static void on_egress_gone(void *owner, int cause, const struct message *last)
 	event_after(link->net->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
 }
 
-/* Returns false if there is none, or one would lead to the sandbox itself or pass for a fake IP. */
+/* False if there is none, or one could be taken for the sandbox, a fake IP or another name. */
 static bool add_real_addresses(struct net *net, const struct host *name, struct span addresses)
 {
 	const struct range *fake = &net->keeper->policy->fake_ip_range;
@@ -82,7 +82,8 @@ static bool add_real_addresses(struct net *net, const struct host *name, struct 
 
 	for (struct span one; span_take(&addresses, sizeof(address), &one); any = true) {
 		memcpy(&address, one.data, sizeof(address));
-		if (network_is_inside(fake->first, address) || range_contains(fake, address))
+		if (network_is_inside(fake->first, address) || range_contains(fake, address) ||
+		    real_names_clash(net->real_names, net->keeper->rules, address, name))
 			return false;
 		real_names_add(net->real_names, address, name);
 	}
@@ -94,28 +95,26 @@ static void answer_name(struct egress_link *link, struct message *question)
 	struct net *net = link->net;
 	const struct policy *rules = net->keeper->rules;
 	struct message answer = { .type = MSG_NAME };
-	struct destination to = { .port = 443 };
+	struct host name;
 
-	if (host_parse(message_get_span(question), &to.host) && !to.host.literal) {
+	if (host_parse(message_get_span(question), &name) && !name.literal) {
 		struct note note = { NOTE_DNS,
-				     policy_names_host(rules, &to.host) ? NOTE_ALLOWED :
-									  NOTE_DENIED,
-				     .fields[NOTE_HOST] = to.host.text };
+				     policy_names_host(rules, &name) ? NOTE_ALLOWED : NOTE_DENIED,
+				     .fields[NOTE_HOST] = name.text };
 		/* With real answers, no connection follows at which to explain a denial. */
 		bool ends_here = note.verdict == NOTE_DENIED && rules->real_answers.value &&
 				 rules->otherwise.value == OTHERWISE_DENY;
 		auto_free char *detail =
-			ends_here ? xformat("no [egress] section names %s", to.host.text) : NULL;
-		auto_free char *fix = ends_here ?
-					      explain_tcp_fix(&(struct ruling){ 0 }, &to,
-							      keeper_lasting_name(net->keeper)) :
-					      NULL;
+			ends_here ? xformat("no [egress] section names %s", name.text) : NULL;
+		auto_free char *fix =
+			ends_here ? explain_name_fix(&name, keeper_lasting_name(net->keeper)) :
+				    NULL;
 
 		note.fields[NOTE_DETAIL] = detail;
 		note.fields[NOTE_FIX] = fix;
-		if (!add_real_addresses(net, &to.host, message_get_span(question)))
+		if (!add_real_addresses(net, &name, message_get_span(question)))
 			message_put_number(&answer,
-					   address_to_v4(fake_ips_assign(net->fake_ips, &to.host)));
+					   address_to_v4(fake_ips_assign(net->fake_ips, &name)));
 		recorder_note(net, 0, &note, false);
 	}
 	channel_send(link->reports, &answer);

@@ -18,6 +18,42 @@ void real_names_add(json_t *table, struct address address, const struct host *na
 	json_array_insert_new(names, 0, json_string(name->text));
 }
 
+/* Whether at some port the first is passed unread and the second inspected. */
+static bool differ(const struct policy *policy, const struct host *raw,
+		   const struct host *inspected)
+{
+	for (size_t i = 0; i < policy->egress.count; i++) {
+		const struct egress_section *tcp = &policy->egress.items[i];
+
+		if (tcp->protocol.value != PROTOCOL_TCP || !host_patterns_match(&tcp->hosts, raw))
+			continue;
+		for (size_t j = 0; j < policy->egress.count; j++) {
+			const struct egress_section *other = &policy->egress.items[j];
+
+			if (other->protocol.value != PROTOCOL_TCP &&
+			    host_patterns_match(&other->hosts, inspected) &&
+			    ports_overlap(&tcp->ports, &other->ports))
+				return true;
+		}
+	}
+	return false;
+}
+
+bool real_names_clash(const json_t *table, const struct policy *policy, struct address address,
+		      const struct host *name)
+{
+	const json_t *names = json_object_get(table, address_text(address).text), *text;
+	struct host other;
+	size_t index;
+
+	json_array_foreach(names, index, text)
+		if (host_parse(span_of(json_string_value(text)), &other) &&
+		    strcmp(other.text, name->text) != 0 &&
+		    (differ(policy, name, &other) || differ(policy, &other, name)))
+			return true;
+	return false;
+}
+
 /* If none has, it stays an address where a rule is for that, and is otherwise denied by name. */
 void real_names_guess(const json_t *table, const struct policy *policy, struct destination *to)
 {
