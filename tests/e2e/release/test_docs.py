@@ -41,9 +41,8 @@ class Tunnel(socketserver.StreamRequestHandler):
 
 
 @pytest.fixture
-def site(cordon, monkeypatch):
-    monkeypatch.setattr("servers.NAMES", ["api.github.com", "example.com"])
-    origin = Origin(Authority(Path(tempfile.mkdtemp(prefix="ca-"))))
+def site(cordon):
+    origin = Origin(Authority(Path(tempfile.mkdtemp(prefix="ca-")), ["api.github.com", "example.com"]))
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
         proxy.target = origin.port
         serve_in_background(proxy)
