@@ -97,7 +97,8 @@ def test_command_dies_with_cordon_even_if_it_ignores_the_signal(box, sent):
 
 
 def test_command_is_gone_after_timeout_1(cordon, box):
-    assert cordon.shell(f"timeout 1 {X} sleep 993").returncode == 124
+    # timeout follows SIGTERM with SIGCONT, which can cancel the SIGSTOP that LeakSanitizer waits for at exit.
+    assert cordon.shell(f"ASAN_OPTIONS=detect_leaks=0 timeout 1 {X} sleep 993").returncode == 124
     assert not running("sleep", "993")
 
 
