@@ -157,8 +157,9 @@ demo:
 	@$(MAKE) -s $(JOBS) all
 	@sh examples/demo.sh $(BUILD)/bin/cordon
 
+# The sanitizers' runtimes are linked in, because loading them is a third of what each short process costs.
 SANITIZED := BUILD=$(BUILD)/sanitized STATIC=no FORTIFY= EXTRA_SOURCES=tests/sanitizers.c \
-	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all' LDFLAGS='-static-libasan -static-libubsan'
 
 # test_api makes real sandboxes, so it runs as the end-to-end tests do, and from where it finds the helpers.
 unit: all $(UNIT_TESTS)

@@ -24,7 +24,7 @@ MACHINES = {  # the emulator, and the guest's console
     "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72", "ttyAMA0"),
 }
 # The guest lacks the programs for the first five, and is too slow for the rest.
-NOT_IN_THE_GUEST = "node java psql venv registry builds_and_installs past_its_limit_evidence"
+NOT_IN_THE_GUEST = "node java psql venv registry past_its_limit_evidence"
 NO_STATUS = 125
 
 

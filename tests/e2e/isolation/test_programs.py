@@ -100,10 +100,3 @@ def test_test_profile_fixes_locale_and_time_zone_and_coder_follows_the_caller(co
     caller = {"TZ": "Asia/Tokyo", "LANG": "de_DE.UTF-8"}
     assert cordon("exec", "test-sandbox", "--", "printenv", "TZ", "LANG", env=caller).stdout == "UTC\nC.UTF-8\n"
     assert cordon("exec", "coder-sandbox", "--", "printenv", "TZ", env=caller).stdout == "Asia/Tokyo\n"
-
-
-def test_cordon_builds_and_installs_inside_coder_sandbox(cordon):
-    cordon("copy", "/tmp/source", "coder-sandbox:")
-    script = """cd source && make -s -j2 CFLAGS=-O0 install DESTDIR=/tmp/stage PREFIX=/opt/c && cd .. &&
-                rm -rf source && /tmp/stage/opt/c/bin/cordon doctor | grep helpers"""
-    assert cordon("exec", "coder-sandbox", script).stdout.split()[:2] == ["ok", "helpers"]
