@@ -61,7 +61,7 @@ program_of = $(call objects_of,$(FOLDER_$1)/main.c $(EXTRA_SOURCES)) $(call arch
 ARCHIVES := $(call archives_of,$(GROUPS))
 LINKED = $(filter %.o,$^) -Wl,--start-group $(filter %.a,$^) -Wl,--end-group
 
-.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-real test-vm unit e2e-plain e2e-sanitized sanitized released bench lint layers format
+.PHONY: all install uninstall deb dist clean demo test test-deb test-guards test-real test-vm unit sanitized released bench lint layers format
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -193,10 +193,17 @@ test:
 	@$(MAKE) -s unit
 	@$(MAKE) -s $(SANITIZED) unit
 	@$(MAKE) -s $(JOBS) $(SANITIZED) replay
-	@$(MAKE) -s $(JOBS) --output-sync e2e-plain e2e-sanitized
+	@$(MAKE) -s -j$$(($$(nproc) + 1)) --output-sync $(E2E)
 
-e2e-plain e2e-sanitized:
-	$(PYTHON) tests/isolated.py $(BUILD)$(if $(filter %sanitized,$@),/sanitized) -m pytest tests/e2e $(PYTEST_FLAGS)
+# The end-to-end tests spend half their time waiting, so they run in parts, more at once than there are
+# processors. A choice of tests stays whole, since a part with none in it would fail.
+PARTS := $(if $(PYTEST_FLAGS),1,3)
+E2E := $(foreach kind,sanitized plain,$(addprefix e2e-$(kind)-,$(shell seq $(PARTS))))
+.PHONY: $(E2E)
+
+$(E2E):
+	$(PYTHON) tests/isolated.py $(BUILD)$(if $(findstring sanitized,$@),/sanitized) -m pytest tests/e2e \
+		--part $(lastword $(subst -, ,$@))/$(PARTS) $(PYTEST_FLAGS)
 
 # What the package holds has to be enough for the examples.
 test-deb: deb

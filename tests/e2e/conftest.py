@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +14,12 @@ from servers import Authority, Origin, Resolver
 
 def pytest_addoption(parser):
     parser.addoption("--every-fault", action="store_true", help="strike at every step in test_faults.py, not at a sample")
+    parser.addoption("--part", default="1/1", metavar="K/N", help="divide the tests into N parts, and run the Kth")
+
+
+def pytest_collection_modifyitems(config, items):
+    part, parts = map(int, config.getoption("--part").split("/"))
+    items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % parts == part - 1]
 
 
 def pytest_terminal_summary(terminalreporter):
