@@ -44,7 +44,7 @@ static void on_closed(struct http2 *http2, struct exchange *exchange, uint32_t c
 		http2->connection->server_needs_http1 = true;
 	if (exchange->response.ended)
 		exchange_finish(exchange);
-	else if (!(never_begun || (http2->stream->broken && exchange_is_idempotent(exchange))) ||
+	else if (!(never_begun || (http2->stream->ended && exchange_is_idempotent(exchange))) ||
 		 !exchange_retry(exchange))
 		exchange_fail(exchange, detail);
 }

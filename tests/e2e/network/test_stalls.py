@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 
+import pytest
 from harness import PATIENCE
 
 
@@ -29,7 +30,8 @@ def test_request_that_its_client_gave_up_frees_its_slot_at_once(cordon):
                 assert each.recv(1) == b""
 
 
-def test_silent_http2_link_is_noticed_and_a_safe_request_is_sent_again(cordon, daemon, authority):
+@pytest.mark.parametrize("fate", ["silent", "closed"])
+def test_lost_http2_link_is_noticed_and_a_safe_request_is_sent_again(cordon, daemon, authority, fate):
     page = cordon.file("www/page", "there")
     port = daemon("nghttpd", "-d", page.parent, "PORT", authority.key, authority.certificate)
     links, frozen = [], set()
@@ -39,6 +41,8 @@ def test_silent_http2_link_is_noticed_and_a_safe_request_is_sent_again(cordon, d
             while data := (side := select.select([near, far], [], [])[0][0]).recv(65536):
                 if near not in frozen:
                     (far if side is near else near).sendall(data)
+                elif fate == "closed":  # just as the request goes out, and with no GOAWAY
+                    return
 
     def accept():
         for _ in range(2):
