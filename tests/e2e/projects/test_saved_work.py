@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import eventually, helpers, running, tree_of
+from harness import eventually, helpers, live_processes, running, tree_of
 from mcp_client import Client
 from repositories import GIT, git, make_repository
 
@@ -58,6 +58,11 @@ def fetched(repo, folder):
     return dict(line.split(" ", 1) for line in lines.splitlines())
 
 
+def helpers_are_gone():
+    """A process that is exiting has no command line any more, and still holds its locks."""
+    return not helpers() and all(argv != [""] for _, argv in live_processes().values())
+
+
 def by_delete(cordon, *options):
     worked_in(cordon)
     return cordon("delete", "box", *options).stderr
@@ -75,7 +80,7 @@ def by_run(cordon, *options):
 def by_expiry(cordon):
     box = worked_in(cordon)
     cordon("policy", "set", "box", "--lifetime", "100ms", "--on-timeout", "delete", code=None)
-    eventually(lambda: not box.folder.exists() and not helpers())
+    eventually(lambda: not box.folder.exists() and helpers_are_gone())
     return cordon("diff", "box", code=1).stderr
 
 
@@ -87,7 +92,7 @@ def by_killing_run(cordon, *options, with_keeper=False):
         os.kill(pid, signal.SIGKILL)
     process.kill()
     process.wait()
-    eventually(lambda: not helpers())
+    eventually(helpers_are_gone)
     return cordon("list").stderr
 
 
