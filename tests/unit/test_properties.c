@@ -192,6 +192,7 @@ static bool is_beneath(const struct buffer *path, const char *folder)
 
 static void test_no_server_reads_what_is_sent_as_a_path_that_the_rules_refuse(void **state)
 {
+	static const char *const starts[] = { "/", "/a/", "/%61/" };
 	auto_policy struct policy *denying =
 		policy_of("[egress a]\nhost = a.test\naccess = full\ndeny = * /admin/**");
 	auto_policy struct policy *allowing =
@@ -208,7 +209,7 @@ static void test_no_server_reads_what_is_sent_as_a_path_that_the_rules_refuse(vo
 		struct span sent;
 		struct error err;
 
-		buffer_add_text(&asked, random_below(2) ? "/" : "/a/");
+		buffer_add_text(&asked, starts[random_below(COUNT(starts))]);
 		random_text(&asked, path_pieces, 6);
 		if (policy_read_target(policy, &arena, buffer_span(&asked), &request, &sent, &err) <
 			    0 ||
