@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Cordon, eventually, free_port, helpers, is_listening
+from harness import Cordon, eventually, free_port, helpers_are_gone, is_listening
 from servers import Authority, Origin, Resolver
 
 
@@ -51,7 +51,7 @@ def cordon():
     cordon.state.mkdir(parents=True, exist_ok=True)
     journals = "".join(path.read_text() for path in cordon.state.glob("sandboxes/*/network.jsonl"))
     cordon("delete", "--all")
-    eventually(lambda: not helpers(), "Cordon's processes to end")
+    eventually(helpers_are_gone, "Cordon's processes to end")
     assert list(cordon.state.glob("s*/*")) == []
     assert not re.search("with status (99|134|139|159)", journals), "egress crashed"
     reports = [(path.read_text(), path.unlink())[0] for path in Path("/tmp").glob("sanitizer-report*")]

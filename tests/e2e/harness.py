@@ -47,6 +47,11 @@ def helpers(name=""):
             if Path(argv[0]).name.startswith("cordon-" + name)]
 
 
+def helpers_are_gone():
+    """A process that is exiting has no command line any more, and still holds its locks."""
+    return not helpers() and all(argv != [""] for _, argv in live_processes().values())
+
+
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, eventually, helpers, running
+from harness import PATIENCE, eventually, helpers_are_gone, running
 from mcp_client import Client
 
 LOGIN = """<input id=password type=password><button>Log in</button><script>
@@ -236,7 +236,7 @@ def test_server_that_is_killed_while_it_creates_leaves_no_sandbox(cordon, connec
         client.process.kill()
         if keep and not (cordon.state / "sandboxes/box/unfinished").exists() and (cordon.state / "sandboxes/box/kept").exists():
             cordon("delete", "box")  # the server was quicker than the signal
-        eventually(lambda: not helpers())
+        eventually(helpers_are_gone)
         assert "box" not in cordon("list", "--names").stdout.split() and made(cordon) == []
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from isolation import test_hosts
-from harness import Box, eventually, helpers, state_of
+from harness import Box, eventually, helpers_are_gone, state_of
 
 without = test_hosts.without
 
@@ -270,4 +270,4 @@ def test_helper_that_cannot_notice_still_dies_with_its_keeper(cordon, box, helpe
     os.kill(pid, signal.SIGSTOP)
     eventually(lambda: state_of(pid) == "T")
     os.kill(keeper, signal.SIGKILL)
-    eventually(lambda: not helpers())
+    eventually(helpers_are_gone)

@@ -1,7 +1,7 @@
 """A sandbox whose stored policy or record is damaged still gives up its files, and doctor names it."""
 
 import pytest
-from harness import eventually, helpers
+from harness import eventually, helpers_are_gone
 from repositories import make_repository
 
 DAMAGE = {
@@ -34,7 +34,7 @@ def test_files_come_out_and_a_new_policy_repairs_it(cordon, box, damage):
     assert cordon("read", "box", "/home/sandbox/note").stdout == "note\n"
     assert "is damaged" in cordon("download", "box", "/workspace", "out").stderr
     assert (cordon.home / "out/README").read_text() == "work\n"
-    eventually(lambda: not helpers())
+    eventually(helpers_are_gone)
     cordon("snapshot", "box")
     report = cordon.json("apply", "box")
     assert report["applied"] == [] and "policy is damaged" in report["held"][0]["reason"]

@@ -7,7 +7,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import PATIENCE, eventually, helpers, running
+from harness import PATIENCE, eventually, helpers, helpers_are_gone, running
 
 STANDING = ["coder-sandbox", "debug-sandbox", "security-sandbox", "test-sandbox"]
 
@@ -123,7 +123,7 @@ def test_killed_run_leaves_nothing(cordon, victims):
         for victim in victims:
             os.kill(pids[victim], sent)
     process.wait(PATIENCE)
-    eventually(lambda: not helpers() and not running("sleep", "966"))
+    eventually(lambda: helpers_are_gone() and not running("sleep", "966"))
     if len(victims) == 2:
         assert list(statuses(cordon)) == STANDING  # nobody was left to clean up; the next command does
     assert list(cordon.state.glob("s*/*")) == []
@@ -169,6 +169,6 @@ def test_create_that_is_killed_while_uploading_leaves_nothing(cordon):
         assert process.poll() is None
     process.kill()
     process.wait()
-    eventually(lambda: not helpers())
+    eventually(helpers_are_gone)
     assert list(statuses(cordon)) == STANDING
     assert cordon.create(None, "box", "--upload", "tree").sh("ls tree | wc -l") == "5000\n"

@@ -4,7 +4,7 @@ import copy
 from pathlib import Path
 
 import pytest
-from harness import Box, eventually, fetch, helpers, running, tree_of
+from harness import Box, eventually, fetch, helpers_are_gone, running, tree_of
 from repositories import GIT, git, make_repository
 from image.test_image_root import debian
 
@@ -140,12 +140,12 @@ def test_sandbox_that_the_release_left_running_is_stopped_and_starts_again(cordo
         result = cordon(*words, code=None)
         assert result.returncode == 0 or "cordon stop box" in result.stderr, (words, result.stderr)
     cordon("stop", "box")
-    eventually(lambda: not helpers() and not running("sleep", "4242"), "the release's processes to end")
+    eventually(lambda: helpers_are_gone() and not running("sleep", "4242"), "the release's processes to end")
     assert Box(cordon, "box").sh("cat file") == "kept\n"
 
 
 def test_sandbox_that_the_release_left_running_is_deleted(cordon, released):
     leave_running(released, "running")
     cordon("delete", "box")
-    eventually(lambda: not helpers() and not running("sleep", "4242"), "the release's processes to end")
+    eventually(lambda: helpers_are_gone() and not running("sleep", "4242"), "the release's processes to end")
     assert not Box(cordon, "box").folder.exists()

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import eventually, helpers, live_processes, running, tree_of
+from harness import eventually, helpers, helpers_are_gone, running, tree_of
 from mcp_client import Client
 from repositories import GIT, git, make_repository
 
@@ -56,11 +56,6 @@ def fetched(repo, folder):
     """The subject of each ref that the README's fetch made."""
     lines = git(repo, "for-each-ref", "--format=%(refname:lstrip=4) %(subject)", f"refs/remotes/saved/{folder.name}")
     return dict(line.split(" ", 1) for line in lines.splitlines())
-
-
-def helpers_are_gone():
-    """A process that is exiting has no command line any more, and still holds its locks."""
-    return not helpers() and all(argv != [""] for _, argv in live_processes().values())
 
 
 def by_delete(cordon, *options):
