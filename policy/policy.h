@@ -92,6 +92,7 @@ struct policy {
 	struct choice version, waivers;
 	struct entries read, write; /* with the mounts */
 	struct entries hide, exclude, devices;
+	struct choice excludes_secrets;
 	struct entries pass, set;
 	struct choice ptrace;
 	uint64_t exec_timeout_ms;

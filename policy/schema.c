@@ -44,6 +44,7 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 					       { "audit-requests", ENFORCEMENT_AUDIT_REQUESTS },
 					       { 0 } };
 
+static const struct keyword copyings[] = { { "copy", 0 }, { "exclude", 1 }, { 0 } };
 static const struct keyword answers[] = { { "fake", 0 }, { "real", 1 }, { 0 } };
 static const struct keyword signatures[] = { { "aws-sigv4", SIGNATURE_AWS_V4 }, { 0 } };
 static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
@@ -73,6 +74,8 @@ static const struct key keys[] = {
 	  "a folder to mask inside a grant", .lookup = LOOKUP_MASK },
 	{ "filesystem", "exclude", SHAPE_LINES, value_entry, POLICY(exclude),
 	  .help = "a pattern of files that are never copied in" },
+	{ "filesystem", "ignored_secrets", SHAPE_ONE, value_choice, POLICY(excludes_secrets),
+	  "what a project does with git-ignored files that look like secrets", .keywords = copyings },
 	{ "filesystem", "device", SHAPE_LINES, value_entry, POLICY(devices),
 	  "a character device to show", .lookup = LOOKUP_DEVICE },
 

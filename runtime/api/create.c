@@ -48,6 +48,7 @@ static int make(struct session *session, const struct create_request *request, s
 	spec.image = request->image ? image.id : NULL;
 	if (session_create(session, &spec, err) < 0)
 		return -1;
+	project_source_mention_secrets(session, &project);
 	if (disk && progress->bytes > disk)
 		session_notify(session,
 			       "the project's %s is over the disk limit, so no file can grow; "

@@ -5,27 +5,15 @@
 #include <string.h>
 
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/held_project.h"
 #include "runtime/api/internal/hold.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
-#include "runtime/api/internal/stored_project.h"
 #include "runtime/host/project/apply.h"
 #include "runtime/host/project/commits.h"
-#include "runtime/host/project/history.h"
 #include "runtime/host/project/patch.h"
-#include "runtime/host/store/measure.h"
+#include "runtime/host/project/plan.h"
 #include "runtime/lib/base/fd.h"
-
-static int open_project(struct session *session, bool still, int *ret_lock, struct project *project,
-			struct error *err)
-{
-	auto_free char *path = NULL;
-
-	if (stored_project_path(&session->sandbox, &path, err) < 0 ||
-	    session_hold(session, still, ret_lock, err) < 0)
-		return -1;
-	return stored_project_open(&session->sandbox, project, err);
-}
 
 /* Where the host has no repository or no git, there is nothing that fetch could bring. */
 static int describe_unfetched(const struct project *project, struct project_report *report,
@@ -51,17 +39,10 @@ static int describe_unfetched(const struct project *project, struct project_repo
 	return 0;
 }
 
-static void describe_ignored(const struct changes *changes, struct project_report *report)
-{
-	report->ignored = changes->ignored;
-	if (changes->first_ignored)
-		report->first_ignored = arena_copy_text(&report->arena, changes->first_ignored);
-}
-
 static int describe_changes(const struct project *project, const struct changes *changes,
 			    bool with_patch, struct project_report *report, struct error *err)
 {
-	describe_ignored(changes, report);
+	changes_report_ignored(changes, report);
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
 		if (!change->is_listed || change->is_implied)
@@ -87,13 +68,14 @@ int review_diff(struct session *session, const struct choosing *choosing, progra
 	auto_changes struct changes changes = { 0 };
 	auto_fd int lock = -1;
 
-	if (open_project(session, false, &lock, &project, err) < 0 ||
+	if (held_project_open(session, false, &lock, &project, err) < 0 ||
 	    changes_find(&project, choosing, &changes, err) < 0 ||
 	    describe_changes(&project, &changes, take, report, err) < 0 ||
 	    describe_unfetched(&project, report, err) < 0)
 		return -1;
 	report->project = arena_copy_text(&report->arena, project.path);
 	report->interrupted = apply_was_interrupted(&project);
+	report->pull_interrupted = plan_is_stored(&project.baseline, PLAN_PULLING);
 	if (!take)
 		return 0;
 	if (scratch_open(&session->store, &scratch, err) < 0)
@@ -116,7 +98,7 @@ static int apply_chosen(struct project *project, const struct choosing *choosing
 	/* The paths of an interrupted apply have nothing left to change. */
 	if (changes_find(project, choosing, &changes, err) < 0)
 		return has_recovered && err->code == ESRCH ? 0 : -1;
-	describe_ignored(&changes, report);
+	changes_report_ignored(&changes, report);
 	for (const struct change *change = changes.items; change < changes.items + changes.count;
 	     change++)
 		if (change->is_listed && !change->is_chosen && !change->is_implied)
@@ -124,13 +106,13 @@ static int apply_chosen(struct project *project, const struct choosing *choosing
 				     change->path, &change->before, &change->after,
 				     change->hazard ? change->hazard :
 						      "something in it is held back");
-	return apply_changes(project, &changes, force, report, err);
+	return apply_plan(project, &changes, force, report, err) < 0 ? -1 : apply_finish(project, report, err);
 }
 
 static int apply(struct session *session, struct project *project, const struct choosing *choosing,
 		 bool force, struct project_report *report, struct error *err)
 {
-	int was_undoing = apply_recover(project, report, err);
+	int was_undoing = apply_finish(project, report, err);
 
 	if (was_undoing < 0)
 		return -1;
@@ -144,43 +126,19 @@ static int apply(struct session *session, struct project *project, const struct 
 	return apply_undo(project, force, report, err);
 }
 
-/* Under a disk limit, the history has the room that the sandbox's own files leave. */
-static int trim_history(struct session *session, struct project *project, struct error *err)
-{
-	uint64_t room = UINT64_MAX, used;
-	unsigned first;
-
-	if (project->disk_limit) {
-		if (measure_as_owner(session->sandbox.folder, sandbox_parts, &used, err) < 0)
-			return -1;
-		room = project->disk_limit - smaller(used, project->disk_limit);
-	}
-	if (history_choose(&project->baseline, room, &first, err) < 0 ||
-	    (first > history_find(&project->baseline).first &&
-	     rescue_replaced(session, project, first, err) < 0))
-		return -1;
-	return history_trim(&project->baseline, first, err);
-}
-
 static int apply_locked(struct session *session, struct project *project,
 			const struct choosing *choosing, bool force, struct project_report *report,
 			struct error *err)
 {
 	auto_fd int locks = -1;
-	struct error trouble;
 
-	if (project->host < 0)
-		return fail(err, ERR_NOT_FOUND,
-			    "the project's folder '%s' is not there any more; put it back, or use "
-			    "'cordon diff --patch'",
-			    project->path);
-	if (store_open_locks(&session->store, &locks, err) < 0 ||
-	    project_lock(project, locks, err) < 0 ||
+	if (plan_is_stored(&project->baseline, PLAN_PULLING))
+		return fail(err, ERR_UNAVAILABLE, "a pull into '%s' was interrupted; finish it first, with 'cordon pull %s'",
+			    session->sandbox.name, session->sandbox.name);
+	if (held_project_lock(session, project, &locks, err) < 0 ||
 	    apply(session, project, choosing, force, report, err) < 0)
 		return -1;
-	if (trim_history(session, project, &trouble) < 0)
-		session_notify(session, "older applies take up space until the next one: %s",
-			       trouble.text);
+	held_project_trim(session, project);
 	return 0;
 }
 
@@ -188,7 +146,7 @@ int review_apply(struct session *session, const struct choosing *choosing, bool 
 		 struct project_report *report, struct error *err)
 {
 	auto_project struct project project = PROJECT_CLOSED;
-	int lock = -1, result = open_project(session, choosing, &lock, &project, err);
+	int lock = -1, result = held_project_open(session, choosing, &lock, &project, err);
 
 	if (result == 0) {
 		report->project = arena_copy_text(&report->arena, project.path);

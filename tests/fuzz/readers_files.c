@@ -129,8 +129,8 @@ void read_project_manifest(struct span input)
 	struct error err;
 
 	scratch_put("manifest", input);
-	if (knowns_read(scratch_folder(), "manifest", &list, &err) == 0) {
-		check(knowns_write(scratch_folder(), "again", &list, &err) == 0 &&
+	if (knowns_read(scratch_folder(), "manifest", 1, &list, &err) > 0) {
+		check(knowns_write(scratch_folder(), "again", 1, &list, &err) == 0 &&
 		      file_read(scratch_folder(), "again", input.length, &again) == 0);
 		check_same(input, buffer_span(&again));
 	}

@@ -11,9 +11,9 @@
 
 static int copy_in(void *context, int folder, struct error *err)
 {
-	const struct project_source *source = context;
+	struct project_source *source = context;
 
-	return project_import(folder, source->path, source->cloner, err);
+	return project_import(folder, source->path, source->cloner, &source->secrets, err);
 }
 
 int project_source_find(struct project_source *source, struct session *session, const char *folder,
@@ -43,6 +43,7 @@ int project_source_find(struct project_source *source, struct session *session, 
 	if (copy_find_avoided(session, &policy->hide, &source->avoided, err) < 0)
 		return -1;
 	entries_values(&policy->exclude, &source->excluded);
+	ignored_secrets_open(&source->secrets, source->path, policy->excludes_secrets.value);
 	source->cloner.owner = identity_choose();
 	source->cloner.excluded = &source->excluded;
 	source->cloner.avoided = &source->avoided;
@@ -74,8 +75,28 @@ int project_source_prepare(struct session *session, const char *folder,
 	return 0;
 }
 
+void project_source_mention_secrets(const struct session *session, struct project_source *source)
+{
+	enum { NAMED_MAX = 3 };
+	struct strings *found = &source->secrets.found;
+	auto_buffer struct buffer names = { 0 };
+
+	if (found->count == 0)
+		return;
+	strings_sort(found);
+	for (size_t i = 0; i < smaller(found->count, NAMED_MAX); i++)
+		buffer_printf(&names, "%s%s", i ? ", " : "", found->items[i]);
+	if (found->count > NAMED_MAX)
+		buffer_printf(&names, " and %zu more", found->count - NAMED_MAX);
+	if (source->secrets.excludes)
+		session_notify(session, "left out git-ignored secrets (%s); 'ignored_secrets = copy' under [filesystem] takes them too", buffer_text(&names));
+	else
+		session_notify(session, "copied in git-ignored files that look like secrets (%s); 'ignored_secrets = exclude' under [filesystem] leaves them out", buffer_text(&names));
+}
+
 void project_source_free(struct project_source *source)
 {
+	ignored_secrets_close(&source->secrets);
 	free(source->path);
 	strings_free(&source->excluded);
 	avoided_free(&source->avoided);

@@ -3,11 +3,13 @@
 
 #include "runtime/api/internal/handle.h"
 #include "runtime/lib/files/clone.h"
+#include "runtime/lib/files/ignored_secrets.h"
 
 struct project_source {
 	char *path;
 	struct strings excluded;
 	struct avoided avoided;
+	struct ignored_secrets secrets;
 	struct cloner cloner; /* the caller sets `progress` and `warn` */
 };
 
@@ -25,4 +27,8 @@ int project_source_find(struct project_source *source, struct session *session, 
 int project_source_prepare(struct session *session, const char *folder,
 			   struct project_source *source, struct sandbox_spec *spec,
 			   struct error *err);
+
+/* Tells the user which files that look like secrets were copied in, or left out. */
+void project_source_mention_secrets(const struct session *session, struct project_source *source);
+
 void project_source_free(struct project_source *source);

@@ -1,5 +1,5 @@
 /*
- * Saves work that a deletion, a restore or a forced apply would lose. Each occasion gets a folder
+ * Saves work that a deletion, a restore or a forced apply or pull would lose. Each occasion gets a folder
  * among the saved work, which the user is told of, and whose path is added to the session's
  * `saved`. Where there is no such work, nothing is made. The first three fork.
  */
@@ -22,7 +22,8 @@ int rescue_restored(struct session *session, struct error *err);
 
 /*
  * Saves the host's files that the applies with numbers before `end` replaced by force. With 0,
- * saves those that undoing the last apply by force would replace.
+ * saves those that undoing the last apply by force would replace. For a pull, saves the
+ * workspace's that its stored plan would.
  */
 int rescue_replaced(struct session *session, struct project *project, unsigned end,
 		    struct error *err);

@@ -1,8 +1,10 @@
 /*
  * All that an apply will write, and all that it will replace, goes into the pack first, and then a
- * plan is stored. Only then is the host touched, a whole file at a time. Carrying out a plan twice
+ * plan is stored. Only then is the target touched, a whole file at a time. Carrying out a plan twice
  * does no harm, so one that was interrupted is simply carried out again. A plan with its two ends
  * exchanged is its undoing.
+ *
+ * A pull is an apply with the two sides exchanged, whose plan is not kept afterwards.
  */
 #include "runtime/host/project/apply.h"
 
@@ -12,9 +14,12 @@
 #include <unistd.h>
 
 #include "runtime/host/project/history.h"
-#include "runtime/host/project/host.h"
+#include "runtime/host/project/merge.h"
+#include "runtime/host/project/target.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/atomic_file.h"
+#include "runtime/lib/files/walk.h"
+#include "runtime/lib/wire/layout.h"
 
 /* One pass through a plan, forwards or to undo it. */
 struct run {
@@ -25,7 +30,13 @@ struct run {
 	int shortage;       /* an errno value, once one has cut the work short */
 };
 
-static const char changed_there[] = "it has changed on the host too";
+static const char changed_on_host[] = "it has changed on the host too";
+static const char changed_in_sandbox[] = "it has changed in the sandbox too";
+
+static const char *changed_there(const struct project *project)
+{
+	return project->pull ? changed_in_sandbox : changed_on_host;
+}
 
 void apply_report(struct project_report *report, struct changed_paths *list, const char *path,
 		  const struct version *before, const struct version *after, const char *reason)
@@ -37,7 +48,7 @@ void apply_report(struct project_report *report, struct changed_paths *list, con
 	*list_append(arena, list) =
 		(struct changed_path){ arena_copy_text(arena, shown), change_name(before, after),
 				       reason ? arena_copy_text(arena, reason) : NULL,
-				       reason == changed_there };
+				       reason == changed_on_host || reason == changed_in_sandbox };
 }
 
 static bool must_clear(const struct version *from, const struct version *to)
@@ -45,13 +56,13 @@ static bool must_clear(const struct version *from, const struct version *to)
 	return from->mode && (!to->mode || S_ISDIR(from->mode) != S_ISDIR(to->mode));
 }
 
-/* Returns 1 if the host has either version at `path`, 0 if it has neither, or -1. */
-static int host_has_either(const struct project *project, const char *path, const struct version *a,
+/* Returns 1 if the target has either version at `path`, 0 if it has neither, or -1. */
+static int target_has_either(const struct project *project, const char *path, const struct version *a,
 			   const struct version *b)
 {
-	int has = host_matches(project, path, a);
+	int has = target_matches(project, path, a);
 
-	return has == 0 && b ? host_matches(project, path, b) : has;
+	return has == 0 && b ? target_matches(project, path, b) : has;
 }
 
 /* It is called to clear the place, and again to fill it. Returns why it is refused, or NULL. */
@@ -65,25 +76,26 @@ static const char *take_step(struct run *run, const struct known *step, bool cle
 	if (run->shortage || (clearing ? !clears : !to->mode))
 		return NULL;
 
-	int result = host_matches(project, step->path, to);
+	int result = target_matches(project, step->path, to);
 	if (result > 0)
 		return NULL;
 	if (result == 0)
 		result = run->force ? 1 :
-				      host_has_either(project, step->path, from,
+				      target_has_either(project, step->path, from,
 						      clears ? &nothing : NULL);
 	if (result == 0)
-		return changed_there;
+		return changed_there(project);
 	if (result > 0)
-		result = clearing ? host_remove(project, step->path) :
-				    host_put(project, step->path, to);
-	/* What the host has put into a folder keeps it there. */
+		result = clearing ? target_remove(project, step->path) :
+				    target_put(project, step->path, to);
+	/* What the target has put into a folder keeps it there. */
 	if (result == 0 || (errno == ENOTEMPTY && !to->mode))
 		return NULL;
 	run->shortage = is_shortage(errno) ? errno : 0;
-	return errno == ELOOP || errno == ENOTDIR ?
-		       "the host has a file or link where its folder should be" :
-		       strerror(errno);
+	if (errno != ELOOP && errno != ENOTDIR)
+		return strerror(errno);
+	return project->pull ? "the sandbox has a file or link where its folder should be" :
+			       "the host has a file or link where its folder should be";
 }
 
 static int run_plan(struct run *run, const struct knowns *plan, struct error *err)
@@ -96,13 +108,16 @@ static int run_plan(struct run *run, const struct knowns *plan, struct error *er
 	for (size_t i = 0; i < count; i++) {
 		const struct known *step = &plan->items[STEP * i];
 		const char *refusal = refusals[i] ? refusals[i] : take_step(run, step, false);
-		const struct version *from = &step[run->backwards ? NEW : BASE].version,
-				     *to = &step[run->backwards ? BASE : NEW].version;
+		const struct version *from = &step[run->backwards ? AGREED : BASE].version,
+				     *to = &step[run->backwards ? BASE : AGREED].version;
 
 		if (run->shortage)
-			return fail(err, run->shortage, "cannot write to '%s'", run->project->path);
-		apply_report(run->report, refusal ? &run->report->refused : &run->report->applied,
-			     step->path, from, to, refusal);
+			return fail(err, run->shortage, "cannot write to '%s'",
+				    run->project->pull ? SANDBOX_WORKSPACE : run->project->path);
+
+		struct changed_paths *list = refusal ? &run->report->refused : &run->report->applied;
+		apply_report(run->report, list, step->path, from, to, refusal);
+		list->items[list->count - 1].merged = !refusal && !run->backwards && step_is_merge(step);
 		if (!refusal)
 			baseline_set(&run->project->baseline, step->path, *to);
 		for (int j = 0; refusal && j < STEP; j++)
@@ -117,18 +132,24 @@ static struct short_text undo_name(const struct project *project, unsigned ahead
 	return history_plan_name(history_find(&project->baseline).last + ahead);
 }
 
+/* The name of a plan that runs forwards, while it does. */
+static const char *plan_name(const struct project *project)
+{
+	return project->pull ? PLAN_PULLING : PLAN_APPLYING;
+}
+
 static int run_stored_plan(struct project *project, bool backwards, bool force,
 			   struct project_report *report, struct error *err)
 {
 	struct run run = { project, backwards, force, report };
-	const char *name = backwards ? "undoing" : "applying";
+	const char *name = backwards ? PLAN_UNDOING : plan_name(project);
 	int folder = project->baseline.folder;
 	auto_knowns struct knowns plan = { 0 };
-	int result = knowns_read(folder, name, &plan, err) < 0 ? -1 : run_plan(&run, &plan, err);
-	bool is_spent = run.left.count == (backwards ? 0 : plan.count);
+	int result = plan_read(&project->baseline, name, &plan, err) < 0 ? -1 : run_plan(&run, &plan, err);
+	bool is_spent = project->pull || run.left.count == (backwards ? 0 : plan.count);
 
 	if (result == 0 && backwards && !is_spent) /* what could not be undone can be tried again */
-		result = knowns_write(folder, name, &run.left, err);
+		result = plan_write(&project->baseline, name, &run.left, err);
 	knowns_free(&run.left);
 	if (result < 0)
 		return fail_advising(err, "run the command again to finish it");
@@ -138,27 +159,22 @@ static int run_stored_plan(struct project *project, bool backwards, bool force,
 	return 0;
 }
 
-static bool is_stored(const struct project *project, const char *name)
-{
-	return faccessat(project->baseline.folder, name, F_OK, 0) == 0;
-}
-
 bool apply_was_interrupted(const struct project *project)
 {
-	return is_stored(project, "applying") || is_stored(project, "undoing");
+	return plan_is_stored(&project->baseline, PLAN_APPLYING) || plan_is_stored(&project->baseline, PLAN_UNDOING);
 }
 
-int apply_recover(struct project *project, struct project_report *report, struct error *err)
+int apply_finish(struct project *project, struct project_report *report, struct error *err)
 {
-	bool backwards = is_stored(project, "undoing");
+	bool backwards = !project->pull && plan_is_stored(&project->baseline, PLAN_UNDOING);
 
-	if (!apply_was_interrupted(project))
+	if (!backwards && !plan_is_stored(&project->baseline, plan_name(project)))
 		return 0;
 	return run_stored_plan(project, backwards, false, report, err) < 0 ? -1 : backwards;
 }
 
-/* The workload chooses whether a file is executable, and no more of its mode than a new file's. */
-static uint64_t mode_for_host(uint64_t wanted, uint64_t old, mode_t allowed)
+/* The source chooses whether a file is executable, and no more of its mode than a new file's. */
+static uint64_t mode_for_target(uint64_t wanted, uint64_t old, mode_t allowed)
 {
 	if (!S_ISREG(wanted) || !S_ISREG(old))
 		return wanted & (S_IFMT | allowed);
@@ -168,34 +184,67 @@ static uint64_t mode_for_host(uint64_t wanted, uint64_t old, mode_t allowed)
 				  old & ~(uint64_t)(S_IXUSR | S_IXGRP | S_IXOTH);
 }
 
+static int cannot_keep(const struct change *change, struct error *err)
+{
+	return fail(err, errno, "cannot keep both versions of '%s'", change->path);
+}
+
+/* For a file that both sides have changed. Fills in OLD and NEW, and returns as merge_versions. */
+static int plan_merge(struct project *project, const struct change *change, struct version *versions, struct error *err)
+{
+	int side = project_target_side(project);
+	auto_fd int file = open_beneath(side, change->path, OPEN_UNTRUSTED);
+	struct stat status;
+
+	/* This only spares the packing of a file that cannot be merged anyway. */
+	if (file < 0 || fstat(file, &status) < 0)
+		return fail_if_shortage(-1, change->path, err);
+	if (!S_ISREG(versions[BASE].mode) || status.st_size > PACKED_FILE_MAX)
+		return 0;
+	if (version_pack(&project->baseline, side, change->path, &versions[OLD]) < 0)
+		return cannot_keep(change, err);
+
+	int is_merged = merge_versions(project, &versions[BASE], &versions[OLD], &versions[AGREED], &versions[NEW], err);
+	return is_merged < 0 ? fail_within(err, "cannot merge '%s'", change->path) : is_merged;
+}
+
+/* For a file that is replaced whole. Fills in OLD and NEW. Returns 1, or -1. */
+static int plan_replacement(struct project *project, const struct change *change, struct version *versions, struct error *err)
+{
+	if (version_pack(&project->baseline, project_target_side(project), change->path, &versions[OLD]) < 0)
+		return cannot_keep(change, err);
+
+	int is_original = versions[BASE].offset == NOT_PACKED ? target_matches(project, change->path, &change->before) : 0;
+	if (is_original < 0)
+		return cannot_keep(change, err);
+	if (is_original)
+		versions[BASE] = versions[OLD];
+	versions[NEW] = versions[AGREED];
+	return 1;
+}
+
+/* Adds a step to the plan and returns 1, or returns 0 if the change is refused. */
 static int plan_step(struct project *project, const struct change *change, bool force,
-		     mode_t allowed, struct knowns *plan, struct project_report *report)
+		     mode_t allowed, struct knowns *plan, struct error *err)
 {
 	struct version versions[STEP] = { change->before };
 
 	if (change->after.mode &&
-	    version_pack(&project->baseline, project->workspace, change->path, &versions[NEW]) < 0)
-		return -1;
-	int has =
-		force ? 1 : host_has_either(project, change->path, &change->before, &versions[NEW]);
-	if (has == 0)
-		apply_report(report, &report->refused, change->path, &change->before,
-			     &change->after, changed_there);
-	if (has <= 0)
-		return has;
-	if (version_pack(&project->baseline, project->host, change->path, &versions[OLD]) < 0)
-		return -1;
-	has = versions[BASE].offset == NOT_PACKED ?
-		      host_matches(project, change->path, &change->before) :
-		      0;
-	if (has < 0)
-		return -1;
-	if (has)
-		versions[BASE] = versions[OLD];
-	versions[NEW].mode = mode_for_host(versions[NEW].mode, versions[OLD].mode, allowed);
+	    version_pack(&project->baseline, project_source_side(project), change->path, &versions[AGREED]) < 0)
+		return cannot_keep(change, err);
+
+	int replaces = force ? 1 : target_has_either(project, change->path, &change->before, &versions[AGREED]);
+	if (replaces < 0)
+		return cannot_keep(change, err);
+
+	int is_planned = (replaces ? plan_replacement : plan_merge)(project, change, versions, err);
+	if (is_planned <= 0)
+		return is_planned;
+	versions[NEW].mode = mode_for_target(versions[NEW].mode, versions[OLD].mode, allowed);
+	versions[AGREED].mode = mode_for_target(versions[AGREED].mode, versions[OLD].mode, allowed);
 	for (int i = 0; i < STEP; i++)
 		knowns_add(plan, change->path, versions[i], (struct stamp){ 0 });
-	return 0;
+	return 1;
 }
 
 static int store_plan(struct project *project, const struct changes *changes, bool force,
@@ -207,28 +256,34 @@ static int store_plan(struct project *project, const struct changes *changes, bo
 	if (allowed < 0)
 		return fail(err, errno, "cannot read the umask");
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
-	     change++)
-		if (change->is_chosen &&
-		    plan_step(project, change, force, (mode_t)allowed, &plan, report) < 0)
-			return fail(err, errno, "cannot keep both versions of '%s'", change->path);
+	     change++) {
+		uint64_t packed = project->baseline.pack_size;
+		int is_planned = change->is_chosen ? plan_step(project, change, force, (mode_t)allowed, &plan, err) : 1;
+
+		if (is_planned < 0)
+			return -1;
+		if (is_planned)
+			continue;
+		baseline_cut_pack(&project->baseline, packed);
+		apply_report(report, &report->refused, change->path, &change->before, &change->after, changed_there(project));
+	}
 	if (plan.count == 0)
 		return 0;
 	if (fdatasync(project->baseline.pack) < 0)
 		return fail(err, errno, "cannot keep the files that would be replaced");
-	return knowns_write(project->baseline.folder, "applying", &plan, err);
+	return plan_write(&project->baseline, plan_name(project), &plan, err);
 }
 
-int apply_changes(struct project *project, const struct changes *changes, bool force,
-		  struct project_report *report, struct error *err)
+int apply_plan(struct project *project, const struct changes *changes, bool force,
+	       struct project_report *report, struct error *err)
 {
 	uint64_t packed = project->baseline.pack_size;
-	int result = store_plan(project, changes, force, report, err);
 
-	if (is_stored(project, "applying"))
-		return run_stored_plan(project, false, false, report, err);
-	if (ftruncate(project->baseline.pack, (off_t)packed) == 0)
-		project->baseline.pack_size = packed;
-	return result < 0 ? fail_advising(err, "nothing was applied") : 0;
+	if (store_plan(project, changes, force, report, err) == 0 ||
+	    plan_is_stored(&project->baseline, plan_name(project)))
+		return 0;
+	baseline_cut_pack(&project->baseline, packed);
+	return fail_advising(err, "nothing was %s", project->pull ? "pulled" : "applied");
 }
 
 int apply_undo(struct project *project, bool force, struct project_report *report,
@@ -236,7 +291,7 @@ int apply_undo(struct project *project, bool force, struct project_report *repor
 {
 	int folder = project->baseline.folder;
 
-	if (renameat(folder, undo_name(project, 0).text, folder, "undoing") < 0)
+	if (renameat(folder, undo_name(project, 0).text, folder, PLAN_UNDOING) < 0)
 		return errno == ENOENT ? fail(err, ERR_NOT_FOUND, "there is no apply to undo") :
 					 fail(err, errno, "cannot take up the last apply");
 	return run_stored_plan(project, true, force, report, err);

@@ -1,24 +1,25 @@
-/* Writing a project's changes back to the host, and taking that back. */
+/* Writing one side's changes of a project to the other, and taking an apply back. */
 #pragma once
 
 #include "runtime/host/project/changes.h"
 
 /*
- * Each of these adds to the report's `applied` and `refused`. A file that is refused is no failure
- * of the call. With `force`, a file that has changed on the host is replaced all the same.
+ * Each of these adds to the report's `applied` and `refused`. A file that both sides have changed
+ * is merged, or else refused, which is no failure of the call. With `force` it is replaced.
  */
 
-/* Finishes what was interrupted. Returns 1 if that was an undoing, else 0. */
-int apply_recover(struct project *project, struct project_report *report, struct error *err);
+/* Stores the plan for the chosen changes, unless there is nothing to do. It changes neither side. */
+int apply_plan(struct project *project, const struct changes *changes, bool force,
+	       struct project_report *report, struct error *err);
 
-int apply_changes(struct project *project, const struct changes *changes, bool force,
-		  struct project_report *report, struct error *err);
+/* Carries out the stored plan, new or interrupted. Returns 1 if that was an undoing, else 0. */
+int apply_finish(struct project *project, struct project_report *report, struct error *err);
 
 /* Takes back the last apply that has not been taken back yet. */
 int apply_undo(struct project *project, bool force, struct project_report *report,
 	       struct error *err);
 
-/* Whether apply_recover has something to do. */
+/* Whether an apply or its undoing is still to be finished. */
 bool apply_was_interrupted(const struct project *project);
 
 /* Adds a change to `list`, which is one of the report's. */

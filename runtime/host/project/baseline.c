@@ -8,9 +8,9 @@
 
 #include "runtime/lib/base/fd.h"
 
-#define HEADING "cordon project 1\n"
+#define HEADING "cordon project %u\n"
 
-enum { BLOCK = 4096 };
+enum { BLOCK = 4096, MANIFEST_FORMAT = 1 };
 
 int64_t nanoseconds_of(struct timespec time)
 {
@@ -28,24 +28,51 @@ bool modes_agree(uint64_t a, uint64_t b)
 	return ((a ^ b) & (S_ISREG(a) ? S_IFMT | S_IXUSR : S_IFMT)) == 0;
 }
 
+bool known_is_stamped(const struct known *known, const struct stat *status)
+{
+	struct stamp stamp = stamp_of(status);
+
+	return known && S_ISREG(status->st_mode) && modes_agree(known->version.mode, status->st_mode) &&
+	       known->version.size == (uint64_t)status->st_size &&
+	       memcmp(&stamp, &known->stamp, sizeof(stamp)) == 0;
+}
+
 void knowns_add(struct knowns *list, const char *path, struct version version, struct stamp stamp)
 {
 	*list_append(&list->arena, list) =
 		(struct known){ arena_copy_text(&list->arena, path), version, stamp };
 }
 
-int knowns_read(int folder, const char *name, struct knowns *list, struct error *err)
+/* Takes the first line off *rest. Returns the format that it names, or 0. */
+static unsigned take_heading(struct span *rest, unsigned newest)
+{
+	for (unsigned format = 1; format <= newest; format++) {
+		auto_free char *heading = xformat(HEADING, format);
+
+		if (span_starts(*rest, heading)) {
+			*rest = span_after(*rest, strlen(heading));
+			return format;
+		}
+	}
+	return 0;
+}
+
+int knowns_read(int folder, const char *name, unsigned newest, struct knowns *list,
+		struct error *err)
 {
 	auto_buffer struct buffer file = { 0 };
 	struct span version, stamp, path;
 
 	if (file_read(folder, name, SIZE_MAX - 1, &file) < 0)
 		return fail(err, errno, "cannot read the project's %s", name);
-	if (!span_starts(buffer_span(&file), HEADING))
+
+	struct span rest = buffer_span(&file);
+	unsigned format = take_heading(&rest, newest);
+	if (format == 0)
 		return fail(err, ERR_UNAVAILABLE,
 			    "the project's %s is of a newer version, or damaged; upgrade Cordon",
 			    name);
-	for (struct span rest = span_after(buffer_span(&file), strlen(HEADING)); rest.length > 0;) {
+	while (rest.length > 0) {
 		struct known known;
 
 		if (!span_take(&rest, sizeof(known.version), &version) ||
@@ -59,14 +86,14 @@ int knowns_read(int folder, const char *name, struct knowns *list, struct error 
 		memcpy(&known.stamp, stamp.data, stamp.length);
 		knowns_add(list, path.data, known.version, known.stamp);
 	}
-	return 0;
+	return (int)format;
 }
 
-int knowns_write(int folder, const char *name, const struct knowns *list, struct error *err)
+int knowns_write(int folder, const char *name, unsigned format, const struct knowns *list, struct error *err)
 {
 	auto_buffer struct buffer file = { 0 };
 
-	buffer_add_text(&file, HEADING);
+	buffer_printf(&file, HEADING, format);
 	for (size_t i = 0; i < list->count; i++) {
 		const struct known *known = &list->items[i];
 
@@ -96,7 +123,7 @@ int baseline_open(int sandbox_folder, bool is_new, struct baseline *baseline, st
 	if (baseline->pack < 0)
 		return fail(err, errno, "cannot open the project's originals");
 	baseline->pack_size = (uint64_t)lseek(baseline->pack, 0, SEEK_END);
-	if (!is_new && knowns_read(baseline->folder, "manifest", &baseline->manifest, err) < 0)
+	if (!is_new && knowns_read(baseline->folder, "manifest", MANIFEST_FORMAT, &baseline->manifest, err) < 0)
 		return -1;
 	baseline->sorted = baseline->manifest.count;
 	return 0;
@@ -118,7 +145,7 @@ int baseline_save(struct baseline *baseline, struct error *err)
 	baseline->sorted = manifest->count = kept;
 	if (kept > 1)
 		qsort(manifest->items, kept, sizeof(*manifest->items), compare_paths);
-	return knowns_write(baseline->folder, "manifest", manifest, err);
+	return knowns_write(baseline->folder, "manifest", MANIFEST_FORMAT, manifest, err);
 }
 
 void baseline_close(struct baseline *baseline)
@@ -157,16 +184,27 @@ int baseline_pack_file(struct baseline *baseline, int file, struct version *vers
 			   version->offset);
 }
 
+int baseline_pack_bytes(struct baseline *baseline, struct span bytes, struct version *version)
+{
+	if (lseek(baseline->pack, (off_t)baseline->pack_size, SEEK_SET) < 0)
+		return -1;
+	version->size = bytes.length;
+	version->offset = baseline->pack_size;
+	baseline->pack_size += version->size;
+	return fd_write_all(baseline->pack, bytes);
+}
+
+void baseline_cut_pack(struct baseline *baseline, uint64_t size)
+{
+	if (baseline->pack_size > size && ftruncate(baseline->pack, (off_t)size) == 0)
+		baseline->pack_size = size;
+}
+
 int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
 		       struct version *version)
 {
 	char target[PATH_MAX];
 	ssize_t length = readlinkat(parent, name, target, sizeof(target));
 
-	if (length < 0 || lseek(baseline->pack, (off_t)baseline->pack_size, SEEK_SET) < 0)
-		return -1;
-	version->size = (uint64_t)length;
-	version->offset = baseline->pack_size;
-	baseline->pack_size += version->size;
-	return fd_write_all(baseline->pack, (struct span){ target, version->size });
+	return length < 0 ? -1 : baseline_pack_bytes(baseline, (struct span){ target, (size_t)length }, version);
 }

@@ -6,8 +6,9 @@
  *   pack        the contents of files and the targets of links, end to end. Nothing in it
  *               moves; what is no longer used becomes a hole
  *   undo.N      the Nth apply, and "applying" or "undoing" one that is under way; see history.h
+ *   pulling     the plan of a pull that is under way; see plan.h
  *
- * A list of entries is a line with its version, then for each a struct version, a struct stamp and
+ * A list of entries is a line with its format, then for each a struct version, a struct stamp and
  * a path with its NUL, in the machine's byte order.
  */
 #pragma once
@@ -37,7 +38,7 @@ struct known {
 	const char *path;
 	struct version version;
 	struct stamp stamp;
-	bool seen; /* in the workspace, by the comparison that is under way */
+	bool seen; /* by the comparison that is under way */
 };
 
 struct knowns {
@@ -59,9 +60,14 @@ struct stamp stamp_of(const struct stat *status);
 /* Of the modes, as with git, only the type and whether it is executable count. */
 bool modes_agree(uint64_t a, uint64_t b);
 
+/* Whether a file of the workspace's has the stamp of `known`, which may be NULL. */
+bool known_is_stamped(const struct known *known, const struct stat *status);
+
 void knowns_add(struct knowns *list, const char *path, struct version version, struct stamp stamp);
-int knowns_read(int folder, const char *name, struct knowns *list, struct error *err);
-int knowns_write(int folder, const char *name, const struct knowns *list, struct error *err);
+
+/* Returns the list's format, which is from 1 to `newest`, or -1. */
+int knowns_read(int folder, const char *name, unsigned newest, struct knowns *list, struct error *err);
+int knowns_write(int folder, const char *name, unsigned format, const struct knowns *list, struct error *err);
 void knowns_free(struct knowns *list);
 #define auto_knowns cleanup_with(knowns_free)
 
@@ -75,5 +81,9 @@ void baseline_set(struct baseline *baseline, const char *path, struct version ve
 
 /* These put contents into the pack, and say where in *version. They leave errno. */
 int baseline_pack_file(struct baseline *baseline, int file, struct version *version);
+int baseline_pack_bytes(struct baseline *baseline, struct span bytes, struct version *version);
 int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
 		       struct version *version);
+
+/* Gives back the room of what was packed since the pack had that size. Nothing may refer to it. */
+void baseline_cut_pack(struct baseline *baseline, uint64_t size);

@@ -5,8 +5,9 @@
 #include <time.h>
 
 #include "runtime/host/project/choice.h"
-#include "runtime/host/project/host.h"
+#include "runtime/host/project/target.h"
 #include "runtime/lib/base/path.h"
+#include "runtime/lib/files/exclude.h"
 #include "runtime/lib/files/ignore.h"
 #include "runtime/lib/files/tracked.h"
 #include "runtime/lib/files/walk.h"
@@ -68,21 +69,26 @@ static void count_ignored(struct changes *changes, const char *path)
 		changes->first_ignored = arena_copy_text(&changes->arena, path);
 }
 
-/* Returns as version_matches does. A file that matches is stamped, and not read again. */
+/*
+ * Returns as version_matches does. A file of the workspace's that matches is stamped, and not read
+ * again. The host's have no stamps, so one that would only be counted is judged by its time.
+ */
 static int is_same(struct comparing *comparing, struct known *known, int parent, const char *name,
 		   const struct stat *status)
 {
 	const struct version *version = &known->version;
 	struct stamp stamp = stamp_of(status);
-	bool is_file = S_ISREG(status->st_mode);
+	bool is_file = S_ISREG(status->st_mode), is_hosts = comparing->project->pull;
 
-	if (is_file && modes_agree(version->mode, status->st_mode) &&
-	    version->size == (uint64_t)status->st_size &&
-	    memcmp(&stamp, &known->stamp, sizeof(stamp)) == 0)
+	if (!is_hosts && known_is_stamped(known, status))
+		return 1;
+	if (is_hosts && is_file && comparing->ignored_from && !comparing->enters_ignored &&
+	    modes_agree(version->mode, status->st_mode) && version->size == (uint64_t)status->st_size &&
+	    version->host_time == stamp.modified)
 		return 1;
 
 	int same = version_matches(comparing->project, known->path, version, parent, name, status);
-	if (same > 0 && is_file && stamp.changed < comparing->began) {
+	if (same > 0 && is_file && !is_hosts && stamp.changed < comparing->began) {
 		known->stamp = stamp;
 		comparing->has_new_stamps = true;
 	}
@@ -118,11 +124,37 @@ static int enter_new(struct walk *walk, int parent, const char *name, size_t ign
 	return result;
 }
 
-static void mark_seen_beneath(struct baseline *baseline, const char *mount_point)
+static void mark_seen_beneath(struct baseline *baseline, const char *folder)
 {
 	for (size_t i = 0; i < baseline->manifest.count; i++)
 		baseline->manifest.items[i].seen |=
-			path_is_in(baseline->manifest.items[i].path, mount_point);
+			path_is_in(baseline->manifest.items[i].path, folder);
+}
+
+/* Whether the policy keeps something of the host's from a pull. It then counts as unchanged. */
+static bool is_kept_out(struct comparing *comparing, const char *path, const char *name, const struct stat *status)
+{
+	struct project *project = comparing->project;
+	struct changes *changes = comparing->changes;
+	bool is_folder = S_ISDIR(status->st_mode);
+
+	if (!exclude_matches(project->pull->excluded, path, name, is_folder) &&
+	    !avoided_why(project->pull->avoided, status) &&
+	    !(comparing->enters_ignored && ignored_secrets_leave_out(project->pull->secrets, path, is_folder)))
+		return false;
+	if (baseline_find(&project->baseline, path))
+		mark_seen_beneath(&project->baseline, path);
+	*list_append(&changes->arena, &changes->kept_out) = arena_copy_text(&changes->arena, path);
+	return true;
+}
+
+/* A pull leaves each repository's own files alone: commits come by way of git. */
+static bool is_compared(const struct project *project, const char *path)
+{
+	for (struct span rest = span_of(path), name; project->pull && span_next(&rest, "/", &name);)
+		if (span_is(name, ".git"))
+			return false;
+	return project_compares(path);
 }
 
 static int visit(struct walk *walk, int parent, const char *name, const struct stat *status)
@@ -133,7 +165,7 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	bool is_folder = S_ISDIR(status->st_mode);
 
 	if (!(is_folder || S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
-	    !project_compares(path))
+	    !is_compared(project, path) || (project->pull && is_kept_out(comparing, path, name, status)))
 		return 0;
 	if (strings_contain(&project->mount_points, path)) {
 		mark_seen_beneath(&project->baseline, path);
@@ -204,6 +236,14 @@ static void comparing_free(struct comparing *comparing)
 	tracked_free(&comparing->in_workspace);
 }
 
+static int explain_walk(const struct project *project, struct error *err)
+{
+	if (err->code == EACCES)
+		error_advise(err, project->pull ? "make it readable, or name it with 'exclude' under [filesystem]" :
+						  "run 'chmod -R u+rX' on it in the sandbox");
+	return project->pull ? fail_within(err, "project '%s'", project->path) : fail_within(err, "in the workspace");
+}
+
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,
 		 struct error *err)
 {
@@ -217,22 +257,19 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 	};
 	auto_walk struct walk walk = { visit, &comparing, err };
 	const struct knowns *manifest = &project->baseline.manifest;
+	int side = project_source_side(project);
 	struct error ignored; /* the next comparison takes longer */
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
 	comparing.began = nanoseconds_of(now);
-	if (ignores_read(&comparing.ignores, project->workspace, ".git/info/exclude", "", err) <
-		    0 ||
-	    enter(&walk, project->workspace, ".", 0) < 0) {
-		if (comparing.lacks_index)
-			return -1;
-		if (err->code == EACCES)
-			error_advise(err, "run 'chmod -R u+rX' on it in the sandbox");
-		return fail_within(err, "in the workspace");
-	}
+	if (ignores_read(&comparing.ignores, side, ".git/info/exclude", "", err) < 0 ||
+	    enter(&walk, side, ".", 0) < 0)
+		return comparing.lacks_index ? -1 : explain_walk(project, err);
+	if (project->pull && ignored_secrets_check(project->pull->secrets, err) < 0)
+		return -1;
 	for (size_t i = 0; i < manifest->count; i++)
-		if (!manifest->items[i].seen)
+		if (!manifest->items[i].seen && is_compared(project, manifest->items[i].path))
 			add(changes, manifest->items[i].path, &manifest->items[i]);
 	if (comparing.has_new_stamps)
 		baseline_save(&project->baseline, &ignored);
@@ -250,4 +287,11 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 void changes_free(struct changes *changes)
 {
 	arena_free(&changes->arena);
+}
+
+void changes_report_ignored(const struct changes *changes, struct project_report *report)
+{
+	report->ignored = changes->ignored;
+	if (changes->first_ignored)
+		report->first_ignored = arena_copy_text(&report->arena, changes->first_ignored);
 }

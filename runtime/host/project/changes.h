@@ -1,4 +1,4 @@
-/* What the workspace has changed of a project, and which of that a command is about. */
+/* What the workspace, or for a pull the host, has changed of a project, and which of that a command is about. */
 #pragma once
 
 #include "runtime/host/project/project.h"
@@ -21,6 +21,7 @@ struct changes {
 	size_t count;
 	size_t ignored; /* files and whole folders that are not listed because git ignores them */
 	const char *first_ignored;
+	LIST(const char *) kept_out; /* the host's paths that the policy keeps from a pull */
 	struct arena arena;
 };
 
@@ -28,6 +29,9 @@ int changes_find(struct project *project, const struct choosing *choosing, struc
 		 struct error *err);
 void changes_free(struct changes *changes);
 #define auto_changes cleanup_with(changes_free)
+
+/* Tells the report what was left out because git ignores it. */
+void changes_report_ignored(const struct changes *changes, struct project_report *report);
 
 /* "added", "deleted" or "modified" */
 const char *change_name(const struct version *before, const struct version *after);

@@ -30,7 +30,7 @@ static int dangers_find(struct dangers *dangers, const struct changes *changes, 
 	auto_git_user struct git_user user = { 0 };
 
 	bare_check_open(&dangers->bare, project, changes, err);
-	if (changes->count == 0 || project->host < 0)
+	if (changes->count == 0 || project->host < 0 || project->pull)
 		return 0;
 	if (own_places_find(&dangers->own, project->path, err) < 0)
 		return -1;
@@ -224,10 +224,13 @@ static int choose_named(struct changes *changes, struct dangers *found, const ch
 {
 	auto_free char *path = within_project(found->project, named);
 
+	for (size_t i = 0; path && i < changes->kept_out.count; i++)
+		if (path_is_in(path, changes->kept_out.items[i]))
+			return fail(err, ERR_DENIED, "'%s' is kept out of the sandbox, as Cordon's own state or by the policy; see 'exclude', 'hide' and 'ignored_secrets' under [filesystem]", named);
 	if (path && changes->count > 0 && choose(changes, found, path, true, with_ignored))
 		return 0;
 
-	int mode = path ? mode_beneath(found->project->workspace, path, err) : 0;
+	int mode = path ? mode_beneath(project_source_side(found->project), path, err) : 0;
 	if (mode != 0)
 		return mode < 0 ? -1 : 0;
 	error_set(err, ERR_NOT_FOUND,
@@ -245,7 +248,7 @@ int choice_make(const struct project *project, const struct choosing *choosing,
 
 	if (dangers_find(&found, changes, err) < 0)
 		return -1;
-	for (size_t i = 0; i < changes->count; i++)
+	for (size_t i = 0; !project->pull && i < changes->count; i++)
 		if (judge(&found, &changes->items[i], err) < 0)
 			return -1;
 	if (changes->count > 0 && paths->count == 0)

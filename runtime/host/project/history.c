@@ -85,7 +85,7 @@ static int find_ranges(const struct baseline *baseline, struct history history,
 		auto_knowns struct knowns plan = { 0 };
 		unsigned age = history.last - number + 1;
 
-		if (knowns_read(baseline->folder, history_plan_name(number).text, &plan, err) < 0)
+		if (plan_read(baseline, history_plan_name(number).text, &plan, err) < 0)
 			return -1;
 		add_ranges(ranges, &plan, age);
 		for (size_t i = 0; bytes && i < plan.count; i++)

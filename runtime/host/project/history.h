@@ -4,16 +4,10 @@
  */
 #pragma once
 
-#include "runtime/host/project/baseline.h"
+#include "runtime/host/project/plan.h"
 #include "runtime/lib/base/text.h"
 
 enum { HISTORY_APPLIES_MAX = 100, HISTORY_BYTES_MAX = 256 << 20 };
-
-/*
- * A plan has three entries for each path: what both sides had agreed on, what the host had, and
- * what it got. The first two differ only where the host had changed the file too.
- */
-enum { BASE, OLD, NEW, STEP };
 
 /* The plans are numbered from `first` to `last`. If there is none, those are 1 and 0. */
 struct history {
@@ -30,5 +24,5 @@ struct short_text history_plan_name(unsigned number);
 int history_choose(const struct baseline *baseline, uint64_t room, unsigned *ret_first,
 		   struct error *err);
 
-/* Drops the plans before `first`, and frees the unused parts of the pack. Not during an apply. */
+/* Drops the plans before `first`, and frees the unused parts of the pack. Not while a plan is under way. */
 int history_trim(struct baseline *baseline, unsigned first, struct error *err);

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "runtime/host/project/host.h"
+#include "runtime/host/project/target.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/git.h"
 #include "runtime/lib/files/walk.h"
@@ -23,7 +23,7 @@ int patch_can_hold(const struct project *project, const struct change *change)
 		if (span_is_folded(name, ".git"))
 			return 0;
 	if (S_ISREG(change->before.mode) && change->before.offset == NOT_PACKED)
-		return host_matches(project, change->path, &change->before);
+		return target_matches(project, change->path, &change->before);
 	return is_blob(change->before.mode) || is_blob(change->after.mode);
 }
 

@@ -21,6 +21,7 @@ struct importing {
 	const char *prefix;             /* of the paths that the cloner gives */
 	const struct strings *excluded; /* by the policy; may be NULL */
 	struct progress *progress;
+	struct ignored_secrets *secrets;
 };
 
 bool project_compares(const char *path)
@@ -71,6 +72,15 @@ static bool is_excluded(void *context, const char *copied, const char *name, boo
 
 	importing->progress->skipped += excluded;
 	return excluded;
+}
+
+static bool is_secret_left_out(void *context, const char *path, const char *name, bool is_folder)
+{
+	const struct importing *importing = context;
+
+	/* What `exclude` names is left out anyway, and counted as that. */
+	return !exclude_matches(importing->excluded, path, name, is_folder) &&
+	       ignored_secrets_leave_out(importing->secrets, path, is_folder);
 }
 
 /* The copy becomes a repository of its own: the shared folder, with this worktree's over it. */
@@ -128,15 +138,16 @@ static int mark_not_bare(int workspace, struct baseline *baseline, struct error 
 	return 0;
 }
 
-static int import(struct project *project, struct cloner cloner, struct error *err)
+static int import(struct project *project, struct cloner cloner, struct ignored_secrets *secrets, struct error *err)
 {
-	struct importing importing = { &project->baseline, "", cloner.excluded, cloner.progress };
+	struct importing importing = { &project->baseline, "", cloner.excluded, cloner.progress, secrets };
 	auto_worktree struct worktree worktree = { 0 };
 
 	cloner.copied = add_to_baseline;
+	cloner.leaves_out = is_secret_left_out;
 	cloner.context = &importing;
 	if (clone_tree(&cloner, AT_FDCWD, project->path, project->workspace, err) < 0 ||
-	    worktree_find(project->path, &worktree, err) < 0)
+	    ignored_secrets_check(secrets, err) < 0 || worktree_find(project->path, &worktree, err) < 0)
 		return -1;
 	if (!worktree.is_linked || faccessat(project->workspace, ".git", F_OK, 0) < 0)
 		return 0;
@@ -170,12 +181,12 @@ static int open_parts(int sandbox_folder, const char *path, bool is_new, struct 
 	return baseline_open(sandbox_folder, is_new, &project->baseline, err);
 }
 
-int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err)
+int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct ignored_secrets *secrets, struct error *err)
 {
 	auto_project struct project project = PROJECT_CLOSED;
 
 	if (open_parts(sandbox_folder, path, true, &project, err) == 0 &&
-	    import(&project, cloner, err) == 0)
+	    import(&project, cloner, secrets, err) == 0)
 		return baseline_save(&project.baseline, err);
 	if (err->code == EACCES)
 		error_advise(err, "make it readable, or name it with 'exclude' under [filesystem]");

@@ -1,13 +1,22 @@
 /*
  * A host folder that a sandbox has a copy of as its workspace. The workspace is hostile, and is
- * only ever read, through no link. The host's folder is written by apply.c alone.
+ * reached through no link. Either side is written by apply.c alone, and the workspace only while
+ * the sandbox stands still.
  */
 #pragma once
 
 #include "runtime/host/project/baseline.h"
 #include "runtime/lib/files/clone.h"
+#include "runtime/lib/files/ignored_secrets.h"
 
 enum { PACKED_FILE_MAX = 8 << 20 }; /* a larger original is not stored a second time */
+
+/* What of the host's folder a pull leaves out, as the first copy did. */
+struct pull_filter {
+	const struct strings *excluded;
+	const struct avoided *avoided;
+	struct ignored_secrets *secrets;
+};
 
 struct project {
 	char *path; /* on the host, with no links in it */
@@ -15,17 +24,29 @@ struct project {
 	int workspace;
 	struct strings mount_points; /* in the workspace, which hide what is there */
 	struct baseline baseline;
-	char temporary_name[32]; /* of a file on the host until it is whole; this sandbox's own */
+	char temporary_name[32]; /* of a file until it is whole; this sandbox's own */
 	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
 	struct strings hidden;         /* the real paths that the policy hides */
 	bool lacks_policy;             /* it is damaged, so neither of those is known */
 	uint64_t disk_limit;           /* the sandbox's, or 0 */
+	const struct pull_filter *pull; /* if set, changes go from the host to the workspace */
 };
+
+/* The side whose changes are carried over, and the side that gets them. */
+static inline int project_source_side(const struct project *project)
+{
+	return project->pull ? project->host : project->workspace;
+}
+
+static inline int project_target_side(const struct project *project)
+{
+	return project->pull ? project->workspace : project->host;
+}
 
 #define PROJECT_CLOSED ((struct project){ .host = -1, .workspace = -1, .baseline = { -1, -1 } })
 
 /* Fills the workspace of a new sandbox. `cloner` needs no `copied`. */
-int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct error *err);
+int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct ignored_secrets *secrets, struct error *err);
 
 int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err);
 

@@ -8,7 +8,7 @@
 #include "runtime/host/project/changes.h"
 #include "runtime/host/project/commits.h"
 #include "runtime/host/project/history.h"
-#include "runtime/host/project/host.h"
+#include "runtime/host/project/target.h"
 #include "runtime/host/store/rescued.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
@@ -231,20 +231,20 @@ int save_workspace(struct project *project, int successor, struct save *save, st
 	return save->has_commits ? make_repository(project, &tips, save, err) : 0;
 }
 
-/* Writes a version out of the pack, as an apply would into the host's folder. */
-static int unpack(const struct project *project, unsigned number, const char *path,
+/* Writes a version out of the pack into the save's `list`, as an apply would into the host's folder. */
+static int unpack(const struct project *project, const char *list, const char *path,
 		  const struct version *version, struct save *save, struct error *err)
 {
-	auto_free char *place = xformat("replaced/%u/%s", number, path);
-	struct project target = *project;
+	auto_free char *place = xformat("%s/%s", list, path);
+	struct project into_save = *project;
 
 	if (!S_ISREG(version->mode) && !S_ISLNK(version->mode))
 		return 0;
-	target.host = save->folder;
-	save->replaced++;
-	return host_put(&target, place, version) < 0 ?
-		       fail(err, errno, "cannot save the host's '%s'", path) :
-		       0;
+	into_save.host = into_save.workspace = save->folder;
+	++*(project->pull ? &save->overwritten : &save->replaced);
+	if (target_put(&into_save, place, version) < 0)
+		return fail(err, errno, "cannot save the %s's '%s'", project->pull ? "sandbox" : "host", path);
+	return 0;
 }
 
 static bool is_same_version(int pack, const struct version *a, const struct version *b)
@@ -256,54 +256,69 @@ static bool is_same_version(int pack, const struct version *a, const struct vers
 			      (struct extent){ pack, b->offset, b->size })));
 }
 
+/* Saves the target's own changes that a plan replaces, if there is a plan of that name. */
+static int save_forced(const struct project *project, const char *name, const char *list, struct save *save, struct error *err)
+{
+	auto_knowns struct knowns plan = { 0 };
+	int pack = project->baseline.pack;
+
+	if (plan_read(&project->baseline, name, &plan, err) < 0)
+		return err->code == ENOENT ? 0 : -1;
+	for (size_t i = 0; i < plan.count; i += STEP) {
+		const struct known *step = &plan.items[i];
+
+		if (!step_is_merge(step) && !is_same_version(pack, &step[OLD].version, &step[BASE].version) &&
+		    !is_same_version(pack, &step[OLD].version, &step[NEW].version) &&
+		    unpack(project, list, step->path, &step[OLD].version, save, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int save_replaced(const struct project *project, unsigned end, struct save *save, struct error *err)
 {
 	struct history history = history_find(&project->baseline);
-	int pack = project->baseline.pack;
 
 	/* The number after the last is that of an apply which was interrupted, if there is one. */
 	for (unsigned number = history.first; number < end && number <= history.last + 1;
 	     number++) {
 		struct short_text name = number <= history.last ? history_plan_name(number) :
-								  (struct short_text){ "applying" };
-		auto_knowns struct knowns plan = { 0 };
+								  (struct short_text){ PLAN_APPLYING };
+		auto_free char *list = xformat("replaced/%u", number);
 
-		if (knowns_read(project->baseline.folder, name.text, &plan, err) < 0 &&
-		    err->code != ENOENT)
+		if (save_forced(project, name.text, list, save, err) < 0)
 			return -1;
-		for (size_t i = 0; i + STEP <= plan.count; i += STEP) {
-			const struct known *step = &plan.items[i];
-
-			if (!is_same_version(pack, &step[OLD].version, &step[BASE].version) &&
-			    !is_same_version(pack, &step[OLD].version, &step[NEW].version) &&
-			    unpack(project, number, step->path, &step[OLD].version, save, err) < 0)
-				return -1;
-		}
 	}
 	return 0;
+}
+
+int save_overwritten(const struct project *project, struct save *save, struct error *err)
+{
+	return save_forced(project, PLAN_PULLING, "overwritten", save, err);
 }
 
 int save_edited(struct project *project, struct save *save, struct error *err)
 {
 	unsigned last = history_find(&project->baseline).last;
+	auto_free char *list = xformat("replaced/%u", last);
 	auto_knowns struct knowns plan = { 0 };
 
 	if (last > 0 &&
-	    knowns_read(project->baseline.folder, history_plan_name(last).text, &plan, err) < 0)
+	    plan_read(&project->baseline, history_plan_name(last).text, &plan, err) < 0)
 		return -1;
 	for (size_t i = 0; i + STEP <= plan.count; i += STEP) {
 		const struct known *step = &plan.items[i];
-		int is_known = host_matches(project, step->path, &step[NEW].version);
+		int is_known = target_matches(project, step->path, &step[NEW].version);
 		struct version edited;
 
 		if (is_known == 0)
-			is_known = host_matches(project, step->path, &step[OLD].version);
+			is_known = target_matches(project, step->path, &step[OLD].version);
 		if (is_known > 0)
 			continue;
 		if (is_known < 0 ||
 		    version_pack(&project->baseline, project->host, step->path, &edited) < 0)
 			return fail(err, errno, "cannot save the host's '%s'", step->path);
-		if (unpack(project, last, step->path, &edited, save, err) < 0)
+		if (unpack(project, list, step->path, &edited, save, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -353,6 +368,9 @@ static void write_readme(const struct project *project, const struct save *save,
 	if (save->replaced)
 		buffer_add_text(out, "\nreplaced/N/ has your own files that the Nth apply, or its "
 				     "undoing, replaced by force.\n");
+	if (save->overwritten)
+		buffer_add_text(out, "\noverwritten/ has the sandbox's files that 'pull --force' replaced.\n"
+				     "'cordon upload' puts one back.\n");
 	if (save->has_commits && !save->host_has_git)
 		buffer_printf(
 			out, "\nThis makes a repository for the commits:\n\n    git init -q %s%s\n",
@@ -379,6 +397,7 @@ int save_describe(const struct project *project, const struct save *save, struct
 	add_count(summary, save->held, "held back");
 	add_count(summary, save->deleted, "removed");
 	add_count(summary, save->replaced, "of yours that --force replaced");
+	add_count(summary, save->overwritten, "of its own that --force replaced");
 	buffer_add_text(summary, save->has_commits ? "commits, " : "");
 	if (buffer_length(summary) == 0)
 		return 0;

@@ -9,6 +9,7 @@
  *   in-the-way    the host's files where files/ has a folder, and the reverse; each ends in NUL
  *   commits.git   a bare repository with the refs that the host's lacks
  *   replaced/N/   the host's own changes that the Nth apply, or its undoing, replaced by force
+ *   overwritten/  the workspace's own changes that a pull replaced by force
  *
  * The workspace is hostile, and about to be removed: its files are taken by hard link, which needs
  * no room, and only regular files and links are.
@@ -21,7 +22,7 @@
 struct save {
 	int folder;
 	const char *sandbox, *path; /* whose work it is, and where `folder` will be in the end */
-	uint64_t files, held, deleted, replaced;
+	uint64_t files, held, deleted, replaced, overwritten;
 	bool has_obstacles, has_commits; /* whether there is an in-the-way, and a commits.git */
 	bool host_has_git, is_sha256;    /* of the repositories, if there are commits */
 	bool borrows;                    /* commits.git needs objects of the host's */
@@ -36,6 +37,9 @@ int save_replaced(const struct project *project, unsigned end, struct save *save
 
 /* What undoing the last apply by force would replace. */
 int save_edited(struct project *project, struct save *save, struct error *err);
+
+/* What the stored plan of a pull would replace by force. */
+int save_overwritten(const struct project *project, struct save *save, struct error *err);
 
 /* Writes the README, and says in a few words what was saved. If that is nothing, does neither. */
 int save_describe(const struct project *project, const struct save *save, struct buffer *summary,

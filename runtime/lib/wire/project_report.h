@@ -1,4 +1,4 @@
-/* What diff and apply are asked, and what they answer. The workload chose the paths. */
+/* What diff, apply and pull are asked, and what they answer. The workload chose the paths. */
 #pragma once
 
 #include <stdint.h>
@@ -14,10 +14,19 @@ struct changed_path {
 	const char *path;   /* a folder's ends in a slash */
 	const char *change; /* "added", "deleted" or "modified" */
 	const char *reason; /* why it is held back or refused, or NULL */
-	bool is_conflict;   /* it was refused because the host has changed it too */
+	bool is_conflict;   /* it was refused because both sides have changed it */
+	bool merged;        /* both sides had changed it, and it now has the changes of both */
 };
 
 LIST_TYPE(changed_paths, struct changed_path);
+
+/* What a pull did about the host's commits. */
+struct pulled_commits {
+	/* "none", "current", "fast-forwarded", "reset", "merged", "left" or "failed" */
+	const char *result;
+	const char *branch; /* that is checked out in the sandbox, or NULL */
+	const char *reason; /* for the last two results, and for commits that cannot come; or NULL */
+};
 
 struct project_report {
 	const char *project;
@@ -27,10 +36,14 @@ struct project_report {
 	/* Of diff. The last two name refs with commits that the host lacks. */
 	struct changed_paths changes, not_in_patch;
 	bool interrupted; /* an apply was, and is still to be finished */
+	bool pull_interrupted;
 	struct strings unfetched, unfetchable;
 
-	/* Of apply */
+	/* Of apply and pull */
 	struct changed_paths applied, held, refused;
+
+	/* Of pull */
+	struct pulled_commits commits;
 
 	struct arena arena;
 };

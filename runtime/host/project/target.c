@@ -1,4 +1,4 @@
-#include "runtime/host/project/host.h"
+#include "runtime/host/project/target.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -67,17 +67,21 @@ int version_matches(const struct project *project, const char *path, const struc
 			  extent_equal(contents, (struct extent){ file, 0, version->size });
 }
 
-int host_matches(const struct project *project, const char *path, const struct version *version)
+int target_matches(const struct project *project, const char *path, const struct version *version)
 {
 	auto_place struct place place = { -1 };
+	bool is_unpacked = S_ISREG(version->mode) && version->offset == NOT_PACKED;
 
-	if (S_ISREG(version->mode) && version->offset == NOT_PACKED) {
+	if (is_unpacked && !project->pull) {
 		auto_fd int original = project_open_original(project, path, version);
 
 		return original < 0 ? no_match() : 1;
 	}
-	if (place_open(project->host, path, &place) < 0)
+	if (place_open(project_target_side(project), path, &place) < 0)
 		return no_match();
+	/* The host has changed the only original, so just the stamp can vouch for the workspace's. */
+	if (is_unpacked && known_is_stamped(baseline_find(&project->baseline, path), &place.status))
+		return 1;
 	return version_matches(project, path, version, place.parent, place.name, &place.status);
 }
 
@@ -98,11 +102,11 @@ int version_pack(struct baseline *baseline, int root, const char *path, struct v
 	return file < 0 ? -1 : baseline_pack_file(baseline, file, ret_version);
 }
 
-int host_remove(const struct project *project, const char *path)
+int target_remove(const struct project *project, const char *path)
 {
 	auto_place struct place place = { -1 };
 
-	if (place_open(project->host, path, &place) < 0)
+	if (place_open(project_target_side(project), path, &place) < 0)
 		return -1;
 	return place.status.st_mode ? unlinkat(place.parent, place.name,
 					       S_ISDIR(place.status.st_mode) ? AT_REMOVEDIR : 0) :
@@ -142,19 +146,19 @@ static int put_link(const struct place *place, struct atomic_file *atomic, struc
 	return atomic_file_publish(atomic, place->name);
 }
 
-int host_put(const struct project *project, const char *path, const struct version *version)
+int target_put(const struct project *project, const char *path, const struct version *version)
 {
 	struct extent contents = { project->baseline.pack, version->offset, version->size };
 	auto_free char *folder = path_parent(path);
 	auto_place struct place place = { -1 };
 	auto_atomic_file struct atomic_file atomic = { -1, -1, .fixed = project->temporary_name };
 
-	if (place_open(project->host, path, &place) < 0)
+	if (place_open(project_target_side(project), path, &place) < 0)
 		return -1;
 	if (place.parent < 0 && errno == ENOENT && strcmp(folder, ".") != 0)
-		return host_put(project, folder, &(struct version){ S_IFDIR | ACCESSPERMS }) < 0 ?
+		return target_put(project, folder, &(struct version){ S_IFDIR | ACCESSPERMS }) < 0 ?
 			       -1 :
-			       host_put(project, path, version);
+			       target_put(project, path, version);
 	if (place.parent < 0)
 		return -1;
 	if (S_ISREG(version->mode))
