@@ -103,6 +103,8 @@ $(BUILD)/generated/builtin.c: tools/embed-profiles $(PROFILES)
 	@mkdir -p $(@D)
 	sh tools/embed-profiles $(PROFILES) >$@
 
+$(BUILD)/runtime/api/internal/pull_commits.o: runtime/guest/pull.sh
+
 $(BUILD)/runtime/lib/isolate/seccomp.o: $(BUILD)/generated/filters.h
 
 $(BUILD)/generated/filters.h: $(FILTER_SOURCES) runtime/lib/isolate/filters/filters.h runtime/lib/isolate/seccomp.h
@@ -251,7 +253,7 @@ lint:
 	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/unoptimised CFLAGS='-O0 -w' FORTIFY= layers
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
-	shellcheck .ci/run tools/* packaging/post* examples/*.sh tests/*/*.sh
+	shellcheck .ci/run runtime/guest/*.sh tools/* packaging/post* examples/*.sh tests/*/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/guest/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/guest/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy tests/fuzz

@@ -39,6 +39,7 @@ extern const struct subcommand job_list_command, job_output_command, job_wait_co
 	job_signal_command;
 extern const struct subcommand diff_command, apply_command, fetch_command, restore_command,
 	fork_command;
+extern const struct subcommand pull_command, image_save_command;
 extern const struct subcommand mcp_command, browser_command, desktop_command, term_command;
 extern const struct subcommand completions_command, ssh_config_command, ssh_proxy_command;
 extern const struct subcommand snapshot_command, snapshot_list_command, snapshot_delete_command;

@@ -1,13 +1,16 @@
-/* image add, list and delete. */
+/* image add, save, list and delete. */
 #include "cli/command.h"
 #include "cli/copy_progress.h"
 #include "cli/output.h"
 #include "runtime/api/images.h"
 #include "runtime/lib/base/text.h"
 
-static int add(struct arguments *arguments, struct session *session, struct error *err)
+/* Makes an image of what `word` names. */
+typedef int image_maker(struct session *session, const char *word, const struct image_options *options,
+			struct image_description *made, struct arena *arena, struct error *err);
+
+static int make(struct arguments *arguments, struct session *session, const char *word, image_maker *maker, struct error *err)
 {
-	const char *source = arguments_take(arguments);
 	const char *most = option_value(arguments, OPTION_MAX_SIZE);
 	struct progress_line shown = progress_line_begin();
 	struct image_options options = { option_value(arguments, OPTION_IMAGE_NAME),
@@ -15,14 +18,12 @@ static int add(struct arguments *arguments, struct session *session, struct erro
 	auto_arena struct arena arena = { 0 };
 	struct image_description image;
 
-	if (!source)
-		return misuse(err, "give a folder, an archive or a registry reference");
 	if (command_check_end(arguments, err) < 0 ||
 	    (most && size_parse(most, &options.most, err) < 0) ||
 	    (options.name && image_check_name(options.name, err) < 0))
 		return MISUSED;
 
-	int result = images_add(session, source, &options, &image, &arena, err);
+	int result = maker(session, word, &options, &image, &arena, err);
 	progress_line_wipe();
 	if (result < 0)
 		return FAILED;
@@ -31,6 +32,15 @@ static int add(struct arguments *arguments, struct session *session, struct erro
 	else
 		output_line("%.*s", IMAGE_ID_SHORT, image.record.id);
 	return 0;
+}
+
+static int add(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *source = arguments_take(arguments);
+
+	if (!source)
+		return misuse(err, "give a folder, an archive or a registry reference");
+	return make(arguments, session, source, images_add, err);
 }
 
 const struct subcommand image_add_command = {
@@ -44,6 +54,32 @@ const struct subcommand image_add_command = {
 	.examples = "cordon image add ./rootfs.tar.gz --name base\ncordon image add alpine:3",
 	.options = TAKES(IMAGE_NAME) | TAKES(MAX_SIZE),
 	.run = add,
+};
+
+static int save_sandbox(struct session *session, const char *name, const struct image_options *options,
+			struct image_description *saved, struct arena *arena, struct error *err)
+{
+	return session_find(session, name, err) < 0 ? -1 : images_save(session, options, saved, arena, err);
+}
+
+static int save(struct arguments *arguments, struct session *session, struct error *err)
+{
+	const char *name = arguments_take(arguments);
+
+	if (!name)
+		return misuse(err, "give the sandbox whose root to save; --name is for the new image");
+	return make(arguments, session, name, save_sandbox, err);
+}
+
+const struct subcommand image_save_command = {
+	.name = "image save",
+	.usage = "NAME [--name IMAGE] [--max-size SIZE]",
+	.summary = "Make an image of a sandbox's root, and print its ID",
+	.details = "The sandbox was made --from an image. The new one has what was installed or removed\n"
+"since, and nothing of /workspace, the home, /tmp or any grant.",
+	.examples = "cordon image save deb --name tools\ncordon run --from tools 'gcc --version'",
+	.options = TAKES(IMAGE_NAME) | TAKES(MAX_SIZE),
+	.run = save,
 };
 
 static void print_table(const struct image_descriptions *images)

@@ -1,10 +1,11 @@
-/* diff, apply and fetch. */
+/* diff, apply, pull and fetch. */
 #include <errno.h>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/report.h"
 #include "runtime/api/fetch.h"
+#include "runtime/api/pull.h"
 #include "runtime/api/review.h"
 #include "runtime/lib/base/record.h"
 #include "runtime/lib/files/pump.h"
@@ -25,7 +26,7 @@ static void print_changes(const struct changed_paths *list, const char *label,
 			output_line("%-9s %s%s%s)", label ? label : one->change, one->path,
 				    before_reason, one->reason);
 		else
-			output_line("%-9s %s", one->change, one->path);
+			output_line("%-9s %s%s", one->change, one->path, one->merged ? "  (merged)" : "");
 }
 
 static void put_changes(json_t *object, const char *key, const struct changed_paths *list)
@@ -34,6 +35,7 @@ static void put_changes(json_t *object, const char *key, const struct changed_pa
 		MEMBER(struct changed_path, TEXT, path),
 		MEMBER(struct changed_path, TEXT, change),
 		OPTIONAL_MEMBER(struct changed_path, TEXT, reason),
+		OPTIONAL_MEMBER(struct changed_path, FLAG, merged),
 		{ 0 },
 	};
 	json_t *array = json_member_array(object, key);
@@ -53,6 +55,7 @@ static json_t *diff_json(const struct project_report *report)
 {
 	static const struct member members[] = {
 		MEMBER(struct project_report, FLAG, interrupted),
+		OPTIONAL_MEMBER(struct project_report, FLAG, pull_interrupted),
 		MEMBER(struct project_report, TEXTS, unfetched),
 		OPTIONAL_MEMBER(struct project_report, TEXTS, unfetchable),
 		{ 0 },
@@ -137,6 +140,8 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 		output_message(
 			"an apply was interrupted; run it again, or 'cordon apply %s --undo'",
 			session_name(session));
+	if (report.pull_interrupted)
+		output_message("a pull was interrupted, so some of these changes may be the host's; 'cordon pull %s' finishes it", session_name(session));
 	return 0;
 }
 
@@ -144,10 +149,8 @@ const struct subcommand diff_command = {
 	.name = "diff",
 	.usage = "[NAME [PATH...]] [--patch]",
 	.summary = "List what a sandbox has changed of its project",
-	.details = "Changes count from 'create --project', or from the last apply. It does not "
-		   "resume the\n"
-		   "sandbox, so pause that first to be sure that what you apply is what you have "
-		   "read.",
+	.details = "Changes count from 'create --project', or from the last apply or pull. It does not\n"
+"resume the sandbox, so pause that first to be sure that what you apply is what you have read.",
 	.examples = "cordon diff work\ncordon diff work src --patch | less",
 	.options = TAKES(NAME) | TAKES(PATCH) | TAKES(IGNORED),
 	.run = diff,
@@ -157,6 +160,14 @@ static bool has_conflict(const struct changed_paths *refused)
 {
 	for (size_t i = 0; i < refused->count; i++)
 		if (refused->items[i].is_conflict)
+			return true;
+	return false;
+}
+
+static bool has_merge(const struct changed_paths *applied)
+{
+	for (size_t i = 0; i < applied->count; i++)
+		if (applied->items[i].merged)
 			return true;
 	return false;
 }
@@ -193,13 +204,17 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	print_changes(&report.applied, NULL, "");
 	print_changes(&report.held, "held", "  (");
 	print_changes(&report.refused, "refused", "  (");
-	if (report.refused.count > 0)
+	if (has_conflict(&report.refused) && !undoes)
+		output_message("what was refused is as it was; replace the host's changes with --force, or the sandbox's with 'cordon pull %s --force PATH'", session_name(session));
+	else if (report.refused.count > 0)
 		output_message("what was refused is as it was; fix the cause and try again%s",
 			       has_conflict(&report.refused) ?
 				       ", or replace the host's changes with --force" :
 				       "");
 	else if (report.applied.count + report.held.count == 0)
 		output_message("there is nothing to apply");
+	if (has_merge(&report.applied))
+		output_message("the sandbox lacks your lines of what was merged; 'cordon pull %s' brings them", session_name(session));
 	if (report.held.count > 0)
 		output_message("read what is held back with 'cordon diff %s --patch', and name its "
 			       "path to apply it, unless it is Cordon's own",
@@ -212,13 +227,94 @@ const struct subcommand apply_command = {
 	.name = "apply",
 	.usage = "NAME ([PATH...] | --undo)",
 	.summary = "Write a sandbox's changes back to its project on the host",
-	.details = "A file that has changed on the host too is refused, and the exit code is then "
-		   "1. One that\n"
-		   "the host would run by itself, such as a git hook, is held back unless you name "
-		   "it.",
+	.details = "A file that has changed on the host too is merged, or else refused, and the exit code is\n"
+"then 1. One that the host would run by itself, such as a git hook, is held back unless you\n"
+"name it.",
 	.examples = "cordon apply work\ncordon apply work src README.md\ncordon apply work --undo",
 	.options = TAKES(NAME) | TAKES(IGNORED) | TAKES(FORCE) | TAKES(UNDO),
 	.run = apply,
+};
+
+static json_t *pull_json(const struct project_report *report)
+{
+	static const struct member members[] = {
+		MEMBER(struct pulled_commits, TEXT, result),
+		OPTIONAL_MEMBER(struct pulled_commits, TEXT, branch),
+		OPTIONAL_MEMBER(struct pulled_commits, TEXT, reason),
+		{ 0 },
+	};
+	json_t *object = record_write(common_members, report, NULL);
+
+	put_changes(object, "pulled", &report->applied);
+	put_changes(object, "refused", &report->refused);
+	json_object_set_new(object, "commits", record_write(members, &report->commits, NULL));
+	return object;
+}
+
+/* Returns whether there was anything to say. */
+static bool mention_commits(const struct pulled_commits *commits)
+{
+	if (commits->reason && commits->branch)
+		output_message("the sandbox's '%s' is left as it was: %s", commits->branch, commits->reason);
+	else if (commits->reason)
+		output_message("the host's commits were not pulled: %s", commits->reason);
+	else if (commits->branch && strcmp(commits->result, "current") != 0)
+		output_message("%s the sandbox's '%s' %s host/HEAD", commits->result, commits->branch,
+			       strcmp(commits->result, "merged") == 0 ? "with" : "to");
+	else
+		return false;
+	return true;
+}
+
+static void print_pull(const struct project_report *report, const char *name)
+{
+	print_changes(&report->applied, NULL, "");
+	print_changes(&report->refused, "refused", "  (");
+	if (has_conflict(&report->refused))
+		output_message("what was refused is as it was; save and replace the sandbox's changes with --force, or replace the host's with 'cordon apply %s --force PATH'", name);
+	else if (report->refused.count > 0)
+		output_message("what was refused is as it was; fix the cause and try again");
+	if (has_merge(&report->applied))
+		output_message("the host lacks the sandbox's lines of what was merged; 'cordon apply %s' brings them", name);
+	if (!mention_commits(&report->commits) && report->applied.count + report->refused.count == 0)
+		output_message("there is nothing to pull");
+	mention_ignored(report);
+}
+
+static int pull(struct arguments *arguments, struct session *session, struct error *err)
+{
+	auto_strings struct strings paths = { 0 };
+	struct choosing choosing = { &paths, option_value(arguments, OPTION_IGNORED) };
+	auto_project_report struct project_report report = { 0 };
+	const char *name;
+
+	if (command_take_name(arguments, &name, err) < 0)
+		return MISUSED;
+	if (take_paths(arguments, session, name, &paths, err) < 0 ||
+	    pull_project(session, &choosing, option_value(arguments, OPTION_FORCE), &report, err) < 0)
+		return FAILED;
+
+	bool has_failed = strcmp(report.commits.result, "failed") == 0;
+	if (arguments->json) {
+		json_t *object = pull_json(&report);
+
+		report_add_saved(session, object);
+		output_json(object);
+	} else {
+		print_pull(&report, session_name(session));
+	}
+	return report.refused.count > 0 || has_failed;
+}
+
+const struct subcommand pull_command = {
+	.name = "pull",
+	.usage = "NAME [PATH...]",
+	.summary = "Bring the host's edits and commits into a project's sandbox",
+	.details = "A file that has changed in the sandbox too is merged, or else refused, and the exit code\n"
+"is then 1. Your branches arrive as host/BRANCH, and the sandbox's own is brought up to yours.",
+	.examples = "cordon pull work\ncordon pull work .env\ncordon pull work --force src/main.c",
+	.options = TAKES(NAME) | TAKES(IGNORED) | TAKES(FORCE),
+	.run = pull,
 };
 
 static int fetch(struct arguments *arguments, struct session *session, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/import.h"
+#include "runtime/api/internal/save_root.h"
 #include "runtime/lib/base/fd.h"
 
 static int describe(const struct store *store, const char *id, struct image_description *image,
@@ -43,6 +44,18 @@ int images_add(struct session *session, const char *source, const struct image_o
 	    (options->name && image_set_name(store, &image, options->name, err) < 0))
 		return -1;
 	return describe(store, image.id, added, arena, err);
+}
+
+int images_save(struct session *session, const struct image_options *options,
+		struct image_description *saved, struct arena *arena, struct error *err)
+{
+	auto_image struct image image = IMAGE_CLOSED;
+
+	if ((options->name && image_check_name(options->name, err) < 0) ||
+	    save_root(session, options, &image, err) < 0 ||
+	    (options->name && image_set_name(&session->store, &image, options->name, err) < 0))
+		return -1;
+	return describe(&session->store, image.id, saved, arena, err);
 }
 
 int images_list(struct session *session, struct image_descriptions *list, struct arena *arena,

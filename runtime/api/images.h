@@ -32,6 +32,10 @@ struct image_options {
 int images_add(struct session *session, const char *source, const struct image_options *options,
 	       struct image_description *added, struct arena *arena, struct error *err);
 
+/* Makes an image of the root of the session's sandbox, which stands still meanwhile. It forks. */
+int images_save(struct session *session, const struct image_options *options,
+		struct image_description *saved, struct arena *arena, struct error *err);
+
 bool images_has(struct session *session, const char *source);
 
 /* In the order of their IDs. */

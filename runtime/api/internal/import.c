@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/api/images.h"
-#include "runtime/api/internal/pull.h"
+#include "runtime/api/internal/registry.h"
 #include "runtime/api/internal/source.h"
 #include "runtime/host/store/alias.h"
 #include "runtime/lib/base/clock.h"
@@ -29,6 +29,7 @@ struct import {
 	uint64_t most; /* bytes */
 	bool anew;     /* what this source gave before will not do */
 	struct progress *progress;
+	const struct sandbox_root *root; /* with SOURCE_SANDBOX */
 };
 
 /* Opens the image that this source gave before, unless there is none or it is stale. */
@@ -53,21 +54,30 @@ static int fetch(const struct import *import, const struct scratch *scratch, int
 	return pull_image(import->source->key, path, import->most, import->progress, err);
 }
 
+static int open_input(const struct import *import, const struct scratch *scratch, int *ret_fd, struct error *err)
+{
+	if (import->source->kind == SOURCE_REGISTRY)
+		return fetch(import, scratch, ret_fd, err);
+	if (!import->root)
+		return source_open(import->store, import->source, ret_fd, err);
+	*ret_fd = fcntl(import->root->layer, F_DUPFD_CLOEXEC, 0);
+	return *ret_fd < 0 ? fail(err, errno, "cannot open the layer") : 0;
+}
+
 static int make_request(const struct import *import, const struct scratch *scratch,
 			struct message *request, struct error *err)
 {
 	static const enum unpacking forms[SOURCE_WORD + 1] = {
 		[SOURCE_ARCHIVE] = UNPACK_ARCHIVE, [SOURCE_PIPE] = UNPACK_ARCHIVE,
 		[SOURCE_LAYOUT] = UNPACK_LAYOUT,   [SOURCE_FOLDER] = UNPACK_FOLDER,
-		[SOURCE_REGISTRY] = UNPACK_PULLED,
+		[SOURCE_REGISTRY] = UNPACK_PULLED, [SOURCE_SANDBOX] = UNPACK_LAYER,
 	};
 	const struct source *source = import->source;
 	struct identity owner = identity_choose();
 	auto_fd int input = -1;
 	struct stat state;
 
-	if (source->kind == SOURCE_REGISTRY ? fetch(import, scratch, &input, err) < 0 :
-					      source_open(import->store, source, &input, err) < 0)
+	if (open_input(import, scratch, &input, err) < 0)
 		return -1;
 	if (stat(import->store->path, &state) < 0 || mkdirat(scratch->folder, "work", 0700) < 0 ||
 	    fchownat(scratch->folder, "work", owner.uid, owner.gid, 0) < 0)
@@ -80,6 +90,11 @@ static int make_request(const struct import *import, const struct scratch *scrat
 	message_put_fd(request, FD_SOURCE, take_fd(&input));
 	message_put_fd(request, FD_TARGET,
 		       openat(scratch->folder, "work", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	if (import->root) {
+		message_put_list(request, import->root->left_out.items);
+		message_put_span(request, import->root->authority);
+		message_put_fd(request, FD_BASE, fcntl(import->root->base, F_DUPFD_CLOEXEC, 0));
+	}
 	return 0;
 }
 
@@ -151,7 +166,7 @@ static int publish(const struct import *import, const struct scratch *scratch,
 	record.created = now;
 	record.bytes = total.bytes;
 	record.files = total.files;
-	record.environment = environment;
+	record.environment = import->root ? import->root->record->environment : environment;
 	return image_publish(scratch, &record, image, err);
 }
 
@@ -166,7 +181,7 @@ static int unpack(const struct import *import, struct image *image, struct error
 	    run_helper(import, &request, &reply, image, err) < 0 ||
 	    (image->folder < 0 && publish(import, &scratch, &reply, image, err) < 0))
 		return -1;
-	if (source->kind == SOURCE_PIPE)
+	if (source->kind == SOURCE_PIPE || source->kind == SOURCE_SANDBOX)
 		return 0;
 	return alias_set(import->store, source->key, source->stamp, image->id, err);
 }
@@ -249,6 +264,16 @@ int import_refresh(const struct store *store, const char *word, uint64_t most,
 		   struct progress *progress, struct image *image, struct error *err)
 {
 	return obtain((struct import){ store, NULL, most, true, progress }, word, image, err);
+}
+
+int import_root(const struct store *store, const struct sandbox_root *root, uint64_t most,
+		struct progress *progress, struct image *image, struct error *err)
+{
+	auto_source struct source source = { SOURCE_SANDBOX, .tag = root->record->id, .key = xstrdup(root->label) };
+	struct progress unseen = { 0 };
+
+	store_sweep(store);
+	return unpack(&(struct import){ store, &source, most, true, progress ? progress : &unseen, root }, image, err);
 }
 
 int import_find(const struct store *store, const char *word, struct image *image, struct error *err)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/host/store/image.h"
+#include "runtime/lib/base/span.h"
 #include "runtime/lib/files/tree_stream.h"
 
 /*
@@ -18,6 +19,19 @@ int import_obtain(const struct store *store, const char *word, struct progress *
 /* The same, but a plain folder or a registry reference is read again, up to `most` bytes. */
 int import_refresh(const struct store *store, const char *word, uint64_t most,
 		   struct progress *progress, struct image *image, struct error *err);
+
+/* The root of a sandbox that was made from an image. The descriptors are borrowed. */
+struct sandbox_root {
+	const char *label; /* for the new image's `source` */
+	int base, layer;   /* the image's tree, and overlayfs's upper folder */
+	const struct image_record *record; /* the image's */
+	struct strings left_out;           /* absolute paths in the layer */
+	struct span authority;             /* the sandbox's CA, in PEM */
+};
+
+/* Makes an image of it, and opens that. The sandbox has to stand still meanwhile. */
+int import_root(const struct store *store, const struct sandbox_root *root, uint64_t most,
+		struct progress *progress, struct image *image, struct error *err);
 
 /* Imports nothing. A name comes first, as the folder that it was made from may lie beside it. */
 int import_find(const struct store *store, const char *word, struct image *image,

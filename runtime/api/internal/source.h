@@ -12,6 +12,7 @@ enum source_kind {
 	SOURCE_LAYOUT, /* an OCI layout */
 	SOURCE_FOLDER,
 	SOURCE_REGISTRY,
+	SOURCE_SANDBOX, /* its root. No word refers to one */
 	SOURCE_WORD, /* no path: an image's name or ID, a reference or a mistake */
 };
 

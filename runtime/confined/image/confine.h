@@ -7,4 +7,5 @@
  * Becomes the user who will own the image, and can then read only `source` and write only `work`.
  * From here on the process dies with its parent.
  */
-int confine_unpacker(int source, int work, struct error *err);
+/* `base` is the image beneath a source that is a sandbox's layer, or -1. */
+int confine_unpacker(int source, int base, int work, struct error *err);

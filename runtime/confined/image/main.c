@@ -20,6 +20,8 @@ struct task {
 	uint64_t most;
 	struct stat state;
 	int source, work;
+	int base; /* -1, unless the source is a sandbox's layer */
+	struct upper upper;
 };
 
 static int unpack_layout(const struct task *task, int layout, struct outcome *outcome,
@@ -60,7 +62,7 @@ static int unpack_archive(const struct task *task, struct outcome *outcome, stru
 
 static int unpack(struct message *request, struct outcome *outcome, struct error *err)
 {
-	struct task task = { .form = (enum unpacking)message_get_number(request, UNPACK_PULLED) };
+	struct task task = { .form = (enum unpacking)message_get_number(request, UNPACK_LAYER), .base = -1 };
 
 	task.tag = message_get_text(request);
 	task.most = message_get_number(request, UINT64_MAX);
@@ -68,20 +70,28 @@ static int unpack(struct message *request, struct outcome *outcome, struct error
 	task.state.st_ino = message_get_number(request, UINT64_MAX);
 	task.source = message_take_fd(request, FD_SOURCE);
 	task.work = message_take_fd(request, FD_TARGET);
+	if (task.form == UNPACK_LAYER) {
+		task.base = message_take_fd(request, FD_BASE);
+		task.upper.image_id = task.tag;
+		message_get_list(request, &task.upper.left_out);
+		task.upper.authority = message_get_span(request);
+	}
 	if (request->type != MSG_UNPACK || request->malformed)
 		return fail(err, ERR_INTERNAL, "cordon-image cannot read its request");
 	umask(0);
-	if (digest_prepare(err) < 0 || confine_unpacker(task.source, task.work, err) < 0)
+	if (digest_prepare(err) < 0 || confine_unpacker(task.source, task.base, task.work, err) < 0)
 		return -1;
 	if (task.form == UNPACK_ARCHIVE)
 		return unpack_archive(&task, outcome, err);
-	if (task.form != UNPACK_FOLDER)
+	if (task.form != UNPACK_FOLDER && task.form != UNPACK_LAYER)
 		return unpack_layout(&task, task.source, outcome, err);
 
 	auto_tree struct tree tree = TREE_CLOSED;
 	if (tree_make(&tree, task.work, "root", task.most, err) < 0)
 		return -1;
-	outcome->kind = "folder";
+	outcome->kind = task.form == UNPACK_LAYER ? "sandbox" : "folder";
+	if (task.form == UNPACK_LAYER)
+		return folder_flatten(task.base, task.source, &task.upper, &tree, &outcome->id, err);
 	return folder_copy(task.source, &task.state, &tree, &outcome->id, err);
 }
 

@@ -52,7 +52,8 @@ static int unignore_tracked(struct comparing *comparing, const char *path, size_
 	int is_tracked = comparing->project->host < 0 ?
 				 0 :
 				 tracked_has(&comparing->on_host, path, *ignored_from, err);
-	if (is_tracked == 0)
+	/* In a pull, a workload could otherwise get any ignored file by naming it in its index. */
+	if (is_tracked == 0 && !comparing->project->pull)
 		is_tracked = tracked_has(&comparing->in_workspace, path, *ignored_from, err);
 	if (is_tracked < 0) {
 		comparing->lacks_index = true;
@@ -140,7 +141,7 @@ static bool is_kept_out(struct comparing *comparing, const char *path, const cha
 
 	if (!exclude_matches(project->pull->excluded, path, name, is_folder) &&
 	    !avoided_why(project->pull->avoided, status) &&
-	    !(comparing->enters_ignored && ignored_secrets_leave_out(project->pull->secrets, path, is_folder)))
+	    !ignored_secrets_leave_out(project->pull->secrets, path, is_folder))
 		return false;
 	if (baseline_find(&project->baseline, path))
 		mark_seen_beneath(&project->baseline, path);

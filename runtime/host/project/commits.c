@@ -28,12 +28,19 @@ static int read_text(int parent, const char *path, size_t most, struct buffer *t
 	return 0;
 }
 
+size_t commits_id_length(struct span text)
+{
+	size_t digits = span_while(text, "0123456789abcdef");
+
+	return digits == SHA1_DIGITS || digits == SHA256_DIGITS ? digits : 0;
+}
+
 /* `line` starts with an id, unless the ref only names another. */
 static void add_tip(struct tips *tips, const char *ref, struct span line)
 {
-	size_t digits = span_while(line, "0123456789abcdef");
+	size_t digits = commits_id_length(line);
 
-	if ((digits == SHA1_DIGITS || digits == SHA256_DIGITS) &&
+	if (digits > 0 &&
 	    span_starts(span_of(ref), "refs/") && !path_is_in(ref, "refs/remotes") &&
 	    !strchr(ref, '\n') && !strstr(ref, ".."))
 		*list_append(&tips->arena, tips) =

@@ -25,6 +25,9 @@ struct tips {
 void tips_free(struct tips *tips);
 #define auto_tips cleanup_with(tips_free)
 
+/* The length of the id that `text` starts with, or 0. */
+size_t commits_id_length(struct span text);
+
 int commits_read_tips(int workspace, struct tips *tips, struct error *err);
 
 /* Removes the tips that the host has. It fails, and removes none, without a repository or git. */

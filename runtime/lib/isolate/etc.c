@@ -150,6 +150,15 @@ int etc_link_trust(int system, const char *stores)
 	return 0;
 }
 
+void etc_list_own(struct strings *paths)
+{
+	strings_add(paths, "/etc/hostname");
+	strings_add(paths, "/etc/hosts");
+	strings_add(paths, "/etc/resolv.conf");
+	for (size_t i = 0; i < COUNT(trust_paths); i++)
+		strings_adopt(paths, xformat("/%s", trust_paths[i].path));
+}
+
 /* It is the same at each start, and has nothing to do with the host's. */
 static int write_machine_id(const char *identity)
 {

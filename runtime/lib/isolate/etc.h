@@ -41,6 +41,9 @@ char *etc_mirror_source(const char *path);
 /* Links the places where the programs of `system`, a root folder, look for roots into `stores`. */
 int etc_link_trust(int system, const char *stores);
 
+/* Adds the absolute paths that etc_write_network and etc_link_trust may make. */
+void etc_list_own(struct strings *paths);
+
 /* What is shown of the host's /var: the list of packages, and what is made from their files. */
 static const char *const shown_of_var[] = { "/var/lib/dpkg",  "/var/cache/fontconfig",
 					    "/var/lib/texmf", "/var/lib/aspell",

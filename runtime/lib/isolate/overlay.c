@@ -37,6 +37,15 @@ static const struct { const char *sign, *path, *text, *target; } files[] = {
 };
 /* clang-format on */
 
+void overlay_list_own(struct strings *paths)
+{
+	for (size_t i = 0; i < COUNT(mount_points); i++)
+		strings_add(paths, mount_points[i]);
+	for (size_t i = 0; i < COUNT(files); i++)
+		strings_adopt(paths, xformat("/%s", files[i].path));
+	etc_list_own(paths);
+}
+
 /* The current folder is where they go. */
 static int write_own_files(int lower, const char *hostname)
 {

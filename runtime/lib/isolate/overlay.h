@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include "runtime/lib/base/error.h"
+#include "runtime/lib/base/memory.h"
+
+/* Adds the absolute paths at which Cordon puts something of its own over an image. */
+void overlay_list_own(struct strings *paths);
 
 /*
  * *root is the current folder, a tmpfs with /dev, /proc, /sys and the temporary folders. It is

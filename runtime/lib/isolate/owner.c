@@ -9,15 +9,22 @@
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/isolate/namespaces.h"
 
-static _Noreturn void serve(int socket, pid_t parent, owner_task *task, void *context)
+/* Without a namespace, the work fails only if it meets a closed file, and then names it. */
+int owner_override_modes(struct error *err)
 {
 	struct identity self = { geteuid(), getegid() };
+
+	if (self.uid == 0 || unshare(CLONE_NEWUSER) < 0)
+		return 0;
+	return namespaces_map(0, self.uid, self.gid, self, err);
+}
+
+static _Noreturn void serve(int socket, pid_t parent, owner_task *task, void *context)
+{
 	struct message answer = { .type = MSG_DONE };
 	struct error err;
 
-	/* Where this fails, the task fails only if it meets such a file, and then names it. */
-	if (self.uid != 0 && unshare(CLONE_NEWUSER) == 0 &&
-	    namespaces_map(0, self.uid, self.gid, self, &err) < 0)
+	if (owner_override_modes(&err) < 0)
 		_exit(message_send_error(socket, &err));
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(1);

@@ -9,6 +9,9 @@
 
 #include "runtime/lib/wire/message.h"
 
+/* Moves this process into such a namespace, for good. */
+int owner_override_modes(struct error *err);
+
 /* Returns 0, or -1 with *err. What it puts into `answer` goes back to the parent. */
 typedef int owner_task(void *context, struct message *answer, struct error *err);
 

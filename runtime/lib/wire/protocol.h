@@ -128,13 +128,17 @@ enum fd_name {
 
 	FD_SOURCE, /* MSG_UNPACK */
 	FD_TARGET, /* the folder to make root/ in */
+	FD_BASE,   /* with UNPACK_LAYER, the root of the image beneath */
 
 	FD_CLAIM, /* between an API's processes: see session_send */
 	FD_KEEPER,
 };
 
-/* What the source in MSG_UNPACK is. */
-enum unpacking { UNPACK_ARCHIVE, UNPACK_LAYOUT, UNPACK_FOLDER, UNPACK_PULLED };
+/*
+ * What the source in MSG_UNPACK is. With a sandbox's layer, the tag is its image's ID, and two more
+ * fields follow: the paths to leave out, and the sandbox's CA.
+ */
+enum unpacking { UNPACK_ARCHIVE, UNPACK_LAYOUT, UNPACK_FOLDER, UNPACK_PULLED, UNPACK_LAYER };
 
 /* How much of a command MSG_KILL ends. */
 enum reach {

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import eventually
+from harness import eventually, tree_of
 from images import Image, Registry, entry, folder, oci, symlink, tar, write
 from repositories import git, make_repository
 
@@ -134,3 +134,51 @@ def test_image_starts_with_a_grant_over_its_sys(cordon, debian):
     box = cordon.create("[filesystem]\nread = /sys", "box", "--from", debian)
     assert "class" in box("ls", "/sys").stdout.split()
     assert "Read-only" in box("touch", "/dev/new", code=1).stderr
+
+
+def test_saved_image_has_the_layers_changes_and_nothing_of_the_sandboxs(cordon, debian):
+    base = subprocess.run(["tar", "-cC", debian, "."], capture_output=True, check=True).stdout
+    write(cordon.home / "layout", oci(Image(base, {"opt/moved": "moved\n", "opt/link": symlink("tree")}, env=["A=image"], compression=None)))
+    victim, granted = cordon.file("victim", "secret"), cordon.file("granted/file", "secret").parent
+    box = cordon.create(f"[filesystem]\nread = {granted}", "box", "--from", "layout")
+    box.sh(f"""
+        rm /etc/marker /opt/link; rm -r /opt/tree; mkdir /opt/tree /opt/link /opt/closed; mv /opt/moved /opt/tree/new
+        ln /opt/tree/new /opt/link/twin; ln -s {victim} /opt/out; echo closed >/opt/closed/file; chmod 0 /opt/closed/file /opt/closed
+        touch /opt/.wh.tree; for file in /workspace/f ~/f /tmp/f /etc/hosts; do echo secret >>$file; done
+    """)
+    image = cordon.json("image", "save", "box", "--name", "saved")
+    assert image in cordon.json("images")["images"] and (image["name"], image["kind"], image["environment"]) == ("saved", "sandbox", ["A=image"])
+    before, after = (tree_of(cordon.state / "images" / name / "root") for name in (cordon.json("get", "box")["image"], image["id"]))
+    assert sorted(before.keys() - after.keys()) == ["etc/marker", "opt/moved", "opt/tree/old"]
+    assert sorted(after.keys() - before.keys()) == ["opt/.wh.tree", "opt/closed", "opt/closed/file", "opt/link/twin", "opt/out", "opt/tree/new"]
+    assert after["opt/out"] == f"-> {victim}"
+    cordon("stop", "box")
+    assert cordon("image", "save", "box").stdout.strip() == image["id"][:12]
+    cordon("delete", "box")
+    assert cordon("run", "--from", "saved", "echo $A; cat /opt/closed/file; stat -c %h /opt/tree/new").stdout == "image\nclosed\n2\n"
+
+
+def test_saved_image_lacks_the_sandboxs_ca_and_works_with_another(cordon, debian, origin):
+    box = cordon.create(origin.policy(), "box", "--from", debian)
+    authority = box.sh("""
+        cd /etc/ssl/certs  # what update-ca-certificates does, and a tool with a bundle of its own
+        ln -s /usr/local/share/ca-certificates/cordon.crt cordon.pem; ln -s cordon.pem 0123abcd.0
+        cat cordon.pem >new; mv new ca-certificates.crt; { echo before; cat cordon.pem; echo after; } >/opt/cacert.pem
+        cat cordon.pem
+    """).splitlines()[2]
+    root = cordon.state / "images" / cordon.json("image", "save", "box", "--name", "saved")["id"] / "root"
+    assert not [name for name, there in tree_of(root).items() if "cordon" in name or name.startswith("etc/ssl") or authority in str(there[0][:100000])]
+    assert (root / "opt/cacert.pem").read_text().startswith("before\n") and (root / "opt/cacert.pem").read_text().endswith("after\n")
+    other = cordon.create(origin.policy(), "other", "--from", "saved")
+    other("curl", "-sf", origin.url)
+    other("env", "-i", "/usr/bin/curl", "-sf", origin.url)
+
+
+def test_save_that_cannot_be_made_says_why_and_leaves_nothing(cordon, debian):
+    cordon.create(None, "plain")
+    assert "cordon create --from IMAGE" in cordon("image", "save", "plain", "--name", "saved", code=1).stderr
+    box = cordon.create(None, "box", "--from", debian)
+    cordon("image", "save", "box", "--name", "Not a name", code=2)
+    assert "--max-size" in cordon("image", "save", "box", "--name", "saved", "--max-size", "1M", code=1).stderr
+    assert len(cordon.json("images")["images"]) == 1 and box.sh("cat /etc/marker") == "image\n"
+    cordon("image", "save", "box", "--name", "saved")

@@ -390,9 +390,45 @@ class Undo(Apply):
         cordon("apply", "box")
 
 
+class Pull(Holding):
+    """A merge, a new file and a deletion. Putting the baseline back is quicker than making a sandbox for each fault."""
+
+    words, is_atomic = ("pull", "box"), False
+    roles = ["client"]
+    old = {"both": "a\nb\nc\nbox\n", "gone": "old"}
+    new = {"both": "host\nb\nc\nbox\n", "added": "new"}
+
+    def __init__(self, cordon, origin):
+        host = cordon.home / "small"
+        plant(host, {"both": "a\nb\nc\nd\n", "gone": "old"})
+        super().__init__(cordon, origin, None, "--project", host)
+        self.baseline = shutil.copytree(self.box.folder / "project", cordon.home / "baseline")
+        plant(host, {"both": "host\nb\nc\nd\n", "added": "new"})
+
+    def prepare(self, cordon):
+        super().prepare(cordon)
+        shutil.rmtree(self.box.folder / "project")
+        shutil.copytree(self.baseline, self.box.folder / "project")
+        for path in self.box.workspace.iterdir():
+            path.unlink()
+        for name, text in self.old.items():
+            (self.box.workspace / name).write_text(text)
+
+    def observe(self, listed):
+        self.check_going_on()
+        report = self.cordon.json("diff", "box")
+        assert report.get("pull_interrupted") or [change["path"] for change in report["changes"]] == ["both"]
+        if report.get("pull_interrupted"):
+            assert "cordon pull box" in self.cordon("apply", "box", code=1).stderr
+        return {name: there[0].decode() for name, there in contents(self.box.workspace).items()}
+
+    def is_explained(self, result):
+        return super().is_explained(result) or "refused" in result.stdout
+
+
 OPERATIONS = {"create": Create, "create --project": CreateProject, "start": Start, "upload": Upload, "run": Run, "exec": Exec, "request": Request,
               "copy in": CopyIn, "copy out": CopyOut, "policy set": PolicySet, "snapshot": Snapshot, "restore": Restore,
-              "fork": Fork, "apply": Apply, "apply --undo": Undo, "delete": Delete, "delete a project": DeleteProject,
+              "fork": Fork, "apply": Apply, "apply --undo": Undo, "pull": Pull, "delete": Delete, "delete a project": DeleteProject,
               "restore a project": RestoreProject}
 
 

@@ -13,7 +13,7 @@ const struct filter_rule image_rules[] = {
 	  "faccessat2 readlinkat getdents64 openat openat2 mkdirat symlinkat linkat unlinkat "
 	  "renameat renameat2 utimensat ftruncate sendmsg memfd_create brk mmap munmap mremap "
 	  "mprotect madvise futex clock_gettime gettimeofday restart_syscall exit exit_group "
-	  "getpid gettid getrandom sysinfo rt_sigprocmask rt_sigreturn sigaltstack", ALLOW },
+	  "fgetxattr getpid gettid getrandom sysinfo rt_sigprocmask rt_sigreturn sigaltstack", ALLOW },
 	{ "fchmod", ALLOW, { NO_BITS(1, SET_ID) } },
 	{ "mknodat", ALLOW, { BITS(2, S_IFMT | SET_ID, S_IFIFO) } },
 	{ 0 },

@@ -1,4 +1,4 @@
-#include "runtime/api/internal/pull.h"
+#include "runtime/api/internal/registry.h"
 
 #include <errno.h>
 #include <fcntl.h>
