@@ -6,10 +6,12 @@
 #include "runtime/lib/base/text.h"
 
 /* Makes an image of what `word` names. */
-typedef int image_maker(struct session *session, const char *word, const struct image_options *options,
-			struct image_description *made, struct arena *arena, struct error *err);
+typedef int image_maker(struct session *session, const char *word,
+			const struct image_options *options, struct image_description *made,
+			struct arena *arena, struct error *err);
 
-static int make(struct arguments *arguments, struct session *session, const char *word, image_maker *maker, struct error *err)
+static int make(struct arguments *arguments, struct session *session, const char *word,
+		image_maker *maker, struct error *err)
 {
 	const char *most = option_value(arguments, OPTION_MAX_SIZE);
 	struct progress_line shown = progress_line_begin();
@@ -56,10 +58,13 @@ const struct subcommand image_add_command = {
 	.run = add,
 };
 
-static int save_sandbox(struct session *session, const char *name, const struct image_options *options,
-			struct image_description *saved, struct arena *arena, struct error *err)
+static int save_sandbox(struct session *session, const char *name,
+			const struct image_options *options, struct image_description *saved,
+			struct arena *arena, struct error *err)
 {
-	return session_find(session, name, err) < 0 ? -1 : images_save(session, options, saved, arena, err);
+	return session_find(session, name, err) < 0 ?
+		       -1 :
+		       images_save(session, options, saved, arena, err);
 }
 
 static int save(struct arguments *arguments, struct session *session, struct error *err)
@@ -67,7 +72,8 @@ static int save(struct arguments *arguments, struct session *session, struct err
 	const char *name = arguments_take(arguments);
 
 	if (!name)
-		return misuse(err, "give the sandbox whose root to save; --name is for the new image");
+		return misuse(err,
+			      "give the sandbox whose root to save; --name is for the new image");
 	return make(arguments, session, name, save_sandbox, err);
 }
 
@@ -75,8 +81,9 @@ const struct subcommand image_save_command = {
 	.name = "image save",
 	.usage = "NAME [--name IMAGE] [--max-size SIZE]",
 	.summary = "Make an image of a sandbox's root, and print its ID",
-	.details = "The sandbox was made --from an image. The new one has what was installed or removed\n"
-"since, and nothing of /workspace, the home, /tmp or any grant.",
+	.details = "The sandbox was made --from an image. The new one has what was installed or "
+		   "removed\n"
+		   "since, and nothing of /workspace, the home, /tmp or any grant.",
 	.examples = "cordon image save deb --name tools\ncordon run --from tools 'gcc --version'",
 	.options = TAKES(IMAGE_NAME) | TAKES(MAX_SIZE),
 	.run = save,

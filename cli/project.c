@@ -26,7 +26,8 @@ static void print_changes(const struct changed_paths *list, const char *label,
 			output_line("%-9s %s%s%s)", label ? label : one->change, one->path,
 				    before_reason, one->reason);
 		else
-			output_line("%-9s %s%s", one->change, one->path, one->merged ? "  (merged)" : "");
+			output_line("%-9s %s%s", one->change, one->path,
+				    one->merged ? "  (merged)" : "");
 }
 
 static void put_changes(json_t *object, const char *key, const struct changed_paths *list)
@@ -141,7 +142,9 @@ static int diff(struct arguments *arguments, struct session *session, struct err
 			"an apply was interrupted; run it again, or 'cordon apply %s --undo'",
 			session_name(session));
 	if (report.pull_interrupted)
-		output_message("a pull was interrupted, so some of these changes may be the host's; 'cordon pull %s' finishes it", session_name(session));
+		output_message("a pull was interrupted, so some of these changes may be the "
+			       "host's; 'cordon pull %s' finishes it",
+			       session_name(session));
 	return 0;
 }
 
@@ -149,8 +152,10 @@ const struct subcommand diff_command = {
 	.name = "diff",
 	.usage = "[NAME [PATH...]] [--patch]",
 	.summary = "List what a sandbox has changed of its project",
-	.details = "Changes count from 'create --project', or from the last apply or pull. It does not\n"
-"resume the sandbox, so pause that first to be sure that what you apply is what you have read.",
+	.details = "Changes count from 'create --project', or from the last apply or pull. It does "
+		   "not\n"
+		   "resume the sandbox, so pause that first to be sure that what you apply is what "
+		   "you have read.",
 	.examples = "cordon diff work\ncordon diff work src --patch | less",
 	.options = TAKES(NAME) | TAKES(PATCH) | TAKES(IGNORED),
 	.run = diff,
@@ -205,7 +210,9 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	print_changes(&report.held, "held", "  (");
 	print_changes(&report.refused, "refused", "  (");
 	if (has_conflict(&report.refused) && !undoes)
-		output_message("what was refused is as it was; replace the host's changes with --force, or the sandbox's with 'cordon pull %s --force PATH'", session_name(session));
+		output_message("what was refused is as it was; replace the host's changes with "
+			       "--force, or the sandbox's with 'cordon pull %s --force PATH'",
+			       session_name(session));
 	else if (report.refused.count > 0)
 		output_message("what was refused is as it was; fix the cause and try again%s",
 			       has_conflict(&report.refused) ?
@@ -214,7 +221,9 @@ static int apply(struct arguments *arguments, struct session *session, struct er
 	else if (report.applied.count + report.held.count == 0)
 		output_message("there is nothing to apply");
 	if (has_merge(&report.applied))
-		output_message("the sandbox lacks your lines of what was merged; 'cordon pull %s' brings them", session_name(session));
+		output_message("the sandbox lacks your lines of what was merged; 'cordon pull %s' "
+			       "brings them",
+			       session_name(session));
 	if (report.held.count > 0)
 		output_message("read what is held back with 'cordon diff %s --patch', and name its "
 			       "path to apply it, unless it is Cordon's own",
@@ -227,9 +236,11 @@ const struct subcommand apply_command = {
 	.name = "apply",
 	.usage = "NAME ([PATH...] | --undo)",
 	.summary = "Write a sandbox's changes back to its project on the host",
-	.details = "A file that has changed on the host too is merged, or else refused, and the exit code is\n"
-"then 1. One that the host would run by itself, such as a git hook, is held back unless you\n"
-"name it.",
+	.details = "A file that has changed on the host too is merged, or else refused, and the "
+		   "exit code is\n"
+		   "then 1. One that the host would run by itself, such as a git hook, is held "
+		   "back unless you\n"
+		   "name it.",
 	.examples = "cordon apply work\ncordon apply work src README.md\ncordon apply work --undo",
 	.options = TAKES(NAME) | TAKES(IGNORED) | TAKES(FORCE) | TAKES(UNDO),
 	.run = apply,
@@ -255,11 +266,13 @@ static json_t *pull_json(const struct project_report *report)
 static bool mention_commits(const struct pulled_commits *commits)
 {
 	if (commits->reason && commits->branch)
-		output_message("the sandbox's '%s' is left as it was: %s", commits->branch, commits->reason);
+		output_message("the sandbox's '%s' is left as it was: %s", commits->branch,
+			       commits->reason);
 	else if (commits->reason)
 		output_message("the host's commits were not pulled: %s", commits->reason);
 	else if (commits->branch && strcmp(commits->result, "current") != 0)
-		output_message("%s the sandbox's '%s' %s host/HEAD", commits->result, commits->branch,
+		output_message("%s the sandbox's '%s' %s host/HEAD", commits->result,
+			       commits->branch,
 			       strcmp(commits->result, "merged") == 0 ? "with" : "to");
 	else
 		return false;
@@ -271,12 +284,18 @@ static void print_pull(const struct project_report *report, const char *name)
 	print_changes(&report->applied, NULL, "");
 	print_changes(&report->refused, "refused", "  (");
 	if (has_conflict(&report->refused))
-		output_message("what was refused is as it was; save and replace the sandbox's changes with --force, or replace the host's with 'cordon apply %s --force PATH'", name);
+		output_message(
+			"what was refused is as it was; save and replace the sandbox's changes "
+			"with --force, or replace the host's with 'cordon apply %s --force PATH'",
+			name);
 	else if (report->refused.count > 0)
 		output_message("what was refused is as it was; fix the cause and try again");
 	if (has_merge(&report->applied))
-		output_message("the host lacks the sandbox's lines of what was merged; 'cordon apply %s' brings them", name);
-	if (!mention_commits(&report->commits) && report->applied.count + report->refused.count == 0)
+		output_message("the host lacks the sandbox's lines of what was merged; 'cordon "
+			       "apply %s' brings them",
+			       name);
+	if (!mention_commits(&report->commits) &&
+	    report->applied.count + report->refused.count == 0)
 		output_message("there is nothing to pull");
 	mention_ignored(report);
 }
@@ -291,7 +310,8 @@ static int pull(struct arguments *arguments, struct session *session, struct err
 	if (command_take_name(arguments, &name, err) < 0)
 		return MISUSED;
 	if (take_paths(arguments, session, name, &paths, err) < 0 ||
-	    pull_project(session, &choosing, option_value(arguments, OPTION_FORCE), &report, err) < 0)
+	    pull_project(session, &choosing, option_value(arguments, OPTION_FORCE), &report, err) <
+		    0)
 		return FAILED;
 
 	bool has_failed = strcmp(report.commits.result, "failed") == 0;
@@ -310,8 +330,10 @@ const struct subcommand pull_command = {
 	.name = "pull",
 	.usage = "NAME [PATH...]",
 	.summary = "Bring the host's edits and commits into a project's sandbox",
-	.details = "A file that has changed in the sandbox too is merged, or else refused, and the exit code\n"
-"is then 1. Your branches arrive as host/BRANCH, and the sandbox's own is brought up to yours.",
+	.details = "A file that has changed in the sandbox too is merged, or else refused, and the "
+		   "exit code\n"
+		   "is then 1. Your branches arrive as host/BRANCH, and the sandbox's own is "
+		   "brought up to yours.",
 	.examples = "cordon pull work\ncordon pull work .env\ncordon pull work --force src/main.c",
 	.options = TAKES(NAME) | TAKES(IGNORED) | TAKES(FORCE),
 	.run = pull,

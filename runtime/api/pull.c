@@ -33,7 +33,8 @@ static void pulling_free(struct pulling *pulling)
 }
 
 /* Commits go only to a sandbox that was given the repository, and that its policy would give it. */
-static int may_share_commits(const struct project *project, const struct policy *policy, struct error *err)
+static int may_share_commits(const struct project *project, const struct policy *policy,
+			     struct error *err)
 {
 	const struct strings *excluded = project->pull->excluded;
 	const struct knowns *manifest = &project->baseline.manifest;
@@ -68,7 +69,8 @@ static void note_unpulled(struct pulling *pulling, const struct changes *changes
 {
 	const struct changed_paths *refused = &pulling->report->refused;
 
-	for (const struct change *change = changes->items; change < changes->items + changes->count; change++)
+	for (const struct change *change = changes->items; change < changes->items + changes->count;
+	     change++)
 		if (!change->is_chosen && !change->is_implied && !change->ignored_from)
 			strings_add(&pulling->unpulled, change->path);
 	for (size_t i = 0; i < refused->count; i++)
@@ -90,7 +92,8 @@ static int pull_changes(struct pulling *pulling, struct project *project, struct
 		return report->applied.count > 0 && err->code == ESRCH ? 0 : -1;
 	}
 	changes_report_ignored(&changes, report);
-	if (apply_plan(project, &changes, pulling->force, report, err) < 0 || finish(pulling, project, err) < 0)
+	if (apply_plan(project, &changes, pulling->force, report, err) < 0 ||
+	    finish(pulling, project, err) < 0)
 		return -1;
 	note_unpulled(pulling, &changes);
 	held_project_trim(pulling->session, project);
@@ -118,10 +121,12 @@ static void mention_secrets(struct pulling *pulling)
 
 static int pull_files(struct pulling *pulling, int *ret_lock, struct error *err)
 {
-	static const struct source_advice advice = { "the project", "put the folder back", "move it back" };
+	static const struct source_advice advice = { "the project", "put the folder back",
+						     "move it back" };
 	struct session *session = pulling->session;
 	struct project_source *source = &pulling->source;
-	const struct pull_filter filter = { &source->excluded, &source->avoided, &source->secrets };
+	const struct pull_settings settings = { session->sandbox.name, &source->excluded,
+						&source->avoided, &source->secrets };
 	auto_project struct project project = PROJECT_CLOSED;
 	auto_policy struct policy *policy = NULL;
 	auto_fd int locks = -1;
@@ -132,10 +137,12 @@ static int pull_files(struct pulling *pulling, int *ret_lock, struct error *err)
 	    project_source_find(source, session, project.path, policy, advice, err) < 0)
 		return -1;
 	if (apply_was_interrupted(&project))
-		return fail(err, ERR_UNAVAILABLE, "an apply from '%s' was interrupted; finish it first, with 'cordon apply %s'",
+		return fail(err, ERR_UNAVAILABLE,
+			    "an apply from '%s' was interrupted; finish it first, with 'cordon "
+			    "apply %s'",
 			    session->sandbox.name, session->sandbox.name);
 	pulling->report->project = arena_copy_text(&pulling->report->arena, project.path);
-	project.pull = &filter;
+	project.pull = &settings;
 
 	int shares = may_share_commits(&project, policy, err);
 	pulling->shares_commits = shares > 0;
@@ -155,7 +162,8 @@ int pull_project(struct session *session, const struct choosing *choosing, bool 
 	if (result == 0 && pulling.shares_commits)
 		pull_commits(session, &pulling.unpulled, report);
 	if (result == 0 || report->applied.count > 0) {
-		auto_free char *detail = xformat("%zu from %s, commits: %s", report->applied.count, report->project, report->commits.result);
+		auto_free char *detail = xformat("%zu from %s, commits: %s", report->applied.count,
+						 report->project, report->commits.result);
 
 		link_log(session, "pulled", detail);
 	}

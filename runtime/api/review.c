@@ -106,7 +106,9 @@ static int apply_chosen(struct project *project, const struct choosing *choosing
 				     change->path, &change->before, &change->after,
 				     change->hazard ? change->hazard :
 						      "something in it is held back");
-	return apply_plan(project, &changes, force, report, err) < 0 ? -1 : apply_finish(project, report, err);
+	return apply_plan(project, &changes, force, report, err) < 0 ?
+		       -1 :
+		       apply_finish(project, report, err);
 }
 
 static int apply(struct session *session, struct project *project, const struct choosing *choosing,
@@ -133,8 +135,10 @@ static int apply_locked(struct session *session, struct project *project,
 	auto_fd int locks = -1;
 
 	if (plan_is_stored(&project->baseline, PLAN_PULLING))
-		return fail(err, ERR_UNAVAILABLE, "a pull into '%s' was interrupted; finish it first, with 'cordon pull %s'",
-			    session->sandbox.name, session->sandbox.name);
+		return fail(
+			err, ERR_UNAVAILABLE,
+			"a pull into '%s' was interrupted; finish it first, with 'cordon pull %s'",
+			session->sandbox.name, session->sandbox.name);
 	if (held_project_lock(session, project, &locks, err) < 0 ||
 	    apply(session, project, choosing, force, report, err) < 0)
 		return -1;

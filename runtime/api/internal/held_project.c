@@ -8,7 +8,7 @@
 #include "runtime/host/store/measure.h"
 
 int held_project_open(struct session *session, bool still, int *ret_lock, struct project *project,
-			struct error *err)
+		      struct error *err)
 {
 	auto_free char *path = NULL;
 
@@ -18,14 +18,17 @@ int held_project_open(struct session *session, bool still, int *ret_lock, struct
 	return stored_project_open(&session->sandbox, project, err);
 }
 
-int held_project_lock(struct session *session, const struct project *project, int *ret_locks, struct error *err)
+int held_project_lock(struct session *session, const struct project *project, int *ret_locks,
+		      struct error *err)
 {
 	if (project->host < 0)
 		return fail(err, ERR_NOT_FOUND,
 			    "the project's folder '%s' is not there any more; put it back, or use "
 			    "'cordon diff --patch'",
 			    project->path);
-	return store_open_locks(&session->store, ret_locks, err) < 0 ? -1 : project_lock(project, *ret_locks, err);
+	return store_open_locks(&session->store, ret_locks, err) < 0 ?
+		       -1 :
+		       project_lock(project, *ret_locks, err);
 }
 
 /* Under a disk limit, the history has the room that the sandbox's own files leave. */

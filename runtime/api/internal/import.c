@@ -54,7 +54,8 @@ static int fetch(const struct import *import, const struct scratch *scratch, int
 	return pull_image(import->source->key, path, import->most, import->progress, err);
 }
 
-static int open_input(const struct import *import, const struct scratch *scratch, int *ret_fd, struct error *err)
+static int open_input(const struct import *import, const struct scratch *scratch, int *ret_fd,
+		      struct error *err)
 {
 	if (import->source->kind == SOURCE_REGISTRY)
 		return fetch(import, scratch, ret_fd, err);
@@ -269,11 +270,14 @@ int import_refresh(const struct store *store, const char *word, uint64_t most,
 int import_root(const struct store *store, const struct sandbox_root *root, uint64_t most,
 		struct progress *progress, struct image *image, struct error *err)
 {
-	auto_source struct source source = { SOURCE_SANDBOX, .tag = root->record->id, .key = xstrdup(root->label) };
+	auto_source struct source source = { SOURCE_SANDBOX, .tag = root->record->id,
+					     .key = xstrdup(root->label) };
 	struct progress unseen = { 0 };
 
 	store_sweep(store);
-	return unpack(&(struct import){ store, &source, most, true, progress ? progress : &unseen, root }, image, err);
+	return unpack(
+		&(struct import){ store, &source, most, true, progress ? progress : &unseen, root },
+		image, err);
 }
 
 int import_find(const struct store *store, const char *word, struct image *image, struct error *err)

@@ -22,8 +22,8 @@ int import_refresh(const struct store *store, const char *word, uint64_t most,
 
 /* The root of a sandbox that was made from an image. The descriptors are borrowed. */
 struct sandbox_root {
-	const char *label; /* for the new image's `source` */
-	int base, layer;   /* the image's tree, and overlayfs's upper folder */
+	const char *label;                 /* for the new image's `source` */
+	int base, layer;                   /* the image's tree, and overlayfs's upper folder */
 	const struct image_record *record; /* the image's */
 	struct strings left_out;           /* absolute paths in the layer */
 	struct span authority;             /* the sandbox's CA, in PEM */

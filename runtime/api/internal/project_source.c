@@ -89,9 +89,15 @@ void project_source_mention_secrets(const struct session *session, struct projec
 	if (found->count > NAMED_MAX)
 		buffer_printf(&names, " and %zu more", found->count - NAMED_MAX);
 	if (source->secrets.excludes)
-		session_notify(session, "left out git-ignored secrets (%s); 'ignored_secrets = copy' under [filesystem] takes them too", buffer_text(&names));
+		session_notify(session,
+			       "left out git-ignored secrets (%s); 'ignored_secrets = copy' under "
+			       "[filesystem] takes them too",
+			       buffer_text(&names));
 	else
-		session_notify(session, "copied in git-ignored files that look like secrets (%s); 'ignored_secrets = exclude' under [filesystem] leaves them out", buffer_text(&names));
+		session_notify(session,
+			       "copied in git-ignored files that look like secrets (%s); "
+			       "'ignored_secrets = exclude' under [filesystem] leaves them out",
+			       buffer_text(&names));
 }
 
 void project_source_free(struct project_source *source)

@@ -21,10 +21,13 @@ __asm__(".pushsection .rodata\n"
 	".popsection");
 
 /* The script travels in a variable, so that the journal and 'ps' show a short command. */
-static int run_script(struct session *session, const struct strings *words, struct span input, struct buffer *answer, struct error *err)
+static int run_script(struct session *session, const struct strings *words, struct span input,
+		      struct buffer *answer, struct error *err)
 {
-	static const char *const shell[] = { "/bin/sh", "-c", "eval \"$CORDON_PULL\"", "cordon-pull" };
-	auto_exec_request struct exec_request request = { .spawn.separate_stderr = true, .timeout_ms = NO_TIMEOUT_GIVEN };
+	static const char *const shell[] = { "/bin/sh", "-c", "eval \"$CORDON_PULL\"",
+					     "cordon-pull" };
+	auto_exec_request struct exec_request request = { .spawn.separate_stderr = true,
+							  .timeout_ms = NO_TIMEOUT_GIVEN };
 	struct capture captures[] = { { .most = ANSWER_MAX }, { .most = COMPLAINT_MAX } };
 	auto_exec_result struct exec_result result = { 0 };
 
@@ -40,14 +43,17 @@ static int run_script(struct session *session, const struct strings *words, stru
 	if (ran < 0 || result.exit_code == 0)
 		return ran;
 	if (result.exit_code == NO_GIT || result.exit_code == NO_REPOSITORY) {
-		error_set(err, ERR_NOT_FOUND, result.exit_code == NO_GIT ? "the sandbox has no git; install it there" :
-			"the workspace has no .git any more; make a new sandbox");
+		error_set(err, ERR_NOT_FOUND,
+			  result.exit_code == NO_GIT ?
+				  "the sandbox has no git; install it there" :
+				  "the workspace has no .git any more; make a new sandbox");
 		err->code = ENOENT;
 		return -1;
 	}
 
 	const char *said = *result.failure.text ? result.failure.text : buffer_text(&complaint);
-	return fail(err, ERR_UNAVAILABLE, "git in the sandbox ended with status %d: %.*s; fix that, and pull again",
+	return fail(err, ERR_UNAVAILABLE,
+		    "git in the sandbox ended with status %d: %.*s; fix that, and pull again",
 		    result.exit_code, (int)strcspn(said, "\n"), said);
 }
 
@@ -77,29 +83,38 @@ static int take_answer(struct span answer, struct project_report *report, struct
 	for (size_t i = 0; is_whole && i < COUNT(outcomes); i++) {
 		if (!span_is(word, outcomes[i].word))
 			continue;
-		report->commits = (struct pulled_commits){ outcomes[i].why_left ? "left" : outcomes[i].word,
-			arena_copy(&report->arena, branch.data, smaller(branch.length, NAME_MAX)), outcomes[i].why_left };
+		report->commits =
+			(struct pulled_commits){ outcomes[i].why_left ? "left" : outcomes[i].word,
+						 arena_copy(&report->arena, branch.data,
+							    smaller(branch.length, NAME_MAX)),
+						 outcomes[i].why_left };
 		return 0;
 	}
 	return fail(err, ERR_UNAVAILABLE, "git in the sandbox gave no result; pull again");
 }
 
-static int send_commits(struct session *session, const struct strings *unpulled, struct project_report *report, struct error *err)
+static int send_commits(struct session *session, const struct strings *unpulled,
+			struct project_report *report, struct error *err)
 {
 	auto_buffer struct buffer had = { 0 }, stream = { 0 }, answer = { 0 };
 	auto_branches struct branches branches = { 0 };
 	auto_strings struct strings list = { 0 }, update = { 0 };
 
 	strings_add(&list, "list");
-	if (branches_read(&branches, report->project, err) < 0 || run_script(session, &list, span_of(""), &had, err) < 0)
+	if (branches_read(&branches, report->project, err) < 0 ||
+	    run_script(session, &list, span_of(""), &had, err) < 0)
 		return -1;
 	buffer_printf(&stream, "%s\n", buffer_text(&branches.refs));
 
 	struct span head = span_first(buffer_span(&had), span_until(buffer_span(&had), " \n"));
 	int was_hosts = branches_stood_at(&branches, head, err);
-	int has_objects = was_hosts < 0 ? -1 : branches_pack(&branches, buffer_span(&had), &stream, err);
+	int has_objects =
+		was_hosts < 0 ? -1 : branches_pack(&branches, buffer_span(&had), &stream, err);
 	if (has_objects < 0 && err->code == EFBIG)
-		return fail(err, ERR_LIMIT, "they come to over %d MiB; apply the sandbox's work, and make a new one", GIT_OUTPUT_MAX >> 20);
+		return fail(
+			err, ERR_LIMIT,
+			"they come to over %d MiB; apply the sandbox's work, and make a new one",
+			GIT_OUTPUT_MAX >> 20);
 	if (has_objects < 0)
 		return -1;
 	strings_add(&update, "update");
@@ -116,10 +131,13 @@ static int send_commits(struct session *session, const struct strings *unpulled,
 }
 
 /* The files are pulled by now, so a failure here is part of the report and does not replace it. */
-void pull_commits(struct session *session, const struct strings *unpulled, struct project_report *report)
+void pull_commits(struct session *session, const struct strings *unpulled,
+		  struct project_report *report)
 {
 	struct error err;
 
 	if (send_commits(session, unpulled, report, &err) < 0)
-		report->commits = (struct pulled_commits){ err.code == ENOENT ? "none" : "failed", NULL, arena_copy_text(&report->arena, err.text) };
+		report->commits =
+			(struct pulled_commits){ err.code == ENOENT ? "none" : "failed", NULL,
+						 arena_copy_text(&report->arena, err.text) };
 }

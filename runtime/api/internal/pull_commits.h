@@ -11,4 +11,5 @@
  * Fills in the report's `commits`, for the report's `project`. `unpulled` are the paths whose
  * changes on the host the workspace still lacks. It starts or resumes the sandbox.
  */
-void pull_commits(struct session *session, const struct strings *unpulled, struct project_report *report);
+void pull_commits(struct session *session, const struct strings *unpulled,
+		  struct project_report *report);

@@ -176,8 +176,8 @@ int rescue_replaced(struct session *session, struct project *project, unsigned e
 		return -1;
 	saving.save = (struct save){ scratch.folder, session->sandbox.name, path };
 	if ((project->pull ? save_overwritten(project, &saving.save, err) :
-	     end > 0 ? save_replaced(project, end, &saving.save, err) :
-		       save_edited(project, &saving.save, err)) < 0 ||
+	     end > 0       ? save_replaced(project, end, &saving.save, err) :
+			     save_edited(project, &saving.save, err)) < 0 ||
 	    save_describe(project, &saving.save, &summary, err) < 0)
 		return -1;
 	return publish(&saving, &scratch, buffer_span(&summary), err);

@@ -1,6 +1,6 @@
 /*
- * Saves work that a deletion, a restore or a forced apply or pull would lose. Each occasion gets a folder
- * among the saved work, which the user is told of, and whose path is added to the session's
+ * Saves work that a deletion, a restore or a forced apply or pull would lose. Each occasion gets a
+ * folder among the saved work, which the user is told of, and whose path is added to the session's
  * `saved`. Where there is no such work, nothing is made. The first three fork.
  */
 #pragma once

@@ -31,7 +31,8 @@ static void list_grants(const struct policy *policy, struct strings *paths)
 }
 
 /* The CA is the first certificate of its file. A sandbox that has never started has none. */
-static int read_authority(const struct sandbox *sandbox, const struct policy *policy, struct buffer *pem, struct error *err)
+static int read_authority(const struct sandbox *sandbox, const struct policy *policy,
+			  struct buffer *pem, struct error *err)
 {
 	auto_free char *path = xformat("%s/public/" TRUST_CA, trust_folder(sandbox, policy));
 
@@ -43,7 +44,8 @@ static int read_authority(const struct sandbox *sandbox, const struct policy *po
 	return 0;
 }
 
-static int save_held(struct session *session, const char *id, const struct image_options *options, struct image *image, struct error *err)
+static int save_held(struct session *session, const char *id, const struct image_options *options,
+		     struct image *image, struct error *err)
 {
 	const struct sandbox *sandbox = &session->sandbox;
 	auto_free char *label = xformat("sandbox %s", sandbox->name);
@@ -55,7 +57,8 @@ static int save_held(struct session *session, const char *id, const struct image
 	auto_fd int base = -1, layer = -1;
 	struct image_record record;
 
-	if (session_read_policy(session, &policy, err) < 0 || read_authority(sandbox, policy, &authority, err) < 0 ||
+	if (session_read_policy(session, &policy, err) < 0 ||
+	    read_authority(sandbox, policy, &authority, err) < 0 ||
 	    image_open(&session->store, id, &beneath, err) < 0 ||
 	    image_read_record(&session->store, id, &record, &arena, err) < 0)
 		return -1;
@@ -67,11 +70,14 @@ static int save_held(struct session *session, const char *id, const struct image
 	list_grants(policy, &left_out);
 	record.id = id;
 
-	struct sandbox_root root = { label, base, layer, &record, left_out, buffer_span(&authority) };
+	struct sandbox_root root = {
+		label, base, layer, &record, left_out, buffer_span(&authority)
+	};
 	return import_root(&session->store, &root, options->most, options->progress, image, err);
 }
 
-int save_root(struct session *session, const struct image_options *options, struct image *image, struct error *err)
+int save_root(struct session *session, const struct image_options *options, struct image *image,
+	      struct error *err)
 {
 	auto_sandbox_record struct sandbox_record record = { 0 };
 	const char *name = session->sandbox.name;
@@ -80,8 +86,11 @@ int save_root(struct session *session, const struct image_options *options, stru
 	if (sandbox_record_read(&session->sandbox, &record, err) < 0)
 		return -1;
 	if (!*record.image)
-		return fail(err, ERR_INVALID,
-			    "'%s' has no image, so its root is the host's; make a sandbox with 'cordon create --from IMAGE', or keep this one's files with 'cordon snapshot %s'", name, name);
+		return fail(
+			err, ERR_INVALID,
+			"'%s' has no image, so its root is the host's; make a sandbox with 'cordon "
+			"create --from IMAGE', or keep this one's files with 'cordon snapshot %s'",
+			name, name);
 
 	int result = session_hold(session, true, &lock, err);
 	if (result == 0 && save_held(session, record.image, options, image, err) < 0)

@@ -5,4 +5,5 @@
 #include "runtime/host/store/image.h"
 
 /* Opens the new image. The sandbox stands still until that is whole. */
-int save_root(struct session *session, const struct image_options *options, struct image *image, struct error *err);
+int save_root(struct session *session, const struct image_options *options, struct image *image,
+	      struct error *err);

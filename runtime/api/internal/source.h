@@ -13,7 +13,7 @@ enum source_kind {
 	SOURCE_FOLDER,
 	SOURCE_REGISTRY,
 	SOURCE_SANDBOX, /* its root. No word refers to one */
-	SOURCE_WORD, /* no path: an image's name or ID, a reference or a mistake */
+	SOURCE_WORD,    /* no path: an image's name or ID, a reference or a mistake */
 };
 
 struct source {

@@ -20,7 +20,9 @@
 static int limit_files(int source, bool is_folder, int base, int work, struct error *err)
 {
 	struct fd_path read = fd_path(source), beneath = fd_path(base), written = fd_path(work);
-	const struct place places[] = { { written.text, USE_WRITE }, { read.text, USE_READ }, { beneath.text, USE_READ } };
+	const struct place places[] = { { written.text, USE_WRITE },
+					{ read.text, USE_READ },
+					{ beneath.text, USE_READ } };
 	size_t count = base >= 0 ? 3 : is_folder ? 2 : 1;
 
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
@@ -49,7 +51,8 @@ int confine_unpacker(int source, int base, int work, struct error *err)
 	if (fstat(source, &status) < 0)
 		return fail(err, errno, "cannot read it");
 	/* A workload may have closed files of its layer to their owner. */
-	if ((base >= 0 && owner_override_modes(err) < 0) || limit_files(source, S_ISDIR(status.st_mode), base, work, err) < 0 ||
+	if ((base >= 0 && owner_override_modes(err) < 0) ||
+	    limit_files(source, S_ISDIR(status.st_mode), base, work, err) < 0 ||
 	    become_owner(owner, S_ISDIR(status.st_mode), err) < 0)
 		return -1;
 

@@ -143,7 +143,8 @@ static int remove_from_tree(struct copy *copy, const char *path, bool if_empty, 
 	auto_free char *heading = xformat("remove %d %zu:%s\n", if_empty, strlen(path), path);
 
 	digest_add(&copy->digest, span_of(heading));
-	if (location_resolve(copy->tree, path, false, &at, err) < 0 || (!if_empty && location_clear(&at, err) < 0))
+	if (location_resolve(copy->tree, path, false, &at, err) < 0 ||
+	    (!if_empty && location_clear(&at, err) < 0))
 		return fail_within(err, "'%.200s'", path);
 	if (if_empty)
 		unlinkat(at.folder, at.name, AT_REMOVEDIR);
@@ -166,7 +167,9 @@ static int copy_over(struct copy *copy, int parent, const char *name, const char
 		return hides ? 0 : put(copy, path, status, target, err);
 
 	/* The folders on the way to a grant would tell where that lay on the host. */
-	int had = upper_leads_to_left_out(copy->upper, path + 1) ? mode_beneath(copy->tree->root, path, err) : 1;
+	int had = upper_leads_to_left_out(copy->upper, path + 1) ?
+			  mode_beneath(copy->tree->root, path, err) :
+			  1;
 	auto_fd int folder = had < 0 ? -1 : openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (folder < 0)
 		return cannot_read(path, err);
@@ -190,7 +193,8 @@ static int copy_entry(struct copy *copy, int parent, const char *name, const cha
 	    (S_ISLNK(status.st_mode) && readlinkat(found, "", target, sizeof(target) - 1) < 0))
 		return cannot_read(path, err);
 	if (copy->upper ? upper_leaves_out(copy->upper, path + 1, target) :
-	    status.st_dev == copy->avoided->st_dev && status.st_ino == copy->avoided->st_ino)
+			  status.st_dev == copy->avoided->st_dev &&
+				  status.st_ino == copy->avoided->st_ino)
 		return 0;
 	if (S_ISREG(status.st_mode))
 		return copy_file(copy, parent, name, path, err);
@@ -226,7 +230,8 @@ static int copy_begin(struct copy *copy, int source, struct error *err)
 {
 	copy->first_names = must(json_object());
 	copy->piece = xcalloc(1, PIECE_MAX);
-	return digest_begin(&copy->digest, NULL, err) < 0 ? -1 : copy_entry(copy, source, ".", ".", err);
+	return digest_begin(&copy->digest, NULL, err) < 0 ? -1 :
+							    copy_entry(copy, source, ".", ".", err);
 }
 
 int folder_copy(int source, const struct stat *avoided, struct tree *tree,
@@ -248,5 +253,6 @@ int folder_flatten(int base, int layer, const struct upper *upper, struct tree *
 		return -1;
 	digest_add(&copy.digest, span_of(heading));
 	copy.upper = upper;
-	return copy_folder(&copy, layer, ".", err) < 0 ? -1 : digest_end(&copy.digest, ret_digest, err);
+	return copy_folder(&copy, layer, ".", err) < 0 ? -1 :
+							 digest_end(&copy.digest, ret_digest, err);
 }

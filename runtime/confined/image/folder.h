@@ -1,4 +1,5 @@
-/* A folder of the host's, or a sandbox's root, as a source. No link in it is followed, and no mount entered. */
+/* A folder of the host's, or a sandbox's root, as a source. No link in it is followed, and no mount
+ * entered. */
 #pragma once
 
 #include <sys/stat.h>

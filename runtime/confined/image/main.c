@@ -62,7 +62,8 @@ static int unpack_archive(const struct task *task, struct outcome *outcome, stru
 
 static int unpack(struct message *request, struct outcome *outcome, struct error *err)
 {
-	struct task task = { .form = (enum unpacking)message_get_number(request, UNPACK_LAYER), .base = -1 };
+	struct task task = { .form = (enum unpacking)message_get_number(request, UNPACK_LAYER),
+			     .base = -1 };
 
 	task.tag = message_get_text(request);
 	task.most = message_get_number(request, UINT64_MAX);
@@ -91,7 +92,8 @@ static int unpack(struct message *request, struct outcome *outcome, struct error
 		return -1;
 	outcome->kind = task.form == UNPACK_LAYER ? "sandbox" : "folder";
 	if (task.form == UNPACK_LAYER)
-		return folder_flatten(task.base, task.source, &task.upper, &tree, &outcome->id, err);
+		return folder_flatten(task.base, task.source, &task.upper, &tree, &outcome->id,
+				      err);
 	return folder_copy(task.source, &task.state, &tree, &outcome->id, err);
 }
 

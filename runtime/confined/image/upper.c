@@ -39,18 +39,21 @@ int upper_hides(int parent, const char *name, const struct stat *status)
 		return S_ISCHR(status->st_mode) && status->st_rdev == 0;
 
 	auto_fd int folder = openat(parent, name, OPEN_UNTRUSTED | O_DIRECTORY);
-	ssize_t length = folder < 0 ? -1 : fgetxattr(folder, "user.overlay.opaque", mark, sizeof(mark));
+	ssize_t length =
+		folder < 0 ? -1 : fgetxattr(folder, "user.overlay.opaque", mark, sizeof(mark));
 	if (length < 0)
 		return errno == ENODATA || errno == ERANGE ? 0 : -1;
 	return length == 1 && *mark == 'y';
 }
 
-int upper_strip_authority(const struct upper *upper, int file, const struct stat *status, struct buffer *rest)
+int upper_strip_authority(const struct upper *upper, int file, const struct stat *status,
+			  struct buffer *rest)
 {
 	auto_buffer struct buffer whole = { 0 };
 	struct span authority = upper->authority;
 
-	if (authority.length == 0 || status->st_size < (off_t)authority.length || status->st_size > BUNDLE_BYTES_MAX)
+	if (authority.length == 0 || status->st_size < (off_t)authority.length ||
+	    status->st_size > BUNDLE_BYTES_MAX)
 		return 0;
 	if (fd_read_all(file, BUNDLE_BYTES_MAX, &whole) < 0)
 		return -1;

@@ -23,8 +23,11 @@ bool upper_leaves_out(const struct upper *upper, const char *path, const char *t
 /* Whether the folder may be there only to hold something that is left out. */
 bool upper_leads_to_left_out(const struct upper *upper, const char *path);
 
-/* Returns 1 if `name` in `parent` removes what lies beneath it, 0 if not, or -1 and leaves errno. */
+/* Returns 1 if `name` in `parent` removes what lies beneath it, 0 if not, or -1 and leaves errno.
+ */
 int upper_hides(int parent, const char *name, const struct stat *status);
 
-/* Returns 1 and adds the rest of the file if that holds the CA, 0 if not, or -1 and leaves errno. */
-int upper_strip_authority(const struct upper *upper, int file, const struct stat *status, struct buffer *rest);
+/* Returns 1 and adds the rest of the file if that holds the CA, 0 if not, or -1 and leaves errno.
+ */
+int upper_strip_authority(const struct upper *upper, int file, const struct stat *status,
+			  struct buffer *rest);

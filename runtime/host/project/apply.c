@@ -1,8 +1,8 @@
 /*
  * All that an apply will write, and all that it will replace, goes into the pack first, and then a
- * plan is stored. Only then is the target touched, a whole file at a time. Carrying out a plan twice
- * does no harm, so one that was interrupted is simply carried out again. A plan with its two ends
- * exchanged is its undoing.
+ * plan is stored. Only then is the target touched, a whole file at a time. Carrying out a plan
+ * twice does no harm, so one that was interrupted is simply carried out again. A plan with its two
+ * ends exchanged is its undoing.
  *
  * A pull is an apply with the two sides exchanged, whose plan is not kept afterwards.
  */
@@ -13,6 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/host/project/fetched.h"
 #include "runtime/host/project/history.h"
 #include "runtime/host/project/merge.h"
 #include "runtime/host/project/target.h"
@@ -57,8 +58,8 @@ static bool must_clear(const struct version *from, const struct version *to)
 }
 
 /* Returns 1 if the target has either version at `path`, 0 if it has neither, or -1. */
-static int target_has_either(const struct project *project, const char *path, const struct version *a,
-			   const struct version *b)
+static int target_has_either(const struct project *project, const char *path,
+			     const struct version *a, const struct version *b)
 {
 	int has = target_matches(project, path, a);
 
@@ -82,7 +83,7 @@ static const char *take_step(struct run *run, const struct known *step, bool cle
 	if (result == 0)
 		result = run->force ? 1 :
 				      target_has_either(project, step->path, from,
-						      clears ? &nothing : NULL);
+							clears ? &nothing : NULL);
 	if (result == 0)
 		return changed_there(project);
 	if (result > 0)
@@ -115,9 +116,11 @@ static int run_plan(struct run *run, const struct knowns *plan, struct error *er
 			return fail(err, run->shortage, "cannot write to '%s'",
 				    run->project->pull ? SANDBOX_WORKSPACE : run->project->path);
 
-		struct changed_paths *list = refusal ? &run->report->refused : &run->report->applied;
+		struct changed_paths *list =
+			refusal ? &run->report->refused : &run->report->applied;
 		apply_report(run->report, list, step->path, from, to, refusal);
-		list->items[list->count - 1].merged = !refusal && !run->backwards && step_is_merge(step);
+		list->items[list->count - 1].merged =
+			!refusal && !run->backwards && step_is_merge(step);
 		if (!refusal)
 			baseline_set(&run->project->baseline, step->path, *to);
 		for (int j = 0; refusal && j < STEP; j++)
@@ -145,7 +148,9 @@ static int run_stored_plan(struct project *project, bool backwards, bool force,
 	const char *name = backwards ? PLAN_UNDOING : plan_name(project);
 	int folder = project->baseline.folder;
 	auto_knowns struct knowns plan = { 0 };
-	int result = plan_read(&project->baseline, name, &plan, err) < 0 ? -1 : run_plan(&run, &plan, err);
+	int result = plan_read(&project->baseline, name, &plan, err) < 0 ?
+			     -1 :
+			     run_plan(&run, &plan, err);
 	bool is_spent = project->pull || run.left.count == (backwards ? 0 : plan.count);
 
 	if (result == 0 && backwards && !is_spent) /* what could not be undone can be tried again */
@@ -161,7 +166,8 @@ static int run_stored_plan(struct project *project, bool backwards, bool force,
 
 bool apply_was_interrupted(const struct project *project)
 {
-	return plan_is_stored(&project->baseline, PLAN_APPLYING) || plan_is_stored(&project->baseline, PLAN_UNDOING);
+	return plan_is_stored(&project->baseline, PLAN_APPLYING) ||
+	       plan_is_stored(&project->baseline, PLAN_UNDOING);
 }
 
 int apply_finish(struct project *project, struct project_report *report, struct error *err)
@@ -190,7 +196,8 @@ static int cannot_keep(const struct change *change, struct error *err)
 }
 
 /* For a file that both sides have changed. Fills in OLD and NEW, and returns as merge_versions. */
-static int plan_merge(struct project *project, const struct change *change, struct version *versions, struct error *err)
+static int plan_merge(struct project *project, const struct change *change,
+		      struct version *versions, struct error *err)
 {
 	int side = project_target_side(project);
 	auto_fd int file = open_beneath(side, change->path, OPEN_UNTRUSTED);
@@ -204,17 +211,22 @@ static int plan_merge(struct project *project, const struct change *change, stru
 	if (version_pack(&project->baseline, side, change->path, &versions[OLD]) < 0)
 		return cannot_keep(change, err);
 
-	int is_merged = merge_versions(project, &versions[BASE], &versions[OLD], &versions[AGREED], &versions[NEW], err);
+	int is_merged = merge_versions(project, &versions[BASE], &versions[OLD], &versions[AGREED],
+				       &versions[NEW], err);
 	return is_merged < 0 ? fail_within(err, "cannot merge '%s'", change->path) : is_merged;
 }
 
 /* For a file that is replaced whole. Fills in OLD and NEW. Returns 1, or -1. */
-static int plan_replacement(struct project *project, const struct change *change, struct version *versions, struct error *err)
+static int plan_replacement(struct project *project, const struct change *change,
+			    struct version *versions, struct error *err)
 {
-	if (version_pack(&project->baseline, project_target_side(project), change->path, &versions[OLD]) < 0)
+	if (version_pack(&project->baseline, project_target_side(project), change->path,
+			 &versions[OLD]) < 0)
 		return cannot_keep(change, err);
 
-	int is_original = versions[BASE].offset == NOT_PACKED ? target_matches(project, change->path, &change->before) : 0;
+	int is_original = versions[BASE].offset == NOT_PACKED ?
+				  target_matches(project, change->path, &change->before) :
+				  0;
 	if (is_original < 0)
 		return cannot_keep(change, err);
 	if (is_original)
@@ -229,11 +241,22 @@ static int plan_step(struct project *project, const struct change *change, bool 
 {
 	struct version versions[STEP] = { change->before };
 
-	if (change->after.mode &&
-	    version_pack(&project->baseline, project_source_side(project), change->path, &versions[AGREED]) < 0)
+	if (change->after.mode && version_pack(&project->baseline, project_source_side(project),
+					       change->path, &versions[AGREED]) < 0)
 		return cannot_keep(change, err);
 
-	int replaces = force ? 1 : target_has_either(project, change->path, &change->before, &versions[AGREED]);
+	int replaces = force ? 1 :
+			       target_has_either(project, change->path, &change->before,
+						 &versions[AGREED]);
+	if (replaces == 0 && project->pull) {
+		int has_advanced =
+			fetched_advance_base(project, change->path, &versions[BASE], err);
+
+		if (has_advanced < 0)
+			return -1;
+		replaces =
+			has_advanced ? target_matches(project, change->path, &versions[BASE]) : 0;
+	}
 	if (replaces < 0)
 		return cannot_keep(change, err);
 
@@ -258,14 +281,17 @@ static int store_plan(struct project *project, const struct changes *changes, bo
 	for (const struct change *change = changes->items; change < changes->items + changes->count;
 	     change++) {
 		uint64_t packed = project->baseline.pack_size;
-		int is_planned = change->is_chosen ? plan_step(project, change, force, (mode_t)allowed, &plan, err) : 1;
+		int is_planned = change->is_chosen ? plan_step(project, change, force,
+							       (mode_t)allowed, &plan, err) :
+						     1;
 
 		if (is_planned < 0)
 			return -1;
 		if (is_planned)
 			continue;
 		baseline_cut_pack(&project->baseline, packed);
-		apply_report(report, &report->refused, change->path, &change->before, &change->after, changed_there(project));
+		apply_report(report, &report->refused, change->path, &change->before,
+			     &change->after, changed_there(project));
 	}
 	if (plan.count == 0)
 		return 0;

@@ -8,7 +8,8 @@
  * is merged, or else refused, which is no failure of the call. With `force` it is replaced.
  */
 
-/* Stores the plan for the chosen changes, unless there is nothing to do. It changes neither side. */
+/* Stores the plan for the chosen changes, unless there is nothing to do. It changes neither side.
+ */
 int apply_plan(struct project *project, const struct changes *changes, bool force,
 	       struct project_report *report, struct error *err);
 

@@ -32,7 +32,8 @@ bool known_is_stamped(const struct known *known, const struct stat *status)
 {
 	struct stamp stamp = stamp_of(status);
 
-	return known && S_ISREG(status->st_mode) && modes_agree(known->version.mode, status->st_mode) &&
+	return known && S_ISREG(status->st_mode) &&
+	       modes_agree(known->version.mode, status->st_mode) &&
 	       known->version.size == (uint64_t)status->st_size &&
 	       memcmp(&stamp, &known->stamp, sizeof(stamp)) == 0;
 }
@@ -89,7 +90,8 @@ int knowns_read(int folder, const char *name, unsigned newest, struct knowns *li
 	return (int)format;
 }
 
-int knowns_write(int folder, const char *name, unsigned format, const struct knowns *list, struct error *err)
+int knowns_write(int folder, const char *name, unsigned format, const struct knowns *list,
+		 struct error *err)
 {
 	auto_buffer struct buffer file = { 0 };
 
@@ -123,7 +125,8 @@ int baseline_open(int sandbox_folder, bool is_new, struct baseline *baseline, st
 	if (baseline->pack < 0)
 		return fail(err, errno, "cannot open the project's originals");
 	baseline->pack_size = (uint64_t)lseek(baseline->pack, 0, SEEK_END);
-	if (!is_new && knowns_read(baseline->folder, "manifest", MANIFEST_FORMAT, &baseline->manifest, err) < 0)
+	if (!is_new && knowns_read(baseline->folder, "manifest", MANIFEST_FORMAT,
+				   &baseline->manifest, err) < 0)
 		return -1;
 	baseline->sorted = baseline->manifest.count;
 	return 0;
@@ -206,5 +209,7 @@ int baseline_pack_link(struct baseline *baseline, int parent, const char *name,
 	char target[PATH_MAX];
 	ssize_t length = readlinkat(parent, name, target, sizeof(target));
 
-	return length < 0 ? -1 : baseline_pack_bytes(baseline, (struct span){ target, (size_t)length }, version);
+	return length < 0 ? -1 :
+			    baseline_pack_bytes(baseline, (struct span){ target, (size_t)length },
+						version);
 }

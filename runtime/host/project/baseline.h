@@ -66,8 +66,10 @@ bool known_is_stamped(const struct known *known, const struct stat *status);
 void knowns_add(struct knowns *list, const char *path, struct version version, struct stamp stamp);
 
 /* Returns the list's format, which is from 1 to `newest`, or -1. */
-int knowns_read(int folder, const char *name, unsigned newest, struct knowns *list, struct error *err);
-int knowns_write(int folder, const char *name, unsigned format, const struct knowns *list, struct error *err);
+int knowns_read(int folder, const char *name, unsigned newest, struct knowns *list,
+		struct error *err);
+int knowns_write(int folder, const char *name, unsigned format, const struct knowns *list,
+		 struct error *err);
 void knowns_free(struct knowns *list);
 #define auto_knowns cleanup_with(knowns_free)
 

@@ -8,12 +8,14 @@ enum { PACK_COUNT_AT = 8, PACK_COUNT_BYTES = 4 }; /* in a pack's header, its num
 
 static void add_ref(struct branches *branches, struct span id, struct span name)
 {
-	buffer_printf(&branches->refs, "%.*s refs/remotes/host/%.*s\n", SPAN_ARGS(id), SPAN_ARGS(name));
+	buffer_printf(&branches->refs, "%.*s refs/remotes/host/%.*s\n", SPAN_ARGS(id),
+		      SPAN_ARGS(name));
 	buffer_printf(&branches->wanted, "%.*s\n", SPAN_ARGS(id));
 }
 
 /* Adds a line "ID TYPE SIZE", or "NAME missing", for each of the lines in `names`. */
-static int look_up(const struct branches *branches, struct span names, struct buffer *answers, struct error *err)
+static int look_up(const struct branches *branches, struct span names, struct buffer *answers,
+		   struct error *err)
 {
 	static const char *const arguments[] = { "cat-file", "--batch-check", NULL };
 
@@ -31,7 +33,9 @@ static bool next_commit(struct span *rest, struct span *ret_id)
 
 int branches_read(struct branches *branches, const char *folder, struct error *err)
 {
-	static const char *const list[] = { "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", HEADS, NULL };
+	static const char *const list[] = { "for-each-ref",
+					    "--format=%(HEAD)%(objectname) %(refname)", HEADS,
+					    NULL };
 	auto_buffer struct buffer listing = { 0 }, head = { 0 };
 	struct span checked_out = span_of(""), line, id, ref;
 
@@ -54,9 +58,12 @@ int branches_read(struct branches *branches, const char *folder, struct error *e
 }
 
 /* The pack is not thin, so it says nothing of the contents of a commit that is only claimed. */
-int branches_pack(const struct branches *branches, struct span had, struct buffer *pack, struct error *err)
+int branches_pack(const struct branches *branches, struct span had, struct buffer *pack,
+		  struct error *err)
 {
-	static const char *const arguments[] = { "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", NULL };
+	static const char *const arguments[] = {
+		"pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", NULL
+	};
 	auto_buffer struct buffer ids = { 0 }, known = { 0 }, revisions = { 0 };
 	size_t start = buffer_length(pack);
 	struct span id;
@@ -72,7 +79,8 @@ int branches_pack(const struct branches *branches, struct span had, struct buffe
 	if (git_read(&branches->git, arguments, buffer_span(&revisions), pack, err) < 0)
 		return -1;
 
-	struct span count = span_first(span_after(buffer_span(pack), start + PACK_COUNT_AT), PACK_COUNT_BYTES);
+	struct span count =
+		span_first(span_after(buffer_span(pack), start + PACK_COUNT_AT), PACK_COUNT_BYTES);
 	if (!span_same(count, (struct span){ "\0\0\0\0", PACK_COUNT_BYTES }))
 		return 1;
 	buffer_truncate(pack, start);
@@ -82,7 +90,9 @@ int branches_pack(const struct branches *branches, struct span had, struct buffe
 int branches_stood_at(const struct branches *branches, struct span id, struct error *err)
 {
 	auto_free char *ref = xformat(HEADS "%s", branches->checked_out);
-	const char *const arguments[] = { "rev-list", "--walk-reflogs", "--max-count=1000", ref, "--", NULL };
+	const char *const arguments[] = {
+		"rev-list", "--walk-reflogs", "--max-count=1000", ref, "--", NULL
+	};
 	auto_buffer struct buffer log = { 0 };
 
 	if (!*branches->checked_out)

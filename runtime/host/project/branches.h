@@ -20,9 +20,11 @@ int branches_read(struct branches *branches, const char *folder, struct error *e
  * Adds to `pack` what the branches need beyond the commits in `had`, which has a line for each.
  * Returns 1, or 0 and adds nothing if that is all of it.
  */
-int branches_pack(const struct branches *branches, struct span had, struct buffer *pack, struct error *err);
+int branches_pack(const struct branches *branches, struct span had, struct buffer *pack,
+		  struct error *err);
 
-/* Whether the branch that is checked out has ever stood at that commit, as far as its reflog says. */
+/* Whether the branch that is checked out has ever stood at that commit, as far as its reflog says.
+ */
 int branches_stood_at(const struct branches *branches, struct span id, struct error *err);
 
 void branches_free(struct branches *branches);

@@ -84,8 +84,8 @@ static int is_same(struct comparing *comparing, struct known *known, int parent,
 	if (!is_hosts && known_is_stamped(known, status))
 		return 1;
 	if (is_hosts && is_file && comparing->ignored_from && !comparing->enters_ignored &&
-	    modes_agree(version->mode, status->st_mode) && version->size == (uint64_t)status->st_size &&
-	    version->host_time == stamp.modified)
+	    modes_agree(version->mode, status->st_mode) &&
+	    version->size == (uint64_t)status->st_size && version->host_time == stamp.modified)
 		return 1;
 
 	int same = version_matches(comparing->project, known->path, version, parent, name, status);
@@ -133,7 +133,8 @@ static void mark_seen_beneath(struct baseline *baseline, const char *folder)
 }
 
 /* Whether the policy keeps something of the host's from a pull. It then counts as unchanged. */
-static bool is_kept_out(struct comparing *comparing, const char *path, const char *name, const struct stat *status)
+static bool is_kept_out(struct comparing *comparing, const char *path, const char *name,
+			const struct stat *status)
 {
 	struct project *project = comparing->project;
 	struct changes *changes = comparing->changes;
@@ -166,7 +167,8 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	bool is_folder = S_ISDIR(status->st_mode);
 
 	if (!(is_folder || S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) ||
-	    !is_compared(project, path) || (project->pull && is_kept_out(comparing, path, name, status)))
+	    !is_compared(project, path) ||
+	    (project->pull && is_kept_out(comparing, path, name, status)))
 		return 0;
 	if (strings_contain(&project->mount_points, path)) {
 		mark_seen_beneath(&project->baseline, path);
@@ -240,9 +242,13 @@ static void comparing_free(struct comparing *comparing)
 static int explain_walk(const struct project *project, struct error *err)
 {
 	if (err->code == EACCES)
-		error_advise(err, project->pull ? "make it readable, or name it with 'exclude' under [filesystem]" :
-						  "run 'chmod -R u+rX' on it in the sandbox");
-	return project->pull ? fail_within(err, "project '%s'", project->path) : fail_within(err, "in the workspace");
+		error_advise(
+			err,
+			project->pull ?
+				"make it readable, or name it with 'exclude' under [filesystem]" :
+				"run 'chmod -R u+rX' on it in the sandbox");
+	return project->pull ? fail_within(err, "project '%s'", project->path) :
+			       fail_within(err, "in the workspace");
 }
 
 int changes_find(struct project *project, const struct choosing *choosing, struct changes *changes,

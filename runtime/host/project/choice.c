@@ -226,7 +226,11 @@ static int choose_named(struct changes *changes, struct dangers *found, const ch
 
 	for (size_t i = 0; path && i < changes->kept_out.count; i++)
 		if (path_is_in(path, changes->kept_out.items[i]))
-			return fail(err, ERR_DENIED, "'%s' is kept out of the sandbox, as Cordon's own state or by the policy; see 'exclude', 'hide' and 'ignored_secrets' under [filesystem]", named);
+			return fail(err, ERR_DENIED,
+				    "'%s' is kept out of the sandbox, as Cordon's own state or by "
+				    "the policy; see 'exclude', 'hide' and 'ignored_secrets' under "
+				    "[filesystem]",
+				    named);
 	if (path && changes->count > 0 && choose(changes, found, path, true, with_ignored))
 		return 0;
 

@@ -1,4 +1,5 @@
-/* Which of a project's changes a command is about, and which of those apply holds back. A pull holds nothing back. */
+/* Which of a project's changes a command is about, and which of those apply holds back. A pull
+ * holds nothing back. */
 #pragma once
 
 #include "runtime/host/project/changes.h"

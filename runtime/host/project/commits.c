@@ -40,8 +40,7 @@ static void add_tip(struct tips *tips, const char *ref, struct span line)
 {
 	size_t digits = commits_id_length(line);
 
-	if (digits > 0 &&
-	    span_starts(span_of(ref), "refs/") && !path_is_in(ref, "refs/remotes") &&
+	if (digits > 0 && span_starts(span_of(ref), "refs/") && !path_is_in(ref, "refs/remotes") &&
 	    !strchr(ref, '\n') && !strstr(ref, ".."))
 		*list_append(&tips->arena, tips) =
 			(struct tip){ arena_copy_text(&tips->arena, ref),

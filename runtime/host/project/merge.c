@@ -8,7 +8,8 @@
 
 static bool can_merge(const struct version *version)
 {
-	return S_ISREG(version->mode) && version->offset != NOT_PACKED && version->size <= PACKED_FILE_MAX;
+	return S_ISREG(version->mode) && version->offset != NOT_PACKED &&
+	       version->size <= PACKED_FILE_MAX;
 }
 
 static struct extent contents_of(const struct baseline *baseline, const struct version *version)
@@ -26,8 +27,9 @@ static int unpack(const struct baseline *baseline, const struct version *version
 	return take_fd(&file);
 }
 
-int merge_versions(struct project *project, const struct version *base, const struct version *target,
-		   const struct version *source, struct version *ret_merged, struct error *err)
+int merge_versions(struct project *project, const struct version *base,
+		   const struct version *target, const struct version *source,
+		   struct version *ret_merged, struct error *err)
 {
 	struct baseline *baseline = &project->baseline;
 	auto_fd int ours = -1, original = -1, theirs = -1;
@@ -44,6 +46,9 @@ int merge_versions(struct project *project, const struct version *base, const st
 	if (is_merged <= 0)
 		return is_merged;
 	/* Whichever side has changed whether it is executable decides that. */
-	*ret_merged = (struct version){ modes_agree(base->mode, source->mode) ? target->mode : source->mode };
-	return baseline_pack_bytes(baseline, buffer_span(&text), ret_merged) < 0 ? fail(err, errno, "cannot keep the result") : 1;
+	*ret_merged = (struct version){ modes_agree(base->mode, source->mode) ? target->mode :
+										source->mode };
+	return baseline_pack_bytes(baseline, buffer_span(&text), ret_merged) < 0 ?
+		       fail(err, errno, "cannot keep the result") :
+		       1;
 }

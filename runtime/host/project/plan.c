@@ -5,7 +5,8 @@
 enum { PLAN_FORMAT = 2 };
 
 /* Format 1 knew no merges, so its steps end with NEW. */
-int plan_read(const struct baseline *baseline, const char *name, struct knowns *plan, struct error *err)
+int plan_read(const struct baseline *baseline, const char *name, struct knowns *plan,
+	      struct error *err)
 {
 	auto_knowns struct knowns stored = { 0 };
 	int format = knowns_read(baseline->folder, name, PLAN_FORMAT, &stored, err);
@@ -22,7 +23,8 @@ int plan_read(const struct baseline *baseline, const char *name, struct knowns *
 	return 0;
 }
 
-int plan_write(const struct baseline *baseline, const char *name, const struct knowns *plan, struct error *err)
+int plan_write(const struct baseline *baseline, const char *name, const struct knowns *plan,
+	       struct error *err)
 {
 	return knowns_write(baseline->folder, name, PLAN_FORMAT, plan, err);
 }

@@ -16,12 +16,15 @@ enum {
 	BASE,   /* what both sides had agreed on */
 	OLD,    /* what the target had, which differs from that if it had changed the file too */
 	NEW,    /* what the target gets */
-	AGREED, /* the source's version, which the baseline gets. It is NEW, unless that is a merge */
+	AGREED, /* the source's version, which the baseline gets. It is NEW, unless that is a merge
+		 */
 	STEP,
 };
 
-int plan_read(const struct baseline *baseline, const char *name, struct knowns *plan, struct error *err);
-int plan_write(const struct baseline *baseline, const char *name, const struct knowns *plan, struct error *err);
+int plan_read(const struct baseline *baseline, const char *name, struct knowns *plan,
+	      struct error *err);
+int plan_write(const struct baseline *baseline, const char *name, const struct knowns *plan,
+	       struct error *err);
 bool plan_is_stored(const struct baseline *baseline, const char *name);
 
 bool step_is_merge(const struct known *step);

@@ -138,16 +138,19 @@ static int mark_not_bare(int workspace, struct baseline *baseline, struct error 
 	return 0;
 }
 
-static int import(struct project *project, struct cloner cloner, struct ignored_secrets *secrets, struct error *err)
+static int import(struct project *project, struct cloner cloner, struct ignored_secrets *secrets,
+		  struct error *err)
 {
-	struct importing importing = { &project->baseline, "", cloner.excluded, cloner.progress, secrets };
+	struct importing importing = { &project->baseline, "", cloner.excluded, cloner.progress,
+				       secrets };
 	auto_worktree struct worktree worktree = { 0 };
 
 	cloner.copied = add_to_baseline;
 	cloner.leaves_out = is_secret_left_out;
 	cloner.context = &importing;
 	if (clone_tree(&cloner, AT_FDCWD, project->path, project->workspace, err) < 0 ||
-	    ignored_secrets_check(secrets, err) < 0 || worktree_find(project->path, &worktree, err) < 0)
+	    ignored_secrets_check(secrets, err) < 0 ||
+	    worktree_find(project->path, &worktree, err) < 0)
 		return -1;
 	if (!worktree.is_linked || faccessat(project->workspace, ".git", F_OK, 0) < 0)
 		return 0;
@@ -181,7 +184,8 @@ static int open_parts(int sandbox_folder, const char *path, bool is_new, struct 
 	return baseline_open(sandbox_folder, is_new, &project->baseline, err);
 }
 
-int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct ignored_secrets *secrets, struct error *err)
+int project_import(int sandbox_folder, const char *path, struct cloner cloner,
+		   struct ignored_secrets *secrets, struct error *err)
 {
 	auto_project struct project project = PROJECT_CLOSED;
 

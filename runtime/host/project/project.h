@@ -11,8 +11,10 @@
 
 enum { PACKED_FILE_MAX = 8 << 20 }; /* a larger original is not stored a second time */
 
-/* What of the host's folder a pull leaves out, as the first copy did. */
-struct pull_filter {
+struct pull_settings {
+	const char *sandbox; /* its name */
+
+	/* What of the host's folder is left out, as it was of the first copy */
 	const struct strings *excluded;
 	const struct avoided *avoided;
 	struct ignored_secrets *secrets;
@@ -24,12 +26,12 @@ struct project {
 	int workspace;
 	struct strings mount_points; /* in the workspace, which hide what is there */
 	struct baseline baseline;
-	char temporary_name[32]; /* of a file until it is whole; this sandbox's own */
+	char temporary_name[32];       /* of a file until it is whole; this sandbox's own */
 	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
 	struct strings hidden;         /* the real paths that the policy hides */
 	bool lacks_policy;             /* it is damaged, so neither of those is known */
 	uint64_t disk_limit;           /* the sandbox's, or 0 */
-	const struct pull_filter *pull; /* if set, changes go from the host to the workspace */
+	const struct pull_settings *pull; /* if set, changes go from the host to the workspace */
 };
 
 /* The side whose changes are carried over, and the side that gets them. */
@@ -46,7 +48,8 @@ static inline int project_target_side(const struct project *project)
 #define PROJECT_CLOSED ((struct project){ .host = -1, .workspace = -1, .baseline = { -1, -1 } })
 
 /* Fills the workspace of a new sandbox. `cloner` needs no `copied`. */
-int project_import(int sandbox_folder, const char *path, struct cloner cloner, struct ignored_secrets *secrets, struct error *err);
+int project_import(int sandbox_folder, const char *path, struct cloner cloner,
+		   struct ignored_secrets *secrets, struct error *err);
 
 int project_open(int sandbox_folder, const char *path, struct project *project, struct error *err);
 

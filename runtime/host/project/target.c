@@ -79,7 +79,8 @@ int target_matches(const struct project *project, const char *path, const struct
 	}
 	if (place_open(project_target_side(project), path, &place) < 0)
 		return no_match();
-	/* The host has changed the only original, so just the stamp can vouch for the workspace's. */
+	/* The host has changed the only original, so just the stamp can vouch for the workspace's.
+	 */
 	if (is_unpacked && known_is_stamped(baseline_find(&project->baseline, path), &place.status))
 		return 1;
 	return version_matches(project, path, version, place.parent, place.name, &place.status);

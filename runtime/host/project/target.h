@@ -1,6 +1,7 @@
 /*
- * One path on the side of a project that gets the changes, which is the host's folder or, in a pull,
- * the workspace: comparing it with a version, and replacing it whole. No link is followed. These return -1 and leave errno.
+ * One path on the side of a project that gets the changes, which is the host's folder or, in a
+ * pull, the workspace: comparing it with a version, and replacing it whole. No link is followed.
+ * These return -1 and leave errno.
  */
 #pragma once
 

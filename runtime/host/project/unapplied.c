@@ -231,7 +231,8 @@ int save_workspace(struct project *project, int successor, struct save *save, st
 	return save->has_commits ? make_repository(project, &tips, save, err) : 0;
 }
 
-/* Writes a version out of the pack into the save's `list`, as an apply would into the host's folder. */
+/* Writes a version out of the pack into the save's `list`, as an apply would into the host's
+ * folder. */
 static int unpack(const struct project *project, const char *list, const char *path,
 		  const struct version *version, struct save *save, struct error *err)
 {
@@ -243,7 +244,8 @@ static int unpack(const struct project *project, const char *list, const char *p
 	into_save.host = into_save.workspace = save->folder;
 	++*(project->pull ? &save->overwritten : &save->replaced);
 	if (target_put(&into_save, place, version) < 0)
-		return fail(err, errno, "cannot save the %s's '%s'", project->pull ? "sandbox" : "host", path);
+		return fail(err, errno, "cannot save the %s's '%s'",
+			    project->pull ? "sandbox" : "host", path);
 	return 0;
 }
 
@@ -257,7 +259,8 @@ static bool is_same_version(int pack, const struct version *a, const struct vers
 }
 
 /* Saves the target's own changes that a plan replaces, if there is a plan of that name. */
-static int save_forced(const struct project *project, const char *name, const char *list, struct save *save, struct error *err)
+static int save_forced(const struct project *project, const char *name, const char *list,
+		       struct save *save, struct error *err)
 {
 	auto_knowns struct knowns plan = { 0 };
 	int pack = project->baseline.pack;
@@ -267,7 +270,8 @@ static int save_forced(const struct project *project, const char *name, const ch
 	for (size_t i = 0; i < plan.count; i += STEP) {
 		const struct known *step = &plan.items[i];
 
-		if (!step_is_merge(step) && !is_same_version(pack, &step[OLD].version, &step[BASE].version) &&
+		if (!step_is_merge(step) &&
+		    !is_same_version(pack, &step[OLD].version, &step[BASE].version) &&
 		    !is_same_version(pack, &step[OLD].version, &step[NEW].version) &&
 		    unpack(project, list, step->path, &step[OLD].version, save, err) < 0)
 			return -1;
@@ -282,8 +286,9 @@ int save_replaced(const struct project *project, unsigned end, struct save *save
 	/* The number after the last is that of an apply which was interrupted, if there is one. */
 	for (unsigned number = history.first; number < end && number <= history.last + 1;
 	     number++) {
-		struct short_text name = number <= history.last ? history_plan_name(number) :
-								  (struct short_text){ PLAN_APPLYING };
+		struct short_text name = number <= history.last ?
+						 history_plan_name(number) :
+						 (struct short_text){ PLAN_APPLYING };
 		auto_free char *list = xformat("replaced/%u", number);
 
 		if (save_forced(project, name.text, list, save, err) < 0)
@@ -303,8 +308,7 @@ int save_edited(struct project *project, struct save *save, struct error *err)
 	auto_free char *list = xformat("replaced/%u", last);
 	auto_knowns struct knowns plan = { 0 };
 
-	if (last > 0 &&
-	    plan_read(&project->baseline, history_plan_name(last).text, &plan, err) < 0)
+	if (last > 0 && plan_read(&project->baseline, history_plan_name(last).text, &plan, err) < 0)
 		return -1;
 	for (size_t i = 0; i + STEP <= plan.count; i += STEP) {
 		const struct known *step = &plan.items[i];
@@ -369,8 +373,10 @@ static void write_readme(const struct project *project, const struct save *save,
 		buffer_add_text(out, "\nreplaced/N/ has your own files that the Nth apply, or its "
 				     "undoing, replaced by force.\n");
 	if (save->overwritten)
-		buffer_add_text(out, "\noverwritten/ has the sandbox's files that 'pull --force' replaced.\n"
-				     "'cordon upload' puts one back.\n");
+		buffer_add_text(
+			out,
+			"\noverwritten/ has the sandbox's files that 'pull --force' replaced.\n"
+			"'cordon upload' puts one back.\n");
 	if (save->has_commits && !save->host_has_git)
 		buffer_printf(
 			out, "\nThis makes a repository for the commits:\n\n    git init -q %s%s\n",

@@ -249,11 +249,13 @@ int git_ask(const char *folder, const char *const *arguments, struct span input,
 }
 
 /* git takes only paths, so it inherits the files and is given their names in /proc/self. */
-int git_merge_files(int ours, int base, int theirs, const char *untrusted, struct buffer *merged, struct error *err)
+int git_merge_files(int ours, int base, int theirs, const char *untrusted, struct buffer *merged,
+		    struct error *err)
 {
 	auto_fd int first = dup(ours), second = dup(base), third = dup(theirs);
 	const struct fd_path paths[] = { fd_path(first), fd_path(second), fd_path(third) };
-	const char *const arguments[] = { "merge-file", "--stdout", paths[0].text, paths[1].text, paths[2].text, NULL };
+	const char *const arguments[] = { "merge-file",  "--stdout",    paths[0].text,
+					  paths[1].text, paths[2].text, NULL };
 	auto_git struct git git = { 0 };
 
 	if (first < 0 || second < 0 || third < 0)

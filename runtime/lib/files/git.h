@@ -43,7 +43,8 @@ int git_open_scratch(struct git *git, const char *repository, const char *untrus
  * Adds the three-way merge of three open files to `merged`, and returns 1. Returns 0 if they
  * conflict, if one is binary, or if there is no git. This git has no repository and no settings.
  */
-int git_merge_files(int ours, int base, int theirs, const char *untrusted, struct buffer *merged, struct error *err);
+int git_merge_files(int ours, int base, int theirs, const char *untrusted, struct buffer *merged,
+		    struct error *err);
 
 /* Lets it fetch through --upload-pack. It has no transport otherwise. */
 void git_allow_local_transport(struct git *git);

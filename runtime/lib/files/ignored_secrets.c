@@ -44,7 +44,8 @@ static bool looks_secret(const char *path, bool is_folder)
 
 	if (is_folder)
 		return matches_any(secret_folders, COUNT(secret_folders), name);
-	return matches_any(secret_files, COUNT(secret_files), name) && !matches_any(harmless, COUNT(harmless), name);
+	return matches_any(secret_files, COUNT(secret_files), name) &&
+	       !matches_any(harmless, COUNT(harmless), name);
 }
 
 void ignored_secrets_open(struct ignored_secrets *secrets, const char *folder, bool excludes)
@@ -57,7 +58,9 @@ bool ignored_secrets_leave_out(struct ignored_secrets *secrets, const char *path
 	if (!looks_secret(path, is_folder))
 		return false;
 
-	int is_ignored = secrets->has_failed ? -1 : ignore_filter_matches(&secrets->filter, path, is_folder, &secrets->failure);
+	int is_ignored = secrets->has_failed ? -1 :
+					       ignore_filter_matches(&secrets->filter, path,
+								     is_folder, &secrets->failure);
 	secrets->has_failed = is_ignored < 0;
 	if (is_ignored == 0 || (is_ignored > 0 && secrets->filter.ignores.folder_ignored_from))
 		return false;

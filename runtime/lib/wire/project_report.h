@@ -25,7 +25,8 @@ struct pulled_commits {
 	/* "none", "current", "fast-forwarded", "reset", "merged", "left" or "failed" */
 	const char *result;
 	const char *branch; /* that is checked out in the sandbox, or NULL */
-	const char *reason; /* for the last two results, and for commits that cannot come; or NULL */
+	const char
+		*reason; /* for the last two results, and for commits that cannot come; or NULL */
 };
 
 struct project_report {

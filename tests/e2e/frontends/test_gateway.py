@@ -162,6 +162,13 @@ def test_far_folders_cannot_be_relative(cordon, near):
     assert near("run", "--mount", cordon.home / "data", "--", "cat", "data/x").stdout == "far"
 
 
+def test_pull_takes_the_far_machines_project(cordon, near):
+    near("create", "box", "--project", cordon.file("app/old", "").parent)
+    cordon.file("app/new", "far")
+    assert near.json("pull", "box", "new")["pulled"] == [{"path": "new", "change": "added"}]
+    assert cordon("exec", "box", "cat new").stdout == "far"
+
+
 COPIES = ["copy tree box:", "copy tree/. box:flat", "copy ../work/tree/a $PWD/tree/sub box:flat", "upload box tree/a x/y/",
           "upload -n box ../work up", "copy box:tree back", "copy box:tree back", "copy box:tree/a box:x back",
           "copy box:flat/. box:x back/sub", "copy box:tree/. new", "download box tree/sub", "download box tree/a deep/er/b",

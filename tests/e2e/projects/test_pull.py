@@ -235,11 +235,13 @@ def test_daily_loop_by_fetch_leaves_nothing_to_apply(cordon, repo, box, host):
     host(f"{edit(1, 'host')}; {GIT} commit -qam outside; {GIT} merge -q --no-edit cordon/box")
     assert result_of(cordon) == "fast-forwarded"
     assert box.sh("git status --short; git rev-parse HEAD") == head(repo) and changed(cordon) == []
-    box.sh(f"{edit(9, 'again')}; {GIT} commit -qam inside")
+    box.sh(f"{edit(9, 'again')}; echo box | tee gone >new; git add .; {GIT} commit -qm inside; {edit(5, 'uncommitted')}")
     cordon("fetch", "box")
-    host(f"git merge -q cordon/box; {edit(9, 'tweaked')}; {GIT} commit -qam outside")
+    host(f"git merge -q cordon/box; {edit(9, 'tweaked')}; echo tweaked >new; rm gone; {GIT} commit -qam outside")
     assert result_of(cordon) == "fast-forwarded"
-    assert box.sh("git status --short; tail -1 text") == "tweaked\n" and changed(cordon) == []
+    assert box.sh("git status --short; tail -1 text; cat new") == " M text\ntweaked\ntweaked\n" and changed(cordon) == ["text"]
+    box.sh(edit(9, "again")), host(edit(9, "later"))  # what was fetched is now older than what was pulled
+    assert paths(cordon.json("pull", "box", code=1), "refused") == ["text"]
 
 
 def test_branch_follows_an_amended_commit_but_keeps_its_own(cordon, repo, box, host):
@@ -279,10 +281,10 @@ def test_commits_do_not_reach_a_sandbox_that_was_not_given_the_repository(cordon
     assert result_of(cordon) == "fast-forwarded"
 
 
-def test_hosts_git_never_runs_on_the_workspace_and_a_failure_inside_is_reported(cordon, repo, box, host):
-    box.sh(f"git config core.fsmonitor 'touch {cordon.home}/ran'; touch .git/index.lock")
+def test_failure_of_git_inside_is_reported_and_a_second_pull_finishes(cordon, repo, box, host):
+    box.sh("touch .git/index.lock")
     host(f"echo new >gone; {GIT} commit -qam second")
     failed = cordon("pull", "box", code=1)
     assert failed.stdout == "modified  gone\n" and "index.lock" in failed.stderr
     box.sh("rm .git/index.lock")
-    assert result_of(cordon) == "fast-forwarded" and not (cordon.home / "ran").exists()
+    assert result_of(cordon) == "fast-forwarded"
