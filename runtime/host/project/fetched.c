@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "runtime/host/project/commits.h"
+#include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/git.h"
 
 struct lookup {

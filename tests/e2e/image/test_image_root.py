@@ -136,7 +136,8 @@ def test_image_starts_with_a_grant_over_its_sys(cordon, debian):
     assert "Read-only" in box("touch", "/dev/new", code=1).stderr
 
 
-def test_saved_image_has_the_layers_changes_and_nothing_of_the_sandboxs(cordon, debian):
+@pytest.mark.parametrize("who", ["user", pytest.param("root", marks=pytest.mark.root)])
+def test_saved_image_has_the_layers_changes_and_nothing_of_the_sandboxs(cordon, debian, who):
     base = subprocess.run(["tar", "-cC", debian, "."], capture_output=True, check=True).stdout
     write(cordon.home / "layout", oci(Image(base, {"opt/moved": "moved\n", "opt/link": symlink("tree")}, env=["A=image"], compression=None)))
     victim, granted = cordon.file("victim", "secret"), cordon.file("granted/file", "secret").parent

@@ -205,13 +205,15 @@ def head(repo):
     return git(repo, "rev-parse", "HEAD")
 
 
-def test_branch_is_fast_forwarded_and_keeps_what_is_staged(cordon, repo, box, host):
+@pytest.mark.parametrize("who", ["user", pytest.param("root", marks=pytest.mark.root)])
+def test_branch_is_fast_forwarded_and_keeps_what_is_staged(cordon, repo, box, host, who):
     box.sh(f"{edit(9, 'staged')}; echo new >staged; git add .; echo unstaged >gone")
     host(f"{edit(1, 'host')}; echo new >new; git add .; {GIT} commit -qm second; git branch topic")
     assert cordon.json("pull", "box")["commits"] == {"result": "fast-forwarded", "branch": "main"}
     assert box.sh("git rev-parse HEAD host/HEAD host/main host/topic") == head(repo) * 4
     assert box.sh("git status --short") == " M gone\nA  staged\nM  text\n"
     assert box.sh("git show :text") == edited((1, "host"), (9, "staged"))
+    box.sh("echo writable | tee -a text >>new")
     host("git branch -qm topic topic/one")
     assert result_of(cordon) == "current"
     assert box.sh("git for-each-ref --format='%(refname:lstrip=3)' refs/remotes/host") == "HEAD\nmain\ntopic/one\n"
