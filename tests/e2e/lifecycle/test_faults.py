@@ -420,6 +420,7 @@ class Pull(Holding):
         assert report.get("pull_interrupted") or [change["path"] for change in report["changes"]] == ["both"]
         if report.get("pull_interrupted"):
             assert "cordon pull box" in self.cordon("apply", "box", code=1).stderr
+            self.check_going_on()
         return {name: there[0].decode() for name, there in contents(self.box.workspace).items()}
 
     def is_explained(self, result):
