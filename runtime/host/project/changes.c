@@ -72,7 +72,8 @@ static void count_ignored(struct changes *changes, const char *path)
 
 /*
  * Returns as version_matches does. A file of the workspace's that matches is stamped, and not read
- * again. The host's have no stamps, so one that would only be counted is judged by its time.
+ * again. The host's have no stamps, so one that is large, or would only be counted as ignored,
+ * is judged by its time.
  */
 static int is_same(struct comparing *comparing, struct known *known, int parent, const char *name,
 		   const struct stat *status)
@@ -80,11 +81,12 @@ static int is_same(struct comparing *comparing, struct known *known, int parent,
 	const struct version *version = &known->version;
 	struct stamp stamp = stamp_of(status);
 	bool is_file = S_ISREG(status->st_mode), is_hosts = comparing->project->pull;
+	bool time_suffices = version->offset == NOT_PACKED ||
+			     (comparing->ignored_from && !comparing->enters_ignored);
 
 	if (!is_hosts && known_is_stamped(known, status))
 		return 1;
-	if (is_hosts && is_file && comparing->ignored_from && !comparing->enters_ignored &&
-	    modes_agree(version->mode, status->st_mode) &&
+	if (is_hosts && is_file && time_suffices && modes_agree(version->mode, status->st_mode) &&
 	    version->size == (uint64_t)status->st_size && version->host_time == stamp.modified)
 		return 1;
 

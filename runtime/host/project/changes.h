@@ -1,5 +1,7 @@
-/* What the workspace, or for a pull the host, has changed of a project, and which of that a command
- * is about. */
+/*
+ * What the workspace, or for a pull the host, has changed of a project, and which of that a command
+ * is about.
+ */
 #pragma once
 
 #include "runtime/host/project/project.h"

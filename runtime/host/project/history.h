@@ -24,6 +24,5 @@ struct short_text history_plan_name(unsigned number);
 int history_choose(const struct baseline *baseline, uint64_t room, unsigned *ret_first,
 		   struct error *err);
 
-/* Drops the plans before `first`, and frees the unused parts of the pack. Not while a plan is under
- * way. */
+/* Drops the plans before `first`, and frees the unused parts of the pack. No plan is under way. */
 int history_trim(struct baseline *baseline, unsigned first, struct error *err);

@@ -16,8 +16,7 @@ enum {
 	BASE,   /* what both sides had agreed on */
 	OLD,    /* what the target had, which differs from that if it had changed the file too */
 	NEW,    /* what the target gets */
-	AGREED, /* the source's version, which the baseline gets. It is NEW, unless that is a merge
-		 */
+	AGREED, /* what the source has, and the baseline gets: NEW, unless that is a merge */
 	STEP,
 };
 

@@ -25,8 +25,7 @@ struct pulled_commits {
 	/* "none", "current", "fast-forwarded", "reset", "merged", "left" or "failed" */
 	const char *result;
 	const char *branch; /* that is checked out in the sandbox, or NULL */
-	const char
-		*reason; /* for the last two results, and for commits that cannot come; or NULL */
+	const char *reason; /* why it was left, or the commits did not come; or NULL */
 };
 
 struct project_report {
