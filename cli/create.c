@@ -1,23 +1,18 @@
 /* create and run: the same sandbox, kept or thrown away. */
+#include "cli/create.h"
+
 #include <string.h>
 
 #include "cli/copy_progress.h"
 #include "cli/execute.h"
 #include "cli/output.h"
 #include "cli/report.h"
-#include "cli/settings.h"
-#include "runtime/api/create.h"
 #include "runtime/api/images.h"
 #include "runtime/api/providers.h"
 #include "runtime/lib/base/terminal.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/protocol.h"
-
-#define CREATE_OPTIONS                                                                            \
-	(TAKES(NAME) | TAKES(PROFILE) | TAKES(POLICY) | TAKES(UPLOAD) | TAKES(AGENT) |            \
-	 TAKES(PROVIDER) | TAKES(PROJECT) | TAKES(FROM) | TAKES(NO_GIT_IGNORE) | TAKES(FORWARD) | \
-	 TAKES(LABEL) | TAKES(AUTO_PROVIDERS) | TAKES(NO_AUTO_PROVIDERS) | SETTING_OPTIONS)
 
 static int check_labels(const struct strings *labels, struct error *err)
 {
@@ -39,9 +34,9 @@ static int make_missing_providers(const struct arguments *arguments, struct sess
 	for (size_t i = 0; i < names->count && option_value(arguments, OPTION_AUTO_PROVIDERS) &&
 			   !option_value(arguments, OPTION_NO_AUTO_PROVIDERS);
 	     i++) {
-		struct provider_change change = { provider_type_find(names->items[i], err),
-						  .from_existing = true };
 		auto_arena struct arena arena = { 0 };
+		struct provider_change change = { provider_type_find(names->items[i], &arena, err),
+						  .from_existing = true };
 		struct provider provider = { 0 };
 
 		if (!change.type ||
@@ -67,9 +62,8 @@ static const char *chosen_image(const struct arguments *arguments, struct sessio
 	return NULL;
 }
 
-/* Completes `request` from the options, and makes the sandbox. */
-static int bring_up(const struct arguments *arguments, struct session *session,
-		    struct create_request request, struct error *err)
+int create_from_options(const struct arguments *arguments, struct session *session,
+			struct create_request request, struct error *err)
 {
 	const struct strings *uploads = &arguments->values[OPTION_UPLOAD];
 	auto_strings struct strings sources = { 0 }, destinations = { 0 };
@@ -84,7 +78,8 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	int result = create_prepare(session, err) < 0 ||
 				     make_missing_providers(arguments, session, err) < 0 ?
 			     FAILED :
-			     command_load_policy(arguments, session, &policy, err);
+		     request.policy ? 0 :
+				      command_load_policy(arguments, session, &policy, err);
 	if (result < 0)
 		return result;
 	for (size_t i = 0; i < uploads->count; i++) {
@@ -95,7 +90,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 			      copy_word_destination(sources.items[i],
 						    colon ? colon + 1 : SANDBOX_WORKSPACE));
 	}
-	request.policy = policy;
+	request.policy = policy ? policy : request.policy;
 	request.profile = label;
 	request.agent = option_value(arguments, OPTION_AGENT);
 	request.image = chosen_image(arguments, session);
@@ -118,7 +113,7 @@ static int bring_up(const struct arguments *arguments, struct session *session,
 	return result < 0 ? FAILED : progress_line_end(&shown, false);
 }
 
-static int read_name_and_variables(struct arguments *arguments, struct create_request *wanted,
+int create_read_name_and_variables(struct arguments *arguments, struct create_request *wanted,
 				   struct error *err)
 {
 	if (command_take_optional_name(arguments, &wanted->name, err) < 0)
@@ -148,7 +143,7 @@ static int run_once(struct arguments *arguments, struct session *session,
 	wanted.lifespan = LIFESPAN_THROWAWAY;
 	request->spawn.survivors = SURVIVORS_DIE;
 
-	int result = bring_up(arguments, session, wanted, err);
+	int result = create_from_options(arguments, session, wanted, err);
 	if (result < 0)
 		return result;
 	result = execute(arguments, session, request, err);
@@ -190,7 +185,7 @@ static int keep(struct arguments *arguments, struct session *session, struct cre
 		strings_add(&arguments->values[OPTION_PROFILE],
 			    standing_find(wanted.name)->profile);
 
-	int result = bring_up(arguments, session, wanted, err);
+	int result = create_from_options(arguments, session, wanted, err);
 	if (result < 0)
 		return result;
 	session_mark_used(session);
@@ -210,7 +205,7 @@ static int create(struct arguments *arguments, struct session *session, struct e
 {
 	auto_exec_request struct exec_request request = { .timeout_ms = NO_TIMEOUT_GIVEN };
 	struct create_request wanted = { 0 };
-	int result = read_name_and_variables(arguments, &wanted, err);
+	int result = create_read_name_and_variables(arguments, &wanted, err);
 
 	if (result == 0)
 		result = read_request(arguments, &request, err);

@@ -20,13 +20,14 @@ const struct subcommand exec_command = {
 	.name = "exec",
 	.usage = "[NAME] [OPTIONS] -- COMMAND...",
 	.summary = "Run a command in a sandbox",
-	.details = "Without '--', a single argument runs under the shell. The exit code is the "
-		   "command's:\n"
-		   "128+N for signal N, 124 timed out, 125 Cordon failed, 126 not executable, 127 "
-		   "not found.\n"
-		   "The timeout is the policy's exec_timeout, 30m by default.\n"
-		   "With --detach it prints the id of a job, which has no timeout unless you give "
-		   "one.",
+	.details =
+		"Without '--', a single argument runs under the shell. The exit code is the "
+		"command's:\n"
+		"128+N for signal N, 124 timed out, 125 Cordon failed, 126 not executable, 127 "
+		"not found.\n"
+		"The timeout is the policy's exec_timeout, 30m by default; a job or a command on a "
+		"terminal\nhas none. With --detach it prints the id of a job; add --tty for one "
+		"that 'cordon attach' can join.",
 	.examples = "cordon exec coder-sandbox -- python3 script.py\n"
 		    "cordon exec coder-sandbox 'make && make test' --timeout 10m\n"
 		    "echo 'print(1)' | cordon exec coder-sandbox --json -- python3",

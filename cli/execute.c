@@ -5,8 +5,10 @@
 
 #include "cli/output.h"
 #include "cli/relay.h"
+#include "policy/tool.h"
 #include "runtime/api/capture.h"
 #include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/path.h"
 #include "runtime/lib/base/terminal.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/layout.h"
@@ -57,17 +59,13 @@ int execute_prepare(struct arguments *arguments, struct exec_request *request, s
 
 	if (forced && refused)
 		return misuse(err, "give --tty or --no-tty, not both");
-	if (forced && detached)
-		return misuse(
-			err,
-			"a detached command has no terminal; leave out --tty, or use tmux inside");
-	if (detached)
-		request->timeout_ms = 0;
-	if (command_read_duration(arguments, OPTION_TIMEOUT, &request->timeout_ms, err) < 0)
-		return MISUSED;
 	spawn->workdir = option_value(arguments, OPTION_WORKDIR);
 	spawn->terminal =
 		forced || (!refused && !detached && !arguments->json && terminal_is_interactive());
+	if (detached || spawn->terminal)
+		request->timeout_ms = 0;
+	if (command_read_duration(arguments, OPTION_TIMEOUT, &request->timeout_ms, err) < 0)
+		return MISUSED;
 	spawn->separate_stderr =
 		!forced && (detached || arguments->json || !terminal_outputs_are_one());
 	if (spawn->terminal)
@@ -109,20 +107,46 @@ void execute_explain_denials(const struct journal_records *denials)
 			       denials->items[0].fix);
 }
 
-static void explain_end(const struct session *session, const struct exec_request *request,
+void execute_explain_job(const struct job *job)
+{
+	if (*job->error)
+		output_message("%s", job->error);
+	if (*job->limit_detail)
+		output_message("%s", job->limit_detail);
+	if (job->timed_out)
+		output_message("the job timed out; --timeout of exec allows it longer");
+	if (*job->hint)
+		output_message("%s", job->hint);
+	else if (job->exit_code != 0)
+		execute_explain_denials(&job->denials);
+}
+
+/* A script also exits with 127 for what it runs in turn. */
+static bool has_tool(struct session *session, const char *path)
+{
+	auto_policy struct policy *policy = NULL;
+	struct error ignored;
+
+	return session_read_policy(session, &policy, &ignored) == 0 &&
+	       entries_covering(&policy->tools, path);
+}
+
+static void explain_end(struct session *session, const struct exec_request *request,
 			const struct exec_result *result)
 {
-	/* An image has its own programs, which no grant of the host's would help. */
 	auto_free char *program =
-		result->exit_code == EXIT_NOT_FOUND && !session_has_image(session) ?
-			missing_program(request, result) :
-			NULL;
-	auto_free char *found = NULL, *grant = program ? exec_missing_grant(program, &found) : NULL;
+		result->exit_code == EXIT_NOT_FOUND ? missing_program(request, result) : NULL;
+	auto_free char *found = program ? tool_find(program) : NULL,
+		       *real = found ? path_real(found) : NULL;
+	auto_free char *remedy = session_is_throwaway(session) ?
+					 xstrdup("add") :
+					 xformat("'cordon stop %s' and run: cordon policy set %s",
+						 session_name(session), session_name(session));
 
-	if (grant)
-		output_message("'%s' is not in the sandbox, but the host has %s; to use that, put "
-			       "'read = %s' under [filesystem] in the policy",
-			       program, found, grant);
+	if (real && !(tool_is_system(found) && tool_is_system(real)) && !has_tool(session, found))
+		output_message("'%s' is not in the sandbox, but the host has %s; to use that, %s "
+			       "--tool %s",
+			       program, found, remedy, program);
 	else if (*result->failure.text)
 		output_message("%s", result->failure.text);
 	if (result->timed_out_after)

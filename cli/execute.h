@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "runtime/api/exec.h"
+#include "runtime/api/jobs.h"
 
 #define EXEC_OPTIONS \
 	(TAKES(TIMEOUT) | TAKES(WORKDIR) | TAKES(ENV) | TAKES(TTY) | TAKES(NO_TTY) | TAKES(RAW))
@@ -27,3 +27,6 @@ int execute(struct arguments *arguments, struct session *session,
 
 /* The line that follows a failed command, if anything was denied. */
 void execute_explain_denials(const struct journal_records *denials);
+
+/* What there is to say about a job that has ended. */
+void execute_explain_job(const struct job *job);

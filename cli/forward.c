@@ -35,10 +35,12 @@ static int start(struct arguments *arguments, struct session *session, struct er
 
 const struct subcommand forward_start_command = {
 	.name = "forward start",
-	.usage = "[ADDR:]PORT [NAME] [-d]",
-	.summary = "Reach a server in a sandbox on the same port of this machine",
-	.details = "ADDR is 127.0.0.1 by default. A forward ends when its sandbox stops.",
-	.examples = "cordon forward start 8000 coder-sandbox -d",
+	.usage = "[ADDR:][HOSTPORT:]PORT [NAME] [-d]",
+	.summary = "Reach a server in a sandbox on a port of this machine",
+	.details = "ADDR is 127.0.0.1 by default, and HOSTPORT is PORT. A forward ends when its "
+		   "sandbox stops.",
+	.examples = "cordon forward start 8000 coder-sandbox -d\ncordon forward start 3001:3000 "
+		    "coder-sandbox",
 	.options = TAKES(NAME) | TAKES(DETACH),
 	.run = start,
 };
@@ -62,7 +64,7 @@ static int stop(struct arguments *arguments, struct session *session, struct err
 
 const struct subcommand forward_stop_command = {
 	.name = "forward stop",
-	.usage = "PORT [NAME]",
+	.usage = "HOSTPORT [NAME]",
 	.summary = "Stop taking connections on a forwarded port",
 	.examples = "cordon forward stop 8000 coder-sandbox",
 	.options = TAKES(NAME),
@@ -82,9 +84,10 @@ static int list(struct arguments *arguments, struct session *session, struct err
 	for (const struct port_forward *one = forwards.items; one < forwards.items + forwards.count;
 	     one++)
 		json_array_append_new(rows,
-				      json_pack("{s:s, s:s, s:i}", "sandbox", one->sandbox,
-						"address", one->address, "port", (int)one->port));
-	output_rows("forwards", rows, "sandbox address port", arguments->json);
+				      json_pack("{s:s, s:s, s:i, s:i}", "sandbox", one->sandbox,
+						"address", one->address, "port", (int)one->port,
+						"sandbox_port", (int)one->sandbox_port));
+	output_rows("forwards", rows, "sandbox address port sandbox_port", arguments->json);
 	return 0;
 }
 

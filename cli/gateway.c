@@ -51,6 +51,16 @@ static void pass_variables(struct strings *variables, const char *names)
 	}
 }
 
+static int pass_variables_of(struct strings *variables, const char *kind, struct error *err)
+{
+	auto_arena struct arena arena = { 0 };
+	const struct provider *type = provider_type_find(kind, &arena, err);
+
+	for (size_t i = 0; type && i < type->variables.count; i++)
+		pass_variables(variables, type->variables.items[i]);
+	return type ? 0 : MISUSED;
+}
+
 /* Which variables go is never the far machine's choice, and none stands on its command line. */
 static int pass_secrets(struct arguments *arguments, struct strings *variables, struct error *err)
 {
@@ -59,11 +69,8 @@ static int pass_secrets(struct arguments *arguments, struct strings *variables, 
 	const char *kind = option_value(arguments, OPTION_TYPE);
 
 	for (size_t i = 0; i < providers->count && option_value(arguments, OPTION_AUTO_PROVIDERS);
-	     i++) {
-		const struct provider_type *type = provider_type_find(providers->items[i], err);
-
-		pass_variables(variables, type ? type->variables : "");
-	}
+	     i++)
+		pass_variables_of(variables, providers->items[i], err);
 	for (size_t i = 0; i < credentials->count; i++) {
 		char *credential = credentials->items[i], *equals = strchr(credential, '=');
 
@@ -80,12 +87,7 @@ static int pass_secrets(struct arguments *arguments, struct strings *variables, 
 		return misuse(err,
 			      "through a gateway, --from-existing needs to know the type; name "
 			      "the variable instead, as in --credential GITHUB_TOKEN");
-
-	const struct provider_type *type = provider_type_find(kind, err);
-	if (!type)
-		return MISUSED;
-	pass_variables(variables, type->variables);
-	return 0;
+	return pass_variables_of(variables, kind, err);
 }
 
 static void add_all(struct strings *list, const struct strings *more)
@@ -115,6 +117,8 @@ static void spell(const struct subcommand *command, const struct arguments *argu
 
 static bool relays_a_program(const struct subcommand *command, const struct arguments *arguments)
 {
+	if (command == &attach_command)
+		return true;
 	return (command->options & TAKES(TTY)) && !option_value(arguments, OPTION_DETACH) &&
 	       (command->exits_as_it || arguments->command.count > 0 ||
 		option_value(arguments, OPTION_NO_KEEP) ||

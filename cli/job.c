@@ -7,6 +7,8 @@
 #include "cli/output.h"
 #include "runtime/api/jobs.h"
 #include "runtime/lib/base/escapes.h"
+#include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/terminal_modes.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -61,51 +63,52 @@ const struct subcommand job_list_command = {
 	.run = list,
 };
 
-/* `filters` is NULL for --raw. */
-static int print_output(void *filters, int output, struct span bytes, uint64_t dropped,
+/* A job's output on its way to the user. Nothing carries a terminal's answers back. */
+struct printing {
+	bool raw;
+	struct escapes filters[2];
+	struct terminal_modes modes;
+};
+
+static int print_output(void *context, int output, struct span bytes, uint64_t dropped,
 			struct error *err)
 {
+	struct printing *printing = context;
 	int fd = STDOUT_FILENO + output;
+	bool filters = !printing->raw && isatty(fd);
 
 	if (dropped > 0)
 		output_message("%s of the job's %s is no longer kept", size_text(dropped).text,
 			       output == 0 ? "stdout" : "stderr");
-	if (escapes_write(filters && isatty(fd) ? (struct escapes *)filters + output : NULL, fd,
-			  bytes) < 0)
+	if (filters && output == 0)
+		terminal_modes_follow(&printing->modes, bytes, NULL);
+	if (escapes_write(filters ? &printing->filters[output] : NULL, fd, bytes) < 0)
 		return fail(err, errno, "cannot write the job's output");
 	return 0;
 }
 
 static void report(const struct job *job, bool json)
 {
-
-	if (json) {
+	if (json)
 		output_json(job_json_with_output(job));
-		return;
-	}
-	if (*job->error)
-		output_message("%s", job->error);
-	if (*job->limit_detail)
-		output_message("%s", job->limit_detail);
-	if (job->timed_out)
-		output_message("the job timed out; --timeout of exec allows it longer");
-	if (*job->hint)
-		output_message("%s", job->hint);
-	else if (job->exit_code != 0)
-		execute_explain_denials(&job->denials);
+	else
+		execute_explain_job(job);
 }
 
 static int output(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_job struct job job = { 0 };
-	struct escapes filters[2] = { 0 };
+	struct printing printing = { option_value(arguments, OPTION_RAW),
+				     { [0 ... 1] = { .is_replay = true } } };
+	auto_buffer struct buffer ending = { 0 };
 	struct job_watch watch = { option_value(arguments, OPTION_FOLLOW), 0, STDOUT_FILENO,
-				   arguments->json ? NULL : print_output,
-				   option_value(arguments, OPTION_RAW) ? NULL : filters };
+				   arguments->json ? NULL : print_output, &printing };
 	int result = open_job_or_last(arguments, session, &job, err);
 
 	if (result < 0 || job_watch(session, &job, &watch, err) < 0)
 		return result < 0 ? result : FAILED;
+	terminal_modes_leave(&printing.modes, &ending);
+	fd_write_all(STDOUT_FILENO, buffer_span(&ending));
 	report(&job, arguments->json);
 	return 0;
 }

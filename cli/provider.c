@@ -54,8 +54,8 @@ static void print_provider(const struct provider *provider, bool json)
 }
 
 /* With no `type`, it updates. */
-static int store(struct arguments *arguments, struct session *session,
-		 const struct provider_type *type, struct error *err)
+static int store(struct arguments *arguments, struct session *session, const struct provider *type,
+		 struct error *err)
 {
 	const char *credential = option_value(arguments, OPTION_CREDENTIAL), *name;
 	const char *equals = credential ? strchr(credential, '=') : NULL;
@@ -84,7 +84,8 @@ static int store(struct arguments *arguments, struct session *session,
 static int create(struct arguments *arguments, struct session *session, struct error *err)
 {
 	const char *kind = option_value(arguments, OPTION_TYPE);
-	const struct provider_type *type = provider_type_find(kind ? kind : "", err);
+	auto_arena struct arena arena = { 0 };
+	const struct provider *type = provider_type_find(kind ? kind : "", &arena, err);
 
 	return type ? store(arguments, session, type, err) : MISUSED;
 }

@@ -9,6 +9,8 @@ static const struct {
 	struct setting setting;
 } table[] = {
 	{ OPTION_MOUNT, { "filesystem", "mount", .option = "--mount" } },
+	{ OPTION_TOOL, { "filesystem", "tool", .option = "--tool" } },
+	{ OPTION_USER, { "process", "user", .option = "--user" } },
 	{ OPTION_USE, { "network", "use", .option = "--use" } },
 	{ OPTION_MEMORY, { "limits", "memory", .option = "--memory" } },
 	{ OPTION_CPU, { "limits", "cpu", .option = "--cpu" } },

@@ -6,7 +6,7 @@
 
 #define SETTING_OPTIONS                                                                           \
 	(TAKES(MOUNT) | TAKES(GPU) | TAKES(MEMORY) | TAKES(CPU) | TAKES(DISK) | TAKES(LIFETIME) | \
-	 TAKES(ON_TIMEOUT) | TAKES(USE))
+	 TAKES(ON_TIMEOUT) | TAKES(USE) | TAKES(TOOL) | TAKES(USER))
 
 struct settings {
 	struct setting *items;

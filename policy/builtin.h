@@ -6,4 +6,6 @@ struct builtin_file {
 	const char *text;
 };
 
+#define RULE_SETS "rules/"
+
 extern const struct builtin_file builtin_files[];

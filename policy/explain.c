@@ -228,7 +228,8 @@ static const char *find_rule_set(const struct request *request)
 	for (const struct builtin_file *file = builtin_files; file->name; file++) {
 		auto_strings struct strings problems = { 0 };
 
-		if (!strchr(file->name, '/') || !strstr(file->text, request->to->host.text))
+		if (!span_starts(span_of(file->name), RULE_SETS) ||
+		    !strstr(file->text, request->to->host.text))
 			continue;
 
 		json_auto_t *document = reader_read(

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "policy/tool.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
@@ -65,9 +66,14 @@ static int resolve_path(const struct key *key, json_t *entry, const char *state_
 	if (!utf8_valid(span_of(real)))
 		return fail(err, ERR_INVALID, "'%s' leads to a path that is not UTF-8; rename that",
 			    path);
-	if ((key->lookup == LOOKUP_GRANT || is_mount) &&
-	    check_grant(real, status.st_mode, !is_mount, state_folder, err) < 0)
+	if ((key->lookup == LOOKUP_GRANT || key->lookup == LOOKUP_HOME || is_mount) &&
+	    check_grant(real, status.st_mode, key->lookup == LOOKUP_GRANT, state_folder, err) < 0)
 		return -1;
+	if (key->lookup == LOOKUP_HOME &&
+	    (!path_home() || !path_within(path, path_home()) || path_within(path_home(), path)))
+		return fail(err, ERR_INVALID,
+			    "'%s' is not within your home; write it like ~/.vimrc, or use --upload",
+			    path);
 	if (key->lookup == LOOKUP_MASK && !S_ISDIR(status.st_mode))
 		return fail(err, ERR_INVALID,
 			    "cannot hide the file '%s': its mask would fall off when the host "
@@ -115,9 +121,51 @@ static int resolve_certificates(json_t *entry, struct error *err)
 	return 0;
 }
 
-static int resolve_entry(void *state_folder, const struct key *key, json_t *entry,
-			 struct error *err)
+int lookup_resolve_tool(json_t *entry, const char *state_folder, struct error *err)
 {
+	const json_t *grant;
+	struct stat status = { 0 };
+	size_t index;
+
+	if (tool_resolve(entry, err) < 0)
+		return -1;
+	json_array_foreach(json_object_get(entry, "grants"), index, grant) {
+		stat(json_text(grant, "resolved"), &status);
+		if (check_grant(json_text(grant, "resolved"), status.st_mode, true, state_folder,
+				err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+struct resolving {
+	const char *state_folder;
+	const json_t *agent; /* the section; may be NULL */
+};
+
+static const char *first_value(const json_t *section, const char *key)
+{
+	return json_text(json_array_get(section_entries(section, key), 0), "value");
+}
+
+static int resolve_tool(const struct resolving *resolving, json_t *entry, struct error *err)
+{
+	const char *install = first_value(resolving->agent, "install");
+
+	if (lookup_resolve_tool(entry, resolving->state_folder, err) == 0)
+		return 0;
+	if (err->kind != ERR_NOT_FOUND)
+		return -1;
+	if (*install &&
+	    strcmp(first_value(resolving->agent, "command"), json_text(entry, "value")) == 0)
+		return fail_advising(err, "install it with '%s'", install);
+	return fail_advising(err, "install it, or give its whole path");
+}
+
+static int resolve_entry(void *context, const struct key *key, json_t *entry, struct error *err)
+{
+	const struct resolving *resolving = context;
+
 	switch (key->lookup) {
 	case LOOKUP_NONE:
 	case LOOKUP_SOURCE: /* read at each start, and never stored */
@@ -125,20 +173,23 @@ static int resolve_entry(void *state_folder, const struct key *key, json_t *entr
 	case LOOKUP_PROGRAM:
 		resolve_program(entry);
 		return 0;
+	case LOOKUP_TOOL:
+		return resolve_tool(resolving, entry, err);
 	case LOOKUP_PEM:
 		return resolve_certificates(entry, err);
 	default:
-		return resolve_path(key, entry, state_folder, err);
+		return resolve_path(key, entry, resolving->state_folder, err);
 	}
 }
 
 void lookup_resolve(json_t *document, const char *state_folder, struct strings *problems)
 {
+	struct resolving resolving = { state_folder, document_find(document, "agent") };
 	const char *heading;
 	json_t *section;
 
 	json_object_foreach(document_sections(document), heading, section)
-		section_visit(heading, section, resolve_entry, (void *)state_folder, problems);
+		section_visit(heading, section, resolve_entry, &resolving, problems);
 }
 
 void lookup_resolve_programs(json_t *document)

@@ -11,3 +11,6 @@ void lookup_resolve(json_t *document, const char *state_folder, struct strings *
 
 /* For a document that has been resolved, and has since gained `binary` entries. */
 void lookup_resolve_programs(json_t *document);
+
+/* The same for one entry of `tool`. */
+int lookup_resolve_tool(json_t *entry, const char *state_folder, struct error *err);

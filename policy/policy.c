@@ -28,6 +28,7 @@ static int compile_entry(void *context, const struct key *key, json_t *entry, st
 		.entry = { json_text(entry, "value"), json_text(entry, "resolved"),
 			   json_text(entry, "origin") },
 		.field = compiling->target + key->offset,
+		.stored = entry,
 	};
 
 	return key->parse(&parsing, err);
@@ -148,7 +149,15 @@ static void compile_section(struct policy *policy, const char *heading, json_t *
 		section_visit(heading, source, compile_entry,
 			      &(struct compiling){ arena, (char *)secret }, problems);
 		finished = finish_secret(arena, secret, &err);
-	} else if (strcmp(heading, "egress") == 0 || strcmp(heading, "secret") == 0) {
+	} else if (span_starts(span_of(heading), "file ")) {
+		struct file_section *file = list_append(arena, &policy->files);
+
+		*file = (struct file_section){ heading + strlen("file "), origin };
+		section_visit(heading, source, compile_entry,
+			      &(struct compiling){ arena, (char *)file }, problems);
+		finished = check_home_path(file->path, &err);
+	} else if (strcmp(heading, "egress") == 0 || strcmp(heading, "secret") == 0 ||
+		   strcmp(heading, "file") == 0) {
 		finished = fail(&err, ERR_INVALID, "[%s] has no name; write [%s NAME]", heading,
 				heading);
 	} else {
@@ -303,6 +312,11 @@ bool policy_needs_restart(const struct policy *running, const struct policy *sto
 	auto_free char *before = fixed_part(running), *after = fixed_part(stored);
 
 	return strcmp(before, after) != 0;
+}
+
+bool secret_is_optional(const struct secret_section *secret)
+{
+	return span_starts(span_of(secret->source.items[0].value), "auto:");
 }
 
 void entries_values(const struct entries *entries, struct strings *values)

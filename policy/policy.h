@@ -69,6 +69,21 @@ struct secret_section {
 	struct entries shape; /* of the placeholder; at most one */
 };
 
+/* A file that a new sandbox's home gets. */
+struct file_section {
+	const char *path, *origin; /* the first starts with ~/ */
+	struct entries lines;
+	struct entries secret; /* that it has to have first; at most one */
+};
+
+/* What makes a policy a preset for `cordon agent`. */
+struct agent {
+	struct entries command;
+	struct entries keys;    /* secrets, of which it needs one */
+	struct entries logins;  /* or one of these files, each ~/PATH */
+	struct entries install; /* the command that installs it; at most one */
+};
+
 struct proxy {
 	const char *origin; /* NULL if there is none */
 	struct url url;
@@ -76,6 +91,7 @@ struct proxy {
 	struct host_patterns exceptions;
 };
 
+enum user { USER_USUAL, USER_ROOT, USER_SANDBOX };
 enum signature { SIGNATURE_NONE, SIGNATURE_AWS_V4 };
 enum expiry { EXPIRY_PAUSE, EXPIRY_DELETE };
 
@@ -93,8 +109,11 @@ struct policy {
 	struct entries read, write; /* with the mounts */
 	struct entries hide, exclude, devices;
 	struct choice excludes_secrets;
+	struct entries tools, tool_folders, tool_variables; /* their grants are among `read` */
+	struct entries home;
 	struct entries pass, set;
-	struct choice ptrace;
+	struct choice git_identity, ptrace, user;
+	struct agent agent;
 	uint64_t exec_timeout_ms;
 	struct limits limits;
 	struct choice otherwise;
@@ -108,6 +127,7 @@ struct policy {
 	bool has_escapes; /* some rule's path has a % */
 	LIST(struct egress_section) egress;
 	LIST(struct secret_section) secrets;
+	LIST(struct file_section) files;
 
 	struct strings notes; /* warnings, such as what did not carry over from YAML */
 
@@ -129,6 +149,9 @@ void policy_free(struct policy **policy);
 
 /* Whether the two differ in what is fixed when a sandbox starts. */
 bool policy_needs_restart(const struct policy *running, const struct policy *stored);
+
+/* Whether its source is auto:NAME, so that the sandbox goes without it if the user has none. */
+bool secret_is_optional(const struct secret_section *secret);
 
 void entries_values(const struct entries *entries, struct strings *values);
 

@@ -101,7 +101,9 @@ const char *profile_rule_set(const char *name, struct error *err)
 	auto_buffer struct buffer known = { 0 };
 
 	for (const struct builtin_file *file = builtin_files; file->name; file++) {
-		const char *slash = strchr(file->name, '/');
+		const char *slash = span_starts(span_of(file->name), RULE_SETS) ?
+					    strchr(file->name, '/') :
+					    NULL;
 
 		if (slash && strcasecmp(slash + 1, name) == 0)
 			return file->text;

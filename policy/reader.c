@@ -117,6 +117,7 @@ static int add_item(struct reader *reader, const struct key *key, struct span it
 				    folder);
 		path = xformat("%s%s", folder, text + strlen(written));
 	} else if (key->lookup != LOOKUP_NONE && key->lookup != LOOKUP_SOURCE &&
+		   (key->lookup != LOOKUP_TOOL || strchr(text, '/')) &&
 		   reader_expand_path(reader->source, text, &path, err) < 0) {
 		return -1;
 	}

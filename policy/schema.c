@@ -12,6 +12,8 @@ static const struct section_kind kinds[] = {
 	{ .name = "process" },
 	{ .name = "limits" },
 	{ .name = "network" },
+	{ .name = "agent" },
+	{ .name = "file", .named = true },
 	{ .name = "egress", .named = true },
 	{ .name = "secret", .named = true },
 };
@@ -45,6 +47,7 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 					       { 0 } };
 
 static const struct keyword copyings[] = { { "copy", 0 }, { "exclude", 1 }, { 0 } };
+static const struct keyword users[] = { { "root", USER_ROOT }, { "sandbox", USER_SANDBOX }, { 0 } };
 static const struct keyword answers[] = { { "fake", 0 }, { "real", 1 }, { 0 } };
 static const struct keyword signatures[] = { { "aws-sigv4", SIGNATURE_AWS_V4 }, { 0 } };
 static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
@@ -53,6 +56,7 @@ static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
 
 #define POLICY(field) offsetof(struct policy, field)
 #define EGRESS(field) offsetof(struct egress_section, field)
+#define HOME_FILE(field) offsetof(struct file_section, field)
 #define SECRET(field) offsetof(struct secret_section, field)
 
 /* clang-format off */
@@ -70,6 +74,10 @@ static const struct key keys[] = {
 	  "a host path to show writable", .lookup = LOOKUP_GRANT },
 	{ "filesystem", "mount", SHAPE_LINES, value_mount, 0,
 	  "DIR[:DEST][:ro], a host folder to share with its hooks and settings protected", .lookup = LOOKUP_MOUNT },
+	{ "filesystem", "tool", SHAPE_WORDS, value_tool, 0,
+	  "a program on your PATH to show read-only, with what it needs to run", .lookup = LOOKUP_TOOL },
+	{ "filesystem", "home", SHAPE_LINES, value_entry, POLICY(home),
+	  "a path in your home to copy to the same place in a new sandbox's", .lookup = LOOKUP_HOME },
 	{ "filesystem", "hide", SHAPE_LINES, value_entry, POLICY(hide),
 	  "a folder to mask inside a grant", .lookup = LOOKUP_MASK },
 	{ "filesystem", "exclude", SHAPE_LINES, value_entry, POLICY(exclude),
@@ -83,9 +91,27 @@ static const struct key keys[] = {
 	  .help = "host variables that enter" },
 	{ "environment", "set", SHAPE_ASSIGNMENTS, value_assignment, POLICY(set),
 	  .help = "NAME=VALUE for every command" },
+	{ "environment", "git_identity", SHAPE_ONE, value_choice, POLICY(git_identity),
+	  "git in a new sandbox gets your name and address", .keywords = switches },
 
 	{ "process", "ptrace", SHAPE_ONE, value_choice, POLICY(ptrace),
 	  "debuggers work, among the sandbox's own processes", .keywords = switches },
+	{ "process", "user", SHAPE_ONE, value_choice, POLICY(user),
+	  "who commands run as in an image", .keywords = users },
+
+	{ "agent", "command", SHAPE_WORDS, value_entry, POLICY(agent.command),
+	  .help = "the program and arguments that 'cordon agent' starts" },
+	{ "agent", "key", SHAPE_WORDS, value_variable, POLICY(agent.keys),
+	  .help = "secrets, of which it needs one" },
+	{ "agent", "login", SHAPE_LINES, value_home_path, POLICY(agent.logins),
+	  .help = "a file in the sandbox's home which shows that it has logged in" },
+	{ "agent", "install", SHAPE_ONE, value_entry, POLICY(agent.install),
+	  .help = "the command to suggest if it is missing" },
+
+	{ "file", "line", SHAPE_LINES, value_entry, HOME_FILE(lines),
+	  .help = "a line of this file, which a new sandbox's home gets" },
+	{ "file", "with", SHAPE_ONE, value_variable, HOME_FILE(secret),
+	  .help = "it is written only once the sandbox has this secret" },
 
 	{ "limits", "exec_timeout", SHAPE_ONE, value_duration, POLICY(exec_timeout_ms),
 	  .help = "how long a command may run; 0 for no limit" },
@@ -157,7 +183,7 @@ static const struct key keys[] = {
 	  .help = "one to deny, whatever allows it" },
 
 	{ "secret", "from", SHAPE_ONE, value_source, SECRET(source),
-	  "env:NAME, file:PATH, command:CMD or provider:NAME, read on the host", .lookup = LOOKUP_SOURCE },
+	  "env:NAME, file:PATH, command:CMD, provider:NAME or auto:NAME, read on the host", .lookup = LOOKUP_SOURCE },
 	{ "secret", "host", SHAPE_WORDS, value_host, SECRET(hosts),
 	  .help = "the only hosts that are sent the real value" },
 	{ "secret", "header", SHAPE_WORDS, value_entry, SECRET(headers),

@@ -20,6 +20,8 @@ enum lookup {
 	LOOKUP_MASK,
 	LOOKUP_DEVICE,
 	LOOKUP_PROGRAM,
+	LOOKUP_TOOL,
+	LOOKUP_HOME,
 	LOOKUP_PEM,
 	LOOKUP_SOURCE
 };
@@ -35,6 +37,7 @@ struct parsing {
 	const struct key *key;
 	struct entry entry;
 	void *field;
+	const json_t *stored; /* the entry in its document; NULL while a file is only checked */
 };
 
 struct key {

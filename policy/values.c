@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "policy/share.h"
+#include "policy/tool.h"
+#include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
 
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
@@ -143,6 +145,30 @@ int value_mount(const struct parsing *parsing, struct error *err)
 	return 0;
 }
 
+int value_tool(const struct parsing *parsing, struct error *err)
+{
+	if (parsing->stored)
+		tool_compile(parsing->field, parsing->stored);
+	return 0;
+}
+
+int check_home_path(const char *path, struct error *err)
+{
+	auto_free char *clean = path_clean("/", *path ? path + 1 : path);
+
+	if (*path == '~' && clean[1] && strcmp(clean, path + 1) == 0)
+		return 0;
+	return fail(err, ERR_INVALID,
+		    "'%s' is not a file in the sandbox's home; write it like "
+		    "~/.config/app/settings.json",
+		    path);
+}
+
+int value_home_path(const struct parsing *parsing, struct error *err)
+{
+	return check_home_path(parsing->entry.value, err) < 0 ? -1 : value_entry(parsing, err);
+}
+
 int value_fake_ip_range(const struct parsing *parsing, struct error *err)
 {
 	struct range *range = parsing->field;
@@ -254,7 +280,8 @@ int value_source(const struct parsing *parsing, struct error *err)
 
 	if (!span_split(span_of(parsing->entry.value), ':', &kind, &rest) || rest.length == 0 ||
 	    !(span_is(kind, "env") || span_is(kind, "file") || span_is(kind, "command") ||
-	      span_is(kind, "provider")))
+	      span_is(kind, "provider") ||
+	      (span_is(kind, "auto") && strcmp(parsing->key->section, "secret") == 0)))
 		return fail(err, ERR_INVALID,
 			    "'%s' names where the value is kept, never the value; write env:NAME, "
 			    "file:PATH, command:CMD or provider:NAME",

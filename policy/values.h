@@ -15,6 +15,8 @@ value_parser value_size;          /* uint64_t, in bytes */
 value_parser value_count;         /* uint64_t */
 value_parser value_cores;         /* uint64_t, in thousandths */
 value_parser value_mount;         /* struct policy: its `read` or its `write` */
+value_parser value_tool;          /* struct policy: see tool_compile */
+value_parser value_home_path;     /* struct entries */
 value_parser value_fake_ip_range; /* struct range */
 value_parser value_host;          /* struct host_patterns */
 value_parser value_port;          /* struct port_ranges */
@@ -28,3 +30,6 @@ value_parser value_proxy;         /* struct proxy */
 
 /* Whether `text` is NAME=VALUE with a name that a shell would take. */
 bool is_assignment(struct span text);
+
+/* Refuses what is not ~/PATH, beneath the sandbox's home. */
+int check_home_path(const char *path, struct error *err);

@@ -1,17 +1,34 @@
 #include "runtime/api/create.h"
 
+#include "policy/tool.h"
 #include "runtime/api/forwards.h"
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/home.h"
 #include "runtime/api/internal/import.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/project_source.h"
 #include "runtime/api/internal/secret_source.h"
 #include "runtime/api/sandboxes.h"
+#include "runtime/lib/base/path.h"
 #include "runtime/lib/base/text.h"
+#include "runtime/lib/wire/layout.h"
 
 int create_prepare(struct session *session, struct error *err)
 {
 	return link_prepare(session, err);
+}
+
+static void warn_of_system_tools(const struct session *session, const struct entries *tools)
+{
+	for (size_t i = 0; i < tools->count; i++) {
+		auto_free char *real = path_real(tools->items[i].resolved);
+
+		if (real && tool_is_system(real))
+			session_notify(session,
+				       "%s: '%s' is part of the host's system, which an image does "
+				       "not see; install it there",
+				       tools->items[i].origin, real);
+	}
 }
 
 /* Makes its folder, with the project in it. */
@@ -49,6 +66,8 @@ static int make(struct session *session, const struct create_request *request, s
 	if (session_create(session, &spec, err) < 0)
 		return -1;
 	project_source_mention_secrets(session, &project);
+	if (request->image)
+		warn_of_system_tools(session, &request->policy->tools);
 	if (disk && progress->bytes > disk)
 		session_notify(session,
 			       "the project's %s is over the disk limit, so no file can grow; "
@@ -57,10 +76,24 @@ static int make(struct session *session, const struct create_request *request, s
 	return 0;
 }
 
+/* The host's folder that the workspace is, or is a copy of. NULL if there is none. */
+static const char *working_folder(const struct create_request *request)
+{
+	const struct entries *mounts = &request->policy->write;
+
+	for (size_t i = 0; i < mounts->count; i++)
+		if (mounts->items[i].inside &&
+		    strcmp(mounts->items[i].inside, SANDBOX_WORKSPACE) == 0)
+			return mounts->items[i].resolved;
+	return request->project;
+}
+
 static int fill(struct session *session, const struct create_request *request, struct error *err)
 {
 	struct copy_options options = request->copying;
 
+	if (home_furnish(session, request->policy, working_folder(request), &options, err) < 0)
+		return -1;
 	for (size_t i = 0; i < request->forwards.count; i++)
 		if (forwards_start(session, request->forwards.items[i], true, err) < 0)
 			return fail_within(err, "--forward");

@@ -8,14 +8,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "policy/tool.h"
 #include "runtime/api/exec.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caller.h"
 #include "runtime/lib/isolate/cgroup.h"
+#include "runtime/lib/isolate/grants.h"
 #include "runtime/lib/isolate/landlock.h"
 #include "runtime/lib/isolate/mount.h"
 #include "runtime/lib/isolate/seccomp.h"
@@ -215,16 +218,17 @@ static int check_sandbox(struct error *err)
 /* Only the browser and desktop actions need these programs, so a missing one is a warning. */
 static int check_optional(const char *program, struct error *err)
 {
-	auto_free char *found = NULL, *grant = exec_missing_grant(program, &found);
+	auto_free char *found = tool_find(program);
 
 	if (!found) {
 		gui_program_missing(program, err);
 		return DOUBTFUL;
 	}
-	if (grant)
-		return report(DOUBTFUL, err, "%s is out of a sandbox's sight; grant 'read = %s'",
-			      found, grant);
-	return report(FINE, err, "%s", found);
+	for (const char *const *folder = system_folders; *folder; folder++)
+		if (path_within(found, *folder))
+			return report(FINE, err, "%s", found);
+	return report(DOUBTFUL, err, "%s is out of a sandbox's sight; grant it with --tool %s",
+		      found, program);
 }
 
 static int check_roots(struct error *err)

@@ -4,12 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/api/internal/exec_ask.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/path.h"
-#include "runtime/lib/isolate/grants.h"
 #include "runtime/lib/wire/protocol.h"
 
 void exec_request_free(struct exec_request *request)
@@ -49,21 +48,21 @@ static int read_result(struct message *reply, struct exec_result *result, struct
 	return 0;
 }
 
-static int ask(struct session *session, const struct exec_request *request, bool detached,
-	       struct message *reply, struct error *err)
+int exec_ask(struct session *session, const struct exec_request *request, enum tending tending,
+	     struct message *reply, struct error *err)
 {
 	auto_message struct message order = { .type = MSG_EXEC };
 	auto_exec_result struct exec_result result = { 0 };
 
 	spawn_put(&order, &request->spawn);
 	message_put_number(&order, request->timeout_ms);
-	message_put_number(&order, detached);
+	message_put_number(&order, tending);
 	message_put_list(&order, request->variables.items);
 	message_put_list(&order,
 			 environment_all()); /* the keeper picks out what the policy passes */
 	if (link_ask(session, true, &order, reply, err) < 0)
 		return -1;
-	if (reply->type == (detached ? MSG_DONE : MSG_STARTED))
+	if (reply->type != MSG_FINISHED)
 		return 0;
 	if (read_result(reply, &result, err) < 0)
 		return -1;
@@ -78,7 +77,7 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 {
 	auto_message struct message reply = { 0 };
 
-	if (ask(session, request, false, &reply, err) < 0)
+	if (exec_ask(session, request, TENDED_BY_CALLER, &reply, err) < 0)
 		return -1;
 	for (int i = 0; i < 2 + request->spawn.separate_stderr; i++)
 		streams->fds[i] = message_take_fd(&reply, FD_STDIN + i);
@@ -91,7 +90,7 @@ int exec_detach(struct session *session, const struct exec_request *request, uin
 		struct error *err)
 {
 	auto_message struct message reply = { 0 };
-	int result = ask(session, request, true, &reply, err);
+	int result = exec_ask(session, request, TENDED_BY_KEEPER, &reply, err);
 
 	*ret_id = reply.id;
 	return result;
@@ -130,43 +129,4 @@ void exec_leave_outputs(const struct session *session, struct streams *streams)
 	}
 	if (order.fd_count > 0)
 		message_send(session->keeper, &order);
-}
-
-static char *find_on_host(const char *program)
-{
-	const char *search = environment_get("PATH");
-
-	if (strchr(program, '/'))
-		return program[0] == '/' && access(program, X_OK) == 0 ? xstrdup(program) : NULL;
-	for (struct span rest = span_of(search ? search : ""), folder;
-	     span_next(&rest, ":", &folder);) {
-		auto_free char *path = xformat("%.*s/%s", SPAN_ARGS(folder), program);
-
-		if (path[0] == '/' && access(path, X_OK) == 0)
-			return take_pointer(&path);
-	}
-	return NULL;
-}
-
-char *exec_missing_grant(const char *program, char **ret_found)
-{
-	/* Their parents hold credentials, or a great deal else. */
-	static const char *const alone[] = { "/.local/bin", "/.cargo/bin" };
-	const char *home = path_home();
-
-	*ret_found = find_on_host(program);
-	if (!*ret_found)
-		return NULL;
-	for (const char *const *system = system_folders; *system; system++)
-		if (path_within(*ret_found, *system))
-			return NULL;
-
-	auto_free char *folder = path_parent(*ret_found), *prefix = path_parent(folder);
-	struct span text = span_of(folder);
-	bool needs_prefix = (span_ends(text, "/bin") || span_ends(text, "/shims")) &&
-			    !(home && path_within(home, prefix));
-
-	for (size_t i = 0; i < COUNT(alone); i++)
-		needs_prefix = needs_prefix && !span_ends(text, alone[i]);
-	return take_pointer(needs_prefix ? &prefix : &folder);
 }

@@ -62,6 +62,3 @@ int exec_wait(struct session *session, struct exec_result *result, struct error 
 
 /* Hands outputs that background processes still hold to the keeper, which drops what they write. */
 void exec_leave_outputs(const struct session *session, struct streams *streams);
-
-/* The folder to grant so that a program on the caller's PATH runs inside, or NULL. */
-char *exec_missing_grant(const char *program, char **ret_found);

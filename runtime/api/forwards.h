@@ -1,11 +1,11 @@
-/* Ports of the host that lead to the same port in a sandbox. A forward ends with its keeper. */
+/* Ports of the host that lead to a port in a sandbox. A forward ends with its keeper. */
 #pragma once
 
 #include "runtime/api/session.h"
 
 struct port_forward {
 	const char *sandbox, *address;
-	uint64_t port;
+	uint64_t port, sandbox_port;
 };
 
 LIST_TYPE(port_forwards, struct port_forward);
@@ -14,7 +14,8 @@ LIST_TYPE(port_forwards, struct port_forward);
 int forwards_list(struct session *session, struct port_forwards *forwards, struct arena *arena,
 		  struct error *err);
 
-/* `where` is [ADDRESS:]PORT. Unless `detached`, the forward lasts as long as the session. */
+/* `where` is [ADDRESS:][HOSTPORT:]PORT. Unless `detached`, the forward lasts as long as the
+ * session. */
 int forwards_start(struct session *session, const char *where, bool detached, struct error *err);
 
 /* Waits until the session's forward is stopped. */

@@ -7,7 +7,6 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/running.h"
 #include "runtime/api/internal/secret_source.h"
-#include "runtime/api/internal/secrets.h"
 #include "runtime/api/internal/trust.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/host/store/journal.h"
@@ -39,7 +38,7 @@ static int put_in_force(struct session *session, const struct policy *policy, co
 	message_put_number(&order, rereads_secrets ? 1U << VAULT_SECRETS : 0);
 	if (link_connect_settled(session, err) < 0 ||
 	    running_started_policy(session, &started, err) < 0 ||
-	    (rereads_secrets && secrets_put(session, policy, started, &order, err) < 0) ||
+	    (rereads_secrets && running_put_secrets(session, policy, &order, err) < 0) ||
 	    announce(session, err) < 0 ||
 	    sandbox_write_policy(&session->sandbox, policy->document, what, err) < 0)
 		return -1;

@@ -1,9 +1,9 @@
 #include "runtime/api/providers.h"
 
 #include <errno.h>
-#include <strings.h>
 
 #include "policy/document.h"
+#include "policy/table.h"
 #include "policy/values.h"
 #include "runtime/api/internal/running.h"
 #include "runtime/api/internal/secrets.h"
@@ -14,35 +14,43 @@
 
 #define malformed(err, ...) (error_set(err, ERR_INVALID, __VA_ARGS__), (err)->code = EINVAL, -1)
 
-static const struct provider_type types[] = {
-	{ "anthropic", "ANTHROPIC_API_KEY", "api.anthropic.com", "x-api-key",
-	  "https://api.anthropic.com" },
-	{ "openai", "OPENAI_API_KEY", "api.openai.com", "", "https://api.openai.com/v1" },
-	{ "nvidia", "NVIDIA_API_KEY", "integrate.api.nvidia.com", "",
-	  "https://integrate.api.nvidia.com/v1" },
-	{ "github", "GITHUB_TOKEN GH_TOKEN", "github.com api.github.com uploads.github.com", "" },
-	{ "gitlab", "GITLAB_TOKEN", "gitlab.com", "private-token" },
-	{ "npm", "NPM_TOKEN", "registry.npmjs.org", "" },
-	{ "generic", "", "", "" },
-};
-
-const struct provider_type *provider_type_find(const char *name, struct error *err)
+static struct strings words_of(struct arena *arena, const json_t *section, const char *key)
 {
-	static const char *const agents[][2] = { { "claude", "anthropic" },
-						 { "claude-code", "anthropic" },
-						 { "codex", "openai" } };
+	struct strings list = { 0 };
+	const char *word;
 
-	for (size_t i = 0; i < COUNT(agents); i++) /* OpenShell names a type after its agent */
-		if (strcasecmp(agents[i][0], name) == 0)
-			name = agents[i][1];
-	for (size_t i = 0; i < COUNT(types); i++)
-		if (strcasecmp(types[i].name, name) == 0)
-			return &types[i];
-	error_set(err, ERR_INVALID,
-		  "'%s' is not a type of provider; use anthropic, openai, nvidia, github, gitlab, "
-		  "npm or "
-		  "generic",
-		  name);
+	table_foreach_word(section, key, word)
+		*list_append(arena, &list) = arena_copy_text(arena, word);
+	return list;
+}
+
+const struct provider *provider_type_find(const char *name, struct arena *arena, struct error *err)
+{
+	json_auto_t *types = table_read("providers");
+	auto_buffer struct buffer known = { 0 };
+	auto_free char *wanted = xstrdup(name);
+	const char *heading;
+	const json_t *row;
+
+	text_lower(wanted);
+	json_object_foreach(types, heading, row) {
+		buffer_printf(&known, " %s", heading);
+		if (strcmp(heading, wanted) != 0 && !table_has_word(row, "aliases", wanted))
+			continue;
+
+		struct provider *type = arena_alloc(arena, sizeof(*type));
+		struct strings url = words_of(arena, row, "url");
+		*type = (struct provider){ NULL,
+					   arena_copy_text(arena, heading),
+					   words_of(arena, row, "variables"),
+					   words_of(arena, row, "hosts"),
+					   words_of(arena, row, "headers"),
+					   url.count > 0 ? url.items[0] : NULL,
+					   "" };
+		return type;
+	}
+	error_set(err, ERR_INVALID, "'%s' is not a type of provider; use one of:%s", name,
+		  buffer_text(&known));
 	return NULL;
 }
 
@@ -124,7 +132,7 @@ static int change_places(struct provider *provider, const struct provider_change
 int providers_store(struct session *session, const char *name, const struct provider_change *change,
 		    struct provider *stored, struct arena *arena, struct error *err)
 {
-	const struct provider_type *type = change->type;
+	const struct provider *type = change->type;
 	struct provider provider;
 
 	if (session_open_store(session, err) < 0)
@@ -137,13 +145,8 @@ int providers_store(struct session *session, const char *name, const struct prov
 		return fail(err, ERR_EXISTS,
 			    "the provider '%s' already exists; use 'cordon provider update'", name);
 	if (type)
-		provider = (struct provider){ name,
-					      type->name,
-					      split_words(arena, type->variables),
-					      split_words(arena, type->hosts),
-					      split_words(arena, type->headers),
-					      type->url,
-					      "" };
+		provider = *type;
+	provider.name = name;
 	if (change_value(&provider, change, arena, err) < 0 ||
 	    change_places(&provider, change, arena, err) < 0 ||
 	    provider_write(&session->store, &provider, err) < 0 ||

@@ -4,20 +4,14 @@
 #include "runtime/api/session.h"
 #include "runtime/lib/wire/provider.h"
 
-/* What a provider starts out with. */
-struct provider_type {
-	const char *name;
-	const char *variables, *hosts, *headers; /* separated by spaces */
-	const char *url;                         /* of its model API, if it has one */
-};
-
-const struct provider_type *provider_type_find(const char *name, struct error *err);
+/* What a new provider of that type starts out as; profiles/tables/providers.ini has them. */
+const struct provider *provider_type_find(const char *name, struct arena *arena, struct error *err);
 
 /* What is left zero stays as it is. */
 struct provider_change {
-	const struct provider_type *type; /* for a new provider, and only for one */
-	const char *variable, *value;     /* without a value, the user's variable holds it */
-	bool from_existing;               /* one of the type's usual variables holds it */
+	const struct provider *type;  /* for a new provider, and only for one */
+	const char *variable, *value; /* without a value, the user's variable holds it */
+	bool from_existing;           /* one of the type's usual variables holds it */
 	const char *url;
 	struct strings hosts, headers;
 };

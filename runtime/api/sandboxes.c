@@ -197,7 +197,6 @@ int session_resume(struct session *session, struct error *err)
 {
 	auto_message struct message order = { .type = MSG_RESUME }, reply = { 0 };
 
-	message_put_number(&order, false);
 	return link_ask(session, true, &order, &reply, err) < 0 ? -1 : 0;
 }
 

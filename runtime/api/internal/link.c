@@ -11,6 +11,7 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/restoring.h"
 #include "runtime/api/internal/secrets.h"
+#include "runtime/api/internal/tools.h"
 #include "runtime/api/internal/trust.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/lib/base/fd.h"
@@ -114,6 +115,7 @@ static int describe_start(struct session *session, struct message *start, struct
 			       "grant; see 'cordon doctor'",
 			       sandbox->name);
 	if ((!salvages && sandbox_read_policy(sandbox, &policy, err) < 0) ||
+	    tools_follow(session, &policy, err) < 0 ||
 	    trust_prepare(sandbox, policy, false, err) < 0)
 		return -1;
 	message_put_text(start, sandbox->name);
@@ -127,7 +129,7 @@ static int describe_start(struct session *session, struct message *start, struct
 	    sandbox_lock(sandbox, LOCK_ALIVE, &alive, err) < 0)
 		return -1;
 	message_put_fd(start, FD_ALIVE_LOCK, alive);
-	if (secrets_put(session, policy, NULL, start, err) < 0)
+	if (secrets_put(session, policy, NULL, NULL, start, err) < 0)
 		return -1;
 	return secrets_put_inference(&session->store, start, err);
 }

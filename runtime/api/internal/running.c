@@ -5,6 +5,7 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/api/sandboxes.h"
+#include "runtime/host/store/provider.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/vault.h"
 
@@ -64,32 +65,60 @@ int running_gather(struct session *session, const char *name, const char *key, j
 	return 0;
 }
 
-static bool uses_provider(const struct policy *policy, const char *provider)
+int running_held_secrets(struct session *session, struct strings *names, struct error *err)
 {
-	auto_free char *source = xformat("provider:%s", provider);
+	json_auto_t *held = NULL;
 
-	for (size_t i = 0; i < policy->secrets.count; i++)
-		if (strcmp(policy->secrets.items[i].source.items[0].value, source) == 0)
-			return true;
-	return false;
+	if (read_state(session, "secrets", &held, err) < 0)
+		return -1;
+	json_to_strings(held, names);
+	return 0;
 }
 
-static int refresh_one(struct session *session, const char *provider, struct error *err)
+int running_put_secrets(struct session *session, const struct policy *policy, struct message *order,
+			struct error *err)
+{
+	auto_policy struct policy *started = NULL;
+	auto_strings struct strings held = { 0 };
+
+	if (running_started_policy(session, &started, err) < 0 ||
+	    running_held_secrets(session, &held, err) < 0)
+		return -1;
+	return secrets_put(session, policy, started, &held, order, err);
+}
+
+/* With no `policy`, only the route of inference. */
+static int renew(struct session *session, const struct policy *policy, const char *why,
+		 struct error *err)
 {
 	auto_message struct message order = { .type = MSG_RELOAD }, reply = { 0 };
-	auto_policy struct policy *policy = NULL, *started = NULL;
 
-	if (provider && (session_read_policy(session, &policy, err) < 0 ||
-			 running_started_policy(session, &started, err) < 0))
-		return -1;
-
-	bool rereads = provider && uses_provider(policy, provider);
-	message_put_text(&order, rereads ? "a provider was updated" : "");
-	message_put_number(&order, 1U << VAULT_INFERENCE | (rereads ? 1U << VAULT_SECRETS : 0));
-	if ((rereads && secrets_put(session, policy, started, &order, err) < 0) ||
+	message_put_text(&order, why);
+	message_put_number(&order, 1U << VAULT_INFERENCE | (policy ? 1U << VAULT_SECRETS : 0));
+	if ((policy && running_put_secrets(session, policy, &order, err) < 0) ||
 	    secrets_put_inference(&session->store, &order, err) < 0)
 		return -1;
 	return link_ask(session, false, &order, &reply, err);
+}
+
+int running_renew_secrets(struct session *session, const struct policy *policy, struct error *err)
+{
+	return renew(session, policy, "", err);
+}
+
+static int refresh_one(struct session *session, const char *name, struct error *err)
+{
+	auto_policy struct policy *policy = NULL;
+	auto_arena struct arena arena = { 0 };
+	struct provider provider;
+
+	if (name && (session_read_policy(session, &policy, err) < 0 ||
+		     provider_read(&session->store, name, &provider, &arena, err) < 0))
+		return -1;
+	for (size_t i = 0; name && i < policy->secrets.count; i++)
+		if (secret_is_served_by(&policy->secrets.items[i], &provider))
+			return renew(session, policy, "a provider was updated", err);
+	return renew(session, NULL, "", err);
 }
 
 int running_refresh_secrets(struct session *session, const char *provider, struct error *err)

@@ -15,3 +15,11 @@ int running_gather(struct session *session, const char *name, const char *key, j
 
 /* Has every running sandbox take up a changed provider, or with NULL a changed inference route. */
 int running_refresh_secrets(struct session *session, const char *provider, struct error *err);
+
+/* Adds the names of the secrets that the sandbox has values for. */
+int running_held_secrets(struct session *session, struct strings *names, struct error *err);
+
+/* Reads the policy's secrets again: into a MSG_RELOAD, or for the keeper at once. */
+int running_put_secrets(struct session *session, const struct policy *policy, struct message *order,
+			struct error *err);
+int running_renew_secrets(struct session *session, const struct policy *policy, struct error *err);

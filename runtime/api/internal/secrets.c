@@ -57,6 +57,65 @@ int secret_check(struct span value, struct error *err)
 	return 0;
 }
 
+bool secret_is_served_by(const struct secret_section *secret, const struct provider *provider)
+{
+	const char *source = secret->source.items[0].value, *where = strchr(source, ':') + 1;
+
+	if (!secret_is_optional(secret))
+		return span_starts(span_of(source), "provider:") &&
+		       strcmp(where, provider->name) == 0;
+	for (size_t i = 0; i < secret->hosts.count; i++)
+		if (secret->hosts.items[i].kind != HOST_EXACT ||
+		    !strings_contain(&provider->hosts, secret->hosts.items[i].name))
+			return false;
+	return strings_contain(&provider->variables, where);
+}
+
+/* The source that a secret is read from now. *ret_source stays NULL if auto:NAME finds none. */
+static int choose_source(const struct store *store, const struct secret_section *secret,
+			 char **ret_source, struct error *err)
+{
+	const char *source = secret->source.items[0].value, *name = strchr(source, ':') + 1;
+	auto_strings struct strings names = { 0 };
+	auto_arena struct arena arena = { 0 };
+	struct provider provider;
+
+	if (!secret_is_optional(secret))
+		*ret_source = xstrdup(source);
+	else if (environment_get(name) && *environment_get(name))
+		*ret_source = xformat("env:%s", name);
+	else if (provider_list(store, &names, err) < 0)
+		return -1;
+	for (size_t i = 0; i < names.count; i++) {
+		if (provider_read(store, names.items[i], &provider, &arena, err) < 0)
+			return -1;
+		if (!secret_is_served_by(secret, &provider))
+			continue;
+		if (*ret_source)
+			return fail(err, ERR_INVALID,
+				    "%s: the providers '%s' and '%s' both have %s; choose one with "
+				    "--provider, or export that variable",
+				    secret->origin, strchr(*ret_source, ':') + 1, provider.name,
+				    name);
+		*ret_source = xformat("provider:%s", provider.name);
+	}
+	return 0;
+}
+
+int secrets_list_available(const struct store *store, const struct policy *policy,
+			   struct strings *names, struct error *err)
+{
+	for (size_t i = 0; i < policy->secrets.count; i++) {
+		auto_free char *source = NULL;
+
+		if (choose_source(store, &policy->secrets.items[i], &source, err) < 0)
+			return -1;
+		if (source)
+			strings_add(names, policy->secrets.items[i].name);
+	}
+	return 0;
+}
+
 /* Reads env:NAME, file:PATH, command:CMD or provider:NAME. */
 static int secret_read(const struct source_reader *reader, const char *source, char **ret_value,
 		       struct error *err)
@@ -102,21 +161,43 @@ static int add_value(const struct source_reader *reader, json_t *values, const c
 	return 0;
 }
 
+/* A change from a shell that lacks the variable must not take a key away from a running agent. */
+static int add_secret(const struct source_reader *reader, json_t *values,
+		      const struct secret_section *secret, const struct strings *held,
+		      struct error *err)
+{
+	struct entry entry = secret->source.items[0];
+	auto_free char *source = NULL;
+
+	if (choose_source(reader->store, secret, &source, err) < 0)
+		return -1;
+	if (!source && held && strings_contain(held, secret->name))
+		source = xformat("env:%s", strchr(entry.value, ':') + 1);
+	entry.value = source;
+	return source ? add_value(reader, values, secret->name, &entry, err) : 0;
+}
+
 int secrets_put(const struct session *session, const struct policy *policy,
-		const struct policy *started, struct message *message, struct error *err)
+		const struct policy *started, const struct strings *held, struct message *message,
+		struct error *err)
 {
 	auto_free char *search_path = NULL;
 	const struct entries *proxy = &policy->proxy.credentials;
 	json_auto_t *values = must(json_object());
+	auto_strings struct strings names = { 0 };
+	const json_t *value;
+	const char *name;
 
 	if (secret_sources_check(session, policy, started, &search_path, err) < 0)
 		return -1;
 
 	const struct source_reader reader = { &session->store, search_path };
 	for (size_t i = 0; i < policy->secrets.count; i++)
-		if (add_value(&reader, values, policy->secrets.items[i].name,
-			      policy->secrets.items[i].source.items, err) < 0)
+		if (add_secret(&reader, values, &policy->secrets.items[i], held, err) < 0)
 			return -1;
+	json_object_foreach(values, name, value)
+		strings_add(&names, name);
+	message_put_list(message, names.items);
 	if (proxy->count > 0 && add_value(&reader, values, VAULT_PROXY, proxy->items, err) < 0)
 		return -1;
 	return vault_put(message, VAULT_SECRETS, json_object_size(values) > 0 ? values : NULL, err);

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "runtime/guest/init/account.h"
 #include "runtime/guest/init/serve.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/isolate/caps.h"
@@ -28,7 +29,7 @@ struct setup {
 	struct rootfs rootfs;
 	struct address first_fake_ip;
 	enum filter filter;
-	bool landlock, has_new_cgroup;
+	bool landlock, has_new_cgroup, is_root;
 	uint64_t processors;
 
 	int settings; /* the host's /proc/sys, which shows each thread its own network's */
@@ -75,6 +76,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->processors = message_get_number(plan, INT32_MAX);
 	setup->rootfs.is_read_only = message_get_number(plan, 1);
 	setup->has_new_cgroup = message_get_number(plan, 1);
+	setup->is_root = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
 		return fail(err, ERR_LIMIT,
 			    "init did not get its plan; with many grants, raise 'ulimit -n'");
@@ -90,7 +92,7 @@ static int gather_folders(struct setup *setup, struct error *err)
 /* A change of ids clears the parent-death signal. Until it is set, init ends with its socket. */
 static int become_user(struct setup *setup, struct error *err)
 {
-	if (namespaces_become_user(setup->identity, sandbox_id(*setup->rootfs.image), err) < 0)
+	if (namespaces_become_user(setup->identity, sandbox_id(setup->is_root), err) < 0)
 		return -1;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail(err, errno, "cannot shield init");
@@ -165,7 +167,7 @@ static int set_up_network(struct setup *setup, struct error *err)
 		error_set(err, errno, "cannot set the sandbox's host name");
 	} else if (network_set_up(setup->first_fake_ip, setup->filter == FILTER_UNDER_WATCH,
 				  &setup->sockets, err) == 0) {
-		network_open_up(settings, setup->first_fake_ip, sandbox_id(*setup->rootfs.image));
+		network_open_up(settings, setup->first_fake_ip, sandbox_id(setup->is_root));
 		return 0;
 	}
 	return err->code == ENOSPC ? namespaces_explain_limit("net", err) : namespaces_explain(err);
@@ -201,7 +203,7 @@ static int load_seccomp(struct setup *setup, struct error *err)
 	if (seccomp_confine(setup->filter, listens ? &setup->listener : NULL, err) < 0)
 		return -1;
 	/* Of two filters that both give an error, the later decides which. */
-	return *setup->rootfs.image ? seccomp_confine(FILTER_ROOT, NULL, err) : 0;
+	return setup->is_root ? seccomp_confine(FILTER_ROOT, NULL, err) : 0;
 }
 
 static int apply_landlock(struct setup *setup, struct error *err)
@@ -209,6 +211,11 @@ static int apply_landlock(struct setup *setup, struct error *err)
 	const struct places *places = &setup->rootfs.places;
 
 	return setup->landlock ? landlock_confine(places->items, places->count, err) : 0;
+}
+
+static int add_account(struct setup *setup, struct error *err)
+{
+	return *setup->rootfs.image && !setup->is_root ? account_add(err) : 0;
 }
 
 /* The descriptors leave with the message: a command must never inherit the listener. */
@@ -250,6 +257,7 @@ static int (*const steps[])(struct setup *, struct error *) = {
 	finish_root,
 	drop_capabilities, /* after the builder: from here on, no thread could undo any of this */
 	apply_landlock, /* its rules name places in the finished root */
+	add_account,
 	report_ready,
 };
 /* clang-format on */

@@ -38,7 +38,7 @@ struct client {
 	struct control *control;
 	struct channel *channel;
 	bool is_owner;
-	bool awaits_job, awaits_stillness, awaits_evidence;
+	bool awaits_stillness, awaits_evidence;
 	unsigned awaited_policy; /* it is answered once egress has this many policies */
 	bool holds;              /* the sandbox stands still until it goes */
 	bool reviews;            /* it works on the sandbox's files, and so renews its lifetime */
@@ -71,12 +71,13 @@ static int handle_status(struct client *client, struct error *err)
 		return fail(err, errno, "the keeper cannot share the sandbox's /proc");
 
 	json_auto_t *state = must(json_pack(
-		"{s:i, s:i, s:s, s:i, s:O, s:o, s:o, s:i, s:b}", "keeper_pid", getpid(),
+		"{s:i, s:i, s:s, s:i, s:O, s:o, s:o, s:i, s:b, s:o}", "keeper_pid", getpid(),
 		"landlock_abi", landlock_abi(), "started", control->started.text, "commands",
 		(int)commands_count(control->commands), "policy", control->keeper->policy->document,
 		"approvals", approvals_describe(control->net), "forwards",
 		forward_describe(control->net), "cgroup", (int)control->keeper->cgroup.controllers,
-		"held", control->holds > 0));
+		"held", control->holds > 0, "secrets",
+		json_from_strings(&control->keeper->secrets)));
 	limits_refresh_usage(control->limiter); /* the client reads the meter */
 	json_write(&text, state, JSON_COMPACT);
 	message_put_span(&reply, buffer_span(&text));
@@ -121,7 +122,7 @@ static int handle_pause(struct client *client, struct error *err)
 	const struct client *other;
 
 	LIST_FOREACH(other, &control->clients, link)
-		if (other->awaits_job || commands_have_caller(control->commands, other->channel))
+		if (commands_have_caller(control->commands, other->channel))
 			return fail(err, ERR_EXISTS,
 				    "someone is waiting for a command in '%s', so it is not "
 				    "paused; let that end, or start it with --detach",
@@ -153,6 +154,10 @@ static int handle(struct client *client, struct message *request, struct error *
 		return SEND_NOTHING;
 	case MSG_SIGNAL_JOB:
 		return commands_signal_job(control->commands, request, err);
+	case MSG_WATCH:
+		return commands_watch_job(control->commands, client->channel, request) ?
+			       SEND_NOTHING :
+			       SEND_DONE;
 	case MSG_ADOPT:
 		for (size_t i = 0; i < request->fd_count; i++)
 			output_drain(control->keeper->loop,
@@ -170,7 +175,6 @@ static int handle(struct client *client, struct message *request, struct error *
 	case MSG_PAUSE:
 		return handle_pause(client, err);
 	case MSG_RESUME:
-		client->awaits_job = message_get_number(request, 1);
 		pause_end(control->limiter);
 		return SEND_DONE;
 	case MSG_HOLD:
@@ -285,7 +289,7 @@ static void on_client_gone(void *owner, int cause, const struct message *last)
 		pause_hold(control->limiter, false);
 		serve_deferred(control);
 	}
-	if (client->awaits_job || client->reviews)
+	if (client->reviews)
 		pause_renew_lifetime(control->limiter);
 	else
 		pause_review_lifetime(control->limiter);
@@ -348,6 +352,7 @@ static unsigned activity(void *owner)
 	const struct control *control = owner;
 
 	return (LIST_EMPTY(&control->clients) ? 0 : ACTIVITY_CLIENTS) |
+	       (commands_have_terminal(control->commands) ? ACTIVITY_TERMINALS : 0) |
 	       (commands_count(control->commands) == 0 ? 0 : ACTIVITY_COMMANDS);
 }
 

@@ -21,3 +21,8 @@ const char *keeper_lasting_name(const struct keeper *keeper)
 {
 	return keeper->sandbox.throwaway ? NULL : keeper->sandbox.name;
 }
+
+bool keeper_gives_root(const struct keeper *keeper)
+{
+	return *keeper->record.image && keeper->policy->user.value != USER_SANDBOX;
+}

@@ -18,7 +18,8 @@
 /* Unless it is kept, the keeper deletes the sandbox as it ends. */
 enum fate { FATE_KEPT, FATE_ABANDONED, FATE_EXPIRED };
 
-/* What every part may know. Only `rules` and the last two change once the sandbox is ready. */
+/* What every part may know. Only `rules`, `secrets` and the last two change once the sandbox is
+ * ready. */
 struct keeper {
 	struct event_base *loop;
 	struct sandbox sandbox;
@@ -26,6 +27,7 @@ struct keeper {
 	struct image_record image; /* empty if it has none */
 	struct policy *policy;     /* as it was at the start */
 	struct policy *rules;      /* as it is now: the network and the lifetime follow this one */
+	struct strings secrets;    /* the names of those that have a value */
 	char *authority;           /* the CA's folder */
 	struct identity identity;
 	bool is_salvage; /* its policy is damaged: it has an empty one, and only lets files out */
@@ -48,6 +50,9 @@ void keeper_log(struct keeper *keeper, const char *event, const char *detail);
 
 /* For what the workload can cause at will. It goes with the network's records. */
 void keeper_log_provoked(struct keeper *keeper, const char *event, const char *detail);
+
+/* Whether the workload is root, in name. An image's package manager insists on that. */
+bool keeper_gives_root(const struct keeper *keeper);
 
 /* The name that a printed fix should use; NULL if the sandbox will not outlast its command. */
 const char *keeper_lasting_name(const struct keeper *keeper);

@@ -178,6 +178,10 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 
 	if (!has_landlock && !(policy->waivers.value & WAIVE_LANDLOCK))
 		return landlock_explain_absence(err);
+	if (policy->user.value == USER_ROOT && !*image)
+		return fail(err, ERR_INVALID,
+			    "%s: only an image has a root; add --from IMAGE, or use --user sandbox",
+			    policy->user.origin);
 	keeper->inspection = inspection_called(keeper->record.inspection);
 	keeper->brokers = !(policy->waivers.value & WAIVE_BROKER);
 	if (keeper->brokers && *launch->broker_trouble.text)
@@ -188,9 +192,9 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 				     "its image is gone; add that again with 'cordon image add'");
 	commands_note_files(launch->parts.commands);
 
+	unsigned id = sandbox_id(keeper_gives_root(keeper));
 	bool has_moved = move_init_to_scope(keeper);
-	if (namespaces_map(keeper->init_pid, sandbox_id(*image), sandbox_id(*image),
-			   keeper->identity, err) < 0 ||
+	if (namespaces_map(keeper->init_pid, id, id, keeper->identity, err) < 0 ||
 	    limits_apply(keeper, err) < 0 || recorder_open(launch->parts.net, err) < 0 ||
 	    send_grants(launch, host, err) < 0)
 		return -1;
@@ -205,6 +209,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	message_put_number(&message, limits_processors_for_init(keeper));
 	message_put_number(&message, keeper->inspection == INSPECT_RESTRICTED);
 	message_put_number(&message, has_moved);
+	message_put_number(&message, keeper_gives_root(keeper));
 	channel_send(keeper->init, &message);
 	return 0;
 }

@@ -73,6 +73,11 @@ bool spool_is_running(const struct spool *spool)
 	return flock(spool->folder, LOCK_SH | LOCK_NB) < 0;
 }
 
+void spool_await_end(const struct spool *spool)
+{
+	TEMP_FAILURE_RETRY(flock(spool->folder, LOCK_SH));
+}
+
 /* Returns the highest id. */
 static uint32_t forget_oldest(int sandbox_folder, struct strings ids)
 {
@@ -151,6 +156,15 @@ void spool_add(struct spool *spool, int output, struct span piece)
 		piece = span_after(piece, (size_t)done);
 	}
 	if (pwrite(spool->rings[output], written, sizeof(*written), 0) < 0)
+		return;
+}
+
+void spool_reserve(const struct spool *spool, bool reserves)
+{
+	int ring = spool->rings[0];
+
+	if ((reserves ? fallocate(ring, FALLOC_FL_KEEP_SIZE, 0, RING_START + RING_BYTES) :
+			ftruncate(ring, lseek(ring, 0, SEEK_END))) < 0)
 		return;
 }
 

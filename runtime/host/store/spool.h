@@ -35,12 +35,16 @@ int spool_create(int sandbox_folder, struct spool *spool, struct error *err);
 void spool_note(const struct spool *spool, const json_t *fields);
 void spool_add(struct spool *spool, int output, struct span piece);
 
+/* Sets the disk aside for the output's ring, so that a full one blanks no terminal; or frees it. */
+void spool_reserve(const struct spool *spool, bool reserves);
+
 /* These three return -1 and leave errno. The first adds the ids, in order. */
 int spool_list(int sandbox_folder, struct strings *ids);
 int spool_open(int sandbox_folder, const char *id, struct spool *spool);
 int spool_read_record(const struct spool *spool, json_t *into);
 
 bool spool_is_running(const struct spool *spool);
+void spool_await_end(const struct spool *spool);
 
 /* Adds what has not been read yet. Returns how many bytes before that are no longer kept. */
 uint64_t spool_read(struct spool *spool, int output, struct buffer *into);

@@ -20,9 +20,23 @@ static void hold(struct escapes *filter, unsigned char byte)
 		filter->held[filter->length++] = (char)byte;
 }
 
+/* The terminal would type its answer to one of these into whichever program has it now. */
+static bool is_question(struct span sequence)
+{
+	static const char *const endings[] = { "c", "n", "t", "x", "$p", "?u", ">q", ">0q", "S" };
+
+	if (span_starts(sequence, "\033]"))
+		return !span_starts(sequence, "\033]8;") &&
+		       span_find(sequence, span_of(";?")) < sequence.length;
+	for (size_t i = 0; span_starts(sequence, "\033[") && i < COUNT(endings); i++)
+		if (span_ends(sequence, endings[i]))
+			return *endings[i] != 'S' || span_has(sequence, '?'); /* else it scrolls */
+	return span_is(sequence, "\033Z") || (span_has(sequence, '?') && span_ends(sequence, "m"));
+}
+
 static void release(struct escapes *filter, bool allowed, struct buffer *out)
 {
-	if (allowed && !filter->overflowed)
+	if (allowed && !filter->overflowed && !(filter->is_replay && is_question(held(filter))))
 		buffer_add_span(out, held(filter));
 	filter->state = IN_TEXT;
 	filter->length = 0;
@@ -65,7 +79,7 @@ static bool in_text(struct escapes *filter, unsigned char byte, struct buffer *o
 	if (byte == ESC || byte >= 0x80) {
 		hold(filter, byte);
 		filter->state = byte == ESC ? IN_ESCAPE : IN_CHARACTER;
-	} else if (byte != ENQ) {
+	} else if (byte != ENQ && !(byte == BEL && filter->is_replay)) {
 		buffer_add_byte(out, byte);
 	}
 	return true;

@@ -15,6 +15,7 @@ struct escapes {
 	char held[ESCAPE_BYTES_MAX];
 	size_t length;
 	bool overflowed;
+	bool is_replay; /* of old output: bells, and questions to the terminal, are dropped too */
 };
 
 void escapes_filter(struct escapes *filter, struct span input, struct buffer *out);

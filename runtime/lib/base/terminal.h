@@ -5,6 +5,8 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+enum { TERMINAL_BYTES = 128 * 1024 }; /* more than a pty holds; it cannot be asked */
+
 struct terminal {
 	struct termios saved;
 	bool raw;

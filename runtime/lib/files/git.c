@@ -162,6 +162,15 @@ int git_open(struct git *git, const char *folder, const char *untrusted, struct 
 	return check_declared_safe(*git, folder, err);
 }
 
+int git_open_settings(struct git *git, const char *untrusted, struct error *err)
+{
+	if (open_common(git, untrusted, err) < 0)
+		return -1;
+	inherit_environment(git, untrusted);
+	git->repository = xstrdup("/dev/null");
+	return 0;
+}
+
 int git_open_scratch(struct git *git, const char *repository, const char *untrusted,
 		     struct error *err)
 {

@@ -35,6 +35,9 @@ int git_open(struct git *git, const char *folder, const char *untrusted, struct 
 int git_read(const struct git *git, const char *const *arguments, struct span input,
 	     struct buffer *output, struct error *err);
 
+/* For reading the user's settings, with no repository. */
+int git_open_settings(struct git *git, const char *untrusted, struct error *err);
+
 /* For a bare repository of Cordon's own making. This git has none of the user's settings. */
 int git_open_scratch(struct git *git, const char *repository, const char *untrusted,
 		     struct error *err);

@@ -8,11 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/lib/base/terminal.h"
+
 enum {
 	CHUNK_BYTES = 256 * 1024,
 	PIPE_BYTES = 64 * 1024, /* as a pipe starts out */
 	BUSY_PIPE_BYTES = 1 << 20,
-	TERMINAL_BYTES = 128 * 1024, /* more than a pty holds; it cannot be asked */
 };
 
 static mode_t type_of(int fd)

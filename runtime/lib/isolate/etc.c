@@ -40,7 +40,7 @@ static const char *const shown_deeper[] = {
 static const struct {
 	const char *path, *text;
 } written[] = {
-	{ "etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n" },
+	{ "etc/group", "root:x:0:\n" SANDBOX_GROUP "nogroup:x:65534:\n" },
 	{ CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
 	{ "etc/npmrc", "prefix=" SANDBOX_HOME "/.local\n" },
 	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
@@ -178,10 +178,8 @@ static int write_own_files(const char *hostname, const char *identity)
 					       "etc/chromium", "etc/chromium.d", "var",
 					       "var/lib",      "var/cache" };
 	auto_fd int host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	/* The empty password is for the sshd of "cordon ssh-proxy". */
 	auto_free char *users =
-		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER
-			"::1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
+		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_ACCOUNT
 			"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
 			sandbox_shell());
 

@@ -31,6 +31,8 @@ static const struct { const char *sign, *path, *text, *target; } files[] = {
 	{ "etc/apt", "etc/chromium/policies/managed/cordon.json",
 	  .target = IMAGE_TRUST "/" TRUST_CHROMIUM },
 	{ "etc/apt", CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
+	/* /etc/profile sets PATH anew. */
+	{ "etc/profile.d", "etc/profile.d/cordon.sh", "PATH=${" TOOLS_VARIABLE "-}$PATH\n" },
 	/* For when a package makes the bundle anew */
 	{ "usr/local/share", "usr/local/share/ca-certificates/cordon.crt",
 	  .target = IMAGE_TRUST "/" TRUST_CA },

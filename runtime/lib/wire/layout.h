@@ -6,6 +6,11 @@
 
 #define SANDBOX_USER "sandbox"
 #define SANDBOX_HOME "/home/sandbox"
+/* Its lines in /etc. The empty password is for the sshd of "cordon ssh-proxy"; %s is the shell. */
+#define SANDBOX_ACCOUNT SANDBOX_USER "::1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
+#define SANDBOX_GROUP SANDBOX_USER ":x:1000:\n"
+#define TOOLS_VARIABLE \
+	"CORDON_TOOLS" /* in an image: the folders of granted tools, each with a colon */
 #define SANDBOX_WORKSPACE "/workspace"
 #define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define PROCESSORS_FOLDER "/sys/devices/system/cpu" /* all that it sees of the host's /sys */
@@ -27,10 +32,10 @@ enum {
 	PENDING_PORT = 6,
 };
 
-/* The uid and gid inside. An image's package manager insists on root, if only in name. */
-static inline unsigned sandbox_id(bool has_image)
+/* The uid and gid inside. */
+static inline unsigned sandbox_id(bool is_root)
 {
-	return has_image ? 0 : SANDBOX_ID;
+	return is_root ? 0 : SANDBOX_ID;
 }
 
 /* Outside, this is only a name for it: an image may have another. */

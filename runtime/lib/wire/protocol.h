@@ -10,26 +10,32 @@ enum message_type {
 	MSG_ERROR,    /* any reply: an error */
 
 	/* Client to keeper. Those without a word on their answer get MSG_DONE. */
-	MSG_START,  /* name, whether throwaway, owned, salvage; CA's folder, struct host_folders */
+	MSG_START, /* name, whether throwaway, owned, salvage; CA's folder, struct host_folders, the
+		      secrets' names */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
-	/* how the stored policy has changed, and which vaults are replaced. With neither it
-	 * announces a change, and the sandbox stops if its sender goes with that half made */
+	/* how the stored policy has changed, which vaults are replaced, and with that of the
+	 * secrets their names. With neither it announces a change, and the sandbox stops if its
+	 * sender goes with that half made */
 	MSG_RELOAD,
-	/* struct spawn, timeout, whether detached, variables, the caller's environment. Answered
-	 * by MSG_STARTED and MSG_FINISHED, or by MSG_DONE under the id of the job */
+	/* struct spawn, timeout, enum tending, variables, the caller's environment. Answered by
+	 * MSG_STARTED and MSG_FINISHED; or under the id of the job, by MSG_DONE or MSG_WATCHING */
 	MSG_EXEC,
 	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
 	MSG_ADOPT,   /* outputs that background processes still hold. Not answered */
 	MSG_REVIEW,  /* nothing; the lifetime starts anew when this connection ends. Not answered */
 	MSG_DECIDE,  /* a waiting request's id, whether it is approved */
-	MSG_FORWARD, /* whether it is detached. If not, MSG_DONE again at its end */
-	MSG_UNFORWARD, /* port */
-	MSG_PAUSE,     /* nothing */
-	MSG_RESUME, /* whether the client goes on to wait for a job, and so counts as its caller */
-	MSG_HOLD,   /* nothing; the sandbox stands still until this connection ends */
+	MSG_FORWARD, /* whether it is detached, the port inside. If not, MSG_DONE again at its end
+		      */
+	MSG_UNFORWARD,  /* port */
+	MSG_PAUSE,      /* nothing */
+	MSG_RESUME,     /* nothing */
+	MSG_HOLD,       /* nothing; the sandbox stands still until this connection ends */
 	MSG_SIGNAL_JOB, /* signal; the id is the detached job's */
-	MSG_LOG,        /* an event for the journal, its detail */
-	MSG_EVIDENCE,   /* nothing; answered in kind, with the logs. Also keeper to egress */
+	/* whether it attaches to the terminal; the id is the job's. Answered by MSG_WATCHING, or by
+	 * MSG_DONE if the job has ended */
+	MSG_WATCH,
+	MSG_LOG,      /* an event for the journal, its detail */
+	MSG_EVIDENCE, /* nothing; answered in kind, with the logs. Also keeper to egress */
 
 	/* Client to cordon-trust; answered by MSG_DONE */
 	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether it is running */
@@ -40,6 +46,8 @@ enum message_type {
 	/* Keeper to client */
 	MSG_DONE,     /* nothing */
 	MSG_STATE,    /* what the keeper knows, as JSON */
+	MSG_WATCHING, /* how much the job has written so far, what switches on its terminal's modes
+		       */
 	MSG_FINISHED, /* exit code, the timeout if it struck, why it never ran, denials as JSON, the
 			 limit that it met, that in words, and a hint */
 
@@ -48,7 +56,7 @@ enum message_type {
 	/*
 	 * name, folder, CA's folder, image's root, first fake IP, enum filter, whether Landlock,
 	 * the memory limit, processors, whether only /tmp is writable, whether init is in a new
-	 * cgroup
+	 * cgroup, whether the user is root
 	 */
 	MSG_PLAN,
 
@@ -100,6 +108,8 @@ enum fd_name {
 	FD_STDIN, /* MSG_STARTED, MSG_ADOPT: the outer ends of a command's streams */
 	FD_STDOUT,
 	FD_STDERR,
+	FD_NEWS, /* MSG_WATCHING, with a terminal as FD_STDIN: a byte for more output, closed at the
+		    end */
 	FD_LISTENER, /* MSG_FORWARD: a listening socket of the host's */
 	FD_TREE,     /* MSG_GRANT: the mount, if the keeper has opened it */
 
@@ -139,6 +149,9 @@ enum fd_name {
  * fields follow: the paths to leave out, and the sandbox's CA.
  */
 enum unpacking { UNPACK_ARCHIVE, UNPACK_LAYOUT, UNPACK_FOLDER, UNPACK_PULLED, UNPACK_LAYER };
+
+/* Who sees to a command's streams. With the last two it is a job, which outlasts its caller. */
+enum tending { TENDED_BY_CALLER, TENDED_BY_KEEPER, TENDED_BY_KEEPER_AND_WATCHED };
 
 /* How much of a command MSG_KILL ends. */
 enum reach {

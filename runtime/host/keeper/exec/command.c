@@ -37,6 +37,7 @@ struct command {
 	const char *kind;
 	json_t *argv, *denials;
 	struct job_output *job;
+	bool is_watched; /* by its caller, from the start */
 	uint64_t began, timeout_ms;
 	uint64_t deadline; /* while the sandbox stands still, what is left until it */
 	bool timed_out;
@@ -72,9 +73,35 @@ static struct command *find(const struct commands *all, const struct channel *ca
 	return command;
 }
 
+static struct command *find_job(const struct commands *all, uint32_t id)
+{
+	struct command *command;
+
+	LIST_FOREACH(command, &all->list, link)
+		if (command->job && job_output_id(command->job) == id)
+			break;
+	return command;
+}
+
 bool commands_have_caller(const struct commands *all, const struct channel *caller)
 {
-	return find(all, caller, 0);
+	const struct command *command;
+
+	LIST_FOREACH(command, &all->list, link)
+		if (command->caller == caller ||
+		    (command->job && job_output_has_watcher(command->job, caller)))
+			break;
+	return command;
+}
+
+bool commands_have_terminal(const struct commands *all)
+{
+	const struct command *command;
+
+	LIST_FOREACH(command, &all->list, link)
+		if (command->job && job_output_has_terminal(command->job))
+			break;
+	return command;
 }
 
 static void kill_command(const struct command *command, enum reach reach)
@@ -104,7 +131,7 @@ static json_t *record_of(const struct command *command, const char *event)
 
 	json_object_set(record, "argv", command->argv);
 	if (command->job)
-		json_put_number(record, "job", command->job->spool.id);
+		json_put_number(record, "job", job_output_id(command->job));
 	return record;
 }
 
@@ -140,23 +167,17 @@ static json_t *recorded_arguments(const struct spawn *spawn)
 static int detach(struct commands *all, const struct spawn *spawn, struct job_output **ret_job,
 		  struct error *err)
 {
-	auto_spool struct spool spool = SPOOL_CLOSED;
-
 	if (all->jobs >= JOBS_MAX)
 		return fail(err, ERR_LIMIT,
 			    "'%s' has %d jobs running, which is the most; end one with 'cordon job "
 			    "signal'",
 			    all->keeper->sandbox.name, JOBS_MAX);
-	if (spool_create(all->keeper->sandbox.folder, &spool, err) < 0)
-		return -1;
 
 	json_auto_t *record = must(json_pack("{s:o, s:s}", "argv", recorded_arguments(spawn),
 					     "started", clock_stamp(0).text));
-	spool_note(&spool, record);
-	*ret_job = xcalloc(1, sizeof(**ret_job));
-	(*ret_job)->spool = spool;
-	spool = (struct spool)SPOOL_CLOSED;
-	return 0;
+	if (spawn->terminal)
+		json_object_set_new(record, "terminal", json_true());
+	return job_output_new(all->keeper->sandbox.folder, record, spawn->terminal, ret_job, err);
 }
 
 static void start_clock(struct command *command, uint64_t left_ms)
@@ -192,7 +213,7 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 	spawn_get(request, &spawn);
 
 	uint64_t timeout_ms = message_get_number(request, UINT64_MAX);
-	bool detaches = message_get_number(request, 1);
+	uint64_t tending = message_get_number(request, TENDED_BY_KEEPER_AND_WATCHED);
 	message_get_list(request, &variables);
 	message_get_list(request, &passed);
 	if (request->malformed || find(all, caller, 0))
@@ -204,13 +225,14 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 			    "'%s' is damaged, and runs only while its files are copied out; see "
 			    "'cordon doctor'",
 			    all->keeper->sandbox.name);
-	if (detaches && detach(all, &spawn, &job, err) < 0)
+	if (tending != TENDED_BY_CALLER && detach(all, &spawn, &job, err) < 0)
 		return -1;
 	pause_end(all->limiter);
 
 	struct command *command = xcalloc(1, sizeof(*command));
 	all->last_id = all->last_id % UINT32_MAX + 1;
 	*command = (struct command){ all, caller, all->last_id, .job = job, .exit_code = -1 };
+	command->is_watched = tending == TENDED_BY_KEEPER_AND_WATCHED;
 	command->hits = limits_count_hits(all->limiter);
 	LIST_INSERT_HEAD(&all->list, command, link);
 	all->count++;
@@ -251,11 +273,8 @@ static void signal_command(const struct command *command, uint64_t signal, bool 
 int commands_signal_job(struct commands *all, struct message *request, struct error *err)
 {
 	uint64_t signal = message_get_number(request, NSIG - 1);
-	const struct command *command;
+	const struct command *command = find_job(all, request->id);
 
-	LIST_FOREACH(command, &all->list, link)
-		if (command->job && command->job->spool.id == request->id)
-			break;
 	if (!command)
 		return fail(err, ERR_NOT_FOUND,
 			    "job %u of '%s' has ended; 'cordon job list' shows how", request->id,
@@ -281,11 +300,28 @@ void commands_signal(struct commands *all, const struct channel *caller, struct 
 		event_after(all->keeper->loop, &command->grace, GRACE_MS, on_grace_over, command);
 }
 
+bool commands_watch_job(struct commands *all, struct channel *client, struct message *request)
+{
+	const struct command *command = find_job(all, request->id);
+
+	if (command) {
+		pause_end(all->limiter);
+		job_output_add_watcher(command->job, client, message_get_number(request, 1));
+	}
+	return command;
+}
+
 void commands_abandon(struct commands *all, const struct channel *caller)
 {
-	struct command *command = find(all, caller, 0);
+	struct command *command;
 
-	if (!command)
+	LIST_FOREACH(command, &all->list, link) {
+		if (command->job && job_output_has_watcher(command->job, caller)) {
+			job_output_drop_watcher(command->job, caller);
+			pause_renew_lifetime(all->limiter);
+		}
+	}
+	if (!(command = find(all, caller, 0)))
 		return;
 	command->caller = NULL;
 	kill_command(command, REACH_SESSION);
@@ -388,8 +424,13 @@ static void hear_start(struct command *command, struct message *message)
 		channel_send(command->caller, message);
 	} else if (command->caller) {
 		job_output_take_streams(command->job, command->all->keeper->loop, message);
-		channel_send(take_pointer(&command->caller),
-			     &(struct message){ .type = MSG_DONE, .id = command->job->spool.id });
+		if (command->is_watched)
+			job_output_add_watcher(command->job, command->caller, true);
+		else
+			channel_send(command->caller,
+				     &(struct message){ .type = MSG_DONE,
+							.id = job_output_id(command->job) });
+		command->caller = NULL;
 	}
 }
 

@@ -26,7 +26,14 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 void commands_signal(struct commands *all, const struct channel *caller, struct message *request);
 int commands_signal_job(struct commands *all, struct message *request, struct error *err);
 
+/* MSG_WATCH. Returns false, and does not answer, if the job has ended. */
+bool commands_watch_job(struct commands *all, struct channel *client, struct message *request);
+
+/* Whether it waits for a command, or watches a job. */
 bool commands_have_caller(const struct commands *all, const struct channel *caller);
+
+/* Whether a job on a terminal is running. */
+bool commands_have_terminal(const struct commands *all);
 
 /* The caller has gone, so its command's session goes too. */
 void commands_abandon(struct commands *all, const struct channel *caller);

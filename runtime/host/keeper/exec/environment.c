@@ -89,12 +89,34 @@ static bool is_standard_folder(struct span folder)
 	return false;
 }
 
+static void add_tool_folders(struct buffer *path, const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->tool_folders.count; i++)
+		buffer_printf(path, "%s:", policy->tool_folders.items[i].value);
+}
+
+/* An image's login shell sets PATH anew, and then finds the tools in the second variable. */
+static void add_tools_to_image(struct strings *own, const struct keeper *keeper)
+{
+	const struct strings *variables = &keeper->image.environment;
+	auto_buffer struct buffer tools = { 0 };
+	const char *path = SANDBOX_PATH;
+
+	for (size_t i = 0; i < variables->count; i++)
+		if (span_starts(span_of(variables->items[i]), "PATH="))
+			path = variables->items[i] + strlen("PATH=");
+	add_tool_folders(&tools, keeper->policy);
+	strings_adopt(own, xformat("PATH=%s%s", buffer_text(&tools), path));
+	strings_adopt(own, xformat(TOOLS_VARIABLE "=%s", buffer_text(&tools)));
+}
+
 /* The folders of the caller's PATH that the sandbox can see come first, so granted tools run. */
 static char *search_path(const struct policy *policy, const struct strings *caller)
 {
 	struct buffer path = { 0 };
 
 	buffer_add_text(&path, "PATH=" SANDBOX_HOME "/.local/bin:");
+	add_tool_folders(&path, policy);
 	for (size_t i = 0; i < caller->count; i++) {
 		if (!span_is(name_of(caller->items[i]), "PATH"))
 			continue;
@@ -114,13 +136,14 @@ static char *search_path(const struct policy *policy, const struct strings *call
 	return buffer_take_text(&path);
 }
 
-static void add_placeholders(struct strings *environment, json_t *seen, const struct policy *rules)
+static void add_placeholders(struct strings *environment, json_t *seen, const struct keeper *keeper)
 {
-	for (size_t i = 0; i < rules->secrets.count; i++) {
-		const struct secret_section *secret = &rules->secrets.items[i];
+	for (size_t i = 0; i < keeper->rules->secrets.count; i++) {
+		const struct secret_section *secret = &keeper->rules->secrets.items[i];
 		auto_free char *variable = xformat("%s=%s", secret->name, secret->placeholder);
 
-		add_unless_set(environment, seen, variable);
+		if (!secret_is_optional(secret) || strings_contain(&keeper->secrets, secret->name))
+			add_unless_set(environment, seen, variable);
 	}
 }
 
@@ -155,7 +178,8 @@ static bool is_source(const struct entries *source, struct span name)
 {
 	struct span text = span_of(source->count > 0 ? source->items[0].value : "");
 
-	return span_starts(text, "env:") && span_same(span_after(text, strlen("env:")), name);
+	return (span_starts(text, "env:") || span_starts(text, "auto:")) &&
+	       span_same(span_after(text, span_until(text, ":") + 1), name);
 }
 
 static bool holds_secret(const struct policy *rules, struct span name)
@@ -184,7 +208,7 @@ static void add_memory_limit(struct strings *own, uint64_t bytes)
 static void add_own(struct strings *environment, json_t *seen, const struct keeper *keeper,
 		    const struct strings *caller)
 {
-	const char *user = *keeper->record.image ? "root" : SANDBOX_USER;
+	const char *user = keeper_gives_root(keeper) ? "root" : SANDBOX_USER;
 	auto_strings struct strings own = { 0 };
 
 	if (keeper->policy->limits.memory)
@@ -199,6 +223,9 @@ static void add_own(struct strings *environment, json_t *seen, const struct keep
 	strings_adopt(&own, xformat("CORDON_SANDBOX=%s", keeper->sandbox.name));
 	if (!*keeper->record.image)
 		strings_adopt(&own, search_path(keeper->policy, caller));
+	else if (keeper->policy->tool_folders.count > 0)
+		add_tools_to_image(&own, keeper);
+	entries_values(&keeper->policy->tool_variables, &own);
 	for (size_t i = 0; i < COUNT(without_image) && !*keeper->record.image; i++)
 		strings_add(&own, without_image[i]);
 	for (size_t i = 0; i < own.count; i++)
@@ -216,7 +243,7 @@ void environment_build(struct strings *environment, const struct keeper *keeper,
 
 	add_all(environment, seen, variables);
 	add_all(environment, seen, &keeper->record.variables);
-	add_placeholders(environment, seen, keeper->rules);
+	add_placeholders(environment, seen, keeper);
 	for (size_t i = policy->set.count; i-- > 0;)
 		add_unless_set(environment, seen, policy->set.items[i].value);
 	for (size_t i = 0; !keeper->brokers && i < COUNT(proxied); i++)

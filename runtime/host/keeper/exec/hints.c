@@ -155,6 +155,10 @@ char *hints_for_command(const struct keeper *keeper, const struct granted_files 
 	if (!*keeper->record.image && runs_installer(argv))
 		return xstrdup("the system here is the host's, and read-only; to install packages, "
 			       "make the sandbox --from an image");
+	if (!keeper_gives_root(keeper) && runs_installer(argv))
+		return xformat("installing packages needs root; run 'cordon policy set %s --user "
+			       "root', and 'cordon stop' it",
+			       keeper->sandbox.name);
 	for (size_t i = 0; i < files->list.count; i++) {
 		const struct entry *grant = files->list.items[i].grant;
 		auto_free char *name = path_leaf(grant->inside ? grant->inside : grant->resolved);

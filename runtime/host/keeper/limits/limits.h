@@ -16,7 +16,12 @@ struct limit_hits {
 	uint64_t of[LIMITS];
 };
 
-enum activity { ACTIVITY_NONE = 0, ACTIVITY_CLIENTS = 1 << 0, ACTIVITY_COMMANDS = 1 << 1 };
+enum activity {
+	ACTIVITY_NONE = 0,
+	ACTIVITY_CLIENTS = 1 << 0,
+	ACTIVITY_COMMANDS = 1 << 1,
+	ACTIVITY_TERMINALS = 1 << 2, /* of jobs, to which someone may come back */
+};
 
 struct limiter_callbacks {
 	unsigned (*activity)(void *owner);  /* asks for the bits of enum activity */

@@ -167,7 +167,7 @@ static void expire(int fd, short what, void *argument)
 	struct limiter *limiter = argument;
 	unsigned activity = limiter->callbacks->activity(limiter->owner);
 
-	limiter->pause.overdue = activity & ACTIVITY_CLIENTS;
+	limiter->pause.overdue = activity & (ACTIVITY_CLIENTS | ACTIVITY_TERMINALS);
 	if (limiter->pause.overdue || limiter->pause.paused)
 		return;
 	if (limiter->keeper->rules->limits.on_timeout.value == EXPIRY_PAUSE) {

@@ -13,7 +13,7 @@ struct forward {
 	struct net *net;
 	struct acceptor acceptor;
 	struct address address;
-	uint16_t port;
+	uint16_t port, sandbox_port;
 	struct channel *client; /* NULL if it is detached */
 	LIST_ENTRY(forward) link;
 };
@@ -36,7 +36,7 @@ static void on_accepted(void *owner, int socket)
 	}
 
 	struct incoming *incoming = xcalloc(1, sizeof(*incoming));
-	*incoming = (struct incoming){ socket, forward->port };
+	*incoming = (struct incoming){ socket, forward->sandbox_port };
 	STAILQ_INSERT_TAIL(&forward->net->incoming, incoming, link);
 	channel_send(forward->net->keeper->init, &(struct message){ .type = MSG_SOCKETS });
 }
@@ -89,8 +89,9 @@ int forward_start(struct net *net, struct channel *client, struct message *reque
 		  struct error *err)
 {
 	bool detached = message_get_number(request, 1);
+	uint16_t inside = (uint16_t)message_get_number(request, UINT16_MAX);
 	auto_fd int listener = message_take_fd(request, FD_LISTENER);
-	struct forward made = { net, .client = detached ? NULL : client };
+	struct forward made = { net, .sandbox_port = inside, .client = detached ? NULL : client };
 	union socket_address bound = { 0 };
 	socklen_t length = sizeof(bound);
 
@@ -150,10 +151,10 @@ json_t *forward_describe(const struct net *net)
 	const struct forward *forward;
 
 	LIST_FOREACH(forward, &net->forwards, link)
-		json_array_insert_new(list, 0,
-				      json_pack("{s:s, s:s, s:i}", "sandbox",
-						net->keeper->sandbox.name, "address",
-						address_text(forward->address).text, "port",
-						forward->port));
+		json_array_insert_new(
+			list, 0,
+			json_pack("{s:s, s:s, s:i, s:i}", "sandbox", net->keeper->sandbox.name,
+				  "address", address_text(forward->address).text, "port",
+				  forward->port, "sandbox_port", forward->sandbox_port));
 	return list;
 }

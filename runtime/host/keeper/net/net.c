@@ -25,6 +25,10 @@ struct net *net_new(struct keeper *keeper, struct limiter *limiter,
 
 void net_take_vaults(struct net *net, struct message *message, uint64_t which)
 {
+	if (which & 1U << VAULT_SECRETS) {
+		strings_free(&net->keeper->secrets);
+		message_get_list(message, &net->keeper->secrets);
+	}
 	for (int i = 0; i < VAULTS; i++) {
 		if (which & 1U << i) {
 			close_fd(&net->vaults[i]);

@@ -1,0 +1,114 @@
+"""The four real agents under their shipped presets. One local server bears the vendors' names, and plays the model."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from harness import Box
+from models import DONE, PROMPT, ROUTES
+from registries import fixed
+from servers import Authority
+from window import Window
+
+HOSTS = """api.anthropic.com platform.claude.com api.openai.com auth.openai.com chatgpt.com generativelanguage.googleapis.com
+    oauth2.googleapis.com www.googleapis.com cloudcode-pa.googleapis.com models.opencode.ai""".split()
+KEY = "made-up-key-0123456789"
+
+
+class Agent(NamedTuple):
+    preset: str
+    variable: str
+    header: str
+    headless: list
+    ready: str  # on its screen once it takes a prompt
+    leave: str
+
+
+AGENTS = [Agent("claude", "ANTHROPIC_API_KEY", "x-api-key", ["-p"], "bypass permissions on", "/exit"),
+          Agent("claude", "CLAUDE_CODE_OAUTH_TOKEN", "Authorization", ["-p"], "bypass permissions on", "/exit"),
+          Agent("codex", "OPENAI_API_KEY", "Authorization", ["exec"], "/workspace", "/quit"),
+          Agent("gemini", "GEMINI_API_KEY", "x-goog-api-key", ["-p"], "Type your message", "/quit"),
+          Agent("opencode", "ANTHROPIC_API_KEY", "x-api-key", ["run"], "Ask anything", "/exit")]
+each_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: f"{agent.preset}-{agent.variable}")
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return Authority(Path(tempfile.mkdtemp(prefix="ca-")), HOSTS)
+
+
+@pytest.fixture
+def origin(cordon, serve, resolver):
+    """The user's own profiles add only where the mock is: its address and its CA."""
+    resolver.addresses = dict.fromkeys(HOSTS, "127.0.0.1")
+    server = serve(port=443)
+    server.routes = {**ROUTES, "/api.json": fixed("", 404), "/": fixed({})}
+    for agent in AGENTS:
+        cordon.file(f".config/cordon/profiles/{agent.preset}.ini",
+                    f"[policy]\nextends = {agent.preset}\n[network]\nprivate = 127.0.0.0/8\nca = {server.authority.root}\n")
+    cordon.env["PATH"] = f"/tmp/data/clients/node_modules/.bin:{cordon.env['PATH']}"
+    return server
+
+
+@pytest.fixture
+def app(cordon):
+    cordon.file(".gitconfig", "[user]\nname = Ada Tester\nemail = ada@example.test\n")
+    cordon.file("app/notes.txt", "first\n"), cordon.file("app/.gitignore", ".env\n"), cordon.file("app/.env", "OTHER=secret\n")
+    cordon.file("app/.claude/settings.json", '{"sandbox": {"enabled": true}}')
+    cordon.shell("cd app && git init -q && git add . && git commit -qm First").check_returncode()
+    return cordon.home / "app"
+
+
+def check_work(cordon, origin, agent):
+    box = Box(cordon, f"{agent.preset}-app")
+    print("DENIED", {(r["host"], r.get("method"), r.get("path")) for r in box.logs(decision="deny")}, set(origin.seen))
+    assert box.sh("git log -1 --format='%s by %an <%ae>'; git status --short") == "Edited by Ada Tester <ada@example.test>\n"
+    asked = [request for request in origin.requests if request.command == "POST" and request.path.startswith(tuple(ROUTES))]
+    assert asked and all(request.headers[agent.header].endswith(KEY) for request in asked)
+    assert "CORDON_SANDBOX" in box.sh("cat ~/seen-env")
+    assert cordon.shell(f"grep -rl {KEY} {cordon.state}").stdout == ""
+
+
+def say(window, text):
+    """An Enter that comes with the text is taken for part of a paste."""
+    window.type(text)
+    window.expect(text)
+    time.sleep(0.7)
+    window.press("Enter")
+
+
+@each_agent
+def test_agent_edits_and_commits_headless(cordon, origin, app, agent):
+    result = cordon("agent", agent.preset, "--", *agent.headless, PROMPT, cwd=app, env={agent.variable: KEY})
+    assert DONE in result.stdout and "modified  notes.txt" in result.stderr and f"cordon apply {agent.preset}-app" in result.stderr
+    check_work(cordon, origin, agent)
+
+
+@each_agent
+def test_agent_works_on_its_screen_outlives_its_terminal_and_its_work_is_applied(cordon, origin, app, agent):
+    cordon.env[agent.variable] = KEY
+    with Window(cordon, "agent", agent.preset, cwd=app) as window:
+        window.expect(agent.ready)
+        time.sleep(2)
+        print(window.text())
+        say(window, PROMPT)
+        window.expect(DONE)
+    del cordon.env[agent.variable]
+    with Window(cordon, "agent", agent.preset, cwd=app, size=(100, 30)) as window:
+        window.expect(DONE)
+        time.sleep(1)
+        print(window.text())
+        window.press("C-\\")
+        window.expect("exit 0")
+        assert window.ask("alternate_on") == window.ask("mouse_any_flag") == "0"
+    with Window(cordon, "attach", f"{agent.preset}-app") as window:
+        window.expect(DONE)
+        say(window, agent.leave)
+        window.expect("exit 0")
+        print(window.text())
+        assert "modified  notes.txt" in window.text()
+    check_work(cordon, origin, agent)
+    cordon("apply", f"{agent.preset}-app")
+    assert (app / "notes.txt").read_text() == "first\nedited\n"
