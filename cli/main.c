@@ -63,7 +63,8 @@ static int dispatch(const struct subcommand *command, char **argv, bool wants_he
 			return 0;
 		}
 
-		bool is_local = command == &completions_command || command == &ssh_config_command;
+		bool is_local = command == &completions_command || command == &ssh_config_command ||
+				option_value(&arguments, OPTION_EDITOR);
 		const char *gateway = is_local ? NULL : gateway_chosen();
 		if (check_arguments(command, &arguments, &err) == 0)
 			result = gateway ? gateway_run(gateway, command, &arguments, &err) :

@@ -314,6 +314,14 @@ bool policy_needs_restart(const struct policy *running, const struct policy *sto
 	return strcmp(before, after) != 0;
 }
 
+int policy_refuse_root(const struct policy *policy, struct error *err)
+{
+	return fail(
+		err, ERR_INVALID,
+		"%s: only an image has a root; make the sandbox --from one, or use --user sandbox",
+		policy->user.origin);
+}
+
 bool secret_is_optional(const struct secret_section *secret)
 {
 	return span_starts(span_of(secret->source.items[0].value), "auto:");

@@ -121,7 +121,7 @@ struct policy {
 	struct range fake_ip_range;
 	uint64_t ask_timeout_ms, idle_timeout_ms;
 	struct proxy proxy;
-	struct choice inference_off, real_answers;
+	struct choice inference_off, real_answers, always_reports;
 	/* The section under which `default` dials. Every other one has its private ranges too. */
 	struct egress_section anywhere;
 	bool has_escapes; /* some rule's path has a % */
@@ -149,6 +149,9 @@ void policy_free(struct policy **policy);
 
 /* Whether the two differ in what is fixed when a sandbox starts. */
 bool policy_needs_restart(const struct policy *running, const struct policy *stored);
+
+/* The error for `user = root` in a sandbox without an image. Returns -1. */
+int policy_refuse_root(const struct policy *policy, struct error *err);
 
 /* Whether its source is auto:NAME, so that the sandbox goes without it if the user has none. */
 bool secret_is_optional(const struct secret_section *secret);

@@ -48,6 +48,7 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 
 static const struct keyword copyings[] = { { "copy", 0 }, { "exclude", 1 }, { 0 } };
 static const struct keyword users[] = { { "root", USER_ROOT }, { "sandbox", USER_SANDBOX }, { 0 } };
+static const struct keyword reports[] = { { "on-failure", 0 }, { "always", 1 }, { 0 } };
 static const struct keyword answers[] = { { "fake", 0 }, { "real", 1 }, { 0 } };
 static const struct keyword signatures[] = { { "aws-sigv4", SIGNATURE_AWS_V4 }, { 0 } };
 static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
@@ -136,6 +137,8 @@ static const struct key keys[] = {
 	  .help = "the IPv4 range that names resolve to inside" },
 	{ "network", "answers", SHAPE_ONE, value_choice, POLICY(real_answers),
 	  "with real, allowed names resolve to their true addresses, and others not at all", .keywords = answers },
+	{ "network", "report", SHAPE_ONE, value_choice, POLICY(always_reports),
+	  "when a command is followed by what it was denied", .keywords = reports },
 	{ "network", "private", SHAPE_WORDS, value_private, POLICY(anywhere.private_ranges),
 	  .help = "ranges that are not public, which the names of every section may resolve to" },
 	{ "network", "use", SHAPE_WORDS, value_ignored,

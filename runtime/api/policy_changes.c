@@ -34,6 +34,8 @@ static int put_in_force(struct session *session, const struct policy *policy, co
 	auto_message struct message order = { .type = MSG_RELOAD }, reply = { 0 };
 	auto_policy struct policy *started = NULL;
 
+	if (policy->user.value == USER_ROOT && !session_has_image(session))
+		return policy_refuse_root(policy, err);
 	message_put_text(&order, what);
 	message_put_number(&order, rereads_secrets ? 1U << VAULT_SECRETS : 0);
 	if (link_connect_settled(session, err) < 0 ||

@@ -2,7 +2,7 @@
 # fetch-debian.sh FOLDER: downloads what test_debian.py needs, since the tests themselves have no network.
 #
 #   FOLDER/root.tar   a minimal Debian 12, whose apt is set to deb.debian.org as in the official images
-#   FOLDER/mirror/    Debian's signed package list, and the packages that installing PostgreSQL and fakeroot there takes
+#   FOLDER/mirror/    Debian's signed package list, and the packages that installing PostgreSQL and sshd there takes
 #
 # They come from the Debian mirror that this machine's apt uses, or else from deb.debian.org.
 set -eu
@@ -24,7 +24,7 @@ mkdir -p "$folder"
 # In a hook, apt is set up for the new root, and so can say what that lacks.
 # shellcheck disable=SC2016 # the hooks' shell expands them
 mmdebstrap --quiet --variant=minbase \
-	--customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get -qq --print-uris -o APT::Install-Recommends=true install postgresql-15 fakeroot >"$1/wanted"' \
+	--customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get -qq --print-uris -o APT::Install-Recommends=true install postgresql-15 openssh-server >"$1/wanted"' \
 	--customize-hook="download /wanted '$folder/wanted'" --customize-hook='rm "$1/wanted"' \
 	--customize-hook="echo 'deb $public $suite main' >\"\$1/etc/apt/sources.list\"" \
 	"$suite" "$folder/partial.tar" "deb $mirror $suite main"

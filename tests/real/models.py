@@ -1,6 +1,7 @@
 """A mock model in the three vendors' protocols. Asked to "make the edit", it has the agent run COMMAND, and then says DONE."""
 
 import json
+import subprocess
 
 from registries import fixed
 
@@ -16,7 +17,8 @@ def stream(handler, items):
 
 def read(handler, tool_names):
     """The request, and the shell tool to call, if it is time for that."""
-    text = b"".join(handler.pieces()).decode()
+    body = b"".join(handler.pieces())
+    text = (subprocess.check_output(["zstd", "-d"], input=body) if handler.headers["Content-Encoding"] == "zstd" else body).decode()
     offered = [name for name in tool_names if f'"name":"{name}"' in text.replace('": "', '":"')]
     return json.loads(text), offered[0] if offered and PROMPT in text and "git commit -qam" not in text else None
 

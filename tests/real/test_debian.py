@@ -8,7 +8,6 @@ import pytest
 DATA = Path("/tmp/data/debian")
 SERVE_AND_ASK = """
 PATH=/usr/lib/postgresql/15/bin:$PATH
-mkdir db; chown postgres db
 initdb db
 pg_ctl -D db -l log start || cat log
 psql -h localhost -Atc 'select 6 * 7'
@@ -43,5 +42,11 @@ def test_postgresql_installs_through_the_debian_rule_set(cordon, mirror, who):
     assert box.logs(decision="deny") == []
 
     assert "cannot be run as root" in box("/usr/lib/postgresql/15/bin/initdb", "/tmp/db", code=1).stderr
-    box.sh(install + "fakeroot")
-    assert box("fakeroot", "runuser", "-u", "postgres", "--", "sh", "-ec", SERVE_AND_ASK).stdout.endswith("\n42\n")
+    box.sh(install + "openssh-server")
+    cordon.file("config", cordon("ssh-config").stdout)
+    assert "--user sandbox" in cordon.shell("ssh -F config box.cordon true").stderr
+
+    cordon("policy", "set", "box", "--user", "sandbox"), cordon("stop", "box")
+    assert box.sh(SERVE_AND_ASK).endswith("\n42\n")
+    assert cordon.shell("ssh -F config box.cordon 'whoami; pwd'").stdout == "sandbox\n/home/sandbox\n"
+    assert "--user root" in box("apt-get", "install", "-y", "less", code=100).stderr

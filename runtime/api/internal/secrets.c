@@ -172,7 +172,10 @@ static int add_secret(const struct source_reader *reader, json_t *values,
 	if (choose_source(reader->store, secret, &source, err) < 0)
 		return -1;
 	if (!source && held && strings_contain(held, secret->name))
-		source = xformat("env:%s", strchr(entry.value, ':') + 1);
+		return fail(err, ERR_NOT_FOUND,
+			    "%s: %s is not set, and the running sandbox would lose that secret; "
+			    "export it, or stop the sandbox first",
+			    entry.origin, strchr(entry.value, ':') + 1);
 	entry.value = source;
 	return source ? add_value(reader, values, secret->name, &entry, err) : 0;
 }

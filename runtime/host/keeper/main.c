@@ -179,9 +179,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	if (!has_landlock && !(policy->waivers.value & WAIVE_LANDLOCK))
 		return landlock_explain_absence(err);
 	if (policy->user.value == USER_ROOT && !*image)
-		return fail(err, ERR_INVALID,
-			    "%s: only an image has a root; add --from IMAGE, or use --user sandbox",
-			    policy->user.origin);
+		return policy_refuse_root(policy, err);
 	keeper->inspection = inspection_called(keeper->record.inspection);
 	keeper->brokers = !(policy->waivers.value & WAIVE_BROKER);
 	if (keeper->brokers && *launch->broker_trouble.text)

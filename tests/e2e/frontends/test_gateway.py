@@ -326,3 +326,19 @@ def test_named_result_replaces_a_planted_link_here_and_through_a_gateway(cordon,
             assert victim.read_text() == "mine" and "<html" in (side.home / "page").read_text()
             (side.home / "page").unlink()
         assert "<html" in side("logs", "box", "--html", "/dev/stdout").stdout
+
+
+def test_ssh_reaches_a_far_sandbox_and_a_terminal_there_outlives_the_connection(cordon, near):
+    near("create", "box", "--env", "WORD=far")
+    near.file("config", near("ssh-config").stdout), near.file("f", "sent\n")
+    script = """unset CORDON_GATEWAY; ssh="/usr/bin/ssh -F config"
+        rsync -e "$ssh" f box.cordon:/workspace && scp -F config box.cordon:/workspace/f back && cat back && $ssh box.cordon printenv WORD"""
+    assert near.shell(script).stdout == "sent\nfar\n"
+    near("exec", "box", "-d", "-t", "--", "sh", "-c", "echo ready; read word; echo got $word; read _; exit 4")
+    first = Terminal(near, "cordon", "attach", "box")
+    first.expect("ready"), first.type("this\n"), first.expect("got this")
+    first.process.kill(), first.finish()
+    second = Terminal(near, "cordon", "attach", "box")
+    second.expect("got this"), second.type("\x1c")
+    assert second.finish() == 0 and second.is_restored
+    near("attach", "box", input="\n", code=4)

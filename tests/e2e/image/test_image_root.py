@@ -183,3 +183,31 @@ def test_save_that_cannot_be_made_says_why_and_leaves_nothing(cordon, debian):
     assert "--max-size" in cordon("image", "save", "box", "--name", "saved", "--max-size", "1M", code=1).stderr
     assert len(cordon.json("images")["images"]) == 1 and box.sh("cat /etc/marker") == "image\n"
     cordon("image", "save", "box", "--name", "saved")
+
+
+@pytest.mark.parametrize("who", ["user", pytest.param("root", marks=pytest.mark.root)])
+def test_user_sandbox_has_an_account_and_policy_set_changes_it_at_the_next_start(cordon, debian, who):
+    box = cordon.create(None, "box", "--from", debian)
+    ask = "id -un; id -gn; echo $USER; stat -c %U /workspace"
+    box.sh("echo node:x:1000:1000::/home/node:/bin/sh >>/etc/passwd")
+    assert cordon.json("policy", "set", "box", "--user", "sandbox")["needs_restart"] and box.sh(ask) == "root\n" * 4
+    for _ in range(2):
+        cordon("stop", "box")
+        assert box.sh(ask) == "sandbox\n" * 4 and box.sh("cat /etc/passwd").count("sandbox:") == 2
+    box("chown", "0", "/workspace", code=1)
+    cordon("policy", "set", "box", "--user", "root"), cordon("stop", "box")
+    assert box.sh(ask) == "root\n" * 4
+
+
+def test_only_an_image_has_a_root(cordon, box):
+    assert "--from" in cordon("create", "other", "--user", "root", code=1).stderr
+    assert "--from" in cordon("policy", "set", "box", "--user", "root", code=1).stderr
+    assert cordon("run", "--user", "sandbox", "--", "id", "-un").stdout == box("id", "-un").stdout == "sandbox\n"
+
+
+def test_granted_tool_is_on_the_path_of_an_image_and_of_its_login_shell(cordon, debian):
+    root = shutil.copytree(debian, cordon.home / "root", symlinks=True)
+    cordon.file("root/etc/profile", 'PATH=/usr/bin\nfor file in /etc/profile.d/*.sh; do . "$file"; done\n'), (root / "etc/profile.d").mkdir()
+    cordon.env["PATH"] += f":{cordon.file('bin/tool', '#!/bin/sh -e' + chr(10) + 'cat /etc/marker', 0o755).parent}"
+    assert "install it there" in cordon("create", "box", "--from", root, "--tool", "tool", "--tool", "git").stderr
+    assert [cordon("exec", "box", "--", "sh", flags, "tool").stdout for flags in ("-c", "-lc")] == ["image\n"] * 2

@@ -168,10 +168,22 @@ def test_forward_reaches_a_server_inside(cordon, box, bound):
     assert not is_listening(port)
     cordon("forward", "start", port, "box", "-d")
     assert urllib.request.urlopen(f"http://127.0.0.1:{port}/page").read() == b"inside\n"
-    assert cordon.json("forward", "list") == {"forwards": [{"sandbox": "box", "address": "127.0.0.1", "port": port}]}
+    assert cordon.json("forward", "list") == {"forwards": [{"sandbox": "box", "address": "127.0.0.1", "port": port, "sandbox_port": port}]}
     assert "Address already in use" in cordon("forward", "start", port, "box", "-d", code=1).stderr
     cordon("forward", "stop", port, "box")
     assert not is_listening(port) and "not forwarded" in cordon("forward", "stop", port, "box", code=1).stderr
+
+
+@pytest.mark.parametrize("address", ["", "localhost:", "127.0.0.2:", "[::1]:"])
+def test_forward_from_another_port_of_the_host(cordon, box, plain, address):
+    port = free_port()
+    box.detach(f"echo inside >page; python3 -m http.server {plain.port} --bind 127.0.0.1")
+    cordon("forward", "start", f"{address}{port}:{plain.port}", "box", "-d")
+    eventually(lambda: cordon.shell(f"curl -s {address or 'localhost:'}{port}/page").stdout == "inside\n")
+    assert [(one["port"], one["sandbox_port"]) for one in cordon.json("forward", "list")["forwards"]] == [(port, plain.port)]
+    cordon("forward", "stop", port, "box")
+    for ports in ("0:80", "8080:0", "8080:", "70000:80", "8080:70000", "1:2:3"):
+        assert "9000:8080" in cordon("forward", "start", address + ports, "box", "-d", code=1).stderr
 
 
 def test_forward_in_the_foreground_ends_with_its_caller_and_resets_where_nothing_listens(cordon, box):

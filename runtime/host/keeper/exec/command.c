@@ -356,6 +356,8 @@ static char *find_hint(const struct command *command, bool met_limit)
 	if (has_failed)
 		hint = command->cause ? xstrdup(command->cause) :
 					hints_for_command(all->keeper, &all->files, command->argv);
+	else if (command->exit_code == 0 && all->keeper->rules->always_reports.value)
+		hint = hints_for_denials(command->denials);
 	return hint ? hint :
 		      hints_for_stale_file(&all->files,
 					   has_failed && json_array_size(command->denials) == 0);

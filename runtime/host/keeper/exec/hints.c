@@ -33,7 +33,7 @@ static const char *const installers[] = { "apt", "apt-get", "dpkg",   "dnf",
 static const char *const installing[] = { "install", "update", "upgrade", "add", "in",
 					  "-i",      "-S",     "-Sy",     "-Syu" };
 
-/* Telemetry, crash reports and checks for updates, as HOST/PATH */
+/* Telemetry, crash reports, and checks for updates and plugins, as HOST/PATH */
 static const char *const background[] = {
 	"*telemetry*",
 	"*analytics*",
@@ -46,6 +46,14 @@ static const char *const background[] = {
 	"update.*",
 	"registry.npmjs.org/npm",
 	"pypi.org/simple/pip/",
+	"downloads.claude.ai/*",
+	"play.googleapis.com/log*",
+	"registry.npmjs.org/@google*gemini-cli*",
+	"*github*.com/*/claude-plugins-official*",
+	"*github*.com/*openai/plugins*",
+	"raw.githubusercontent.com/openai/codex/*",
+	"chatgpt.com/backend-api/*plugins/*",
+	"registry.npmjs.org/@opencode-ai*",
 };
 
 static void note_files(struct granted_files *files, const struct entries *grants, bool is_writable)
@@ -113,6 +121,24 @@ void hints_order_denials(json_t *denials, const json_t *argv)
 		json_array_insert(denials, 0, json_array_get(denials, best));
 		json_array_remove(denials, best + 1);
 	}
+}
+
+char *hints_for_denials(const json_t *denials)
+{
+	auto_buffer struct buffer text = { 0 };
+	const json_t *denial, *first = NULL;
+	size_t index, count = 0;
+
+	json_array_foreach(denials, index, denial)
+		if (!hints_is_background(denial) && count++ == 0)
+			first = denial;
+	if (!first)
+		return NULL;
+	buffer_printf(&text, "denied: %s", json_text(first, "detail"));
+	if (count > 1)
+		buffer_printf(&text, " (and %zu more)", count - 1);
+	buffer_printf(&text, "; to allow it: %s", json_text(first, "fix"));
+	return buffer_take_text(&text);
 }
 
 static bool is_installer(struct span command)
