@@ -148,6 +148,7 @@ static void each_layout(struct search *search, const char *program,
 }
 
 static void add_program(struct search *search, const char *path);
+static void add_from_path(struct search *search, const char *found);
 
 static void add_versions(struct search *search, const char *versions, const char *name)
 {
@@ -180,9 +181,10 @@ static void add_layout(struct search *search, const json_t *layout, const char *
 		add_versions(search, path, name);
 	}
 	table_foreach_word(layout, "programs", word) {
-		auto_free char *path = expand(folder, word);
+		auto_free char *path = strchr(word, '/') ? expand(folder, word) : tool_find(word);
 
-		add_program(search, path);
+		if (path)
+			(strchr(word, '/') ? add_program : add_from_path)(search, path);
 	}
 }
 
