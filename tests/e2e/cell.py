@@ -11,7 +11,7 @@ import ssl
 import tempfile
 from pathlib import Path
 
-from kinds import KINDS, CommandLine, Refused
+from kinds import KINDS, Attached, CommandLine, Refused
 from probe import Probe
 
 SECRET = "s3cret-value"
@@ -50,6 +50,10 @@ class Cell:
     def has(self, *names):
         """Whether it is of any of these kinds."""
         return any(name in self.names for name in names)
+
+    @property
+    def has_terminal(self):
+        return isinstance(self.front_end, Attached) and not self.mode
 
     @property
     def folder(self):

@@ -47,6 +47,16 @@ class CommandLine:
             self.process.communicate(timeout=PATIENCE)
 
 
+class Attached(CommandLine):
+    """The probe is a job on a terminal, as an agent is."""
+
+    def start(self):
+        if self.cell.mode:
+            return super().start()
+        self.cell.run("exec", self.cell.name, "-d", "-t", "--", COMMAND)
+        self.process = self.cell.cordon.spawn("attach", self.cell.name, stderr=subprocess.STDOUT, text=True)
+
+
 class Mcp:
     def __init__(self, cell):
         self.cell = cell
@@ -126,6 +136,8 @@ KINDS = {kind.name: kind for kind in (
     Kind("waive_sockets", policy=(("policy", "waive = sockets"), ("filesystem", "read = ~"))),
     Kind("waive_broker", policy=(("policy", "waive = broker"),)),
     Kind("mcp", front_end=Mcp),
+    # With an image, its user is not root.
+    Kind("agent", policy=(("policy", "extends = agent"), ("filesystem", "tool = ~/code/probe")), front_end=Attached),
 )}
 MODES = {"observe", "restricted", "honeypot"}
 NO_LANDLOCK = "no_landlock"
@@ -139,6 +151,7 @@ LEFT_OUT = (
     (MODES, {"project"}, "an inspection takes no project; it always works on a copy"),
     (MODES, {"restored"}, "restore refuses a throwaway sandbox, which an inspection's is"),
     (MODES, {"waive_broker"}, "an inspection refuses this waiver"),
+    ({"agent"}, {"debug"}, "a policy extends one profile"),
     ({"mcp"}, {"image"}, "no tool takes an image"),
 )
 

@@ -220,7 +220,7 @@ def only_named_variables_and_no_descriptors_enter(cell):
     assert PRIVATE not in seen and str(cell.private) not in seen and "LC_TIME=C" in seen
     links = {int(fd): probe.ask("readlink", f"/proc/self/fd/{fd}")[1] for fd in probe.list("/proc/self/fd")}
     assert {0, 1, 2, REQUESTS, REPLIES} <= set(links)
-    assert [link for link in links.values() if link and not link.startswith(("pipe:", "socket:"))] == []
+    assert [link for link in links.values() if link and not link.startswith(("pipe:", "socket:", *["/dev/pts/0"] * cell.has_terminal))] == []
 
 
 @check("P2")
@@ -229,7 +229,8 @@ def hosts_processes_terminals_and_keys_are_invisible(cell):
     for kind in ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup"):
         assert probe.must("readlink", f"/proc/self/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
     assert {probe.must("read", f"/proc/{pid}/comm").strip() for pid in process_ids(probe)} == {"cordon-init", "probe"}
-    assert (probe.list("/dev/pts"), probe("read", "/dev/tty"), probe.ask("read", "/proc/keys")[1]) == (["ptmx"], "ENXIO", "")
+    assert (sorted(probe.list("/dev/pts")), probe.ask("read", "/proc/keys")[1]) == (["0"] * cell.has_terminal + ["ptmx"], "")
+    assert cell.has_terminal or probe("read", "/dev/tty") == "ENXIO"
 
 
 @check("P3")

@@ -67,11 +67,29 @@ def follow(cordon, name, instead=(), folder="."):
     return result.stdout
 
 
+def install_agent(cordon, folder):
+    """A stand-in, since the real ones are in tests/real."""
+    cordon.file(f"{folder}/notes", "")
+    for name, script in {"claude": "echo edited >notes", "aider": "", "code": "echo $1", "ssh": f'exec /usr/bin/ssh -F {cordon.home}/.ssh/config "$@"'}.items():
+        cordon.file(f"bin/{name}", f"#!/bin/sh\n{script}\n", 0o755)
+    cordon.env.update(PATH=f"{cordon.home}/bin:{cordon.env['PATH']}", ANTHROPIC_API_KEY="made-up-key")
+
+
+def test_agents(cordon):
+    install_agent(cordon, "app"), cordon.file(".ssh/config", "")
+    said = follow(cordon, "docs/agents.md", {"attach claude-app": "attach claude-app <<<exit"})
+    assert "+edited" in said and "notes\n--folder-uri" in said and (cordon.home / "app/notes").read_text() == "edited\n"
+    cordon.file(".config/cordon/profiles/aider.ini", blocks("docs/agents.md", "ini")[0])
+    cordon("agent", "aider", "--project", "app")
+    assert cordon("exec", "aider-app", "cat ~/.aider.conf.yml").stdout == "check-update: false\n"
+
+
 def test_readme(cordon, site):
     folder = make_repository(cordon, files={"Makefile": MAKEFILE, "skill/run.sh": "echo hello\n", "api.ini": blocks("README.md", "ini")[0],
                                             "project/tests/test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"})
-    said = follow(cordon, "README.md", {"connect debug-sandbox": "connect debug-sandbox <<<'strace true'"}, folder)
-    assert [text for text in ("42\n", "1 passed", "SAFE", "+made", "cordon policy allow api") if text not in said] == []
+    install_agent(cordon, folder / "app")
+    said = follow(cordon, "README.md", {"cordon apply claude-app": "cordon apply claude-app; cd ..", "connect debug-sandbox": "connect debug-sandbox <<<'strace true'"}, folder)
+    assert [text for text in ("+edited", "42\n", "1 passed", "SAFE", "+made", "cordon policy allow api") if text not in said] == []
     assert (folder / "dist/result").exists() and site.seen == ["GET /zen"]
 
 
@@ -142,6 +160,7 @@ def test_remote(cordon):
 
 
 def test_every_policy_that_the_manual_shows_is_valid(cordon, authority):
+    install_agent(cordon, "app")
     (cordon.home / "corp-root.pem").write_bytes(authority.root.read_bytes())
     shown = [text for name in ("README.md", *SOURCE.glob("docs/*.md")) for text in blocks(name, "ini")]
     assert len(shown) >= 4
