@@ -57,7 +57,7 @@ def origin(cordon, serve, resolver):
 @pytest.fixture
 def app(cordon):
     cordon.file(".gitconfig", "[user]\nname = Ada Tester\nemail = ada@example.test\n")
-    cordon.file("app/notes.txt", "first\n"), cordon.file("app/.gitignore", ".env\n"), cordon.file("app/.env", "OTHER=secret\n")
+    cordon.file("app/notes.txt", "first\n"), cordon.file("app/.gitignore", ".env\n"), cordon.file("app/.env", f"OTHER={KEY}\n")
     cordon.file("app/.claude/settings.json", '{"sandbox": {"enabled": true}}')
     cordon.shell("cd app && git init -q && git add . && git commit -qm First").check_returncode()
     return cordon.home / "app"

@@ -105,6 +105,7 @@ static void thaw(struct init *init, struct message *request)
 	init->frozen = false;
 	for (pid_t pid; (pid = (pid_t)message_get_number(request, INT32_MAX)) > 0;)
 		kill(pid == 1 ? -1 : pid, SIGCONT); /* init's own id stands for all */
+	message_send(init->keeper, &(struct message){ .type = MSG_THAW });
 }
 
 static void signal_command(struct init *init, struct message *request)

@@ -61,6 +61,8 @@ static void on_init_message(void *owner, struct message *message)
 
 	if (launch->is_ready && message->type == MSG_SOCKETS) {
 		forward_hear_init(launch->parts.net, message);
+	} else if (launch->is_ready && message->type == MSG_THAW) {
+		pause_hear_thawed(launch->parts.limiter);
 	} else if (launch->is_ready) {
 		commands_hear_init(launch->parts.commands, message);
 	} else if (message->type == MSG_READY &&

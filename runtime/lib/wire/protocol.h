@@ -64,7 +64,7 @@ enum message_type {
 	MSG_SPAWN,   /* struct spawn, environment, most processes, whether files may grow */
 	MSG_KILL,    /* enum reach; REACH_ALL needs no id */
 	MSG_FREEZE,  /* nothing */
-	MSG_THAW,    /* the processes to continue, in order; 1 stands for all */
+	MSG_THAW,    /* the processes to continue, in order; 1 stands for all. Answered in kind */
 	MSG_SOCKETS, /* nothing; answered by MSG_SOCKETS with a TCP socket of each family */
 
 	/* Init, or a command before it executes, to keeper */

@@ -62,6 +62,15 @@ def test_agent_works_on_a_copy_with_its_settings_and_says_what_to_apply(cordon, 
     assert again.stdout == "first\nmore\n" and "rejoining 'robot-app'" in again.stderr
 
 
+def test_ignored_secrets_stay_out_and_the_users_edits_come_in_by_pull(cordon, agent):
+    cordon.file("app/.gitignore", ".env\nbuilt\n"), cordon.file("app/.env", "A=b\n"), cordon.file("app/built", "")
+    result = agent("ls -A")
+    assert result.stdout == ".git\n.gitignore\nbuilt\nnotes\n" and ".env" in result.stderr
+    cordon.shell("cd app && echo mine >>notes && git commit -qam Mine").check_returncode()
+    cordon("pull", "robot-app")
+    assert agent("cat notes; git log -1 --format=%s").stdout == "first\nmine\nMine\n"
+
+
 def test_each_folder_has_its_own_sandbox_and_new_makes_another(cordon, agent):
     cordon.file("other/App!/file", "")
     name = lambda *options, **more: agent("hostname", *options, **more).stdout.strip()

@@ -1,5 +1,7 @@
 """Pausing, resuming and lifetimes."""
 
+import os
+import signal
 import socket
 import time
 
@@ -191,3 +193,16 @@ def test_bad_lifetime_makes_nothing(cordon):
     assert "--lifetime: 'soon' is not a duration" in cordon("create", "box", "--lifetime", "soon", code=2).stderr
     assert "did you mean 'delete'" in cordon("create", "box", "--on-timeout", "delte", code=2).stderr
     cordon("get", "box", code=1)
+
+
+def test_pause_that_overtakes_a_resume_leaves_nothing_stopped(cordon, box):
+    if cordon.json("get", "box")["pause_by"] != "signals":
+        pytest.skip("the freezer takes no list of stopped processes")
+    box.detach("exec sleep 4321")
+    (sleeper,), init = eventually(lambda: running("sleep", "4321")), box.child_of_keeper("init")
+    cordon("pause", "box")
+    os.kill(init, signal.SIGSTOP)
+    cordon("resume", "box"), cordon("pause", "box")
+    os.kill(init, signal.SIGCONT)
+    box("true")
+    eventually(lambda: state_of(sleeper) == "S")

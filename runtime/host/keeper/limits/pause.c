@@ -81,7 +81,13 @@ static void freeze(struct limiter *limiter)
 		return;
 	}
 
-	auto_process_list struct process_list processes = process_list_take(limiter->keeper->proc);
+	/* Until init has continued them, all would look as if their user had stopped them. */
+	auto_process_list struct process_list processes = { 0 };
+	if (pause->thaws_under_way == 0) {
+		processes = process_list_take(limiter->keeper->proc);
+		process_list_free(&pause->stopped);
+		pause->stopped = (struct process_list){ 0 };
+	}
 	for (size_t i = 0; i < processes.count; i++)
 		if (process_is_stopping(limiter->keeper->proc, &processes.items[i]))
 			*list_append(&pause->stopped.arena, &pause->stopped) = processes.items[i];
@@ -105,7 +111,13 @@ static void continue_processes(struct limiter *limiter)
 	}
 	if (processes.is_partial)
 		message_put_number(&message, 1);
+	limiter->pause.thaws_under_way++;
 	channel_send(limiter->keeper->init, &message);
+}
+
+void pause_hear_thawed(struct limiter *limiter)
+{
+	limiter->pause.thaws_under_way -= limiter->pause.thaws_under_way > 0;
 }
 
 static void thaw(struct limiter *limiter)
@@ -118,8 +130,6 @@ static void thaw(struct limiter *limiter)
 		continue_processes(limiter);
 	pause->state = THAWED;
 	event_drop(&pause->check);
-	process_list_free(&pause->stopped);
-	pause->stopped = (struct process_list){ 0 };
 	limiter->callbacks->settled(limiter->owner); /* answers a pause that was overtaken */
 	limiter->callbacks->frozen(limiter->owner, false);
 	limits_watch(limiter);

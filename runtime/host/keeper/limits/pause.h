@@ -13,6 +13,9 @@ bool pause_is_on(const struct limiter *limiter);
 void pause_set(struct limiter *limiter, bool paused, const char *why);
 void pause_hold(struct limiter *limiter, bool held);
 
+/* init has answered MSG_THAW. */
+void pause_hear_thawed(struct limiter *limiter);
+
 /* Resumes the sandbox if it is paused, and starts its lifetime anew. */
 void pause_end(struct limiter *limiter);
 void pause_renew_lifetime(struct limiter *limiter);

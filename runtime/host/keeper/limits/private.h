@@ -28,6 +28,7 @@ struct limiter {
 		enum { THAWED, FREEZING, FROZEN } state;
 		uint64_t since, cpu_ms;      /* when it began to freeze, and what it had used */
 		struct process_list stopped; /* by the workload or its user */
+		unsigned thaws_under_way;
 		struct event *check, *lifetime;
 		bool overdue; /* the lifetime is over, but a client is still there */
 	} pause;
