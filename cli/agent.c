@@ -7,12 +7,12 @@
 #include "cli/execute.h"
 #include "cli/output.h"
 #include "cli/project_summary.h"
-#include "policy/document.h"
 #include "runtime/api/agents.h"
 #include "runtime/api/describe.h"
-#include "runtime/api/policy_changes.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/terminal.h"
+#include "runtime/lib/base/text.h"
+#include "runtime/lib/files/ignored_secrets.h"
 #include "runtime/lib/files/worktree.h"
 #include "runtime/lib/wire/layout.h"
 
@@ -36,7 +36,10 @@ static int find_folder(const struct arguments *arguments, char **ret_folder, str
 
 	if (!(*ret_folder = path_real(given ? given : ".")))
 		return fail(err, errno, "cannot use the folder '%s'", given ? given : ".");
-	if (!given && home && path_within(home, *ret_folder))
+	if (!utf8_valid(span_of(*ret_folder)))
+		return misuse(err, "the path '%s' is not UTF-8; rename the folder", *ret_folder);
+	if (!given && ((home && path_within(home, *ret_folder)) ||
+		       ignored_secrets_is_name(*ret_folder, true)))
 		return misuse(err,
 			      "the agent would get all of '%s', with your keys in it; change to a "
 			      "project's folder, or name one with --project",
@@ -102,18 +105,11 @@ static int make(struct arguments *arguments, struct session *session,
 		return result;
 	output_message("made '%s', on %s%s", wanted.name, place->is_live ? "" : "a copy of ",
 		       place->folder);
+	if (place->is_live)
+		output_message("the agent sees all that is there, files such as .env too");
 	if (top && strcmp(top, place->folder) != 0)
 		output_message("git will not work there; for that, start from %s", top);
 	return 0;
-}
-
-static bool have_same_text(const struct policy *a, const struct policy *b)
-{
-	auto_buffer struct buffer first = { 0 }, second = { 0 };
-
-	document_render(&first, a->document);
-	document_render(&second, b->document);
-	return span_same(buffer_span(&first), buffer_span(&second));
 }
 
 /* The same command line may be typed again, but a policy that is asked for is never ignored. */
@@ -123,7 +119,7 @@ static int check_options_again(struct arguments *arguments, struct session *sess
 {
 	enum option of_policy = first_given(arguments, POLICY_OPTIONS),
 		    of_making = first_given(arguments, MAKING_OPTIONS);
-	auto_policy struct policy *asked = NULL, *first = NULL;
+	auto_policy struct policy *asked = NULL;
 	const char *name = session_name(session);
 
 	if (of_making != OPTION_COUNT)
@@ -133,9 +129,12 @@ static int check_options_again(struct arguments *arguments, struct session *sess
 		return 0;
 
 	int result = load_policy(arguments, session, place, &asked, err);
-	if (result < 0 || have_same_text(asked, stored) ||
-	    (policy_changes_read(session, 1, &first, err) == 0 && have_same_text(asked, first)))
+	if (result < 0)
 		return result;
+
+	int has_it = agents_have_policy(session, asked, stored, err);
+	if (has_it != 0)
+		return has_it < 0 ? FAILED : 0;
 	return fail(err, ERR_EXISTS,
 		    "this folder has '%s', whose policy is not what --%s asks for; change it with "
 		    "'cordon policy set %s', or make another sandbox with --new",
@@ -191,12 +190,19 @@ static int start_or_attach(struct arguments *arguments, struct session *session,
 {
 	auto_attachment struct attachment attachment = ATTACHMENT_NONE;
 	auto_job struct job job = { 0 };
-	bool is_attended = terminal_is_interactive() && !arguments->json &&
-			   first_given(arguments, TAKES(DETACH) | TAKES(NO_TTY)) == OPTION_COUNT;
-	int is_running = is_attended && arguments->command.count == 0 ?
-				 agents_find_job(session, policy, &job, err) :
-				 0;
+	bool is_detached = option_value(arguments, OPTION_DETACH);
+	bool is_attended = terminal_is_interactive() && !option_value(arguments, OPTION_NO_TTY);
+	int is_running =
+		(is_attended || is_detached) && !arguments->json && arguments->command.count == 0 ?
+			agents_find_job(session, policy, &job, err) :
+			0;
+	enum option unused = first_given(arguments, TAKES(ENV) | TAKES(WORKDIR) | TAKES(TIMEOUT));
 
+	if (is_running > 0 && unused != OPTION_COUNT)
+		output_message("--%s does nothing for the agent that runs",
+			       option_rows[unused].name);
+	if (is_running > 0 && is_detached)
+		return printf("%u\n", job.id) < 0 ? FAILED : 0;
 	if (is_running != 0)
 		return is_running < 0 || job_attach(session, &job, &attachment, err) < 0 ?
 			       FAILED :

@@ -39,7 +39,7 @@ int attach_stay(const struct arguments *arguments, struct session *session, stru
 {
 	struct attach_options options = { option_value(arguments, OPTION_RAW),
 					  (char)detach_key(arguments) };
-	int signal = attach_relay(job, attachment, &options);
+	int signal = attach_relay(session, job, attachment, &options);
 
 	if (job_refresh(session, job, err) < 0)
 		return FAILED;

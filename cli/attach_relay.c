@@ -17,9 +17,11 @@
 enum {
 	KEYS_MAX = 1 << 20, /* that wait for a job which does not read */
 	REDRAW_MS = 50,     /* for the job to see the wrong size */
+	SUSPEND_MS = 500,   /* for it to have answered Ctrl-Z */
 };
 
 struct relay {
+	struct session *session;
 	struct job *job;
 	const struct attachment *attachment;
 	const struct attach_options *options;
@@ -30,6 +32,7 @@ struct relay {
 	uint64_t position;          /* in the job's output */
 	struct buffer keys, output; /* that are yet to be written */
 	uint64_t resize_at;         /* when to put the true size back, or 0 */
+	uint64_t continue_at;       /* when to undo a Ctrl-Z, or 0 */
 	bool has_input, has_ended, has_left;
 	int signal;
 };
@@ -55,7 +58,7 @@ static void show(struct relay *relay, struct span bytes, bool is_replay)
 	size_t before = buffer_length(&relay->output);
 
 	relay->filter.is_replay = is_replay;
-	if (relay->has_screen && (is_replay || !relay->options->raw))
+	if (is_replay || (relay->has_screen && !relay->options->raw))
 		escapes_filter(&relay->filter, bytes, &relay->output);
 	else
 		buffer_add_span(&relay->output, bytes);
@@ -128,6 +131,20 @@ static void read_keys(struct relay *relay)
 			       keys.length;
 	buffer_add_span(&relay->keys, span_first(keys, count));
 	relay->has_left |= count < keys.length;
+	if (find_key(keys, 'z') < count)
+		relay->continue_at = clock_milliseconds() + SUSPEND_MS;
+}
+
+/*
+ * A job has no shell above it to say "fg", so one that suspends itself would wait for ever. What a
+ * shell within the job has suspended is in another process group, and stays as it is.
+ */
+static void continue_job(struct relay *relay)
+{
+	struct error ignored; /* it has ended, which the news will tell */
+
+	relay->continue_at = 0;
+	job_signal(relay->session, relay->job, SIGCONT, &ignored);
 }
 
 /* Returns false if the descriptor takes no more, for good. */
@@ -173,7 +190,9 @@ static void step(struct relay *relay, int signals)
 		[SCREEN] = { STDOUT_FILENO, is_behind ? POLLOUT : 0 },
 	};
 
-	poll(watched, COUNT(watched), relay->resize_at ? REDRAW_MS : -1);
+	poll(watched, COUNT(watched), relay->resize_at || relay->continue_at ? REDRAW_MS : -1);
+	if (relay->continue_at && clock_milliseconds() >= relay->continue_at)
+		continue_job(relay);
 	if (relay->resize_at && clock_milliseconds() >= relay->resize_at)
 		resize(relay, false);
 	if (watched[SIGNALS].revents)
@@ -204,10 +223,11 @@ static void restore_screen(struct relay *relay)
 		write_some(STDOUT_FILENO, &ending);
 }
 
-int attach_relay(struct job *job, const struct attachment *attachment,
+int attach_relay(struct session *session, struct job *job, const struct attachment *attachment,
 		 const struct attach_options *options)
 {
-	struct relay relay = { job,
+	struct relay relay = { session,
+			       job,
 			       attachment,
 			       options,
 			       .has_screen = isatty(STDOUT_FILENO),
@@ -222,6 +242,8 @@ int attach_relay(struct job *job, const struct attachment *attachment,
 		step(&relay, signals);
 	if (relay.resize_at)
 		resize(&relay, false);
+	if (relay.continue_at)
+		continue_job(&relay);
 	restore_screen(&relay);
 	terminal_restore(&relay.terminal);
 	sigprocmask(SIG_SETMASK, &saved_mask, NULL);

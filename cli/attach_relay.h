@@ -12,5 +12,5 @@ struct attach_options {
 };
 
 /* Returns when the job has ended or the user has left: the signal that asked for that, or 0. */
-int attach_relay(struct job *job, const struct attachment *attachment,
+int attach_relay(struct session *session, struct job *job, const struct attachment *attachment,
 		 const struct attach_options *options);

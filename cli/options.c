@@ -189,12 +189,16 @@ static int check_value(const struct option_row *row, const char *next, option_se
 	return 0;
 }
 
-/* How many of the words so far belong to the command to be run, and not to the sandbox's name. */
-static size_t command_words(const struct arguments *arguments)
+/*
+ * How many of the words so far belong to the command to be run. The first is the sandbox's name,
+ * unless --name gives that, or for 'agent', which alone takes --new, its preset.
+ */
+static size_t command_words(const struct arguments *arguments, option_set taken)
 {
+	bool starts_with_own = !option_value(arguments, OPTION_NAME) || (taken & TAKES(NEW));
 	size_t count = arguments->words.count;
 
-	return count > 0 && !option_value(arguments, OPTION_NAME) ? count - 1 : count;
+	return count > 0 && starts_with_own ? count - 1 : count;
 }
 
 int arguments_parse(struct arguments *arguments, char *const *argv, option_set taken, bool runs,
@@ -219,7 +223,7 @@ int arguments_parse(struct arguments *arguments, char *const *argv, option_set t
 		 * In "exec box ls -l" and "exec box git log -n 1", the options are the program's.
 		 */
 		enum option option = option_find(word, taken, &value);
-		size_t given = runs ? command_words(arguments) : 0;
+		size_t given = runs ? command_words(arguments, taken) : 0;
 		bool bare_program =
 			given == 1 &&
 			!strchr(arguments->words.items[arguments->words.count - 1], ' ');

@@ -10,7 +10,8 @@
 /* sshd starts each session with an environment of its own, so SetEnv hands it the sandbox's. */
 static const char server[] =
 	"sshd=$(PATH=$PATH:/usr/sbin:/sbin; command -v sshd) ||\n"
-	"  { echo 'cordon: there is no sshd; install openssh-server' >&2; exit 127; }\n"
+	"  { echo 'cordon: there is no sshd; install openssh-server on the host, or in the' \\\n"
+	"    'image if the sandbox has one' >&2; exit 127; }\n"
 	"[ \"$USER\" = sandbox ] ||\n"
 	"  { echo 'cordon: sshd cannot run as root here; stop the sandbox, and give it' \\\n"
 	"    '--user sandbox with cordon policy set' >&2; exit 126; }\n"

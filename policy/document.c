@@ -54,7 +54,7 @@ void section_add(json_t *section, const char *key, struct span value, const char
 
 static int merge_entry(void *section, const struct key *key, json_t *entry, struct error *err)
 {
-	bool clears = *json_text(entry, "value") == '\0';
+	bool clears = *json_text(entry, "value") == '\0' && strcmp(key->name, "line") != 0;
 
 	if (clears || key->shape == SHAPE_ONE)
 		section_clear(section, key->name);

@@ -26,7 +26,10 @@ json_t *document_find(const json_t *document, const char *heading);
 json_t *section_entries(const json_t *section, const char *key);
 void section_clear(json_t *section, const char *key);
 
-/* An empty value stands for "clear what was inherited" until document_merge acts on it. */
+/*
+ * An empty value stands for "clear what was inherited" until document_merge acts on it. A file's
+ * empty line is just that.
+ */
 void section_add(json_t *section, const char *key, struct span value, const char *origin);
 
 /* Lays `upper`, one file's document, over what it extends. */

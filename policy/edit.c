@@ -348,3 +348,14 @@ int edit_revoke(json_t *document, const char *target, struct error *err)
 			 fail(err, ERR_NOT_FOUND,
 			      "no section allows %s; 'cordon policy get' shows them", target);
 }
+
+void edit_forget_allowed(json_t *document)
+{
+	const char *heading;
+	json_t *section;
+	void *next;
+
+	json_object_foreach_safe(document_sections(document), next, heading,
+				 section) if (strcmp(json_text(section, "origin"), ALLOWED) == 0)
+		json_object_del(document_sections(document), heading);
+}

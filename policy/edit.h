@@ -26,3 +26,6 @@ char *edit_part_heading(const char *heading, const char *host) never_null;
 
 /* Whether some host and port are covered by both. */
 bool edit_sections_overlap(const struct egress_section *a, const struct egress_section *b);
+
+/* Removes the sections that edit_allow has made. */
+void edit_forget_allowed(json_t *document);

@@ -188,6 +188,23 @@ static void check_without_broker(const struct policy *policy, struct strings *pr
 	}
 }
 
+static void check_secrets_of_files(const struct policy *policy, struct strings *problems)
+{
+	struct error err;
+
+	for (size_t i = 0; i < policy->files.count; i++) {
+		const struct entries *with = &policy->files.items[i].secret;
+		auto_free char *heading =
+			with->count ? xformat("secret %s", with->items[0].value) : NULL;
+
+		if (heading && !document_find(policy->document, heading)) {
+			error_set(&err, ERR_INVALID, "there is no [%s]; add it, or remove 'with'",
+				  heading);
+			problem_add(problems, with->items[0].origin, &err);
+		}
+	}
+}
+
 /* These names lead to the host's loopback, in a section that lists nothing else. */
 static bool names_only_the_host(const struct egress_section *section)
 {
@@ -245,6 +262,7 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 	json_object_foreach(document_sections(document), heading, section)
 		compile_section(policy, heading, section, problems);
 	check_without_broker(policy, problems);
+	check_secrets_of_files(policy, problems);
 	for (size_t i = 0; i < policy->egress.count && problems->count == 0; i++)
 		complete_section(policy, &policy->egress.items[i]);
 	return problems->count == 0 ? take_pointer(&policy) : NULL;

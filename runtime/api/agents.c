@@ -1,5 +1,7 @@
 #include "runtime/api/agents.h"
 
+#include "policy/document.h"
+#include "policy/edit.h"
 #include "runtime/api/describe.h"
 #include "runtime/api/internal/home.h"
 #include "runtime/api/internal/link.h"
@@ -16,6 +18,14 @@ void agents_add_labels(const struct agent_place *place, struct strings *labels)
 	strings_adopt(labels, xformat("%s=%s", place->is_live ? "live" : "folder", place->folder));
 }
 
+static bool has_preset(const struct strings *labels)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (span_starts(span_of(labels->items[i]), "preset="))
+			return true;
+	return false;
+}
+
 int agents_find(struct session *session, const struct agent_place *place, const char *name,
 		struct error *err)
 {
@@ -29,11 +39,19 @@ int agents_find(struct session *session, const struct agent_place *place, const 
 	agents_add_labels(place, &wanted);
 	for (size_t i = 0; i < overview.sandboxes.count; i++) {
 		const struct sandbox_summary *one = &overview.sandboxes.items[i];
+		bool is_of_place = strings_contain(&one->labels, wanted.items[0]) &&
+				   strings_contain(&one->labels, wanted.items[1]);
 
-		if (strings_contain(&one->labels, wanted.items[0]) &&
-		    strings_contain(&one->labels, wanted.items[1]) &&
-		    (!name || strcmp(one->name, name) == 0) &&
-		    (!newest || strcmp(one->created, newest->created) > 0))
+		if (name ? strcmp(one->name, name) != 0 : !is_of_place)
+			continue;
+		if (!is_of_place && has_preset(&one->labels))
+			return fail(
+				err, ERR_EXISTS,
+				"'%s' belongs to another preset or folder, or differs in --live; "
+				"'cordon get %s' shows its labels. Match those, or pick another "
+				"name",
+				name, name);
+		if (!newest || strcmp(one->created, newest->created) > 0)
 			newest = one;
 	}
 	sandbox_close(&session->sandbox);
@@ -108,15 +126,61 @@ int agents_check_key(struct session *session, const struct policy *policy, struc
 		    policy->agent.command.items[0].value, buffer_text(&names));
 }
 
+int agents_have_policy(struct session *session, const struct policy *asked,
+		       const struct policy *stored, struct error *err)
+{
+	json_auto_t *wanted = must(json_deep_copy(asked->document)),
+		    *had = must(json_deep_copy(stored->document));
+	auto_buffer struct buffer wanted_text = { 0 }, had_text = { 0 };
+	auto_policy struct policy *started = NULL;
+
+	document_keep_options(wanted, had);
+	edit_forget_allowed(had);
+	document_render(&wanted_text, wanted);
+	document_render(&had_text, had);
+	if (!span_same(buffer_span(&wanted_text), buffer_span(&had_text)))
+		return 0;
+	if (running_started_policy(session, &started, err) < 0)
+		return -1;
+	if (started && policy_needs_restart(started, stored))
+		return fail(err, ERR_EXISTS,
+			    "'%s' still runs by an older policy; run 'cordon stop %s' first",
+			    session_name(session), session_name(session));
+	return 1;
+}
+
+/*
+ * `err` says which secret this shell lacks. The sandbox goes on with the values that it has, unless
+ * the user means it to take another kind of key.
+ */
+static int keep_old_keys(struct session *session, const struct policy *policy, struct error *err)
+{
+	auto_strings struct strings held = { 0 }, offered = { 0 };
+	bool offers_one = false;
+
+	if (running_held_secrets(session, &held, err) < 0 ||
+	    secrets_list_available(&session->store, policy, &offered, err) < 0)
+		return -1;
+	for (size_t i = 0; i < policy->agent.keys.count; i++) {
+		const char *key = policy->agent.keys.items[i].value;
+
+		if (strings_contain(&offered, key) && !strings_contain(&held, key))
+			return fail_within(err, "cannot change to %s", key);
+		offers_one |= strings_contain(&offered, key);
+	}
+	if (offers_one)
+		session_notify(session, "it keeps the keys that it has: %s", err->text);
+	return 0;
+}
+
 int agents_renew_key(struct session *session, const struct policy *policy, struct error *err)
 {
 	int is_running = link_connect(session, err);
 
 	if (is_running < 0 || (!is_running && link_start(session, err) < 0))
 		return -1;
-	/* From a shell that lacks a variable, the sandbox goes on with the values that it has. */
 	if (is_running && running_renew_secrets(session, policy, err) < 0 &&
-	    err->kind != ERR_NOT_FOUND)
+	    (err->kind != ERR_NOT_FOUND || keep_old_keys(session, policy, err) < 0))
 		return -1;
 	return home_catch_up(session, policy, err);
 }

@@ -13,7 +13,10 @@ struct agent_place {
 	bool is_live;       /* the folder is mounted, and not copied */
 };
 
-/* Finds the newest sandbox of that place, and of `name` unless that is NULL. Returns 1 or 0. */
+/*
+ * Finds the newest sandbox of that place; or the one of `name`, which may also be of no place, as a
+ * fork is. Returns 1 or 0.
+ */
 int agents_find(struct session *session, const struct agent_place *place, const char *name,
 		struct error *err);
 
@@ -25,6 +28,13 @@ void agents_add_labels(const struct agent_place *place, struct strings *labels);
 
 /* Fails unless the agent would have a key, or has logged in. The sandbox need not be made yet. */
 int agents_check_key(struct session *session, const struct policy *policy, struct error *err);
+
+/*
+ * Returns 1 if `asked` is the policy in force, apart from what 'policy allow' and other options
+ * have added to `stored`; else 0. It fails if that policy waits for a restart.
+ */
+int agents_have_policy(struct session *session, const struct policy *asked,
+		       const struct policy *stored, struct error *err);
 
 /* Starts the sandbox if need be, and hands it whichever key the user has now. */
 int agents_renew_key(struct session *session, const struct policy *policy, struct error *err);

@@ -13,6 +13,7 @@
 #include "runtime/api/internal/rescue.h"
 #include "runtime/api/internal/restoring.h"
 #include "runtime/api/sandboxes.h"
+#include "runtime/host/store/journal.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/clone.h"
@@ -242,6 +243,29 @@ static int restore(struct session *session, const char *tag, bool discards,
 	return restoring_finish(session, err);
 }
 
+/* The restored files lack what was pulled since, which to 'apply' is the sandbox's doing. */
+static void mention_lost_pulls(const struct session *session, const char *tag)
+{
+	struct journal_reader reader;
+	bool has_pulled = false;
+
+	journal_reader_open(&reader, session->sandbox.folder);
+	for (json_t *record; (record = journal_next(&reader)); json_decref(record)) {
+		const char *event = json_text(record, "event");
+
+		if (strcmp(event, "snapshot") == 0 && strcmp(json_text(record, "detail"), tag) == 0)
+			has_pulled = false;
+		has_pulled |= strcmp(event, "pulled") == 0;
+	}
+	journal_reader_close(&reader);
+	if (has_pulled)
+		session_notify(
+			session,
+			"'%s' is from before a pull, so 'cordon apply' would now take back your "
+			"own edits too; read 'cordon diff %s' first, and name the paths to apply",
+			tag, session->sandbox.name);
+}
+
 int snapshots_restore(struct session *session, const char *tag, bool discards,
 		      struct progress *progress, struct error *err)
 {
@@ -249,6 +273,7 @@ int snapshots_restore(struct session *session, const char *tag, bool discards,
 
 	if (restore(session, tag, discards, progress, &state, err) < 0)
 		return -1;
+	mention_lost_pulls(session, tag);
 	if (state != SANDBOX_STOPPED && link_start(session, err) < 0)
 		return fail_within(err, "'%s' is restored, but stopped", session->sandbox.name);
 	return 0;

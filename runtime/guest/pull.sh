@@ -170,6 +170,8 @@ choose_move() {
 	elif [ "$old" = "$last_pulled" ] && [ -z "$own" ]; then
 		result=reset # it has followed the host, which is now on another branch
 	elif git merge-base --is-ancestor "$host" "$old"; then
+		[ -z "$last_pulled" ] || git merge-base --is-ancestor "$last_pulled" "$host" ||
+			! git merge-base --is-ancestor "$last_pulled" "$old" || finish moved-back
 		finish current
 	elif [ -z "$own" ]; then
 		finish other-branch

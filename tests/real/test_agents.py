@@ -174,6 +174,6 @@ def test_login_from_inside_serves_the_next_start(cordon, origin, app, agent):
         eventually(lambda: cordon.shell(f"grep -rq {token} {cordon.state}/sandboxes/*/home --include='*.json'").returncode == 0)
     cordon("stop", f"{agent.preset}-app")
     result = cordon("agent", agent.preset, "--", *agent.headless, PROMPT, cwd=app)
-    print(result.stderr, {(r["host"], r.get("method"), r.get("path")) for r in Box(cordon, f"{agent.preset}-app").logs(decision="deny")}, set(origin.seen))
+
     assert DONE in result.stdout and "modified  notes.txt" in result.stderr and "denied" not in result.stderr
     assert any(token in str(request.headers) for request in origin.requests if request.path.startswith(tuple(ROUTES)))

@@ -70,6 +70,8 @@ static const struct {
 	{ "conflict", "its commits conflict with the host's; the files have both sides' work, so run "
 		      "inside: git merge -s ours --no-commit host/HEAD && git add -A && git commit" },
 	{ "other-branch", "the host is on another branch; to follow it, run inside: git reset host/HEAD" },
+	{ "moved-back", "it holds commits that your branch no longer has; to drop those, run inside: "
+			"git rebase --autostash --onto host/HEAD host/HEAD@{1}" },
 	{ "unrelated", "it shares no history with the host's; to keep its files and give up its "
 		       "commits, run inside: git reset host/HEAD" },
 };

@@ -5,7 +5,7 @@
 
 /*
  * Becomes the user who will own the image, and can then read only `source` and write only `work`.
- * From here on the process dies with its parent.
+ * From here on the process dies with its parent. `base` is the image beneath a source that is a
+ * sandbox's layer, or -1.
  */
-/* `base` is the image beneath a source that is a sandbox's layer, or -1. */
 int confine_unpacker(int source, int base, int work, struct error *err);

@@ -123,10 +123,11 @@ static int handle_pause(struct client *client, struct error *err)
 
 	LIST_FOREACH(other, &control->clients, link)
 		if (commands_have_caller(control->commands, other->channel))
-			return fail(err, ERR_EXISTS,
-				    "someone is waiting for a command in '%s', so it is not "
-				    "paused; let that end, or start it with --detach",
-				    control->keeper->sandbox.name);
+			return fail(
+				err, ERR_EXISTS,
+				"someone is waiting for a command in '%s', so it is not "
+				"paused; let that end, detach from it, or start it with --detach",
+				control->keeper->sandbox.name);
 	client->awaits_stillness = true;
 	pause_set(control->limiter, true, "by request");
 	return SEND_NOTHING;

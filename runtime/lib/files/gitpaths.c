@@ -17,7 +17,7 @@
 
 enum { FILE_COST = 1024 }; /* taken from the budget for each file, however small */
 
-enum meaning { INCLUDE, HOOKS, TEMPLATE, TREE, COMMAND, ALIAS };
+enum meaning { INCLUDE, HOOKS, TEMPLATE, TREE, IGNORES, COMMAND, ALIAS };
 
 /* The keys are in any subsection, and "*" stands for every name. */
 static const struct key {
@@ -29,6 +29,7 @@ static const struct key {
 	{ "core", "hookspath", HOOKS },
 	{ "init", "templatedir", TEMPLATE },
 	{ "core", "worktree", TREE },
+	{ "core", "excludesfile", IGNORES },
 	{ "core", "alternaterefscommand askpass editor fsmonitor gitproxy pager sshcommand",
 	  COMMAND },
 	{ "alias", "*", ALIAS },
@@ -220,6 +221,8 @@ static void add_value(struct reader *reader, enum meaning meaning, const char *v
 		add_expanded(reader, &reader->paths->templates, value);
 	else if (meaning == TREE)
 		add_expanded(reader, &reader->paths->trees, value);
+	else if (meaning == IGNORES)
+		add_expanded(reader, &reader->paths->ignores, value);
 	else if (meaning == COMMAND || alias_runs_a_command(value))
 		add_command(reader, value);
 }
@@ -296,5 +299,6 @@ void git_paths_free(struct git_paths *paths)
 	strings_free(&paths->hooks);
 	strings_free(&paths->templates);
 	strings_free(&paths->programs);
+	strings_free(&paths->ignores);
 	strings_free(&paths->trees);
 }

@@ -26,6 +26,7 @@ struct git_paths {
 	struct strings hooks; /* folders */
 	struct strings templates;
 	struct strings programs; /* the words of commands that may be programs or scripts */
+	struct strings ignores;  /* core.excludesFile */
 	struct strings trees;    /* core.worktree, which starts at the repository */
 };
 

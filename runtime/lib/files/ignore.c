@@ -1,5 +1,6 @@
 #include "runtime/lib/files/ignore.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -27,13 +28,13 @@ static void add_rule(struct ignores *ignores, struct span line, size_t base)
 	ignores->items[ignores->count++] = rule;
 }
 
-int ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder,
-		 struct error *err)
+/* It takes `fd`. */
+static int add_rules(struct ignores *ignores, int fd, const char *file, const char *folder,
+		     struct error *err)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (read_optional(open_beneath(parent, file, OPEN_UNTRUSTED), file, IGNORE_FILE_MAX, &text,
-			  err) < 0)
+	if (read_optional(fd, file, IGNORE_FILE_MAX, &text, err) < 0)
 		return -1;
 
 	struct span rest = buffer_span(&text), line;
@@ -42,6 +43,12 @@ int ignores_read(struct ignores *ignores, int parent, const char *file, const ch
 		if (!span_starts(line, "#"))
 			add_rule(ignores, line, *folder ? strlen(folder) + 1 : 0);
 	return 0;
+}
+
+int ignores_read(struct ignores *ignores, int parent, const char *file, const char *folder,
+		 struct error *err)
+{
+	return add_rules(ignores, open_beneath(parent, file, OPEN_UNTRUSTED), file, folder, err);
 }
 
 static bool segment_matches(struct span pattern, struct span name)
@@ -97,8 +104,14 @@ bool ignores_match(const struct ignores *ignores, const char *path, bool is_fold
 
 static int read_down_to(struct ignores *ignores, int root, const char *folder, struct error *err)
 {
+	const struct strings *files = ignores->user_files;
+
 	ignores_free(ignores);
-	*ignores = (struct ignores){ 0 };
+	*ignores = (struct ignores){ .user_files = files };
+	for (size_t i = 0; files && i < files->count; i++)
+		if (add_rules(ignores, open(files->items[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+			      files->items[i], "", err) < 0)
+			return -1;
 	if (ignores_read(ignores, root, ".git/info/exclude", "", err) < 0 ||
 	    ignores_read(ignores, root, ".gitignore", "", err) < 0)
 		return -1;

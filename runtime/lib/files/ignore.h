@@ -15,7 +15,8 @@ struct ignore_rule {
 struct ignores {
 	struct ignore_rule *items;
 	size_t count, room;
-	char *folder; /* the one whose rules ignores_find has read last */
+	const struct strings *user_files; /* of rules that ignores_find starts with; may be NULL */
+	char *folder;                     /* the one whose rules ignores_find has read last */
 	size_t folder_ignored_from;
 	struct arena arena;
 };

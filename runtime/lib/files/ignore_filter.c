@@ -16,9 +16,12 @@ static ssize_t open_at(struct ignore_filter *filter, const char *top, const char
 
 	if (root < 0)
 		return fail(err, errno, "cannot read '%s'", top);
+
+	const struct strings *user_files = filter->ignores.user_files;
 	ignore_filter_close(filter);
 	*filter = (struct ignore_filter){ filter->folder, root, xstrdup(top),
 					  xformat("%s%s", within, *within ? "/" : "") };
+	filter->ignores.user_files = user_files;
 	filter->tracked = (struct tracked){ root, filter->top };
 	return *within ? ignores_find(&filter->ignores, root, within, true, err) : 0;
 }

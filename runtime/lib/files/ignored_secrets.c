@@ -2,8 +2,12 @@
 
 #include <fnmatch.h>
 
+#include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/span.h"
+#include "runtime/lib/files/gitpaths.h"
+
+enum { SETTINGS_BYTES_MAX = 32 << 20 };
 
 /* clang-format off */
 static const char *const secret_files[] = {
@@ -24,6 +28,11 @@ static const char *const secret_files[] = {
 
 static const char *const secret_folders[] = { ".ssh", ".aws", ".gnupg", ".kube", ".secrets", "secrets" };
 
+static const char *const package_folders[] = {
+	"*/node_modules/*", "*/site-packages/*", "*/dist-packages/*", "*/vendor/*", "*/.yarn/*",
+	"*/.terraform/modules/*", "*/_deps/*",
+};
+
 static const char *const harmless[] = {
 	"*[._-]example", "*[._-]sample", "*[._-]template", "*.dist", "*.defaults", "*.example.*",
 	"*.sample.*", "example.*", "sample.*", "*.pub",
@@ -38,7 +47,7 @@ static bool matches_any(const char *const *patterns, size_t count, const char *n
 	return false;
 }
 
-static bool looks_secret(const char *path, bool is_folder)
+bool ignored_secrets_is_name(const char *path, bool is_folder)
 {
 	auto_free char *name = path_leaf(path);
 
@@ -50,22 +59,54 @@ static bool looks_secret(const char *path, bool is_folder)
 
 void ignored_secrets_open(struct ignored_secrets *secrets, const char *folder, bool excludes)
 {
-	*secrets = (struct ignored_secrets){ { folder, -1 }, excludes };
+	*secrets = (struct ignored_secrets){ { folder, -1 }, .excludes = excludes };
+}
+
+static int find_user_files(struct strings *files, struct error *err)
+{
+	const char *settings = environment_get("XDG_CONFIG_HOME");
+	auto_git_paths struct git_paths paths = { 0 };
+	auto_git_user struct git_user user = { 0 };
+	size_t budget = SETTINGS_BYTES_MAX;
+
+	git_user_find(&user);
+	for (size_t i = 0; i < user.files.count; i++)
+		if (git_paths_read(&paths, &user, user.files.items[i], &budget, err) < 0)
+			return -1;
+	*files = paths.ignores;
+	paths.ignores = (struct strings){ 0 };
+	strings_adopt(files, settings && *settings ? xformat("%s/git/ignore", settings) :
+						     xformat("%s/.config/git/ignore", user.home));
+	return 0;
+}
+
+static int check_ignored(struct ignored_secrets *secrets, const char *path, bool is_folder)
+{
+	if (secrets->has_failed || (secrets->user_files.count == 0 &&
+				    find_user_files(&secrets->user_files, &secrets->failure) < 0))
+		return -1;
+	secrets->filter.ignores.user_files = &secrets->user_files;
+	return ignore_filter_matches(&secrets->filter, path, is_folder, &secrets->failure);
 }
 
 bool ignored_secrets_leave_out(struct ignored_secrets *secrets, const char *path, bool is_folder)
 {
-	if (!looks_secret(path, is_folder))
+	struct strings *found = &secrets->found;
+
+	if (!ignored_secrets_is_name(path, is_folder))
 		return false;
 
-	int is_ignored = secrets->has_failed ? -1 :
-					       ignore_filter_matches(&secrets->filter, path,
-								     is_folder, &secrets->failure);
-	secrets->has_failed = is_ignored < 0;
-	if (is_ignored == 0 || (is_ignored > 0 && secrets->filter.ignores.folder_ignored_from))
+	auto_free char *rooted = xformat("/%s", path);
+	if (matches_any(package_folders, COUNT(package_folders), rooted))
 		return false;
-	if (is_ignored > 0)
-		strings_add(&secrets->found, path);
+
+	int is_ignored = check_ignored(secrets, path, is_folder);
+	secrets->has_failed = is_ignored < 0;
+	if (is_ignored == 0)
+		return false;
+	if (is_ignored > 0 &&
+	    !(found->count > 0 && path_is_in(path, found->items[found->count - 1])))
+		strings_add(found, path);
 	return secrets->excludes;
 }
 
@@ -84,5 +125,6 @@ void ignored_secrets_close(struct ignored_secrets *secrets)
 {
 	if (secrets->filter.folder)
 		ignore_filter_close(&secrets->filter);
+	strings_free(&secrets->user_files);
 	strings_free(&secrets->found);
 }

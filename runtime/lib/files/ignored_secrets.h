@@ -1,7 +1,7 @@
 /*
  * The files of a project that git ignores and whose names say that they hold secrets, such as .env.
- * No file is opened to tell. What lies within an ignored folder, such as node_modules, does not
- * count: there such names are a package's test data.
+ * No file is opened to tell. What lies within a folder of packages, such as node_modules, does
+ * not count: there such names are test data.
  */
 #pragma once
 
@@ -9,11 +9,15 @@
 
 struct ignored_secrets {
 	struct ignore_filter filter;
+	struct strings
+		user_files;   /* the ignore files that hold for all of the user's repositories */
 	bool excludes;        /* they are left out, and not just noted */
 	struct strings found; /* their paths */
 	bool has_failed;
 	struct error failure;
 };
+
+bool ignored_secrets_is_name(const char *path, bool is_folder);
 
 /* `folder` is borrowed. Nothing is read until a name looks like a secret's. */
 void ignored_secrets_open(struct ignored_secrets *secrets, const char *folder, bool excludes);

@@ -78,12 +78,14 @@ def test_each_folder_has_its_own_sandbox_and_new_makes_another(cordon, agent):
         "robot-app", "robot-app-2", "robot-app-3", "robot-app-3", "robot-app"]
     cordon("fork", "robot-app", "twin")
     assert name() == "robot-app-3"
-    assert "already exists" in agent("", "--name", "robot-app-2", code=125).stderr
+    assert name("--name", "twin") == "twin" and agent("", "--name", "twin", "-d").stdout == "1\n"
+    assert "another preset or folder" in agent("", "--name", "robot-app-2", code=125).stderr
     assert agent("git init -q; git commit -qm x --allow-empty; git log --format=%ae", cwd="other/App!").stdout == "sandbox@robot-app-2.invalid\n"
 
 
 def test_home_is_taken_only_when_it_is_named(cordon, agent):
-    assert "--project" in agent("", cwd="", code=125).stderr
+    cordon.file(".ssh/id_rsa", "")
+    assert all("--project" in agent("", cwd=folder, code=125).stderr for folder in ("", ".ssh"))
     assert agent("ls", "--project", "app", cwd="").stdout == "notes\n"
 
 
@@ -98,6 +100,34 @@ def test_rejoining_takes_the_same_policy_and_refuses_another(cordon, agent):
     cordon("policy", "allow", "robot-app", "other.test")
     agent("", "--memory", "1G"), agent("")
     assert "--new" in agent("", "--memory", "2G", code=125).stderr
+    cordon("policy", "set", "robot-app", "--memory", "2G")
+    assert "cordon stop" in agent("", "--memory", "2G", code=125).stderr
+    cordon("stop", "robot-app"), agent("", "--memory", "2G")
+    agent("", "--memory", "1G", code=125)
+
+
+def test_another_kind_of_key_is_not_ignored(cordon, agent):
+    agent("")
+    cordon.env["ROBOT_TOKEN"] = "a-token"
+    assert "cannot change to ROBOT_TOKEN" in agent("", key="", code=125).stderr
+    cordon("stop", "robot-app")
+    assert agent("env | grep -o ^ROBOT_[A-Z]*", key="").stdout == "ROBOT_TOKEN\n"
+
+
+def test_agent_that_suspends_itself_is_continued_and_is_not_started_twice(cordon, agent):
+    cordon.env["ROBOT_KEY"] = KEY
+    cordon.file("bin/robot", "#!/bin/sh\nstty raw; echo ready; head -c1 >/dev/null; kill -STOP $$; echo continued\n", 0o755)
+    assert [cordon("agent", "robot", "-d", cwd=cordon.home / "app").stdout for _ in range(2)] == ["1\n"] * 2
+    with Window(cordon, "agent", "robot", cwd=cordon.home / "app") as window:
+        window.expect("ready")
+        window.type("\x1a")
+        window.expect("continued")
+
+
+def test_file_keeps_quoted_lines_whole_and_with_names_a_secret(cordon):
+    box = cordon.create('[file ~/a.yml]\nline = a:\nline = ""\nline = "  b: 1 # one"\n')
+    assert box.sh("cat ~/a.yml") == "a:\n\n  b: 1 # one\n"
+    assert "no [secret NOPE]" in cordon("policy", "check", cordon.file("bad.ini", "[file ~/a]\nwith = NOPE\n"), code=1).stderr
 
 
 def test_key_comes_from_the_caller_or_a_provider_for_that_host_and_stays_outside(cordon, agent, origin):

@@ -90,9 +90,8 @@ def test_debuggers_work_in_debug_and_are_refused_in_coder(cordon, argv, worked):
 def test_tool_in_the_home_runs_once_granted_and_before_that_the_error_names_the_grant(cordon, command):
     tool = cordon.file(".nvm/v1/bin/tool", "#!/bin/sh\necho from nvm\n", 0o755)
     env = {"PATH": f"{tool.parent}:{cordon.env['PATH']}"}
-    grant = f"read = {tool.parent.parent}"
-    assert grant in cordon("exec", "coder-sandbox", *command, env=env, code=127).stderr
-    cordon.create(f"[filesystem]\n{grant}")
+    assert "--tool tool" in cordon("exec", "coder-sandbox", *command, env=env, code=127).stderr
+    cordon("create", "box", "--tool", "tool", env=env)
     assert cordon("exec", "box", *command, env=env).stdout == "from nvm\n"
 
 

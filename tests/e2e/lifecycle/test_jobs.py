@@ -66,7 +66,6 @@ def test_job_says_why_it_ended(cordon, box):
     assert "timed out" in cordon("job", "wait", "box", box.detach("sleep 953", "--timeout", "50ms"), code=124).stderr
     assert "cordon policy allow box denied.test" in cordon("job", "wait", "box", box.detach("curl -f http://denied.test"), code=22).stderr
     assert "has no job '../..'" in cordon("job", "output", "box", "../..", code=1).stderr
-    assert "no terminal" in cordon("exec", "box", "-d", "--tty", "--", "true", code=125).stderr
     box.detach("sleep 954")
     cordon("stop", "box")
     assert "was stopped" in cordon("job", "wait", "box", code=137).stderr

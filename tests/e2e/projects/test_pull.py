@@ -254,6 +254,27 @@ def test_branch_follows_an_amended_commit_but_keeps_its_own(cordon, repo, box, h
     assert result_of(cordon) == "current" and box.sh("git rev-parse HEAD") == own
 
 
+def test_commits_of_a_branch_that_the_host_has_left_are_named_with_a_command_that_drops_them(cordon, repo, box, host):
+    host(f"git checkout -qb feature; echo new >feature; git add feature; {GIT} commit -qm feature"), cordon("pull", "box")
+    box.sh(f"echo mine >mine; git add mine; {GIT} commit -qm mine"), host("git checkout -q main")
+    command = cordon.json("pull", "box")["commits"]["reason"].split("inside: ")[1]
+    box.sh("git config user.name Test; git config user.email test@example.test; " + command)
+    assert box.sh("git log --format=%s host/HEAD..; git status --short") == "mine\n" and result_of(cordon) == "current"
+
+
+def test_restore_says_when_apply_would_take_back_a_pull(cordon, box, host):
+    cordon("snapshot", "box", "before"), host("echo new >new"), cordon("pull", "box"), cordon("snapshot", "box", "after")
+    assert ["take back" in cordon("restore", "box", tag).stderr for tag in ("after", "before")] == [False, True]
+
+
+@pytest.mark.parametrize("where", ["default", "named", "folder"])
+def test_secret_counts_wherever_git_ignores_it(cordon, repo, where):
+    cordon.file("repo/local/prod.env", "secret"), cordon.file("repo/local/notes", "")
+    cordon.file(*{"default": (".config/git/ignore", "*.env"), "named": ("rules", "*.env"), "folder": ("repo/.gitignore", "local/")}[where])
+    cordon.file(".gitconfig", "[core]\nexcludesFile = ~/rules\n")
+    assert cordon.create("[filesystem]\nignored_secrets = exclude\n", "box", "--project", repo).sh("ls local") == "notes\n"
+
+
 def test_branch_is_left_until_the_files_of_the_hosts_commits_are_pulled(cordon, repo, box, host):
     first = head(repo)
     box.sh(edit(1, "box")), host(f"{edit(1, 'host')}; echo host >gone; {GIT} commit -qam second")
