@@ -3,6 +3,19 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
+static void print_more(const struct journal_record *request)
+{
+	const char *rule = json_text(request->object, "always");
+
+	output_line("%s", "");
+	output_line("%s", request->id);
+	if (*request->query)
+		output_line("  query:    %s", request->query);
+	if (*request->body)
+		output_line("  body:     %s", request->body);
+	output_line("  --always: %s", *rule ? rule : "no simple rule covers it");
+}
+
 static int list(struct arguments *arguments, struct session *session, struct error *err)
 {
 	auto_journal_records struct journal_records waiting = { 0 };
@@ -15,6 +28,8 @@ static int list(struct arguments *arguments, struct session *session, struct err
 
 	json_auto_t *rows = journal_records_json(&waiting);
 	output_rows("approvals", rows, "id binary host port method path detail", arguments->json);
+	for (size_t i = 0; i < waiting.count && !arguments->json; i++)
+		print_more(&waiting.items[i]);
 	return 0;
 }
 

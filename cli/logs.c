@@ -3,26 +3,26 @@
 
 #include "cli/command.h"
 #include "cli/logs_html.h"
+#include "cli/logs_ocsf.h"
 #include "cli/output.h"
 #include "runtime/api/logs.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/files/export.h"
 
-static int write_page(const char *path, const struct session *session, struct log_filter filter,
-		      struct error *err)
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_OCSF, FORMATS };
+
+static int write_page(const char *path, const char *subject, struct log_reader *reader,
+		      struct log_filter filter, struct error *err)
 {
-	auto_journal_records struct journal_records records = { 0 };
+	auto_timeline struct timeline timeline = { 0 };
 	auto_journal_record struct journal_record record = { 0 };
-	auto_log_reader struct log_reader *reader = NULL;
 	auto_export struct export_file file = EXPORT_NONE;
 	int got;
 
 	if (export_open(&file, path, err) < 0)
 		return fail_within(err, "--html");
-	if (logs_open(session, filter, &reader, err) < 0)
-		return FAILED;
 	while ((got = logs_next(reader, &record, err)) > 0)
-		journal_records_add(&records, journal_record_from(record.object), SIZE_MAX);
+		timeline_add(&timeline, &record);
 	if (got < 0)
 		return FAILED;
 
@@ -31,25 +31,30 @@ static int write_page(const char *path, const struct session *session, struct lo
 		return fail(err, errno, "--html: cannot write '%s'", path);
 
 	FILE *page = must(fdopen(copy, "w"));
-	logs_html_print(page, session_name(session), &records,
-			filter.denied_only || filter.without_traffic || filter.without_actions ||
-				*filter.since.text || filter.last != UINT64_MAX);
+	timeline_print(&timeline, page, subject,
+		       filter.denied_only || filter.without_traffic || filter.without_actions ||
+			       *filter.since.text || filter.last != UINT64_MAX);
 
 	bool lost = ferror(page);
 	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) :
 					   export_publish(&file, err);
 }
 
-static int print_available(struct log_reader *reader, bool json, bool follows, struct error *err)
+static int print_available(struct log_reader *reader, enum format format, bool names_sandbox,
+			   bool follows, struct error *err)
 {
 	auto_journal_record struct journal_record record = { 0 };
 	int got = 0;
 
 	while (!ferror(stdout) && (got = logs_next(reader, &record, err)) > 0) {
-		auto_free char *words = json ? NULL : journal_record_words(&record);
+		auto_free char *words = format ? NULL : journal_record_words(&record);
 
-		if (json)
-			output_json(json_incref(record.object));
+		if (format != FORMAT_TEXT)
+			output_json(format == FORMAT_OCSF ? ocsf_event(&record) :
+							    json_incref(record.object));
+		else if (names_sandbox)
+			output_line("%.23sZ %s %-9s %s", record.time, record.sandbox, record.kind,
+				    words);
 		else
 			output_line("%.23sZ %-9s %s", record.time, record.kind, words);
 	}
@@ -93,28 +98,69 @@ static int read_filter(const struct arguments *arguments, struct log_filter *fil
 	return read_sources(&arguments->values[OPTION_SOURCE], filter, err);
 }
 
+static int read_format(const struct arguments *arguments, enum format *format, struct error *err)
+{
+	static const char *const names[FORMATS] = { "text", "json", "ocsf" };
+	const char *given = option_value(arguments, OPTION_FORMAT);
+
+	*format = arguments->json && !given ? FORMAT_JSON : FORMAT_TEXT;
+	while (given && *format < FORMATS && strcmp(names[*format], given) != 0)
+		++*format;
+	if (*format == FORMATS || (*format == FORMAT_TEXT && arguments->json))
+		return fail(err, ERR_INVALID,
+			    "--format '%s' cannot be given here; use json, ocsf, or text without "
+			    "--json",
+			    given);
+	return 0;
+}
+
+static int open_reader(struct arguments *arguments, struct session *session,
+		       struct log_filter filter, struct log_reader **ret_reader, struct error *err)
+{
+	const char *file = option_value(arguments, OPTION_AUDIT_FILE);
+	bool reads_all = option_value(arguments, OPTION_ALL);
+
+	if (!file && !reads_all) {
+		int found = command_find_sandbox(arguments, session, err);
+
+		return found < 0 ? found : logs_open(session, filter, ret_reader, err);
+	}
+	if (command_take_optional_name(arguments, &filter.sandbox, err) < 0)
+		return MISUSED;
+	if (reads_all && filter.sandbox)
+		return misuse(err, "give a name or --all, not both");
+	return file ? logs_open_file(file, filter, ret_reader, err) :
+		      logs_open_all(session, filter, ret_reader, err);
+}
+
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
 	struct log_filter filter = LOG_EVERYTHING;
 	bool follows = option_value(arguments, OPTION_TAIL);
-	const char *page = option_value(arguments, OPTION_HTML);
+	const char *page = option_value(arguments, OPTION_HTML),
+		   *file = option_value(arguments, OPTION_AUDIT_FILE);
+	const char *several = file                                ? file :
+			      option_value(arguments, OPTION_ALL) ? "every sandbox" :
+								    NULL;
 	auto_log_reader struct log_reader *reader = NULL;
+	enum format format;
 
-	if (read_filter(arguments, &filter, err) < 0)
+	if (read_filter(arguments, &filter, err) < 0 || read_format(arguments, &format, err) < 0)
 		return MISUSED;
-	if (page && (follows || arguments->json))
+	if (page && (follows || format != FORMAT_TEXT))
 		return misuse(err, "--html writes one page of what has happened; leave out %s",
-			      follows ? "--tail" : "--json");
+			      follows         ? "--tail" :
+			      arguments->json ? "--json" :
+						"--format");
 
-	int result = command_find_sandbox(arguments, session, err);
+	int result = open_reader(arguments, session, filter, &reader, err);
 	if (result < 0)
 		return result;
 	if (page)
-		return write_page(page, session, filter, err);
-	if (logs_open(session, filter, &reader, err) < 0)
-		return FAILED;
+		return write_page(page, several ? several : session_name(session), reader, filter,
+				  err);
 	do
-		result = print_available(reader, arguments->json, follows, err);
+		result = print_available(reader, format, several, follows, err);
 	while (result == 0 && follows &&
 	       (result = logs_wait(session, reader, STDOUT_FILENO, err)) > 0);
 	return result;
@@ -122,12 +168,12 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 
 const struct subcommand logs_command = {
 	.name = "logs",
-	.usage = "[NAME] [OPTIONS]",
+	.usage = "[NAME | --all] [OPTIONS]",
 	.summary = "Show a sandbox's journal: commands, copies and network decisions",
 	.details = "With --json, prints one object a line. With --html, writes a timeline.",
 	.examples = "cordon logs api\ncordon logs api --denied --since 10m\ncordon logs api -n 20 "
-		    "--tail\ncordon logs api --html api.html",
+		    "--tail\ncordon logs api --html api.html\ncordon logs --all --format ocsf",
 	.options = TAKES(NAME) | TAKES(LINES) | TAKES(TAIL) | TAKES(SINCE) | TAKES(DENIED) |
-		   TAKES(HTML) | TAKES(SOURCE),
+		   TAKES(HTML) | TAKES(SOURCE) | TAKES(ALL) | TAKES(FORMAT) | TAKES(AUDIT_FILE),
 	.run = run,
 };

@@ -2,12 +2,15 @@
 
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/html.h"
+#include "runtime/lib/base/number_set.h"
 
 enum { DATE_BYTES = 10, TIME_BYTES = 12, SUMMARY_BYTES_MAX = 240 };
+enum { ALIKE_ROWS_MAX = 50, GROUP_ROWS_MAX = 2000, HOSTS_MAX = 256 };
 
 /* A row's class comes from here, and never from the record. */
-static const char *const groups[] = { "denied", "lifecycle", "policy", "exec", "copy",
-				      "dns",    "connect",   "http",   "other" };
+static const char *const groups[TIMELINE_GROUPS] = { "denied", "lost",   "lifecycle", "policy",
+						     "exec",   "copy",   "dns",       "connect",
+						     "http",   "closed", "other" };
 
 static size_t group_of(const struct journal_record *record)
 {
@@ -24,15 +27,102 @@ static const char *colour_of(const struct journal_record *record)
 {
 	if (record->is_denial && !record->is_audited)
 		return "bad";
-	return record->is_denial || record->exit_code != 0 ? "doubtful" : "";
+	return record->is_denial || record->is_loss || record->exit_code != 0 ? "doubtful" : "";
 }
 
-static void print_filters(FILE *out, const struct journal_records *records)
+static char *likeness_of(const struct journal_record *record)
 {
-	size_t counts[COUNT(groups)] = { 0 };
+	return xformat("%zu %s %u %s %u %s", group_of(record), record->sandbox,
+		       (unsigned)json_number(record->object, "command"), record->host,
+		       record->status, record->outcome);
+}
 
-	for (size_t i = 0; i < records->count; i++)
-		counts[group_of(&records->items[i])]++;
+static void add_ports(struct timeline *timeline, const struct journal_record *record)
+{
+	const char *host = *record->hosts ? record->hosts : record->host;
+	bool is_request = *record->method;
+	auto_free char *port = xformat("%u", record->port),
+		       *outcome =
+			       xformat("%s%s%s", strcmp(record->protocol, "udp") == 0 ? "UDP " : "",
+				       is_request ? "requests " : "",
+				       strcmp(record->decision, "deny") == 0 ? "denied" :
+				       *record->outcome                      ? record->outcome :
+									       "allowed");
+
+	if (!record->is_traffic || !*record->decision || (record->port == 0 && !*record->ports))
+		return;
+	if (!json_object_get(timeline->hosts, host) &&
+	    json_object_size(timeline->hosts) == HOSTS_MAX) {
+		timeline->unlisted++;
+		return;
+	}
+	json_object_set_new(json_member_object(json_member_object(timeline->hosts, host), outcome),
+			    *record->ports ? record->ports : port, json_null());
+}
+
+void timeline_add(struct timeline *timeline, const struct journal_record *record)
+{
+	auto_free char *likeness = likeness_of(record);
+	size_t group = group_of(record);
+
+	if (timeline->total++ == 0) {
+		timeline->alike = must(json_object());
+		timeline->hosts = must(json_object());
+	}
+	timeline->counts[group]++;
+	add_ports(timeline, record);
+
+	uint64_t alike = json_number(timeline->alike, likeness) + 1,
+		 shown = json_number(timeline->alike, groups[group]);
+	if (record->is_traffic)
+		json_put_number(timeline->alike, likeness, alike);
+	if (record->is_traffic && (alike > ALIKE_ROWS_MAX || shown >= GROUP_ROWS_MAX))
+		return;
+	json_put_number(timeline->alike, groups[group], shown + 1);
+	journal_records_add(&timeline->rows, journal_record_from(record->object), SIZE_MAX);
+}
+
+static void print_outcome(FILE *out, const char *host, const char *outcome, json_t *texts)
+{
+	auto_buffer struct buffer ranges = { 0 };
+	struct number_set ports = { 0 };
+	const char *text;
+	json_t *unused;
+	unsigned next = 0;
+
+	json_object_foreach(texts, text, unused)
+		number_set_read(&ports, span_of(text));
+
+	unsigned count = number_set_write(&ports, &next, SIZE_MAX, &ranges);
+	fprintf(out, "\n<tr class='%s'>", strstr(outcome, "denied") ? "bad" : "");
+	html_element(out, "td", host);
+	html_element(out, "td", outcome);
+	fprintf(out,
+		buffer_length(&ranges) > SUMMARY_BYTES_MAX ?
+			"<td>%u<td><details><summary>many ranges</summary>%s</details>" :
+			"<td>%u<td>%s",
+		count, buffer_text(&ranges));
+}
+
+static void print_ports(FILE *out, const struct timeline *timeline)
+{
+	const char *host, *outcome;
+	json_t *outcomes, *texts;
+
+	if (json_object_size(timeline->hosts) == 0)
+		return;
+	fputs("\n<table><tr><th>Host<th>Outcome<th>Ports<th>Which", out);
+	json_object_foreach(timeline->hosts, host, outcomes)
+		json_object_foreach(outcomes, outcome, texts)
+			print_outcome(out, host, outcome, texts);
+	if (timeline->unlisted > 0)
+		fprintf(out, "\n<tr><td colspan=4 class=dim>%zu records are of further hosts",
+			timeline->unlisted);
+	fputs("\n</table><br>", out);
+}
+
+static void print_filters(FILE *out, const size_t *counts)
+{
 	for (size_t i = 0; i < COUNT(groups); i++)
 		if (counts[i] > 0)
 			fprintf(out,
@@ -78,17 +168,38 @@ static void print_row(FILE *out, const struct journal_record *record, size_t num
 	fputs("</details>", out);
 }
 
-void logs_html_print(FILE *out, const char *sandbox, const struct journal_records *records,
-		     bool is_partial)
+/* After the last row that stands for others like it. */
+static void print_rest(FILE *out, const struct timeline *timeline, json_t *shown,
+		       const struct journal_record *record)
 {
-	auto_free char *title = xformat("Timeline of %s", sandbox);
+	auto_free char *likeness = likeness_of(record);
+	uint64_t count = json_number(shown, likeness) + 1,
+		 all = json_number(timeline->alike, likeness);
+
+	json_put_number(shown, likeness, count);
+	if (count == ALIKE_ROWS_MAX && all > count)
+		fprintf(out, "\n<tr class=%s><td><td><td><td class=dim>and %zu more like that",
+			groups[group_of(record)], (size_t)(all - count));
+}
+
+void timeline_print(const struct timeline *timeline, FILE *out, const char *subject,
+		    bool is_partial)
+{
+	const struct journal_records *records = &timeline->rows;
+	auto_free char *title = xformat("Timeline of %s", subject);
+	json_auto_t *shown = must(json_object());
 	struct span date = span_of("");
 
 	html_begin(out, title);
 	fprintf(out, "\n<p class=dim>%zu %s of its journal%s, as of %.19sZ. Times are UTC.</p>",
-		records->count, records->count == 1 ? "record" : "records",
+		timeline->total, timeline->total == 1 ? "record" : "records",
 		is_partial ? " (a selection)" : "", clock_stamp(0).text);
-	print_filters(out, records);
+	if (records->count < timeline->total)
+		fprintf(out,
+			"\n<p>%zu of them have no row here. 'cordon logs --json' prints all.</p>",
+			timeline->total - records->count);
+	print_ports(out, timeline);
+	print_filters(out, timeline->counts);
 	fputs("\n<table>", out);
 	for (size_t i = 0; i < records->count; i++) {
 		struct span today = span_first(span_of(records->items[i].time), DATE_BYTES);
@@ -99,7 +210,15 @@ void logs_html_print(FILE *out, const char *sandbox, const struct journal_record
 			fputs("<th>Kind<th>Took<th>What happened", out);
 		}
 		print_row(out, &records->items[i], i + 1);
+		print_rest(out, timeline, shown, &records->items[i]);
 	}
 	fputs("\n</table>", out);
 	html_end(out);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	journal_records_free(&timeline->rows);
+	json_decref(timeline->alike);
+	json_decref(timeline->hosts);
 }

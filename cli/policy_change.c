@@ -214,6 +214,7 @@ static int allow(struct arguments *arguments, struct session *session, struct er
 	}
 	if (policy_changes_allow(session, target, &settings, &change, err) < 0)
 		return FAILED;
+	policy_changes_warn_if_private(session, target);
 	return report_change(arguments, session, change);
 }
 

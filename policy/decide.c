@@ -146,7 +146,7 @@ enum route policy_route(const struct policy *policy, const struct destination *t
 
 	struct ruling ruling = policy_decide_tcp(policy, to);
 	if (ruling.decision == DECISION_DENY)
-		return is_web ? ROUTE_EXPLAIN : ROUTE_REFUSE;
+		return is_web && !policy->real_answers.value ? ROUTE_EXPLAIN : ROUTE_REFUSE;
 	return is_web && ruling.section->protocol.value != PROTOCOL_TCP ? ROUTE_INSPECT :
 									  ROUTE_SPLICE;
 }

@@ -53,7 +53,8 @@ struct ruling {
 
 enum route {
 	ROUTE_REFUSE,  /* connect() fails */
-	ROUTE_EXPLAIN, /* it is accepted, so that its requests can be denied in words */
+	ROUTE_EXPLAIN, /* it is accepted, so that its requests can be denied in words; never with
+			  real answers, where a port must not look open */
 	ROUTE_INSPECT,
 	ROUTE_SPLICE, /* policy_decide_tcp allows it, or asks */
 };

@@ -311,3 +311,16 @@ char *explain_request_address_fix(const struct ruling *ruling, const struct requ
 
 	return grant_address(ruling, request->to, by_access ? NULL : request, address, sandbox);
 }
+
+char *explain_scan_fix(const struct destination *to, const char *sandbox)
+{
+	struct authority_text target = authority_text(&to->host, to->port);
+
+	if (!sandbox)
+		return xformat(
+			"to scan the server, name %s only in a section with 'protocol = tcp'",
+			target.text);
+	return xformat("to scan the server: cordon policy revoke %s %s && cordon policy allow %s "
+		       "%s --protocol tcp",
+		       sandbox, target.text, sandbox, target.text);
+}

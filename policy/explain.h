@@ -30,3 +30,6 @@ char *explain_request_address_fix(const struct ruling *ruling, const struct requ
 				  struct address address, const char *sandbox) never_null;
 char *explain_address_fix(const struct ruling *ruling, const struct destination *to,
 			  struct address address, const char *sandbox) never_null;
+
+/* How to reach the server itself at a port that is inspected */
+char *explain_scan_fix(const struct destination *to, const char *sandbox) never_null;

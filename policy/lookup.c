@@ -121,6 +121,33 @@ static int resolve_certificates(json_t *entry, struct error *err)
 	return 0;
 }
 
+/* The file need not exist yet. */
+static int resolve_audit(json_t *entry, const char *state_folder, struct error *err)
+{
+	const char *value = json_text(entry, "value");
+
+	if (*value != '/') {
+		json_put_text(entry, "resolved",
+			      strcmp(value, "syslog") == 0 ? AUDIT_SYSLOG "/dev/log" : value);
+		return 0;
+	}
+
+	auto_free char *real = path_resolve(value, NULL),
+		       *folder = path_parent(real ? real : value);
+	struct stat status;
+	if (!real || stat(folder, &status) < 0 || !S_ISDIR(status.st_mode) ||
+	    (stat(real, &status) == 0 && !S_ISREG(status.st_mode)) || !utf8_valid(span_of(real)))
+		return fail(err, ERR_INVALID,
+			    "'%s' cannot hold the audit; name a file in a folder that exists, or "
+			    "syslog",
+			    value);
+	if (state_folder && path_within(real, state_folder))
+		return fail(err, ERR_DENIED, "'%s' is in Cordon's own state; name a file elsewhere",
+			    value);
+	json_put_text(entry, "resolved", real);
+	return 0;
+}
+
 int lookup_resolve_tool(json_t *entry, const char *state_folder, struct error *err)
 {
 	const json_t *grant;
@@ -175,6 +202,8 @@ static int resolve_entry(void *context, const struct key *key, json_t *entry, st
 		return 0;
 	case LOOKUP_TOOL:
 		return resolve_tool(resolving, entry, err);
+	case LOOKUP_AUDIT:
+		return resolve_audit(entry, resolving->state_folder, err);
 	case LOOKUP_PEM:
 		return resolve_certificates(entry, err);
 	default:

@@ -205,20 +205,42 @@ static void check_secrets_of_files(const struct policy *policy, struct strings *
 	}
 }
 
-/* These names lead to the host's loopback, in a section that lists nothing else. */
+static void check_audit(const struct policy *policy, struct strings *problems)
+{
+	const struct entry *to = policy->audit.to.count > 0 ? policy->audit.to.items : NULL;
+	const struct entry *grant =
+		to && *to->resolved == '/' ? entries_covering(&policy->write, to->resolved) : NULL;
+	struct error err;
+
+	if (!to && policy->audit.capture.value != CAPTURE_NOTHING) {
+		error_set(&err, ERR_INVALID,
+			  "what is captured never goes into the journal; add 'to = FILE' under "
+			  "[audit]");
+		problem_add(problems, policy->audit.capture.origin, &err);
+	}
+	if (grant && !entries_covering(&policy->hide, to->resolved)) {
+		error_set(&err, ERR_DENIED,
+			  "the sandbox could rewrite '%s', by %s; move it out of reach, or hide "
+			  "its folder",
+			  to->resolved, grant->origin);
+		problem_add(problems, to->origin, &err);
+	}
+}
+
+bool policy_means_the_host(const char *name)
+{
+	return strcmp(name, HOST_OF_SANDBOX) == 0 || strcmp(name, "host.openshell.internal") == 0 ||
+	       strcmp(name, "host.docker.internal") == 0;
+}
+
+/* Those names lead to the host's loopback, in a section that lists nothing else. */
 static bool names_only_the_host(const struct egress_section *section)
 {
-	static const char *const names[] = { HOST_OF_SANDBOX, "host.openshell.internal",
-					     "host.docker.internal" };
-	size_t found = 0;
-
-	for (size_t i = 0; i < section->hosts.count * COUNT(names); i++) {
-		const struct host_pattern *host = &section->hosts.items[i / COUNT(names)];
-
-		found += host->kind == HOST_EXACT &&
-			 strcmp(host->name, names[i % COUNT(names)]) == 0;
-	}
-	return found == section->hosts.count;
+	for (size_t i = 0; i < section->hosts.count; i++)
+		if (section->hosts.items[i].kind != HOST_EXACT ||
+		    !policy_means_the_host(section->hosts.items[i].name))
+			return false;
+	return true;
 }
 
 static void prepare_rules(struct policy *policy, struct rules *rules)
@@ -263,6 +285,7 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 		compile_section(policy, heading, section, problems);
 	check_without_broker(policy, problems);
 	check_secrets_of_files(policy, problems);
+	check_audit(policy, problems);
 	for (size_t i = 0; i < policy->egress.count && problems->count == 0; i++)
 		complete_section(policy, &policy->egress.items[i]);
 	return problems->count == 0 ? take_pointer(&policy) : NULL;
@@ -308,7 +331,7 @@ void policy_free(struct policy **policy)
 /* The parts of a policy that are fixed when a sandbox starts, as text to compare. */
 static char *fixed_part(const struct policy *policy)
 {
-	static const char *const fixed[] = { "filesystem", "environment", "process" };
+	static const char *const fixed[] = { "filesystem", "environment", "process", "audit" };
 	const struct limits *limits = &policy->limits;
 	json_auto_t *part = document_new();
 	struct buffer text = { 0 };

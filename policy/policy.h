@@ -10,6 +10,7 @@
 #include "runtime/lib/base/json.h"
 
 #define HOST_OF_SANDBOX "host.cordon.internal"
+#define AUDIT_SYSLOG "syslog:"
 
 /* One value of one key. */
 struct entry {
@@ -91,6 +92,8 @@ struct proxy {
 	struct host_patterns exceptions;
 };
 
+enum report { REPORT_ON_FAILURE, REPORT_ALWAYS, REPORT_SCANS };
+enum capturing { CAPTURE_NOTHING, CAPTURE_HEADERS, CAPTURE_BODIES };
 enum user { USER_USUAL, USER_ROOT, USER_SANDBOX };
 enum signature { SIGNATURE_NONE, SIGNATURE_AWS_V4 };
 enum expiry { EXPIRY_PAUSE, EXPIRY_DELETE };
@@ -121,7 +124,13 @@ struct policy {
 	struct range fake_ip_range;
 	uint64_t ask_timeout_ms, idle_timeout_ms;
 	struct proxy proxy;
-	struct choice inference_off, real_answers, always_reports;
+	struct choice inference_off, real_answers, report;
+	struct {
+		struct entries to; /* at most one, resolved to a real path or to AUDIT_SYSLOG and a
+				      socket */
+		uint64_t keep;
+		struct choice capture;
+	} audit;
 	/* The section under which `default` dials. Every other one has its private ranges too. */
 	struct egress_section anywhere;
 	bool has_escapes; /* some rule's path has a % */
@@ -149,6 +158,9 @@ void policy_free(struct policy **policy);
 
 /* Whether the two differ in what is fixed when a sandbox starts. */
 bool policy_needs_restart(const struct policy *running, const struct policy *stored);
+
+/* Whether that is HOST_OF_SANDBOX, or another product's name for it. */
+bool policy_means_the_host(const char *name);
 
 /* The error for `user = root` in a sandbox without an image. Returns -1. */
 int policy_refuse_root(const struct policy *policy, struct error *err);

@@ -118,6 +118,8 @@ static int add_item(struct reader *reader, const struct key *key, struct span it
 		path = xformat("%s%s", folder, text + strlen(written));
 	} else if (key->lookup != LOOKUP_NONE && key->lookup != LOOKUP_SOURCE &&
 		   (key->lookup != LOOKUP_TOOL || strchr(text, '/')) &&
+		   (key->lookup != LOOKUP_AUDIT ||
+		    !(span_is(item, "syslog") || span_starts(item, AUDIT_SYSLOG))) &&
 		   reader_expand_path(reader->source, text, &path, err) < 0) {
 		return -1;
 	}

@@ -12,6 +12,7 @@ static const struct section_kind kinds[] = {
 	{ .name = "process" },
 	{ .name = "limits" },
 	{ .name = "network" },
+	{ .name = "audit" },
 	{ .name = "agent" },
 	{ .name = "file", .named = true },
 	{ .name = "egress", .named = true },
@@ -48,7 +49,14 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 
 static const struct keyword copyings[] = { { "copy", 0 }, { "exclude", 1 }, { 0 } };
 static const struct keyword users[] = { { "root", USER_ROOT }, { "sandbox", USER_SANDBOX }, { 0 } };
-static const struct keyword reports[] = { { "on-failure", 0 }, { "always", 1 }, { 0 } };
+static const struct keyword reports[] = { { "on-failure", REPORT_ON_FAILURE },
+					  { "always", REPORT_ALWAYS },
+					  { "scans", REPORT_SCANS },
+					  { 0 } };
+static const struct keyword capturings[] = { { "nothing", CAPTURE_NOTHING },
+					     { "headers", CAPTURE_HEADERS },
+					     { "bodies", CAPTURE_BODIES },
+					     { 0 } };
 static const struct keyword answers[] = { { "fake", 0 }, { "real", 1 }, { 0 } };
 static const struct keyword signatures[] = { { "aws-sigv4", SIGNATURE_AWS_V4 }, { 0 } };
 static const struct keyword expiries[] = { { "pause", EXPIRY_PAUSE },
@@ -137,7 +145,7 @@ static const struct key keys[] = {
 	  .help = "the IPv4 range that names resolve to inside" },
 	{ "network", "answers", SHAPE_ONE, value_choice, POLICY(real_answers),
 	  "with real, allowed names resolve to their true addresses, and others not at all", .keywords = answers },
-	{ "network", "report", SHAPE_ONE, value_choice, POLICY(always_reports),
+	{ "network", "report", SHAPE_ONE, value_choice, POLICY(report),
 	  "when a command is followed by what it was denied", .keywords = reports },
 	{ "network", "private", SHAPE_WORDS, value_private, POLICY(anywhere.private_ranges),
 	  .help = "ranges that are not public, which the names of every section may resolve to" },
@@ -155,6 +163,13 @@ static const struct key keys[] = {
 	  .help = "hosts that are dialled directly" },
 	{ "network", "inference", SHAPE_ONE, value_choice, POLICY(inference_off),
 	  "no closes the route of 'cordon inference set'", .keywords = off_switches },
+
+	{ "audit", "to", SHAPE_ONE, value_entry, POLICY(audit.to),
+	  "a file, or syslog, that gets every record and outlives the sandbox", .lookup = LOOKUP_AUDIT },
+	{ "audit", "keep", SHAPE_ONE, value_size, POLICY(audit.keep),
+	  .help = "most space for the sandbox's own journal" },
+	{ "audit", "capture", SHAPE_ONE, value_choice, POLICY(audit.capture),
+	  "what that file gets of each request and response", .keywords = capturings },
 
 	{ "egress", "host", SHAPE_WORDS, value_host, EGRESS(hosts),
 	  .help = "names, wildcards, addresses or ranges" },

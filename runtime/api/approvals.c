@@ -1,9 +1,13 @@
 #include "runtime/api/approvals.h"
 
+#include <unistd.h>
+
 #include "policy/decide.h"
+#include "policy/learn.h"
 #include "runtime/api/internal/running.h"
 #include "runtime/api/policy_changes.h"
 #include "runtime/api/sandboxes.h"
+#include "runtime/lib/base/environment.h"
 
 int approvals_list(struct session *session, const char *name, struct journal_records *waiting,
 		   struct error *err)
@@ -12,6 +16,7 @@ int approvals_list(struct session *session, const char *name, struct journal_rec
 	int result = running_gather(session, name, "approvals", items, err);
 
 	journal_records_read(waiting, items);
+	approvals_add_rules(waiting);
 	return result;
 }
 
@@ -43,7 +48,8 @@ static bool choose_rule(const struct policy *policy, const struct journal_record
 	/* A star in the program's name, which the workload chose, would be a wildcard. */
 	if (strchr(record->binary, '*') || !host_parse(span_of(record->host), &to.host))
 		return false;
-	if (!is_tcp && target_parse(&arena, span_of(record->path), &request.target, &ignored) < 0)
+	if (!is_tcp && (!learn_can_spell(record->method, record->path) ||
+			target_parse(&arena, span_of(record->path), &request.target, &ignored) < 0))
 		return false;
 
 	struct ruling ruling =
@@ -51,9 +57,8 @@ static bool choose_rule(const struct policy *policy, const struct journal_record
 	if (ruling.decision == DECISION_DENY || ruling.calls ||
 	    finds_calls_by_query(ruling.section))
 		return false;
-	strings_adopt(settings,
-		      is_tcp ? xstrdup("protocol=tcp") :
-			       xformat("access=%s", access_name(access_needed(record->method))));
+	strings_adopt(settings, is_tcp ? xstrdup("protocol=tcp") :
+					 xformat("allow=%s %s", record->method, record->path));
 	if (request.is_websocket)
 		strings_add(settings, "websocket=yes");
 	if (ruling.section->binaries.count > 0 ||
@@ -62,41 +67,82 @@ static bool choose_rule(const struct policy *policy, const struct journal_record
 	return true;
 }
 
-static int allow_always(struct session *session, const struct journal_record *request,
-			struct error *err)
+static char *target_of(const struct journal_record *request)
 {
-	auto_free char *target = xformat(strchr(request->host, ':') ? "[%s]:%u" : "%s:%u",
-					 request->host, request->port);
-	auto_strings struct strings settings = { 0 };
-	auto_policy struct policy *policy = NULL;
-	struct policy_change change;
+	return xformat(strchr(request->host, ':') ? "[%s]:%u" : "%s:%u", request->host,
+		       request->port);
+}
 
-	if (session_read_policy(session, &policy, err) < 0)
-		return -1;
-	if (session_is_throwaway(session) || !choose_rule(policy, request, &settings))
-		return fail(err, ERR_INVALID,
-			    "it was approved this once, since no simple rule covers it; use "
-			    "'cordon policy set'");
-	return policy_changes_allow(session, target, &settings, &change, err);
+/* Returns the rule in words, or NULL if there is none. */
+static char *find_rule(const struct journal_record *request, struct strings *settings)
+{
+	auto_session struct session *session = session_new(NULL);
+	auto_policy struct policy *policy = NULL;
+	auto_free char *target = target_of(request);
+	struct buffer words = { 0 };
+	struct error ignored;
+
+	if (session_find(session, request->sandbox, &ignored) < 0 ||
+	    session_read_policy(session, &policy, &ignored) < 0 || session_is_throwaway(session) ||
+	    !choose_rule(policy, request, settings))
+		return NULL;
+	buffer_add_text(&words, target);
+	for (size_t i = 0; i < settings->count; i++)
+		buffer_printf(&words, " %s", settings->items[i]);
+	return buffer_take_text(&words);
+}
+
+void approvals_add_rules(const struct journal_records *waiting)
+{
+	for (size_t i = 0; i < waiting->count; i++) {
+		auto_strings struct strings settings = { 0 };
+		auto_free char *rule = find_rule(&waiting->items[i], &settings);
+
+		json_put_text(waiting->items[i].object, "always", rule);
+	}
+}
+
+static int decide(struct session *session, const char *id, bool approved, const char *rule,
+		  struct error *err)
+{
+	const char *user = environment_get("USER");
+	auto_free char *who = xformat("%s (uid %u)", user ? user : "a user", (unsigned)getuid());
+	auto_message struct message order = { .type = MSG_DECIDE };
+
+	message_put_text(&order, id);
+	message_put_number(&order, approved);
+	message_put_text(&order, who);
+	message_put_text(&order, rule);
+	return running_order(session, &order, err);
 }
 
 int approvals_answer(struct session *session, const char *id, bool approved, bool always,
 		     struct error *err)
 {
 	auto_free char *name = span_dup(span_first(span_of(id), strcspn(id, ".")));
-	auto_message struct message order = { .type = MSG_DECIDE };
 	auto_journal_records struct journal_records waiting = { 0 };
+	auto_strings struct strings settings = { 0 };
+	auto_free char *rule = NULL, *target = NULL;
+	struct policy_change change;
 
 	if (!strchr(id, '.'))
 		return fail(err, ERR_INVALID,
 			    "'%s' is not a request's id; 'cordon approvals' lists them", id);
-	message_put_text(&order, id);
-	message_put_number(&order, approved);
-	if (approvals_list(session, name, &waiting, err) < 0 ||
-	    running_order(session, &order, err) < 0)
+	if (approvals_list(session, name, &waiting, err) < 0)
 		return -1;
-	for (size_t i = 0; approved && always && i < waiting.count; i++)
-		if (strcmp(waiting.items[i].id, id) == 0)
-			return allow_always(session, &waiting.items[i], err);
-	return 0;
+	for (size_t i = 0; approved && always && !target && i < waiting.count; i++) {
+		if (strcmp(waiting.items[i].id, id) == 0) {
+			rule = find_rule(&waiting.items[i], &settings);
+			target = target_of(&waiting.items[i]);
+		}
+	}
+	if (rule)
+		session_notify(session, "adding the rule: %s", rule);
+	if (decide(session, id, approved, rule, err) < 0)
+		return -1;
+	if (target && !rule)
+		return fail(err, ERR_INVALID,
+			    "it was approved this once, since no simple rule covers it; use "
+			    "'cordon policy set'");
+	return rule ? policy_changes_allow(session, target, &settings, &change, err) : 0;
 }

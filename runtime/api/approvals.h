@@ -8,6 +8,9 @@
 int approvals_list(struct session *session, const char *name, struct journal_records *waiting,
 		   struct error *err);
 
-/* With `always`, an approval also adds the rule that would have allowed the request. */
+/* Gives each the member "always", with the rule that would be added for it, if there is one. */
+void approvals_add_rules(const struct journal_records *waiting);
+
+/* With `always`, an approval also adds that rule. */
 int approvals_answer(struct session *session, const char *id, bool approved, bool always,
 		     struct error *err);

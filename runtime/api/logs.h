@@ -7,8 +7,9 @@
 
 struct log_filter {
 	struct short_text since; /* a clock_stamp, or "" */
+	const char *sandbox;     /* or NULL for any */
 	bool denied_only;
-	bool without_traffic, without_actions; /* the records with a decision, and the others */
+	bool without_traffic, without_actions; /* a marker of lost records passes both */
 	uint64_t last; /* how many of the records so far; all that come later are given */
 };
 
@@ -19,6 +20,15 @@ struct log_reader;
 /* It reads the sandbox that the session holds now, and may outlive the session. */
 int logs_open(const struct session *session, struct log_filter filter,
 	      struct log_reader **ret_reader, struct error *err);
+
+/* Every sandbox's, in order of time. `last` counts for each. */
+int logs_open_all(struct session *session, struct log_filter filter, struct log_reader **ret_reader,
+		  struct error *err);
+
+/* A file that [audit] has written. */
+int logs_open_file(const char *path, struct log_filter filter, struct log_reader **ret_reader,
+		   struct error *err);
+
 void logs_close(struct log_reader **variable);
 #define auto_log_reader cleanup_with(logs_close)
 

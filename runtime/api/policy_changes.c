@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/decide.h"
 #include "policy/edit.h"
 #include "policy/lookup.h"
 #include "runtime/api/internal/link.h"
@@ -12,6 +13,7 @@
 #include "runtime/host/store/journal.h"
 #include "runtime/host/store/provider.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/program.h"
 #include "runtime/lib/wire/vault.h"
 
 /*
@@ -49,7 +51,7 @@ static int put_in_force(struct session *session, const struct policy *policy, co
 	change->revision = json_number(policy->document, "revision");
 	change->needs_restart = running > 0 && started && policy_needs_restart(started, policy);
 	if (running == 0)
-		journal_append_once(session->sandbox.folder, journal_policy_change(what));
+		sandbox_log(&session->sandbox, journal_policy_change(what));
 	if (running >= 0)
 		return 0;
 
@@ -171,6 +173,61 @@ int policy_changes_allow(struct session *session, const char *target,
 	    compile_edited(document, &policy, err) < 0)
 		return -1;
 	return put_in_force(session, policy, what, false, change, err);
+}
+
+static int keep_output(void *output, struct span piece)
+{
+	buffer_add_span(output, piece);
+	return 0;
+}
+
+/* getaddrinfo takes no timeout, and without a network this would hold up every 'policy allow'. */
+static void look_up(const char *name, struct buffer *lines)
+{
+	const char *argv[] = { "timeout", "1", "getent", "ahosts", name, NULL };
+	char *environment[] = { "PATH=/usr/bin:/bin", NULL };
+	struct program getent = { "getent" };
+	struct error ignored;
+
+	if (program_start(&getent, (char **)argv, environment, (struct program_streams){ -1, -1 },
+			  &ignored) == 0)
+		program_finish(&getent, keep_output, lines, &ignored);
+}
+
+void policy_changes_warn_if_private(struct session *session, const char *target)
+{
+	auto_policy struct policy *policy = NULL;
+	auto_buffer struct buffer lines = { 0 };
+	struct address address, refused;
+	bool has_refused = false;
+	struct error ignored;
+	struct host host;
+
+	if (!host_parse(span_first(span_of(target), strcspn(target, ":")), &host) || host.literal ||
+	    strchr("[-", *target) || policy_means_the_host(host.text) ||
+	    session_read_policy(session, &policy, &ignored) < 0)
+		return;
+
+	auto_free char *heading = xformat("egress %s", target);
+	const struct egress_section *section = NULL;
+	for (size_t i = 0; i < policy->egress.count; i++)
+		if (span_starts(span_of(policy->egress.items[i].heading), heading))
+			section = &policy->egress.items[i];
+	if (!section || section->addresses.count > 0 || policy->proxy.origin)
+		return;
+	look_up(host.text, &lines);
+	for (struct span rest = buffer_span(&lines), word; span_next(&rest, " \n", &word);) {
+		if (address_parse(word, &address) &&
+		    !policy_admits_address(section, &host, address, false)) {
+			refused = address;
+			has_refused = true;
+		}
+	}
+	if (has_refused)
+		session_notify(session,
+			       "%s leads to %s, which is not public and so stays denied; to reach "
+			       "it, run this again with --private %s",
+			       host.text, address_text(refused).text, address_text(refused).text);
 }
 
 int policy_changes_revoke(struct session *session, const char *target, struct policy_change *change,

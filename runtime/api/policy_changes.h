@@ -31,6 +31,9 @@ int policy_changes_allow(struct session *session, const char *target,
 int policy_changes_revoke(struct session *session, const char *target, struct policy_change *change,
 			  struct error *err);
 
+/* Looks up a name that has just been allowed, and says so if its address would be refused. */
+void policy_changes_warn_if_private(struct session *session, const char *target);
+
 /* See policy/openshell/update.h. The second only yields the policy that the first would store. */
 int policy_changes_update(struct session *session, const struct update *update,
 			  struct policy_change *change, struct error *err);

@@ -7,6 +7,7 @@
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/rescue.h"
+#include "runtime/host/store/journal.h"
 #include "runtime/host/store/recent.h"
 #include "runtime/host/store/usage.h"
 #include "runtime/lib/base/fd.h"
@@ -141,6 +142,7 @@ int session_create(struct session *session, const struct sandbox_spec *spec, str
 	whole.name = picked ? picked : spec->name;
 	whole.owner = identity.uid;
 	whole.group = identity.gid;
+	session->is_audited = spec->policy->audit.to.count > 0;
 	if (session_open_store(session, err) < 0)
 		return -1;
 	if (spec->name && open_finished(session, spec->name, err) < 0 && err->code != ENOENT)
@@ -232,6 +234,7 @@ int session_delete(struct session *session, struct error *err)
 
 	if (stopped <= 0)
 		return stopped;
+	sandbox_log(&session->sandbox, journal_lifecycle("deleting", NULL));
 	if (sandbox_erase(&session->store, &session->sandbox, ERASE_SAVING, &pending, err) < 0)
 		return -1;
 	if (pending)
@@ -244,6 +247,8 @@ int session_discard(struct session *session, struct error *err)
 	auto_fd int changing = -1, alive = -1;
 	int stopped = stop_and_lock(session, &changing, &alive, err);
 
+	if (stopped > 0)
+		sandbox_log(&session->sandbox, journal_lifecycle("deleting", NULL));
 	return stopped <= 0 ? stopped :
 			      sandbox_erase(&session->store, &session->sandbox, ERASE_DISCARDING,
 					    NULL, err);
@@ -252,6 +257,9 @@ int session_discard(struct session *session, struct error *err)
 /* The keeper goes when its owner does, and being last to hold the folder, pays for freeing it. */
 int session_discard_idle(struct session *session, struct error *err)
 {
+	if (session->is_audited) /* its last records are yet to be written */
+		return session_discard(session, err);
+
 	int result = sandbox_erase(&session->store, &session->sandbox, ERASE_DISCARDING, NULL, err);
 
 	sandbox_close(&session->sandbox);

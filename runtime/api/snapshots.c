@@ -13,7 +13,7 @@
 #include "runtime/api/internal/rescue.h"
 #include "runtime/api/internal/restoring.h"
 #include "runtime/api/sandboxes.h"
-#include "runtime/host/store/journal.h"
+#include "runtime/host/store/journal_reader.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/clone.h"

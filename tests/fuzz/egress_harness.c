@@ -60,8 +60,6 @@ int fake_message_send(int socket, const struct message *message)
 	struct note note;
 
 	while (copy.body_read < buffer_length(&copy.body)) {
-		if (copy.type == MSG_NOTE)
-			message_get_number(&copy, UINT32_MAX);
 		note_get(&copy, &note);
 		check(!copy.malformed);
 	}

@@ -10,6 +10,7 @@
 #include "runtime/frontends/remote/request.h"
 #include "runtime/host/keeper/control.h"
 #include "runtime/host/keeper/net/broker.h"
+#include "runtime/host/keeper/net/datagrams.h"
 #include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/net/fake_ip.h"
 #include "runtime/host/keeper/net/forward.h"
@@ -56,7 +57,7 @@ void fake_broker_open(struct net *net, struct message *ready)
 {
 	int calls;
 
-	check(recorder_start(net, message_take_fd(ready, FD_DATAGRAMS), &calls) == 0);
+	check(recorder_start(net, &calls) == 0);
 }
 
 /* As main.c does, once init is ready. */
@@ -193,7 +194,7 @@ static void play(struct span part, uint32_t command, int reports)
 
 	if (sender == WORKLOAD) {
 		send(datagram_end, part.data, part.length, 0);
-		recorder_connect(parts.net, &(struct connect_request){ 0 }, 0);
+		datagrams_catch_up(parts.net);
 	} else if (sender == EGRESS_AS_IT_IS) {
 		send(reports, part.data, part.length, 0);
 	} else {
@@ -209,12 +210,12 @@ static void play(struct span part, uint32_t command, int reports)
 }
 
 /* Whatever was said, each line is one record in printable ASCII. */
-static void check_journal(struct journal *journal)
+static void check_journal(const struct journal *journal, int fd)
 {
 	auto_buffer struct buffer file = { 0 };
 
-	if (journal->file >= 0 && lseek(journal->file, 0, SEEK_SET) == 0)
-		drain(journal->file, &file);
+	if (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0)
+		drain(fd, &file);
 	check(buffer_length(&journal->unwritten) == 0 &&
 	      is_harmless_text(buffer_span(&file), "\n"));
 	for (struct span rest = buffer_span(&file); rest.length > 0;) {
@@ -224,15 +225,13 @@ static void check_journal(struct journal *journal)
 
 		check(*json_text(record, "time") && *json_text(record, "kind"));
 	}
-	close_fd(&journal->file);
 }
 
 static void read_messages(struct span input)
 {
 	if (!keeper.loop)
 		set_up();
-	for (int i = 0; i < JOURNAL_STREAMS; i++)
-		keeper.journals[i] = JOURNAL_WRITER(scratch_folder(), (enum journal_stream)i);
+	journal_open(&keeper.journal, scratch_folder(), "box", NULL);
 	*recorded.log = (struct evidence_log){ 0 };
 	fake_ips_free(parts.net->fake_ips);
 	parts.net->fake_ips = fake_ips_new(&keeper.policy->fake_ip_range);
@@ -251,7 +250,8 @@ static void read_messages(struct span input)
 	      !commands_have_caller(parts.commands, client));
 	check(commands_count(parts.commands) == 0 && LIST_EMPTY(&parts.net->approvals));
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
-		check_journal(&keeper.journals[i]);
+		check_journal(&keeper.journal, keeper.journal.files[i].fd);
+	journal_close(&keeper.journal);
 
 	scratch_clear(S_IFREG);
 }

@@ -92,7 +92,7 @@ static void read_changes(struct span input)
 		check_policy(policy);
 }
 
-/* A journal's lines. Whatever they hold, what is learned is one [egress] section for each place. */
+/* A journal's lines. Whatever they hold, what is learned loads, and has only [egress] sections. */
 static void read_records(struct span input)
 {
 	json_auto_t *seen = json_object();
@@ -105,13 +105,18 @@ static void read_records(struct span input)
 
 		learn_record(seen, record);
 	}
-	learn_render(&rules, seen);
+
+	auto_policy struct policy *empty = policy_empty();
+	learn_render(&rules, seen, empty);
 
 	json_auto_t *document = reader_read(
 		&(struct policy_source){ "learned", "/", NULL, buffer_span(&rules) }, &problems);
-	check(json_object_size(json_object_get(document, "sections")) <= json_object_size(seen));
-	for (size_t i = 0; i < problems.count; i++)
-		check(strstr(problems.items[i], "needs a name of 1 to")); /* a host can be longer */
+	const char *heading;
+	json_t *section;
+
+	json_object_foreach(json_object_get(document, "sections"), heading, section)
+		check(span_starts(span_of(heading), "egress "));
+	check(problems.count == 0);
 }
 
 void fuzz_one(struct span input)

@@ -2,7 +2,7 @@
 
 #include "runtime/api/internal/scripts.h"
 #include "runtime/host/project/baseline.h"
-#include "runtime/host/store/journal.h"
+#include "runtime/host/store/journal_reader.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/files/gitconfig.h"
@@ -142,13 +142,18 @@ void read_journal(struct span input)
 {
 	json_auto_t *added = journal_lifecycle("started", NULL), *last = NULL;
 	struct journal_reader reader;
+	struct journal journal;
 
 	scratch_put("actions.jsonl", input);
-	journal_append_once(scratch_folder(), json_incref(added));
+	journal_open(&journal, scratch_folder(), "box", NULL);
+	journal_append(&journal, JOURNAL_ACTIONS, json_incref(added));
+	journal_close(&journal);
 	journal_reader_open(&reader, scratch_folder());
 	for (json_t *record; (record = journal_next(&reader)); last = record)
 		json_decref(last);
 	journal_reader_close(&reader);
+	json_object_del(last, "seq");
+	json_object_del(last, "sandbox");
 	check(json_equal(last, added));
 	scratch_clear(S_IFREG);
 }

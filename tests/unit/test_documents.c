@@ -64,17 +64,20 @@ static void test_record_shapes_no_rule_but_that_for_its_own_plain_path(void **st
 		"/x\n[network]\ndefault = open", "/..%2Fx", "/x/..", "/x?k=v", "x", "/%2a"
 	};
 
+	auto_policy struct policy *policy = policy_empty();
+
 	for (size_t i = 0; i < COUNT(odd); i++) {
 		json_auto_t *seen = json_object();
 		auto_buffer struct buffer rules = { 0 };
 
 		learn_request(seen, "/a;b", "websocket");
 		learn_request(seen, odd[i], "host");
-		learn_render(&rules, seen);
+		learn_render(&rules, seen, policy);
 		assert_string_equal(
 			buffer_text(&rules),
-			"[egress a.test:443]\nhost = a.test\nport = 443\nallow = GET /a;b\n"
-			"# left out: a GET whose path no rule can spell exactly\nwebsocket = "
+			"# DENIED when it was tried. Keep this only if you mean to grant it.\n"
+			"[egress denied a.test:443]\nhost = a.test\nport = 443\nallow = GET /a;b\n"
+			"# left out: 1 of GET, whose path no rule can spell exactly\nwebsocket = "
 			"yes\n");
 	}
 }

@@ -11,6 +11,7 @@ struct session {
 	int keeper;           /* the connection, once there is one */
 	int spare;            /* to a keeper that is loading, and has no sandbox yet */
 	bool only_copies_out; /* so a damaged sandbox may be started, with an empty policy */
+	bool is_audited;      /* the sandbox that it has made is */
 	struct strings saved; /* the folders in which this session has saved work; see rescue.h */
 	struct session_listener listener;
 };

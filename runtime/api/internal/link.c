@@ -216,7 +216,7 @@ void link_log(struct session *session, const char *event, const char *detail)
 	message_put_text(&order, event);
 	message_put_text(&order, detail);
 	if (link_ask(session, false, &order, &reply, &ignored) == 0)
-		journal_append_once(session->sandbox.folder, journal_lifecycle(event, detail));
+		sandbox_log(&session->sandbox, journal_lifecycle(event, detail));
 }
 
 static bool hangs_up_within(int socket, int milliseconds)

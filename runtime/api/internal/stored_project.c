@@ -48,6 +48,8 @@ int stored_project_open(const struct sandbox *sandbox, struct project *project, 
 	if (policy) {
 		stored_project_mount_points(policy, &project->mount_points);
 		secret_sources_list(policy, &project->secret_sources);
+		if (policy->audit.to.count > 0 && *policy->audit.to.items[0].resolved == '/')
+			project->audit = xstrdup(policy->audit.to.items[0].resolved);
 		for (size_t i = 0; i < policy->hide.count; i++)
 			strings_add(&project->hidden, policy->hide.items[i].resolved);
 		project->disk_limit = policy->limits.disk;

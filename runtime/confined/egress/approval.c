@@ -2,6 +2,14 @@
 
 #include "runtime/lib/wire/protocol.h"
 
+void approval_try_address(struct egress *egress, struct approval *approval,
+			  const struct destination *to, const struct egress_section *section,
+			  void (*wake)(void *owner), void *owner)
+{
+	approval->trial = (struct dial){ egress, to, section, wake, owner, .is_trial = true };
+	dial_start(&approval->trial);
+}
+
 void approval_ask(struct egress *egress, struct approval *approval, const struct note *note)
 {
 	egress->last_approval = egress->last_approval % UINT32_MAX + 1;
@@ -21,6 +29,7 @@ static void forget(struct approval *approval)
 
 void approval_withdraw(struct egress *egress, struct approval *approval)
 {
+	dial_close(&approval->trial);
 	if (approval->id == 0)
 		return;
 	egress_report(egress, &(struct message){ .type = MSG_WITHDRAW, .id = approval->id });

@@ -2,17 +2,20 @@
 
 #include <string.h>
 
+#include "policy/explain.h"
+#include "runtime/confined/egress/exchange_notes.h"
 #include "runtime/confined/egress/honeypot.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/upstream.h"
 #include "runtime/lib/base/fd.h"
 
-enum { ROUNDS_MAX = 16, TICK_MS = 1000 };
+enum { ROUNDS_MAX = 16, TICK_MS = 500 };
 
 static void connection_note(const struct connection *connection, struct note *note)
 {
 	note_address(note, &connection->to);
-	egress_note(connection->egress, connection->command, note);
+	note->command = connection->command;
+	egress_note(connection->egress, note);
 }
 
 static void refuse(struct connection *connection, const char *detail, const char *fix)
@@ -40,11 +43,29 @@ static void report_distrust(struct connection *connection)
 	refuse(connection, detail, "have the client trust /etc/ssl/certs/cordon-ca.pem");
 }
 
+/* A client that asks for nothing was most likely testing the port or its TLS, and has met Cordon's.
+ */
+static void report_probe(struct connection *connection)
+{
+	auto_free char *detail = xformat(
+		"Cordon, and not %s, %s: what a scan says of that port and its TLS is Cordon's",
+		authority_text(&connection->to.host, connection->to.port).text,
+		connection->secure ? "ended TLS" : "took the connection");
+	auto_free char *fix = explain_scan_fix(&connection->to, connection->egress->sandbox);
+
+	connection_note(connection,
+			&(struct note){ NOTE_CLOSED, NOTE_ALLOWED,
+					.fields = { [NOTE_DETAIL] = detail, [NOTE_FIX] = fix } });
+}
+
 /* A reset, so that a response which ends by closing is not taken for whole when it was cut. */
 static void destroy(struct connection *connection)
 {
 	if (tls_is_distrust(connection->client.tls_reason))
 		report_distrust(connection);
+	if (!connection->has_had_request && connection->to.port != 0 &&
+	    connection->egress->policy->report.value == REPORT_SCANS)
+		report_probe(connection);
 	if (!connection->client.write_closed && !connection->client.ended)
 		socket_reset_on_close(connection->client.socket);
 	end_exchanges(connection);
@@ -256,6 +277,20 @@ void connection_advance(void *argument)
 	destroy(connection);
 }
 
+/* Returns whether an exchange has waited long enough for its body. */
+static bool check_exchanges(struct connection *connection, uint64_t now)
+{
+	struct exchange *exchange;
+	bool is_due = false;
+
+	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
+		if (now >= exchange->sent_at + EXCHANGE_NOTE_MS)
+			exchange_note_under_way(exchange);
+		is_due |= exchange->state == EXCHANGE_PREPARING;
+	}
+	return is_due;
+}
+
 /* Deadlines are long, so one coarse timer serves all. */
 static void on_tick(int fd, short what, void *argument)
 {
@@ -266,7 +301,9 @@ static void on_tick(int fd, short what, void *argument)
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
 		if (connection->deadline == 0 || connection->deadline > now) {
-			if (upstreams_check_silence(connection, now))
+			bool is_due = check_exchanges(connection, now);
+
+			if (upstreams_check_silence(connection, now) || is_due)
 				connection_advance(connection);
 			continue;
 		}
@@ -308,6 +345,16 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	connection_advance(connection);
 }
 
+void connections_note_open(struct egress *egress)
+{
+	struct connection *connection;
+	struct exchange *exchange;
+
+	LIST_FOREACH(connection, &egress->connections, link)
+		TAILQ_FOREACH(exchange, &connection->exchanges, link)
+			exchange_note_over(exchange, NULL);
+}
+
 void connections_review(struct egress *egress, bool inference_changed)
 {
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
@@ -321,10 +368,12 @@ void connections_review(struct egress *egress, bool inference_changed)
 		for (struct exchange *exchange = TAILQ_FIRST(&connection->exchanges), *after;
 		     exchange; exchange = after) {
 			after = TAILQ_NEXT(exchange, link);
-			if (connection->state == CONNECTION_DEAD)
+			if (connection->state == CONNECTION_DEAD) {
+				exchange_note_under_way(exchange);
 				exchange->ruling = (struct ruling){ 0 };
-			else if (!exchange_review(exchange))
+			} else if (!exchange_review(exchange)) {
 				connection->protocol->cut(connection, exchange);
+			}
 		}
 		connection_advance(connection);
 	}

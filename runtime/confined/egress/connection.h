@@ -35,7 +35,7 @@ struct connection {
 	uint32_t command;
 	struct stream client;
 	bool secure, is_http2;
-	bool serves_once;
+	bool serves_once, has_had_request;
 	bool host_is_a_guess; /* from a real address, until the SNI or the first Host names it */
 	bool is_inference;
 	struct destination server; /* the same as `to`, but for inference; it has no programs */
@@ -80,6 +80,9 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 
 /* The argument is the connection, which this may free. */
 void connection_advance(void *argument);
+
+/* egress is about to end: journals the exchanges that are not over. */
+void connections_note_open(struct egress *egress);
 
 /* The policy has changed: cuts off whatever it no longer allows. */
 void connections_review(struct egress *egress, bool inference_changed);

@@ -204,6 +204,13 @@ static void use_candidates(struct dial *dial)
 {
 	const struct proxy *proxy = &dial->egress->policy->proxy;
 
+	if (dial->is_trial) {
+		dial->state = dial->candidates.count > 0 ? DIAL_FORBIDDEN : DIAL_ADMITTED;
+		for (size_t i = 0; i < dial->candidates.count; i++)
+			if (admit(dial, dial->candidates.addresses[i]))
+				dial->state = DIAL_ADMITTED;
+		return;
+	}
 	if (dial->through_proxy || !proxy->origin || dial->section->addresses.count > 0 ||
 	    host_is_loopback(&dial->to->host) ||
 	    host_patterns_match(&proxy->exceptions, &dial->to->host)) {
@@ -232,10 +239,17 @@ static void on_resolved(void *owner, const struct resolved *resolved)
 
 static void find_addresses(struct dial *dial, const struct host *host)
 {
-	const struct resolved itself = { { host->address }, 1 };
+	struct resolved itself = { { host->address }, 1 };
+	bool may_ask =
+		!dial->is_trial || policy_section_for_lookup(dial->egress->policy, host, false);
+
+	if (!host->literal && !may_ask)
+		resolver_recall(dial->egress->resolver, host, &itself);
+
 	const struct resolved *known =
-		host->literal ? &itself :
-				resolver_ask(dial->egress->resolver, host, 0, &dial->waiter);
+		host->literal || !may_ask ?
+			&itself :
+			resolver_ask(dial->egress->resolver, host, 0, &dial->waiter);
 
 	if (known) {
 		dial->candidates = *known;
@@ -270,6 +284,13 @@ void dial_close(struct dial *dial)
 	event_drop(&dial->event);
 	close_fd(&dial->socket);
 	buffer_free(&dial->proxy_answer);
+}
+
+struct address_text dial_address(const struct dial *dial)
+{
+	bool has_dialled = !dial->through_proxy && dial->tried > 0 && dial->state != DIAL_FORBIDDEN;
+
+	return has_dialled ? address_text(dial->peer.address) : (struct address_text){ "" };
 }
 
 char *dial_explain(const struct dial *dial)

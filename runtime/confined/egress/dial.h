@@ -37,8 +37,10 @@ struct dial {
 	void *owner;
 	uint64_t patience_ms;
 	bool proxy_forwards; /* a proxy will be sent plain requests, so it needs no CONNECT */
+	bool is_trial; /* it only checks the addresses, and looks up no name that the policy lacks
+			*/
 
-	enum { DIAL_PENDING, DIAL_CONNECTED, DIAL_FORBIDDEN, DIAL_FAILED } state;
+	enum { DIAL_PENDING, DIAL_CONNECTED, DIAL_FORBIDDEN, DIAL_FAILED, DIAL_ADMITTED } state;
 	int socket;       /* for the owner to take, once connected */
 	struct peer peer; /* the one connected to, or forbidden */
 	int cause;        /* an errno value, or 0 if the name did not resolve */
@@ -56,6 +58,9 @@ struct dial {
 
 void dial_start(struct dial *dial);
 void dial_close(struct dial *dial);
+
+/* The server's address that was dialled last, or "". */
+struct address_text dial_address(const struct dial *dial);
 
 /* Why it failed, in words. */
 char *dial_explain(const struct dial *dial) never_null;

@@ -87,9 +87,8 @@ static void on_resolved(void *owner, const struct resolved *resolved)
 	}
 
 	/* The keeper journals only the names that it is asked about. This one left too. */
-	egress_note(asking->egress, 0,
-		    &(struct note){ NOTE_DNS, NOTE_ALLOWED,
-				    .fields[NOTE_HOST] = asking->query.name.text });
+	egress_note(asking->egress, &(struct note){ NOTE_DNS, NOTE_ALLOWED,
+						    .fields[NOTE_HOST] = asking->query.name.text });
 	if (resolved->reply.length > 0) {
 		dns_relay(&bytes, &asking->query, resolved->reply);
 		send_reply(asking, &bytes);

@@ -90,7 +90,7 @@ static bool conclude(struct connection *connection, struct http1_state *http1)
 					    CONNECTION_DEAD;
 	} else if (no_more_input && !request->ended && !request->raw && !http1->unreadable) {
 		connection->state = response->finished ? CONNECTION_CLOSING : CONNECTION_DEAD;
-	} else if (client->ended && exchange->state == EXCHANGE_ASKING) {
+	} else if (client->ended && exchange_awaits_user(exchange)) {
 		connection->state = CONNECTION_DEAD;
 	} else if (client->ended && !connection->deadline) {
 		/* It may only have closed its sending half, and be waiting for the response. */

@@ -13,10 +13,8 @@ void egress_report(const struct egress *egress, const struct message *message)
 		_exit(1);
 }
 
-static void send_notes(int fd, short what, void *argument)
+void egress_send_notes(struct egress *egress)
 {
-	struct egress *egress = argument;
-
 	if (buffer_length(&egress->notes.body) == 0)
 		return;
 	egress->notes.type = MSG_NOTE;
@@ -24,7 +22,12 @@ static void send_notes(int fd, short what, void *argument)
 	buffer_truncate(&egress->notes.body, 0);
 }
 
-void egress_note(struct egress *egress, uint32_t command, const struct note *note)
+static void on_notes_due(int fd, short what, void *egress)
+{
+	egress_send_notes(egress);
+}
+
+void egress_note(struct egress *egress, const struct note *note)
 {
 	bool is_first = buffer_length(&egress->notes.body) == 0;
 	uint64_t now = clock_milliseconds();
@@ -35,13 +38,11 @@ void egress_note(struct egress *egress, uint32_t command, const struct note *not
 			egress->notes_in_window > 2 * FLOOD_NOTES ? FLOOD_NOTES : 0;
 	}
 	egress->notes_in_window++;
-	message_put_number(&egress->notes, command);
 	note_put(&egress->notes, note);
 	if (note->verdict == NOTE_DENIED || note->fields[NOTE_FIX] ||
+	    egress->notes_in_window <= FLOOD_NOTES ||
 	    buffer_length(&egress->notes.body) > NOTES_BYTES_MAX)
-		send_notes(-1, 0, egress);
+		egress_send_notes(egress);
 	else if (is_first)
-		event_after(egress->loop, &egress->notes_due, WINDOW_MS, send_notes, egress);
-	if (egress->notes_due && egress->notes_in_window <= FLOOD_NOTES)
-		event_active(egress->notes_due, 0, 0);
+		event_after(egress->loop, &egress->notes_due, WINDOW_MS, on_notes_due, egress);
 }

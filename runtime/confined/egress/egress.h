@@ -48,7 +48,8 @@ struct egress {
 void egress_report(const struct egress *egress, const struct message *message);
 
 /*
- * A note with a fix reaches the keeper before this returns, and other notes within this turn of the
- * loop, unless they come in a flood: those are gathered for a few milliseconds.
+ * A note reaches the keeper before this returns, and so before the workload has its answer. In a
+ * flood, those that are neither a denial nor have a fix are gathered for a few milliseconds.
  */
-void egress_note(struct egress *egress, uint32_t command, const struct note *note);
+void egress_note(struct egress *egress, const struct note *note);
+void egress_send_notes(struct egress *egress);

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "policy/explain.h"
+#include "runtime/confined/egress/exchange_notes.h"
 #include "runtime/confined/egress/request.h"
 #include "runtime/confined/egress/secrets.h"
 #include "runtime/confined/egress/upstream.h"
 
-enum { ATTEMPTS_MAX = 3 };
+enum { ATTEMPTS_MAX = 3, PREVIEW_BYTES = 1024 };
 
 struct answer {
 	unsigned status;
@@ -50,6 +51,7 @@ void exchange_detach(struct exchange *exchange)
 
 void exchange_finish(struct exchange *exchange)
 {
+	exchange_note_over(exchange, NULL);
 	exchange_detach(exchange);
 	exchange->state = EXCHANGE_ANSWERED;
 	flow_discard(&exchange->request);
@@ -83,54 +85,6 @@ bool exchange_needs_http1(const struct exchange *exchange)
 	return exchange->judged.is_websocket || exchange->connection->server_needs_http1;
 }
 
-static struct note note_of(const struct exchange *exchange, enum note_verdict verdict,
-			   const char *detail, const char *fix)
-{
-	struct note note = { NOTE_HTTP, verdict,
-			     .fields = { [NOTE_METHOD] = exchange->request.method.data,
-					 [NOTE_PATH] = exchange->judged.target.path,
-					 [NOTE_PROTOCOL] =
-						 exchange->judged.is_websocket ? "websocket" : NULL,
-					 [NOTE_RULE] = exchange->ruling.origin,
-					 [NOTE_DETAIL] = detail,
-					 [NOTE_FIX] = fix } };
-
-	note_address(&note, &exchange->connection->to);
-	return note;
-}
-
-static void write_note(struct exchange *exchange, enum note_verdict verdict, const char *detail,
-		       const char *fix)
-{
-	struct note note = note_of(exchange, verdict, detail, fix);
-
-	exchange->noted = true;
-	egress_note(exchange->connection->egress, exchange->connection->command, &note);
-}
-
-static bool is_passed(const struct exchange *exchange)
-{
-	return exchange->ruling.decision == DECISION_ALLOW ||
-	       (exchange->ruling.decision == DECISION_ASK && exchange->approved);
-}
-
-void exchange_note_allowed(struct exchange *exchange, const char *trouble)
-{
-	bool audited = exchange->ruling.reason != REASON_ALLOWED && !exchange->approved;
-
-	if (exchange->noted || !is_passed(exchange))
-		return;
-
-	auto_free char *detail =
-		audited ? explain_ruling(&exchange->ruling, &exchange->judged) : NULL;
-	if (!trouble)
-		trouble = exchange->trouble;
-	if (!trouble && exchange->approved)
-		trouble = "approved";
-	write_note(exchange, audited ? NOTE_AUDITED : NOTE_ALLOWED, detail ? detail : trouble,
-		   detail ? NULL : exchange->remedy);
-}
-
 void exchange_advise(struct exchange *exchange, const char *trouble, const char *remedy)
 {
 	exchange->trouble = arena_copy_text(&exchange->request.arena, trouble);
@@ -145,9 +99,11 @@ void exchange_release(struct exchange *exchange)
 
 void exchange_free(struct exchange *exchange)
 {
-	exchange_note_allowed(exchange, "the client left before a server was reached");
-	if (exchange->state == EXCHANGE_ASKING && !exchange->noted)
-		write_note(exchange, NOTE_DENIED, "the client left before the user answered", NULL);
+	exchange_note_over(exchange, !exchange->sent_at ?
+					     "the client left before a server was reached" :
+					     NULL);
+	if (exchange_awaits_user(exchange) && !exchange->noted)
+		exchange_note_denied(exchange, 0, "the client left before the user answered", NULL);
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
 	exchange_release(exchange);
 	exchange_detach(exchange);
@@ -155,6 +111,7 @@ void exchange_free(struct exchange *exchange)
 	flow_free(&exchange->request);
 	flow_free(&exchange->response);
 	mask_free(&exchange->mask);
+	transcript_free(&exchange->transcript);
 	free(exchange);
 }
 
@@ -202,7 +159,7 @@ static void answer_locally(struct exchange *exchange, const struct answer *answe
 static void refuse(struct exchange *exchange, const struct answer *answer, const char *detail,
 		   const char *fix)
 {
-	write_note(exchange, NOTE_DENIED, detail, fix);
+	exchange_note_denied(exchange, answer->status, detail, fix);
 	answer_locally(exchange, answer, detail, fix);
 }
 
@@ -230,7 +187,7 @@ void exchange_fail(struct exchange *exchange, const char *detail)
 	auto_free char *masked = xstrdup(detail);
 
 	mask_in_place(&exchange->mask, masked, strlen(masked));
-	exchange_note_allowed(exchange, masked);
+	exchange_note_over(exchange, masked);
 	answer_locally(exchange, &unreachable, masked, exchange->remedy);
 }
 
@@ -274,9 +231,14 @@ static void mask_text(void *exchange, char *text, size_t length)
 	mask_in_place(&((struct exchange *)exchange)->mask, text, length);
 }
 
-static void mask_body(void *exchange, struct span data, bool is_last, struct buffer *body)
+static void mask_body(void *owner, struct span data, bool is_last, struct buffer *body)
 {
-	mask_stream(&((struct exchange *)exchange)->mask, data, is_last, body);
+	struct exchange *exchange = owner;
+	size_t before = buffer_length(body);
+
+	mask_stream(&exchange->mask, data, is_last, body);
+	transcript_take_body(&exchange->transcript, NOTE_RESPONSE_BODY,
+			     span_after(buffer_span(body), before));
 }
 
 void exchange_mask_response(struct exchange *exchange)
@@ -335,12 +297,51 @@ static void ask(struct exchange *exchange)
 	auto_free char *detail = explain_ruling(&exchange->ruling, &exchange->judged);
 	auto_free char *fix = explain_fix(&exchange->ruling, &exchange->judged,
 					  exchange->connection->egress->sandbox);
-	struct note question = note_of(exchange, NOTE_DENIED, detail, fix);
+	struct note question = exchange_note(exchange, NOTE_DENIED, detail, fix);
+	const struct flow *request = &exchange->request;
+	struct span path;
 
 	question.fields[NOTE_METHOD] = exchange->ruling.method; /* which may be an override's */
+	span_split(request->target, '?', &path, &question.parts[NOTE_QUERY]);
+	question.parts[NOTE_REQUEST_BODY] =
+		!request->ended && buffer_length(&request->body) == 0 ?
+			span_of("(a body is to follow)") :
+			span_first(buffer_span(&request->body), PREVIEW_BYTES);
 	exchange->state = EXCHANGE_ASKING;
-	exchange->approval = (struct approval){ on_answer, exchange };
 	approval_ask(exchange->connection->egress, &exchange->approval, &question);
+}
+
+/* The user is asked once the address is known not to be forbidden, and the body has begun to come.
+ */
+static bool ask_if_ready(struct exchange *exchange)
+{
+	const struct dial *trial = &exchange->approval.trial;
+	const struct flow *request = &exchange->request;
+
+	if (trial->state == DIAL_FORBIDDEN)
+		exchange_refuse_address(exchange, &(struct peer){ trial->peer.address,
+								  trial->peer.is_this_machine });
+	else if (trial->state != DIAL_PENDING &&
+		 (request->ended || buffer_length(&request->body) >= PREVIEW_BYTES ||
+		  exchange->judged.is_websocket ||
+		  clock_milliseconds() >= exchange->prepared_at + EXCHANGE_NOTE_MS))
+		ask(exchange);
+	return exchange->state != EXCHANGE_PREPARING;
+}
+
+static void prepare_to_ask(struct exchange *exchange)
+{
+	struct connection *connection = exchange->connection;
+	struct flow *request = &exchange->request;
+
+	approval_withdraw(connection->egress, &exchange->approval);
+	exchange->state = EXCHANGE_PREPARING;
+	exchange->prepared_at = clock_milliseconds();
+	exchange->may_continue |= headers_list(&request->headers, "expect", "100-continue");
+	headers_remove(&request->headers, "expect");
+	exchange->approval = (struct approval){ on_answer, exchange };
+	approval_try_address(connection->egress, &exchange->approval, &connection->to,
+			     exchange->ruling.section, connection->wake, connection);
 }
 
 static void decide(struct exchange *exchange)
@@ -348,7 +349,7 @@ static void decide(struct exchange *exchange)
 	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
 	if (exchange->ruling.decision == DECISION_ASK) {
 		if (exchange->state != EXCHANGE_ASKING)
-			ask(exchange);
+			prepare_to_ask(exchange);
 		return;
 	}
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
@@ -370,19 +371,25 @@ static void await_body(struct exchange *exchange, enum exchange_state state)
 		flow_discard(request);
 }
 
-static void record_request(void *exchange, struct span data)
+static void see_request(void *owner, struct span data)
 {
-	recorder_add(&((struct exchange *)exchange)->recorder, data);
+	struct exchange *exchange = owner;
+
+	exchange->bytes[SIDE_CLIENT] += data.length;
+	transcript_take_body(&exchange->transcript, NOTE_REQUEST_BODY, data);
+	recorder_add(&exchange->recorder, data);
 }
 
 /* This sees the body before it is masked, so of one that may hold a secret it keeps nothing. */
-static void record_response(void *owner, struct span data)
+static void see_response(void *owner, struct span data)
 {
 	struct exchange *exchange = owner;
 	const struct flow *response = &exchange->response;
+	struct span safe = response->hooks.filter_body ? span_of("") : data;
 
-	recorder_reply(&exchange->recorder, response->status,
-		       response->hooks.filter_body ? span_of("") : data);
+	exchange->bytes[SIDE_SERVER] += data.length;
+	transcript_take_body(&exchange->transcript, NOTE_RESPONSE_BODY, safe);
+	recorder_reply(&exchange->recorder, response->status, safe);
 }
 
 /* Many names may share a real address, so the client's own word says which one it meant. */
@@ -402,16 +409,21 @@ void exchange_judge(struct exchange *exchange)
 	struct connection *connection = exchange->connection;
 	struct secrets secrets = secrets_of(connection);
 	struct flow *request = &exchange->request;
+	unsigned capture = connection->egress->policy->audit.capture.value;
 	struct error err;
 
+	connection->has_had_request = true;
 	settle_host(connection, request);
 	exchange->judged.to = &connection->to;
-	if (connection->egress->inspection) {
+	request->hooks.see_body = see_request;
+	exchange->response.hooks.see_body = see_response;
+	if (capture != CAPTURE_NOTHING)
+		transcript_take_request(&exchange->transcript, request, true);
+	exchange->transcript.body_max = capture == CAPTURE_BODIES ? NOTE_PART_MAX : 0;
+	see_request(exchange, buffer_span(&request->body));
+	if (connection->egress->inspection)
 		recorder_open_request(&exchange->recorder, request, connection->egress,
 				      &connection->to, connection->secure);
-		request->hooks.see_body = record_request;
-		exchange->response.hooks.see_body = record_response;
-	}
 	if (connection->egress->inspection == INSPECT_HONEYPOT) {
 		await_body(exchange, EXCHANGE_DRAINING);
 		return;
@@ -451,6 +463,8 @@ bool exchange_collect(struct exchange *exchange)
 {
 	if (exchange->state == EXCHANGE_DRAINING)
 		return finish_draining(exchange);
+	if (exchange->state == EXCHANGE_PREPARING)
+		return ask_if_ready(exchange);
 
 	const struct connection *connection = exchange->connection;
 	size_t most = connection->is_inference ? INFERENCE_BODY_BYTES_MAX : CALL_BODY_BYTES_MAX;
@@ -477,17 +491,18 @@ bool exchange_collect(struct exchange *exchange)
 
 bool exchange_review(struct exchange *exchange)
 {
+	exchange_note_under_way(exchange);
 	exchange->ruling = (struct ruling){ 0 }; /* it points into the old policy */
-	if (exchange->state == EXCHANGE_ASKING) {
+	if (exchange_awaits_user(exchange)) {
 		decide(exchange);
 		return true;
 	}
 	if (exchange->state != EXCHANGE_ALLOWED && exchange->state != EXCHANGE_SENT)
 		return true;
 	exchange->ruling = policy_decide(rules_of(exchange), &exchange->judged);
-	if (is_passed(exchange) &&
+	if (exchange_is_passed(exchange) &&
 	    (!exchange->upstream || exchange_may_use(exchange, exchange->upstream)))
 		return true;
-	write_note(exchange, NOTE_DENIED, "cut off, because the policy has changed", NULL);
+	exchange_note_denied(exchange, 0, "cut off, because the policy has changed", NULL);
 	return false;
 }

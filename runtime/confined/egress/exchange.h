@@ -11,7 +11,7 @@
 #include "runtime/confined/egress/dial.h"
 #include "runtime/confined/egress/mask.h"
 #include "runtime/confined/egress/recorder.h"
-#include "runtime/lib/http/flow.h"
+#include "runtime/confined/egress/transcript.h"
 
 enum { COLLECTED_BYTES_MAX = 64 << 20 }; /* of all the bodies that are being held to be judged */
 
@@ -19,6 +19,7 @@ enum exchange_state {
 	EXCHANGE_ARRIVING,   /* its head is not whole yet */
 	EXCHANGE_COLLECTING, /* its body has to be whole before it can be judged */
 	EXCHANGE_DRAINING,   /* it will not be sent, but an inspection records its body */
+	EXCHANGE_PREPARING,  /* to ask the user */
 	EXCHANGE_ASKING,
 	EXCHANGE_ALLOWED, /* and in need of a server */
 	EXCHANGE_SENT,
@@ -44,7 +45,12 @@ struct exchange {
 	struct request judged;
 	struct ruling ruling;
 	struct approval approval;
-	bool approved, noted;
+	bool approved;
+	enum { NOTED_NOTHING, NOTED_UNDER_WAY, NOTED_OVER } noted;
+	uint64_t prepared_at, sent_at; /* 0 until then */
+	uint64_t bytes[2];             /* of the body, by the side that sent it */
+	struct address_text dialled;
+	struct transcript transcript;
 	const char *trouble, *remedy; /* see exchange_advise */
 	size_t collected;
 	struct mask mask;
@@ -55,6 +61,17 @@ struct exchange {
 	TAILQ_ENTRY(exchange) link;
 };
 
+static inline bool exchange_is_passed(const struct exchange *exchange)
+{
+	return exchange->ruling.decision == DECISION_ALLOW ||
+	       (exchange->ruling.decision == DECISION_ASK && exchange->approved);
+}
+
+static inline bool exchange_awaits_user(const struct exchange *exchange)
+{
+	return exchange->state == EXCHANGE_PREPARING || exchange->state == EXCHANGE_ASKING;
+}
+
 struct exchange *exchange_new(struct connection *connection) never_null;
 
 /* Whoever made it is done with it, finished or not. */
@@ -63,7 +80,7 @@ void exchange_free(struct exchange *exchange);
 /* Call once the request's head is whole. */
 void exchange_judge(struct exchange *exchange);
 
-/* Call while it is collecting or draining. Returns whether that is over. */
+/* Call while it is collecting, draining or preparing. Returns whether that is over. */
 bool exchange_collect(struct exchange *exchange);
 
 /* Its body has been sent on, and no longer counts as collected. */
@@ -92,10 +109,7 @@ bool exchange_retry(struct exchange *exchange);
 /* Has whatever is in `mask` blotted out of the response. */
 void exchange_mask_response(struct exchange *exchange);
 
-/* Journals it once, if it was allowed. `trouble` is why it was not sent, or NULL. */
-void exchange_note_allowed(struct exchange *exchange, const char *trouble);
-
-/* Has that journalled with the request, and offered as a hint. Both are copied. */
+/* Has `trouble` journalled with the request, and offered as a hint. Both are copied. */
 void exchange_advise(struct exchange *exchange, const char *trouble, const char *remedy);
 
 /* These answer it in Cordon's own words, or break its response if that has begun. */

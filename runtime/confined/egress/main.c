@@ -92,6 +92,9 @@ static void on_message(void *egress, struct message *message)
 
 static void on_keeper_gone(void *egress, int cause, const struct message *last)
 {
+	connections_note_open(egress);
+	tunnels_note_open(egress);
+	egress_send_notes(egress);
 	_exit(0);
 }
 

@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "policy/policy.h"
 #include "runtime/lib/base/clock.h"
+#include "runtime/lib/base/fd.h"
 
 enum {
 	THREADS_MAX = 32,
@@ -18,6 +20,8 @@ enum {
 	INTERFACES_MS = 1000,
 	REPLY_BYTES_MAX = 16 * 1024,
 };
+
+enum { HOSTS_BYTES_MAX = 1 << 20 };
 
 struct lookup {
 	struct host name;
@@ -200,6 +204,38 @@ const struct resolved *resolver_ask(struct resolver *resolver, const struct host
 	LIST_INSERT_HEAD(&lookup->waiters, waiter, link);
 	tidy(resolver);
 	return NULL;
+}
+
+static void read_hosts_file(const struct host *name, struct resolved *known)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct span first, word;
+
+	file_read(AT_FDCWD, "/etc/hosts", HOSTS_BYTES_MAX, &text);
+	for (struct span rest = buffer_span(&text), line; span_next(&rest, "\n", &line);) {
+		line = span_first(line, span_until(line, "#"));
+		for (bool has = span_next(&line, " \t", &first);
+		     has && span_next(&line, " \t", &word);)
+			if (span_is_folded(word, name->text) && known->count < RESOLVED_MAX)
+				known->count +=
+					address_parse(first, &known->addresses[known->count]);
+	}
+}
+
+void resolver_recall(const struct resolver *resolver, const struct host *name,
+		     struct resolved *ret_known)
+{
+	const struct lookup *lookup;
+
+	*ret_known =
+		(struct resolved){ { address_from_v4(INADDR_LOOPBACK) },
+				   host_is_loopback(name) || policy_means_the_host(name->text) };
+	TAILQ_FOREACH(lookup, &resolver->lookups, link)
+		if (lookup->state == LOOKUP_DONE && lookup->type == 0 &&
+		    strcmp(lookup->name.text, name->text) == 0)
+			*ret_known = lookup->resolved;
+	if (ret_known->count == 0)
+		read_hosts_file(name, ret_known);
 }
 
 void resolver_cancel(struct waiter *waiter)

@@ -38,5 +38,9 @@ const struct resolved *resolver_ask(struct resolver *resolver, const struct host
 				    unsigned type, struct waiter *waiter);
 void resolver_cancel(struct waiter *waiter);
 
+/* The addresses that are known without a query: from a recent answer, or from /etc/hosts. */
+void resolver_recall(const struct resolver *resolver, const struct host *name,
+		     struct resolved *ret_known);
+
 /* Whether an interface of the host has the address. True if that cannot be found out. */
 bool resolver_is_this_machine(struct resolver *resolver, struct address address);

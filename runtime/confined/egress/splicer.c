@@ -24,7 +24,7 @@ struct pipe {
 struct half {
 	struct splicer *splicer;
 	int from, to;
-	uint64_t *counted;
+	uint64_t *counted, moved;
 	struct pipe *pipe;
 	size_t queued;
 	struct event *readable, *writable;
@@ -131,6 +131,7 @@ static int move(struct half *half)
 			return errno == EAGAIN ? 0 : -1;
 		half->queued -= (size_t)moved;
 		*half->counted += (uint64_t)moved;
+		half->moved += (uint64_t)moved;
 		if (half->queued > 0 || moved < 4096) /* no room, or most likely no more */
 			break;
 	}
@@ -185,6 +186,12 @@ struct splicer *splicer_new(struct egress *egress, int inside, int outside,
 			must(event_new(loop, half->to, EV_WRITE | EV_PERSIST, on_ready, half));
 	}
 	return splicer;
+}
+
+void splicer_count(const struct splicer *splicer, uint64_t *ret_in, uint64_t *ret_out)
+{
+	*ret_out = splicer->halves[0].moved;
+	*ret_in = splicer->halves[1].moved;
 }
 
 void splicer_free(struct splicer *splicer)

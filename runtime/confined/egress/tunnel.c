@@ -17,14 +17,32 @@ struct tunnel {
 	bool approved;
 	struct approval approval;
 	struct dial dial;
+	struct address_text dialled;
+	const char *outcome;
 	struct splicer *splicer;
 	LIST_ENTRY(tunnel) link;
 };
+
+static void note_closed(const struct tunnel *tunnel)
+{
+	struct note note = {
+		NOTE_CLOSED, NOTE_ALLOWED, .command = tunnel->command, .has_sizes = true,
+		.fields = { [NOTE_PROTOCOL] = "tcp", [NOTE_ADDRESS] = tunnel->dialled.text }
+	};
+
+	if (!tunnel->splicer || tunnel->id == 0)
+		return;
+	splicer_count(tunnel->splicer, &note.bytes_in, &note.bytes_out);
+	note_address(&note, &tunnel->to);
+	if (note.bytes_in + note.bytes_out > 0)
+		egress_note(tunnel->egress, &note);
+}
 
 static void destroy(void *owner)
 {
 	struct tunnel *tunnel = owner;
 
+	note_closed(tunnel);
 	approval_withdraw(tunnel->egress, &tunnel->approval);
 	dial_close(&tunnel->dial);
 	splicer_free(tunnel->splicer);
@@ -37,8 +55,10 @@ static void destroy(void *owner)
 static struct note note_of(const struct tunnel *tunnel, enum note_verdict verdict,
 			   const char *detail, const char *fix)
 {
-	struct note note = { NOTE_CONNECT, verdict,
+	struct note note = { NOTE_CONNECT, verdict, .command = tunnel->command,
 			     .fields = { [NOTE_PROTOCOL] = "tcp",
+					 [NOTE_ADDRESS] = tunnel->dialled.text,
+					 [NOTE_OUTCOME] = tunnel->outcome,
 					 [NOTE_RULE] = tunnel->ruling.origin,
 					 [NOTE_DETAIL] = detail,
 					 [NOTE_FIX] = fix } };
@@ -52,13 +72,19 @@ static void write_note(const struct tunnel *tunnel, enum note_verdict verdict, c
 {
 	struct note note = note_of(tunnel, verdict, detail, fix);
 
-	egress_note(tunnel->egress, tunnel->command, &note);
+	egress_note(tunnel->egress, &note);
 }
 
-static void note_passed(const struct tunnel *tunnel, const char *detail)
+/* `cause` is that of the dial, as an errno value. */
+static void note_passed(struct tunnel *tunnel, int cause, const char *detail)
 {
 	bool audited = tunnel->ruling.reason != REASON_ALLOWED && !tunnel->approved;
 
+	tunnel->dialled = dial_address(&tunnel->dial);
+	tunnel->outcome = cause == 0            ? OUTCOME_OPEN :
+			  cause == ECONNREFUSED ? "refused" :
+			  cause == ETIMEDOUT    ? "unanswered" :
+						  "unreachable";
 	write_note(tunnel, audited ? NOTE_AUDITED : NOTE_ALLOWED, detail, NULL);
 }
 
@@ -82,25 +108,32 @@ static void refuse(struct tunnel *tunnel, const char *detail)
 	conclude(tunnel, EACCES);
 }
 
+static void refuse_address(struct tunnel *tunnel, const struct peer *peer)
+{
+	auto_free char *detail = explain_address(&tunnel->to, peer->address, peer->is_this_machine);
+	auto_free char *fix = explain_address_fix(&tunnel->ruling, &tunnel->to, peer->address,
+						  tunnel->egress->sandbox);
+
+	write_note(tunnel, NOTE_DENIED, detail, fix);
+	conclude(tunnel, EACCES);
+}
+
 static void on_dial(void *owner)
 {
 	struct tunnel *tunnel = owner;
 	const struct dial *dial = &tunnel->dial;
-	auto_free char *detail = NULL, *fix = NULL;
+	auto_free char *detail = NULL;
 
 	if (dial->state == DIAL_FORBIDDEN) {
-		detail = explain_address(&tunnel->to, dial->peer.address,
-					 dial->peer.is_this_machine);
-		fix = explain_address_fix(&tunnel->ruling, &tunnel->to, dial->peer.address,
-					  tunnel->egress->sandbox);
-		write_note(tunnel, NOTE_DENIED, detail, fix);
-		conclude(tunnel, EACCES);
+		refuse_address(tunnel, &dial->peer);
 	} else if (dial->state == DIAL_FAILED) {
+		int cause = dial->cause && !dial->through_proxy ? dial->cause : EHOSTUNREACH;
+
 		detail = dial_explain(dial);
-		note_passed(tunnel, detail);
-		conclude(tunnel, dial->cause && !dial->through_proxy ? dial->cause : EHOSTUNREACH);
+		note_passed(tunnel, cause, detail);
+		conclude(tunnel, cause);
 	} else if (dial->state == DIAL_CONNECTED) {
-		note_passed(tunnel, tunnel->approved ? "approved" : NULL);
+		note_passed(tunnel, 0, tunnel->approved ? "approved" : NULL);
 		conclude(tunnel, 0);
 	}
 }
@@ -130,22 +163,37 @@ static bool is_allowed(const struct tunnel *tunnel)
 	       (tunnel->ruling.decision == DECISION_ASK && tunnel->approved);
 }
 
-static void proceed(struct tunnel *tunnel)
+static void on_trial(void *owner)
 {
-	if (is_allowed(tunnel)) {
-		approval_withdraw(tunnel->egress, &tunnel->approval);
-		start_dial(tunnel);
-		return;
-	}
-
+	struct tunnel *tunnel = owner;
+	const struct dial *trial = &tunnel->approval.trial;
 	auto_free char *detail = explain_tcp(&tunnel->ruling, &tunnel->to);
 	auto_free char *fix =
 		explain_tcp_fix(&tunnel->ruling, &tunnel->to, tunnel->egress->sandbox);
 	struct note question = note_of(tunnel, NOTE_DENIED, detail, fix);
-	if (tunnel->ruling.decision == DECISION_DENY)
-		refuse(tunnel, detail);
-	else if (tunnel->approval.id == 0)
+
+	if (trial->state == DIAL_FORBIDDEN)
+		refuse_address(tunnel, &trial->peer);
+	else if (trial->state != DIAL_PENDING)
 		approval_ask(tunnel->egress, &tunnel->approval, &question);
+}
+
+static void proceed(struct tunnel *tunnel)
+{
+	if (tunnel->ruling.decision == DECISION_ASK && tunnel->approval.id != 0)
+		return;
+	approval_withdraw(tunnel->egress, &tunnel->approval);
+	if (is_allowed(tunnel)) {
+		start_dial(tunnel);
+	} else if (tunnel->ruling.decision == DECISION_ASK) {
+		approval_try_address(tunnel->egress, &tunnel->approval, &tunnel->to,
+				     tunnel->ruling.section, on_trial, tunnel);
+		on_trial(tunnel);
+	} else {
+		auto_free char *detail = explain_tcp(&tunnel->ruling, &tunnel->to);
+
+		refuse(tunnel, detail);
+	}
 }
 
 static struct tunnel *add_tunnel(struct egress *egress, uint32_t id)
@@ -194,7 +242,7 @@ void tunnel_join(struct egress *egress, uint32_t id, int socket)
 		return;
 	}
 	if (tunnel->dial.egress && tunnel->dial.state == DIAL_PENDING)
-		note_passed(tunnel, "the caller gave up before the server answered");
+		note_passed(tunnel, ETIMEDOUT, "the caller gave up before the server answered");
 	destroy(tunnel);
 }
 
@@ -204,6 +252,18 @@ void tunnel_between(struct egress *egress, int inside, int outside)
 
 	tunnel->splicer =
 		splicer_new(egress, inside, outside, (struct recorder){ 0 }, destroy, tunnel);
+}
+
+void tunnels_note_open(struct egress *egress)
+{
+	struct tunnel *tunnel;
+
+	LIST_FOREACH(tunnel, &egress->tunnels, link) {
+		if (tunnel->dial.egress && tunnel->dial.state == DIAL_PENDING)
+			note_passed(tunnel, ETIMEDOUT,
+				    "the sandbox stopped before the server answered");
+		note_closed(tunnel);
+	}
 }
 
 void tunnels_review(struct egress *egress)

@@ -21,5 +21,8 @@ void tunnel_join(struct egress *egress, uint32_t id, int socket);
 /* Relays between two connected sockets, for a forwarded port. Takes both. */
 void tunnel_between(struct egress *egress, int inside, int outside);
 
+/* egress is about to end: journals those that are open, or being dialled. */
+void tunnels_note_open(struct egress *egress);
+
 /* The policy has changed. */
 void tunnels_review(struct egress *egress);

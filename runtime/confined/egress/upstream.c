@@ -35,7 +35,8 @@ static void attach(struct upstream *upstream, struct exchange *exchange)
 	upstream->load++;
 	if (upstream->server.ssl && tls_wants_certificate(upstream->server.ssl))
 		advise_of_certificate(exchange);
-	exchange_note_allowed(exchange, NULL);
+	exchange->sent_at = clock_milliseconds();
+	exchange->dialled = upstream->dialled;
 	upstream->protocol->attach(upstream, exchange);
 }
 
@@ -124,6 +125,8 @@ static bool finish_dialling(struct upstream *upstream)
 	struct egress *egress = connection->egress;
 	struct dial *dial = &upstream->dial;
 
+	if (dial->state != DIAL_PENDING)
+		upstream->awaited_by->dialled = upstream->dialled = dial_address(dial);
 	if (dial->state == DIAL_FORBIDDEN) {
 		exchange_refuse_address(upstream->awaited_by, &dial->peer);
 	} else if (dial->state == DIAL_FAILED) {
@@ -206,7 +209,8 @@ bool upstreams_advance(struct connection *connection)
 	struct exchange *exchange;
 
 	TAILQ_FOREACH(exchange, &connection->exchanges, link) {
-		if (exchange->state == EXCHANGE_COLLECTING || exchange->state == EXCHANGE_DRAINING)
+		if (exchange->state == EXCHANGE_COLLECTING ||
+		    exchange->state == EXCHANGE_DRAINING || exchange->state == EXCHANGE_PREPARING)
 			progress |= exchange_collect(exchange);
 		if (exchange->request.finished)
 			exchange_release(exchange);

@@ -26,6 +26,7 @@ struct upstream {
 	struct connection *connection;
 	enum { UPSTREAM_DIALLING, UPSTREAM_HANDSHAKING, UPSTREAM_OPEN, UPSTREAM_DEAD } state;
 	struct dial dial;
+	struct address_text dialled;
 	struct stream server;
 	const struct upstream_protocol *protocol;
 	void *protocol_state;

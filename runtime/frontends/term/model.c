@@ -1,5 +1,6 @@
 #include "runtime/frontends/term/model.h"
 
+#include "runtime/api/approvals.h"
 #include "runtime/api/logs.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
@@ -70,7 +71,8 @@ static int follow(struct model *model, const struct session *session, const stru
 	for (int i = 0; i < RECORDS_READ && (got = logs_next(follower->reader, &record, err)) > 0;
 	     i++) {
 		keep(follower, &follower->records, &record);
-		if (record.is_denial)
+		if (record.is_denial ||
+		    json_is_true(json_object_get(record.object, "may_hold_denials")))
 			keep(follower, &follower->denials, &record);
 	}
 	return got;
@@ -126,6 +128,7 @@ int model_refresh(struct model *model, struct session *session, struct error *er
 	if (model->waiting.count > 1)
 		qsort(model->waiting.items, model->waiting.count, sizeof(struct journal_record),
 		      compare_times);
+	approvals_add_rules(&model->waiting);
 	drop_unlisted(model);
 	return result < 0 ? -1 : 0;
 }

@@ -103,12 +103,17 @@ static bool draw_request(struct area *rest, const struct view *view, const struc
 		return false;
 
 	const struct journal_record *request = &model->waiting.items[index];
+	const char *always = json_text(request->object, "always");
 	auto_free char *what = xformat(strchr(request->host, ':') ? "%s: %s%s%s to [%s]:%u" :
 								    "%s: %s%s%s to %s:%u",
 				       request->sandbox, request->method,
 				       *request->protocol && *request->method ? " " : "",
 				       request->protocol, request->host, request->port);
-	auto_free char *path = xformat("path %s", request->path),
+	auto_free char *path = xformat("path %s%s%s", request->path, *request->query ? "?" : "",
+				       request->query),
+		       *body = xformat("body %s", request->body),
+		       *rule = xformat("always adds %s",
+				       *always ? always : "nothing: no simple rule covers it"),
 		       *binary = xformat("from %s", request->binary);
 
 	if (rest->rows > 1)
@@ -118,7 +123,10 @@ static bool draw_request(struct area *rest, const struct view *view, const struc
 	bool is_whole = draw_wrapped(rest, rest->rows, STYLE_URGENT, what);
 	if (*request->path)
 		draw_wrapped(rest, PATH_ROWS, STYLE_PLAIN, path);
+	if (*request->body)
+		draw_wrapped(rest, PATH_ROWS, STYLE_PLAIN, body);
 	draw_wrapped(rest, 1, STYLE_PLAIN, binary);
+	draw_wrapped(rest, PATH_ROWS, STYLE_PLAIN, rule);
 	draw_wrapped(rest, 1, STYLE_DIM, request->detail);
 	return is_whole;
 }
@@ -150,9 +158,9 @@ static void draw_records(struct area rest, const struct view *view, const struct
 			     SPAN_ARGS(span_first(time, TIME_COLUMNS)));
 		screen_print(take_columns(&row, (int)widest), STYLE_PLAIN, "%s", record->sandbox);
 		screen_print(row,
-			     record->is_denial ? STYLE_BAD :
-			     *record->decision ? STYLE_GOOD :
-						 STYLE_PLAIN,
+			     record->is_denial || record->is_loss ? STYLE_BAD :
+			     *record->decision                    ? STYLE_GOOD :
+								    STYLE_PLAIN,
 			     "%-9s %s", record->kind, words);
 	}
 }

@@ -165,8 +165,7 @@ static int set_up_network(struct setup *setup, struct error *err)
 
 	if (sethostname(name, strlen(name)) < 0) {
 		error_set(err, errno, "cannot set the sandbox's host name");
-	} else if (network_set_up(setup->first_fake_ip, setup->filter == FILTER_UNDER_WATCH,
-				  &setup->sockets, err) == 0) {
+	} else if (network_set_up(setup->first_fake_ip, &setup->sockets, err) == 0) {
 		network_open_up(settings, setup->first_fake_ip, sandbox_id(setup->is_root));
 		return 0;
 	}
@@ -236,8 +235,7 @@ static int report_ready(struct setup *setup, struct error *err)
 		return -1;
 	if (!(setup->filter & FILTER_UNBROKERED))
 		message_put_fd(&ready, FD_SECCOMP, setup->listener);
-	if (setup->filter == FILTER_UNDER_WATCH)
-		message_put_fd(&ready, FD_DATAGRAMS, setup->sockets.datagrams);
+	message_put_fd(&ready, FD_DATAGRAMS, setup->sockets.datagrams);
 	if (message_send(setup->keeper, &ready) < 0)
 		return fail(err, errno, "cannot report to the keeper");
 	return 0;

@@ -102,7 +102,7 @@ static int handle_reload(struct client *client, struct message *request, struct 
 		return -1;
 	client->changes_policy = false;
 	if (*change)
-		journal_append(&keeper->journals[JOURNAL_ACTIONS], journal_policy_change(change));
+		journal_append(&keeper->journal, JOURNAL_ACTIONS, journal_policy_change(change));
 	net_take_vaults(control->net, request, vaults);
 
 	bool renews = rules->limits.lifetime_ms != keeper->rules->limits.lifetime_ms ||
@@ -383,9 +383,9 @@ static void on_settled(void *control)
 	}
 }
 
-static void on_denied(void *control, uint32_t command, const struct note *note)
+static void on_denied(void *control, const struct note *note)
 {
-	commands_add_denial(((struct control *)control)->commands, command, note);
+	commands_add_denial(((struct control *)control)->commands, note);
 }
 
 static void on_refused(void *control, uint32_t command, int call)

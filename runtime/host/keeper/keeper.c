@@ -9,12 +9,12 @@ void keeper_stop(struct keeper *keeper, const char *why)
 
 void keeper_log(struct keeper *keeper, const char *event, const char *detail)
 {
-	journal_append(&keeper->journals[JOURNAL_ACTIONS], journal_lifecycle(event, detail));
+	journal_append(&keeper->journal, JOURNAL_ACTIONS, journal_lifecycle(event, detail));
 }
 
 void keeper_log_provoked(struct keeper *keeper, const char *event, const char *detail)
 {
-	journal_append(&keeper->journals[JOURNAL_NETWORK], journal_lifecycle(event, detail));
+	journal_append(&keeper->journal, JOURNAL_NETWORK, journal_lifecycle(event, detail));
 }
 
 const char *keeper_lasting_name(const struct keeper *keeper)

@@ -37,7 +37,7 @@ struct keeper {
 	pid_t init_pid;
 	struct channel *init;
 	int proc, tmp; /* the sandbox's /proc, and the filesystem of its /tmp */
-	struct journal journals[JOURNAL_STREAMS];
+	struct journal journal;
 
 	const char *ending; /* why the loop was told to end */
 	enum fate fate;

@@ -50,7 +50,11 @@ static void become_ready(struct launch *launch, struct message *report)
 	net_open(launch->parts.net, report);
 	protected_paths_watch(launch->protected);
 	pause_renew_lifetime(launch->parts.limiter);
-	keeper_log(&launch->keeper, "started", NULL);
+	keeper_log(&launch->keeper, "started",
+		   launch->keeper.journal.was_cut_short ?
+			   "its last keeper was killed, so the records of its last moments may be "
+			   "missing" :
+			   NULL);
 	control_open(launch->control);
 }
 
@@ -65,8 +69,7 @@ static void on_init_message(void *owner, struct message *message)
 		pause_hear_thawed(launch->parts.limiter);
 	} else if (launch->is_ready) {
 		commands_hear_init(launch->parts.commands, message);
-	} else if (message->type == MSG_READY &&
-		   message->fd_count == 6U + keeper->brokers + !!keeper->inspection) {
+	} else if (message->type == MSG_READY && message->fd_count == 7U + keeper->brokers) {
 		become_ready(launch, message);
 	} else {
 		if (message->type == MSG_ERROR)
@@ -258,6 +261,15 @@ static int read_settings(struct keeper *keeper, struct error *err)
 	return -1;
 }
 
+static int open_journal(struct keeper *keeper, struct error *err)
+{
+	journal_open(&keeper->journal, keeper->sandbox.folder, keeper->sandbox.name,
+		     keeper->policy);
+	return audit_flush(&keeper->journal.audit) < 0 ?
+		       audit_explain(&keeper->journal.audit, err) :
+		       0;
+}
+
 static int start(struct launch *launch, char **argv, struct error *err)
 {
 	struct keeper *keeper = &launch->keeper;
@@ -293,9 +305,6 @@ static int start(struct launch *launch, char **argv, struct error *err)
 	int alive = message_take_fd(&request, FD_ALIVE_LOCK);
 	launch->control = control_new(keeper, alive, &launch->parts);
 	net_take_vaults(launch->parts.net, &request, UINT64_MAX);
-	for (int i = 0; i < JOURNAL_STREAMS; i++)
-		keeper->journals[i] =
-			JOURNAL_WRITER(keeper->sandbox.folder, (enum journal_stream)i);
 	if (request.malformed)
 		refuse_to_start("the keeper did not get its descriptors; raise 'ulimit -n'");
 	if (fchdir(keeper->sandbox.folder) < 0)
@@ -305,7 +314,7 @@ static int start(struct launch *launch, char **argv, struct error *err)
 	signal(SIGXFSZ, SIG_IGN); /* a low 'ulimit -f' may cost records, but not the sandbox */
 	if (store_open_at(&launch->store, host.state, err) < 0 || forked < 0 ||
 	    read_settings(keeper, err) < 0 || send_plan(launch, &host, err) < 0 ||
-	    usage_counters_open(launch->parts.limiter, err) < 0)
+	    open_journal(keeper, err) < 0 || usage_counters_open(launch->parts.limiter, err) < 0)
 		return -1;
 	disk_open(launch->parts.limiter);
 	return control_listen(launch->control, fcntl(HELPER_SOCKET, F_DUPFD_CLOEXEC, 0),
@@ -352,6 +361,9 @@ static void report_failure(struct launch *launch)
 
 	if (*failure->text == '\0')
 		error_set(failure, ERR_UNAVAILABLE, "%s; run 'cordon doctor'", keeper->ending);
+	if (!keeper->journal.sandbox)
+		journal_open(&keeper->journal, keeper->sandbox.folder, keeper->sandbox.name,
+			     keeper->policy);
 	keeper_log(keeper, "failed", failure->text);
 	error_place(failure, "cannot start '%s'", keeper->sandbox.name);
 	if (message_send_error(HELPER_SOCKET, failure) < 0)
@@ -363,6 +375,7 @@ static void end_sandbox(struct launch *launch)
 	const struct keeper *keeper = &launch->keeper;
 	struct error ignored; /* the next sweep tries again */
 
+	journal_close(&launch->keeper.journal);
 	unlink("control");
 	net_close(launch->parts.net);
 	end_init(launch);
@@ -389,6 +402,7 @@ int main(int argc, char **argv)
 		serve(&launch.keeper);
 	if (launch.is_ready) {
 		limits_refresh_usage(launch.parts.limiter);
+		net_finish(launch.parts.net);
 		commands_end_all(launch.parts.commands);
 		keeper_log(&launch.keeper, "stopped", launch.keeper.ending);
 	} else {

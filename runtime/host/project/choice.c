@@ -70,8 +70,9 @@ static bool is_hazard(struct dangers *found, const char *path)
 static bool is_cordons(const struct dangers *found, const struct change *change)
 {
 	auto_free char *whole = path_clean(found->project->path, change->path);
+	const char *audit = found->project->audit;
 
-	return own_places_include(&found->own, whole) ||
+	return own_places_include(&found->own, whole) || (audit && strcmp(audit, whole) == 0) ||
 	       (change->after.mode && !S_ISDIR(change->after.mode) &&
 		own_places_lie_beyond(&found->own, whole));
 }

@@ -245,6 +245,7 @@ void project_close(struct project *project)
 	close_fd(&project->workspace);
 	strings_free(&project->mount_points);
 	strings_free(&project->secret_sources);
+	free(take_pointer(&project->audit));
 	strings_free(&project->hidden);
 	baseline_close(&project->baseline);
 }

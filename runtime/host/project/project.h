@@ -28,6 +28,7 @@ struct project {
 	struct baseline baseline;
 	char temporary_name[32];       /* of a file until it is whole; this sandbox's own */
 	struct strings secret_sources; /* absolute paths that Cordon reads or runs for a secret */
+	char *audit;                   /* the file that its records go to, or NULL */
 	struct strings hidden;         /* the real paths that the policy hides */
 	bool lacks_policy;             /* it is damaged, so neither of those is known */
 	uint64_t disk_limit;           /* the sandbox's, or 0 */

@@ -1,20 +1,22 @@
 #include "runtime/host/store/journal.h"
 
-#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
-static const struct {
-	const char *current, *previous;
-} files[JOURNAL_STREAMS] = {
+#define LINE_START "{\"seq\":"
+
+enum { FILE_BYTES_DEFAULT = 4 << 20, TAIL_BYTES = 128 * 1024 };
+
+const struct journal_files journal_files[JOURNAL_STREAMS] = {
 	[JOURNAL_ACTIONS] = { "actions.jsonl", "actions.1.jsonl" },
 	[JOURNAL_NETWORK] = { "network.jsonl", "network.1.jsonl" },
+	[JOURNAL_DENIALS] = { "denials.jsonl", "denials.1.jsonl" },
 };
 
 json_t *journal_record(const char *kind, const char *event)
@@ -43,133 +45,146 @@ json_t *journal_lifecycle(const char *event, const char *detail)
 	return record;
 }
 
-static int open_current(struct journal *journal)
+uint64_t journal_stored_seq(int folder)
 {
-	char last = '\n';
+	auto_fd int file = openat(folder, "lock", O_RDONLY | O_CLOEXEC);
+	uint64_t seq;
 
-	journal->file = openat(journal->folder, files[journal->stream].current,
-			       O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-
-	off_t size = journal->file < 0 ? -1 : lseek(journal->file, 0, SEEK_END);
-	if (size < 0 || (size > 0 && pread(journal->file, &last, 1, size - 1) != 1))
-		return -1;
-	journal->size = (size_t)size;
-	/* A line that a crash tore must not take the next one with it. */
-	return last == '\n' ? 0 : fd_write_all(journal->file, span_of("\n"));
+	return pread(file, &seq, sizeof(seq), 0) == sizeof(seq) ? seq : 0;
 }
 
-static int write_lines(struct journal *journal, struct span line)
+static void store_seq(const struct journal *journal)
 {
-	if (journal->file < 0 && open_current(journal) < 0)
+	auto_fd int file = openat(journal->folder, "lock", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (pwrite(file, &journal->seq, sizeof(journal->seq), 0) < 0)
+		return;
+}
+
+static uint64_t last_seq_in(int folder, const char *name)
+{
+	auto_fd int file = openat(folder, name, O_RDONLY | O_CLOEXEC);
+	auto_buffer struct buffer tail = { 0 };
+	uint64_t seq = 0;
+
+	if (file < 0)
+		return 0;
+	lseek(file, -TAIL_BYTES, SEEK_END); /* a shorter file is read from its start */
+	fd_read_all(file, 2 * (size_t)TAIL_BYTES, &tail);
+	for (struct span rest = buffer_span(&tail), line, digits, after;
+	     span_next(&rest, "\n", &line);)
+		if (span_starts(line, LINE_START) &&
+		    span_split(span_after(line, strlen(LINE_START)), ',', &digits, &after))
+			span_to_number(digits, INT64_MAX / 2, &seq);
+	return seq;
+}
+
+void journal_open(struct journal *journal, int folder, const char *sandbox,
+		  const struct policy *policy)
+{
+	uint64_t keep = policy ? policy->audit.keep : 0;
+
+	*journal = (struct journal){ folder,
+				     sandbox,
+				     keep ? keep / JOURNAL_STREAMS / 2 : FILE_BYTES_DEFAULT,
+				     journal_stored_seq(folder),
+				     .files = { [0 ... JOURNAL_STREAMS - 1] = { -1 } },
+				     .audit = { policy && policy->audit.to.count > 0 ?
+							policy->audit.to.items[0].resolved :
+							NULL,
+						-1 } };
+	for (int i = 0; i < JOURNAL_STREAMS; i++) {
+		uint64_t last = last_seq_in(folder, journal_files[i].current);
+
+		journal->was_cut_short |= last > journal->seq;
+		journal->seq = last > journal->seq ? last : journal->seq;
+	}
+}
+
+void journal_close(struct journal *journal)
+{
+	if (!journal->sandbox)
+		return;
+	journal_flush(journal);
+	store_seq(journal);
+	for (int i = 0; i < JOURNAL_STREAMS; i++)
+		close_fd(&journal->files[i].fd);
+	audit_close(&journal->audit);
+}
+
+static int open_current(struct journal *journal, enum journal_stream stream)
+{
+	int file = journal->files[stream].fd =
+		openat(journal->folder, journal_files[stream].current,
+		       O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	off_t size = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+	char last = '\n';
+
+	if (size < 0 || (size > 0 && pread(file, &last, 1, size - 1) != 1))
 		return -1;
-	if (journal->size + line.length > JOURNAL_FILE_MAX) {
-		close_fd(&journal->file);
-		if (renameat(journal->folder, files[journal->stream].current, journal->folder,
-			     files[journal->stream].previous) < 0 ||
-		    open_current(journal) < 0)
+	journal->files[stream].size = (size_t)size;
+	/* A line that a crash tore must not take the next one with it. */
+	return last == '\n' ? 0 : fd_write_all(file, span_of("\n"));
+}
+
+static int write_lines(struct journal *journal, enum journal_stream stream, struct span lines)
+{
+	if (journal->files[stream].fd < 0 && open_current(journal, stream) < 0)
+		return -1;
+	if (journal->files[stream].size + lines.length > journal->file_max) {
+		close_fd(&journal->files[stream].fd);
+		if (renameat(journal->folder, journal_files[stream].current, journal->folder,
+			     journal_files[stream].previous) < 0 ||
+		    open_current(journal, stream) < 0)
 			return -1;
 	}
-	journal->size += line.length;
-	return fd_write_all(journal->file, line);
+	journal->files[stream].size += lines.length;
+	return fd_write_all(journal->files[stream].fd, lines);
 }
 
 void journal_flush(struct journal *journal)
 {
-	if (write_lines(journal, buffer_span(&journal->unwritten)) < 0)
-		close_fd(&journal->file);
+	enum journal_stream stream = journal->unwritten_stream;
+
+	if (buffer_length(&journal->unwritten) > 0 &&
+	    write_lines(journal, stream, buffer_span(&journal->unwritten)) < 0) {
+		close_fd(&journal->files[stream].fd);
+		store_seq(journal);
+	}
 	buffer_free(&journal->unwritten);
+	if (audit_flush(&journal->audit) < 0 && journal->audit_failed)
+		journal->audit_failed(journal->owner);
 }
 
-void journal_append(struct journal *journal, json_t *record)
+void journal_add(struct journal *journal, enum journal_stream stream, struct span line,
+		 struct span captured)
 {
-	json_write(&journal->unwritten, record, JSON_COMPACT);
+	struct buffer *copy = &journal->audit.unwritten;
+
+	if (stream != journal->unwritten_stream && buffer_length(&journal->unwritten) > 0)
+		journal_flush(journal);
+	journal->unwritten_stream = stream;
+
+	size_t start = buffer_length(&journal->unwritten);
+	buffer_printf(&journal->unwritten, LINE_START "%" PRIu64 ",\"sandbox\":\"%s\",",
+		      ++journal->seq, journal->sandbox);
+	buffer_add_span(&journal->unwritten, span_after(line, 1));
+	if (!journal->audit.to || buffer_length(copy) > AUDIT_BACKLOG_MAX)
+		return;
+	buffer_add_span(copy, span_after(buffer_span(&journal->unwritten), start));
+	if (captured.length > 0) {
+		buffer_truncate(copy, buffer_length(copy) - strlen("}\n"));
+		buffer_add_byte(copy, ',');
+		buffer_add_span(copy, span_after(captured, 1));
+	}
+}
+
+void journal_append(struct journal *journal, enum journal_stream stream, json_t *record)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	json_write(&line, record, JSON_COMPACT);
 	json_decref(record);
+	journal_add(journal, stream, buffer_span(&line), span_of(""));
 	journal_flush(journal);
-}
-
-void journal_append_once(int folder, json_t *record)
-{
-	struct journal journal = JOURNAL_WRITER(folder, JOURNAL_ACTIONS);
-
-	journal_append(&journal, record);
-	close_fd(&journal.file);
-}
-
-static int open_to_read(struct journal_reader *reader, const char *name)
-{
-	int file = openat(reader->folder, name, O_RDONLY | O_CLOEXEC);
-
-	if (file < 0 && is_shortage(errno))
-		reader->shortage = errno;
-	return file;
-}
-
-void journal_reader_open(struct journal_reader *reader, int folder)
-{
-	*reader = (struct journal_reader){ .folder = folder };
-	for (int i = 0; i < JOURNAL_STREAMS; i++)
-		reader->cursors[i] =
-			(struct journal_cursor){ open_to_read(reader, files[i].previous), -1 };
-}
-
-/* Opens the stream's current file if that is not the one being read. */
-static int open_successor(struct journal_reader *reader, enum journal_stream stream, int reading)
-{
-	auto_fd int file = open_to_read(reader, files[stream].current);
-	struct stat now, before;
-
-	if (file >= 0 && reading >= 0 && fstat(file, &now) == 0 && fstat(reading, &before) == 0 &&
-	    now.st_ino == before.st_ino)
-		return -1;
-	return take_fd(&file);
-}
-
-/* A file is read to its end once more after its successor appears, so no line slips between. */
-static bool read_more(struct journal_reader *reader, enum journal_stream stream)
-{
-	struct journal_cursor *cursor = &reader->cursors[stream];
-
-	if (cursor->file >= 0 && buffer_read(&cursor->unread, cursor->file, 65536) > 0)
-		return true;
-	if (cursor->next_file < 0) {
-		cursor->next_file = open_successor(reader, stream, cursor->file);
-		return cursor->next_file >= 0;
-	}
-	close_fd(&cursor->file);
-	cursor->file = take_fd(&cursor->next_file);
-	buffer_truncate(&cursor->unread, 0);
-	return true;
-}
-
-json_t *journal_next(struct journal_reader *reader)
-{
-	struct journal_cursor *earliest = NULL;
-
-	for (int i = 0; i < JOURNAL_STREAMS; i++) {
-		struct journal_cursor *cursor = &reader->cursors[i];
-
-		for (struct span line, rest; !cursor->ahead;) {
-			if (span_split(buffer_span(&cursor->unread), '\n', &line, &rest)) {
-				cursor->ahead =
-					json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
-				buffer_consume(&cursor->unread, line.length + 1);
-			} else if (!read_more(reader, (enum journal_stream)i)) {
-				break;
-			}
-		}
-		if (cursor->ahead && (!earliest || strcmp(json_text(cursor->ahead, "time"),
-							  json_text(earliest->ahead, "time")) < 0))
-			earliest = cursor;
-	}
-	return earliest && !reader->shortage ? take_pointer(&earliest->ahead) : NULL;
-}
-
-void journal_reader_close(struct journal_reader *reader)
-{
-	for (int i = 0; i < JOURNAL_STREAMS; i++) {
-		close_fd(&reader->cursors[i].file);
-		close_fd(&reader->cursors[i].next_file);
-		buffer_free(&reader->cursors[i].unread);
-		json_decref(reader->cursors[i].ahead);
-	}
 }

@@ -1,25 +1,47 @@
 /*
- * A sandbox's journal: one JSON object a line, in printable ASCII. It has two streams, each bounded
- * by itself, so a workload that floods the network stream cannot push out what its user did.
+ * Writing a sandbox's journal: one JSON object a line, in printable ASCII. It has three streams,
+ * each bounded by itself, so that no flood of allowed traffic pushes out a denial, and no traffic
+ * at all what the user did. A stream keeps its current file, NAME.jsonl, and the one before.
+ *
+ * Every line starts with its "seq", which counts through all streams. So whatever is trimmed, lost
+ * to a full disk or removed leaves a gap, which journal_reader.h reports. For a gap at the very
+ * end, the last "seq" is also kept in the sandbox's lock file whenever a writer closes or fails.
  */
 #pragma once
 
-#include "runtime/lib/base/json.h"
+#include "policy/policy.h"
+#include "runtime/host/store/audit.h"
 
-enum journal_stream { JOURNAL_ACTIONS, JOURNAL_NETWORK, JOURNAL_STREAMS };
+enum journal_stream { JOURNAL_ACTIONS, JOURNAL_NETWORK, JOURNAL_DENIALS, JOURNAL_STREAMS };
 
-/* A stream keeps its current file and the one before. */
-enum { JOURNAL_FILE_MAX = 4 << 20 };
+extern const struct journal_files {
+	const char *current, *previous;
+} journal_files[JOURNAL_STREAMS];
 
 struct journal {
-	int folder; /* borrowed */
-	enum journal_stream stream;
-	int file;
-	size_t size;
+	int folder;          /* borrowed */
+	const char *sandbox; /* borrowed; NULL until it is opened */
+	size_t file_max;
+	uint64_t seq;       /* of the last line */
+	bool was_cut_short; /* its last writer did not close it */
+	struct {
+		int fd;
+		size_t size;
+	} files[JOURNAL_STREAMS];
 	struct buffer unwritten;
+	enum journal_stream unwritten_stream;
+	struct audit audit;
+	void (*audit_failed)(void *owner); /* after each flush that fails there; may be NULL */
+	void *owner;
 };
 
-#define JOURNAL_WRITER(sandbox_folder, which) ((struct journal){ sandbox_folder, which, -1 })
+/* `policy` gives the audit and the size, and has to outlive the journal. It may be NULL. */
+void journal_open(struct journal *journal, int folder, const char *sandbox,
+		  const struct policy *policy);
+void journal_close(struct journal *journal);
+
+/* The "seq" that the last writer to close or fail had come to, or 0. */
+uint64_t journal_stored_seq(int folder);
 
 /* A record with its time and kind; `event` may be NULL. */
 json_t *journal_record(const char *kind, const char *event) never_null;
@@ -27,31 +49,13 @@ json_t *journal_record(const char *kind, const char *event) never_null;
 json_t *journal_policy_change(const char *change) never_null;
 json_t *journal_lifecycle(const char *event, const char *detail) never_null;
 
-/* Both take the record. A disk too full for it loses the record and nothing else. */
-void journal_append(struct journal *journal, json_t *record);
-void journal_append_once(int folder, json_t *record); /* an action, while no keeper runs */
-
-/* For many records at once: writes the lines that were added to `unwritten`. */
-void journal_flush(struct journal *journal);
-
-struct journal_cursor {
-	int file, next_file;
-	struct buffer unread;
-	json_t *ahead;
-};
-
-struct journal_reader {
-	int folder;   /* borrowed */
-	int shortage; /* an errno value, once descriptors or memory have run out */
-	struct journal_cursor cursors[JOURNAL_STREAMS];
-};
-
-void journal_reader_open(struct journal_reader *reader, int folder);
+/* Takes the record, and writes it. A disk too full for it loses the record and nothing else. */
+void journal_append(struct journal *journal, enum journal_stream stream, json_t *record);
 
 /*
- * The next record in order of time, or NULL if there is none yet or `shortage` is set. Torn lines
- * are passed over.
+ * For many records at once. `line` is an object and a newline. `captured` is another, or empty,
+ * whose members only the audit's copy gets.
  */
-json_t *journal_next(struct journal_reader *reader);
-
-void journal_reader_close(struct journal_reader *reader);
+void journal_add(struct journal *journal, enum journal_stream stream, struct span line,
+		 struct span captured);
+void journal_flush(struct journal *journal);

@@ -125,9 +125,21 @@ static int name_taken(const char *name, struct error *err)
 	return -1;
 }
 
+void sandbox_log(const struct sandbox *sandbox, json_t *record)
+{
+	auto_policy struct policy *policy = NULL;
+	struct journal journal;
+	struct error ignored; /* a damaged policy names no audit */
+
+	sandbox_read_policy(sandbox, &policy, &ignored);
+	journal_open(&journal, sandbox->folder, sandbox->name, policy);
+	journal_append(&journal, JOURNAL_ACTIONS, record);
+	journal_close(&journal);
+}
+
 static int publish(const struct store *store, const char *temporary, struct sandbox *sandbox)
 {
-	journal_append_once(sandbox->folder, journal_record("lifecycle", "created"));
+	sandbox_log(sandbox, journal_record("lifecycle", "created"));
 	/* A sandbox's folder is never empty, so this cannot replace one. */
 	if (renameat(store->scratch, temporary, store->sandboxes, sandbox->name) < 0)
 		return -1;

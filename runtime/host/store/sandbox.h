@@ -14,7 +14,7 @@
  *   kept           the terms under which an agent may come back to it
  *   discard        none of its work is to be saved
  *   *.jsonl        its journal
- *   lock, control  see enum sandbox_lock, and the keeper's socket
+ *   lock, control  see enum sandbox_lock and journal.h, and the keeper's socket
  */
 #pragma once
 
@@ -83,6 +83,9 @@ enum erasure { ERASE_SAVING, ERASE_EXPIRED /* saves too */, ERASE_DISCARDING };
  */
 int sandbox_erase(const struct store *store, const struct sandbox *sandbox, enum erasure erasure,
 		  char **ret_pending, struct error *err);
+
+/* Takes a record of an action, and journals it. The caller knows that no keeper runs. */
+void sandbox_log(const struct sandbox *sandbox, json_t *record);
 
 bool sandbox_has_image(const struct sandbox *sandbox);
 

@@ -85,8 +85,7 @@ static int bound_socket(int type, struct address address, uint16_t port)
 	return fd < 0 || bind(fd, &local.any, length) < 0 ? -1 : take_fd(&fd);
 }
 
-int network_set_up(struct address first_fake_ip, bool inspected, struct network_sockets *sockets,
-		   struct error *err)
+int network_set_up(struct address first_fake_ip, struct network_sockets *sockets, struct error *err)
 {
 	struct address any = { 0 }, resolver;
 
@@ -102,8 +101,7 @@ int network_set_up(struct address first_fake_ip, bool inspected, struct network_
 	    (sockets->dns = bound_socket(SOCK_DGRAM, resolver, NS_DEFAULTPORT)) < 0)
 		return fail(err, errno,
 			    "cannot open the sandbox's listeners for outgoing connections");
-	if (inspected &&
-	    (sockets->datagrams =
+	if ((sockets->datagrams =
 		     socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_UDP)) < 0)
 		return fail(err, errno, "cannot listen for the sandbox's datagrams");
 	return 0;
@@ -126,28 +124,31 @@ static int change_local_rule(struct nl_sock *netlink, int type, uint32_t priorit
 }
 
 /* A route is looked up with an ICMP message's type and code in the place of the port. */
-static int add_echo_rule(struct nl_sock *netlink, uint32_t priority)
+static int add_icmp_rule(struct nl_sock *netlink, uint32_t priority, uint16_t type, uint16_t code)
 {
 	struct fib_rule_hdr rule = { AF_INET, .action = FR_ACT_UNREACHABLE };
-	struct fib_rule_port_range echo = { ICMP_ECHO << 8, ICMP_ECHO << 8 };
+	struct fib_rule_port_range which = { (uint16_t)(type << 8 | code),
+					     (uint16_t)(type << 8 | code) };
 	struct nl_msg *message = must(nlmsg_alloc_simple(RTM_NEWRULE, NLM_F_CREATE));
 
 	nlmsg_append(message, &rule, sizeof(rule), NLMSG_ALIGNTO);
 	nla_put_u32(message, FRA_PRIORITY, priority);
 	nla_put_u8(message, FRA_IP_PROTO, IPPROTO_ICMP);
-	nla_put(message, FRA_DPORT_RANGE, sizeof(echo), &echo);
+	nla_put(message, FRA_DPORT_RANGE, sizeof(which), &which);
 	return nl_send_sync(netlink, message);
 }
 
-/* Every address is local, so without these the sandbox would answer a ping of any host itself. */
-static bool confine_pings(struct address own)
+/* Every address is local, so without these the sandbox would itself answer a ping of any host, and
+ * say that its UDP ports are closed. */
+static bool confine_icmp(struct address own)
 {
 	struct address any = { 0 }, loopback = address_from_v4(IN_LOOPBACKNET << IN_CLASSA_NSHIFT);
 	struct nl_sock *netlink = must(nl_socket_alloc());
 	bool done = nl_connect(netlink, NETLINK_ROUTE) >= 0 &&
 		    change_local_rule(netlink, RTM_NEWRULE, 1, loopback, 8) >= 0 &&
 		    change_local_rule(netlink, RTM_NEWRULE, 2, own, 32) >= 0 &&
-		    add_echo_rule(netlink, 3) >= 0 &&
+		    add_icmp_rule(netlink, 3, ICMP_ECHO, 0) >= 0 &&
+		    add_icmp_rule(netlink, 3, ICMP_DEST_UNREACH, ICMP_PORT_UNREACH) >= 0 &&
 		    change_local_rule(netlink, RTM_NEWRULE, 4, any, 0) >= 0 &&
 		    change_local_rule(netlink, RTM_DELRULE, 0, any, 0) >= 0;
 
@@ -161,6 +162,6 @@ void network_open_up(int settings, struct address first_fake_ip, unsigned gid)
 		       *first_port = xformat("%d", PENDING_PORT + 1);
 
 	file_put(settings, "net/ipv4/ip_unprivileged_port_start", first_port);
-	if (confine_pings(network_own_address(first_fake_ip)))
+	if (confine_icmp(network_own_address(first_fake_ip)))
 		file_put(settings, "net/ipv4/ping_group_range", groups);
 }

@@ -10,7 +10,7 @@ struct network_sockets {
 	int intercept;    /* see host/keeper/net/intercept.h */
 	int pending, raw; /* see host/keeper/net/pending.h */
 	int dns;
-	int datagrams; /* if it is inspected: gets a copy of every UDP packet */
+	int datagrams; /* see host/keeper/net/datagrams.h */
 };
 
 /* The address of the sandbox itself: resolvers skip IPv4 on a host that has only 127.0.0.1. */
@@ -20,7 +20,7 @@ struct address network_own_address(struct address first_fake_ip);
 bool network_is_inside(struct address first_fake_ip, struct address address);
 
 /* Moves the calling thread into a new namespace, and sets that up. */
-int network_set_up(struct address first_fake_ip, bool inspected, struct network_sockets *sockets,
+int network_set_up(struct address first_fake_ip, struct network_sockets *sockets,
 		   struct error *err);
 
 /*

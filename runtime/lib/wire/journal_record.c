@@ -1,5 +1,7 @@
 #include "runtime/lib/wire/journal_record.h"
 
+#include <inttypes.h>
+
 #include "runtime/lib/base/text.h"
 
 struct journal_record journal_record_from(json_t *object)
@@ -18,6 +20,14 @@ struct journal_record journal_record_from(json_t *object)
 		.rule = json_text(object, "rule"),
 		.fix = json_text(object, "fix"),
 		.port = (uint16_t)json_number(object, "port"),
+		.address = json_text(object, "address"),
+		.outcome = json_text(object, "outcome"),
+		.status = (uint16_t)json_number(object, "status"),
+		.ports = json_text(object, "ports"),
+		.hosts = json_text(object, "hosts"),
+		.count = json_number(object, "count"),
+		.query = json_text(object, "query"),
+		.body = json_text(object, "request_body"),
 		.is_audited = json_object_get(object, "audit"),
 		.has_ended = json_object_get(object, "exit_code"),
 		.exit_code = json_number(object, "exit_code"),
@@ -28,6 +38,8 @@ struct journal_record journal_record_from(json_t *object)
 	};
 
 	record.is_denial = record.is_audited || strcmp(record.decision, "deny") == 0;
+	record.is_traffic = *record.decision || strcmp(record.kind, "closed") == 0;
+	record.is_loss = strcmp(record.kind, "lost") == 0;
 	json_to_strings(json_object_get(object, "argv"), &record.argv);
 	return record;
 }
@@ -44,6 +56,17 @@ static void add_word(struct buffer *line, const char *before, const char *text, 
 		buffer_printf(line, "%s%s%s", before, text, after);
 }
 
+static void add_ranges(struct buffer *line, const char *before, const char *ranges)
+{
+	enum { SHOWN_MAX = 60 };
+	size_t length = smaller(strlen(ranges), SHOWN_MAX);
+
+	length += strcspn(ranges + length, ",");
+	if (length > 0)
+		buffer_printf(line, "%s%.*s%s", before, (int)length, ranges,
+			      ranges[length] ? ",..." : "");
+}
+
 char *journal_record_words(const struct journal_record *record)
 {
 	auto_buffer struct buffer line = { 0 };
@@ -57,9 +80,19 @@ char *journal_record_words(const struct journal_record *record)
 	add_word(&line, " ", record->method, "");
 	add_word(&line, " ", record->protocol, "");
 	add_word(&line, is_ipv6 ? " [" : " ", record->host, is_ipv6 ? "]" : "");
+	add_ranges(&line, " ", record->hosts);
+	add_ranges(&line, ":", record->ports);
 	if (record->port != 0)
 		buffer_printf(&line, ":%u", record->port);
 	buffer_add_text(&line, record->path);
+	if (record->status != 0 && !record->is_denial)
+		buffer_printf(&line, " %u", record->status);
+	add_word(&line, " ", record->outcome, "");
+	if (record->count != 0)
+		buffer_printf(&line,
+			      record->is_loss ? " %" PRIu64 " record%s" :
+						" (%" PRIu64 " attempt%s)",
+			      record->count, record->count == 1 ? "" : "s");
 	if (record->argv.count > 0 && strcmp(record->kind, "copy") == 0) {
 		add_word(&line, ": ", record->argv.items[0], "");
 	} else if (record->argv.count > 0) {
@@ -68,6 +101,7 @@ char *journal_record_words(const struct journal_record *record)
 	}
 	add_word(&line, " by ", record->binary, "");
 	add_word(&line, ": ", record->detail, "");
+	add_word(&line, ", answered by ", json_text(record->object, "by"), "");
 	add_word(&line, " (", record->rule, ")");
 	return span_dup(span_after(buffer_span(&line), 1));
 }

@@ -12,7 +12,11 @@ struct journal_record {
 	const char *time, *kind, *event, *detail;
 
 	const char *decision, *host, *protocol, *method, *path, *binary, *rule, *fix;
-	uint16_t port;
+	const char *address, *outcome;
+	uint16_t port, status;
+	const char *ports, *hosts; /* the ranges of a folded sweep, in the place of one of each */
+	uint64_t count;            /* of its attempts, or of the records that are lost */
+	bool is_traffic, is_loss;
 	bool is_audited; /* it was allowed only because its section is audited */
 	bool is_denial;  /* it was denied, or audited */
 
@@ -20,8 +24,9 @@ struct journal_record {
 	bool has_ended;
 	uint64_t exit_code, duration_ms;
 
-	const char *id, *sandbox; /* of a request for approval */
-	json_t *object;           /* the record as it was written, which owns the texts */
+	const char *sandbox;
+	const char *id, *query, *body; /* of a request for approval */
+	json_t *object;                /* the record as it was written, which owns the texts */
 };
 
 /* It takes a reference of its own to `object`. */

@@ -23,7 +23,8 @@ enum message_type {
 	MSG_SIGNAL,  /* signal, whether the command has to end; passed to init, and not answered */
 	MSG_ADOPT,   /* outputs that background processes still hold. Not answered */
 	MSG_REVIEW,  /* nothing; the lifetime starts anew when this connection ends. Not answered */
-	MSG_DECIDE,  /* a waiting request's id, whether it is approved */
+	MSG_DECIDE,  /* a waiting request's id, whether it is approved, by whom, any rule that is
+			added */
 	MSG_FORWARD, /* whether it is detached, the port inside. If not, MSG_DONE again at its end
 		      */
 	MSG_UNFORWARD,  /* port */
@@ -85,7 +86,7 @@ enum message_type {
 
 	/* Egress to keeper, on a socket of their own, on which egress may block */
 	MSG_NAME,     /* a name, its real addresses; answered by MSG_NAME, with any fake IP */
-	MSG_NOTE,     /* one or more of: a command's id, a note for the journal */
+	MSG_NOTE,     /* one or more notes for the journal */
 	MSG_DIALLED,  /* 0 or an errno value */
 	MSG_ASK,      /* a note of what waits for approval */
 	MSG_WITHDRAW, /* nothing */
@@ -120,7 +121,7 @@ enum fd_name {
 	FD_PROC,      /* also MSG_STATE */
 	FD_TMP,
 	FD_SECCOMP,   /* the listener for notifications, unless the broker is waived */
-	FD_DATAGRAMS, /* in an inspection, where UDP arrives */
+	FD_DATAGRAMS, /* gets a copy of every UDP packet */
 
 	FD_CA_KEY,  /* MSG_SETUP */
 	FD_TRAFFIC, /* a struct traffic */

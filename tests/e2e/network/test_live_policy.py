@@ -99,6 +99,40 @@ def test_always_adds_a_rule_no_wider_than_the_one_that_was_missed(cordon, origin
     assert [[entry["value"] for entry in keys.get("binary", [])] for keys in added] == ([] if programs is None else [programs])
 
 
+def test_always_grants_that_method_and_path_shows_the_rule_first_and_records_who_answered(cordon, origin, asking):
+    delete = lambda path: asking.spawn("curl", "-sf", "-XDELETE", "-d", "why=stale", origin.url + path)
+    client = delete("/api/tmp/1?force=1")
+    (request,) = eventually(lambda: waiting(cordon))
+    rule = f"api.test:{origin.port} allow=DELETE /api/tmp/1"
+    assert (request["query"], request["request_body"], request["always"]) == ("force=1", "why=stale", rule)
+    assert all(words in cordon("approvals").stdout for words in ("force=1", "why=stale", rule))
+    assert rule in cordon("approve", "--always", request["id"], env={"USER": "tester"}).stderr and client.wait() == 0
+    (answer,) = asking.logs(event="approved")
+    assert answer["by"].startswith("tester (uid ") and answer["always"] == rule and "why=stale" not in json.dumps(answer)
+    assert delete("/api/tmp/1").wait() == 0
+    for client in (delete("/api/users/1"), asking.spawn("curl", "-sfd", "x", origin.url + "/api/tmp/1")):
+        cordon("reject", eventually(lambda: waiting(cordon))[0]["id"])
+    assert len(origin.seen) == 2
+
+
+def test_nothing_is_asked_that_would_be_denied_anyway(cordon, asking, resolver):
+    resolver.addresses["inner.test"] = "192.0.2.20"
+    status, denial = fetch(asking, "-m5", "http://inner.test/")
+    assert status == 403 and "leads to 192.0.2.20" in denial["detail"]
+
+
+def test_learned_policy_admits_the_allowed_traffic_and_marks_the_denied(cordon, origin):
+    box = cordon.create(origin.policy("access = full", "deny = * /never"))
+    requests = f"curl -sf '{origin.url}/a/*.txt' -: -sf -XPURGE {origin.url}/b"
+    box.sh(f"{requests}; curl -s {origin.url}/never")
+    result = cordon("policy", "learn", "box")
+    allowed, denied = result.stdout.split("# DENIED")
+    assert "/never" in denied and "/never" not in allowed and "--allowed" in result.stderr
+    assert cordon("policy", "learn", "box", "--allowed").stdout.strip() == allowed.strip()
+    again = cordon.create(allowed, "again")
+    again.sh(f"{requests}; ! curl -sf {origin.url}/never")
+
+
 def test_deny_rule_is_never_asked_about_and_a_question_does_not_wait_for_ever(cordon, origin, asking):
     assert fetch(asking, origin.url + "/never")[0] == 403
     cordon("policy", "set", "box", "--policy", cordon.file("p.ini", "[network]\ndefault = ask\nask_timeout = 200ms"))

@@ -10,7 +10,6 @@
 #include "runtime/host/keeper/limits/disk.h"
 #include "runtime/host/keeper/limits/pause.h"
 #include "runtime/host/keeper/limits/usage_counters.h"
-#include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/spawn.h"
 
@@ -45,6 +44,8 @@ struct command {
 	struct limit_hits hits; /* at its start */
 	struct error failure;   /* why it never ran */
 	char *cause;            /* the latest hint, unless a denial has followed it */
+	char *notice;           /* that a scan has met Cordon, and not its target */
+	uint64_t denied;        /* how often, apart from the background */
 	struct event *timeout, *grace, *announcement;
 	LIST_ENTRY(command) link;
 };
@@ -129,6 +130,7 @@ static json_t *record_of(const struct command *command, const char *event)
 {
 	json_t *record = journal_record(command->kind, event);
 
+	json_put_number(record, "command", command->id);
 	json_object_set(record, "argv", command->argv);
 	if (command->job)
 		json_put_number(record, "job", job_output_id(command->job));
@@ -139,7 +141,7 @@ static void announce(int fd, short what, void *argument)
 {
 	struct command *command = argument;
 
-	journal_append(&command->all->keeper->journals[JOURNAL_ACTIONS],
+	journal_append(&command->all->keeper->journal, JOURNAL_ACTIONS,
 		       record_of(command, "running"));
 }
 
@@ -230,7 +232,10 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 	pause_end(all->limiter);
 
 	struct command *command = xcalloc(1, sizeof(*command));
-	all->last_id = all->last_id % UINT32_MAX + 1;
+	/* Each command leaves a record, so this way no id is used again after a restart. */
+	all->last_id =
+		(uint32_t)((all->last_id ? all->last_id : all->keeper->journal.seq) % UINT32_MAX +
+			   1);
 	*command = (struct command){ all, caller, all->last_id, .job = job, .exit_code = -1 };
 	command->is_watched = tending == TENDED_BY_KEEPER_AND_WATCHED;
 	command->hits = limits_count_hits(all->limiter);
@@ -348,16 +353,22 @@ static void report(const struct command *command, const char *limit, const char 
 static char *find_hint(const struct command *command, bool met_limit)
 {
 	struct commands *all = command->all;
+	const struct audit *audit = &all->keeper->journal.audit;
 	bool has_failed = command->exit_code != 0 && !command->timed_out && !met_limit;
+	unsigned report = all->keeper->rules->report.value;
 	char *hint = NULL;
+	struct error err;
 
 	if (strcmp(command->kind, "exec") != 0)
 		return NULL;
-	if (has_failed)
+	if (audit->failure && audit_explain(audit, &err) < 0)
+		return xstrdup(err.text);
+	if (has_failed || (command->cause && report == REPORT_SCANS))
 		hint = command->cause ? xstrdup(command->cause) :
 					hints_for_command(all->keeper, &all->files, command->argv);
-	else if (command->exit_code == 0 && all->keeper->rules->always_reports.value)
-		hint = hints_for_denials(command->denials);
+	if (report == REPORT_SCANS || (command->exit_code == 0 && report == REPORT_ALWAYS))
+		hints_add(&hint, hints_for_denials(command->denials, command->denied));
+	hints_add(&hint, command->notice ? xstrdup(command->notice) : NULL);
 	return hint ? hint :
 		      hints_for_stale_file(&all->files,
 					   has_failed && json_array_size(command->denials) == 0);
@@ -383,7 +394,7 @@ static void finish(struct command *command)
 	if (limit)
 		json_put_text(outcome, "limit", limit);
 	json_object_update(record, outcome);
-	journal_append(&command->all->keeper->journals[JOURNAL_ACTIONS], record);
+	journal_append(&command->all->keeper->journal, JOURNAL_ACTIONS, record);
 	usage_counters_save(command->all->limiter);
 	hints_order_denials(command->denials, command->argv);
 
@@ -404,6 +415,7 @@ static void finish(struct command *command)
 	event_drop(&command->grace);
 	event_drop(&command->announcement);
 	free(command->cause);
+	free(command->notice);
 	json_decref(command->argv);
 	json_decref(command->denials);
 	LIST_REMOVE(command, link);
@@ -446,7 +458,7 @@ static void hear_exit(struct command *command, struct message *message)
 	uint64_t cpu_ms = message_get_number(message, INT64_MAX) / 1000;
 	usage_counters_raise(all->limiter, cpu_ms,
 			     1024 * message_get_number(message, INT64_MAX / 1024));
-	egress_link_catch_up(all->net);
+	net_catch_up(all->net);
 	event_drop(&command->timeout);
 	if (command->exit_code != 0)
 		limits_review_failure(all->limiter, threads);
@@ -478,6 +490,13 @@ static void add_note(struct command *command, const struct note *note)
 	const json_t *earlier;
 	size_t index;
 
+	if (note->kind == NOTE_CLOSED) {
+		free(command->notice);
+		command->notice =
+			xformat("%s; %s", json_text(record, "detail"), json_text(record, "fix"));
+		return;
+	}
+	command->denied += note->verdict == NOTE_DENIED && !hints_is_background(record);
 	if (!hints_is_background(record))
 		set_cause(command, note->verdict == NOTE_DENIED ?
 					   NULL :
@@ -493,15 +512,18 @@ static void add_note(struct command *command, const struct note *note)
 	json_array_append(command->denials, record);
 }
 
-/* Nothing tells which command has sent a DNS query, so it is the only one, or any that names it. */
-void commands_add_denial(struct commands *all, uint32_t id, const struct note *note)
+/* Nothing tells which command has sent a datagram, so it is the only one, or any that names its
+ * host. */
+void commands_add_denial(struct commands *all, const struct note *note)
 {
+	const char *protocol = note->fields[NOTE_PROTOCOL];
+	bool is_datagram = note->kind == NOTE_DNS || (protocol && strcmp(protocol, "udp") == 0);
 	struct command *command;
 
 	LIST_FOREACH(command, &all->list, link)
-		if (command->id == id || (note->kind == NOTE_DNS &&
-					  (commands_count(all) == 1 ||
-					   hints_mentions(command->argv, note->fields[NOTE_HOST]))))
+		if (command->id == note->command ||
+		    (is_datagram && (commands_count(all) == 1 ||
+				     hints_mentions(command->argv, note->fields[NOTE_HOST]))))
 			add_note(command, note);
 }
 

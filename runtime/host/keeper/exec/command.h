@@ -39,7 +39,7 @@ bool commands_have_terminal(const struct commands *all);
 void commands_abandon(struct commands *all, const struct channel *caller);
 
 void commands_hear_init(struct commands *all, struct message *message);
-void commands_add_denial(struct commands *all, uint32_t id, const struct note *note);
+void commands_add_denial(struct commands *all, const struct note *note);
 void commands_add_refusal(struct commands *all, uint32_t id, int call);
 
 /* Timeouts do not count while the sandbox stands still. */

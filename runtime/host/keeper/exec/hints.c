@@ -1,6 +1,7 @@
 #include "runtime/host/keeper/exec/hints.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <sys/syscall.h>
 
 #include "runtime/lib/base/path.h"
@@ -89,7 +90,8 @@ bool hints_is_background(const json_t *denial)
 	for (size_t i = 0; i < COUNT(background); i++)
 		if (fnmatch(background[i], place, 0) == 0)
 			return true;
-	return false;
+	return strcmp(json_text(denial, "protocol"), "udp") == 0 &&
+	       json_number(denial, "port") == 443; /* HTTP/3 */
 }
 
 bool hints_mentions(const json_t *argv, const char *text)
@@ -123,22 +125,27 @@ void hints_order_denials(json_t *denials, const json_t *argv)
 	}
 }
 
-char *hints_for_denials(const json_t *denials)
+char *hints_for_denials(const json_t *denials, uint64_t count)
 {
-	auto_buffer struct buffer text = { 0 };
-	const json_t *denial, *first = NULL;
-	size_t index, count = 0;
+	auto_free char *more =
+		count > 1 ? xformat(" (and %" PRIu64 " more)", count - 1) : xstrdup("");
+	const json_t *denial;
+	size_t index;
 
 	json_array_foreach(denials, index, denial)
-		if (!hints_is_background(denial) && count++ == 0)
-			first = denial;
-	if (!first)
-		return NULL;
-	buffer_printf(&text, "denied: %s", json_text(first, "detail"));
-	if (count > 1)
-		buffer_printf(&text, " (and %zu more)", count - 1);
-	buffer_printf(&text, "; to allow it: %s", json_text(first, "fix"));
-	return buffer_take_text(&text);
+		if (!hints_is_background(denial))
+			return xformat("denied: %s%s; to allow it: %s", json_text(denial, "detail"),
+				       more, json_text(denial, "fix"));
+	return NULL;
+}
+
+void hints_add(char **hint, char *more)
+{
+	auto_free char *first = *hint, *second = more;
+
+	*hint = first && second ? xformat("%s; also, %s", first, second) :
+		first           ? take_pointer(&first) :
+				  take_pointer(&second);
 }
 
 static bool is_installer(struct span command)

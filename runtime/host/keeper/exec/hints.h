@@ -42,5 +42,8 @@ char *hints_for_command(const struct keeper *keeper, const struct granted_files 
 /* For a file that the host has replaced. Each is told of once, and again after any failure. */
 char *hints_for_stale_file(struct granted_files *files, bool has_failed);
 
-/* For a command that has succeeded: what it was denied apart from the background, or NULL. */
-char *hints_for_denials(const json_t *denials);
+/* What a command was denied apart from the background, which was `count` times; or NULL. */
+char *hints_for_denials(const json_t *denials, uint64_t count);
+
+/* Takes `more`. Either may be NULL. */
+void hints_add(char **hint, char *more);

@@ -9,6 +9,8 @@ struct approval {
 	struct net *net;
 	uint32_t egress_id;
 	json_t *record;
+	json_t *preview; /* its query and the start of its body, which are never journalled; or NULL
+			  */
 	struct event *timeout;
 	LIST_ENTRY(approval) link;
 };
@@ -18,6 +20,7 @@ static void forget(struct approval *approval)
 	LIST_REMOVE(approval, link);
 	event_drop(&approval->timeout);
 	json_decref(approval->record);
+	json_decref(approval->preview);
 	free(approval);
 }
 
@@ -53,6 +56,7 @@ static void add_approval(struct net *net, struct message *message)
 	note_get(message, &note);
 	*approval = (struct approval){ net, message->id, note_record(&note) };
 	json_object_del(approval->record, "decision");
+	approval->preview = note_parts(&note);
 	json_put_text(approval->record, "id", id);
 	json_put_text(approval->record, "sandbox", net->keeper->sandbox.name);
 	LIST_INSERT_HEAD(&net->approvals, approval, link);
@@ -92,8 +96,12 @@ json_t *approvals_describe(const struct net *net)
 	json_t *records = must(json_array());
 	const struct approval *approval;
 
-	LIST_FOREACH(approval, &net->approvals, link)
-		json_array_insert(records, 0, approval->record);
+	LIST_FOREACH(approval, &net->approvals, link) {
+		json_t *shown = must(json_copy(approval->record));
+
+		json_object_update(shown, approval->preview);
+		json_array_insert_new(records, 0, shown);
+	}
 	return records;
 }
 
@@ -101,6 +109,8 @@ int approvals_decide(struct net *net, struct message *request, struct error *err
 {
 	const char *id = message_get_text(request);
 	bool approved = message_get_number(request, 1);
+	const char *by = message_get_text(request);
+	const char *rule = message_get_text(request);
 	struct approval *approval;
 
 	LIST_FOREACH(approval, &net->approvals, link)
@@ -112,7 +122,10 @@ int approvals_decide(struct net *net, struct message *request, struct error *err
 
 	json_t *record = journal_record("policy", approved ? "approved" : "rejected");
 	json_object_update_missing(record, approval->record);
-	journal_append(&net->keeper->journals[JOURNAL_ACTIONS], record);
+	json_object_del(record, "sandbox");
+	json_put_text(record, "by", by);
+	json_put_text(record, "always", *rule ? rule : NULL);
+	journal_append(&net->keeper->journal, JOURNAL_ACTIONS, record);
 	conclude(approval, approved, "the user rejected it");
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "policy/explain.h"
 #include "runtime/confined/tracer/tracer.h"
 #include "runtime/guest/init/sweep.h"
+#include "runtime/host/keeper/net/datagrams.h"
 #include "runtime/host/keeper/net/intercept.h"
 #include "runtime/host/keeper/net/pending.h"
 #include "runtime/host/keeper/net/private.h"
@@ -57,12 +58,12 @@ static int refuse(struct net *net, const struct connect_request *request,
 				      explain_address_fix(ruling, to, to->host.address, sandbox) :
 				      explain_tcp_fix(ruling, to, sandbox);
 	struct note note = {
-		NOTE_CONNECT, NOTE_DENIED,
+		NOTE_CONNECT, NOTE_DENIED, .command = request->command,
 		.fields = { [NOTE_RULE] = ruling->origin, [NOTE_DETAIL] = detail, [NOTE_FIX] = fix }
 	};
 
 	note_address(&note, to);
-	recorder_note(net, request->command, &note, false);
+	recorder_note(net, &note, false);
 	return EACCES;
 }
 
@@ -106,7 +107,10 @@ static int broker_outbound(struct net *net, const struct seccomp_notif *call,
 	if (ioctl(net->seccomp, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
 		return ESRCH;
 
-	int result = route(net, socket, request);
+	if (net->recorder) /* its DNS query came first */
+		datagrams_catch_up(net);
+
+	int result = net->keeper->journal.audit.failure ? EACCES : route(net, socket, request);
 	recorder_connect(net, request, result);
 	return result == EINTR ? CONTINUE : result; /* the caller can do its own waiting */
 }
@@ -220,7 +224,7 @@ void broker_open(struct net *net, struct message *ready)
 	ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 	if (!keeper->inspection)
 		net->broker = event_watch(keeper->loop, listener, EV_READ, on_call, net);
-	else if (recorder_start(net, message_take_fd(ready, FD_DATAGRAMS), &calls) == 0)
+	else if (recorder_start(net, &calls) == 0)
 		event_watch(keeper->loop, calls, EV_READ, on_passed_call, net);
 	else
 		keeper_stop(keeper, "its tracer could not be started");

@@ -13,6 +13,7 @@
 #include "runtime/host/keeper/net/private.h"
 #include "runtime/host/keeper/net/real_names.h"
 #include "runtime/host/keeper/net/recorder.h"
+#include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/network.h"
@@ -21,6 +22,7 @@
 enum {
 	RESTART_MS = 100, /* so that an egress which dies at once does not keep the keeper busy */
 	CATCH_UP_MAX = 4096,
+	FINISH_MS = 1000,
 };
 
 struct egress_link {
@@ -64,11 +66,16 @@ static void watch_dns(int fd, short what, void *argument)
 static void on_egress_gone(void *owner, int cause, const struct message *last)
 {
 	struct egress_link *link = owner;
-	auto_free char *detail = xformat("with status %d", process_exit_code(end_egress(link)));
+	bool was_told_to = !link->requests;
+	auto_free char *detail =
+		xformat("with status %d, so the requests of its last second may be missing",
+			process_exit_code(end_egress(link)));
 
-	log_trouble(link->net, cause == EPROTONOSUPPORT ?
-				       "Cordon was upgraded; stop the sandbox and start it again" :
-				       detail);
+	if (!was_told_to)
+		log_trouble(link->net,
+			    cause == EPROTONOSUPPORT ?
+				    "Cordon was upgraded; stop the sandbox and start it again" :
+				    detail);
 	link->callbacks->died(link->net);
 	event_after(link->net->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
 }
@@ -115,7 +122,7 @@ static void answer_name(struct egress_link *link, struct message *question)
 		if (!add_real_addresses(net, &name, message_get_span(question)))
 			message_put_number(&answer,
 					   address_to_v4(fake_ips_assign(net->fake_ips, &name)));
-		recorder_note(net, 0, &note, false);
+		recorder_note(net, &note, false);
 	}
 	channel_send(link->reports, &answer);
 }
@@ -123,12 +130,11 @@ static void answer_name(struct egress_link *link, struct message *question)
 static void take_notes(struct net *net, struct message *message)
 {
 	for (bool more = true; more;) {
-		uint32_t command = (uint32_t)message_get_number(message, UINT32_MAX);
 		struct note note;
 
 		note_get(message, &note);
 		more = !message->malformed && message->body_read < buffer_length(&message->body);
-		recorder_note(net, command, &note, more);
+		recorder_note(net, &note, more);
 	}
 }
 
@@ -142,7 +148,7 @@ static void on_egress_message(void *owner, struct message *message)
 	} else if (message->type == MSG_DONE) {
 		link->net->callbacks->policy_in_force(link->net->owner, message->id);
 		link->policy_in_force = message->id;
-		if (pause_is_on(link->net->limiter))
+		if (link->requests && pause_is_on(link->net->limiter))
 			egress_link_follow_pause(link->net);
 	} else if (message->type == MSG_ERROR) {
 		message_get_error(message, &err);
@@ -193,7 +199,7 @@ static bool ensure_running(struct egress_link *link)
 	if (link->requests)
 		return true;
 	event_del(link->dns_wanted);
-	if (pause_is_on(link->net->limiter))
+	if (pause_is_on(link->net->limiter) || link->net->keeper->journal.audit.failure)
 		return false;
 	if (spawn_egress(link, &err) == 0)
 		return true;
@@ -214,6 +220,22 @@ void egress_link_open(struct net *net, int dns, const struct egress_callbacks *c
 
 	*link = (struct egress_link){ net, callbacks, dns };
 	link->dns_wanted = event_watch(net->keeper->loop, dns, EV_READ, on_dns_wanted, link);
+}
+
+void egress_link_finish(struct net *net)
+{
+	struct egress_link *link = net->egress;
+	uint64_t deadline = clock_milliseconds() + FINISH_MS;
+
+	if (!link->requests)
+		return;
+	channel_free(take_pointer(&link->requests));
+	kill(link->pid, SIGCONT);
+	while (link->reports && clock_milliseconds() < deadline)
+		if (!channel_receive(link->reports) && link->reports)
+			usleep(100);
+	if (link->reports)
+		on_egress_gone(link, 0, NULL);
 }
 
 void egress_link_close(struct net *net)

@@ -15,6 +15,9 @@ struct egress_callbacks {
 void egress_link_open(struct net *net, int dns, const struct egress_callbacks *callbacks);
 void egress_link_close(struct net *net);
 
+/* Has egress report the requests and connections that are still open, and end. */
+void egress_link_finish(struct net *net);
+
 /* Both are false if no egress is running. The second tries to start one first. */
 bool egress_link_send(struct net *net, struct message *message);
 bool egress_link_start_and_send(struct net *net, struct message *message);

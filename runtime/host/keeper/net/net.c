@@ -5,12 +5,16 @@
 #include "runtime/host/keeper/limits/pause.h"
 #include "runtime/host/keeper/net/approvals.h"
 #include "runtime/host/keeper/net/broker.h"
+#include "runtime/host/keeper/net/datagrams.h"
 #include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/net/intercept.h"
 #include "runtime/host/keeper/net/pending.h"
 #include "runtime/host/keeper/net/private.h"
 #include "runtime/host/keeper/net/recorder.h"
+#include "runtime/host/keeper/net/sweeps.h"
 #include "runtime/lib/base/fd.h"
+
+enum { AUDIT_RETRY_MS = 500 };
 
 struct net *net_new(struct keeper *keeper, struct limiter *limiter,
 		    const struct net_callbacks *callbacks, void *owner)
@@ -19,6 +23,7 @@ struct net *net_new(struct keeper *keeper, struct limiter *limiter,
 
 	*net = (struct net){ keeper, limiter, callbacks, owner,
 			     .vaults = { [0 ... VAULTS - 1] = -1 } };
+	net->sweeps = sweeps_new(keeper);
 	STAILQ_INIT(&net->incoming);
 	return net;
 }
@@ -56,15 +61,41 @@ static void on_egress_died(struct net *net)
 	net->callbacks->evidence_ready(net->owner);
 }
 
+/* Traffic stops with egress, and none is started until the audit has taken all that waits. */
+static void retry_audit(int fd, short what, void *argument)
+{
+	struct net *net = argument;
+
+	egress_link_finish(net);
+	if (audit_flush(&net->keeper->journal.audit) < 0) {
+		event_after(net->keeper->loop, &net->audit_retry, AUDIT_RETRY_MS, retry_audit, net);
+		return;
+	}
+	event_drop(&net->audit_retry);
+	keeper_log_provoked(net->keeper, "audit", "it can be written again, so traffic passes");
+	egress_link_follow_pause(net);
+}
+
+static void on_audit_failed(void *argument)
+{
+	struct net *net = argument;
+
+	if (!net->audit_retry)
+		event_after(net->keeper->loop, &net->audit_retry, 0, retry_audit, net);
+}
+
 void net_open(struct net *net, struct message *ready)
 {
 	static const struct egress_callbacks callbacks = { on_egress_message, on_egress_died };
-	int pending = message_take_fd(ready, FD_PENDING);
+	int pending = message_take_fd(ready, FD_PENDING), raw = message_take_fd(ready, FD_RAW);
 
 	net->fake_ips = fake_ips_new(&net->keeper->policy->fake_ip_range);
 	net->real_names = must(json_object());
 	intercept_open(net, message_take_fd(ready, FD_INTERCEPT));
-	pending_open(net, pending, message_take_fd(ready, FD_RAW));
+	pending_open(net, pending, raw);
+	datagrams_open(net, message_take_fd(ready, FD_DATAGRAMS), raw);
+	net->keeper->journal.audit_failed = on_audit_failed;
+	net->keeper->journal.owner = net;
 	egress_link_open(net, message_take_fd(ready, FD_DNS), &callbacks);
 	if (net->keeper->brokers || net->keeper->inspection)
 		broker_open(net, ready);
@@ -84,9 +115,26 @@ int net_gather_evidence(struct net *net, struct error *err)
 	if (!net->recorder)
 		return fail(err, ERR_INVALID, "'%s' is not being inspected",
 			    net->keeper->sandbox.name);
+	datagrams_catch_up(net);
 	if (!egress_link_send(net, &(struct message){ .type = MSG_EVIDENCE }))
 		net->callbacks->evidence_ready(net->owner);
 	return 0;
+}
+
+void net_catch_up(struct net *net)
+{
+	egress_link_catch_up(net);
+	datagrams_catch_up(net);
+	sweeps_flush(net->sweeps);
+}
+
+/* A throwaway's journal goes with it. */
+void net_finish(struct net *net)
+{
+	if (net->keeper->sandbox.throwaway && !net->keeper->journal.audit.to)
+		return;
+	egress_link_finish(net);
+	net_catch_up(net);
 }
 
 void net_close(struct net *net)

@@ -12,7 +12,7 @@
 struct net;
 
 struct net_callbacks {
-	void (*denied)(void *owner, uint32_t command, const struct note *note);
+	void (*denied)(void *owner, const struct note *note);
 	void (*refused)(void *owner, uint32_t command, int call); /* a system call */
 	void (*policy_in_force)(void *owner, unsigned policy);    /* see egress_link_send_policy */
 	void (*evidence_ready)(void *owner);                      /* see net_gather_evidence */
@@ -32,6 +32,12 @@ void net_follow_pause(struct net *net);
 
 /* Calls `evidence_ready` once egress has recorded all that was sent to it. */
 int net_gather_evidence(struct net *net, struct error *err);
+
+/* A command has ended: journals what it has done so far. */
+void net_catch_up(struct net *net);
+
+/* The sandbox is stopping: journals what is still open. */
+void net_finish(struct net *net);
 
 /* Ends the tracer and egress. */
 void net_close(struct net *net);

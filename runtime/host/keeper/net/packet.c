@@ -90,12 +90,23 @@ void packet_reset(struct buffer *out, const struct syn *syn)
 	add_packet(out, syn->to, syn->from, IPPROTO_TCP, &reset, sizeof(reset));
 }
 
+static void add_error(struct buffer *out, uint8_t code, struct span about, uint32_t from,
+		      uint32_t to)
+{
+	unsigned char message[sizeof(struct icmphdr) + SYN_BYTES_MAX] = { ICMP_DEST_UNREACH, code };
+
+	about = span_first(about, SYN_BYTES_MAX);
+	memcpy(message + sizeof(struct icmphdr), about.data, about.length);
+	add_packet(out, from, to, IPPROTO_ICMP, message, sizeof(struct icmphdr) + about.length);
+}
+
 void packet_unreachable(struct buffer *out, const struct syn *syn)
 {
-	unsigned char message[sizeof(struct icmphdr) + SYN_BYTES_MAX] = { ICMP_DEST_UNREACH,
-									  ICMP_HOST_UNREACH };
+	add_error(out, ICMP_HOST_UNREACH, (struct span){ (const char *)syn->bytes, syn->length },
+		  syn->to, syn->from);
+}
 
-	memcpy(message + sizeof(struct icmphdr), syn->bytes, syn->length);
-	add_packet(out, syn->to, syn->from, IPPROTO_ICMP, message,
-		   sizeof(struct icmphdr) + syn->length);
+void packet_prohibited(struct buffer *out, struct span headers, uint32_t from, uint32_t to)
+{
+	add_error(out, ICMP_PKT_FILTERED, headers, from, to);
 }

@@ -1,4 +1,4 @@
-/* The three answers that pending.c can give to a SYN that it has held back. IPv4 only. */
+/* The answers that the keeper gives to a SYN that it has held back, or to a datagram. IPv4 only. */
 #pragma once
 
 #include "runtime/lib/base/buffer.h"
@@ -18,3 +18,6 @@ bool syn_parse(struct span packet, struct syn *syn);
 void packet_admit(struct buffer *out, const struct syn *syn); /* the same, with ADMITTED_TTL */
 void packet_reset(struct buffer *out, const struct syn *syn);
 void packet_unreachable(struct buffer *out, const struct syn *syn);
+
+/* ICMP's "administratively prohibited", for the packet that starts with `headers`. */
+void packet_prohibited(struct buffer *out, struct span headers, uint32_t from, uint32_t to);

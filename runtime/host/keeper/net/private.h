@@ -18,6 +18,12 @@ struct net {
 	struct egress_link *egress;
 	struct intercept *intercept;
 	struct pending *pending;
+	struct sweeps *sweeps;
+	struct {
+		int copies, raw;
+		bool is_prepared;
+	} datagrams;
+	struct event *audit_retry; /* while the audit cannot be written */
 	struct recorder *recorder; /* if it is inspected */
 	struct event *broker;      /* if it is not, and the broker is not waived */
 	int seccomp;               /* the listener for notifications */

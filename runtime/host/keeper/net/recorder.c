@@ -1,11 +1,8 @@
 #include "runtime/host/keeper/net/recorder.h"
 
-#include <arpa/nameser.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sock_diag.h>
-#include <netinet/ip.h>
-#include <netinet/udp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,16 +10,13 @@
 
 #include "runtime/confined/tracer/tracer.h"
 #include "runtime/host/keeper/net/private.h"
-#include "runtime/lib/isolate/network.h"
-
-enum { PACKETS_AT_ONCE = 256 };
+#include "runtime/host/keeper/net/sweeps.h"
 
 struct recorder {
 	int logs[EVIDENCE_SOURCES];
 	struct evidence own;
 	struct tracer tracer;
 	pid_t tracer_pid;
-	int datagrams;
 };
 
 int recorder_open(struct net *net, struct error *err)
@@ -43,41 +37,14 @@ int recorder_open(struct net *net, struct error *err)
 }
 
 /* A datagram for the outside goes nowhere, but it shows what the sender meant to do. */
-static void record_datagram(const struct net *net, struct span packet)
+void recorder_datagram(struct net *net, const struct destination *to, struct span payload)
 {
-	struct span ip_bytes, udp_bytes;
-	struct udphdr udp;
-	struct iphdr ip;
-
-	if (packet.length < sizeof(ip))
-		return;
-	memcpy(&ip, packet.data, sizeof(ip));
-	if (!span_take(&packet, 4U * ip.ihl, &ip_bytes) ||
-	    !span_take(&packet, sizeof(udp), &udp_bytes))
-		return;
-	memcpy(&udp, udp_bytes.data, sizeof(udp));
-
-	struct address to = address_from_v4(ntohl(ip.daddr));
-	struct host host = fake_ips_host(net->fake_ips, to);
-	if (ntohs(udp.dest) == NS_DEFAULTPORT ||
-	    !network_is_inside(net->keeper->policy->fake_ip_range.first, to))
-		EVIDENCE_ADD(
-			&net->recorder->own,
-			((struct trace_event){ .type = TRACE_DATAGRAM, .number = ntohs(udp.dest) }),
-			span_of(host.text), packet);
+	EVIDENCE_ADD(&net->recorder->own,
+		     ((struct trace_event){ .type = TRACE_DATAGRAM, .number = to->port }),
+		     span_of(to->host.text), payload);
 }
 
-static void on_datagrams(int socket, short what, void *net)
-{
-	static char packet[IP_MAXPACKET];
-	ssize_t got;
-
-	for (int i = 0; i < PACKETS_AT_ONCE && (got = recv(socket, packet, sizeof(packet), 0)) > 0;
-	     i++)
-		record_datagram(net, (struct span){ packet, (size_t)got });
-}
-
-int recorder_start(struct net *net, int datagrams, int *ret_calls)
+int recorder_start(struct net *net, int *ret_calls)
 {
 	struct recorder *recorder = net->recorder;
 	struct tracer *tracer = &recorder->tracer;
@@ -86,7 +53,6 @@ int recorder_start(struct net *net, int datagrams, int *ret_calls)
 	tracer->listener = net->seccomp;
 	tracer->identity = net->keeper->identity;
 	tracer->tracees.init = net->keeper->init_pid;
-	recorder->datagrams = datagrams;
 	recorder->tracer_pid = pipe2(calls, O_CLOEXEC) < 0 ? -1 : fork();
 	if (recorder->tracer_pid < 0)
 		return -1;
@@ -94,8 +60,6 @@ int recorder_start(struct net *net, int datagrams, int *ret_calls)
 	if (recorder->tracer_pid == 0)
 		tracer_main(tracer);
 	close(calls[1]);
-	setsockopt(datagrams, SOL_SOCKET, SO_RCVBUF, &(int){ 4 << 20 }, sizeof(int));
-	event_watch(net->keeper->loop, datagrams, EV_READ, on_datagrams, net);
 	*ret_calls = calls[0];
 	return 0;
 }
@@ -119,24 +83,37 @@ void recorder_connect(struct net *net, const struct connect_request *request, in
 
 	if (!net->recorder)
 		return;
-	on_datagrams(net->recorder->datagrams, 0, net); /* its DNS query came first */
 	EVIDENCE_ADD(&net->recorder->own, event, span_of(request->to.host.text));
 }
 
-void recorder_note(struct net *net, uint32_t command, const struct note *note, bool more)
+static void add_to_journal(struct journal *journal, const struct note *note)
 {
-	struct journal *journal = &net->keeper->journals[JOURNAL_NETWORK];
+	auto_buffer struct buffer line = { 0 }, captured = { 0 };
+	json_auto_t *parts = note_parts(note);
+
+	note_write(&line, note);
+	if (parts)
+		json_write(&captured, parts, JSON_COMPACT);
+	journal_add(journal, note->verdict == NOTE_ALLOWED ? JOURNAL_NETWORK : JOURNAL_DENIALS,
+		    buffer_span(&line), buffer_span(&captured));
+}
+
+void recorder_note(struct net *net, const struct note *note, bool more)
+{
+	struct journal *journal = &net->keeper->journal;
 	const char *detail = note->fields[NOTE_DETAIL], *fix = note->fields[NOTE_FIX];
 	struct trace_event event = { .type = TRACE_REFUSAL,
 				     .number = note->port,
 				     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
 
-	if (net->recorder && note->kind != NOTE_DNS && detail && *detail)
+	if (net->recorder && note->kind != NOTE_DNS && note->kind != NOTE_CLOSED && detail &&
+	    *detail)
 		EVIDENCE_ADD(&net->recorder->own, event, span_of(note->fields[NOTE_HOST]),
 			     span_of(detail));
 	if ((note->verdict == NOTE_DENIED && note->kind != NOTE_DNS) || (fix && *fix))
-		net->callbacks->denied(net->owner, command, note);
-	note_write(&journal->unwritten, note);
+		net->callbacks->denied(net->owner, note);
+	if (!sweeps_fold(net->sweeps, note))
+		add_to_journal(journal, note);
 	if (!more)
 		journal_flush(journal);
 }
@@ -158,9 +135,7 @@ void recorder_put_logs(struct net *net, struct message *reply)
 	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
 	socklen_t length = sizeof(memory);
 
-	while (recv(recorder->datagrams, NULL, 0, MSG_PEEK) == 0)
-		on_datagrams(recorder->datagrams, 0, net);
-	getsockopt(recorder->datagrams, SOL_SOCKET, SO_MEMINFO, memory, &length);
+	getsockopt(net->datagrams.copies, SOL_SOCKET, SO_MEMINFO, memory, &length);
 	recorder->own.log->lost += memory[SK_MEMINFO_DROPS];
 	for (int i = 0; i < EVIDENCE_SOURCES; i++)
 		message_put_fd(reply, FD_TRACER_LOG + i,

@@ -7,16 +7,17 @@
 #include "runtime/host/keeper/net/connect_request.h"
 
 /* Also reports a denial for `command`. With `more`, the writing waits for the next call. */
-void recorder_note(struct net *net, uint32_t command, const struct note *note, bool more);
+void recorder_note(struct net *net, const struct note *note, bool more);
 
 /* These do nothing unless the sandbox is inspected. Call the first before init has its plan. */
 int recorder_open(struct net *net, struct error *err);
 void recorder_connect(struct net *net, const struct connect_request *request, int error);
+void recorder_datagram(struct net *net, const struct destination *to, struct span payload);
 void recorder_count_loss(struct net *net); /* egress has died, with what it had not read */
 void recorder_close(struct net *net);
 
 /* Takes the socket, and starts the tracer, which passes each connect() down the pipe *ret_calls. */
-int recorder_start(struct net *net, int datagrams, int *ret_calls);
+int recorder_start(struct net *net, int *ret_calls);
 
 /* A copy of a log's descriptor, or -1. */
 int recorder_share(const struct net *net, enum evidence_source source);
