@@ -40,19 +40,37 @@ struct wanted {
 	bool websocket;
 };
 
+/* Where a raw scope lacks only the address, the fix is for its whole range of ports. */
+static char *ports_to_grant(const struct ruling *ruling, uint16_t port, bool lacks_address)
+{
+	const struct egress_section *section =
+		lacks_address && ruling->decision == DECISION_ALLOW ? ruling->section : NULL;
+
+	for (size_t i = 0;
+	     section && section->protocol.value == PROTOCOL_TCP && i < section->ports.count; i++) {
+		struct port_range range = section->ports.items[i];
+
+		if (range.first <= port && port <= range.last && range.first < range.last)
+			return xformat("%u-%u", range.first, range.last);
+	}
+	return xformat("%u", port);
+}
+
 static char *grant(const struct ruling *ruling, const struct destination *to, struct wanted wanted,
 		   const struct address *address, const char *sandbox)
 {
+	auto_free char *ports = ports_to_grant(ruling, to->port, address && !wanted.methods),
+		       *target = xformat("%s:%s", authority_text(&to->host, 0).text, ports);
 	struct buffer fix = { 0 };
 
 	if (sandbox) {
 		buffer_printf(&fix, "cordon policy allow %s ", sandbox);
-		text_quote(&fix, authority_text(&to->host, to->port).text);
+		text_quote(&fix, target);
 	} else {
 		buffer_printf(
 			&fix,
-			"add an [egress NAME] section to the policy with: host = %s, port = %u",
-			to->host.text, to->port);
+			"add an [egress NAME] section to the policy with: host = %s, port = %s",
+			to->host.text, ports);
 	}
 	if (!wanted.methods)
 		add_setting(&fix, "protocol", "tcp", sandbox);

@@ -277,6 +277,7 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 	policy->document = json_incref(document);
 	policy->anywhere.heading = "network";
 	policy->exec_timeout_ms = EXEC_TIMEOUT_DEFAULT_MS;
+	policy->audit.keep = JOURNAL_KEEP_DEFAULT;
 	policy->ask_timeout_ms = ASK_TIMEOUT_DEFAULT_MS;
 	policy->idle_timeout_ms = IDLE_TIMEOUT_DEFAULT_MS;
 	policy->fake_ip_range =

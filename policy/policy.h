@@ -92,6 +92,8 @@ struct proxy {
 	struct host_patterns exceptions;
 };
 
+enum { JOURNAL_KEEP_DEFAULT = 24 << 20 };
+
 enum report { REPORT_ON_FAILURE, REPORT_ALWAYS, REPORT_SCANS };
 enum capturing { CAPTURE_NOTHING, CAPTURE_HEADERS, CAPTURE_BODIES };
 enum user { USER_USUAL, USER_ROOT, USER_SANDBOX };

@@ -179,12 +179,12 @@ def event(name: str, process: int, rest: str, error: int = 0) -> str:
 
 
 ENUMS = {"runtime/lib/wire/protocol.h": "message_type", "runtime/lib/wire/evidence.h": "trace_type"}
-NOTE = "#2\n#0\n#443\n=a.test\n=\n=GET\n=/a\n=/bin/curl\n=p:1\n=why\n=fix"
+NOTE = "#2\n#0\n#443\n=a.test\n=192.0.2.1\n=\n=\n=GET\n=/a\n=/bin/curl\n=p:1\n=why\n=fix\n#1\n#200\n#1\n#5\n#0\n,q=1\n,\n,body\n,\n,"
 IP = "\x45\0\0\x28\0\0\0\0\x40\6\0\0\x7f\0\0\1\xc6\x12\0\2"
 STARTED, EXITED = message(0, "MSG_STARTED", "<", "<out", "<err"), message(0, "MSG_EXITED", "#1", "#20", "#1000", "#4")
 target(
     "keeper", "\n#|\n=|\n,|\n<|\n#255|\n#65536|\n#18446744073709551615|\x1b|\x7f|\xff|\"",
-    parts("00" + STARTED, message(1, "MSG_NOTE", "#1", NOTE, "#1", NOTE), message(1, "MSG_NAME", ",a.test"), EXITED),
+    parts("00" + STARTED, message(1, "MSG_NOTE", NOTE, NOTE), message(1, "MSG_NAME", ",a.test"), EXITED),
     parts("01" + STARTED, message(0, "MSG_FAILED", "#2", "=no"), message(0, "MSG_SOCKETS", "<"), EXITED),
     parts("00" + message(1, "MSG_ASK", NOTE), message(1, "MSG_WITHDRAW"), message(1, "MSG_DIALLED", "#111"), message(1, "MSG_DONE"),
           message(1, "MSG_ERROR", "#0", "=no"), message(1, "MSG_EVIDENCE")),

@@ -103,7 +103,8 @@ void exchange_free(struct exchange *exchange)
 					     "the client left before a server was reached" :
 					     NULL);
 	if (exchange_awaits_user(exchange) && !exchange->noted)
-		exchange_note_denied(exchange, 0, "the client left before the user answered", NULL);
+		exchange_note_denied(exchange, 0, "the client left before the user answered",
+				     "answer sooner, in 'cordon term'");
 	approval_withdraw(exchange->connection->egress, &exchange->approval);
 	exchange_release(exchange);
 	exchange_detach(exchange);

@@ -11,7 +11,7 @@
 
 #define LINE_START "{\"seq\":"
 
-enum { FILE_BYTES_DEFAULT = 4 << 20, TAIL_BYTES = 128 * 1024 };
+enum { TAIL_BYTES = 128 * 1024 };
 
 const struct journal_files journal_files[JOURNAL_STREAMS] = {
 	[JOURNAL_ACTIONS] = { "actions.jsonl", "actions.1.jsonl" },
@@ -82,11 +82,11 @@ static uint64_t last_seq_in(int folder, const char *name)
 void journal_open(struct journal *journal, int folder, const char *sandbox,
 		  const struct policy *policy)
 {
-	uint64_t keep = policy ? policy->audit.keep : 0;
+	uint64_t keep = policy ? policy->audit.keep : JOURNAL_KEEP_DEFAULT;
 
 	*journal = (struct journal){ folder,
 				     sandbox,
-				     keep ? keep / JOURNAL_STREAMS / 2 : FILE_BYTES_DEFAULT,
+				     keep ? keep / JOURNAL_STREAMS / 2 : SIZE_MAX,
 				     journal_stored_seq(folder),
 				     .files = { [0 ... JOURNAL_STREAMS - 1] = { -1 } },
 				     .audit = { policy && policy->audit.to.count > 0 ?

@@ -27,8 +27,8 @@ def test_record_names_its_sandbox_command_address_status_and_bytes(cordon, origi
 
 
 def test_allowed_traffic_evicts_no_denial_and_what_it_does_evict_is_counted(cordon, plain):
-    box = cordon.create(audited(plain, "to = audit.jsonl", "keep = 200K"))
-    box.sh(f"curl -s http://denied.test/first; curl -s '{plain.url}/[1-1000]' >/dev/null")
+    box = cordon.create(audited(plain, "to = audit.jsonl", "keep = 1M"))
+    box.sh(f"curl -s http://denied.test/first; curl -s '{plain.url}/[1-2500]' >/dev/null")
     cordon("stop", "box")
     records = box.logs()
     assert [record["path"] for record in box.logs("--denied", kind="http")] == ["/first"] and box.logs("--denied", kind="lost") == []
@@ -110,7 +110,7 @@ def test_capture_is_bounded_has_no_secret_and_stays_out_of_the_journal(cordon, o
     (record,) = [record for record in records_in(cordon.home / "audit.jsonl") if record["kind"] == "http"]
     assert TOKEN in origin.requests[0].headers["Authorization"] and TOKEN not in (cordon.home / "audit.jsonl").read_text()
     assert ("placeholder" in record.get("request_headers", ""), "response_headers" in record) == (capture != "nothing",) * 2
-    assert (record.get("request_body", "")[:4], "Authorization" in record.get("response_body", "")) == (("1\n2\n", True) if capture == "bodies" else ("", False))
+    assert (record.get("request_body", "")[:4], "sha256" in record.get("response_body", "")) == (("1\n2\n", True) if capture == "bodies" else ("", False))
     assert len(record.get("request_body", "")) <= 16384 and "request_headers" not in box.logs(kind="http")[0]
 
 

@@ -67,7 +67,7 @@ def test_tls_scan_is_the_servers_in_a_tcp_scope_and_gets_a_notice_in_an_http_one
 def test_private_address_is_warned_of_when_it_is_allowed_and_again_after_the_scan(cordon, scanner):
     assert f"--private {TARGET}" in cordon("policy", "allow", "box", "site.test:1-65535", "--protocol", "tcp").stderr
     result = scanner("nmap", "-Pn", "-p2222,8080", "site.test")
-    assert " open " not in result.stdout and "denied" in result.stderr and f"--private {TARGET}" in result.stderr
+    assert " open " not in result.stdout and "denied" in result.stderr and "allow box site.test:1-65535 " in result.stderr
     assert "not public" not in allow(cordon).stderr and " open " in scanner("nmap", "-Pn", "-p2222", "site.test").stdout
 
 

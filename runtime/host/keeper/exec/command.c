@@ -458,7 +458,7 @@ static void hear_exit(struct command *command, struct message *message)
 	uint64_t cpu_ms = message_get_number(message, INT64_MAX) / 1000;
 	usage_counters_raise(all->limiter, cpu_ms,
 			     1024 * message_get_number(message, INT64_MAX / 1024));
-	net_catch_up(all->net);
+	net_catch_up(all->net, command->id);
 	event_drop(&command->timeout);
 	if (command->exit_code != 0)
 		limits_review_failure(all->limiter, threads);

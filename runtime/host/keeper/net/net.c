@@ -121,11 +121,11 @@ int net_gather_evidence(struct net *net, struct error *err)
 	return 0;
 }
 
-void net_catch_up(struct net *net)
+void net_catch_up(struct net *net, uint32_t command)
 {
 	egress_link_catch_up(net);
 	datagrams_catch_up(net);
-	sweeps_flush(net->sweeps);
+	sweeps_flush(net->sweeps, command);
 }
 
 /* A throwaway's journal goes with it. */
@@ -134,7 +134,7 @@ void net_finish(struct net *net)
 	if (net->keeper->sandbox.throwaway && !net->keeper->journal.audit.to)
 		return;
 	egress_link_finish(net);
-	net_catch_up(net);
+	net_catch_up(net, 0);
 }
 
 void net_close(struct net *net)

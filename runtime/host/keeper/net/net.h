@@ -34,7 +34,7 @@ void net_follow_pause(struct net *net);
 int net_gather_evidence(struct net *net, struct error *err);
 
 /* A command has ended: journals what it has done so far. */
-void net_catch_up(struct net *net);
+void net_catch_up(struct net *net, uint32_t command);
 
 /* The sandbox is stopping: journals what is still open. */
 void net_finish(struct net *net);

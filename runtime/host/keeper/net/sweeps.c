@@ -29,6 +29,7 @@ struct sweeps {
 	json_t *slots;     /* by what a sweep's connections share, its index; the oldest first */
 	struct sweep *all; /* NULL until the first */
 	struct event *flush;
+	uint32_t ended; /* the last command to have ended */
 	uint64_t hurry_until;
 };
 
@@ -97,12 +98,11 @@ static void flush(int fd, short what, void *argument)
 			write_out(sweeps, &sweeps->all[i]);
 }
 
-void sweeps_flush(struct sweeps *sweeps)
+void sweeps_flush(struct sweeps *sweeps, uint32_t command)
 {
-	if (sweeps->slots) {
-		sweeps->hurry_until = clock_milliseconds() + STRAGGLERS_MS;
-		flush(-1, 0, sweeps);
-	}
+	sweeps->ended = command;
+	sweeps->hurry_until = clock_milliseconds() + STRAGGLERS_MS;
+	flush(-1, 0, sweeps);
 }
 
 static const char *field(const struct note *note, enum note_field which)
@@ -165,7 +165,9 @@ static void add(struct sweeps *sweeps, struct sweep *sweep, const struct note *n
 	sweep->attempts++;
 	if (!sweeps->flush)
 		event_after(sweeps->keeper->loop, &sweeps->flush,
-			    sweep->seen_at < sweeps->hurry_until ? STRAGGLERS_FLUSH_MS : FLUSH_MS,
+			    note->command == sweeps->ended && sweep->seen_at < sweeps->hurry_until ?
+				    STRAGGLERS_FLUSH_MS :
+				    FLUSH_MS,
 			    flush, sweeps);
 }
 

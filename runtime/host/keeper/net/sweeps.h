@@ -19,4 +19,4 @@ struct sweeps *sweeps_new(struct keeper *keeper) never_null;
 bool sweeps_fold(struct sweeps *sweeps, const struct note *note);
 
 /* Journals what has been folded. Call when a command ends: its stragglers then follow quickly. */
-void sweeps_flush(struct sweeps *sweeps);
+void sweeps_flush(struct sweeps *sweeps, uint32_t command);
