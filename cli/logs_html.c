@@ -47,7 +47,8 @@ static void add_ports(struct timeline *timeline, const struct journal_record *re
 				       is_request ? "requests " : "",
 				       strcmp(record->decision, "deny") == 0 ? "denied" :
 				       *record->outcome                      ? record->outcome :
-									       "allowed");
+				       *record->protocol || is_request       ? "allowed" :
+									       "inspected");
 
 	if (!record->is_traffic || !*record->decision || (record->port == 0 && !*record->ports))
 		return;
@@ -94,7 +95,7 @@ static void print_outcome(FILE *out, const char *host, const char *outcome, json
 		number_set_read(&ports, span_of(text));
 
 	unsigned count = number_set_write(&ports, &next, SIZE_MAX, &ranges);
-	fprintf(out, "\n<tr class='%s'>", strstr(outcome, "denied") ? "bad" : "");
+	fputs(strstr(outcome, "denied") ? "\n<tr class='ports bad'>" : "\n<tr class=ports>", out);
 	html_element(out, "td", host);
 	html_element(out, "td", outcome);
 	fprintf(out,

@@ -7,5 +7,5 @@ set -eu
 serve plain
 cordon policy allow security-sandbox "site.test:$port" --protocol tcp --address 127.0.0.1
 cordon exec security-sandbox -- nmap -Pn -p "$port" site.test
-cordon exec security-sandbox -- nmap -Pn -p "$port" other.test
+cordon exec security-sandbox -- nmap -Pn -p "$port" 192.0.2.21
 cordon logs security-sandbox --denied

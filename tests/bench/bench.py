@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 
 from agents import agent, echo, mcp
 from browsing import navigate
-from egress import bulk, connections, memory, requests, rules, scan
+from egress import audit, bulk, connections, memory, requests, rules, scan
 from harness import Cordon
 from inspection import million, slowdown
 from lasting import copies, diff, image, resume
@@ -53,7 +53,7 @@ def copy(cordon):
     report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
 
 
-BENCHMARKS = [start, others, idle, mcp, agent, echo, resume, image, stream, requests, rules, bulk, connections, local, interrupted, scan,
+BENCHMARKS = [start, others, idle, mcp, agent, echo, resume, image, stream, requests, audit, rules, bulk, connections, local, interrupted, scan,
               memory, slowdown, million, diff, copy, copies, navigate, many, execs, visits]
 
 if __name__ == "__main__":

@@ -94,6 +94,14 @@ def requests(cordon):
     show("HTTPS, 1 KiB / squid", f"{ours:.0f}/s / {other:.0f}/s", ours / other, "x")
 
 
+def audit(cordon):
+    with allowing(cordon):
+        cordon.create(cordon("policy", "get", "box").stdout + "[audit]\nto = audit.jsonl\n", "audited")
+        scripts = [f"cordon exec {name} -- wrk -t1 -c16 -d2s https://api.test:{SECURE}/small; rm -f audit.jsonl" for name in ("box", "audited")]
+        without, audited = in_turn(cordon, scripts, 7, r"Requests/sec:\s+(\S+)")
+    report("HTTPS with [audit] / without", f"{audited:.0f}/s / {without:.0f}/s", audited / without, "x", at_least=0.85)
+
+
 def rules(cordon):
     """Most of each rule is like the others, and like the request."""
     with allowing(cordon):

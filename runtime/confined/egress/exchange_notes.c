@@ -58,7 +58,7 @@ static void note_allowed(struct exchange *exchange, const char *trouble, bool is
 	auto_free char *detail =
 		audited ? explain_ruling(&exchange->ruling, &exchange->judged) : NULL;
 
-	if (!trouble)
+	if (exchange->trouble) /* which its remedy is for */
 		trouble = exchange->trouble;
 	if (!trouble && exchange->approved)
 		trouble = "approved";

@@ -153,13 +153,12 @@ def test_text_from_the_sandbox_stays_text(cordon, box):
     assert not box.logs(kind="forged") and hostile in box.logs(kind="exec")[0]["argv"]
 
 
-def test_flood_is_bounded_and_cannot_push_out_the_users_actions(box):
+def test_flood_is_bounded_and_cannot_push_out_the_users_actions(cordon):
+    box = cordon.create("[audit]\nkeep = 1M\n")
     box("echo", "evidence")
-    box.python("""
-        import socket
-        for port in range(1000, 41000): socket.socket().connect_ex(("192.0.2.1", port))
-    """)
-    sizes = [path.stat().st_size for path in box.folder.glob("network*.jsonl")]
-    assert len(sizes) == 2 and max(sizes) <= 4 << 20
-    ports = [record["port"] for record in box.logs(kind="connect")]
-    assert ports[0] > 1000 and ports == list(range(ports[0], 41000)) and box.logs(argv=["echo", "evidence"])
+    box.sh("curl -s 'http://denied.test/[1000-2999]' >/dev/null")
+    sizes = [path.stat().st_size for path in box.folder.glob("denials*.jsonl")]
+    assert len(sizes) == 2 and sum(sizes) <= (1 << 20) / 3
+    paths = [int(record["path"][1:]) for record in box.logs(kind="http")]
+    assert paths[0] > 1000 and paths == list(range(paths[0], 3000)) and box.logs(argv=["echo", "evidence"])
+    assert box.logs("--denied", kind="lost")[0]["count"] >= paths[0] - 1000

@@ -71,11 +71,11 @@ def test_term_answers_the_request_that_it_shows(screen, asking, origin):
     screen.expect("1 of 2", "path /first", "y approve")
     screen.press("n")
     assert "rejected" in json.loads(first.stdout.read())["detail"]
-    screen.expect("path /second", "y approve")
+    screen.expect("path /second", "body body", "allow=POST /second", "y approve")
     screen.press("a")
     assert json.loads(second.stdout.read())["size"] == 4
     screen.expect("added a rule")
-    asking("curl", "-sfd", "x", origin.url + "/third")
+    asking("curl", "-sfd", "x", origin.url + "/second")
 
 
 def test_request_that_arrives_with_a_key_is_not_approved_by_it(cordon, screen, asking, origin):
@@ -124,7 +124,7 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.links += [value for name, value in attributes if name in ("href", "src")]
-        self.rows += [value.split()[0] for name, value in attributes if (tag, name) == ("tr", "class")]
+        self.rows += [value.split()[0] for name, value in attributes if (tag, name) == ("tr", "class") and "ports" not in value]
 
     def handle_data(self, data):
         self.text += data

@@ -21,7 +21,7 @@ def test_standing_sandboxes_are_listed_and_made_only_by_commands_that_act_inside
         cordon(report, "coder-sandbox")
     assert statuses(cordon) == dict.fromkeys(STANDING, "ready")
     for name in STANDING:
-        assert cordon("exec", name, "curl -s http://api.test").stdout.startswith('{"error": "policy_denied"')
+        assert "cordon policy allow" in cordon("exec", name, "curl -sf http://api.test", code=None).stderr
     assert statuses(cordon) == dict.fromkeys(STANDING, "running")
     cordon("delete", "--all")
     assert statuses(cordon) == dict.fromkeys(STANDING, "ready")

@@ -118,8 +118,8 @@ def test_always_grants_that_method_and_path_shows_the_rule_first_and_records_who
 @pytest.mark.parametrize("host", ["inner.test", "192.0.2.20"])
 def test_nothing_is_asked_that_would_be_denied_anyway(cordon, resolver, host):
     resolver.addresses["inner.test"] = "192.0.2.20"
-    status, denial = fetch(cordon.create("[network]\ndefault = ask\n[egress inner]\nhost = inner.test\naccess = read-only\n"), "-m5", "-dx", f"http://{host}/")
-    assert status == 403 and "192.0.2.20" in denial["detail"]
+    box = cordon.create("[network]\ndefault = ask\n[egress inner]\nhost = inner.test\naccess = read-only\n")
+    assert "leads to 192.0.2.20" in box("curl", "-sfm5", "-dx", f"http://{host}/", code=None).stderr
 
 
 def test_learned_policy_admits_the_allowed_traffic_and_marks_the_denied(cordon, origin):

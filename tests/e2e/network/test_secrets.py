@@ -127,7 +127,7 @@ def test_inference_gets_the_users_key_and_model_and_streams(cordon, plain, box, 
     assert client.wait() == 0 and bodies == [{"stream": True, "model": "chosen"}]
     assert plain.requests[0].headers[header] == value and "theirs" not in str(plain.requests[0].headers)
     assert fetch(box, "-d", "{}", "https://inference.local/v1/files")[0] == 403
-    assert "policy_denied" in cordon("exec", "security-sandbox", "--", "curl", "-s", *request).stdout
+    assert "denied" in cordon("exec", "security-sandbox", "--", "curl", "-s", *request, code=7).stderr
     cordon("inference", "delete")
     assert fetch(box, *request)[0] == 403 and len(plain.seen) == 1
 

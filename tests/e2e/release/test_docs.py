@@ -127,6 +127,13 @@ def test_network(cordon, site):
     assert site.requests[-1].headers["Authorization"] == "Bearer the-token"
 
 
+def test_scanning(cordon, resolver):
+    resolver.addresses["staging.example.com"] = "192.0.2.20"
+    cordon.file("engagement.ini", blocks("docs/scanning.md", "ini")[0])
+    said = follow(cordon, "docs/scanning.md", {"-p- ": "-p 2000-3000 "})
+    assert "2222/tcp open" in said and "deny 192.0.2.21:22" in said and "<td>1000<td>2000-2221,2223-3000" in (cordon.home / "engagement.html").read_text()
+
+
 def test_browser(cordon, site):
     site.routes["/login"] = page(LOGIN)
     cordon.file("password.txt", "secret\n")

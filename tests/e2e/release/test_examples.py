@@ -5,7 +5,7 @@ import pytest
 
 @pytest.mark.parametrize("name, shown, absent", [
     ("demo", ["uid=1000(sandbox)", "No such file", "Hello from the server.", '"policy_denied"', "deny POST"], "keeps this"),
-    ("scan", ["/tcp open", "/tcp filtered", "deny other.test"], "deny site.test"),
+    ("scan", ["/tcp open", "/tcp filtered", "deny 192.0.2.21"], "deny site.test"),
     ("install-package", ["Hello from the package.", "does not allow PUT /greet"], "npm error"),
     ("review-project", ["+Hello", "held      .envrc", "The host now has: greeting, which says Hello"], "deleted"),
     ("debug", ["in first (numbers=0x0)", "Operation not permitted"], "exited normally"),
