@@ -14,7 +14,7 @@ enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_OCSF, FORMATS };
 static int write_page(const char *path, const char *subject, struct log_reader *reader,
 		      struct log_filter filter, struct error *err)
 {
-	auto_timeline struct timeline timeline = { 0 };
+	auto_logs_html struct logs_html timeline = { 0 };
 	auto_journal_record struct journal_record record = { 0 };
 	auto_export struct export_file file = EXPORT_NONE;
 	int got;
@@ -22,7 +22,7 @@ static int write_page(const char *path, const char *subject, struct log_reader *
 	if (export_open(&file, path, err) < 0)
 		return fail_within(err, "--html");
 	while ((got = logs_next(reader, &record, err)) > 0)
-		timeline_add(&timeline, &record);
+		logs_html_add(&timeline, &record);
 	if (got < 0)
 		return FAILED;
 
@@ -31,9 +31,9 @@ static int write_page(const char *path, const char *subject, struct log_reader *
 		return fail(err, errno, "--html: cannot write '%s'", path);
 
 	FILE *page = must(fdopen(copy, "w"));
-	timeline_print(&timeline, page, subject,
-		       filter.denied_only || filter.without_traffic || filter.without_actions ||
-			       *filter.since.text || filter.last != UINT64_MAX);
+	logs_html_print(&timeline, page, subject,
+			filter.denied_only || filter.without_traffic || filter.without_actions ||
+				*filter.since.text || filter.last != UINT64_MAX);
 
 	bool lost = ferror(page);
 	return fclose(page) != 0 || lost ? fail(err, errno, "--html: cannot write '%s'", path) :

@@ -8,9 +8,9 @@ enum { DATE_BYTES = 10, TIME_BYTES = 12, SUMMARY_BYTES_MAX = 240 };
 enum { ALIKE_ROWS_MAX = 50, GROUP_ROWS_MAX = 2000, HOSTS_MAX = 256 };
 
 /* A row's class comes from here, and never from the record. */
-static const char *const groups[TIMELINE_GROUPS] = { "denied", "lost",   "lifecycle", "policy",
-						     "exec",   "copy",   "dns",       "connect",
-						     "http",   "closed", "other" };
+static const char *const groups[LOGS_HTML_GROUPS] = { "denied", "lost",   "lifecycle", "policy",
+						      "exec",   "copy",   "dns",       "connect",
+						      "http",   "closed", "other" };
 
 static size_t group_of(const struct journal_record *record)
 {
@@ -37,7 +37,7 @@ static char *likeness_of(const struct journal_record *record)
 		       record->status, record->outcome);
 }
 
-static void add_ports(struct timeline *timeline, const struct journal_record *record)
+static void add_ports(struct logs_html *page, const struct journal_record *record)
 {
 	const char *host = *record->hosts ? record->hosts : record->host;
 	bool is_request = *record->method;
@@ -52,35 +52,34 @@ static void add_ports(struct timeline *timeline, const struct journal_record *re
 
 	if (!record->is_traffic || !*record->decision || (record->port == 0 && !*record->ports))
 		return;
-	if (!json_object_get(timeline->hosts, host) &&
-	    json_object_size(timeline->hosts) == HOSTS_MAX) {
-		timeline->unlisted++;
+	if (!json_object_get(page->hosts, host) && json_object_size(page->hosts) == HOSTS_MAX) {
+		page->unlisted++;
 		return;
 	}
-	json_object_set_new(json_member_object(json_member_object(timeline->hosts, host), outcome),
+	json_object_set_new(json_member_object(json_member_object(page->hosts, host), outcome),
 			    *record->ports ? record->ports : port, json_null());
 }
 
-void timeline_add(struct timeline *timeline, const struct journal_record *record)
+void logs_html_add(struct logs_html *page, const struct journal_record *record)
 {
 	auto_free char *likeness = likeness_of(record);
 	size_t group = group_of(record);
 
-	if (timeline->total++ == 0) {
-		timeline->alike = must(json_object());
-		timeline->hosts = must(json_object());
+	if (page->total++ == 0) {
+		page->alike = must(json_object());
+		page->hosts = must(json_object());
 	}
-	timeline->counts[group]++;
-	add_ports(timeline, record);
+	page->counts[group]++;
+	add_ports(page, record);
 
-	uint64_t alike = json_number(timeline->alike, likeness) + 1,
-		 shown = json_number(timeline->alike, groups[group]);
+	uint64_t alike = json_number(page->alike, likeness) + 1,
+		 shown = json_number(page->alike, groups[group]);
 	if (record->is_traffic)
-		json_put_number(timeline->alike, likeness, alike);
+		json_put_number(page->alike, likeness, alike);
 	if (record->is_traffic && (alike > ALIKE_ROWS_MAX || shown >= GROUP_ROWS_MAX))
 		return;
-	json_put_number(timeline->alike, groups[group], shown + 1);
-	journal_records_add(&timeline->rows, journal_record_from(record->object), SIZE_MAX);
+	json_put_number(page->alike, groups[group], shown + 1);
+	journal_records_add(&page->rows, journal_record_from(record->object), SIZE_MAX);
 }
 
 static void print_outcome(FILE *out, const char *host, const char *outcome, json_t *texts)
@@ -105,20 +104,20 @@ static void print_outcome(FILE *out, const char *host, const char *outcome, json
 		count, buffer_text(&ranges));
 }
 
-static void print_ports(FILE *out, const struct timeline *timeline)
+static void print_ports(FILE *out, const struct logs_html *page)
 {
 	const char *host, *outcome;
 	json_t *outcomes, *texts;
 
-	if (json_object_size(timeline->hosts) == 0)
+	if (json_object_size(page->hosts) == 0)
 		return;
 	fputs("\n<table><tr><th>Host<th>Outcome<th>Ports<th>Which", out);
-	json_object_foreach(timeline->hosts, host, outcomes)
+	json_object_foreach(page->hosts, host, outcomes)
 		json_object_foreach(outcomes, outcome, texts)
 			print_outcome(out, host, outcome, texts);
-	if (timeline->unlisted > 0)
+	if (page->unlisted > 0)
 		fprintf(out, "\n<tr><td colspan=4 class=dim>%zu records are of further hosts",
-			timeline->unlisted);
+			page->unlisted);
 	fputs("\n</table><br>", out);
 }
 
@@ -170,12 +169,11 @@ static void print_row(FILE *out, const struct journal_record *record, size_t num
 }
 
 /* After the last row that stands for others like it. */
-static void print_rest(FILE *out, const struct timeline *timeline, json_t *shown,
+static void print_rest(FILE *out, const struct logs_html *page, json_t *shown,
 		       const struct journal_record *record)
 {
 	auto_free char *likeness = likeness_of(record);
-	uint64_t count = json_number(shown, likeness) + 1,
-		 all = json_number(timeline->alike, likeness);
+	uint64_t count = json_number(shown, likeness) + 1, all = json_number(page->alike, likeness);
 
 	json_put_number(shown, likeness, count);
 	if (count == ALIKE_ROWS_MAX && all > count)
@@ -183,24 +181,23 @@ static void print_rest(FILE *out, const struct timeline *timeline, json_t *shown
 			groups[group_of(record)], (size_t)(all - count));
 }
 
-void timeline_print(const struct timeline *timeline, FILE *out, const char *subject,
-		    bool is_partial)
+void logs_html_print(const struct logs_html *page, FILE *out, const char *subject, bool is_partial)
 {
-	const struct journal_records *records = &timeline->rows;
+	const struct journal_records *records = &page->rows;
 	auto_free char *title = xformat("Timeline of %s", subject);
 	json_auto_t *shown = must(json_object());
 	struct span date = span_of("");
 
 	html_begin(out, title);
 	fprintf(out, "\n<p class=dim>%zu %s of its journal%s, as of %.19sZ. Times are UTC.</p>",
-		timeline->total, timeline->total == 1 ? "record" : "records",
+		page->total, page->total == 1 ? "record" : "records",
 		is_partial ? " (a selection)" : "", clock_stamp(0).text);
-	if (records->count < timeline->total)
+	if (records->count < page->total)
 		fprintf(out,
 			"\n<p>%zu of them have no row here. 'cordon logs --json' prints all.</p>",
-			timeline->total - records->count);
-	print_ports(out, timeline);
-	print_filters(out, timeline->counts);
+			page->total - records->count);
+	print_ports(out, page);
+	print_filters(out, page->counts);
 	fputs("\n<table>", out);
 	for (size_t i = 0; i < records->count; i++) {
 		struct span today = span_first(span_of(records->items[i].time), DATE_BYTES);
@@ -211,15 +208,15 @@ void timeline_print(const struct timeline *timeline, FILE *out, const char *subj
 			fputs("<th>Kind<th>Took<th>What happened", out);
 		}
 		print_row(out, &records->items[i], i + 1);
-		print_rest(out, timeline, shown, &records->items[i]);
+		print_rest(out, page, shown, &records->items[i]);
 	}
 	fputs("\n</table>", out);
 	html_end(out);
 }
 
-void timeline_free(struct timeline *timeline)
+void logs_html_free(struct logs_html *page)
 {
-	journal_records_free(&timeline->rows);
-	json_decref(timeline->alike);
-	json_decref(timeline->hosts);
+	journal_records_free(&page->rows);
+	json_decref(page->alike);
+	json_decref(page->hosts);
 }

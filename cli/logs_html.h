@@ -8,21 +8,20 @@
 
 #include "runtime/lib/wire/journal_record.h"
 
-enum { TIMELINE_GROUPS = 11 };
+enum { LOGS_HTML_GROUPS = 11 };
 
-struct timeline {
+struct logs_html {
 	struct journal_records rows;
-	size_t counts[TIMELINE_GROUPS], total;
+	size_t counts[LOGS_HTML_GROUPS], total;
 	json_t *alike;   /* how many records there are of each likeness */
 	json_t *hosts;   /* by host and outcome, the texts of its ports */
 	size_t unlisted; /* records of further hosts */
 };
 
-void timeline_add(struct timeline *timeline, const struct journal_record *record);
+void logs_html_add(struct logs_html *page, const struct journal_record *record);
 
 /* `is_partial` if some records were not added. */
-void timeline_print(const struct timeline *timeline, FILE *out, const char *subject,
-		    bool is_partial);
+void logs_html_print(const struct logs_html *page, FILE *out, const char *subject, bool is_partial);
 
-void timeline_free(struct timeline *timeline);
-#define auto_timeline cleanup_with(timeline_free)
+void logs_html_free(struct logs_html *page);
+#define auto_logs_html cleanup_with(logs_html_free)
