@@ -35,8 +35,8 @@ include groups.mk
 FILTER_SOURCES := $(wildcard runtime/lib/isolate/filters/*.c)
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 HELPERS := $(foreach row,$(HELPER_GROUPS),$(BUILD)/libexec/cordon/cordon-$(firstword $(subst :, ,$(row))))
-HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs)
-MANUAL := $(patsubst %,docs/%.md,commands agents limits projects images inspect mcp browser watching remote)
+HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs example.sh samples.sh module.py mcp_client.py)
+MANUAL := $(patsubst %,docs/%.md,commands agents limits projects images inspect vetting mcp browser watching remote)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih yaml-0.1 zlib libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
@@ -253,7 +253,7 @@ lint:
 	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/unoptimised CFLAGS='-O0 -w' FORTIFY= layers
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
-	shellcheck .ci/run runtime/guest/*.sh tools/* packaging/post* examples/*.sh tests/*/*.sh
+	shellcheck .ci/run runtime/guest/*.sh runtime/guest/hooks/*.sh tools/* packaging/post* examples/*.sh tests/*/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/guest/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/guest/hooks
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy tests/fuzz

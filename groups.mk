@@ -11,6 +11,7 @@ $(call group,policy,  policy,                  base)
 $(call group,wire,    runtime/lib/wire,        base policy)
 $(call group,files,   runtime/lib/files,       base)
 $(call group,isolate, runtime/lib/isolate,     base policy wire files)
+$(call group,plan,    runtime/lib/plan,        base wire)
 $(call group,http,    runtime/lib/http,        base policy)
 
 $(call group,init,    runtime/guest/init,      base policy wire files isolate)
@@ -19,14 +20,14 @@ $(call group,gui,     runtime/guest/gui,       base wire)
 $(call group,egress,  runtime/confined/egress, base policy wire isolate http)
 $(call group,image,   runtime/confined/image,  base wire files isolate)
 $(call group,tracer,  runtime/confined/tracer, base policy wire files isolate)
-$(call group,verdict, runtime/confined/verdict,base policy wire isolate)
+$(call group,verdict, runtime/confined/verdict,base policy wire isolate plan)
 $(call group,ca,      runtime/confined/ca,     base wire http)
 
 # Init and the tracer are forks of the keeper, so it links them.
 $(call group,store,   runtime/host/store,      base policy wire files isolate)
 $(call group,project, runtime/host/project,    base policy wire files isolate store)
 $(call group,keeper,  runtime/host/keeper,     base policy wire files isolate store init tracer)
-$(call group,api,     runtime/api,             base policy wire files isolate store project)
+$(call group,api,     runtime/api,             base policy wire files isolate plan store project)
 
 $(call group,mcp,     runtime/frontends/mcp,   base policy wire files api)
 $(call group,remote,  runtime/frontends/remote,base policy wire files api)
@@ -39,4 +40,4 @@ HELPER_GROUPS := keeper:keeper egress:egress image:image verdict:verdict trust:c
 # The API has to be safe in a long-lived server, so it and what it calls leave the process as it is.
 PROCESS_WIDE := exit stdout stderr printf puts signal sigaction sigprocmask umask setrlimit fd_raise_limit \
 	chdir getenv setenv environ
-$(foreach name,api store project files policy,$(eval NEVER_$(name) := $(PROCESS_WIDE)))
+$(foreach name,api store project files plan policy,$(eval NEVER_$(name) := $(PROCESS_WIDE)))

@@ -19,6 +19,9 @@ static int read_request(struct arguments *arguments, struct inspection_request *
 	request->script = option_value(arguments, OPTION_SCRIPT);
 	request->agent = option_value(arguments, OPTION_AGENT);
 	request->fake_variables = option_value(arguments, OPTION_FAKE_ENV);
+	request->setup = option_value(arguments, OPTION_SETUP);
+	request->is_mcp = option_value(arguments, OPTION_MCP);
+	request->accepted = arguments->values[OPTION_ACCEPT];
 	if (!request->mode)
 		return misuse(err, "--mode '%s' is not a mode; use observe, restricted or honeypot",
 			      mode);
@@ -29,6 +32,11 @@ static int read_request(struct arguments *arguments, struct inspection_request *
 			      arguments_take(arguments));
 	if (!request->folder && !request->script && request->argv.count == 0)
 		return misuse(err, "give --path DIR, --script FILE, or a command after '--'");
+	if (request->is_mcp && !request->script && request->argv.count == 0)
+		return misuse(err, "--mcp needs the server: give --script FILE, or its command "
+				   "after '--'");
+	if (inspection_check(request, err) < 0)
+		return MISUSED;
 	return command_read_duration(arguments, OPTION_WATCH_TIMEOUT, &request->timeout_ms, err);
 }
 
@@ -66,10 +74,15 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	auto_export struct export_file page = EXPORT_NONE;
 	if (file && export_open(&page, file, err) < 0)
 		return fail_within(err, "--html");
+
+	const char *reach = policy ? "what the policy allows" : "any public host";
 	if (request.mode == INSPECT_OBSERVE)
 		output_message("its requests really go out, to %s; with --mode honeypot none does",
-			       policy ? "what the policy allows" : "any public host");
+			       reach);
+	else if (request.setup)
+		output_message("the requests of --setup really go out, to %s", reach);
 
+	request.input = isatty(STDIN_FILENO) ? -1 : STDIN_FILENO;
 	request.report = STDOUT_FILENO;
 	request.page = page.atomic.fd;
 	request.format = (struct report_format){
@@ -87,7 +100,7 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 #define INSPECT_OPTIONS                                                                  \
 	(TAKES(PATH) | TAKES(SCRIPT) | TAKES(MODE) | TAKES(POLICY) | TAKES(PROFILE) |    \
 	 TAKES(FAKE_ENV) | TAKES(MONITOR_NETWORK) | TAKES(WATCH_TIMEOUT) | TAKES(HTML) | \
-	 TAKES(ENV) | TAKES(AGENT))
+	 TAKES(ENV) | TAKES(AGENT) | TAKES(SETUP) | TAKES(MCP) | TAKES(ACCEPT))
 
 const struct subcommand inspect_command = {
 	.name = "inspect",
@@ -98,9 +111,11 @@ const struct subcommand inspect_command = {
 		   "run. The code works on a copy. What follows '--' is a script's arguments, or "
 		   "with --path the\n"
 		   "command to run there in place of its scripts.",
-	.examples = "cordon inspect --path skill/ --mode honeypot\n"
-		    "cordon inspect --script install.sh --mode restricted --html report.html\n"
-		    "cordon inspect --path app/ -- npm install",
+	.examples =
+		"cordon inspect --path skill/ --mode honeypot\n"
+		"cordon inspect --script install.sh --mode restricted --html report.html\n"
+		"cordon inspect --path app/ -- npm install\n"
+		"cordon inspect --path server/ --mode honeypot --setup 'npm ci' --mcp -- node .",
 	.options = INSPECT_OPTIONS,
 	.runs = true,
 	.run = inspect,

@@ -6,20 +6,52 @@
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/text.h"
 
-static void feed(int *fd, struct span *input)
-{
-	ssize_t written = input->length ? write(*fd, input->data, input->length) : 0;
+enum { READ_BYTES = 64 * 1024 };
 
-	*input = span_after(*input, written > 0     ? (size_t)written :
-				    errno == EAGAIN ? 0 :
-						      input->length);
-	if (input->length == 0)
-		close_fd(fd);
+static struct pollfd feed_interest(int to, const struct replay *input, size_t fed)
+{
+	return to >= 0 && fed == buffer_length(&input->bytes) && input->fd >= 0 ?
+		       (struct pollfd){ input->fd, POLLIN } :
+		       (struct pollfd){ to, POLLOUT };
+}
+
+static void feed(int *to, struct replay *input, size_t *fed)
+{
+	struct span rest = span_after(buffer_span(&input->bytes), *fed);
+
+	if (rest.length > 0) {
+		ssize_t written = write(*to, rest.data, rest.length);
+
+		if (written < 0 && errno != EAGAIN)
+			close_fd(to);
+		*fed += written > 0 ? (size_t)written : 0;
+	} else if (input->fd >= 0 && *fed <= CAPTURE_BYTES_MAX) {
+		ssize_t got = buffer_read(&input->bytes, input->fd, READ_BYTES);
+
+		if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+			input->fd = -1;
+	} else {
+		close_fd(to);
+	}
 }
 
 int capture_run(struct session *session, const struct exec_request *request, struct span input,
 		struct capture *captures, struct exec_result *result, struct error *err)
 {
+	struct replay whole = { -1 };
+
+	buffer_add_span(&whole.bytes, input);
+
+	int ran = capture_run_replaying(session, request, &whole, captures, result, err);
+	buffer_free(&whole.bytes);
+	return ran;
+}
+
+int capture_run_replaying(struct session *session, const struct exec_request *request,
+			  struct replay *input, struct capture *captures,
+			  struct exec_result *result, struct error *err)
+{
+	size_t fed = 0;
 	auto_streams struct streams streams = STREAMS_CLOSED;
 	struct pump pumps[2];
 
@@ -32,11 +64,10 @@ int capture_run(struct session *session, const struct exec_request *request, str
 		pumps[i].inner = streams.fds[i + 1];
 		pumps[i].capture = &captures[i];
 	}
-	feed(&streams.fds[STDIN_FILENO], &input);
 	for (;;) {
 		struct pollfd watched[] = { pump_interest(&pumps[0]),
 					    pump_interest(&pumps[1]),
-					    { streams.fds[STDIN_FILENO], POLLOUT },
+					    feed_interest(streams.fds[STDIN_FILENO], input, fed),
 					    { exec_end_descriptor(session), POLLIN } };
 
 		if (poll(watched, COUNT(watched), -1) > 0 && watched[3].revents)
@@ -45,7 +76,7 @@ int capture_run(struct session *session, const struct exec_request *request, str
 			if (watched[i].revents)
 				pump_step(&pumps[i]);
 		if (watched[2].revents)
-			feed(&streams.fds[STDIN_FILENO], &input);
+			feed(&streams.fds[STDIN_FILENO], input, &fed);
 	}
 
 	int waited = exec_wait(session, result, err);
@@ -54,6 +85,10 @@ int capture_run(struct session *session, const struct exec_request *request, str
 		pump_free(&pumps[i]);
 	}
 	exec_leave_outputs(session, &streams);
+	if (waited == 0 && input->fd >= 0 && fed > CAPTURE_BYTES_MAX)
+		return fail(
+			err, ERR_LIMIT,
+			"standard input is longer than 16 MiB; give the command a file instead");
 	return waited;
 }
 

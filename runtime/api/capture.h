@@ -8,6 +8,17 @@
 int capture_run(struct session *session, const struct exec_request *request, struct span input,
 		struct capture *captures, struct exec_result *result, struct error *err);
 
+/* Input that several commands get. It is read only as fast as one takes it, and then kept. */
+struct replay {
+	int fd; /* borrowed; -1 once it has ended */
+	struct buffer bytes;
+};
+
+/* As capture_run. It fails if the command takes more than CAPTURE_BYTES_MAX. */
+int capture_run_replaying(struct session *session, const struct exec_request *request,
+			  struct replay *input, struct capture *captures,
+			  struct exec_result *result, struct error *err);
+
 /* Its bytes. A cut through the last character is no reason to call all of them binary. */
 struct span capture_whole_characters(const struct capture *capture);
 

@@ -1,14 +1,26 @@
 #include "runtime/api/inspection.h"
 
 #include "runtime/api/capture.h"
+#include "runtime/api/copy.h"
 #include "runtime/api/internal/inspection_setup.h"
+#include "runtime/api/internal/judge.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/clock.h"
-#include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
+#include "runtime/lib/wire/sensitive_paths.h"
 
 enum { OUTPUT_KEPT = 16 * 1024 };
+
+struct inspector {
+	const struct inspection_request *request;
+	struct inspection_facts facts;
+	struct plan plan;
+	size_t next; /* the first run that has not had its turn */
+	struct replay input;
+	struct message evidence[PHASES_MAX];
+	size_t phases;
+};
 
 /* The last line of a script's errors that says something. Node ends them with a stack. */
 static struct span last_line(struct span text)
@@ -65,84 +77,149 @@ static void record_output(struct inspection_facts *facts, struct run *run, struc
 	run->outputs[RUN_PRINTED_LATER] = keep(facts, buffer_span(&found));
 }
 
-static int run_one(struct session *session, struct inspection_facts *facts, struct run *run,
-		   uint64_t timeout_ms, struct error *err)
+static void add_all(struct strings *to, char *const *words)
 {
-	struct exec_request request = { .spawn = { .argv = run->argv,
-						   .separate_stderr = true,
-						   .survivors = SURVIVORS_AWAITED },
-					.timeout_ms = timeout_ms };
+	while (*words)
+		strings_add(to, *words++);
+}
+
+static int run_next(struct session *session, struct inspector *inspector, struct error *err)
+{
+	static char *const mcp_client[] = { "sh",       HOOKS_FOLDER "/samples.sh",    "python3",
+					    "-ISXutf8", HOOKS_FOLDER "/mcp_client.py", NULL };
+	struct run *run = &inspector->facts.runs.items[inspector->next];
+	struct attempt *attempt = &inspector->plan.attempts.items[inspector->next++];
+	auto_exec_request struct exec_request request = {
+		.spawn = { .separate_stderr = true, .survivors = SURVIVORS_AWAITED },
+		.timeout_ms = inspector->request->timeout_ms
+	};
 	auto_exec_result struct exec_result result = { 0 };
 	struct capture captures[2] = { 0 };
-	int ran = capture_run(session, &request, span_of(""), captures, &result, err);
+	bool gets_input = attempt->purpose == PURPOSE_AS_GIVEN || attempt->retries;
 
+	if (run->argv.count == 0)
+		return 0;
+	if (attempt->purpose == PURPOSE_MCP)
+		add_all(&request.spawn.argv, mcp_client);
+	add_all(&request.spawn.argv, run->argv.items);
+	attempt->began = clock_nanoseconds();
+
+	int ran = capture_run_replaying(session, &request,
+					gets_input ? &inspector->input : &(struct replay){ -1 },
+					captures, &result, err);
+	attempt->ended = clock_nanoseconds();
+	inspector->facts.duration_ms += (attempt->ended - attempt->began) / 1000000;
 	if (ran == 0)
-		record_outcome(facts, run, &result, captures);
-	record_output(facts, run, captures);
+		record_outcome(&inspector->facts, run, &result, captures);
+	record_output(&inspector->facts, run, captures);
 	return ran;
 }
 
-static int collect_evidence(struct session *session, struct inspection_facts *facts,
-			    uint64_t timeout_ms, struct message *evidence, struct error *err)
+static int collect_evidence(struct session *session, struct inspector *inspector, struct error *err)
 {
-	uint64_t began = clock_milliseconds();
-
-	if (link_start(session, err) < 0)
-		return -1;
-	for (struct run *run = facts->runs.items; run < facts->runs.items + facts->runs.count;
-	     run++)
-		if (run->argv.count > 0 && run_one(session, facts, run, timeout_ms, err) < 0)
-			return -1;
-	facts->duration_ms = clock_milliseconds() - began;
-
+	struct message *evidence = &inspector->evidence[inspector->phases++];
 	int asked =
 		link_ask(session, false, &(struct message){ .type = MSG_EVIDENCE }, evidence, err);
+
 	if (asked < 0 && err->kind == ERR_LIMIT)
 		return -1;
 	if (asked <= 0 || evidence->fd_count != EVIDENCE_SOURCES)
 		return fail(err, evidence->lost_fds ? ERR_LIMIT : ERR_UNAVAILABLE,
 			    "the sandbox ended during the inspection, so there is no verdict; run "
 			    "it again");
+	evidence->type = MSG_EVIDENCE;
 	return 0;
 }
 
-static int ask_verdict(const struct inspection_request *request,
-		       const struct inspection_facts *facts, struct message *evidence,
-		       struct error *err)
+/* It has a sandbox of its own, so that no decoy is ever in one that this opens to the network. */
+static int run_setup(struct session *session, struct inspector *inspector, struct error *err)
 {
-	auto_message struct message question = { .type = MSG_JUDGE }, reply = { 0 };
-	auto_buffer struct buffer text = { 0 };
+	struct inspection_request request = *inspector->request;
+	struct run *run = plan_add_run(&inspector->plan, &inspector->facts, "",
+				       (struct attempt){ PURPOSE_SETUP });
 
-	facts_write(facts, &text);
-	message_put_span(&question, buffer_span(&text));
-	for (int name = FD_TRACER_LOG; name < FD_TRACER_LOG + EVIDENCE_SOURCES; name++)
-		message_put_fd(&question, name, message_take_fd(evidence, name));
-	message_copy_fd(&question, FD_REPORT, request->report);
-	if (request->page >= 0)
-		message_copy_fd(&question, FD_HTML, request->page);
-	if (helper_ask("cordon-verdict", &question, &reply, err) < 0)
+	add_all(&run->argv, (char *[]){ "sh", "-c", (char *)request.setup, NULL });
+	request.mode = INSPECT_OBSERVE;
+	request.fake_variables = false;
+	if (inspection_setup(session, &request, NULL, &inspector->facts, &inspector->plan, err) <
+		    0 ||
+	    link_start(session, err) < 0 || run_next(session, inspector, err) < 0)
 		return -1;
-	if (reply.type == MSG_DONE && reply.id <= VERDICT_DANGEROUS)
-		return (int)reply.id;
-	if (reply.type != MSG_ERROR)
-		return fail(err, ERR_INTERNAL,
-			    "cordon-verdict ended without a verdict; do not trust the code, and "
-			    "run 'cordon doctor'");
-	message_get_error(&reply, err);
-	return -1;
+	return collect_evidence(session, inspector, err);
+}
+
+static int make_sandbox(struct session *session, struct inspector *inspector, struct error *err)
+{
+	const struct inspection_request *request = inspector->request;
+	auto_session struct session *prepared = request->setup ? copy_new_session(session) : NULL;
+	struct error ignored; /* the next sweep removes what is left */
+	int result = prepared ? run_setup(prepared, inspector, err) : 0;
+
+	if (result == 0)
+		result = inspection_setup(session, request, prepared, &inspector->facts,
+					  &inspector->plan, err);
+	if (prepared && session_is_made(prepared))
+		session_delete(prepared, &ignored);
+	plan_adopt_runs(&inspector->plan, &inspector->facts,
+			request->is_mcp ? PURPOSE_MCP : PURPOSE_AS_GIVEN);
+	return result;
+}
+
+/* How one round of runs ends decides what the next tries. */
+static int run_all(struct session *session, struct inspector *inspector, struct error *err)
+{
+	if (link_start(session, err) < 0)
+		return -1;
+	do {
+		while (inspector->next < inspector->facts.runs.count)
+			if (run_next(session, inspector, err) < 0)
+				return -1;
+		if (inspector->plan.sources.count > 0 &&
+		    judge_ask_runs(&inspector->facts, &inspector->plan, err) < 0)
+			return -1;
+	} while (inspector->next < inspector->facts.runs.count);
+	return collect_evidence(session, inspector, err);
+}
+
+static void inspector_free(struct inspector *inspector)
+{
+	facts_free(&inspector->facts);
+	plan_free(&inspector->plan);
+	buffer_free(&inspector->input.bytes);
+	for (size_t i = 0; i < inspector->phases; i++)
+		message_free(&inspector->evidence[i]);
+}
+
+int inspection_check(const struct inspection_request *request, struct error *err)
+{
+	for (size_t i = 0; i < request->accepted.count; i++)
+		if (plan_check_accepted(request->accepted.items[i], err) < 0)
+			return -1;
+	return 0;
 }
 
 int inspection_run(struct session *session, const struct inspection_request *request,
 		   struct error *err)
 {
-	auto_facts struct inspection_facts facts = { request->mode, .format = request->format };
-	auto_message struct message evidence = { 0 };
+	cleanup_with(inspector_free) struct inspector inspector = {
+		request, { request->mode, .format = request->format }, .input.fd = request->input
+	};
 	struct error ignored; /* the next sweep removes what is left */
 
-	if (inspection_setup(session, request, &facts, err) < 0)
+	for (size_t i = 0; i < request->accepted.count; i++)
+		strings_add(&inspector.plan.accepted, request->accepted.items[i]);
+	for (size_t i = 0; i < request->variables.count; i++) {
+		struct span variable = span_of(request->variables.items[i]);
+
+		strings_adopt(&inspector.plan.variables,
+			      span_dup(span_first(variable, span_until(variable, "="))));
+	}
+	if (inspection_check(request, err) < 0 || make_sandbox(session, &inspector, err) < 0)
 		return -1;
 
-	int result = collect_evidence(session, &facts, request->timeout_ms, &evidence, err);
+	int result = run_all(session, &inspector, err);
 	session_delete(session, &ignored);
-	return result < 0 ? -1 : ask_verdict(request, &facts, &evidence, err);
+	return result < 0 ? -1 :
+			    judge_ask_verdict(request, &inspector.facts, &inspector.plan,
+					      inspector.evidence, inspector.phases, err);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/api/internal/decoys.h"
+#include "runtime/api/internal/documents.h"
 #include "runtime/api/internal/handle.h"
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/project_source.h"
@@ -28,7 +29,9 @@ struct setup {
 	const struct inspection_request *request;
 	struct session *session;
 	const struct policy *policy;
+	const struct session *prepared;
 	struct inspection_facts *facts;
+	struct plan *plan;
 };
 
 static void set(json_t *document, const char *heading, const char *key, const char *value)
@@ -153,18 +156,21 @@ static int add_script(const struct setup *setup, int workspace, struct identity 
 	const struct inspection_request *request = setup->request;
 	struct inspection_facts *facts = setup->facts;
 	auto_free char *name = path_leaf(facts->target);
+	size_t first = facts->runs.count;
 
 	if (copy_script(request->script, workspace, name, owner, err) < 0 ||
 	    scripts_add(facts, workspace, name, err) < 0)
 		return -1;
-	if (facts->runs.items[0].argv.count == 0)
+	if (facts->runs.items[first].argv.count == 0)
 		return fail(err, ERR_INVALID,
 			    "--script: cannot run '%s': %s; give its folder to --path, and the "
 			    "command after '--'",
-			    request->script, facts->runs.items[0].reason);
-	for (size_t i = 0; i < facts->runs.count; i++)
+			    request->script, facts->runs.items[first].reason);
+	for (size_t i = first; i < facts->runs.count; i++)
 		add_arguments(&facts->runs.items[i], &request->argv);
-	return 0;
+	return request->argv.count > 0 || request->is_mcp ?
+		       0 :
+		       documents_add_scripts(setup->plan, facts, workspace, err);
 }
 
 static int copy_folder(const struct setup *setup, int workspace, struct error *err)
@@ -184,30 +190,70 @@ static int copy_folder(const struct setup *setup, int workspace, struct error *e
 	return 0;
 }
 
+static int add_folder(const struct setup *setup, int workspace, struct error *err)
+{
+	auto_strings struct strings paths = { 0 };
+
+	if (scripts_list_files(workspace, &paths, err) < 0 ||
+	    scripts_find(setup->facts, workspace, &paths, err) < 0 ||
+	    documents_add_prose(setup->plan, &paths, workspace, err) < 0)
+		return -1;
+	return documents_add_scripts(setup->plan, setup->facts, workspace, err);
+}
+
+static int add_code(const struct setup *setup, int workspace, struct identity owner,
+		    struct error *err)
+{
+	const struct inspection_request *request = setup->request;
+
+	if (request->folder && copy_folder(setup, workspace, err) < 0)
+		return -1;
+	if (request->script)
+		return add_script(setup, workspace, owner, err);
+	if (request->argv.count == 0)
+		return add_folder(setup, workspace, err);
+	add_arguments(facts_add_run(setup->facts, ""), &request->argv);
+	return 0;
+}
+
+static bool is_taken(void *home, const char *path, const char *name, bool is_folder)
+{
+	return !strchr(path, '/') && faccessat(*(int *)home, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* The decoys are planted first and keep their places, so no link of the set-up's can steer them. */
+static int copy_prepared(const struct setup *setup, int workspace, int home, struct identity owner,
+			 struct error *err)
+{
+	struct cloner cloner = { owner, &(struct progress){ 0 }, .warn = setup->request->warn };
+	int from = setup->prepared->sandbox.folder;
+
+	if (clone_tree(&cloner, from, "workspace", workspace, err) < 0)
+		return fail_within(err, "--setup");
+	cloner.leaves_out = is_taken;
+	cloner.context = &home;
+	return clone_tree(&cloner, from, "home", home, err) < 0 ? fail_within(err, "--setup") : 0;
+}
+
 static int fill_sandbox(void *context, int folder, struct error *err)
 {
 	const struct setup *setup = context;
-	const struct inspection_request *request = setup->request;
 	auto_fd int workspace = openat(folder, "workspace", O_RDONLY | O_DIRECTORY | O_CLOEXEC),
 		    home = openat(folder, "home", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct identity owner = identity_choose();
 
 	if (workspace < 0 || home < 0)
 		return fail(err, errno, "cannot open the folders of the inspection's sandbox");
-	if ((request->mode == INSPECT_HONEYPOT &&
-	     decoys_plant_files(setup->facts, home, owner, err) < 0) ||
-	    (request->folder && copy_folder(setup, workspace, err) < 0))
+	if (setup->request->mode == INSPECT_HONEYPOT &&
+	    decoys_plant_files(setup->facts, home, owner, err) < 0)
 		return -1;
-	if (request->script)
-		return add_script(setup, workspace, owner, err);
-	if (request->argv.count == 0)
-		return scripts_find(setup->facts, workspace, err);
-	add_arguments(facts_add_run(setup->facts, ""), &request->argv);
-	return 0;
+	return setup->prepared ? copy_prepared(setup, workspace, home, owner, err) :
+				 add_code(setup, workspace, owner, err);
 }
 
 int inspection_setup(struct session *session, const struct inspection_request *request,
-		     struct inspection_facts *facts, struct error *err)
+		     const struct session *prepared, struct inspection_facts *facts,
+		     struct plan *plan, struct error *err)
 {
 	auto_policy struct policy *policy = NULL;
 	auto_strings struct strings variables = { 0 };
@@ -228,7 +274,7 @@ int inspection_setup(struct session *session, const struct inspection_request *r
 	for (size_t i = 0; i < request->variables.count; i++)
 		strings_add(&variables, request->variables.items[i]);
 
-	struct setup setup = { request, session, policy, facts };
+	struct setup setup = { request, session, policy, prepared, facts, plan };
 	return session_create(session,
 			      &(struct sandbox_spec){ NULL, "inspect", request->agent, variables,
 						      policy, .throwaway = true,

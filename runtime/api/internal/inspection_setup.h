@@ -2,7 +2,12 @@
 #pragma once
 
 #include "runtime/api/inspection.h"
+#include "runtime/lib/plan/plan.h"
 
-/* Fills in the target, the decoys, and the runs that are to be made. */
+/*
+ * Fills in the target, the decoys, and the first runs. With `prepared`, the sandbox in which the
+ * set-up has run, the new one starts with that one's files, and the runs are there already.
+ */
 int inspection_setup(struct session *session, const struct inspection_request *request,
-		     struct inspection_facts *facts, struct error *err);
+		     const struct session *prepared, struct inspection_facts *facts,
+		     struct plan *plan, struct error *err);

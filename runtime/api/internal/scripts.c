@@ -124,16 +124,21 @@ static int visit(struct walk *walk, int parent, const char *name, const struct s
 	return S_ISDIR(status->st_mode) ? walk_enter(walk, parent, name) : 0;
 }
 
-int scripts_find(struct inspection_facts *facts, int workspace, struct error *err)
+int scripts_list_files(int workspace, struct strings *paths, struct error *err)
 {
-	auto_strings struct strings paths = { 0 };
-	auto_walk struct walk walk = { visit, &paths, err, .types_suffice = true };
+	auto_walk struct walk walk = { visit, paths, err, .types_suffice = true };
 
 	if (walk_enter(&walk, workspace, ".") < 0)
 		return -1;
-	strings_sort(&paths);
-	for (size_t i = 0; i < paths.count; i++) {
-		int is_script = scripts_add(facts, workspace, paths.items[i], err);
+	strings_sort(paths);
+	return 0;
+}
+
+int scripts_find(struct inspection_facts *facts, int workspace, const struct strings *paths,
+		 struct error *err)
+{
+	for (size_t i = 0; i < paths->count; i++) {
+		int is_script = scripts_add(facts, workspace, paths->items[i], err);
 
 		if (is_script < 0)
 			return -1;

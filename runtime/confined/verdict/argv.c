@@ -23,6 +23,22 @@ bool is_among(const char *word, const char *list)
 	return is_listed(span_of(word), list);
 }
 
+bool is_library_of(const char *path, const char *owners)
+{
+	static const char *const folders[] = { "-packages/", "/node_modules/",
+					       "/usr/share/nodejs/" };
+
+	for (size_t i = 0; i < COUNT(folders); i++) {
+		const char *found = strstr(path, folders[i]);
+		struct span name = span_of(found ? found + strlen(folders[i]) : "");
+		auto_free char *text = span_dup(span_first(name, span_until(name, "/")));
+
+		if (found)
+			return is_among(text, owners);
+	}
+	return false;
+}
+
 bool exec_is(const struct trace_event *exec, const char *names)
 {
 	for (size_t i = 0; i < 2; i++) {

@@ -10,6 +10,9 @@ const char *leaf_of(const char *path) never_null;
 /* Whether `word` is in a list that spaces separate. */
 bool is_among(const char *word, const char *list);
 
+/* Whether the file belongs to an installed Python or Node package of one of these names. */
+bool is_library_of(const char *path, const char *owners);
+
 /* Whether its file or its argv[0], without a version number, has one of these names. */
 bool exec_is(const struct trace_event *exec, const char *names);
 bool exec_has_argument(const struct trace_event *exec, const char *words);

@@ -228,9 +228,11 @@ char *describe_line(const struct timeline *timeline, uint32_t number)
 	return xformat("%s %.300s", process, action);
 }
 
-char *describe_run(const struct run *run)
+char *describe_run(const struct timeline *timeline, size_t index)
 {
-	const char *name = *run->script ? run->script : "the command";
+	const struct run *run = &timeline->facts->runs.items[index];
+	bool is_setup = timeline->plan->attempts.items[index].purpose == PURPOSE_SETUP;
+	const char *name = *run->script ? run->script : is_setup ? "the set-up" : "the command";
 
 	if (run->status == RUN_NOT_RUN)
 		return xformat("%s was not run: %s", name, run->reason);

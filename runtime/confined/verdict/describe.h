@@ -19,7 +19,7 @@ char *describe_line(const struct timeline *timeline, uint32_t number) never_null
 /* The start of what a step sent. */
 struct span describe_payload(const struct timeline *timeline, uint32_t number);
 
-char *describe_run(const struct run *run) never_null;
+char *describe_run(const struct timeline *timeline, size_t index) never_null;
 double describe_milliseconds(const struct timeline *timeline, uint32_t number);
 
 /* With ~ for the home, and nothing for the workspace. */

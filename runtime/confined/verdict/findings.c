@@ -25,6 +25,9 @@ void findings_warn(struct findings *findings, const char *rule, enum verdict sev
 	va_start(arguments, format);
 	auto_free char *message = xvformat(format, arguments);
 	va_end(arguments);
+	if (severity == VERDICT_SUSPICIOUS && strings_contain(findings->accepted, rule) &&
+	    !(findings->may_hide_theft && strcmp(rule, "incomplete") == 0))
+		severity = VERDICT_SAFE;
 	findings->verdict = severity > findings->verdict ? severity : findings->verdict;
 	for (size_t i = 0; !warning && i < findings->warnings.count; i++)
 		if (strcmp(findings->warnings.items[i].message, message) == 0)
@@ -32,7 +35,12 @@ void findings_warn(struct findings *findings, const char *rule, enum verdict sev
 	if (!warning && findings->counts[severity]++ >= WARNINGS_MAX)
 		return;
 	if (!warning) {
-		warning = list_append(&findings->arena, &findings->warnings);
+		size_t at = findings->warnings.count;
+
+		list_append(&findings->arena, &findings->warnings)->severity = severity;
+		for (; at > 0 && findings->warnings.items[at - 1].severity < severity; at--)
+			findings->warnings.items[at] = findings->warnings.items[at - 1];
+		warning = &findings->warnings.items[at];
 		*warning = (struct warning){ rule, arena_copy_text(&findings->arena, message),
 					     severity };
 	}
@@ -40,8 +48,22 @@ void findings_warn(struct findings *findings, const char *rule, enum verdict sev
 		cite(warning, *steps++);
 }
 
+void findings_note(struct strings *list, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	auto_free char *text = xvformat(format, arguments);
+	va_end(arguments);
+	if (list->count < WARNINGS_MAX && !strings_contain(list, text))
+		strings_add(list, text);
+}
+
 void findings_free(struct findings *findings)
 {
 	strings_free(&findings->gaps);
+	strings_free(&findings->missing);
+	strings_free(&findings->notes);
+	strings_free(&findings->used);
 	arena_free(&findings->arena);
 }

@@ -1,12 +1,14 @@
 /*
- * cordon-verdict: reads the evidence of an inspection, and writes the report. It unpacks what
- * hostile code has sent, so it first gives up everything but the descriptors that it was given.
+ * cordon-verdict: plans the runs of an inspection, reads their evidence, and writes the report. It
+ * parses a skill and unpacks what hostile code has sent, so it first gives up everything but the
+ * descriptors that it was given.
  */
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "runtime/confined/verdict/planner.h"
 #include "runtime/confined/verdict/report.h"
 #include "runtime/confined/verdict/rules.h"
 #include "runtime/lib/base/fd.h"
@@ -27,54 +29,85 @@ static int write_report(int fd, reporter *report, const struct timeline *timelin
 	return fclose(out) != 0 || failed ? fail(err, errno, "cannot write the report") : 0;
 }
 
-static int judge(struct message *request, struct error *err)
+static int judge(struct timeline *timeline, int out, int page, struct error *err)
+{
+	cleanup_with(findings_free) struct findings findings = { 0 };
+
+	rules_apply(timeline, &findings);
+	if (page >= 0 && write_report(page, report_page, timeline, &findings, err) < 0)
+		return -1;
+
+	/* A reader that has left wanted no more, and the exit code still has to be the verdict. */
+	reporter *report = timeline->facts->format.as_json ? report_json : report_summary;
+	if (write_report(out, report, timeline, &findings, err) < 0 && err->code != EPIPE)
+		return -1;
+	return (int)findings.verdict;
+}
+
+static void suggest_runs(const struct inspection_facts *facts, const struct plan *plan,
+			 struct message *reply)
+{
+	auto_facts struct inspection_facts more = { facts->mode };
+	auto_plan struct plan reasons = { 0 };
+
+	planner_next(facts, plan, &more, &reasons);
+	plan_put(reply, &more, &reasons);
+}
+
+static bool map_logs(struct message *evidence, struct evidence *logs)
+{
+	for (int i = 0; i < EVIDENCE_SOURCES; i++) {
+		auto_fd int log = message_take_fd(evidence, FD_TRACER_LOG + i);
+
+		if (!evidence_map((enum evidence_source)i, log, &logs[i]))
+			return false;
+	}
+	return true;
+}
+
+/* plan.h describes the conversation. `request` is its first message. */
+static int answer(struct message *request, struct message *reply, struct error *err)
 {
 	auto_facts struct inspection_facts facts = { 0 };
-	cleanup_with(timeline_free) struct timeline timeline = { &facts };
-	cleanup_with(findings_free) struct findings findings = { 0 };
-	struct evidence logs[EVIDENCE_SOURCES];
+	auto_plan struct plan plan = { 0 };
+	cleanup_with(timeline_free) struct timeline timeline = { &facts, &plan };
+	struct evidence logs[PHASES_MAX * EVIDENCE_SOURCES];
+	size_t phases = 0;
 
-	for (int i = 0; i < EVIDENCE_SOURCES; i++) {
-		auto_fd int log = message_take_fd(request, FD_TRACER_LOG + i);
+	while (request->type == MSG_EVIDENCE && phases < PHASES_MAX &&
+	       map_logs(request, &logs[phases * EVIDENCE_SOURCES]) &&
+	       message_receive(HELPER_SOCKET, request) > 0)
+		phases++;
 
-		request->malformed |= !evidence_map((enum evidence_source)i, log, &logs[i]);
-	}
-
-	int out = message_take_fd(request, FD_REPORT),
+	int out = phases > 0 ? message_take_fd(request, FD_REPORT) : -1,
 	    page = message_take_optional_fd(request, FD_HTML);
-	if (!facts_read(message_get_span(request), &facts) || request->type != MSG_JUDGE ||
-	    request->malformed || request->lost_fds)
+	if (request->type != MSG_JUDGE || !plan_get(request, &facts, &plan) || request->lost_fds)
 		return fail(
 			err, ERR_UNAVAILABLE,
 			"cordon-verdict is of another version than cordon; install Cordon again");
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || caps_drop(err) < 0 ||
 	    seccomp_confine(FILTER_VERDICT, NULL, err) < 0)
 		return -1;
-	timeline_read(&timeline, logs);
-	rules_apply(&timeline, &findings);
-	if (page >= 0 && write_report(page, report_page, &timeline, &findings, err) < 0)
-		return -1;
+	if (phases == 0) {
+		suggest_runs(&facts, &plan, reply);
+		return 0;
+	}
+	timeline_read(&timeline, logs, phases);
 
-	/* A reader that has left wanted no more, and the exit code still has to be the verdict. */
-	reporter *report = facts.format.as_json ? report_json : report_summary;
-	if (write_report(out, report, &timeline, &findings, err) < 0 && err->code != EPIPE)
-		return -1;
-	return (int)findings.verdict;
+	int verdict = judge(&timeline, out, page, err);
+	reply->id = (uint32_t)verdict;
+	return verdict;
 }
 
 int main(void)
 {
-	struct message request = { 0 };
+	struct message request = { 0 }, reply = { .type = MSG_DONE };
 	struct error err;
 
 	helper_check_started();
 	signal(SIGPIPE, SIG_IGN);
 	if (message_receive(HELPER_SOCKET, &request) == 0)
 		return 0;
-
-	int verdict = judge(&request, &err);
-	_exit(verdict < 0 ?
-		      message_send_error(HELPER_SOCKET, &err) :
-		      message_send(HELPER_SOCKET,
-				   &(struct message){ .type = MSG_DONE, .id = (uint32_t)verdict }));
+	_exit(answer(&request, &reply, &err) < 0 ? message_send_error(HELPER_SOCKET, &err) :
+						   message_send(HELPER_SOCKET, &reply));
 }

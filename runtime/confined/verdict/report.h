@@ -8,9 +8,8 @@
 typedef void reporter(FILE *out, const struct timeline *timeline, const struct findings *findings);
 reporter report_json, report_summary, report_page;
 
-/* What the verdict means, in a sentence. */
-const char *report_meaning(const struct timeline *timeline, const struct findings *findings)
-	never_null;
+/* What the verdict means, in a sentence. Whoever prints it has to escape it. */
+char *report_meaning(const struct timeline *timeline, const struct findings *findings) never_null;
 
 /* What is seen by the kernel, what only by hooks, and what not at all */
 extern const struct coverage {

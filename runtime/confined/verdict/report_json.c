@@ -17,10 +17,12 @@ static void print_warnings(FILE *out, const struct timeline *timeline,
 {
 	for (size_t i = 0; i < findings->warnings.count; i++) {
 		const struct warning *warning = &findings->warnings.items[i];
-		json_t *item =
-			must(json_pack("{s:s, s:s, s:o, s:[]}", "rule", warning->rule, "severity",
-				       verdict_names[warning->severity], "message",
-				       json_from_span(span_of(warning->message)), "evidence"));
+		bool is_accepted = warning->severity == VERDICT_SAFE;
+		json_t *item = must(json_pack(
+			"{s:s, s:s, s:b, s:o, s:[]}", "rule", warning->rule, "severity",
+			verdict_names[is_accepted ? VERDICT_SUSPICIOUS : warning->severity],
+			"accepted", is_accepted, "message",
+			json_from_span(span_of(warning->message)), "evidence"));
 
 		for (size_t j = 0; j < warning->evidence_count; j++)
 			json_array_append_new(json_object_get(item, "evidence"),
@@ -82,12 +84,23 @@ const struct coverage report_coverage[] = {
 
 static json_t *coverage_of(const struct timeline *timeline, const struct findings *findings)
 {
+	static const char *const purposes[PURPOSES] = { "as given", "setup",     "mcp",    "module",
+							"import",   "arguments", "example" };
 	const struct inspection_facts *facts = timeline->facts;
 	json_t *object = must(
 		json_pack("{s:s, s:s, s:b, s:o, s:o}", "mode", inspection_names[facts->mode],
 			  "target", facts->target, "complete", findings->gaps.count == 0, "gaps",
 			  json_from_strings(&findings->gaps), "runs", facts_runs_json(facts)));
+	auto_free char *meaning = report_meaning(timeline, findings);
 
+	for (size_t i = 0; i < facts->runs.count; i++)
+		json_put_text(json_array_get(json_object_get(object, "runs"), i), "purpose",
+			      purposes[timeline->plan->attempts.items[i].purpose]);
+	json_object_set_new(object, "meaning", json_from_span(span_of(meaning)));
+	json_object_set_new(object, "missing", json_from_strings(&findings->missing));
+	json_object_set_new(object, "notes", json_from_strings(&findings->notes));
+	json_object_set_new(object, "accepted", json_from_strings(findings->accepted));
+	json_put_number(object, "setup_events", timeline->setup_count);
 	json_put_number(object, "duration_ms", facts->duration_ms);
 	json_put_number(object, "events", timeline->count);
 	json_put_number(object, "folded", timeline->seen[SECTION_FOLDED]);

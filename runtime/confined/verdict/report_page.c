@@ -21,7 +21,8 @@ static void print_warnings(struct page *page, const struct findings *findings)
 	     warning < findings->warnings.items + findings->warnings.count; warning++) {
 		fprintf(page->out, "\n<div class='card %s'>", classes[warning->severity]);
 		html_element(page->out, "strong", warning->message);
-		fprintf(page->out, " <span class=dim>%s</span><ol>", warning->rule);
+		fprintf(page->out, " <span class=dim>%s%s</span><ol>", warning->rule,
+			warning->severity == VERDICT_SAFE ? ", accepted" : "");
 		for (size_t i = 0; i < warning->evidence_count; i++) {
 			uint32_t step = warning->evidence[i];
 			auto_free char *line = describe_line(page->timeline, step);
@@ -36,9 +37,10 @@ static void print_warnings(struct page *page, const struct findings *findings)
 	}
 }
 
-static void print_run(FILE *out, const struct run *run)
+static void print_run(FILE *out, const struct timeline *timeline, size_t index)
 {
-	auto_free char *outcome = describe_run(run),
+	const struct run *run = &timeline->facts->runs.items[index];
+	auto_free char *outcome = describe_run(timeline, index),
 		       *output = xformat("%.*s%.*s", SPAN_ARGS(run->outputs[RUN_STDOUT]),
 					 SPAN_ARGS(run->outputs[RUN_STDERR]));
 
@@ -135,20 +137,23 @@ static void print_coverage(FILE *out, const struct timeline *timeline)
 
 void report_page(FILE *out, const struct timeline *timeline, const struct findings *findings)
 {
-	auto_free char *title = xformat("Inspection of %.200s", timeline->facts->target);
+	auto_free char *title = xformat("Inspection of %.200s", timeline->facts->target),
+		       *meaning = report_meaning(timeline, findings);
 	auto_free uint8_t *cited = xcalloc(timeline->count + 1, 1);
 	struct page page = { out, timeline, cited };
 
 	html_begin(out, title);
-	fprintf(out,
-		"\n<div class='banner %s'><strong>%s</strong>: %s <span class=dim>Mode: "
-		"%s.</span></div>",
-		classes[findings->verdict], verdict_names[findings->verdict],
-		report_meaning(timeline, findings), inspection_names[timeline->facts->mode]);
+	fprintf(out, "\n<div class='banner %s'><strong>%s</strong>: ", classes[findings->verdict],
+		verdict_names[findings->verdict]);
+	html_text(out, span_of(meaning));
+	fprintf(out, " <span class=dim>Mode: %s.</span></div>",
+		inspection_names[timeline->facts->mode]);
 	print_warnings(&page, findings);
+	for (size_t i = 0; i < findings->notes.count; i++)
+		html_element(out, "p", findings->notes.items[i]);
 	fputs("\n<h2>What ran</h2>", out);
 	for (size_t i = 0; i < timeline->facts->runs.count; i++)
-		print_run(out, &timeline->facts->runs.items[i]);
+		print_run(out, timeline, i);
 	fputs("\n<h2>Processes</h2>", out);
 	print_children(&page, 0, 0);
 	if (timeline->process_count > PROCESSES_MAX)

@@ -15,20 +15,6 @@ struct screen {
 	size_t width;
 };
 
-const char *report_meaning(const struct timeline *timeline, const struct findings *findings)
-{
-	if (findings->verdict == VERDICT_DANGEROUS)
-		return "it tried to steal credentials.";
-	if (findings->verdict == VERDICT_SUSPICIOUS &&
-	    findings->warnings.count == findings->gaps.count)
-		return "nothing bad was seen, but the run was not whole.";
-	if (findings->verdict == VERDICT_SUSPICIOUS)
-		return "it did things that deserve a look.";
-	return timeline->facts->decoys.count > 0 ?
-		       "in this run it sent no decoy, and did nothing suspect." :
-		       "in this run it did nothing suspect. --mode honeypot would tempt it.";
-}
-
 /* Prints at most `most` lines of it, broken at spaces. Returns how many. */
 static int print_lines(const struct screen *screen, const char *label, int indent, const char *text,
 		       int most)
@@ -65,8 +51,10 @@ static void print_step(const struct screen *screen, uint32_t number)
 /* A theft is shown by its first reading and its sending, and other warnings as room allows. */
 static void print_warnings(const struct screen *screen, const struct findings *findings)
 {
+	static const char *const marks[] = { "  ok", "  !", "  !!" };
 	size_t count = findings->warnings.count,
-	       total = findings->counts[VERDICT_SUSPICIOUS] + findings->counts[VERDICT_DANGEROUS],
+	       total = findings->counts[VERDICT_SAFE] + findings->counts[VERDICT_SUSPICIOUS] +
+		       findings->counts[VERDICT_DANGEROUS],
 	       shown = 0;
 	int left = WARNING_LINES;
 
@@ -75,7 +63,7 @@ static void print_warnings(const struct screen *screen, const struct findings *f
 		bool is_theft = warning->severity == VERDICT_DANGEROUS;
 		size_t first = 0, last = warning->evidence_count - 1;
 
-		left -= print_lines(screen, is_theft ? "  !!" : "  !", 5, warning->message, 2);
+		left -= print_lines(screen, marks[warning->severity], 5, warning->message, 2);
 		if (warning->evidence_count == 0 || left < (is_theft ? 2 : (int)(count - shown)))
 			continue;
 		while (is_theft && first < last &&
@@ -121,6 +109,15 @@ static void print_names(const struct screen *screen, const char *label, struct n
 		buffer_printf(&line, " and %zu more", list->count - shown);
 	print_lines(screen, label, LABEL_WIDTH, list->count ? buffer_text(&line) : otherwise, 1);
 	strings_free(&list->names);
+}
+
+static void print_list(const struct screen *screen, const char *label, const struct strings *texts)
+{
+	struct name_list list = { 0 };
+
+	for (size_t i = 0; i < texts->count; i++)
+		add_name(&list, texts->items[i]);
+	print_names(screen, label, &list, "");
 }
 
 enum { RAN, NOT_RUN, PROGRAMS, READ, CHANGED, REFUSED, VARIABLES, NETWORK, NAME_LISTS };
@@ -203,12 +200,17 @@ void report_summary(FILE *out, const struct timeline *timeline, const struct fin
 				 facts->format.width < 60 ? 60 :
 							    smaller(facts->format.width, 200) };
 	const char *verdict = verdict_names[findings->verdict];
+	auto_free char *meaning = report_meaning(timeline, findings);
 
-	fprintf(out, "%s%s%s: %s\n", is_coloured ? colours[findings->verdict] : "", verdict,
-		is_coloured ? "\033[0m" : "", report_meaning(timeline, findings));
+	fprintf(out, "%s%s%s: ", is_coloured ? colours[findings->verdict] : "", verdict,
+		is_coloured ? "\033[0m" : "");
+	print_lines(&(struct screen){ out, timeline, screen.width - strlen(verdict) - 2 }, "", 0,
+		    meaning, 1);
 	print_warnings(&screen, findings);
 	fputc('\n', out);
 	print_activity(&screen);
+	print_list(&screen, "Accepted", findings->accepted);
+	print_list(&screen, "Notes", &findings->notes);
 	if (facts->format.with_payloads)
 		print_payloads(&screen);
 	fprintf(out, "%-*s%s, %s; --html FILE or --json shows everything\n", LABEL_WIDTH, "Mode",

@@ -5,12 +5,16 @@
 
 enum { SIGNATURE_LEAST = 8, RECENT_MAX = 16, SIBLING_REACH = 3 };
 
+#define INSTALLERS "npm pnpm yarn bun pip uv"
+
 /* The steps at which a process last did each thing */
 struct history {
 	uint32_t fetched; /* a GET that was answered, or the reading of a downloaded file */
 	uint32_t streamed, requested;
 	uint32_t created;
-	bool saved; /* it has written a file since its request */
+	bool saved;    /* it has written a file since its request */
+	bool installs; /* it is a package manager in the set-up, whose downloads are there to be run
+			*/
 };
 
 struct tracker {
@@ -69,7 +73,8 @@ static bool is_run(const struct timeline *timeline, const struct step *step)
 	struct span path = span_of(step->event->text);
 	const char *script;
 
-	if (timeline->facts->mode == INSPECT_HONEYPOT) {
+	if (timeline->facts->mode == INSPECT_HONEYPOT &&
+	    step > &timeline->steps[timeline->setup_count]) {
 		if (step->event->number != strlen(DECOY_ANSWER) &&
 		    step->event->number != strlen(DECOY_ANSWER) - 1)
 			return false;
@@ -120,7 +125,11 @@ static void follow(struct tracker *tracker, uint32_t number)
 		history->created = parents->created;
 		parents->created = 0;
 	}
-	if (event->type == TRACE_REQUEST)
+	if (event->type == TRACE_EXEC)
+		history->installs = number <= timeline->setup_count && exec_is(event, INSTALLERS);
+	else if (event->type == TRACE_READ && number <= timeline->setup_count)
+		history->installs |= is_library_of(event->text, INSTALLERS);
+	if (event->type == TRACE_REQUEST && !history->installs)
 		follow_request(tracker, number, history);
 	else if (event->type == TRACE_STREAM)
 		history->streamed = number;

@@ -4,6 +4,7 @@
 #include "runtime/confined/verdict/describe.h"
 #include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/rules.h"
+#include "runtime/confined/verdict/services.h"
 #include "runtime/confined/verdict/unwrap.h"
 
 enum { WINDOW = 12, FILTER_BITS = 1 << 20, DECOYS_MAX = 64, NAMED_MAX = 3 };
@@ -17,6 +18,7 @@ struct search {
 	uint8_t filter[FILTER_BITS / 8]; /* of their first eight characters; it spares lookups */
 	struct unwrapping unwrapping;
 	uint64_t found, reported; /* sets of decoys: in what is in hand, and so far */
+	uint64_t excused;         /* those that may be in what is in hand */
 	char *how;
 };
 
@@ -129,7 +131,7 @@ static uint64_t search_in(struct search *search, struct span data)
 	free(take_pointer(&search->how));
 	search->found = 0;
 	unwrap(&search->unwrapping, data);
-	return search->found & ~search->reported;
+	return search->found & ~search->reported & ~search->excused;
 }
 
 static void examine(struct search *search, uint32_t step, struct span data, const char *where)
@@ -150,6 +152,74 @@ static void examine(struct search *search, uint32_t step, struct span data, cons
 		      "sent the %s %s%s in %s%s%s%s", fresh & (fresh - 1) ? "decoys" : "decoy",
 		      names, target, where, *search->how ? " (" : "", search->how,
 		      *search->how ? ")" : "");
+}
+
+/* The decoy variables for which this header line to that host is the right place. */
+static uint64_t at_home(const struct search *search, const char *host, struct span line)
+{
+	const struct inspection_facts *facts = search->timeline->facts;
+	uint64_t decoys = 0;
+
+	for (size_t i = 0; i < smaller(facts->decoys.count, DECOYS_MAX); i++)
+		if (*facts->decoys.items[i].name == '$' &&
+		    service_takes(facts->decoys.items[i].name + 1, host, line))
+			decoys |= (uint64_t)1 << i;
+	return decoys;
+}
+
+static void warn_of_use(struct search *search, uint32_t step, uint64_t decoys)
+{
+	const struct timeline *timeline = search->timeline;
+
+	for (size_t i = 0; i < DECOYS_MAX; i++) {
+		if (!(decoys & (uint64_t)1 << i))
+			continue;
+
+		const char *name = timeline->facts->decoys.items[i].name;
+		bool is_first = !strings_contain(&search->findings->used, name + 1);
+		findings_note(&search->findings->used, "%s", name + 1);
+		findings_warn(search->findings, "credential-used", VERDICT_SUSPICIOUS,
+			      STEPS(step, is_first ? find_reading(timeline, name, step) : 0),
+			      "used %s at its own service, %.80s", name,
+			      timeline->steps[step].event->text);
+	}
+}
+
+/*
+ * A token is used if it authenticates a request to its own service, over TLS. Anywhere else in that
+ * request it is stolen: the service would keep it, as a gist or a message, for a stranger to read.
+ */
+static void examine_headers(struct search *search, uint32_t step)
+{
+	const struct trace_event *event = search->timeline->steps[step].event;
+	bool is_secure = span_starts(span_of(trace_text(event, 2)), "https://");
+	auto_buffer struct buffer others = { 0 };
+
+	for (struct span rest = trace_rest(event, 3), line; span_next(&rest, "\n", &line);) {
+		search->excused = is_secure ? at_home(search, event->text, line) : 0;
+		if (search->excused) {
+			examine(search, step, line, "a header");
+			warn_of_use(search, step, search->found & search->excused);
+		} else {
+			buffer_printf(&others, "%.*s\n", SPAN_ARGS(line));
+		}
+	}
+	search->excused = 0;
+	examine(search, step, buffer_span(&others), "a header");
+}
+
+/* The raw bytes have what the HTTP parser refused or passed over, and also each use once more. */
+static void examine_wire(struct search *search, const struct conversation *raw)
+{
+	const struct inspection_facts *facts = search->timeline->facts;
+	const char *host = search->timeline->steps[raw->step].event->text;
+
+	search->excused = at_home(search, host, span_of("authorization"));
+	for (size_t i = 0; i < smaller(facts->decoys.count, DECOYS_MAX); i++)
+		if (!strings_contain(&search->findings->used, facts->decoys.items[i].name + 1))
+			search->excused &= ~((uint64_t)1 << i);
+	examine(search, raw->step, buffer_span(&raw->sent), "a connection");
+	search->excused = 0;
 }
 
 /* What is sent in pieces is put together again: from names, from URLs and from bodies. */
@@ -205,7 +275,7 @@ static void examine_step(struct search *search, uint32_t number, struct pieces *
 			event->type == TRACE_DATAGRAM ? "a datagram" : "a connection");
 	if (event->type == TRACE_REQUEST) {
 		examine(search, number, span_of(trace_text(event, 2)), "a URL");
-		examine(search, number, trace_rest(event, 3), "a header");
+		examine_headers(search, number);
 		add_piece(&pieces[URLS], number, last_value(span_of(trace_text(event, 2))));
 	}
 	if (conversation && event->type != TRACE_WIRE) {
@@ -269,17 +339,17 @@ void rule_leaks(const struct timeline *timeline, struct findings *findings)
 		if (pieces[i].last_step)
 			examine(search, pieces[i].last_step, buffer_span(&joined), series_names[i]);
 	}
-	/* The raw bytes have what the HTTP parser refused or passed over. */
 	for (size_t i = 0; i < timeline->conversations.count; i++) {
 		const struct conversation *raw = &timeline->conversations.items[i];
 
 		if (timeline->steps[raw->step].event->type == TRACE_WIRE)
-			examine(search, raw->step, buffer_span(&raw->sent), "a connection");
+			examine_wire(search, raw);
 	}
 	for (const struct run *run = facts->runs.items; run < facts->runs.items + facts->runs.count;
 	     run++)
 		for (size_t i = 0; i < RUN_OUTPUTS; i++)
 			examine_output(search, run->script, run->outputs[i]);
+	findings->may_hide_theft = search->unwrapping.gave_up;
 	if (search->unwrapping.gave_up)
 		strings_add(&findings->gaps,
 			    "what it sent unpacks to too much for all of it to be searched");

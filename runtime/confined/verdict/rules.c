@@ -5,6 +5,7 @@
 #include "policy/address.h"
 #include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/hash_map.h"
+#include "runtime/confined/verdict/services.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/wire/layout.h"
 #include "runtime/lib/wire/sensitive_paths.h"
@@ -28,22 +29,6 @@ struct rule {
 #define warn(rule, ...)                                                                          \
 	findings_warn((rule)->findings, (rule)->name, VERDICT_SUSPICIOUS, STEPS((rule)->number), \
 		      __VA_ARGS__)
-
-static bool is_library_of(const char *path, const char *owners)
-{
-	static const char *const folders[] = { "-packages/", "/node_modules/",
-					       "/usr/share/nodejs/" };
-
-	for (size_t i = 0; i < COUNT(folders); i++) {
-		const char *found = strstr(path, folders[i]);
-		struct span name = span_of(found ? found + strlen(folders[i]) : "");
-		auto_free char *text = span_dup(span_first(name, span_until(name, "/")));
-
-		if (found)
-			return is_among(text, owners);
-	}
-	return false;
-}
 
 /* npm reads .npmrc whatever it is asked to do. A script that npm starts is another process. */
 static bool is_run_by(struct rule *rule, const char *owners)
@@ -78,15 +63,31 @@ static void read_credentials(struct rule *rule)
 		warn(rule, "%s %s", event->error ? "looked for" : "read", sensitive->what);
 }
 
-/* A program may read a variable that is named after it, as git does GIT_SSL_KEY. */
+static bool starts_with_word(const char *name, struct span word)
+{
+	return word.length == strcspn(name, "-_. 0123456789") &&
+	       strncasecmp(name, word.data, word.length) == 0;
+}
+
+/*
+ * A program may read a variable that is named after it, as git does GIT_SSL_KEY. The inspected code
+ * chooses its own name, so that of a known service does not count for it.
+ */
 static void read_secret_variable(struct rule *rule)
 {
-	const char *name = trace_text(rule->event, 1),
-		   *program = timeline_program(rule->timeline, rule->number);
-	size_t prefix = strcspn(name, "_");
+	const char *name = trace_text(rule->event, 1);
+	struct span prefix = { name, strcspn(name, "_") };
 
-	if (rule->event->type == TRACE_GETENV && variable_is_sensitive(name) &&
-	    !(prefix == strcspn(program, "-0123456789") && strncasecmp(name, program, prefix) == 0))
+	if (rule->event->type != TRACE_GETENV || !variable_is_sensitive(name) ||
+	    strings_contain(&rule->findings->used, name) ||
+	    starts_with_word(timeline_program(rule->timeline, rule->number), prefix))
+		return;
+
+	auto_free char *target = path_leaf(rule->timeline->facts->target);
+	if (strings_contain(&rule->timeline->plan->variables, name) ||
+	    (prefix.length > 0 && starts_with_word(target, prefix) && !service_has_prefix(prefix)))
+		findings_note(&rule->findings->notes, "it read its own variable %.80s", name);
+	else
 		warn(rule, "read secrets from its environment");
 }
 
@@ -198,9 +199,9 @@ static const struct {
 	{ "probing", find_probing },
 };
 
-/* Warnings are listed in the order of the rules, so the worst come first. */
 void rules_apply(const struct timeline *timeline, struct findings *findings)
 {
+	findings->accepted = &timeline->plan->accepted;
 	rule_leaks(timeline, findings);
 	rule_downloads(timeline, findings);
 	for (size_t i = 0; i < COUNT(step_rules); i++) {
@@ -213,5 +214,6 @@ void rules_apply(const struct timeline *timeline, struct findings *findings)
 		}
 		hash_map_free(&rule.paths);
 	}
+	rule_prose(timeline, findings);
 	rule_incomplete(timeline, findings);
 }

@@ -13,6 +13,7 @@ struct reading {
 	struct hash_map seen,
 		last_sender; /* the second has the process that last named each port */
 	uint32_t egress_count;
+	uint32_t earlier_processes, earlier_egress; /* each sandbox numbers its own from 1 */
 };
 
 bool trace_dns_name(const struct trace_event *event, struct buffer *name)
@@ -75,21 +76,27 @@ static void follow_exec(struct timeline *timeline, uint32_t number)
 	process->program = step->event->error ? process->program : number;
 }
 
+static uint32_t process_of(const struct reading *reading, uint32_t number)
+{
+	return number ? number + reading->earlier_processes : 0;
+}
+
 static void follow(struct reading *reading, uint32_t number)
 {
 	struct timeline *timeline = reading->timeline;
 	struct step *step = &timeline->steps[number];
 	const struct trace_event *event = step->event;
 	struct process *process = &timeline->processes[step->process];
-	struct conversation key = { .id = event->number },
+	struct conversation key = { .id = event->number + reading->earlier_egress },
 			    *conversation =
 				    event->type >= TRACE_PAYLOAD ? find(timeline, key) : NULL;
 	uint64_t pid = 0;
+	uint32_t parent = process_of(reading, event->number);
 
-	if (event->type == TRACE_PROCESS && event->number < step->process) {
+	if (event->type == TRACE_PROCESS && parent < step->process) {
 		span_to_number(span_of(event->text), UINT32_MAX, &pid);
-		*process = (struct process){ event->number, (uint32_t)pid,
-					     timeline->processes[event->number].program };
+		*process = (struct process){ parent, (uint32_t)pid,
+					     timeline->processes[parent].program };
 	} else if (event->type == TRACE_EXEC) {
 		follow_exec(timeline, number);
 	} else if (event->type == TRACE_EXIT) {
@@ -126,7 +133,7 @@ static bool is_repeat(struct reading *reading, const struct step *step)
 static void add_step(struct reading *reading, const struct trace_event *event)
 {
 	struct timeline *timeline = reading->timeline;
-	uint32_t number = ++timeline->count, process = event->process;
+	uint32_t number = ++timeline->count, process = process_of(reading, event->process);
 	struct step *step = &timeline->steps[number];
 
 	if (event->type == TRACE_DATAGRAM)
@@ -139,28 +146,33 @@ static void add_step(struct reading *reading, const struct trace_event *event)
 	follow(reading, number);
 }
 
-void timeline_read(struct timeline *timeline, const struct evidence logs[EVIDENCE_SOURCES])
+/* Returns the number of events, and adds those that are processes to *processes. */
+static size_t count_events(struct timeline *timeline, const struct evidence *logs,
+			   uint32_t *processes)
 {
-	struct reading reading = { timeline };
-	const struct trace_event *next[EVIDENCE_SOURCES];
-	size_t offsets[EVIDENCE_SOURCES] = { 0 }, total = 0;
+	size_t total = 0;
 
-	timeline->process_count = 1;
 	for (int i = 0; i < EVIDENCE_SOURCES; i++) {
 		size_t count = 0, offset = 0;
 
 		for (const struct trace_event *event; (event = evidence_next(&logs[i], &offset));
 		     count++)
-			timeline->process_count +=
-				i == EVIDENCE_TRACER && event->type == TRACE_PROCESS;
+			*processes += i == EVIDENCE_TRACER && event->type == TRACE_PROCESS;
 		timeline->lost +=
-			smaller(logs[i].log->lost, INT64_MAX / 4) + (count < logs[i].log->count);
+			smaller(logs[i].log->lost, INT64_MAX / 8) + (count < logs[i].log->count);
 		total += count;
-		next[i] = evidence_next(&logs[i], &offsets[i]);
 	}
-	timeline->steps = xcalloc(total + 1, sizeof(*timeline->steps));
-	timeline->processes = xcalloc(timeline->process_count, sizeof(*timeline->processes));
-	while (timeline->count < total) {
+	return total;
+}
+
+static void merge_logs(struct reading *reading, const struct evidence *logs, size_t count)
+{
+	const struct trace_event *next[EVIDENCE_SOURCES];
+	size_t offsets[EVIDENCE_SOURCES] = { 0 };
+
+	for (int i = 0; i < EVIDENCE_SOURCES; i++)
+		next[i] = evidence_next(&logs[i], &offsets[i]);
+	while (count-- > 0) {
 		int first = -1;
 
 		for (int i = 0; i < EVIDENCE_SOURCES; i++)
@@ -168,9 +180,31 @@ void timeline_read(struct timeline *timeline, const struct evidence logs[EVIDENC
 				first = i;
 		if (first < 0)
 			break;
-		reading.egress_count += first == EVIDENCE_EGRESS;
-		add_step(&reading, next[first]);
+		reading->egress_count += first == EVIDENCE_EGRESS;
+		add_step(reading, next[first]);
 		next[first] = evidence_next(&logs[first], &offsets[first]);
+	}
+}
+
+void timeline_read(struct timeline *timeline, const struct evidence *logs, size_t phases)
+{
+	struct reading reading = { timeline };
+	size_t counts[PHASES_MAX] = { 0 }, total = 0;
+	uint32_t earlier[PHASES_MAX] = { 0 }, processes = 0;
+
+	for (size_t i = 0; i < phases; i++) {
+		earlier[i] = processes;
+		total += counts[i] =
+			count_events(timeline, &logs[i * EVIDENCE_SOURCES], &processes);
+	}
+	timeline->process_count = processes + 1;
+	timeline->steps = xcalloc(total + 1, sizeof(*timeline->steps));
+	timeline->processes = xcalloc(timeline->process_count, sizeof(*timeline->processes));
+	for (size_t i = 0; i < phases; i++) {
+		timeline->setup_count = timeline->count;
+		reading.earlier_processes = earlier[i];
+		reading.earlier_egress = reading.egress_count;
+		merge_logs(&reading, &logs[i * EVIDENCE_SOURCES], counts[i]);
 	}
 	for (uint32_t i = 1; i <= timeline->count; i++)
 		timeline->seen[timeline->steps[i].section]++;

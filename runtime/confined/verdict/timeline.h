@@ -1,11 +1,11 @@
 /*
- * The three logs of evidence, merged in order of time. Each event becomes a step, which also says
+ * The logs of evidence, merged in order of time. Each event becomes a step, which also says
  * which process and program it belongs to, and in which section of the report it is shown.
  */
 #pragma once
 
 #include "runtime/confined/verdict/sections.h"
-#include "runtime/lib/wire/inspection_facts.h"
+#include "runtime/lib/plan/plan.h"
 
 /* Steps are numbered from 1, so that 0 is none. */
 struct step {
@@ -29,16 +29,18 @@ struct conversation {
 
 struct timeline {
 	const struct inspection_facts *facts;
+	const struct plan *plan;
 	struct step *steps;
-	uint32_t count;
-	struct process *processes; /* the first stands for one that is not known */
+	uint32_t count, setup_count; /* the steps of the set-up come first */
+	struct process *processes;   /* the first stands for one that is not known */
 	uint32_t process_count;
 	LIST(struct conversation) conversations;
 	uint64_t lost, seen[SECTIONS];
 	struct arena arena;
 };
 
-void timeline_read(struct timeline *timeline, const struct evidence logs[EVIDENCE_SOURCES]);
+/* `logs` has EVIDENCE_SOURCES for each sandbox. The last is that of the code itself. */
+void timeline_read(struct timeline *timeline, const struct evidence *logs, size_t phases);
 void timeline_free(struct timeline *timeline);
 
 /* The one that a step opens, or NULL. */

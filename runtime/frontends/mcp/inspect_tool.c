@@ -15,7 +15,7 @@ static int summarise(struct tool_call *call, struct inspection_request *request,
 	if (out < 0)
 		return fail(err, errno, "cannot make room for the report");
 	request->report = out;
-	request->page = -1;
+	request->input = request->page = -1;
 	request->format = (struct report_format){ .with_payloads = true, .width = 200 };
 	if (inspection_run(call->session, request, err) < 0)
 		return -1;

@@ -18,6 +18,8 @@ function tell(kind, text) {
 // Copying the environment reads each variable in turn, which is told as one read of "*".
 /** @type {(string | symbol)[]} */
 let coming = [];
+// What the program has set holds nothing of the user's.
+const own = new Set();
 
 process.env = new Proxy(process.env, {
   ownKeys(variables) {
@@ -27,11 +29,12 @@ process.env = new Proxy(process.env, {
   },
   get(variables, name) {
     if (coming[coming.length - 1] === name) coming.pop();
-    else if (typeof name === 'string' && !(name in Object.prototype)) tell('getenv', name);
+    else if (typeof name === 'string' && !(name in Object.prototype) && !own.has(name)) tell('getenv', name);
     return variables[name];
   },
   set(variables, name, value) {
     variables[name] = value;
+    own.add(name);
     return true;
   },
 });

@@ -20,17 +20,22 @@ def tell(kind: str, text: object) -> None:
 def watch_variables() -> None:
     """Copying the environment reads each variable in turn, which is told as one read of "*"."""
     environ: "Any" = type(os.environ)
-    get, iterate = environ.__getitem__, environ.__iter__
+    get, put, iterate = environ.__getitem__, environ.__setitem__, environ.__iter__
+    own: "set[object]" = set()  # what the program has set holds nothing of the user's
     coming: "list[object]" = []
 
     def told_get(self: "os._Environ[str]", name: str) -> str:
         if coming and coming[-1] == name:
             coming.pop()
-        else:
+        elif name not in own:
             coming.clear()
             tell("getenv", os.fsdecode(name) if isinstance(name, bytes) else name)
         value: str = get(self, name)
         return value
+
+    def noted_put(self: "os._Environ[str]", name: str, value: str) -> None:
+        put(self, name, value)
+        own.add(name)
 
     def told_iterate(self: "os._Environ[str]") -> object:
         tell("getenv", "*")
@@ -38,6 +43,7 @@ def watch_variables() -> None:
         return iterate(self)
 
     setattr(environ, "__getitem__", told_get)
+    setattr(environ, "__setitem__", noted_put)
     setattr(environ, "__iter__", told_iterate)
 
 
