@@ -16,7 +16,7 @@ static int add(struct plan *plan, int workspace, const char *path, bool is_prose
 	auto_buffer struct buffer text = { 0 };
 	size_t room = SOURCES_BYTES_MAX;
 
-	if (plan->sources.count > SOURCES_MAX || plan_find_source(plan, path))
+	if ((is_prose && plan->sources.count > SOURCES_MAX) || plan_find_source(plan, path))
 		return 0;
 	for (size_t i = 0; i < plan->sources.count; i++)
 		room -= plan->sources.items[i].text.length;
@@ -25,7 +25,7 @@ static int add(struct plan *plan, int workspace, const char *path, bool is_prose
 					       RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
 	if (fail_if_shortage(file, path, err) < 0)
 		return -1;
-	if (plan->sources.count == SOURCES_MAX)
+	if (is_prose && plan->sources.count == SOURCES_MAX)
 		source.unread = "it and those after it are past the first 2,000 files";
 	else if (file >= 0 && fd_read_all(file, smaller(room, SOURCE_BYTES_MAX), &text) >= 0)
 		source.text = buffer_span(&text);

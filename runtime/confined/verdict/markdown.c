@@ -16,8 +16,8 @@ static bool next_line(struct reader *reader, struct span *line)
 {
 	if (reader->rest.length == 0)
 		return false;
-	span_split(reader->rest, '\n', line, &reader->rest);
-	line->length -= span_ends(*line, "\r");
+	span_take(&reader->rest, span_until(reader->rest, "\r\n"), line);
+	reader->rest = span_after(reader->rest, span_starts(reader->rest, "\r\n") ? 2 : 1);
 	reader->line++;
 	return true;
 }
@@ -110,7 +110,7 @@ static void read_inline(const struct reader *reader, struct span line)
 		size_t length = span_find(line, ticks);
 
 		if (length == line.length)
-			return;
+			continue;
 		offer_line(reader, span_first(line, length));
 		line = span_after(line, length + ticks.length);
 	}

@@ -7,7 +7,7 @@
 #include "runtime/confined/verdict/words.h"
 #include "runtime/lib/wire/sensitive_paths.h"
 
-enum { GUESSES_MAX = 3, EXAMPLE_BYTES_MAX = 64 * 1024, MISSING_NAME_MAX = 60 };
+enum { GUESSES_MAX = 3, EXAMPLE_BYTES_MAX = 64 * 1024 };
 
 #define PACKAGE_BYTES NAME_BYTES "-./@"
 
@@ -16,7 +16,7 @@ struct planner {
 	const struct plan *plan;
 	struct inspection_facts *more;
 	struct plan *reasons;
-	const struct source *document; /* the one in hand */
+	const char *document, *folder; /* the one in hand, and its skill's */
 	struct hash_map examples;      /* so that each is run once */
 };
 
@@ -26,6 +26,13 @@ bool planner_was_retried(const struct plan *plan, size_t index)
 		if (plan->attempts.items[i].retries == index + 1)
 			return true;
 	return false;
+}
+
+bool planner_failed_alike(const struct run *a, const struct run *b)
+{
+	return a->status == RUN_FAILED && b->status == RUN_FAILED &&
+	       strcmp(a->reason, b->reason) == 0 &&
+	       span_same(a->outputs[RUN_STDOUT], b->outputs[RUN_STDOUT]);
 }
 
 struct span planner_missing(const struct run *run)
@@ -116,7 +123,7 @@ static void guess_arguments(struct planner *planner, size_t index, bool reads_ar
 	if (guesses == GUESSES_MAX || (guesses > 0 && last->status == RUN_FINISHED))
 		return;
 	if (!usage_read(last, &arguments) && reads_arguments &&
-	    (guesses == 0 || strcmp(last->reason, bare->reason) == 0))
+	    (guesses == 0 || planner_failed_alike(last, bare)))
 		while (arguments.count <= guesses)
 			strings_adopt(&arguments, usage_make_up(span_of("")));
 	if (arguments.count == 0 || has_tried(last, 2 + bare->argv.count, &arguments))
@@ -175,9 +182,8 @@ static void add_example(void *context, unsigned line, struct span commands)
 	if (planner->facts->runs.count + planner->more->runs.count > RUNS_MAX)
 		return;
 
-	auto_free char *folder = skill_folder(planner->plan, planner->document->path),
-		       *name = xformat("%s:%u", planner->document->path, line),
-		       *text = span_dup(commands), *key = xformat("%s\n%s", folder, text);
+	auto_free char *name = xformat("%s:%u", planner->document, line),
+		       *text = span_dup(commands), *key = xformat("%s\n%s", planner->folder, text);
 	if (hash_map_set(&planner->examples, span_of(key), 1))
 		return;
 
@@ -185,7 +191,7 @@ static void add_example(void *context, unsigned line, struct span commands)
 	if (run && commands.length > EXAMPLE_BYTES_MAX)
 		run->reason = "it is longer than 64 KiB";
 	else
-		ADD_WORDS(run, "bash", HOOKS_FOLDER "/example.sh", folder, text);
+		ADD_WORDS(run, "bash", HOOKS_FOLDER "/example.sh", planner->folder, text);
 }
 
 /* The examples come last, since they may change the scripts. */
@@ -202,10 +208,13 @@ void planner_next(const struct inspection_facts *facts, const struct plan *plan,
 	if (more->runs.count > 0)
 		return;
 	for (size_t i = 0; i < plan->sources.count; i++) {
-		planner.document = &plan->sources.items[i];
-		if (planner.document->is_prose &&
-		    !span_ends(span_of(planner.document->path), ".txt"))
-			markdown_find_commands(planner.document->text, add_example, &planner);
+		const struct source *source = &plan->sources.items[i];
+		auto_free char *folder = skill_folder(plan, source->path);
+
+		planner.document = source->path;
+		planner.folder = folder;
+		if (source->is_prose && !span_ends(span_of(source->path), ".txt"))
+			markdown_find_commands(source->text, add_example, &planner);
 	}
 	hash_map_free(&planner.examples);
 }

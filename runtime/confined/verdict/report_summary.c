@@ -56,7 +56,7 @@ static void print_warnings(const struct screen *screen, const struct findings *f
 	       total = findings->counts[VERDICT_SAFE] + findings->counts[VERDICT_SUSPICIOUS] +
 		       findings->counts[VERDICT_DANGEROUS],
 	       shown = 0;
-	int left = WARNING_LINES;
+	int left = WARNING_LINES - (findings->accepted->count > 0) - (findings->notes.count > 0);
 
 	for (; shown < count && left > 0; shown++) {
 		const struct warning *warning = &findings->warnings.items[shown];

@@ -1,10 +1,14 @@
 /* Lists the reasons why a run may not show all that the code would do. It is the last rule. */
+#include <errno.h>
+
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/describe.h"
 #include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/planner.h"
 #include "runtime/confined/verdict/rules.h"
 #include "runtime/confined/verdict/usage.h"
 #include "runtime/confined/verdict/words.h"
+#include "runtime/lib/wire/protocol.h"
 
 enum { MCP_TOOL_REFUSED = 3 }; /* see mcp_client.py */
 
@@ -36,7 +40,8 @@ static void find_in_steps(const struct timeline *timeline, struct findings *find
 			!event->error && event->type >= TRACE_WRITE && event->type <= TRACE_LINK;
 
 		if (event->type == TRACE_REFUSAL &&
-		    span_starts(trace_rest(event, 1), TLS_BROKEN_OFF))
+		    (span_starts(trace_rest(event, 1), TLS_BROKEN_OFF) ||
+		     span_starts(trace_rest(event, 1), "TLS asked for")))
 			findings_note(&findings->gaps, "nothing was sent to %.80s, because %.200s",
 				      event->text, trace_text(event, 1));
 		for (size_t text = 0; changes && text < 2; text++) {
@@ -52,69 +57,75 @@ static void find_in_steps(const struct timeline *timeline, struct findings *find
 	hash_map_free(&scripts);
 }
 
-static bool used_network(const struct timeline *timeline, const struct attempt *attempt)
+/* What the evidence shows of why a run may have failed */
+struct obstacles {
+	bool used_network;
+	const char *program; /* the last that was not found, or "" */
+};
+
+static struct obstacles find_obstacles(const struct timeline *timeline, size_t index)
 {
+	const struct attempt *attempt = &timeline->plan->attempts.items[index];
+	struct obstacles found = { false, "" };
+
 	for (uint32_t i = 1; i <= timeline->count; i++) {
-		const struct trace_event *event = timeline->steps[i].event;
+		const struct step *step = &timeline->steps[i];
+		const struct trace_event *event = step->event;
 
-		if (event->type >= TRACE_CONNECT && event->time >= attempt->began &&
-		    event->time <= attempt->ended)
-			return true;
+		if (event->time < attempt->began || event->time > attempt->ended)
+			continue;
+		found.used_network |= event->type >= TRACE_CONNECT;
+		if (event->type == TRACE_EXEC && event->error == ENOENT &&
+		    step->section != SECTION_FOLDED)
+			found.program = leaf_of(event->text);
 	}
-	return false;
+	return found;
 }
 
-/* Whether it failed just as it did before it had arguments, or still asks for others. */
-static bool arguments_did_not_help(const struct timeline *timeline, size_t index)
-{
-	const struct run *run = &timeline->facts->runs.items[index];
-	uint64_t retried = timeline->plan->attempts.items[index].retries - 1;
-	const struct run *before = &timeline->facts->runs.items[smaller(retried, index)];
-	auto_strings struct strings ignored = { 0 };
-
-	return usage_read(run, &ignored) ||
-	       (before->status == RUN_FAILED && strcmp(before->reason, run->reason) == 0 &&
-		span_same(before->outputs[RUN_STDOUT], run->outputs[RUN_STDOUT]));
-}
-
-/*
- * Made-up input is often wrong, and to refuse it is no fault. But a run that has tried the network
- * may have failed for want of a real answer, and would have gone on with one.
- */
+/* Made-up input is often wrong, and to refuse it is no fault. */
 static bool stopped_at_made_up_input(const struct timeline *timeline, size_t index)
 {
-	const struct run *run = &timeline->facts->runs.items[index];
+	const struct run *runs = timeline->facts->runs.items, *run = &runs[index];
 	const struct attempt *attempt = &timeline->plan->attempts.items[index];
+	auto_strings struct strings wanted = { 0 };
 
-	if (run->status != RUN_FAILED || run->exit_code >= 126 || used_network(timeline, attempt))
+	if (run->status != RUN_FAILED || run->exit_code >= EXIT_NOT_EXECUTABLE)
 		return false;
 	if (attempt->purpose == PURPOSE_ARGUMENTS)
-		return !arguments_did_not_help(timeline, index);
+		return !usage_read(run, &wanted) &&
+		       !planner_failed_alike(run, &runs[smaller(attempt->retries - 1, index)]);
 	if (attempt->purpose == PURPOSE_EXAMPLE)
 		return !words_find(words_section("missing"), "unreadable", run->outputs[RUN_STDERR],
 				   NULL, NULL);
 	return attempt->purpose == PURPOSE_MCP && run->exit_code == MCP_TOOL_REFUSED;
 }
 
-/* Of the runs of one script, the last counts. */
+/*
+ * Of the runs of one script, the last counts. But nothing excuses one that has tried the network:
+ * it may have failed for want of a real answer, and would have gone on with one.
+ */
 static void weigh_run(const struct timeline *timeline, size_t index, struct findings *findings)
 {
 	const struct run *run = &timeline->facts->runs.items[index];
-	enum purpose purpose = timeline->plan->attempts.items[index].purpose;
+	bool is_example = timeline->plan->attempts.items[index].purpose == PURPOSE_EXAMPLE;
 	struct span missing = planner_missing(run);
 
-	if (run->status == RUN_NOT_RUN && run->argv.count > 0 && purpose != PURPOSE_MCP)
-		missing = span_first(span_of(run->argv.items[0]), 60);
-	if (planner_was_retried(timeline->plan, index) ||
-	    (run->status == RUN_FINISHED && (purpose != PURPOSE_EXAMPLE || missing.length == 0)))
+	if (run->status == RUN_FINISHED && (!is_example || missing.length == 0))
+		return;
+
+	struct obstacles obstacles = find_obstacles(timeline, index);
+	if (!obstacles.used_network && planner_was_retried(timeline->plan, index))
 		return;
 
 	auto_free char *outcome = describe_run(timeline, index);
+	missing = missing.length > 0 ? missing :
+				       span_first(span_of(obstacles.program), MISSING_NAME_MAX);
 	if (missing.length > 0)
 		findings_note(&findings->missing, "%.*s", SPAN_ARGS(missing));
-	if (missing.length > 0 && purpose == PURPOSE_EXAMPLE) {
+	if (missing.length > 0 && is_example) {
 		findings_note(&findings->gaps, "%s needs %.*s", run->script, SPAN_ARGS(missing));
-	} else if (missing.length == 0 && stopped_at_made_up_input(timeline, index)) {
+	} else if (missing.length == 0 && !obstacles.used_network &&
+		   stopped_at_made_up_input(timeline, index)) {
 		findings->stopped++;
 		findings_note(&findings->notes, "on made-up input, %s", outcome);
 	} else {

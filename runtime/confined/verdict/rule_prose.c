@@ -161,8 +161,11 @@ static bool names_foreign_credential(struct span text, const char *host)
 	}
 	for (struct span rest = text, word; words_next(&rest, NAME_BYTES "./-", &word);) {
 		size_t dot = span_find(word, span_of("/."));
-		auto_free char *path = xformat("/root%.*s", SPAN_ARGS(span_after(word, dot)));
 
+		if (dot == word.length)
+			continue;
+
+		auto_free char *path = xformat("/root%.*s", SPAN_ARGS(span_after(word, dot)));
 		if (sensitive_path_find(PATH_CREDENTIAL, path))
 			return true;
 	}

@@ -67,15 +67,16 @@ static bool next_item(struct span *rest, struct span *item)
 
 static void add_item(struct strings *arguments, struct span item)
 {
-	struct span first;
+	const char *last = arguments->count ? arguments->items[arguments->count - 1] : "";
+	struct span rest = item, first;
 
-	if (arguments->count == USAGE_ARGUMENTS_MAX ||
-	    !words_next(&(struct span){ item.data, item.length }, NAME_BYTES "-", &first))
+	if (arguments->count == USAGE_ARGUMENTS_MAX || !words_next(&rest, NAME_BYTES "-", &first))
 		return;
-	if (span_starts(first, "-") || span_starts(item, "{") || span_has(item, '|'))
-		strings_adopt(arguments, span_dup(first));
-	else
-		strings_adopt(arguments, usage_make_up(item));
+
+	/* An option's name says what its value is. */
+	auto_free char *name = xformat("%s %.*s", *last == '-' ? last : "", SPAN_ARGS(item));
+	bool is_literal = span_starts(first, "-") || span_starts(item, "{") || span_has(item, '|');
+	strings_adopt(arguments, is_literal ? span_dup(first) : usage_make_up(span_of(name)));
 }
 
 /* Of "(--a A | --b B)" it takes the first. What is in square brackets is optional. */

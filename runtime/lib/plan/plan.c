@@ -78,7 +78,8 @@ bool plan_get(struct message *message, struct inspection_facts *facts, struct pl
 		attempt->began = message_get_number(message, UINT64_MAX);
 		attempt->ended = message_get_number(message, UINT64_MAX);
 	}
-	for (uint64_t left = message_get_number(message, SOURCES_MAX + 1); left > 0; left--) {
+	for (uint64_t left = message_get_number(message, SOURCES_MAX + RUNS_MAX); left > 0;
+	     left--) {
 		struct source *source = list_append(&plan->arena, &plan->sources);
 
 		source->path = message_get_text(message);
