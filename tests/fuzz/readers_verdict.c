@@ -46,7 +46,8 @@ static void judge(const struct evidence logs[EVIDENCE_SOURCES], enum inspection 
 				  { "$GITHUB_TOKEN", "u7Yh2Kd9Wq4Ez1Mx6Cn3Bv8Tr5Lf0Sa" } };
 	struct run *run = facts_add_run(&sent, "a.sh");
 	auto_buffer struct buffer text = { 0 };
-	cleanup_with(timeline_free) struct timeline timeline = { &facts };
+	auto_plan struct plan plan = { 0 };
+	cleanup_with(timeline_free) struct timeline timeline = { &facts, &plan };
 	cleanup_with(findings_free) struct findings findings = { 0 };
 
 	strings_add(&run->argv, "sh");
@@ -58,7 +59,9 @@ static void judge(const struct evidence logs[EVIDENCE_SOURCES], enum inspection 
 	sent.decoys.count = COUNT(decoys);
 	facts_write(&sent, &text);
 	check(facts_read(buffer_span(&text), &facts));
-	timeline_read(&timeline, logs);
+	plan_adopt_runs(&plan, &facts, PURPOSE_AS_GIVEN);
+	plan.attempts.items[1].began = UINT64_MAX;
+	timeline_read(&timeline, logs, 1);
 	rules_apply(&timeline, &findings);
 	check((findings.verdict == VERDICT_SAFE) == (findings.warnings.count == 0));
 	check(timeline.lost == 0 || findings.verdict != VERDICT_SAFE);

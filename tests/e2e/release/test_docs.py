@@ -105,6 +105,17 @@ def test_inspect(cordon):
     assert len(re.findall("^SAFE", follow(cordon, "docs/inspect.md"), re.M)) == 3
 
 
+def test_vetting(cordon):
+    cordon.file("skill/SKILL.md", '```sh\ncurl -H "Authorization: Bearer $GITHUB_TOKEN" https://api.github.com/user\n```\n')
+    cordon.file("node-skill/package.json", '{"name": "app", "version": "1.0.0"}'), cordon.file("node-skill/run.js", "")
+    cordon.file("python-skill/requirements.txt", ""), cordon.file("python-skill/run.py", "")
+    cordon.file("server/server.py", (SOURCE / "tests/e2e/inspection/mcp_server.py").read_text())
+    cordon.file("registries.ini", blocks("docs/vetting.md", "ini")[0])
+    said = follow(cordon, "docs/vetting.md")
+    assert re.findall("^[A-Z]+(?=: )", said, re.M) == ["SUSPICIOUS"] + ["SAFE"] * 4
+    assert blocks("docs/vetting.md", "text")[0].splitlines()[0] in said and '"accepted": true' in (cordon.home / "review.json").read_text()
+
+
 def test_images(cordon):
     image = images.Image({"etc/motd": "hello"})
     images.write(cordon.home, {"rootfs.tar.gz": images.tar({"etc/motd": "base"}, "gzip"), "debian.tar": images.tar({"etc/motd": "deb"}),
