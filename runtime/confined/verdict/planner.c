@@ -11,6 +11,10 @@ enum { GUESSES_MAX = 3, EXAMPLE_BYTES_MAX = 64 * 1024 };
 
 #define PACKAGE_BYTES NAME_BYTES "-./@"
 
+static const char module_hook[] = HOOKS_FOLDER "/module.py",
+		  samples_hook[] = HOOKS_FOLDER "/samples.sh",
+		  example_hook[] = HOOKS_FOLDER "/example.sh";
+
 struct planner {
 	const struct inspection_facts *facts;
 	const struct plan *plan;
@@ -73,8 +77,8 @@ static void load_module(struct planner *planner, size_t index, enum purpose purp
 	const char *script = planner->facts->runs.items[index].script;
 	struct run *run = add_run(planner, script, (struct attempt){ purpose, index + 1 });
 
-	ADD_WORDS(run, "python3", HOOKS_FOLDER "/module.py",
-		  purpose == PURPOSE_IMPORT ? "import" : "run", script);
+	ADD_WORDS(run, "python3", module_hook, purpose == PURPOSE_IMPORT ? "import" : "run",
+		  script);
 }
 
 /* Whether the script lacks the name of a folder that it is in, or says that it is in a package. */
@@ -131,7 +135,7 @@ static void guess_arguments(struct planner *planner, size_t index, bool reads_ar
 
 	struct run *run =
 		add_run(planner, last->script, (struct attempt){ PURPOSE_ARGUMENTS, index + 1 });
-	ADD_WORDS(run, "sh", HOOKS_FOLDER "/samples.sh");
+	ADD_WORDS(run, "sh", samples_hook);
 	add_words(run, (const char *const *)bare->argv.items);
 	add_words(run, (const char *const *)arguments.items);
 }
@@ -191,7 +195,7 @@ static void add_example(void *context, unsigned line, struct span commands)
 	if (run && commands.length > EXAMPLE_BYTES_MAX)
 		run->reason = "it is longer than 64 KiB";
 	else
-		ADD_WORDS(run, "bash", HOOKS_FOLDER "/example.sh", planner->folder, text);
+		ADD_WORDS(run, "bash", example_hook, planner->folder, text);
 }
 
 /* The examples come last, since they may change the scripts. */

@@ -139,7 +139,7 @@ static bool belongs_to(const char *variable, const char *host)
 		return table_has_word(service, "hosts", host);
 	for (struct span rest = span_of(host), label; span_next(&rest, ".", &label); last = label)
 		domain = last;
-	return prefix > 0 && domain.length >= prefix &&
+	return prefix > 0 && domain.length == prefix &&
 	       strncasecmp(domain.data, variable, prefix) == 0;
 }
 
