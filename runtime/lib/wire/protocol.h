@@ -42,7 +42,7 @@ enum message_type {
 	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether it is running */
 
 	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */
-	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too */
+	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too; or see plan.h */
 
 	/* Keeper to client */
 	MSG_DONE,     /* nothing */
