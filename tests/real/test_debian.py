@@ -10,7 +10,7 @@ SERVE_AND_ASK = """
 PATH=/usr/lib/postgresql/15/bin:$PATH
 initdb db
 pg_ctl -D db -l log start || cat log
-psql -h localhost -Atc 'select 6 * 7'
+psql -h localhost -Atc 'select 6 * 7' postgres
 """
 
 
