@@ -36,7 +36,7 @@ FILTER_SOURCES := $(wildcard runtime/lib/isolate/filters/*.c)
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 HELPERS := $(foreach row,$(HELPER_GROUPS),$(BUILD)/libexec/cordon/cordon-$(firstword $(subst :, ,$(row))))
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs example.sh samples.sh module.py mcp_client.py)
-MANUAL := $(patsubst %,docs/%.md,commands agents journal limits projects images inspect vetting mcp browser watching remote)
+MANUAL := $(patsubst %,docs/%.md,commands agents journal limits projects images inspect vetting mcp serve browser watching remote)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih yaml-0.1 zlib libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
@@ -104,6 +104,7 @@ $(BUILD)/generated/builtin.c: tools/embed-profiles $(PROFILES)
 	sh tools/embed-profiles $(PROFILES) >$@
 
 $(BUILD)/runtime/api/internal/pull_commits.o: runtime/guest/pull.sh
+$(BUILD)/runtime/guest/envd/contexts.o: runtime/guest/envd/kernel.py runtime/guest/envd/kernel.cjs
 
 $(BUILD)/runtime/lib/isolate/seccomp.o: $(BUILD)/generated/filters.h
 

@@ -12,9 +12,10 @@ $(call group,wire,    runtime/lib/wire,        base policy)
 $(call group,files,   runtime/lib/files,       base)
 $(call group,isolate, runtime/lib/isolate,     base policy wire files)
 $(call group,plan,    runtime/lib/plan,        base wire)
-$(call group,http,    runtime/lib/http,        base policy)
+$(call group,http,    runtime/lib/http,        base policy wire)
 
-$(call group,init,    runtime/guest/init,      base policy wire files isolate)
+$(call group,envd,    runtime/guest/envd,      base wire files)
+$(call group,init,    runtime/guest/init,      base policy wire files isolate envd)
 $(call group,gui,     runtime/guest/gui,       base wire)
 
 $(call group,egress,  runtime/confined/egress, base policy wire isolate http)
@@ -31,11 +32,12 @@ $(call group,api,     runtime/api,             base policy wire files isolate pl
 
 $(call group,mcp,     runtime/frontends/mcp,   base policy wire files api)
 $(call group,remote,  runtime/frontends/remote,base policy wire files api)
+$(call group,serve,   runtime/frontends/serve, base policy wire files http api)
 $(call group,term,    runtime/frontends/term,  base policy wire api)
 $(call group,cli,     cli,                     base policy wire files api mcp remote)
 
 # The programs in libexec, as NAME:GROUP.
-HELPER_GROUPS := keeper:keeper egress:egress image:image verdict:verdict trust:ca pilot:gui term:term
+HELPER_GROUPS := keeper:keeper egress:egress image:image verdict:verdict trust:ca pilot:gui term:term serve:serve
 
 # The API has to be safe in a long-lived server, so it and what it calls leave the process as it is.
 PROCESS_WIDE := exit stdout stderr printf puts signal sigaction sigprocmask umask setrlimit fd_raise_limit \

@@ -18,6 +18,8 @@ struct subcommand {
 
 extern const struct subcommand create_command, run_command, exec_command, connect_command;
 extern const struct subcommand agent_command, attach_command;
+extern const struct subcommand serve_command, serve_key_create_command, serve_key_list_command,
+	serve_key_delete_command;
 extern const struct subcommand copy_command, upload_command, download_command, read_command,
 	write_command;
 extern const struct subcommand list_command, get_command, ps_command, logs_command, status_command;

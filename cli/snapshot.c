@@ -141,7 +141,8 @@ static int fork_sandbox(struct arguments *arguments, struct session *session, st
 		return MISUSED;
 
 	struct progress_line shown = progress_line_begin_aside();
-	result = snapshots_fork(session, name, &shown.progress, &fork, err);
+	result = snapshots_fork(session, &(struct fork_request){ name }, &shown.progress, &fork,
+				err);
 	progress_line_wipe();
 	if (result < 0)
 		return FAILED;

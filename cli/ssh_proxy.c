@@ -12,7 +12,7 @@ static const char server[] =
 	"sshd=$(PATH=$PATH:/usr/sbin:/sbin; command -v sshd) ||\n"
 	"  { echo 'cordon: there is no sshd; install openssh-server on the host, or in the' \\\n"
 	"    'image if the sandbox has one' >&2; exit 127; }\n"
-	"[ \"$USER\" = sandbox ] ||\n"
+	"[ \"$USER\" != root ] ||\n"
 	"  { echo 'cordon: sshd cannot run as root here; stop the sandbox, and give it' \\\n"
 	"    '--user sandbox with cordon policy set' >&2; exit 126; }\n"
 	"own=/tmp/.cordon-ssh; mkdir -p $own &&\n"

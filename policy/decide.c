@@ -9,6 +9,12 @@ static bool matches_host(const struct egress_section *section, const struct host
 	return host_patterns_match(&section->hosts, host);
 }
 
+static bool is_blocked(const struct blocking *blocking, const struct host *host)
+{
+	return (blocking->blocks_all || host_patterns_match(&blocking->blocked, host)) &&
+	       !host_patterns_match(&blocking->spared, host);
+}
+
 bool section_covers(const struct egress_section *section, const struct host *host, uint16_t port)
 {
 	return ports_contain(&section->ports, port) && matches_host(section, host);
@@ -38,6 +44,8 @@ static bool matches_program(const struct egress_section *section, const struct s
 
 bool policy_names_host(const struct policy *policy, const struct host *host)
 {
+	if (is_blocked(&policy->blocking, host))
+		return false;
 	for (size_t i = 0; i < policy->egress.count; i++)
 		if (matches_host(&policy->egress.items[i], host))
 			return true;
@@ -51,6 +59,8 @@ const struct egress_section *policy_section_for_lookup(const struct policy *poli
 	struct host host = *name;
 	struct span label, rest = span_of(name->text);
 
+	if (is_blocked(&policy->blocking, name))
+		return NULL;
 	for (int labels = 0; !found; labels++) {
 		for (size_t i = 0; i < policy->egress.count; i++)
 			if (matches_host(&policy->egress.items[i], &host) &&
@@ -115,6 +125,8 @@ struct ruling policy_decide_tcp(const struct policy *policy, const struct destin
 {
 	struct ruling best = { 0 };
 
+	if (is_blocked(&policy->blocking, &to->host))
+		return (struct ruling){ .is_blocked = true };
 	for (size_t i = 0; i < policy->egress.count; i++) {
 		const struct egress_section *section = &policy->egress.items[i];
 		struct ruling ruling = { DECISION_ALLOW, REASON_ALLOWED, section, section->origin };
@@ -329,6 +341,8 @@ struct ruling policy_decide(const struct policy *policy, const struct request *r
 {
 	struct ruling worst = { 0 };
 
+	if (is_blocked(&policy->blocking, &request->to->host))
+		return (struct ruling){ .is_blocked = true };
 	for (size_t i = 0; i < (request->overrides.count + 1) * (request->spellings.count + 1);
 	     i++) {
 		size_t method = i % (request->overrides.count + 1),
@@ -391,6 +405,15 @@ int policy_read_target(const struct policy *policy, struct arena *arena, struct 
 bool policy_admits_address(const struct egress_section *section, const struct host *host,
 			   struct address address, bool is_this_machine)
 {
+	const struct blocking *blocking = section->blocking;
+
+	if (blocking && blocking->blocked.count > 0 &&
+	    !host_patterns_match(&blocking->spared, host)) {
+		struct host literal = host_from_address(address);
+
+		if (is_blocked(blocking, &literal))
+			return false;
+	}
 	for (size_t i = 0; i < section->addresses.count; i++)
 		if (address_equal(section->addresses.items[i], address))
 			return true;

@@ -49,6 +49,7 @@ struct ruling {
 	const char *method;                   /* the one that was ruled on */
 	const struct calls *calls;            /* if the body decided */
 	const struct call *call; /* and which call of it, unless it was not understood */
+	bool is_blocked;
 };
 
 enum route {

@@ -63,6 +63,9 @@ static char *grant(const struct ruling *ruling, const struct destination *to, st
 		       *target = xformat("%s:%s", authority_text(&to->host, 0).text, ports);
 	struct buffer fix = { 0 };
 
+	if (ruling->is_blocked)
+		buffer_add_text(&fix, "name it in 'unblock' under [network], or an SDK's allowOut, "
+				      "and if no rule allows it: ");
 	if (sandbox) {
 		buffer_printf(&fix, "cordon policy allow %s ", sandbox);
 		text_quote(&fix, target);
@@ -122,6 +125,8 @@ char *explain_tcp(const struct ruling *ruling, const struct destination *to)
 {
 	struct authority_text where = authority_text(&to->host, to->port);
 
+	if (ruling->is_blocked)
+		return xformat("'block' under [network] covers %s", where.text);
 	if (ruling->reason == REASON_NO_SECTION)
 		return xformat("no [egress] section names %s", where.text);
 	if (ruling->reason == REASON_OTHER_BINARY)

@@ -261,6 +261,7 @@ static void complete_section(struct policy *policy, struct egress_section *secti
 			      list_append(&policy->arena, &section->addresses));
 		address_parse(span_of("::1"), list_append(&policy->arena, &section->addresses));
 	}
+	section->blocking = &policy->blocking;
 	section->has_own_ranges = section->private_ranges.count > 0;
 	for (size_t i = 0; i < shared->count; i++)
 		*list_append(&policy->arena, &section->private_ranges) = shared->items[i];
@@ -284,6 +285,14 @@ struct policy *policy_compile(json_t *document, struct strings *problems)
 		(struct range){ address_from_v4(0xc6120000), 96 + 15 }; /* 198.18/15 */
 	json_object_foreach(document_sections(document), heading, section)
 		compile_section(policy, heading, section, problems);
+	policy->anywhere.blocking = &policy->blocking;
+	for (size_t i = 0; i < policy->blocking.blocked.count; i++) {
+		const struct host_pattern *pattern = &policy->blocking.blocked.items[i];
+
+		policy->blocking.blocks_all |= pattern->kind == HOST_RANGE &&
+					       pattern->range.prefix == 96 &&
+					       address_is_v4(pattern->range.first);
+	}
 	check_without_broker(policy, problems);
 	check_secrets_of_files(policy, problems);
 	check_audit(policy, problems);

@@ -45,6 +45,12 @@ enum protocol { PROTOCOL_HTTP, PROTOCOL_TCP, PROTOCOL_GRAPHQL, PROTOCOL_MCP, PRO
 enum access { ACCESS_NONE, ACCESS_READ_ONLY, ACCESS_READ_WRITE, ACCESS_FULL };
 enum enforcement { ENFORCEMENT_ENFORCE, ENFORCEMENT_AUDIT, ENFORCEMENT_AUDIT_REQUESTS };
 
+/* Hosts that stay out of reach whatever the rules allow. It can only take away. */
+struct blocking {
+	struct host_patterns blocked, spared;
+	bool blocks_all;
+};
+
 struct egress_section {
 	const char *heading; /* "egress NAME" */
 	const char *origin;
@@ -56,7 +62,8 @@ struct egress_section {
 	struct entries binaries;
 	struct addresses addresses;
 	struct ranges private_ranges;
-	bool has_own_ranges; /* beside those that [network] gives to all */
+	const struct blocking *blocking; /* the policy's */
+	bool has_own_ranges;             /* beside those that [network] gives to all */
 };
 
 struct secret_section {
@@ -96,7 +103,7 @@ enum { JOURNAL_KEEP_DEFAULT = 24 << 20 };
 
 enum report { REPORT_ON_FAILURE, REPORT_ALWAYS, REPORT_SCANS };
 enum capturing { CAPTURE_NOTHING, CAPTURE_HEADERS, CAPTURE_BODIES };
-enum user { USER_USUAL, USER_ROOT, USER_SANDBOX };
+enum user { USER_USUAL, USER_ROOT, USER_SANDBOX, USER_OF_E2B };
 enum signature { SIGNATURE_NONE, SIGNATURE_AWS_V4 };
 enum expiry { EXPIRY_PAUSE, EXPIRY_DELETE };
 
@@ -126,6 +133,7 @@ struct policy {
 	struct range fake_ip_range;
 	uint64_t ask_timeout_ms, idle_timeout_ms;
 	struct proxy proxy;
+	struct blocking blocking;
 	struct choice inference_off, real_answers, report;
 	struct {
 		struct entries to; /* at most one, resolved to a real path or to AUDIT_SYSLOG and a

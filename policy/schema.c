@@ -48,7 +48,9 @@ static const struct keyword enforcements[] = { { "enforce", ENFORCEMENT_ENFORCE 
 					       { 0 } };
 
 static const struct keyword copyings[] = { { "copy", 0 }, { "exclude", 1 }, { 0 } };
-static const struct keyword users[] = { { "root", USER_ROOT }, { "sandbox", USER_SANDBOX }, { 0 } };
+static const struct keyword users[] = {
+	{ "root", USER_ROOT }, { "sandbox", USER_SANDBOX }, { "user", USER_OF_E2B }, { 0 }
+};
 static const struct keyword reports[] = { { "on-failure", REPORT_ON_FAILURE },
 					  { "always", REPORT_ALWAYS },
 					  { "scans", REPORT_SCANS },
@@ -149,6 +151,10 @@ static const struct key keys[] = {
 	  "when a command is followed by what it was denied", .keywords = reports },
 	{ "network", "private", SHAPE_WORDS, value_private, POLICY(anywhere.private_ranges),
 	  .help = "ranges that are not public, which the names of every section may resolve to" },
+	{ "network", "block", SHAPE_WORDS, value_host, POLICY(blocking.blocked),
+	  .help = "hosts and ranges that are denied whatever allows them; 0.0.0.0/0 is all" },
+	{ "network", "unblock", SHAPE_WORDS, value_host, POLICY(blocking.spared),
+	  .help = "those that 'block' leaves to the other rules" },
 	{ "network", "use", SHAPE_WORDS, value_ignored,
 	  .help = "ready-made rule sets" },
 	{ "network", "ask_timeout", SHAPE_ONE, value_duration, POLICY(ask_timeout_ms),

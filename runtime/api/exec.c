@@ -72,18 +72,30 @@ int exec_ask(struct session *session, const struct exec_request *request, enum t
 		       fail(err, ERR_UNAVAILABLE, "the command was ended before it could start");
 }
 
-int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
-	       struct error *err)
+static int start_with_streams(struct session *session, const struct exec_request *request,
+			      enum tending tending, struct streams *streams, struct error *err)
 {
 	auto_message struct message reply = { 0 };
 
-	if (exec_ask(session, request, TENDED_BY_CALLER, &reply, err) < 0)
+	if (exec_ask(session, request, tending, &reply, err) < 0)
 		return -1;
 	for (int i = 0; i < 2 + request->spawn.separate_stderr; i++)
 		streams->fds[i] = message_take_fd(&reply, FD_STDIN + i);
 	return reply.malformed ? fail(err, ERR_LIMIT,
 				      "cannot take the command's streams; raise 'ulimit -n'") :
 				 0;
+}
+
+int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
+	       struct error *err)
+{
+	return start_with_streams(session, request, TENDED_BY_CALLER, streams, err);
+}
+
+int exec_hand_over(struct session *session, const struct exec_request *request,
+		   struct streams *streams, struct error *err)
+{
+	return start_with_streams(session, request, TENDED_BY_ANYONE, streams, err);
 }
 
 int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,

@@ -48,6 +48,10 @@ void exec_result_free(struct exec_result *result);
 int exec_start(struct session *session, const struct exec_request *request, struct streams *streams,
 	       struct error *err);
 
+/* The same for one that outlasts the connection. Only its streams tell of its end. */
+int exec_hand_over(struct session *session, const struct exec_request *request,
+		   struct streams *streams, struct error *err);
+
 /* Starts it as a job, which outlasts the connection; see jobs.h. */
 int exec_detach(struct session *session, const struct exec_request *request, uint32_t *ret_id,
 		struct error *err);

@@ -97,3 +97,17 @@ int forwards_stop(struct session *session, uint16_t port, struct error *err)
 	message_put_number(&order, port);
 	return running_order(session, &order, err);
 }
+
+int forwards_visit(struct session *session, uint16_t port, int *ret_socket, struct error *err)
+{
+	auto_message struct message order = { .type = MSG_VISIT }, reply = { 0 };
+
+	message_put_number(&order, port);
+	if (link_ask(session, true, &order, &reply, err) < 0)
+		return -1;
+	if ((*ret_socket = message_take_optional_fd(&reply, FD_CALLER)) < 0)
+		return fail(err, ERR_UNAVAILABLE,
+			    "nothing listens on port %u in '%s'; start a server there", port,
+			    session_name(session));
+	return 0;
+}

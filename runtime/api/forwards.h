@@ -21,4 +21,7 @@ int forwards_start(struct session *session, const char *where, bool detached, st
 /* Waits until the session's forward is stopped. */
 int forwards_wait(struct session *session, struct error *err);
 
+/* Connects to a port of the sandbox's loopback, which it starts or resumes. */
+int forwards_visit(struct session *session, uint16_t port, int *ret_socket, struct error *err);
+
 int forwards_stop(struct session *session, uint16_t port, struct error *err);

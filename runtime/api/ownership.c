@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/api/internal/handle.h"
+#include "runtime/api/internal/link.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -90,4 +91,19 @@ int ownership_count_kept(struct session *session, const struct kept_filter *filt
 		count += found;
 	}
 	return count;
+}
+
+int ownership_read_terms(const struct session *session, struct buffer *terms, struct error *err)
+{
+	return sandbox_read_terms(&session->sandbox, terms, err);
+}
+
+int ownership_write_terms(const struct session *session, struct span terms, struct error *err)
+{
+	return sandbox_write_terms(&session->sandbox, terms, err);
+}
+
+void ownership_log_call(struct session *session, const char *words)
+{
+	link_log(session, "called", words);
 }

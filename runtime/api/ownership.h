@@ -21,6 +21,13 @@ bool ownership_stands(const struct session *owner);
 /* Points `session` at the owner's sandbox, without taking it over. */
 int ownership_borrow(struct session *session, const struct session *owner, struct error *err);
 
+/* The terms of the session's sandbox. The first fails with the code ENOENT if it has none. */
+int ownership_read_terms(const struct session *session, struct buffer *terms, struct error *err);
+int ownership_write_terms(const struct session *session, struct span terms, struct error *err);
+
+/* Puts what a client has had the server do into the sandbox's journal. */
+void ownership_log_call(struct session *session, const char *words);
+
 /* Which kept sandboxes a client may come back to. */
 struct kept_filter {
 	const char *agent;

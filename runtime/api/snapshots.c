@@ -298,8 +298,8 @@ static int spare_from_expiry(struct policy **policy, struct error *err)
 	return policy_from_stored(document, policy, err);
 }
 
-static int make_fork(struct session *session, const char *name, struct progress *progress,
-		     struct session *fork, struct error *err)
+static int make_fork(struct session *session, const struct fork_request *request,
+		     struct progress *progress, struct session *fork, struct error *err)
 {
 	static const char *const history[] = { "revision", "time", "change" };
 	struct copying copying = { session->sandbox.folder, -1, true, progress };
@@ -316,16 +316,20 @@ static int make_fork(struct session *session, const char *name, struct progress 
 	if (expires && spare_from_expiry(&policy, err) < 0)
 		return -1;
 
-	struct sandbox_spec spec = { name,
+	for (size_t i = 0; i < request->variables.count; i++)
+		strings_add(&record.variables, request->variables.items[i]);
+
+	struct sandbox_spec spec = { request->name,
 				     record.profile,
 				     record.agent,
 				     record.variables,
-				     policy,
+				     request->policy ? request->policy : policy,
 				     .image = *record.image ? record.image : NULL,
 				     .project = record.project,
 				     .fill = fill_fork,
 				     .context = &copying,
-				     .is_unfinished = true };
+				     .is_unfinished = true,
+				     .terms = request->terms };
 	if (session_create(fork, &spec, err) < 0)
 		return -1;
 	if (expires)
@@ -337,19 +341,19 @@ static int make_fork(struct session *session, const char *name, struct progress 
 	return 0;
 }
 
-int snapshots_fork(struct session *session, const char *name, struct progress *progress,
-		   struct session **ret_fork, struct error *err)
+int snapshots_fork(struct session *session, const struct fork_request *request,
+		   struct progress *progress, struct session **ret_fork, struct error *err)
 {
 	auto_session struct session *fork = session_new(&session->listener);
 	int lock = -1, result = session_hold(session, true, &lock, err);
 	struct error ignored; /* an unfinished sandbox goes with its session too */
 
 	if (result == 0)
-		result = make_fork(session, name, progress, fork, err);
+		result = make_fork(session, request, progress, fork, err);
 	session_release(session, &lock);
 	if (result < 0)
 		return -1;
-	if (link_start(fork, err) < 0) {
+	if (!request->stays_stopped && link_start(fork, err) < 0) {
 		session_discard(fork, &ignored);
 		return fail_advising(err, "no fork was made");
 	}

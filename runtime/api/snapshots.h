@@ -34,9 +34,18 @@ int snapshots_delete(struct session *session, const char *tag, struct error *err
 int snapshots_restore(struct session *session, const char *tag, bool discards,
 		      struct progress *progress, struct error *err);
 
+/* Whatever is left zero is picked, or is as the original has it. */
+struct fork_request {
+	const char *name;
+	const struct policy *policy;
+	struct strings variables; /* beside the original's */
+	struct span terms;        /* see ownership.h */
+	bool stays_stopped;
+};
+
 /*
  * Makes and starts a sandbox with the same policy and files, and no snapshots, jobs or history.
  * *ret_fork is a new session that holds it. A failure or a kill leaves no such sandbox.
  */
-int snapshots_fork(struct session *session, const char *name, struct progress *progress,
-		   struct session **ret_fork, struct error *err);
+int snapshots_fork(struct session *session, const struct fork_request *request,
+		   struct progress *progress, struct session **ret_fork, struct error *err);

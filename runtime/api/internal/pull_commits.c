@@ -5,20 +5,14 @@
 
 #include "runtime/api/capture.h"
 #include "runtime/host/project/branches.h"
+#include "runtime/lib/base/embed.h"
 #include "runtime/lib/wire/protocol.h"
 
 enum { NO_GIT = 90, NO_REPOSITORY = 91 }; /* the script's exit codes */
 enum { ANSWER_MAX = 1 << 20, COMPLAINT_MAX = 500 };
 enum { UNPULLED_MAX = 200 }; /* with more, any change of the host's counts as one of them */
 
-extern const char pull_script[];
-__asm__(".pushsection .rodata\n"
-	".globl pull_script\n"
-	".hidden pull_script\n"
-	"pull_script:\n"
-	".incbin \"runtime/guest/pull.sh\"\n"
-	".byte 0\n"
-	".popsection");
+EMBED(pull_script, "runtime/guest/pull.sh");
 
 /* The script travels in a variable, so that the journal and 'ps' show a short command. */
 static int run_script(struct session *session, const struct strings *words, struct span input,

@@ -33,6 +33,11 @@ static void end_exchanges(struct connection *connection)
 	upstreams_drop_unused(connection);
 }
 
+static void record_input(void *connection, struct span data)
+{
+	recorder_add(&((struct connection *)connection)->recorder, data);
+}
+
 /* A client may check the certificate after the handshake, so its alert can come at any time. */
 static void report_distrust(struct connection *connection)
 {
@@ -202,8 +207,8 @@ static void begin_http(struct connection *connection)
 	connection->server.port = connection->is_inference ? backend->port : connection->to.port;
 	connection->server_is_secure =
 		connection->is_inference ? backend->secure : connection->secure;
-	connection->client.recorder = recorder_begin(egress, TRACE_WIRE, &connection->to);
-	recorder_add(&connection->client.recorder, buffer_span(&connection->client.in));
+	connection->recorder = recorder_begin(egress, TRACE_WIRE, &connection->to);
+	record_input(connection, buffer_span(&connection->client.in));
 	connection->protocol = connection->is_http2 ? &downstream_http2 : &downstream_http1;
 	connection->protocol->open(connection);
 	connection_expire_when_idle(connection);
@@ -334,6 +339,7 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	TAILQ_INIT(&connection->exchanges);
 	LIST_INSERT_HEAD(&egress->connections, connection, link);
 	stream_open(&connection->client, egress->loop, socket, connection_advance, connection);
+	connection->client.saw = record_input;
 	connection_expire_in(connection, HEAD_MS);
 	if (egress->connection_count++ == 0)
 		event_after(egress->loop, &egress->tick, TICK_MS, on_tick, egress);

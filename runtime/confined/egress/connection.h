@@ -9,8 +9,9 @@
 #pragma once
 
 #include "runtime/confined/egress/exchange.h"
-#include "runtime/confined/egress/stream.h"
+#include "runtime/confined/egress/recorder.h"
 #include "runtime/lib/base/clock.h"
+#include "runtime/lib/http/stream.h"
 
 enum {
 	CONNECTIONS_MAX = 4096,
@@ -34,6 +35,7 @@ struct connection {
 	struct destination to;
 	uint32_t command;
 	struct stream client;
+	struct recorder recorder; /* of what the client sends */
 	bool secure, is_http2;
 	bool serves_once, has_had_request;
 	bool host_is_a_guess; /* from a real address, until the SNI or the first Host names it */

@@ -37,8 +37,7 @@ static void say(struct connection *connection, const char *line)
 static void greet(struct connection *connection)
 {
 	connection->honeypot.stage = STAGE_COMMANDS;
-	connection->client.recorder =
-		recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
+	connection->recorder = recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
 	say(connection, "220 Service ready");
 }
 
@@ -122,8 +121,8 @@ static bool detect_protocol(struct connection *connection)
 	if (!is_http(start) && connection->to.port != FTP_DATA_PORT)
 		say(connection, "OK");
 	connection->honeypot.stage = STAGE_SINK;
-	client->recorder = recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
-	recorder_add(&client->recorder, start);
+	connection->recorder = recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
+	recorder_add(&connection->recorder, start);
 	return true;
 }
 

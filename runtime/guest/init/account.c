@@ -20,7 +20,7 @@ static int put_first(const char *path, const char *line, struct error *err)
 		return 0;
 	buffer_add_text(&text, line);
 	for (struct span rest = buffer_span(&old), other; span_next(&rest, "\n", &other);)
-		if (!span_starts(other, SANDBOX_USER ":"))
+		if (strncmp(other.data, line, strcspn(line, ":") + 1) != 0)
 			buffer_printf(&text, "%.*s\n", SPAN_ARGS(other));
 	if (file_replace(AT_FDCWD, path, 0644, buffer_span(&text)) == 0)
 		return 0;
@@ -28,11 +28,11 @@ static int put_first(const char *path, const char *line, struct error *err)
 	return fail_advising(err, "fix that as root, after 'cordon policy set --user root'");
 }
 
-int account_add(struct error *err)
+int account_add(bool is_of_e2b, struct error *err)
 {
-	auto_free char *user = xformat(SANDBOX_ACCOUNT, sandbox_shell());
+	auto_free char *user = xformat(is_of_e2b ? E2B_ACCOUNT : SANDBOX_ACCOUNT, sandbox_shell());
 
 	return put_first("/etc/passwd", user, err) < 0 ?
 		       -1 :
-		       put_first("/etc/group", SANDBOX_GROUP, err);
+		       put_first("/etc/group", is_of_e2b ? E2B_GROUP : SANDBOX_GROUP, err);
 }

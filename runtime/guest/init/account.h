@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "runtime/lib/base/error.h"
 
 /* In the confined init, since the image's files may be anything. */
-int account_add(struct error *err);
+int account_add(bool is_of_e2b, struct error *err);

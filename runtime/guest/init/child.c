@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <termios.h>
 
+#include "runtime/guest/envd/envd.h"
 #include "runtime/guest/init/copy.h"
 #include "runtime/guest/init/sweep.h"
 #include "runtime/lib/base/fd.h"
@@ -152,7 +153,8 @@ void child_main(int keeper, struct message *request)
 		   prepare(keeper, request->id, &spawn, &err) == 0) {
 		if (spawn.kind != SPAWN_PROGRAM) {
 			fd_close_others(NULL, 0);
-			_exit(copy_main(&spawn));
+			environ = environment.items;
+			_exit(spawn.kind >= SPAWN_CALL ? envd_main() : copy_main(&spawn));
 		}
 		exit_code = execute(&spawn, environment.items, &err);
 	}

@@ -77,6 +77,7 @@ static int receive_plan(struct setup *setup, struct error *err)
 	setup->rootfs.is_read_only = message_get_number(plan, 1);
 	setup->has_new_cgroup = message_get_number(plan, 1);
 	setup->is_root = message_get_number(plan, 1);
+	setup->rootfs.has_e2b_user = message_get_number(plan, 1);
 	if (plan->type != MSG_PLAN || plan->malformed)
 		return fail(err, ERR_LIMIT,
 			    "init did not get its plan; with many grants, raise 'ulimit -n'");
@@ -214,7 +215,9 @@ static int apply_landlock(struct setup *setup, struct error *err)
 
 static int add_account(struct setup *setup, struct error *err)
 {
-	return *setup->rootfs.image && !setup->is_root ? account_add(err) : 0;
+	return *setup->rootfs.image && !setup->is_root ?
+		       account_add(setup->rootfs.has_e2b_user, err) :
+		       0;
 }
 
 /* The descriptors leave with the message: a command must never inherit the listener. */

@@ -7,13 +7,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/host/keeper/acceptor.h"
 #include "runtime/host/keeper/exec/output.h"
 #include "runtime/host/keeper/limits/pause.h"
 #include "runtime/host/keeper/net/approvals.h"
 #include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/net/forward.h"
 #include "runtime/host/keeper/net/recorder.h"
+#include "runtime/lib/base/acceptor.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/landlock.h"
@@ -171,6 +171,10 @@ static int handle(struct client *client, struct message *request, struct error *
 		return approvals_decide(control->net, request, err);
 	case MSG_FORWARD:
 		return forward_start(control->net, client->channel, request, err);
+	case MSG_VISIT:
+		return forward_visit(control->net, client->channel, request, err) < 0 ?
+			       -1 :
+			       SEND_NOTHING;
 	case MSG_UNFORWARD:
 		return forward_stop(control->net, request, err);
 	case MSG_PAUSE:
@@ -199,7 +203,8 @@ static bool must_wait(const struct control *control, unsigned type)
 {
 	return type == MSG_EVIDENCE ?
 		       !control->is_open :
-		       control->holds > 0 && (type == MSG_EXEC || type == MSG_SIGNAL_JOB);
+		       control->holds > 0 &&
+			       (type == MSG_EXEC || type == MSG_SIGNAL_JOB || type == MSG_VISIT);
 }
 
 static void on_request(void *owner, struct message *request)

@@ -24,5 +24,5 @@ const char *keeper_lasting_name(const struct keeper *keeper)
 
 bool keeper_gives_root(const struct keeper *keeper)
 {
-	return *keeper->record.image && keeper->policy->user.value != USER_SANDBOX;
+	return *keeper->record.image && keeper->policy->user.value < USER_SANDBOX;
 }

@@ -213,6 +213,7 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	message_put_number(&message, keeper->inspection == INSPECT_RESTRICTED);
 	message_put_number(&message, has_moved);
 	message_put_number(&message, keeper_gives_root(keeper));
+	message_put_number(&message, keeper->policy->user.value == USER_OF_E2B);
 	channel_send(keeper->init, &message);
 	return 0;
 }

@@ -297,6 +297,13 @@ void sandbox_record_free(struct sandbox_record *record)
 	arena_free(&record->arena);
 }
 
+int sandbox_write_terms(const struct sandbox *sandbox, struct span terms, struct error *err)
+{
+	if (file_replace(sandbox->folder, "kept", 0600, terms) < 0)
+		return fail(err, errno, "cannot write the terms of '%s'", sandbox->name);
+	return 0;
+}
+
 int sandbox_read_terms(const struct sandbox *sandbox, struct buffer *terms, struct error *err)
 {
 	enum { TERMS_MAX = 64 << 20 };

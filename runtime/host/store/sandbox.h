@@ -118,6 +118,7 @@ void sandbox_record_free(struct sandbox_record *record);
 
 int sandbox_read_terms(const struct sandbox *sandbox, struct buffer *terms, struct error *err);
 
+int sandbox_write_terms(const struct sandbox *sandbox, struct span terms, struct error *err);
 int sandbox_read_policy(const struct sandbox *sandbox, struct policy **ret_policy,
 			struct error *err);
 

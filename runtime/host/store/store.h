@@ -9,6 +9,7 @@
  *   images/            see image.h
  *   providers/         see provider.h
  *   rescued/           see rescued.h
+ *   keys, serving      the keys of 'cordon serve', and its lock; see frontends/serve/
  *   last               see recent.h
  *   usage.jsonl        see usage.h
  */

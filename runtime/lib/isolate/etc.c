@@ -40,7 +40,6 @@ static const char *const shown_deeper[] = {
 static const struct {
 	const char *path, *text;
 } written[] = {
-	{ "etc/group", "root:x:0:\n" SANDBOX_GROUP "nogroup:x:65534:\n" },
 	{ CHROMIUM_FLAGS_FILE, CHROMIUM_FLAGS_TEXT },
 	{ "etc/npmrc", "prefix=" SANDBOX_HOME "/.local\n" },
 	{ "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
@@ -171,17 +170,20 @@ static int write_machine_id(const char *identity)
 	return file_create(AT_FDCWD, "etc/machine-id", 0444, buffer_span(&id));
 }
 
-static int write_own_files(const char *hostname, const char *identity)
+static int write_own_files(const char *hostname, const char *identity, bool has_e2b_user)
 {
 	static const char *const folders[] = { "etc",          "etc/ssl",        "etc/pki",
 					       "etc/pki/tls",  "etc/maven",      "etc/dpkg",
 					       "etc/chromium", "etc/chromium.d", "var",
 					       "var/lib",      "var/cache" };
 	auto_fd int host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	auto_free char *users =
-		xformat("root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_ACCOUNT
-			"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
-			sandbox_shell());
+	auto_free char *other_name = xformat(has_e2b_user ? E2B_ACCOUNT : "%.0s", sandbox_shell()),
+		       *users = xformat(
+			       "root:x:0:0:root:/root:/usr/sbin/nologin\n%s" SANDBOX_ACCOUNT
+			       "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
+			       other_name, sandbox_shell()),
+		       *groups = xformat("root:x:0:\n%s" SANDBOX_GROUP "nogroup:x:65534:\n",
+					 has_e2b_user ? E2B_GROUP : "");
 
 	for (size_t i = 0; i < COUNT(folders); i++)
 		if (mkdir(folders[i], 0755) < 0)
@@ -193,17 +195,18 @@ static int write_own_files(const char *hostname, const char *identity)
 		if (symlink(linked[i].target, linked[i].path) < 0)
 			return -1;
 	if (host < 0 || etc_link_trust(host, SANDBOX_TRUST) < 0 ||
-	    etc_write_network(hostname) < 0 || write_machine_id(identity) < 0)
+	    etc_write_network(hostname) < 0 || write_machine_id(identity) < 0 ||
+	    file_create(AT_FDCWD, "etc/group", 0644, span_of(groups)) < 0)
 		return -1;
 	return file_create(AT_FDCWD, "etc/passwd", 0644, span_of(users));
 }
 
-int etc_build(const char *hostname, const char *identity, struct mount_plan *mounts,
-	      struct error *err)
+int etc_build(const char *hostname, const char *identity, bool has_e2b_user,
+	      struct mount_plan *mounts, struct error *err)
 {
 	auto_strings struct strings paths = { 0 };
 
-	if (write_own_files(hostname, identity) < 0)
+	if (write_own_files(hostname, identity, has_e2b_user) < 0)
 		return fail(err, errno, "cannot write the sandbox's /etc");
 	if (etc_list_shown(&paths, err) < 0)
 		return -1;

@@ -19,8 +19,8 @@
 	"--gcm-checkin-url=http://127.0.0.1:1\"\n"
 
 /* The current folder is the new root. */
-int etc_build(const char *hostname, const char *identity, struct mount_plan *mounts,
-	      struct error *err);
+int etc_build(const char *hostname, const char *identity, bool has_e2b_user,
+	      struct mount_plan *mounts, struct error *err);
 
 /* Adds the paths in the host's /etc that etc_build shows, if they exist. */
 int etc_list_shown(struct strings *paths, struct error *err);

@@ -116,8 +116,8 @@ static int show_system(struct rootfs *rootfs, struct error *err)
 		return fail(err, errno, "cannot show the processors in the sandbox");
 	allow(rootfs, "/sys", USE_READ);
 	allow(rootfs, "/etc", USE_READ);
-	if (!*rootfs->image &&
-	    etc_build(rootfs->hostname, rootfs->folder, &rootfs->mounts, err) < 0)
+	if (!*rootfs->image && etc_build(rootfs->hostname, rootfs->folder, rootfs->has_e2b_user,
+					 &rootfs->mounts, err) < 0)
 		return -1;
 	for (size_t i = 0; i < COUNT(shown_of_var) && !*rootfs->image; i++)
 		if (access(shown_of_var[i], F_OK) == 0)
@@ -259,6 +259,20 @@ static int make_aliases(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
+/* An image may have a folder of that name, which then is the home. */
+static int link_e2b_home(struct rootfs *rootfs, struct error *err)
+{
+	if (!rootfs->has_e2b_user)
+		return 0;
+
+	auto_fd int parent = mount_make_parents(rootfs->root, E2B_HOME);
+	if (symlinkat(SANDBOX_USER, parent, E2B_USER) == 0 || (errno == EEXIST && *rootfs->image))
+		return 0;
+	error_set(err, errno, "cannot make the sandbox's " E2B_HOME);
+	return fail_advising(err,
+			     "grant nothing beneath it, or set 'user = sandbox' under [process]");
+}
+
 static int leave_host(struct rootfs *rootfs, struct error *err)
 {
 	auto_fd int root = take_fd(&rootfs->root);
@@ -301,6 +315,7 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 		lay_image,
 		attach_folders, /* late, because a grant may lie within any of the above */
 		make_aliases,
+		link_e2b_home,
 		leave_host,
 		check_mounts,
 	};

@@ -12,6 +12,7 @@ struct rootfs {
 	const char *image;     /* the root of one, or "" */
 	uint64_t memory;       /* the limit, or 0 */
 	bool is_read_only;     /* the workspace and the home are too */
+	bool has_e2b_user;
 	struct grants grants;
 	int own[OWN_FOLDERS];
 	int lower, layer; /* with an image */

@@ -101,7 +101,7 @@ char *journal_record_words(const struct journal_record *record)
 	}
 	add_word(&line, " by ", record->binary, "");
 	add_word(&line, ": ", record->detail, "");
-	add_word(&line, ", answered by ", json_text(record->object, "by"), "");
+	add_word(&line, ", by ", json_text(record->object, "by"), "");
 	add_word(&line, " (", record->rule, ")");
 	return span_dup(span_after(buffer_span(&line), 1));
 }

@@ -9,6 +9,11 @@
 /* Its lines in /etc. The empty password is for the sshd of "cordon ssh-proxy"; %s is the shell. */
 #define SANDBOX_ACCOUNT SANDBOX_USER "::1000:1000:Sandbox:" SANDBOX_HOME ":%s\n"
 #define SANDBOX_GROUP SANDBOX_USER ":x:1000:\n"
+/* What E2B's programs call that user and that home, which 'user = user' makes true */
+#define E2B_USER "user"
+#define E2B_HOME "/home/user"
+#define E2B_ACCOUNT E2B_USER ":x:1000:1000:Sandbox:" E2B_HOME ":%s\n"
+#define E2B_GROUP E2B_USER ":x:1000:\n"
 #define TOOLS_VARIABLE \
 	"CORDON_TOOLS" /* in an image: the folders of granted tools, each with a colon */
 #define SANDBOX_WORKSPACE "/workspace"

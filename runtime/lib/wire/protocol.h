@@ -57,7 +57,7 @@ enum message_type {
 	/*
 	 * name, folder, CA's folder, image's root, first fake IP, enum filter, whether Landlock,
 	 * the memory limit, processors, whether only /tmp is writable, whether init is in a new
-	 * cgroup, whether the user is root
+	 * cgroup, whether the user is root, whether it has E2B's name
 	 */
 	MSG_PLAN,
 
@@ -96,6 +96,14 @@ enum message_type {
 	MSG_PROGRESS,   /* entries, bytes */
 	MSG_IDENTIFIED, /* the ID, where that is known before the layers are read */
 	MSG_UNPACKED,   /* ID, kind, environment */
+
+	/* Client to keeper: a port inside. Answered by MSG_DONE, with a connection to it as
+	   FD_CALLER */
+	MSG_VISIT,
+
+	/* Among the processes of 'cordon serve', and those of envd: JSON. Answered by MSG_DONE, in
+	   kind */
+	MSG_TASK,
 };
 
 /* The names under which descriptors travel, grouped by the messages that carry them. */
@@ -151,8 +159,9 @@ enum fd_name {
  */
 enum unpacking { UNPACK_ARCHIVE, UNPACK_LAYOUT, UNPACK_FOLDER, UNPACK_PULLED, UNPACK_LAYER };
 
-/* Who sees to a command's streams. With the last two it is a job, which outlasts its caller. */
-enum tending { TENDED_BY_CALLER, TENDED_BY_KEEPER, TENDED_BY_KEEPER_AND_WATCHED };
+/* Who sees to a command's streams. It outlasts its caller with all but the first, and with the last
+ * two is a job. */
+enum tending { TENDED_BY_CALLER, TENDED_BY_ANYONE, TENDED_BY_KEEPER, TENDED_BY_KEEPER_AND_WATCHED };
 
 /* How much of a command MSG_KILL ends. */
 enum reach {

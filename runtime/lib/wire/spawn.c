@@ -16,8 +16,8 @@ void spawn_put(struct message *message, const struct spawn *spawn)
 void spawn_get(struct message *message, struct spawn *spawn)
 {
 	static const size_t least_arguments[] = {
-		[SPAWN_PROGRAM] = 1, [SPAWN_SEND] = 2,  [SPAWN_RECEIVE] = 4,
-		[SPAWN_READ] = 2,    [SPAWN_WRITE] = 2,
+		[SPAWN_PROGRAM] = 1, [SPAWN_SEND] = 2, [SPAWN_RECEIVE] = 4,     [SPAWN_READ] = 2,
+		[SPAWN_WRITE] = 2,   [SPAWN_CALL] = 1, [SPAWN_CALL_TO_RUN] = 1,
 	};
 
 	spawn->survivors = (enum survivors)message_get_number(message, SURVIVORS_AWAITED);

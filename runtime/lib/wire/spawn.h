@@ -12,6 +12,10 @@ enum spawn_kind {
 	SPAWN_RECEIVE, /* argv: the path, a label, the source's name, enum placing in decimal */
 	SPAWN_READ,    /* argv: the path, then a label */
 	SPAWN_WRITE,   /* argv: the path, then a label */
+	/* A call of an SDK's; see envd.h. argv is only for the journal. The second runs a program.
+	 */
+	SPAWN_CALL,
+	SPAWN_CALL_TO_RUN,
 };
 
 /* What becomes of the sandbox's other processes when a command's own ends */

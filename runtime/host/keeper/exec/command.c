@@ -36,7 +36,7 @@ struct command {
 	const char *kind;
 	json_t *argv, *denials;
 	struct job_output *job;
-	bool is_watched; /* by its caller, from the start */
+	enum tending tending;
 	uint64_t began, timeout_ms;
 	uint64_t deadline; /* while the sandbox stands still, what is left until it */
 	bool timed_out;
@@ -132,6 +132,8 @@ static json_t *record_of(const struct command *command, const char *event)
 
 	json_put_number(record, "command", command->id);
 	json_object_set(record, "argv", command->argv);
+	if (command->tending == TENDED_BY_ANYONE)
+		json_put_text(record, "by", command->all->keeper->record.agent);
 	if (command->job)
 		json_put_number(record, "job", job_output_id(command->job));
 	return record;
@@ -145,12 +147,19 @@ static void announce(int fd, short what, void *argument)
 		       record_of(command, "running"));
 }
 
+static const char *kind_of(const struct spawn *spawn)
+{
+	if (spawn->kind == SPAWN_PROGRAM || spawn->kind == SPAWN_CALL_TO_RUN)
+		return "exec";
+	return spawn->kind == SPAWN_CALL ? "call" : "copy";
+}
+
 static json_t *recorded_arguments(const struct spawn *spawn)
 {
 	json_t *argv = must(json_array());
 	size_t room = RECORDED_ARGUMENTS_MAX;
 
-	if (spawn->kind != SPAWN_PROGRAM) {
+	if (strcmp(kind_of(spawn), "copy") == 0) {
 		json_array_append_new(
 			argv, json_from_span(span_first(span_of(spawn->argv.items[1]), room)));
 		return argv;
@@ -227,7 +236,7 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 			    "'%s' is damaged, and runs only while its files are copied out; see "
 			    "'cordon doctor'",
 			    all->keeper->sandbox.name);
-	if (tending != TENDED_BY_CALLER && detach(all, &spawn, &job, err) < 0)
+	if (tending >= TENDED_BY_KEEPER && detach(all, &spawn, &job, err) < 0)
 		return -1;
 	pause_end(all->limiter);
 
@@ -237,7 +246,7 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 		(uint32_t)((all->last_id ? all->last_id : all->keeper->journal.seq) % UINT32_MAX +
 			   1);
 	*command = (struct command){ all, caller, all->last_id, .job = job, .exit_code = -1 };
-	command->is_watched = tending == TENDED_BY_KEEPER_AND_WATCHED;
+	command->tending = (enum tending)tending;
 	command->hits = limits_count_hits(all->limiter);
 	LIST_INSERT_HEAD(&all->list, command, link);
 	all->count++;
@@ -251,7 +260,7 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 	message_put_number(&message, !disk_is_over(all->limiter));
 	channel_send(all->keeper->init, &message);
 
-	command->kind = spawn.kind == SPAWN_PROGRAM ? "exec" : "copy";
+	command->kind = kind_of(&spawn);
 	command->argv = recorded_arguments(&spawn);
 	command->denials = must(json_array());
 	command->began = clock_milliseconds();
@@ -260,7 +269,7 @@ int commands_start(struct commands *all, struct channel *caller, struct message 
 	start_clock(command, command->timeout_ms);
 	event_after(all->keeper->loop, &command->announcement, job ? 0 : ANNOUNCE_MS, announce,
 		    command);
-	if (spawn.kind == SPAWN_PROGRAM)
+	if (strcmp(command->kind, "exec") == 0)
 		usage_counters_add_command(all->limiter);
 	limits_watch(all->limiter);
 	return 0;
@@ -436,9 +445,11 @@ static void hear_start(struct command *command, struct message *message)
 {
 	if (command->caller && !command->job) {
 		channel_send(command->caller, message);
+		if (command->tending == TENDED_BY_ANYONE)
+			command->caller = NULL;
 	} else if (command->caller) {
 		job_output_take_streams(command->job, command->all->keeper->loop, message);
-		if (command->is_watched)
+		if (command->tending == TENDED_BY_KEEPER_AND_WATCHED)
 			job_output_add_watcher(command->job, command->caller, true);
 		else
 			channel_send(command->caller,

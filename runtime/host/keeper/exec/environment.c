@@ -208,7 +208,8 @@ static void add_memory_limit(struct strings *own, uint64_t bytes)
 static void add_own(struct strings *environment, json_t *seen, const struct keeper *keeper,
 		    const struct strings *caller)
 {
-	const char *user = keeper_gives_root(keeper) ? "root" : SANDBOX_USER;
+	bool is_of_e2b = keeper->policy->user.value == USER_OF_E2B;
+	const char *user = keeper_gives_root(keeper) ? "root" : is_of_e2b ? E2B_USER : SANDBOX_USER;
 	auto_strings struct strings own = { 0 };
 
 	if (keeper->policy->limits.memory)
@@ -218,6 +219,8 @@ static void add_own(struct strings *environment, json_t *seen, const struct keep
 		strings_adopt(&own, xformat("%s=%s/%s", trusting[i].variable,
 					    *keeper->record.image ? IMAGE_TRUST : SANDBOX_TRUST,
 					    trusting[i].file));
+	if (is_of_e2b)
+		strings_add(&own, "HOME=" E2B_HOME);
 	strings_adopt(&own, xformat("USER=%s", user));
 	strings_adopt(&own, xformat("LOGNAME=%s", user));
 	strings_adopt(&own, xformat("CORDON_SANDBOX=%s", keeper->sandbox.name));

@@ -8,6 +8,7 @@
 #include "runtime/host/keeper/net/egress_link.h"
 #include "runtime/host/keeper/net/private.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/wire/layout.h"
 
 struct forward {
 	struct net *net;
@@ -18,12 +19,22 @@ struct forward {
 	LIST_ENTRY(forward) link;
 };
 
-/* A connection from the host, waiting for init. */
+/* A connection from the host, or a client that wants one, waiting for init. */
 struct incoming {
 	int socket;
 	uint16_t port;
+	struct channel *client;
 	STAILQ_ENTRY(incoming) link;
 };
+
+static void await_sockets(struct net *net, struct incoming wanted)
+{
+	struct incoming *incoming = xmalloc(sizeof(*incoming));
+
+	*incoming = wanted;
+	STAILQ_INSERT_TAIL(&net->incoming, incoming, link);
+	channel_send(net->keeper->init, &(struct message){ .type = MSG_SOCKETS });
+}
 
 static void on_accepted(void *owner, int socket)
 {
@@ -35,10 +46,20 @@ static void on_accepted(void *owner, int socket)
 		return;
 	}
 
-	struct incoming *incoming = xcalloc(1, sizeof(*incoming));
-	*incoming = (struct incoming){ socket, forward->sandbox_port };
-	STAILQ_INSERT_TAIL(&forward->net->incoming, incoming, link);
-	channel_send(forward->net->keeper->init, &(struct message){ .type = MSG_SOCKETS });
+	await_sockets(forward->net, (struct incoming){ socket, forward->sandbox_port });
+}
+
+int forward_visit(struct net *net, struct channel *client, struct message *request,
+		  struct error *err)
+{
+	uint16_t port = (uint16_t)message_get_number(request, UINT16_MAX);
+
+	if (port <= PENDING_PORT)
+		return fail(err, ERR_INVALID, "port %u is Cordon's own; use one above %d", port,
+			    PENDING_PORT);
+	pause_end(net->limiter);
+	await_sockets(net, (struct incoming){ -1, port, client });
+	return 0;
 }
 
 /* On loopback a refusal has come by the time connect() returns. */
@@ -55,26 +76,42 @@ static bool reaches(int socket, int family, uint16_t port)
 	       poll(&(struct pollfd){ .fd = socket }, 1, 0) == 0;
 }
 
-void forward_hear_init(struct net *net, struct message *message)
+/* Returns a connection to that port, or -1. */
+static int connect_inside(struct message *sockets, uint16_t port)
 {
 	static const int families[] = { AF_INET, AF_INET6 };
+
+	for (unsigned i = 0; i < COUNT(families); i++) {
+		auto_fd int inside = message_take_fd(sockets, FD_IPV4 + i);
+
+		if (inside >= 0 && reaches(inside, families[i], port))
+			return take_fd(&inside);
+	}
+	return -1;
+}
+
+void forward_hear_init(struct net *net, struct message *message)
+{
 	auto_free struct incoming *incoming = STAILQ_FIRST(&net->incoming);
-	auto_message struct message pair = { .type = MSG_PAIR };
+	auto_message struct message answer = { .type = MSG_DONE };
 
 	if (!incoming)
 		return;
 	STAILQ_REMOVE_HEAD(&net->incoming, link);
-	message_put_fd(&pair, FD_VISITOR, incoming->socket);
-	for (unsigned i = 0; i < COUNT(families); i++) {
-		auto_fd int inside = message_take_fd(message, FD_IPV4 + i);
 
-		if (inside >= 0 && reaches(inside, families[i], incoming->port)) {
-			message_put_fd(&pair, FD_CALLER, take_fd(&inside));
-			egress_link_start_and_send(net, &pair);
-			return;
-		}
-	}
-	socket_reset_on_close(incoming->socket);
+	int inside = connect_inside(message, incoming->port);
+	if (inside >= 0)
+		message_put_fd(&answer, FD_CALLER, inside);
+	if (incoming->client)
+		channel_send(incoming->client, &answer);
+	if (incoming->socket < 0)
+		return;
+	answer.type = MSG_PAIR;
+	message_put_fd(&answer, FD_VISITOR, incoming->socket);
+	if (inside >= 0)
+		egress_link_start_and_send(net, &answer);
+	else
+		socket_reset_on_close(incoming->socket);
 }
 
 static void log_change(const struct forward *forward, const char *event)
@@ -142,6 +179,11 @@ int forward_stop(struct net *net, struct message *request, struct error *err)
 
 void forward_abandon(struct net *net, const struct channel *client)
 {
+	struct incoming *incoming;
+
+	STAILQ_FOREACH(incoming, &net->incoming, link)
+	if (incoming->client == client)
+		incoming->client = NULL;
 	end_matching(net, 0, client);
 }
 

@@ -11,6 +11,10 @@ int forward_start(struct net *net, struct channel *client, struct message *reque
 		  struct error *err);
 void forward_abandon(struct net *net, const struct channel *client);
 
+/* MSG_VISIT. It is answered once init has. */
+int forward_visit(struct net *net, struct channel *client, struct message *request,
+		  struct error *err);
+
 /* MSG_UNFORWARD */
 int forward_stop(struct net *net, struct message *request, struct error *err);
 

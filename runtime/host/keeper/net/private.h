@@ -3,9 +3,9 @@
 
 #include <sys/queue.h>
 
-#include "runtime/host/keeper/acceptor.h"
 #include "runtime/host/keeper/net/fake_ip.h"
 #include "runtime/host/keeper/net/net.h"
+#include "runtime/lib/base/acceptor.h"
 
 struct net {
 	struct keeper *keeper;

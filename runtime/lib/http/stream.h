@@ -7,7 +7,6 @@
 
 #include <openssl/ssl.h>
 
-#include "runtime/confined/egress/recorder.h"
 #include "runtime/lib/base/buffer.h"
 #include "runtime/lib/base/loop.h"
 #include "runtime/lib/wire/traffic.h"
@@ -18,13 +17,13 @@ struct stream {
 	int socket;
 	SSL *ssl;
 	struct buffer in, out;
-	uint64_t received;        /* in all */
-	struct traffic *traffic;  /* set by the owner of one that leads outside */
-	struct recorder recorder; /* of what is read */
-	bool readable, writable;  /* as far as is known */
-	bool ended;               /* nothing more will arrive */
-	bool broken;              /* and that was no orderly end */
-	bool write_closed;        /* nothing more can be sent */
+	uint64_t received;                          /* in all */
+	struct traffic *traffic;                    /* set by the owner of one that leads outside */
+	void (*saw)(void *owner, struct span data); /* what is read; may be NULL */
+	bool readable, writable;                    /* as far as is known */
+	bool ended;                                 /* nothing more will arrive */
+	bool broken;                                /* and that was no orderly end */
+	bool write_closed;                          /* nothing more can be sent */
 	const char *failure;
 	int tls_reason; /* OpenSSL's SSL_R_ code, if TLS failed and not the socket beneath it */
 	struct event *input, *room;

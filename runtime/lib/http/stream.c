@@ -1,4 +1,4 @@
-#include "runtime/confined/egress/stream.h"
+#include "runtime/lib/http/stream.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -172,8 +172,9 @@ bool stream_read(struct stream *stream)
 	stream->received += total;
 	if (stream->traffic)
 		stream->traffic->in += total;
-	recorder_add(&stream->recorder,
-		     span_after(buffer_span(&stream->in), buffer_length(&stream->in) - total));
+	if (stream->saw)
+		stream->saw(stream->owner, span_after(buffer_span(&stream->in),
+						      buffer_length(&stream->in) - total));
 	return total > 0;
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/host/keeper/acceptor.h"
+#include "runtime/lib/base/acceptor.h"
 
 #include <errno.h>
 #include <sys/socket.h>
