@@ -5,7 +5,7 @@
 #include "runtime/api/sandboxes.h"
 
 struct subcommand {
-	const char *name; /* one word, or a group and a word: "policy check" */
+	const char *name; /* one word, or a group and more: "policy check" */
 	const char *usage, *summary;
 	const char *details, *examples; /* `details` may be NULL */
 	option_set options;

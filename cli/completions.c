@@ -93,18 +93,17 @@ static void offer_sandboxes(struct completion *completion, const char *after)
 		offer(completion, "", span_of(names.items[i]), after);
 }
 
-/* The first words of all commands, or the second words of those in `group`. */
-static void offer_commands(struct completion *completion, const char *group)
+/* The next word of each command whose name starts with `words`. */
+static void offer_commands(struct completion *completion, char **words)
 {
 	const struct subcommand *command;
-	struct span first, second;
 
 	for (const struct command_row *cursor = completion->table;
 	     (command = command_next(&cursor));) {
-		bool is_grouped = span_split(span_of(command->name), ' ', &first, &second);
+		struct span rest = span_of(command->name), next;
 
-		if (!group || (is_grouped && span_is(first, group)))
-			offer(completion, "", group ? second : first, "");
+		if (!words[command_match(&rest, words)] && span_next(&rest, " ", &next))
+			offer(completion, "", next, "");
 	}
 }
 
@@ -208,13 +207,12 @@ static void complete(struct completion *completion, char **argv)
 	while (*argv && (strcmp(*argv, "help") == 0 || strcmp(*argv, "sandbox") == 0))
 		argv++;
 	if (!*argv) {
-		offer_commands(completion, NULL);
+		offer_commands(completion, argv);
 		offer_each(completion, *completion->typed == '-' ? "--gateway --help --version" :
 								   "help sandbox");
 		return;
 	}
-	if (!argv[1])
-		offer_commands(completion, *argv);
+	offer_commands(completion, argv);
 
 	const struct subcommand *command = command_find(completion->table, &argv, &ignored);
 	if (command)

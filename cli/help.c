@@ -24,11 +24,20 @@ static void explain_unknown(const struct command_row *table, char *const *words,
 		error_advise(err, "'cordon --help' lists the commands");
 }
 
+size_t command_match(struct span *name, char *const *words)
+{
+	size_t count = 0;
+
+	for (struct span rest = *name, word;
+	     words[count] && span_next(&rest, " ", &word) && span_is(word, words[count]); count++)
+		*name = span_trim(rest);
+	return count;
+}
+
 const struct subcommand *command_find(const struct command_row *table, char ***argv,
 				      struct error *err)
 {
 	char **words = *argv;
-	struct span first, second;
 
 	for (size_t i = 0; table[i].command || table[i].also; i++) {
 		const struct subcommand *command = table[i].command;
@@ -36,11 +45,10 @@ const struct subcommand *command_find(const struct command_row *table, char ***a
 		if (!command)
 			continue;
 
-		bool grouped = span_split(span_of(command->name), ' ', &first, &second);
-		bool is_named = span_is(first, words[0]) &&
-				(!grouped || (words[1] && span_is(second, words[1])));
-		if (is_named || (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
-			*argv += 1 + (grouped && is_named);
+		struct span rest = span_of(command->name);
+		size_t count = command_match(&rest, words);
+		if (rest.length == 0 || (table[i].also && strcmp(table[i].also, words[0]) == 0)) {
+			*argv += rest.length == 0 ? count : 1;
 			return command;
 		}
 	}

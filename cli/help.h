@@ -21,3 +21,6 @@ const struct subcommand *command_next(const struct command_row **cursor);
 /* Lists all commands, or those of a group such as "policy". False if there is no such group. */
 bool command_print_overview(const struct command_row *table, const char *group);
 void command_print_help(const struct subcommand *command);
+
+/* Takes off a command's name what `words` start with. Returns how many of them that is. */
+size_t command_match(struct span *name, char *const *words);
