@@ -315,7 +315,7 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 		lay_image,
 		attach_folders, /* late, because a grant may lie within any of the above */
 		make_aliases,
-		link_e2b_home,
+		check_e2b_home,
 		leave_host,
 		check_mounts,
 	};
