@@ -259,18 +259,15 @@ static int make_aliases(struct rootfs *rootfs, struct error *err)
 	return 0;
 }
 
-/* An image may have a folder of that name, which then is the home. */
-static int link_e2b_home(struct rootfs *rootfs, struct error *err)
+/* An image may have a folder of that name, which then is the home. One for a grant cannot be. */
+static int check_e2b_home(struct rootfs *rootfs, struct error *err)
 {
-	if (!rootfs->has_e2b_user)
+	if (!rootfs->has_e2b_user || *rootfs->image ||
+	    readlinkat(rootfs->root, &E2B_HOME[1], &(char){ 0 }, 1) > 0)
 		return 0;
-
-	auto_fd int parent = mount_make_parents(rootfs->root, E2B_HOME);
-	if (symlinkat(SANDBOX_USER, parent, E2B_USER) == 0 || (errno == EEXIST && *rootfs->image))
-		return 0;
-	error_set(err, errno, "cannot make the sandbox's " E2B_HOME);
-	return fail_advising(err,
-			     "grant nothing beneath it, or set 'user = sandbox' under [process]");
+	return fail(err, ERR_INVALID,
+		    "a grant is in the way of the sandbox's " E2B_HOME
+		    "; grant nothing beneath it, or set 'user = sandbox' under [process]");
 }
 
 static int leave_host(struct rootfs *rootfs, struct error *err)
