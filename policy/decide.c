@@ -342,7 +342,7 @@ struct ruling policy_decide(const struct policy *policy, const struct request *r
 	struct ruling worst = { 0 };
 
 	if (is_blocked(&policy->blocking, &request->to->host))
-		return (struct ruling){ .is_blocked = true };
+		return (struct ruling){ .method = request->method, .is_blocked = true };
 	for (size_t i = 0; i < (request->overrides.count + 1) * (request->spellings.count + 1);
 	     i++) {
 		size_t method = i % (request->overrides.count + 1),

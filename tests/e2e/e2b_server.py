@@ -59,7 +59,7 @@ class Server:
         """Runs a module that imports the published SDKs, and returns what it prints."""
         url = f"http://127.0.0.1:{self.port}"
         settings = {f"{brand}_{name}": value for brand in ("E2B", "NOVITA") for name, value in (("API_KEY", self.key), ("API_URL", url), ("SANDBOX_URL", url))}
-        result = subprocess.run(["node", "--input-type=module", "-e", script], cwd=NODE, env={**self.cordon.env, **settings, **env},
+        result = subprocess.run(["node", "--input-type=module", "-e", script + "\nprocess.exit()"], cwd=NODE, env={**self.cordon.env, **settings, **env},
                                 capture_output=True, text=True, timeout=timeout)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout

@@ -90,8 +90,12 @@ void http_relay_begin(struct request *request, int socket, SSL_CTX *tls)
 	stream_open(&relay->far, request->server->loop, socket, request_wake, request);
 	if (tls)
 		stream_secure(&relay->far, SSL_new(tls));
-	if (relay->far.ssl)
+	if (relay->far.ssl) {
+		/* No root is trusted, so a peer that offers a certificate for the shared key is
+		 * refused. */
+		SSL_set_verify(relay->far.ssl, SSL_VERIFY_PEER, NULL);
 		SSL_set_connect_state(relay->far.ssl);
+	}
 	request->relay = &relay->relay;
 	request->wants_body = true;
 	request_wake(request);

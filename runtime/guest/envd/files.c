@@ -59,6 +59,15 @@ static void add_metadata(json_t *entry, const char *path)
 					    json_from_span((struct span){ value, (size_t)size }));
 }
 
+/* As an absolute path, or NULL. */
+static char *target_of(const char *link)
+{
+	auto_free char *parent = path_parent(link);
+	char target[PATH_MAX] = "";
+
+	return readlink(link, target, sizeof(target) - 1) > 0 ? path_clean(parent, target) : NULL;
+}
+
 /* A link has the type of what it leads to. */
 json_t *files_describe(const char *path)
 {
@@ -68,7 +77,7 @@ json_t *files_describe(const char *path)
 		return NULL;
 
 	auto_free char *name = path_leaf(path),
-		       *target = S_ISLNK(status.st_mode) ? path_resolve(path, NULL) : NULL;
+		       *target = S_ISLNK(status.st_mode) ? target_of(path) : NULL;
 	json_t *entry = must(json_object());
 	if (!target || stat(path, &behind) < 0)
 		behind = status;

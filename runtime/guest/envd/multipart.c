@@ -39,6 +39,14 @@ int multipart_open(struct multipart *multipart, const char *content_type, struct
 	return 0;
 }
 
+static char *filename_in(struct span disposition)
+{
+	auto_free char *field = find_parameter(disposition, "name");
+	char *filename = find_parameter(disposition, "filename");
+
+	return !filename && field && strcmp(field, "file") == 0 ? xstrdup("") : filename;
+}
+
 /* These two return 1 if they have come to the next state, and 0 if they need more. */
 static int read_head(struct multipart *multipart, struct error *err)
 {
@@ -59,7 +67,7 @@ static int read_head(struct multipart *multipart, struct error *err)
 	     !filename && span_next(&rest, "\r\n", &line);)
 		if (span_split(line, ':', &name, &value) &&
 		    span_is_folded(name, "content-disposition"))
-			filename = find_parameter(value, "filename");
+			filename = filename_in(value);
 	buffer_consume(&multipart->unread, length + strlen("\r\n\r\n"));
 	multipart->state = IN_BODY;
 	return multipart->begin(multipart->owner, filename, err) < 0 ? -1 : 1;

@@ -4,7 +4,8 @@
 #include "runtime/lib/base/buffer.h"
 
 struct multipart {
-	/* Each returns -1 to give up. `filename` is NULL for a part that is no file. */
+	/* Each returns -1 to give up. `filename` is NULL for a part that is no file, and "" for a
+	 * nameless one. */
 	int (*begin)(void *owner, const char *filename, struct error *err);
 	int (*take)(void *owner, struct span bytes, struct error *err);
 	int (*end)(void *owner, struct error *err);

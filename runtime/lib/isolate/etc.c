@@ -34,7 +34,7 @@ static const char *const shown[] = {
 
 static const char *const shown_deeper[] = {
 	"/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/maven/m2.conf", "/etc/maven/logging",
-	"/etc/dpkg/origins",
+	"/etc/dpkg/origins", "/etc/xdg/xfce4", "/etc/xdg/menus",
 };
 
 static const struct {
@@ -172,10 +172,10 @@ static int write_machine_id(const char *identity)
 
 static int write_own_files(const char *hostname, const char *identity, bool has_e2b_user)
 {
-	static const char *const folders[] = { "etc",          "etc/ssl",        "etc/pki",
-					       "etc/pki/tls",  "etc/maven",      "etc/dpkg",
-					       "etc/chromium", "etc/chromium.d", "var",
-					       "var/lib",      "var/cache" };
+	static const char *const folders[] = { "etc",         "etc/ssl",      "etc/pki",
+					       "etc/pki/tls", "etc/maven",    "etc/dpkg",
+					       "etc/xdg",     "etc/chromium", "etc/chromium.d",
+					       "var",         "var/lib",      "var/cache" };
 	auto_fd int host = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	auto_free char *other_name = xformat(has_e2b_user ? E2B_ACCOUNT : "%.0s", sandbox_shell()),
 		       *users = xformat(
