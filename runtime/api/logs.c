@@ -109,9 +109,17 @@ static int attach(const struct session *session, struct log_reader *reader, uint
 		source->rounds_unlisted = 0;
 		return 0;
 	}
+
+	/* In this order, since a keeper stores its "seq" before it ceases to be running. */
+	uint64_t written = journal_written_seq(folder);
+	int state = sandbox_state(&session->sandbox, err);
+	if (state < 0)
+		return -1;
 	source = xmalloc(sizeof(*source));
 	*source = (struct source){ xstrdup(session_name(session)), status.st_ino };
 	journal_reader_open(&source->files, take_fd(&folder));
+	if (state == SANDBOX_STOPPED && written > source->files.stored)
+		source->files.abandoned_at = written;
 	return add_source(reader, source, last, err);
 }
 

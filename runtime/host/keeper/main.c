@@ -50,11 +50,7 @@ static void become_ready(struct launch *launch, struct message *report)
 	net_open(launch->parts.net, report);
 	protected_paths_watch(launch->protected);
 	pause_renew_lifetime(launch->parts.limiter);
-	keeper_log(&launch->keeper, "started",
-		   launch->keeper.journal.was_cut_short ?
-			   "its last keeper was killed, so the records of its last moments may be "
-			   "missing" :
-			   NULL);
+	keeper_log(&launch->keeper, "started", NULL);
 	control_open(launch->control);
 }
 

@@ -45,6 +45,20 @@ json_t *journal_lifecycle(const char *event, const char *detail)
 	return record;
 }
 
+json_t *journal_loss(const char *event, const char *detail)
+{
+	json_t *record = journal_lifecycle(event, detail);
+
+	json_object_set_new(record, "may_hold_denials", json_true());
+	return record;
+}
+
+json_t *journal_cut_short(void)
+{
+	return journal_loss("cut-short", "the keeper was killed, so the records of its last ten "
+					 "seconds may be missing");
+}
+
 uint64_t journal_stored_seq(int folder)
 {
 	auto_fd int file = openat(folder, "lock", O_RDONLY | O_CLOEXEC);
@@ -79,10 +93,23 @@ static uint64_t last_seq_in(int folder, const char *name)
 	return seq;
 }
 
+uint64_t journal_written_seq(int folder)
+{
+	uint64_t seq = 0;
+
+	for (int i = 0; i < JOURNAL_STREAMS; i++) {
+		uint64_t last = last_seq_in(folder, journal_files[i].current);
+
+		seq = last > seq ? last : seq;
+	}
+	return seq;
+}
+
 void journal_open(struct journal *journal, int folder, const char *sandbox,
 		  const struct policy *policy)
 {
 	uint64_t keep = policy ? policy->audit.keep : JOURNAL_KEEP_DEFAULT;
+	uint64_t written = journal_written_seq(folder);
 
 	*journal = (struct journal){ folder,
 				     sandbox,
@@ -93,11 +120,9 @@ void journal_open(struct journal *journal, int folder, const char *sandbox,
 							policy->audit.to.items[0].resolved :
 							NULL,
 						-1 } };
-	for (int i = 0; i < JOURNAL_STREAMS; i++) {
-		uint64_t last = last_seq_in(folder, journal_files[i].current);
-
-		journal->was_cut_short |= last > journal->seq;
-		journal->seq = last > journal->seq ? last : journal->seq;
+	if (written > journal->seq) {
+		journal->seq = written;
+		journal_append(journal, JOURNAL_ACTIONS, journal_cut_short());
 	}
 }
 

@@ -22,8 +22,7 @@ struct journal {
 	int folder;          /* borrowed */
 	const char *sandbox; /* borrowed; NULL until it is opened */
 	size_t file_max;
-	uint64_t seq;       /* of the last line */
-	bool was_cut_short; /* its last writer did not close it */
+	uint64_t seq; /* of the last line */
 	struct {
 		int fd;
 		size_t size;
@@ -35,7 +34,10 @@ struct journal {
 	void *owner;
 };
 
-/* `policy` gives the audit and the size, and has to outlive the journal. It may be NULL. */
+/*
+ * `policy` gives the audit and the size, and has to outlive the journal. It may be NULL. If the
+ * last writer did not close the journal, this appends a record that says so.
+ */
 void journal_open(struct journal *journal, int folder, const char *sandbox,
 		  const struct policy *policy);
 void journal_close(struct journal *journal);
@@ -43,11 +45,18 @@ void journal_close(struct journal *journal);
 /* The "seq" that the last writer to close or fail had come to, or 0. */
 uint64_t journal_stored_seq(int folder);
 
+/* The "seq" of the last line, or 0. It is past the stored one until the writer closes. */
+uint64_t journal_written_seq(int folder);
+
 /* A record with its time and kind; `event` may be NULL. */
 json_t *journal_record(const char *kind, const char *event) never_null;
 
 json_t *journal_policy_change(const char *change) never_null;
 json_t *journal_lifecycle(const char *event, const char *detail) never_null;
+
+/* Records of the lifecycle that stand for others which never got a "seq". */
+json_t *journal_loss(const char *event, const char *detail) never_null;
+json_t *journal_cut_short(void) never_null;
 
 /* Takes the record, and writes it. A disk too full for it loses the record and nothing else. */
 void journal_append(struct journal *journal, enum journal_stream stream, json_t *record);

@@ -159,6 +159,29 @@ static bool follows_gap(const struct journal_reader *reader, const json_t *recor
 	return json_number(record, "seq") > expected(reader, record);
 }
 
+/* The next writer would append the same, but there may never be one. */
+static json_t *mark_abandonment(struct journal_reader *reader)
+{
+	json_t *marker = must(json_object());
+
+	json_put_number(marker, "seq", reader->abandoned_at + 1);
+	json_object_update_new(marker, journal_cut_short());
+	json_put_text(marker, "time", json_text(reader->last, "time"));
+	reader->abandoned_at = 0;
+	return marker;
+}
+
+static json_t *mark_end(struct journal_reader *reader)
+{
+	uint64_t next = expected(reader, reader->last);
+
+	if (reader->stored >= next)
+		return mark_gap(reader, reader->last, reader->stored + 1);
+	return reader->abandoned_at > 0 && reader->abandoned_at + 1 == next ?
+		       mark_abandonment(reader) :
+		       NULL;
+}
+
 /* Lines are written in order, so a gap that is still there after a second look is a true one. */
 json_t *journal_next(struct journal_reader *reader)
 {
@@ -170,9 +193,7 @@ json_t *journal_next(struct journal_reader *reader)
 	if (reader->shortage)
 		return NULL;
 	if (!earliest)
-		return reader->stored >= expected(reader, reader->last) && reader->folder >= 0 ?
-			       mark_gap(reader, reader->last, reader->stored + 1) :
-			       NULL;
+		return mark_end(reader);
 	if (follows_gap(reader, earliest->ahead))
 		return mark_gap(reader, earliest->ahead, json_number(earliest->ahead, "seq"));
 	json_put_number(reader->passed, key_of(reader, earliest->ahead),

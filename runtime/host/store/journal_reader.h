@@ -17,9 +17,10 @@ struct journal_reader {
 	int folder;   /* borrowed; -1 for a file of the audit's */
 	int shortage; /* an errno value, once descriptors or memory have run out */
 	struct journal_cursor cursors[JOURNAL_STREAMS];
-	json_t *passed;  /* by sandbox, the last "seq" that was read or reported missing */
-	json_t *last;    /* the record that was read last */
-	uint64_t stored; /* journal_stored_seq, at the start */
+	json_t *passed;        /* by sandbox, the last "seq" that was read or reported missing */
+	json_t *last;          /* the record that was read last */
+	uint64_t stored;       /* journal_stored_seq, at the start */
+	uint64_t abandoned_at; /* set by the caller: the last "seq" of a writer that was killed */
 };
 
 void journal_reader_open(struct journal_reader *reader, int folder);

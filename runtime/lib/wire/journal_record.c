@@ -39,7 +39,8 @@ struct journal_record journal_record_from(json_t *object)
 
 	record.is_denial = record.is_audited || strcmp(record.decision, "deny") == 0;
 	record.is_traffic = *record.decision || strcmp(record.kind, "closed") == 0;
-	record.is_loss = strcmp(record.kind, "lost") == 0;
+	record.is_loss =
+		strcmp(record.kind, "lost") == 0 || json_object_get(object, "may_hold_denials");
 	json_to_strings(json_object_get(object, "argv"), &record.argv);
 	return record;
 }

@@ -1,6 +1,8 @@
 """The journal loses nothing unseen, and [audit] keeps all of it elsewhere."""
 
 import json
+import os
+import signal
 import socket
 import threading
 
@@ -46,6 +48,30 @@ def test_removed_line_shows(cordon, box, stream, line):
     removed = json.loads(lines.pop(line))
     (box.folder / f"{stream}.jsonl").write_text("".join(lines))
     assert [(record["seq"], record["count"]) for record in box.logs("--denied", kind="lost")] == [(removed["seq"], 1)]
+
+
+def test_killed_keeper_leaves_one_marker_whatever_comes_next(cordon):
+    box = cordon.create("[audit]\nto = audit.jsonl\n")
+    box("true"), cordon("stop", "box"), box("true")
+    assert box.logs("--denied") == []
+    os.kill(box.keeper(), signal.SIGKILL)
+    eventually(lambda: box.logs("--denied", event="cut-short"))
+    cordon("policy", "allow", "box", "a.test"), box("true")
+    assert len(box.logs("--denied")) == 1
+    os.kill(box.keeper(), signal.SIGKILL)
+    eventually(lambda: box.status() == "stopped"), cordon("delete", "box")
+    assert cordon("logs", "--file", "audit.jsonl", "--denied").stdout.count("cut-short") == 2
+
+
+def test_datagrams_that_overrun_the_keeper_are_counted(cordon, box):
+    flood = "import socket, sys; s = socket.socket(type=socket.SOCK_DGRAM); [s.sendto(bytes(9000), (sys.argv[1], 161)) for _ in range(int(sys.argv[2]))]"
+    box.python(flood, "192.0.2.20", 1), box.python(flood, "127.0.0.1", 3000)
+    assert len(box.logs("--denied")) == 1
+    keeper = box.keeper()
+    with box.spawn("python3", "-uc", f"print(); input(); {flood}; print()", "192.0.2.20", 3000, stdin=-1, bufsize=0) as sender:
+        sender.stdout.readline(), os.kill(keeper, signal.SIGSTOP)
+        sender.stdin.write(b"\n"), sender.stdout.readline(), os.kill(keeper, signal.SIGCONT)
+    assert box.logs("--denied", event="overrun") and sum(record.get("count", 1) for record in box.logs("--denied")) == 3001
 
 
 def test_audit_outlives_run_and_delete_and_logs_reads_it(cordon, origin):

@@ -2,6 +2,7 @@
 
 #include <arpa/nameser.h>
 #include <linux/filter.h>
+#include <linux/sock_diag.h>
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 
@@ -92,6 +93,23 @@ static void take_packet(struct net *net, struct span packet)
 	answer(net, span_first(packet, packet.length - payload.length), ntohl(ip.saddr));
 }
 
+/* The kernel counts the copies that found the socket's queue full. */
+static void account_for_drops(struct net *net)
+{
+	uint32_t memory[SK_MEMINFO_VARS];
+	socklen_t length = sizeof(memory);
+
+	if (getsockopt(net->datagrams.copies, SOL_SOCKET, SO_MEMINFO, memory, &length) < 0 ||
+	    memory[SK_MEMINFO_DROPS] == net->datagrams.drops)
+		return;
+
+	json_t *record =
+		journal_loss("overrun", "datagrams came faster than they could be recorded");
+	json_put_number(record, "count", memory[SK_MEMINFO_DROPS] - net->datagrams.drops);
+	journal_append(&net->keeper->journal, JOURNAL_DENIALS, record);
+	net->datagrams.drops = memory[SK_MEMINFO_DROPS];
+}
+
 void datagrams_catch_up(struct net *net)
 {
 	static char packet[IP_MAXPACKET];
@@ -104,6 +122,8 @@ void datagrams_catch_up(struct net *net)
 			prepare(net);
 		take_packet(net, (struct span){ packet, (size_t)got });
 	}
+	if (net->datagrams.is_prepared)
+		account_for_drops(net);
 }
 
 static void on_readable(int fd, short what, void *net)

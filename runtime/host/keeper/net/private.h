@@ -21,6 +21,7 @@ struct net {
 	struct sweeps *sweeps;
 	struct {
 		int copies, raw;
+		uint32_t drops; /* that have been journalled */
 		bool is_prepared;
 	} datagrams;
 	struct event *audit_retry; /* while the audit cannot be written */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sock_diag.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -132,11 +131,8 @@ void recorder_count_loss(struct net *net)
 void recorder_put_logs(struct net *net, struct message *reply)
 {
 	struct recorder *recorder = net->recorder;
-	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
-	socklen_t length = sizeof(memory);
 
-	getsockopt(net->datagrams.copies, SOL_SOCKET, SO_MEMINFO, memory, &length);
-	recorder->own.log->lost += memory[SK_MEMINFO_DROPS];
+	recorder->own.log->lost += net->datagrams.drops;
 	for (int i = 0; i < EVIDENCE_SOURCES; i++)
 		message_put_fd(reply, FD_TRACER_LOG + i,
 			       recorder_share(net, (enum evidence_source)i));
