@@ -86,6 +86,13 @@ def test_audit_outlives_run_and_delete_and_logs_reads_it(cordon, origin):
     assert "does not start with a record" in cordon("logs", "--file", "box.ini", code=1).stderr
 
 
+def test_audit_of_an_inspection_has_its_traffic_and_leaves_its_verdict(cordon, origin):
+    script = f"curl -s {origin.url}/a; echo >/dev/udp/192.0.2.20/161"
+    reports = [cordon.json("inspect", "--policy", cordon.file("p.ini", policy), "--", "bash", "-c", script) for policy in (origin.policy(), audited(origin))]
+    assert [[event["action"] for event in report["network"]] for report in reports] == [["dns", "connect", "http", "datagram"]] * 2
+    assert [(record["protocol"], record["port"]) for record in records_in(cordon.home / "audit.jsonl") if record.get("decision") == "deny"] == [("udp", 161)]
+
+
 def test_syslog_gets_every_record_and_traffic_stops_while_it_is_gone(cordon, origin):
     path, received = cordon.home / "log", []
 

@@ -88,7 +88,7 @@ static void take_packet(struct net *net, struct span packet)
 		return;
 	if (to.host.literal)
 		real_names_guess(net->real_names, net->keeper->rules, &to);
-	if (!net->recorder)
+	if (!net->recorder || net->keeper->journal.audit.to) /* else nobody reads its journal */
 		deny(net, &to);
 	answer(net, span_first(packet, packet.length - payload.length), ntohl(ip.saddr));
 }

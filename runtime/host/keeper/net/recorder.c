@@ -16,6 +16,7 @@ struct recorder {
 	struct evidence own;
 	struct tracer tracer;
 	pid_t tracer_pid;
+	bool is_handed_over; /* the logs are shared, so the judge still sees what changes in them */
 };
 
 int recorder_open(struct net *net, struct error *err)
@@ -100,13 +101,14 @@ static void add_to_journal(struct journal *journal, const struct note *note)
 void recorder_note(struct net *net, const struct note *note, bool more)
 {
 	struct journal *journal = &net->keeper->journal;
-	const char *detail = note->fields[NOTE_DETAIL], *fix = note->fields[NOTE_FIX];
+	const char *detail = note->fields[NOTE_DETAIL], *fix = note->fields[NOTE_FIX],
+		   *protocol = note->fields[NOTE_PROTOCOL];
 	struct trace_event event = { .type = TRACE_REFUSAL,
 				     .number = note->port,
 				     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
+	bool is_datagram = note->kind == NOTE_DNS || (protocol && strcmp(protocol, "udp") == 0);
 
-	if (net->recorder && note->kind != NOTE_DNS && note->kind != NOTE_CLOSED && detail &&
-	    *detail)
+	if (net->recorder && !is_datagram && note->kind != NOTE_CLOSED && detail && *detail)
 		EVIDENCE_ADD(&net->recorder->own, event, span_of(note->fields[NOTE_HOST]),
 			     span_of(detail));
 	if ((note->verdict == NOTE_DENIED && note->kind != NOTE_DNS) || (fix && *fix))
@@ -124,7 +126,7 @@ int recorder_share(const struct net *net, enum evidence_source source)
 
 void recorder_count_loss(struct net *net)
 {
-	if (net->recorder)
+	if (net->recorder && !net->recorder->is_handed_over)
 		net->recorder->own.log->lost++;
 }
 
@@ -132,6 +134,7 @@ void recorder_put_logs(struct net *net, struct message *reply)
 {
 	struct recorder *recorder = net->recorder;
 
+	recorder->is_handed_over = true;
 	recorder->own.log->lost += net->datagrams.drops;
 	for (int i = 0; i < EVIDENCE_SOURCES; i++)
 		message_put_fd(reply, FD_TRACER_LOG + i,
