@@ -11,6 +11,17 @@
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_OCSF, FORMATS };
 
+/* With --file, a mistyped name would otherwise read as a clean record. */
+static int check_named(const struct log_reader *reader, const char *file, const char *sandbox,
+		       struct error *err)
+{
+	if (sandbox && !logs_have_named(reader, sandbox))
+		return fail(err, ERR_INVALID,
+			    "'%s' has no record of '%s'; leave out the name to see whose it has",
+			    file, sandbox);
+	return 0;
+}
+
 static int write_page(const char *path, const char *subject, struct log_reader *reader,
 		      struct log_filter filter, struct error *err)
 {
@@ -23,7 +34,7 @@ static int write_page(const char *path, const char *subject, struct log_reader *
 		return fail_within(err, "--html");
 	while ((got = logs_next(reader, &record, err)) > 0)
 		logs_html_add(&timeline, &record);
-	if (got < 0)
+	if (got < 0 || check_named(reader, subject, filter.sandbox, err) < 0)
 		return FAILED;
 
 	int copy = dup(file.atomic.fd);
@@ -115,7 +126,7 @@ static int read_format(const struct arguments *arguments, enum format *format, s
 }
 
 static int open_reader(struct arguments *arguments, struct session *session,
-		       struct log_filter filter, struct log_reader **ret_reader, struct error *err)
+		       struct log_filter *filter, struct log_reader **ret_reader, struct error *err)
 {
 	const char *file = option_value(arguments, OPTION_AUDIT_FILE);
 	bool reads_all = option_value(arguments, OPTION_ALL);
@@ -123,14 +134,14 @@ static int open_reader(struct arguments *arguments, struct session *session,
 	if (!file && !reads_all) {
 		int found = command_find_sandbox(arguments, session, err);
 
-		return found < 0 ? found : logs_open(session, filter, ret_reader, err);
+		return found < 0 ? found : logs_open(session, *filter, ret_reader, err);
 	}
-	if (command_take_optional_name(arguments, &filter.sandbox, err) < 0)
+	if (command_take_optional_name(arguments, &filter->sandbox, err) < 0)
 		return MISUSED;
-	if (reads_all && filter.sandbox)
+	if (reads_all && filter->sandbox)
 		return misuse(err, "give a name or --all, not both");
-	return file ? logs_open_file(file, filter, ret_reader, err) :
-		      logs_open_all(session, filter, ret_reader, err);
+	return file ? logs_open_file(file, *filter, ret_reader, err) :
+		      logs_open_all(session, *filter, ret_reader, err);
 }
 
 static int run(struct arguments *arguments, struct session *session, struct error *err)
@@ -153,7 +164,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 			      arguments->json ? "--json" :
 						"--format");
 
-	int result = open_reader(arguments, session, filter, &reader, err);
+	int result = open_reader(arguments, session, &filter, &reader, err);
 	if (result < 0)
 		return result;
 	if (page)
@@ -163,7 +174,7 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 		result = print_available(reader, format, several, follows, err);
 	while (result == 0 && follows &&
 	       (result = logs_wait(session, reader, STDOUT_FILENO, err)) > 0);
-	return result;
+	return result < 0 || follows ? result : check_named(reader, file, filter.sandbox, err);
 }
 
 const struct subcommand logs_command = {

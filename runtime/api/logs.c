@@ -241,6 +241,11 @@ int logs_next(struct log_reader *reader, struct journal_record *record, struct e
 	return 1;
 }
 
+bool logs_have_named(const struct log_reader *reader, const char *sandbox)
+{
+	return reader->sources && json_object_get(reader->sources->files.passed, sandbox);
+}
+
 int logs_wait(struct session *session, struct log_reader *reader, int client, struct error *err)
 {
 	if (reader->is_deleted || poll(&(struct pollfd){ .fd = client }, 1, FOLLOW_INTERVAL_MS) > 0)

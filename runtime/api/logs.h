@@ -35,6 +35,9 @@ void logs_close(struct log_reader **variable);
 /* Returns 1 and replaces *record, or 0 if there is no further record yet. */
 int logs_next(struct log_reader *reader, struct journal_record *record, struct error *err);
 
+/* Of a file: whether any record so far was of that sandbox, selected or not. */
+bool logs_have_named(const struct log_reader *reader, const char *sandbox);
+
 /*
  * Waits a moment for more, or for a standing sandbox to be made. Returns 1, or 0 once the sandbox
  * is deleted and all has been read, or the descriptor `client` has hung up.

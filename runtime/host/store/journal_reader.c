@@ -66,6 +66,18 @@ static bool read_more(struct journal_reader *reader, enum journal_stream stream)
 	return true;
 }
 
+/* A file that has been through an editor or a shell may lack its last newline. */
+static bool take_unended(const struct journal_reader *reader, struct journal_cursor *cursor)
+{
+	struct span line = buffer_span(&cursor->unread);
+
+	if (reader->folder < 0 && line.length > 0)
+		cursor->ahead = json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
+	if (cursor->ahead)
+		buffer_truncate(&cursor->unread, 0);
+	return cursor->ahead;
+}
+
 static void read_ahead(struct journal_reader *reader, enum journal_stream stream)
 {
 	struct journal_cursor *cursor = &reader->cursors[stream];
@@ -74,7 +86,7 @@ static void read_ahead(struct journal_reader *reader, enum journal_stream stream
 		if (span_split(buffer_span(&cursor->unread), '\n', &line, &rest)) {
 			cursor->ahead = json_loadb(line.data, line.length, JSON_ALLOW_NUL, NULL);
 			buffer_consume(&cursor->unread, line.length + 1);
-		} else if (!read_more(reader, stream)) {
+		} else if (!read_more(reader, stream) && !take_unended(reader, cursor)) {
 			return;
 		}
 		if (cursor->ahead && !*json_text(cursor->ahead, "kind"))
@@ -115,14 +127,21 @@ static const char *key_of(const struct journal_reader *reader, const json_t *rec
 	return reader->folder < 0 ? json_text(record, "sandbox") : "";
 }
 
-/* The "seq" that should come next. An audit may have begun at any point of a sandbox's life. */
+/* The "seq" that should come next. In an audit, one that falls is of a new sandbox of that name. */
 static uint64_t expected(const struct journal_reader *reader, const json_t *record)
 {
-	const char *key = key_of(reader, record);
+	uint64_t passed = json_number(reader->passed, key_of(reader, record));
 
-	return reader->folder < 0 && !json_object_get(reader->passed, key) ?
-		       UINT64_MAX :
-		       json_number(reader->passed, key) + 1;
+	return reader->folder < 0 && json_number(record, "seq") < passed ? 1 : passed + 1;
+}
+
+/* A marker that 'logs --json' has printed stands for all the records that it counts. */
+static uint64_t last_seq_of(const json_t *record)
+{
+	uint64_t count =
+		strcmp(json_text(record, "kind"), "lost") == 0 ? json_number(record, "count") : 0;
+
+	return json_number(record, "seq") + count - (count > 0);
 }
 
 static bool may_be_trimmed(const struct journal_cursor *cursor, uint64_t end)
@@ -146,6 +165,8 @@ static json_t *mark_gap(struct journal_reader *reader, const json_t *beside, uin
 	json_put_number(marker, "count", end - first);
 	json_put_text(marker, "detail",
 		      is_trimmed ? "trimmed to make room; [audit] keeps more" :
+		      reader->folder < 0 && first == 1 ?
+				   "from before this file begins, or removed" :
 				   "removed, or never written");
 	json_object_set_new(marker, "may_hold_denials",
 			    json_boolean(!is_trimmed ||
@@ -193,11 +214,11 @@ json_t *journal_next(struct journal_reader *reader)
 	if (reader->shortage)
 		return NULL;
 	if (!earliest)
-		return mark_end(reader);
+		return reader->folder < 0 ? NULL : mark_end(reader);
 	if (follows_gap(reader, earliest->ahead))
 		return mark_gap(reader, earliest->ahead, json_number(earliest->ahead, "seq"));
 	json_put_number(reader->passed, key_of(reader, earliest->ahead),
-			json_number(earliest->ahead, "seq"));
+			last_seq_of(earliest->ahead));
 	json_decref(reader->last);
 	reader->last = json_incref(earliest->ahead);
 	return take_pointer(&earliest->ahead);

@@ -86,6 +86,19 @@ def test_audit_outlives_run_and_delete_and_logs_reads_it(cordon, origin):
     assert "does not start with a record" in cordon("logs", "--file", "box.ini", code=1).stderr
 
 
+def test_file_is_read_to_its_end_and_each_gap_in_it_is_counted_once(cordon):
+    def read(*numbers, end="\n"):
+        cordon.file("f", "\n".join(json.dumps({"seq": n, "sandbox": "box", "kind": "exec"}) for n in numbers) + end)
+        cordon.file("again", printed := cordon("logs", "--file", "f", "--json").stdout)
+        assert cordon("logs", "--file", "again", "--json").stdout == printed
+        return [-record["count"] if record["kind"] == "lost" else record["seq"] for record in map(json.loads, printed.splitlines())]
+
+    assert read(1, 2, 1, 2, 2) == [1, 2, 1, 2, 2] and read(1, 2, end="") == [1, 2]
+    assert read(3, 9, 4) == [-2, 3, -5, 9, -3, 4]
+    assert "no record of 'bxo'" in cordon("logs", "--file", "f", "--denied", "bxo", code=1).stderr
+    cordon("logs", "--file", "f", "--denied", "box")
+
+
 def test_audit_of_an_inspection_has_its_traffic_and_leaves_its_verdict(cordon, origin):
     script = f"curl -s {origin.url}/a; echo >/dev/udp/192.0.2.20/161"
     reports = [cordon.json("inspect", "--policy", cordon.file("p.ini", policy), "--", "bash", "-c", script) for policy in (origin.policy(), audited(origin))]
