@@ -38,10 +38,12 @@ static void find_in_steps(const struct timeline *timeline, struct findings *find
 		const struct trace_event *event = timeline->steps[i].event;
 		bool changes =
 			!event->error && event->type >= TRACE_WRITE && event->type <= TRACE_LINK;
+		struct span refusal =
+			event->type == TRACE_REFUSAL ? trace_rest(event, 1) : span_of("");
+		bool is_disguised = span_starts(refusal, "TLS asked for");
 
-		if (event->type == TRACE_REFUSAL &&
-		    (span_starts(trace_rest(event, 1), TLS_BROKEN_OFF) ||
-		     span_starts(trace_rest(event, 1), "TLS asked for")))
+		findings->may_hide_theft |= is_disguised;
+		if (is_disguised || span_starts(refusal, TLS_BROKEN_OFF))
 			findings_note(&findings->gaps, "nothing was sent to %.80s, because %.200s",
 				      event->text, trace_text(event, 1));
 		for (size_t text = 0; changes && text < 2; text++) {

