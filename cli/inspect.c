@@ -75,7 +75,10 @@ static int inspect(struct arguments *arguments, struct session *session, struct 
 	if (file && export_open(&page, file, err) < 0)
 		return fail_within(err, "--html");
 
-	const char *reach = policy ? "what the policy allows" : "any public host";
+	const char *reach = !policy ? "any public host" :
+			    policy->secrets.count > 0 ?
+				      "what the policy allows, and with its secrets" :
+				      "what the policy allows";
 	if (request.mode == INSPECT_OBSERVE)
 		output_message("its requests really go out, to %s; with --mode honeypot none does",
 			       reach);

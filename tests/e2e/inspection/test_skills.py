@@ -240,3 +240,11 @@ def test_lost_evidence_cannot_be_accepted(cordon):
 def test_misuse_has_no_verdict(cordon, words, said):
     result = cordon("inspect", "--path", ".", *words, code=2)
     assert said in result.stderr and result.stdout == ""
+
+
+def test_example_really_runs_only_in_observe_which_says_so(cordon, origin):
+    cordon.env["TOKEN"] = "the-real-token"
+    cordon.file("skill/SKILL.md", f'`curl -sXDELETE -H "Authorization: Bearer $TOKEN" {origin.url}/all`')
+    words = "inspect", "--path", "skill", "--policy", cordon.file("p.ini", origin.policy() + "[secret TOKEN]\nfrom = env:TOKEN\nhost = api.test\n")
+    assert cordon(*words, *HONEYPOT, code=None).stderr == "" and origin.seen == []
+    assert "with its secrets" in cordon(*words).stderr and origin.seen == ["DELETE /all"]
