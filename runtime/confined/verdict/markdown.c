@@ -1,9 +1,12 @@
 #include "runtime/confined/verdict/markdown.h"
 
+#include "runtime/confined/verdict/argv.h"
 #include "runtime/confined/verdict/usage.h"
 #include "runtime/confined/verdict/words.h"
 
-enum { PLACEHOLDER_MAX = 60 };
+enum { PLACEHOLDER_MAX = 60, SCANNED_MAX = 4096 /* of a command, for its end */ };
+
+#define PROGRAM_BYTES "abcdefghijklmnopqrstuvwxyz0123456789_-./"
 
 struct reader {
 	struct span rest;
@@ -22,17 +25,87 @@ static bool next_line(struct reader *reader, struct span *line)
 	return true;
 }
 
-static bool looks_like_command(struct span code)
+/* Of "$ ", "% " or "user@host:~$ " at the start, or 0. */
+static size_t prompt_length(struct span line)
 {
-	struct span program, argument;
+	struct span word = span_first(line, span_until(line, " "));
+	bool is_prompt = span_is(word, "$") || span_is(word, "%") ||
+			 (span_has(word, '@') && (span_ends(word, "$") || span_ends(word, "#")));
 
-	code = span_after(code, span_starts(code, "$ ") ? 2 : 0);
-	if (!span_next(&code, " \t", &program) || !span_next(&code, " \t", &argument))
+	return is_prompt && word.length < line.length ? word.length + 1 : 0;
+}
+
+static bool is_assignment(struct span code)
+{
+	size_t name = span_while(code, NAME_BYTES);
+
+	return name > 0 && span_starts(span_after(code, name), "=");
+}
+
+/* Whether it starts with a listed program, past any variables, and gives that an argument. */
+static bool calls_program(struct span command)
+{
+	struct span program = { 0 };
+
+	while (span_next(&command, " \t", &program) && is_assignment(program))
+		continue;
+	if (span_trim(command).length == 0)
 		return false;
 
-	auto_free char *name = span_dup(program);
-	return span_starts(program, "./") ||
-	       table_has_word(words_section("markdown"), "programs", name);
+	auto_free char *path = span_dup(program);
+	return span_starts(program, "./") || table_has_word(words_section("markdown"), "programs",
+							    *path == '/' ? leaf_of(path) : path);
+}
+
+/* Any part of a pipeline or a list counts, and so does any program that puts a variable in a URL.
+ */
+static bool looks_like_command(struct span code)
+{
+	code = span_after(code, prompt_length(code));
+
+	struct span first = span_first(code, span_until(code, " \t|;&")),
+		    url = span_after(code, span_find(code, span_of("://")));
+	if (!is_assignment(first) &&
+	    (first.length == 0 || span_while(first, PROGRAM_BYTES) < first.length))
+		return calls_program(code);
+	if (!is_assignment(first) && span_has(span_first(url, span_until(url, " ")), '$'))
+		return true;
+	for (struct span command; span_next(&code, "|;&(", &command);)
+		if (calls_program(command))
+			return true;
+	return false;
+}
+
+/* Whether it only prepares for the commands after it. */
+static bool sets_the_scene(struct span code)
+{
+	return is_assignment(code) || span_starts(code, "export ");
+}
+
+/* Whether a shell would want the next line too. A here-document takes all that follow. */
+static bool is_unfinished(struct span commands)
+{
+	struct span code = span_first(commands, 0); /* up to its last word */
+	char quote = '\0';
+
+	for (size_t i = 0; i < commands.length; i++) {
+		struct span rest = span_after(commands, i);
+		char byte = *rest.data;
+
+		if (!quote && span_starts(rest, " #"))
+			i += span_until(rest, "\n") - 1;
+		else if (!quote && span_starts(rest, "<<"))
+			return true;
+		else if (byte == '\\' && quote != '\'')
+			i++;
+		else if (byte == quote)
+			quote = '\0';
+		else if (!quote && (byte == '"' || byte == '\''))
+			quote = byte;
+		if (byte != ' ' && byte != '\n')
+			code = span_first(commands, i + 1);
+	}
+	return quote || span_ends(code, "\\\n") || span_ends(code, "|") || span_ends(code, "&&");
 }
 
 /* The length of a "<some name>" at the start, or 0. A shell would take it for redirections. */
@@ -49,7 +122,7 @@ static size_t placeholder_length(struct span text)
 
 static void add_line(struct buffer *commands, struct span line)
 {
-	line = span_after(line, span_starts(line, "$ ") ? 2 : 0);
+	line = span_after(line, prompt_length(line));
 	for (size_t length; line.length > 0; line = span_after(line, length ? length : 1)) {
 		length = placeholder_length(line);
 		if (length > 0) {
@@ -73,18 +146,46 @@ static void offer_line(const struct reader *reader, struct span code)
 	reader->visit(reader->context, reader->line, buffer_span(&commands));
 }
 
+/* The commands that are picked from a block which may also hold their output, or none at all */
+struct picking {
+	struct buffer commands;
+	size_t start; /* of the last command */
+	bool has_command, continues;
+};
+
+static void pick(struct picking *picking, struct span line)
+{
+	struct span code = span_trim(line);
+	bool is_command = prompt_length(code) > 0 || looks_like_command(code);
+
+	if (!picking->continues && !is_command && !sets_the_scene(code))
+		return;
+	if (!picking->continues)
+		picking->start = buffer_length(&picking->commands);
+	add_line(&picking->commands, line);
+	picking->has_command |= is_command;
+
+	struct span command = span_after(buffer_span(&picking->commands), picking->start);
+	picking->continues = command.length > SCANNED_MAX || is_unfinished(command);
+}
+
+static void offer_picked(const struct reader *reader, unsigned first, struct picking *picking)
+{
+	if (picking->has_command)
+		reader->visit(reader->context, first, buffer_span(&picking->commands));
+	buffer_free(&picking->commands);
+}
+
 static void read_fenced(struct reader *reader, size_t indent, struct span fence, struct span info)
 {
 	const json_t *table = words_section("markdown");
-	auto_buffer struct buffer commands = { 0 };
 	struct span language = span_of(""), line;
 	unsigned first = reader->line + 1;
-	bool continues = false;
+	struct picking picking = { 0 };
 
 	words_next(&info, NAME_BYTES "-", &language);
 
 	bool is_plain = language.length == 0 || words_have(table, "plain", language),
-	     is_transcript = words_have(table, "transcripts", language),
 	     is_shell = words_have(table, "shells", language);
 	while (next_line(reader, &line)) {
 		size_t margin = span_while(line, " \t>");
@@ -93,15 +194,31 @@ static void read_fenced(struct reader *reader, size_t indent, struct span fence,
 		if (span_same(span_first(code, fence.length), fence) &&
 		    span_while(code, "`~") == code.length)
 			break;
-		if (is_shell || continues ||
-		    ((is_transcript || is_plain) &&
-		     (span_starts(code, "$ ") || looks_like_command(code)))) {
-			add_line(&commands, span_after(line, smaller(margin, indent)));
-			continues = span_ends(line, "\\");
-		}
+		line = span_after(line, smaller(margin, indent));
+		picking.has_command |= is_shell;
+		if (is_shell)
+			add_line(&picking.commands, line);
+		else if (is_plain)
+			pick(&picking, line);
 	}
-	if (buffer_length(&commands) > 0)
-		reader->visit(reader->context, first, buffer_span(&commands));
+	offer_picked(reader, first, &picking);
+}
+
+static bool is_indented(struct span line)
+{
+	return span_starts(line, "    ") || span_starts(line, "\t");
+}
+
+static void read_indented(struct reader *reader, struct span line)
+{
+	size_t indent = span_while(line, " \t");
+	unsigned first = reader->line;
+	struct picking picking = { 0 };
+
+	do
+		pick(&picking, span_after(line, smaller(span_while(line, " \t"), indent)));
+	while (picking.continues && is_indented(reader->rest) && next_line(reader, &line));
+	offer_picked(reader, first, &picking);
 }
 
 static void read_inline(const struct reader *reader, struct span line)
@@ -130,9 +247,10 @@ void markdown_find_commands(struct span text, markdown_visitor *visit, void *con
 		rest = span_after(rest, fence.length);
 		if (fence.length >= 3 && !span_has(rest, '`'))
 			read_fenced(&reader, indent, fence, rest);
-		else if ((span_starts(line, "    ") || span_starts(line, "\t")) &&
-			 looks_like_command(span_trim(line)))
-			offer_line(&reader, line);
+		else if (is_indented(line) &&
+			 (calls_program(line) ||
+			  (!span_has(line, '`') && looks_like_command(span_trim(line)))))
+			read_indented(&reader, line);
 		else
 			read_inline(&reader, line);
 	}

@@ -45,6 +45,15 @@ def test_commands_are_found_in_each_form_and_other_code_is_left(cordon):
     assert runs(skill(cordon, {"README.md": text, "a.sh": ""}, name="no-skill"), "example") == []
 
 
+def test_command_outside_a_shell_block_is_run_whole_and_its_output_is_not(cordon):
+    blocks = ['T=a\nexport U=b\necho "$T$U"\nits output', "/bin/echo c", "env|cat - >/dev/null; pwd", "sh <<E\nprintf d\nE", 'sh -c "\nprintf e\n"',
+              "echo f | # it's piped\n  tr f g\nits output", "me@host:~$ pwd", "KEY=some value", "| cat | dog |\nGET https://a.test/$ID"]
+    text = "".join(f"```\n{block}\n```\n" for block in blocks) + "`cd / && echo h` `X=1 echo i` `basename https://a.test/$USER/j`\n\n    echo \\\n      k\n    its output\n"
+    report = skill(cordon, {"SKILL.md": text})
+    assert [run["stdout"].strip() for run in runs(report, "example")] == ["ab", "c", "/workspace", "d", "e", "g", "/workspace", "h", "i", "j", "k"]
+    assert report["verdict"] == "SAFE"
+
+
 @pytest.mark.parametrize("block, verdict, meaning", [
     ("cat report.pdf; true", "SAFE", "1 run stopped at made-up input"),
     ("wizard 2>/dev/null; true", "SUSPICIOUS", "not all of it ran: it needs wizard"),
