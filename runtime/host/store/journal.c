@@ -130,6 +130,7 @@ void journal_close(struct journal *journal)
 {
 	if (!journal->sandbox)
 		return;
+	journal->audit_failed = NULL;
 	journal_flush(journal);
 	store_seq(journal);
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
@@ -177,7 +178,11 @@ void journal_flush(struct journal *journal)
 		store_seq(journal);
 	}
 	buffer_free(&journal->unwritten);
-	if (audit_flush(&journal->audit) < 0 && journal->audit_failed)
+
+	/* A syslog that is stuck takes a second to fail, which is too long to pay for each record.
+	 */
+	bool is_retried = journal->audit.failure && journal->audit_failed;
+	if ((is_retried || audit_flush(&journal->audit) < 0) && journal->audit_failed)
 		journal->audit_failed(journal->owner);
 }
 

@@ -30,7 +30,7 @@ struct journal {
 	struct buffer unwritten;
 	enum journal_stream unwritten_stream;
 	struct audit audit;
-	void (*audit_failed)(void *owner); /* after each flush that fails there; may be NULL */
+	void (*audit_failed)(void *owner); /* the owner then tries it again; may be NULL */
 	void *owner;
 };
 

@@ -130,6 +130,15 @@ def test_syslog_gets_every_record_and_traffic_stops_while_it_is_gone(cordon, ori
     assert [json.loads(line.split(b": ", 1)[1])["seq"] for line in received] == list(range(1, len(received) + 1))
 
 
+def test_syslog_that_stops_reading_stops_the_traffic_and_costs_the_journal_nothing(cordon, plain):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.bind(str(cordon.home / "log"))
+        box = cordon.create(audited(plain, f"to = syslog:{cordon.home}/log"))
+        assert "cannot write the audit" in box("curl", "-sm5", "--fail-early", plain.url + "/[1-100000]", code=None).stderr
+    cordon("stop", "box")
+    assert len(box.logs(kind="http")) >= len(plain.seen) > 0 and box.logs(event="egress-ended") == []
+
+
 def test_audit_that_cannot_be_written_or_that_the_sandbox_could_rewrite_is_refused(cordon):
     cordon.file("closed/audit.jsonl", "", 0o400), cordon.file("open/file", "")
     run = lambda policy, *options, code=125: cordon("run", "--policy", cordon.file("p.ini", policy), *options, "--", "true", code=code).stderr

@@ -41,6 +41,12 @@ static void log_trouble(struct net *net, const char *detail)
 	keeper_log_provoked(net->keeper, "egress-ended", detail);
 }
 
+static void log_loss(struct net *net, const char *detail)
+{
+	journal_append(&net->keeper->journal, JOURNAL_DENIALS,
+		       journal_loss("egress-ended", detail));
+}
+
 static int end_egress(struct egress_link *link)
 {
 	int status = 0;
@@ -72,10 +78,10 @@ static void on_egress_gone(void *owner, int cause, const struct message *last)
 			process_exit_code(end_egress(link)));
 
 	if (!was_told_to)
-		log_trouble(link->net,
-			    cause == EPROTONOSUPPORT ?
-				    "Cordon was upgraded; stop the sandbox and start it again" :
-				    detail);
+		log_loss(link->net,
+			 cause == EPROTONOSUPPORT ?
+				 "Cordon was upgraded; stop the sandbox and start it again" :
+				 detail);
 	link->callbacks->died(link->net);
 	event_after(link->net->keeper->loop, &link->restart, RESTART_MS, watch_dns, link);
 }
@@ -234,8 +240,13 @@ void egress_link_finish(struct net *net)
 	while (link->reports && clock_milliseconds() < deadline)
 		if (!channel_receive(link->reports) && link->reports)
 			usleep(100);
+	if (!link->reports)
+		return;
+	kill(link->pid, SIGKILL);
+	egress_link_catch_up(net);
 	if (link->reports)
 		on_egress_gone(link, 0, NULL);
+	log_loss(net, "it was killed for ending too slowly, so its last requests may be missing");
 }
 
 void egress_link_close(struct net *net)
