@@ -59,12 +59,11 @@ json_t *journal_cut_short(void)
 					 "seconds may be missing");
 }
 
-uint64_t journal_stored_seq(int folder)
+uint64_t journal_stored_seq(int lock)
 {
-	auto_fd int file = openat(folder, "lock", O_RDONLY | O_CLOEXEC);
 	uint64_t seq;
 
-	return pread(file, &seq, sizeof(seq), 0) == sizeof(seq) ? seq : 0;
+	return pread(lock, &seq, sizeof(seq), 0) == sizeof(seq) ? seq : 0;
 }
 
 static void store_seq(const struct journal *journal)
@@ -110,11 +109,12 @@ void journal_open(struct journal *journal, int folder, const char *sandbox,
 {
 	uint64_t keep = policy ? policy->audit.keep : JOURNAL_KEEP_DEFAULT;
 	uint64_t written = journal_written_seq(folder);
+	auto_fd int lock = openat(folder, "lock", O_RDONLY | O_CLOEXEC);
 
 	*journal = (struct journal){ folder,
 				     sandbox,
 				     keep ? keep / JOURNAL_STREAMS / 2 : SIZE_MAX,
-				     journal_stored_seq(folder),
+				     journal_stored_seq(lock),
 				     .files = { [0 ... JOURNAL_STREAMS - 1] = { -1 } },
 				     .audit = { policy && policy->audit.to.count > 0 ?
 							policy->audit.to.items[0].resolved :

@@ -42,8 +42,8 @@ void journal_open(struct journal *journal, int folder, const char *sandbox,
 		  const struct policy *policy);
 void journal_close(struct journal *journal);
 
-/* The "seq" that the last writer to close or fail had come to, or 0. */
-uint64_t journal_stored_seq(int folder);
+/* The "seq" that the last writer to close or fail has left in the lock file, or 0. */
+uint64_t journal_stored_seq(int lock);
 
 /* The "seq" of the last line, or 0. It is past the stored one until the writer closes. */
 uint64_t journal_written_seq(int folder);

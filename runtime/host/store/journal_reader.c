@@ -19,8 +19,10 @@ static int open_to_read(struct journal_reader *reader, const char *name)
 
 void journal_reader_open(struct journal_reader *reader, int folder)
 {
-	*reader = (struct journal_reader){ folder, .passed = must(json_object()),
-					   .stored = folder < 0 ? 0 : journal_stored_seq(folder) };
+	*reader = (struct journal_reader){ folder, .passed = must(json_object()) };
+
+	auto_fd int lock = open_to_read(reader, "lock");
+	reader->stored = journal_stored_seq(lock);
 	for (int i = 0; i < JOURNAL_STREAMS; i++) {
 		int previous = open_to_read(reader, journal_files[i].previous);
 
