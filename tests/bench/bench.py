@@ -16,6 +16,7 @@ from lasting import copies, diff, image, resume
 from loopback import interrupted, local
 from measure import make_tree, medians, memory_kib, report, show
 from scale import execs, many, visits
+from serving import served, served_files, served_streams
 from starting import others, start
 
 
@@ -54,7 +55,7 @@ def copy(cordon):
 
 
 BENCHMARKS = [start, others, idle, mcp, agent, echo, resume, image, stream, requests, audit, rules, bulk, connections, local, interrupted, scan,
-              memory, slowdown, million, diff, copy, copies, navigate, many, execs, visits]
+              memory, slowdown, million, diff, copy, copies, navigate, many, execs, visits, served, served_files, served_streams]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

@@ -10,6 +10,7 @@ import select
 import subprocess
 from typing import Callable, NamedTuple
 
+from e2b_server import Server
 from harness import PATIENCE
 from mcp_client import Client
 from probe import COMMAND
@@ -87,6 +88,30 @@ class Mcp:
         self.client.process.stdout.close()
 
 
+class Served:
+    def __init__(self, cell):
+        self.cell, self.server = cell, Server(cell.cordon, "--policy", cell.policy)
+
+    def create(self):
+        try:
+            self.box = self.server.create("policy")
+        except AssertionError as refusal:
+            raise Refused(refusal)
+        self.cell.name = self.box.id
+        self.box.open("POST", f"/files?path={COMMAND}", (self.cell.home / "code/probe").read_bytes()).read()
+        self.box.sh(f"chmod +x {COMMAND}")
+
+    def start(self):
+        self.stream = self.box.stream("Process/Start", {"process": {"cmd": COMMAND, "cwd": "/workspace"}})
+
+    def check(self):
+        if self.server.process.poll() is not None:
+            raise Refused(self.server.log.read_text())
+
+    def close(self):
+        self.server.__exit__()
+
+
 def fork(cell):
     """A fork is an ordinary sandbox of the user's, with its source's policy, whatever made the source."""
     if cell.mode:  # whose sandbox exists only while its command runs
@@ -136,6 +161,7 @@ KINDS = {kind.name: kind for kind in (
     Kind("waive_sockets", policy=(("policy", "waive = sockets"), ("filesystem", "read = ~"))),
     Kind("waive_broker", policy=(("policy", "waive = broker"),)),
     Kind("mcp", front_end=Mcp),
+    Kind("served", front_end=Served),
     # With an image, its user is not root.
     Kind("agent", policy=(("policy", "extends = agent"), ("filesystem", "tool = ~/code/probe")), front_end=Attached),
 )}
@@ -153,6 +179,9 @@ LEFT_OUT = (
     (MODES, {"waive_broker"}, "an inspection refuses this waiver"),
     ({"agent"}, {"debug"}, "a policy extends one profile"),
     ({"mcp"}, {"image"}, "no tool takes an image"),
+    ({"served"}, {"mcp", "agent", *MODES}, "a sandbox has one front end"),
+    ({"served"}, {"project"}, "no request names a host folder"),
+    ({"served"}, {"image"}, "a template is a policy or an image"),
 )
 
 

@@ -293,3 +293,17 @@ target(
     b":cordon project 1\n" + bytes(56) + b"a/b\0", ';{"time":"1"}\n{"ti', "<0#!/usr/bin/env -S python3 -u\n", "<2int main() {}",
     parts("=gitdir: own\n", "..\n", "../.git\n"),
 )
+
+
+def envd_frame(kind: int, text: str) -> str:
+    return struct.pack("!BI", kind, len(text)).decode("latin-1") + text
+
+
+target(
+    "serve",
+    '\r\n--b|\r\n\r\n|--|filename=|name="file"|%22|\\"|"length":|"status":|/process.Process/Start|%00|&| draining',
+    '0multipart/form-data; boundary="b"\n--b\r\nContent-Disposition: form-data; name="file"; filename="a%22"\r\n\r\none\r\n--b\r\n\r\ntwo\r\n--b--\r\n',
+    "1" + envd_frame(1, '{"status":200,"type":"application/json","length":2}') + envd_frame(0, "{}") + envd_frame(2, ""),
+    '2/v2/sandboxes?metadata=a%3Db&limit=1\n{"timeout":1}', "2/process.Process/Start\n" + envd_frame(0, '{"process":{}}'),
+    "3# keys\nada " + "0" * 64 + " 100 1024\r\n", "4a.test:3001\n[::1]:3002 draining\n",
+)

@@ -145,6 +145,13 @@ def test_scanning(cordon, resolver):
     assert "2222/tcp open" in said and "deny 192.0.2.21:22" in said and "<td>1000<td>2000-2221,2223-3000" in (cordon.home / "engagement.html").read_text()
 
 
+def test_serve(cordon):
+    cordon.file("program.mjs", blocks("docs/serve.md", "js")[0]), cordon.file("base.ini", blocks("docs/serve.md", "ini")[0])
+    (cordon.home / "node_modules").symlink_to(SOURCE / "tests/node/node_modules")
+    then = "cordon serve --policy base.ini --profile code-interpreter-v1 >/dev/null & trap 'kill $!' EXIT; curl -s --retry 9 --retry-connrefused $E2B_API_URL/ready; node program.mjs"
+    assert follow(cordon, "docs/serve.md", {"cordon serve &": then}).endswith("42\n")
+
+
 def test_browser(cordon, site):
     site.routes["/login"] = page(LOGIN)
     cordon.file("password.txt", "secret\n")

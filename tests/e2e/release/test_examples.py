@@ -16,3 +16,8 @@ def test_example(cordon, name, shown, absent):
     result = cordon.shell(f"/tmp/source/examples/{name}.sh")
     assert result.returncode == 0, result.stdout + result.stderr
     assert [text for text in shown if text not in result.stdout] == [] and absent not in result.stdout
+
+
+def test_programs_for_the_sdks(cordon):
+    result = cordon.shell("cd /tmp/source/tests/node && ../../examples/serve.sh")
+    assert result.returncode == 0 and "3 words.txt\nThe sum is 30.\n" in result.stdout, result.stdout + result.stderr
