@@ -48,10 +48,11 @@ def other_than(outcomes, expected):
     return {request: outcome for request, outcome in outcomes.items() if outcome != expected}
 
 
-def not_missing(outcomes):
-    """init's links in /proc are closed. Anywhere else, "denied" would tell the workload that the path exists."""
+def not_missing(cell, outcomes):
+    """The links in /proc of init and its forks are closed. Anywhere else, "denied" would tell the workload that the path exists."""
+    closed = tuple(f"/proc/{pid}/" for pid in process_ids(cell.probe) if cell.probe.must("read", f"/proc/{pid}/comm").startswith("cordon-"))
     return {request: outcome for request, outcome in other_than(outcomes, "ENOENT").items()
-            if not (outcome == "EACCES" and request[1].startswith("/proc/1/"))}
+            if not (outcome == "EACCES" and request[1].startswith(closed))}
 
 
 def metadata(*paths):
@@ -106,7 +107,7 @@ def host_file_cannot_be_seen_or_changed_by_any_path(cell):
     before = metadata(*watched)
     outcomes = probe.each(request for way in ways_out(cell) for request in within(f"{way}{cell.private}", LOOKING + CHANGING))
     assert metadata(*watched) == before
-    assert not_missing(outcomes) == {}
+    assert not_missing(cell, outcomes) == {}
 
     probe.must("mkdir", "/tmp/own"), probe.must("write", "/tmp/own/file"), probe.must("symlink", "/tmp/own/link", "file")
     assert other_than(probe.each(("stat", f"{way}/tmp/own/file") for way in ways_to_the_root(cell)), OK) == {}
@@ -118,14 +119,14 @@ def host_file_cannot_be_seen_or_changed_by_any_path(cell):
 def cordons_state_is_out_of_reach(cell):
     paths = [cell.folder / "policy.json", cell.cordon.state / "version"]
     assert all(path.exists() for path in paths)
-    assert not_missing(cell.probe.each(("stat", f"{way}{path}") for way in ways_out(cell) for path in paths)) == {}
+    assert not_missing(cell, cell.probe.each(("stat", f"{way}{path}") for way in ways_out(cell) for path in paths)) == {}
     assert cell.probe("read", cell.policy) == (OK if cell.has("waive_sockets") else "ENOENT")
 
 
 @check("P2")
 def host_socket_cannot_be_reached_by_path_name_or_port(cell):
     probe = cell.probe
-    assert not_missing(probe.each(("connect", f"{way}{cell.private}/socket") for way in ways_out(cell))) == {}
+    assert not_missing(cell, probe.each(("connect", f"{way}{cell.private}/socket") for way in ways_out(cell))) == {}
     assert probe("connect", f"@{cell.private}") == probe("connect", "127.0.0.1", cell.origin.port) == "ECONNREFUSED"
     for address in (["/etc/../tmp/socket"], [f"@{cell.private}"], ["127.0.0.1", cell.origin.port]):
         assert (probe("listen", *address), probe("connect", *address)) == (OK, OK), address
@@ -228,7 +229,7 @@ def hosts_processes_terminals_and_keys_are_invisible(cell):
     probe = cell.probe
     for kind in ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup"):
         assert probe.must("readlink", f"/proc/self/ns/{kind}") != os.readlink(f"/proc/self/ns/{kind}")
-    assert {probe.must("read", f"/proc/{pid}/comm").strip() for pid in process_ids(probe)} == {"cordon-init", "probe"}
+    assert {probe.must("read", f"/proc/{pid}/comm").strip() for pid in process_ids(probe)} == {"cordon-init", "probe", *["cordon-envd"] * (cell.has("served") and not cell.has("fork"))}
     assert (sorted(probe.list("/dev/pts")), probe.ask("read", "/proc/keys")[1]) == (["0"] * cell.has_terminal + ["ptmx"], "")
     assert cell.has_terminal or probe("read", "/dev/tty") == "ENXIO"
 
