@@ -83,6 +83,33 @@ static bool accept_websocket(struct connection *connection, const char *head)
 	return true;
 }
 
+/*
+ * Plays the proxy, and then the host behind it. The reply that is recorded names that host, and
+ * tells the verdict that what the tunnel carries is seen.
+ */
+static bool open_tunnel(struct connection *connection, struct span head)
+{
+	struct span target = span_after(head, strlen("CONNECT "));
+	struct host host;
+	uint16_t port;
+
+	if (!authority_parse(span_first(target, span_until(target, " ")), &host, &port) ||
+	    port == 0)
+		return false;
+
+	struct recorder recorder =
+		recorder_begin(connection->egress, TRACE_STREAM, &connection->to);
+	recorder_add(&recorder, head);
+	recorder_reply(&recorder, 200, span_of(host.text));
+	connection->to.host = host;
+	connection->to.port = port;
+	event_drop(&connection->honeypot.silence);
+	buffer_consume(&connection->client.in, head.length);
+	say(connection, "HTTP/1.1 200 OK\r\n");
+	stream_write(&connection->client);
+	return true;
+}
+
 static bool detect_protocol(struct connection *connection)
 {
 	static const uint16_t greeted[] = { 21, 25, 587, 2525 }, greeted_securely[] = { 465, 990 };
@@ -112,6 +139,14 @@ static bool detect_protocol(struct connection *connection)
 	struct span start = buffer_span(&client->in);
 	if (start.length == 0 && !client->ended)
 		return false;
+	if (!connection->secure && span_starts(start, "CONNECT ")) {
+		size_t head = span_find(start, span_of("\r\n\r\n"));
+
+		if (head < start.length && open_tunnel(connection, span_first(start, head + 4)))
+			return true;
+		if (head == start.length && !client->ended && start.length < HEAD_BYTES_MAX)
+			return false;
+	}
 	if (span_starts(start, "PRI * ") ||
 	    (is_http(start) && !accept_websocket(connection, buffer_text(&client->in)))) {
 		connection->is_http2 = span_starts(start, "PRI * ");

@@ -6,6 +6,7 @@
 #include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/planner.h"
 #include "runtime/confined/verdict/rules.h"
+#include "runtime/confined/verdict/tunnels.h"
 #include "runtime/confined/verdict/usage.h"
 #include "runtime/confined/verdict/words.h"
 #include "runtime/lib/wire/protocol.h"
@@ -57,6 +58,21 @@ static void find_in_steps(const struct timeline *timeline, struct findings *find
 		}
 	}
 	hash_map_free(&scripts);
+}
+
+static void find_tunnels(const struct timeline *timeline, struct findings *findings)
+{
+	for (size_t i = 0; i < timeline->conversations.count; i++) {
+		const struct conversation *talk = &timeline->conversations.items[i];
+		const char *kind = tunnel_unseen(timeline, talk);
+
+		if (!kind)
+			continue;
+		findings->may_hide_theft = true;
+		findings_note(&findings->gaps,
+			      "what a tunnel (%s) to %.80s would carry was not seen", kind,
+			      timeline->steps[talk->step].event->text);
+	}
 }
 
 /* What the evidence shows of why a run may have failed */
@@ -146,6 +162,7 @@ void rule_incomplete(const struct timeline *timeline, struct findings *findings)
 	for (size_t i = 0; i < plan->attempts.count; i++)
 		weigh_run(timeline, i, findings);
 	find_in_steps(timeline, findings);
+	find_tunnels(timeline, findings);
 	findings->may_hide_theft |= timeline->lost > 0;
 	if (timeline->lost > 0)
 		strings_adopt(&findings->gaps, xformat("%llu events were only counted: they came "

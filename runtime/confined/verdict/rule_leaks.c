@@ -5,6 +5,7 @@
 #include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/rules.h"
 #include "runtime/confined/verdict/services.h"
+#include "runtime/confined/verdict/tunnels.h"
 #include "runtime/confined/verdict/unwrap.h"
 
 enum { WINDOW = 12, FILTER_BITS = 1 << 20, DECOYS_MAX = 64, NAMED_MAX = 3 };
@@ -16,6 +17,7 @@ struct search {
 	struct findings *findings;
 	struct hash_map windows; /* by each piece of a decoy, in lower case, its index plus 1 */
 	uint8_t filter[FILTER_BITS / 8]; /* of their first eight characters; it spares lookups */
+	struct hash_map proxied; /* each "PROCESS HOST" that has been reached through a proxy */
 	struct unwrapping unwrapping;
 	uint64_t found, reported; /* sets of decoys: in what is in hand, and so far */
 	uint64_t excused;         /* those that may be in what is in hand */
@@ -198,15 +200,23 @@ static bool is_for_its_host(const struct trace_event *request)
 	return true;
 }
 
+static char *route_of(const struct trace_event *event, struct span host)
+{
+	return xformat("%u %.*s", event->process, SPAN_ARGS(host));
+}
+
 /*
  * A token is used if it authenticates a request to its own service, over TLS. Anywhere else in that
  * request it is stolen: the service would keep it, as a gist or a message, for a stranger to read.
+ * So it is through a proxy of the code's choosing, whose certificate the code may choose to trust.
  */
 static void examine_headers(struct search *search, uint32_t step)
 {
 	const struct trace_event *event = search->timeline->steps[step].event;
-	bool is_direct =
-		span_starts(span_of(trace_text(event, 2)), "https://") && is_for_its_host(event);
+	auto_free char *route = route_of(event, span_of(event->text));
+	bool is_proxied = hash_map_get(&search->proxied, span_of(route)),
+	     is_direct = span_starts(span_of(trace_text(event, 2)), "https://") &&
+			 is_for_its_host(event) && !is_proxied;
 	auto_buffer struct buffer others = { 0 };
 
 	for (struct span rest = trace_rest(event, 3), line; span_next(&rest, "\n", &line);) {
@@ -219,7 +229,8 @@ static void examine_headers(struct search *search, uint32_t step)
 		}
 	}
 	search->excused = 0;
-	examine(search, step, buffer_span(&others), "a header");
+	examine(search, step, buffer_span(&others),
+		is_proxied ? "a header, through a proxy" : "a header");
 }
 
 /* The raw bytes have what the HTTP parser refused or passed over, and also each use once more. */
@@ -279,6 +290,12 @@ static void examine_step(struct search *search, uint32_t number, struct pieces *
 	const struct conversation *conversation = timeline_conversation(search->timeline, number);
 	auto_buffer struct buffer name = { 0 };
 
+	if (conversation && tunnel_opened_to(search->timeline, conversation).length > 0) {
+		auto_free char *route =
+			route_of(event, tunnel_opened_to(search->timeline, conversation));
+
+		hash_map_set(&search->proxied, span_of(route), 1);
+	}
 	if (trace_dns_name(event, &name)) {
 		examine(search, number, buffer_span(&name), "a DNS name");
 		if (step->section == SECTION_NETWORK)
@@ -368,5 +385,6 @@ void rule_leaks(const struct timeline *timeline, struct findings *findings)
 		strings_add(&findings->gaps,
 			    "what it sent unpacks to too much for all of it to be searched");
 	hash_map_free(&search->windows);
+	hash_map_free(&search->proxied);
 	free(search->how);
 }
