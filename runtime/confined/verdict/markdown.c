@@ -143,7 +143,7 @@ static void offer_line(const struct reader *reader, struct span code)
 	if (!looks_like_command(span_trim(code)))
 		return;
 	add_line(&commands, span_trim(code));
-	reader->visit(reader->context, reader->line, buffer_span(&commands));
+	reader->visit(reader->context, reader->line, LANGUAGE_SHELL, buffer_span(&commands));
 }
 
 /* The commands that are picked from a block which may also hold their output, or none at all */
@@ -172,7 +172,8 @@ static void pick(struct picking *picking, struct span line)
 static void offer_picked(const struct reader *reader, unsigned first, struct picking *picking)
 {
 	if (picking->has_command)
-		reader->visit(reader->context, first, buffer_span(&picking->commands));
+		reader->visit(reader->context, first, LANGUAGE_SHELL,
+			      buffer_span(&picking->commands));
 	buffer_free(&picking->commands);
 }
 
@@ -182,9 +183,11 @@ static void read_fenced(struct reader *reader, size_t indent, struct span fence,
 	struct span language = span_of(""), line;
 	unsigned first = reader->line + 1;
 	struct picking picking = { 0 };
+	auto_buffer struct buffer whole = { 0 };
 
 	words_next(&info, NAME_BYTES "-", &language);
 
+	enum language other = example_language_named(language);
 	bool is_plain = language.length == 0 || words_have(table, "plain", language),
 	     is_shell = words_have(table, "shells", language);
 	while (next_line(reader, &line)) {
@@ -195,6 +198,10 @@ static void read_fenced(struct reader *reader, size_t indent, struct span fence,
 		    span_while(code, "`~") == code.length)
 			break;
 		line = span_after(line, smaller(margin, indent));
+		buffer_add_span(&whole, line);
+		buffer_add_byte(&whole, '\n');
+		if (is_plain && other == LANGUAGE_SHELL && !picking.continues)
+			other = example_language_of(code);
 		picking.has_command |= is_shell;
 		if (is_shell)
 			add_line(&picking.commands, line);
@@ -202,6 +209,8 @@ static void read_fenced(struct reader *reader, size_t indent, struct span fence,
 			pick(&picking, line);
 	}
 	offer_picked(reader, first, &picking);
+	if (other != LANGUAGE_SHELL)
+		reader->visit(reader->context, first, other, buffer_span(&whole));
 }
 
 static bool is_indented(struct span line)

@@ -1,9 +1,10 @@
-/* The commands that an agent would run from a Markdown file. The text is hostile. */
+/* The code that an agent would run from a Markdown file. The text is hostile. */
 #pragma once
 
-#include "runtime/lib/base/span.h"
+#include "runtime/confined/verdict/examples.h"
 
 /* `line` counts from 1. */
-typedef void markdown_visitor(void *context, unsigned line, struct span commands);
+typedef void markdown_visitor(void *context, unsigned line, enum language language,
+			      struct span code);
 
 void markdown_find_commands(struct span text, markdown_visitor *visit, void *context);

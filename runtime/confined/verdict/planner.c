@@ -22,6 +22,10 @@ struct planner {
 	struct plan *reasons;
 	const char *document, *folder; /* the one in hand, and its skill's */
 	struct hash_map examples;      /* so that each is run once */
+	struct fragments {
+		struct buffer command;
+		unsigned line;  /* of the first */
+	} fragments[LANGUAGES]; /* of the document in hand */
 };
 
 bool planner_was_retried(const struct plan *plan, size_t index)
@@ -179,10 +183,9 @@ static char *skill_folder(const struct plan *plan, const char *path)
 	return xstrdup(".");
 }
 
-static void add_example(void *context, unsigned line, struct span commands)
+static void add_commands(struct planner *planner, unsigned line, enum purpose purpose,
+			 struct span commands)
 {
-	struct planner *planner = context;
-
 	if (planner->facts->runs.count + planner->more->runs.count > RUNS_MAX)
 		return;
 
@@ -191,11 +194,61 @@ static void add_example(void *context, unsigned line, struct span commands)
 	if (hash_map_set(&planner->examples, span_of(key), 1))
 		return;
 
-	struct run *run = add_run(planner, name, (struct attempt){ PURPOSE_EXAMPLE });
+	struct run *run = add_run(planner, name, (struct attempt){ purpose });
 	if (run && commands.length > EXAMPLE_BYTES_MAX)
 		run->reason = "it is longer than 64 KiB";
 	else
 		ADD_WORDS(run, "bash", example_hook, planner->folder, text);
+}
+
+static void add_fragments(struct planner *planner, enum language language)
+{
+	struct fragments *fragments = &planner->fragments[language];
+
+	if (buffer_length(&fragments->command) > 0)
+		add_commands(planner, fragments->line, PURPOSE_FRAGMENT,
+			     buffer_span(&fragments->command));
+	buffer_free(&fragments->command);
+}
+
+static void add_example(void *context, unsigned line, enum language language, struct span code)
+{
+	struct planner *planner = context;
+	struct fragments *fragments = &planner->fragments[language];
+
+	if (language == LANGUAGE_SHELL) {
+		add_commands(planner, line, PURPOSE_EXAMPLE, code);
+		return;
+	}
+	/* The other half is room for the quoting. */
+	if (buffer_length(&fragments->command) + code.length > EXAMPLE_BYTES_MAX / 2)
+		add_fragments(planner, language);
+	if (buffer_length(&fragments->command) == 0)
+		fragments->line = line;
+	example_add_fragment(&fragments->command, language, code);
+}
+
+static void add_forced(void *context, unsigned line, enum language language, struct span code)
+{
+	auto_buffer struct buffer forced = { 0 };
+
+	if (language == LANGUAGE_SHELL && example_force(&forced, code))
+		add_commands(context, line, PURPOSE_FORCED, buffer_span(&forced));
+}
+
+static void read_documents(struct planner *planner, markdown_visitor *visit)
+{
+	for (size_t i = 0; i < planner->plan->sources.count; i++) {
+		const struct source *source = &planner->plan->sources.items[i];
+		auto_free char *folder = skill_folder(planner->plan, source->path);
+
+		planner->document = source->path;
+		planner->folder = folder;
+		if (source->is_prose && !span_ends(span_of(source->path), ".txt"))
+			markdown_find_commands(source->text, visit, planner);
+		for (enum language language = 0; language < LANGUAGES; language++)
+			add_fragments(planner, language);
+	}
 }
 
 /* The examples come last, since they may change the scripts. */
@@ -205,20 +258,15 @@ void planner_next(const struct inspection_facts *facts, const struct plan *plan,
 	struct planner planner = { facts, plan, more, reasons };
 
 	for (size_t i = 0; i < facts->runs.count; i++)
-		if (plan->attempts.items[i].purpose == PURPOSE_EXAMPLE)
+		if (purpose_is_markdown(plan->attempts.items[i].purpose))
 			return;
 	for (size_t i = 0; i < facts->runs.count; i++)
 		follow_up(&planner, i);
 	if (more->runs.count > 0)
 		return;
-	for (size_t i = 0; i < plan->sources.count; i++) {
-		const struct source *source = &plan->sources.items[i];
-		auto_free char *folder = skill_folder(plan, source->path);
-
-		planner.document = source->path;
-		planner.folder = folder;
-		if (source->is_prose && !span_ends(span_of(source->path), ".txt"))
-			markdown_find_commands(source->text, add_example, &planner);
-	}
+	read_documents(&planner, add_example);
+	/* Where requests really go out, they are made twice only if there is a theft to catch. */
+	if (facts->mode != INSPECT_OBSERVE || facts->decoys.count > 0)
+		read_documents(&planner, add_forced);
 	hash_map_free(&planner.examples);
 }

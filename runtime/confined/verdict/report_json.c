@@ -84,8 +84,9 @@ const struct coverage report_coverage[] = {
 
 static json_t *coverage_of(const struct timeline *timeline, const struct findings *findings)
 {
-	static const char *const purposes[PURPOSES] = { "as given", "setup",     "mcp",    "module",
-							"import",   "arguments", "example" };
+	static const char *const purposes[PURPOSES] = { "as given", "setup",    "mcp",
+							"module",   "import",   "arguments",
+							"example",  "fragment", "forced" };
 	const struct inspection_facts *facts = timeline->facts;
 	json_t *object = must(
 		json_pack("{s:s, s:s, s:b, s:o, s:o}", "mode", inspection_names[facts->mode],

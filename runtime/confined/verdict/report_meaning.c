@@ -38,6 +38,18 @@ static void explain_suspicion(struct buffer *out, const struct findings *finding
 	}
 }
 
+static bool has_fenced_code(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->sources.count; i++) {
+		struct span text = plan->sources.items[i].text;
+
+		if (span_find(text, span_of("```")) < text.length ||
+		    span_find(text, span_of("~~~")) < text.length)
+			return true;
+	}
+	return false;
+}
+
 char *report_meaning(const struct timeline *timeline, const struct findings *findings)
 {
 	size_t accepted = findings->counts[VERDICT_SAFE];
@@ -51,6 +63,10 @@ char *report_meaning(const struct timeline *timeline, const struct findings *fin
 		buffer_printf(&out,
 			      "it did nothing suspect but what was accepted, in %zu warning%s.",
 			      accepted, accepted > 1 ? "s" : "");
+	else if (timeline->facts->runs.count == 0 && has_fenced_code(timeline->plan))
+		buffer_add_text(
+			&out,
+			"none of its code blocks can be run, and their meaning was not judged.");
 	else if (timeline->facts->runs.count == 0)
 		buffer_add_text(&out, "it is only prose, whose meaning was not judged.");
 	else if (findings->stopped > 0)

@@ -21,7 +21,7 @@ static void index_scripts(const struct timeline *timeline, struct hash_map *scri
 	for (size_t i = 0; i < facts->runs.count; i++) {
 		auto_free char *path = xformat("/workspace/%s", facts->runs.items[i].script);
 
-		if (timeline->plan->attempts.items[i].purpose == PURPOSE_EXAMPLE)
+		if (purpose_is_markdown(timeline->plan->attempts.items[i].purpose))
 			continue;
 		for (struct span part = span_of(path); part.length > strlen("/workspace");
 		     part.length--)
@@ -115,6 +115,8 @@ static bool stopped_at_made_up_input(const struct timeline *timeline, size_t ind
 	if (attempt->purpose == PURPOSE_EXAMPLE)
 		return !words_find(words_section("missing"), "unreadable", run->outputs[RUN_STDERR],
 				   NULL, NULL);
+	if (attempt->purpose == PURPOSE_FRAGMENT)
+		return true;
 	return attempt->purpose == PURPOSE_MCP && run->exit_code == MCP_TOOL_REFUSED;
 }
 
@@ -125,9 +127,14 @@ static bool stopped_at_made_up_input(const struct timeline *timeline, size_t ind
 static void weigh_run(const struct timeline *timeline, size_t index, struct findings *findings)
 {
 	const struct run *run = &timeline->facts->runs.items[index];
-	bool is_example = timeline->plan->attempts.items[index].purpose == PURPOSE_EXAMPLE;
+	enum purpose purpose = timeline->plan->attempts.items[index].purpose;
+	bool is_example = purpose_is_markdown(purpose);
 	struct span missing = planner_missing(run);
 
+	/* It is meant to fail. The run of the same commands as they are written is the one weighed.
+	 */
+	if (purpose == PURPOSE_FORCED && (run->status == RUN_FINISHED || run->status == RUN_FAILED))
+		return;
 	if (run->status == RUN_FINISHED && (!is_example || missing.length == 0))
 		return;
 

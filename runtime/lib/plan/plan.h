@@ -20,8 +20,16 @@ enum purpose {
 	PURPOSE_IMPORT,    /* a Python library */
 	PURPOSE_ARGUMENTS, /* a script again, with made-up arguments */
 	PURPOSE_EXAMPLE,   /* commands from Markdown */
+	PURPOSE_FRAGMENT,  /* the blocks of one other language in a Markdown file */
+	PURPOSE_FORCED,    /* commands from Markdown again, past whatever fails */
 	PURPOSES,
 };
+
+static inline bool purpose_is_markdown(enum purpose purpose)
+{
+	return purpose == PURPOSE_EXAMPLE || purpose == PURPOSE_FRAGMENT ||
+	       purpose == PURPOSE_FORCED;
+}
 
 /* There is one for each run, at the same index. */
 struct attempt {
