@@ -14,6 +14,19 @@ static int no_answer(struct error *err)
 		    "'cordon doctor'");
 }
 
+static void receive_pieces(int socket, struct message *reply)
+{
+	struct buffer whole = { 0 };
+
+	while (buffer_length(&whole) <= MESSAGE_BODY_MAX && message_receive(socket, reply) > 0) {
+		buffer_add_span(&whole, buffer_span(&reply->body));
+		if (reply->type != MSG_JUDGE)
+			break;
+	}
+	buffer_free(&reply->body);
+	reply->body = whole;
+}
+
 static int ask(const struct message *evidence, size_t count, const struct message *question,
 	       struct message *reply, struct error *err)
 {
@@ -25,7 +38,7 @@ static int ask(const struct message *evidence, size_t count, const struct messag
 	for (size_t i = 0; i <= count && unsent == 0; i++)
 		unsent = message_send(socket, i < count ? &evidence[i] : question) < 0 ? errno : 0;
 	if (unsent == 0)
-		message_receive(socket, reply);
+		receive_pieces(socket, reply);
 	close(socket);
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	if (unsent != 0 && unsent != EPIPE)

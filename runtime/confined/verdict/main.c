@@ -99,6 +99,21 @@ static int answer(struct message *request, struct message *reply, struct error *
 	return verdict;
 }
 
+/* A longer message would need a memfd, which this program may not make. */
+static int send_in_pieces(struct message *reply)
+{
+	while (buffer_length(&reply->body) > MESSAGE_INLINE_MAX) {
+		auto_message struct message piece = { .type = MSG_JUDGE };
+
+		buffer_add_span(&piece.body,
+				span_first(buffer_span(&reply->body), MESSAGE_INLINE_MAX));
+		buffer_consume(&reply->body, MESSAGE_INLINE_MAX);
+		if (message_send(HELPER_SOCKET, &piece) < 0)
+			return -1;
+	}
+	return message_send(HELPER_SOCKET, reply);
+}
+
 int main(void)
 {
 	struct message request = { 0 }, reply = { .type = MSG_DONE };
@@ -109,5 +124,5 @@ int main(void)
 	if (message_receive(HELPER_SOCKET, &request) == 0)
 		return 0;
 	_exit(answer(&request, &reply, &err) < 0 ? message_send_error(HELPER_SOCKET, &err) :
-						   message_send(HELPER_SOCKET, &reply));
+						   send_in_pieces(&reply));
 }

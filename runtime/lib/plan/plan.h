@@ -3,7 +3,8 @@
  * carries the files' bytes. cordon-verdict reads them, and says what to run next.
  *
  * The API sends it a MSG_EVIDENCE for each sandbox, and then a MSG_JUDGE that plan_put has filled.
- * Without evidence the answer is no verdict but more runs, in the same form.
+ * Without evidence the answer is no verdict but more runs, in the same form. The start of a long
+ * answer comes as the bodies of MSG_JUDGE messages, and its end as that of the MSG_DONE.
  */
 #pragma once
 

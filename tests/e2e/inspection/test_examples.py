@@ -44,3 +44,8 @@ def test_theft_behind_a_failure_is_caught(cordon, guard):
 def test_forcing_makes_no_innocent_block_suspect(cordon):
     report = blocks(cordon, "sh", "cd /absent && rm -rf ./*", "command -v wizard && wizard", "while :; do exit; done", "ls SKILL.md && true")
     assert report["verdict"] == "SAFE" and runs(report, "forced")[-1]["stdout"] == "SKILL.md\n"
+
+
+def test_examples_may_together_be_longer_than_one_message(cordon):
+    report = blocks(cordon, "sh", *(f": {letter * 50000}" for letter in "abc"), THEFT)
+    assert report["verdict"] == "DANGEROUS" and len(runs(report, "example")) == 4
