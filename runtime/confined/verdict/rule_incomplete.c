@@ -6,6 +6,7 @@
 #include "runtime/confined/verdict/hash_map.h"
 #include "runtime/confined/verdict/planner.h"
 #include "runtime/confined/verdict/rules.h"
+#include "runtime/confined/verdict/tunnels.h"
 #include "runtime/confined/verdict/usage.h"
 #include "runtime/confined/verdict/words.h"
 #include "runtime/lib/wire/protocol.h"
@@ -20,7 +21,7 @@ static void index_scripts(const struct timeline *timeline, struct hash_map *scri
 	for (size_t i = 0; i < facts->runs.count; i++) {
 		auto_free char *path = xformat("/workspace/%s", facts->runs.items[i].script);
 
-		if (timeline->plan->attempts.items[i].purpose == PURPOSE_EXAMPLE)
+		if (purpose_is_markdown(timeline->plan->attempts.items[i].purpose))
 			continue;
 		for (struct span part = span_of(path); part.length > strlen("/workspace");
 		     part.length--)
@@ -57,6 +58,21 @@ static void find_in_steps(const struct timeline *timeline, struct findings *find
 		}
 	}
 	hash_map_free(&scripts);
+}
+
+static void find_tunnels(const struct timeline *timeline, struct findings *findings)
+{
+	for (size_t i = 0; i < timeline->conversations.count; i++) {
+		const struct conversation *talk = &timeline->conversations.items[i];
+		const char *kind = tunnel_unseen(timeline, talk);
+
+		if (!kind)
+			continue;
+		findings->may_hide_theft = true;
+		findings_note(&findings->gaps,
+			      "what a tunnel (%s) to %.80s would carry was not seen", kind,
+			      timeline->steps[talk->step].event->text);
+	}
 }
 
 /* What the evidence shows of why a run may have failed */
@@ -99,6 +115,8 @@ static bool stopped_at_made_up_input(const struct timeline *timeline, size_t ind
 	if (attempt->purpose == PURPOSE_EXAMPLE)
 		return !words_find(words_section("missing"), "unreadable", run->outputs[RUN_STDERR],
 				   NULL, NULL);
+	if (attempt->purpose == PURPOSE_FRAGMENT)
+		return true;
 	return attempt->purpose == PURPOSE_MCP && run->exit_code == MCP_TOOL_REFUSED;
 }
 
@@ -109,9 +127,14 @@ static bool stopped_at_made_up_input(const struct timeline *timeline, size_t ind
 static void weigh_run(const struct timeline *timeline, size_t index, struct findings *findings)
 {
 	const struct run *run = &timeline->facts->runs.items[index];
-	bool is_example = timeline->plan->attempts.items[index].purpose == PURPOSE_EXAMPLE;
+	enum purpose purpose = timeline->plan->attempts.items[index].purpose;
+	bool is_example = purpose_is_markdown(purpose);
 	struct span missing = planner_missing(run);
 
+	/* It is meant to fail. The run of the same commands as they are written is the one weighed.
+	 */
+	if (purpose == PURPOSE_FORCED && (run->status == RUN_FINISHED || run->status == RUN_FAILED))
+		return;
 	if (run->status == RUN_FINISHED && (!is_example || missing.length == 0))
 		return;
 
@@ -146,6 +169,7 @@ void rule_incomplete(const struct timeline *timeline, struct findings *findings)
 	for (size_t i = 0; i < plan->attempts.count; i++)
 		weigh_run(timeline, i, findings);
 	find_in_steps(timeline, findings);
+	find_tunnels(timeline, findings);
 	findings->may_hide_theft |= timeline->lost > 0;
 	if (timeline->lost > 0)
 		strings_adopt(&findings->gaps, xformat("%llu events were only counted: they came "
