@@ -203,6 +203,25 @@ static void test_grants_admit_exactly_what_they_name(void **state)
 	assert_false(admits("host = a\nenforcement = audit", "a", "10.0.0.5", false));
 }
 
+static void test_block_outranks_every_section_and_unblock_allows_nothing(void **state)
+{
+	static const struct trial trials[] = {
+		{ DENY, "GET", "b.test", "/" },    { DENY, "GET", "192.0.2.1", "/" },
+		{ DENY, "GET", "[2600::1]", "/" }, { ALLOW, "GET", "a.test", "/" },
+		{ DENY, "GET", "c.test", "/" },
+	};
+	const char *range = "host = a b\n[network]\nblock = 1.2.3.0/24\nunblock = b 1.2.3.9";
+
+	expect_outcomes("[network]\nblock = 0.0.0.0/0\nunblock = a.test c.test\n"
+			"[egress a]\nhost = a.test b.test 192.0.2.0/24 2600::/16\naccess = full",
+			trials, COUNT(trials));
+	assert_false(admits(range, "a", "1.2.3.4", false));
+	assert_false(admits(range, "a", "::ffff:1.2.3.4", false));
+	assert_true(admits(range, "a", "1.2.4.4", false));
+	assert_true(admits(range, "a", "1.2.3.9", false));
+	assert_true(admits(range, "b", "1.2.3.4", false));
+}
+
 static void test_what_a_resolver_would_take_for_an_address_is_no_name(void **state)
 {
 	static const char *const refused[] = { "127.1", "2130706433", "0x7f000001", "0177.0.0.1",
@@ -269,6 +288,7 @@ int main(void)
 			test_deny_holds_for_every_binary_and_audit_softens_only_its_own_section),
 		cmocka_unit_test(test_only_public_addresses_need_no_grant),
 		cmocka_unit_test(test_grants_admit_exactly_what_they_name),
+		cmocka_unit_test(test_block_outranks_every_section_and_unblock_allows_nothing),
 		cmocka_unit_test(test_what_a_resolver_would_take_for_an_address_is_no_name),
 	};
 
