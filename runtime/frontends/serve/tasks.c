@@ -8,6 +8,7 @@
 #include "runtime/api/describe.h"
 #include "runtime/api/exec.h"
 #include "runtime/api/forwards.h"
+#include "runtime/api/images.h"
 #include "runtime/api/ownership.h"
 #include "runtime/api/policy_changes.h"
 #include "runtime/api/sandboxes.h"
@@ -51,6 +52,11 @@ static int create(struct task *task, struct error *err)
 	if ((!*from && create_prepare(task->session, err) < 0) ||
 	    find_policy(task, &template, &policy, err) < 0)
 		return -1;
+	if (!*from && template->image && !images_has(task->session, template->image))
+		return fail(err, ERR_UNAVAILABLE,
+			    "the image of the template '%s' has been deleted; have the operator "
+			    "start the server again",
+			    template->name);
 	if (!*from)
 		return create_sandbox(task->session,
 				      &(struct create_request){ id, policy, template->name,

@@ -61,7 +61,9 @@ int templates_add(struct templates *templates, struct session *session, struct p
 	struct image_description added;
 
 	name[strlen(name) - (span_ends(span_of(name), ".ini") ? strlen(".ini") : 0)] = '\0';
-	if (templates_find(templates, name, err))
+
+	const struct template *namesake = templates_find(templates, name, err);
+	if (namesake && (!image || namesake->image))
 		return fail(err, ERR_INVALID,
 			    "two templates are offered as '%s'; rename or leave out one", name);
 	if (session_load_policy(session, choice, &given, NULL, err) < 0 ||
@@ -69,6 +71,10 @@ int templates_add(struct templates *templates, struct session *session, struct p
 	     images_add(session, image, &(struct image_options){ .most = IMAGE_BYTES_DEFAULT },
 			&added, &templates->arena, err) < 0))
 		return -1;
+	if (namesake) {
+		templates->list.items[namesake - templates->list.items].image = added.record.id;
+		return 0;
+	}
 
 	struct template *template = list_append(&templates->arena, &templates->list);
 	*template = (struct template){ arena_copy_text(&templates->arena, name),

@@ -17,7 +17,7 @@ struct templates {
 	struct arena arena;
 };
 
-/* `image` may be NULL. */
+/* `image` may be NULL. One that is named as an earlier policy takes that in place of `choice`. */
 int templates_add(struct templates *templates, struct session *session, struct policy_choice choice,
 		  const char *image, struct error *err);
 

@@ -1,12 +1,14 @@
 """Who gets into cordon serve, what they can reach, and what the server survives."""
 
 import json
+import re
 import resource
+import shutil
 import socket
 import time
 
 import pytest
-from e2b_server import Refusal, Server, events
+from e2b_server import Refusal, Sandbox, Server, events
 from harness import Box, eventually, free_port
 
 
@@ -199,3 +201,22 @@ def test_slow_clients_cost_only_themselves_and_are_cut_off(server):
     with open(f"/proc/{server.process.pid}/status") as status:
         assert int(status.read().split("RssAnon:")[1].split()[0]) < 400_000
     assert silent[-1].recv(1) == b"" and time.monotonic() - began > 9 and stalled.read(1 << 20)
+
+
+def test_image_is_a_template_under_base_or_the_policy_of_its_name(cordon):
+    for path in ["/bin/bash", *re.findall(r"(/\S+) \(0x", cordon.shell("ldd /bin/bash").stdout)]:
+        (cordon.home / "app" / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, cordon.home / "app" / path[1:])
+    cordon.file("app/etc/marker", "image")
+    shutil.copytree(cordon.home / "app", cordon.home / "own")
+    cordon.file("own/etc/marker", "own")
+    policy = cordon.file("own.ini", "[policy]\nextends = base\n[process]\nuser = root\n")
+    with Server(cordon, "--image", cordon.home / "app", "--image", cordon.home / "own", "--policy", policy) as server:
+        boxes = [server.create(name) for name in ("app", "own")]
+        assert [box.sh("echo $(</etc/marker) $UID") for box in boxes] == ["image 1000\n", "own 0\n"]
+        assert boxes[0].open("POST", "/files?path=/etc/marker", b"layer").status == 200
+        twin = Sandbox(server, server("POST", boxes[0].path + "/fork", {})[0]["sandbox"])
+        assert twin.sh("echo $(</etc/marker)") == "layer\n"
+        image = cordon.json("get", boxes[1].id)["image"]
+        server("DELETE", boxes[1].path), cordon("image", "delete", image)
+        assert "has been deleted" in server("POST", "/sandboxes", {"templateID": "own"}, status=503)["message"]
