@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "runtime/frontends/serve/control.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -255,8 +256,12 @@ static json_t *describe(const struct request *request, const json_t *process)
 	return argv;
 }
 
+/* The sandbox may have been paused while the body came. */
 static void order_call(struct request *request)
 {
+	if (!control_wake(request))
+		return;
+
 	bool starts = strcmp(request->path, "/process.Process/Start") == 0;
 	json_t *order = must(json_pack(
 		"{s:s, s:s, s:b, s:o}", "do", "call", "id", request->sandbox, "runs",

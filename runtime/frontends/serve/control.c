@@ -99,6 +99,33 @@ static void connect_sandbox(struct request *request, struct served *served)
 		       served_is_paused(served) ? "resume" : "", on_connected);
 }
 
+void control_refuse_paused(struct request *request)
+{
+	request_refuse(request, 502, "the sandbox '%s' is paused; connect to it first",
+		       request->sandbox);
+}
+
+/* Orders about one sandbox are done in turn, so the request need not wait for this one. */
+bool control_wake(struct request *request)
+{
+	struct served *served = registry_find(request->server, request->sandbox);
+
+	if (!served || !served_is_paused(served))
+		return true;
+	if (!json_is_true(json_object_get(served->terms, "resumes"))) {
+		control_refuse_paused(request);
+		return false;
+	}
+
+	json_t *changes = must(json_pack("{s:b}", "paused", false));
+	auto_free char *words = words_for_journal(request);
+	struct error ignored;
+
+	read_timeout(served->terms, "timeout", changes, &ignored);
+	served_change(served, changes, "resume", words, NULL, NULL);
+	return true;
+}
+
 static void set_network(struct request *request, struct served *served)
 {
 	json_auto_t *changes = must(json_object());

@@ -4,9 +4,9 @@
 
 #include "runtime/frontends/serve/call_relay.h"
 #include "runtime/frontends/serve/control.h"
-#include "runtime/frontends/serve/creation.h"
 #include "runtime/frontends/serve/fleet.h"
 #include "runtime/frontends/serve/http_relay.h"
+#include "runtime/frontends/serve/registry.h"
 #include "runtime/lib/wire/protocol.h"
 
 #define LOCATE_PATH "/locate/" /* between peers: which sandbox a signed URL is for */
@@ -98,17 +98,6 @@ static void visit(struct request *request)
 	request_order(request, order, on_visited);
 }
 
-/* Orders about one sandbox are done in turn, so the request need not wait for this one. */
-static void resume(const struct request *request, struct served *served)
-{
-	json_t *changes = must(json_pack("{s:b}", "paused", false));
-	auto_free char *words = words_for_journal(request);
-	struct error ignored;
-
-	read_timeout(served->terms, "timeout", changes, &ignored);
-	served_change(served, changes, "resume", words, NULL, NULL);
-}
-
 static void route_to_sandbox(struct request *request)
 {
 	if (fleet_forward(request, request->sandbox))
@@ -127,17 +116,12 @@ static void route_to_sandbox(struct request *request)
 		request_refuse(request, 401, "%s", refusal);
 	else if (!request_admit(request, key))
 		return;
-	else if (served_is_paused(served) &&
-		 (asks_health || !json_is_true(json_object_get(served->terms, "resumes"))))
-		request_refuse(request, 502, "the sandbox '%s' is paused; connect to it first",
-			       request->sandbox);
+	else if (asks_health && served_is_paused(served))
+		control_refuse_paused(request);
 	else if (asks_health)
 		request_reply(request, 204, NULL);
-	if (request->out.has_head)
-		return;
-	if (served_is_paused(served))
-		resume(request, served);
-	(is_call(request) ? call_relay_start : visit)(request);
+	else if (control_wake(request))
+		(is_call(request) ? call_relay_start : visit)(request);
 }
 
 /* With one address, a signed URL names no sandbox. */

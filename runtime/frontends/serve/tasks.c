@@ -196,7 +196,7 @@ static int carry_out(struct task *task, struct error *err)
 		int (*run)(struct task *task, struct error *err);
 		bool has_sandbox, is_quick;
 	} kinds[] = { { "create", create },         { "change", change, true },
-		      { "delete", delete, true },   { "measure", measure },
+		      { "delete", delete, true },   { "measure", measure, false, true },
 		      { "call", call, true, true }, { "visit", visit, true, true },
 		      { "dial", dial, false, true } };
 	const char *words = json_text(task->order, "log");

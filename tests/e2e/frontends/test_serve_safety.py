@@ -28,6 +28,10 @@ def connect(server, head=b""):
     return client
 
 
+def head_for(box, line, more=""):
+    return f"{line} HTTP/1.1\r\nHost: a\r\nE2b-Sandbox-Id: {box.id}\r\nX-Access-Token: {box.token}\r\n{more}\r\n".encode()
+
+
 def test_nobody_gets_in_without_a_key_or_that_sandboxs_token(cordon, server):
     box, other = server.create(), server.create()
     box.sh("echo mine >note")
@@ -220,3 +224,14 @@ def test_image_is_a_template_under_base_or_the_policy_of_its_name(cordon):
         image = cordon.json("get", boxes[1].id)["image"]
         server("DELETE", boxes[1].path), cordon("image", "delete", image)
         assert "has been deleted" in server("POST", "/sandboxes", {"templateID": "own"}, status=503)["message"]
+
+
+@pytest.mark.parametrize("resumes, status, state", [(False, b"502", "paused"), (True, b"200", "running")])
+def test_call_whose_body_comes_after_a_pause_leaves_no_sandbox_running_without_a_timeout(cordon, server, resumes, status, state):
+    box = server.create(autoPause=True, autoResume={"enabled": resumes})
+    with connect(server, head_for(box, "POST /process.Process/List", "Expect: 100-continue\r\nContent-Length: 2\r\n")) as client:
+        assert b" 100 " in client.recv(99)
+        server("POST", box.path + "/pause")
+        client.sendall(b"{}")
+        assert client.recv(12)[9:] == status
+    assert server("GET", box.path)["state"] == state and (cordon.json("get", box.id)["status"] == "paused") != resumes
