@@ -279,7 +279,9 @@ static void order_call(struct request *request)
 
 void call_relay_start(struct request *request)
 {
-	if (is_upload(request))
+	if (span_is(request->in.method, "HEAD")) /* a body would be taken for the next reply */
+		request_refuse(request, 405, "the sandbox has no route for HEAD; use GET");
+	else if (is_upload(request))
 		order_call(request);
 	else
 		request_collect(request, order_call);

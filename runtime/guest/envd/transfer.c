@@ -45,7 +45,7 @@ static int send_whole(int file, uint64_t size, struct buffer *frames)
 	return 0;
 }
 
-/* Those in /proc have no size. */
+/* Those in /proc have no size, and those in /sys a false one. */
 static int send_to_end(int file, struct buffer *frames)
 {
 	auto_buffer struct buffer piece = { 0 };
@@ -71,8 +71,9 @@ int transfer_download(struct call *call, struct error *err)
 	if (!S_ISREG(status.st_mode))
 		return fail(err, ERR_INVALID, "'%s' is not a plain file; name one", path);
 
-	bool has_size = status.st_size > 0 || read(file, &(char){ 0 }, 1) == 0;
-	lseek(file, 0, SEEK_SET);
+	bool is_empty = status.st_size == 0,
+	     has_size =
+		     pread(file, &(char){ 0 }, 1, is_empty ? 0 : status.st_size - 1) == !is_empty;
 	reply_add_head(&frames, 200, "application/octet-stream",
 		       has_size ? (uint64_t)status.st_size : UINT64_MAX);
 	call->exit_code = (has_size ? send_whole(file, (uint64_t)status.st_size, &frames) :

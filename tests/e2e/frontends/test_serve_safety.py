@@ -235,3 +235,12 @@ def test_call_whose_body_comes_after_a_pause_leaves_no_sandbox_running_without_a
         client.sendall(b"{}")
         assert client.recv(12)[9:] == status
     assert server("GET", box.path)["state"] == state and (cordon.json("get", box.id)["status"] == "paused") != resumes
+
+
+def test_reply_is_as_long_as_it_says_for_head_and_for_files_with_a_false_size(server):
+    box = server.create()
+    with connect(server, head_for(box, "HEAD /files?path=note") + head_for(box, "GET /health", "Connection: close\r\n")) as client:
+        assert [part[:12] for part in client.makefile("rb").read().split(b"\r\n\r\n")] == [b"HTTP/1.1 405", b"HTTP/1.1 204", b""]
+    box.sh("touch empty")
+    for path in ("/sys/devices/system/cpu/online", "/proc/version", "/etc/passwd", "empty"):
+        assert box.open("GET", "/files?path=" + path).read().decode() == box.sh("cat " + path)
