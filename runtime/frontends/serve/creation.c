@@ -52,12 +52,20 @@ static int refuse_unbuilt(const json_t *object, const char *members, struct erro
 int read_network(const struct request *request, const json_t *given, const char *template,
 		 json_t *terms, struct error *err)
 {
+	const json_t *internet = json_object_get(request->body, "allow_internet_access");
+
+	if (given && !json_is_null(given) && !json_is_object(given))
+		return fail(err, ERR_INVALID,
+			    "'network' is no object; give it allowOut and denyOut as members");
+	if (internet && !json_is_null(internet) && !json_is_boolean(internet))
+		return fail(err, ERR_INVALID,
+			    "allow_internet_access is neither true nor false; give one, unquoted");
+
 	const struct template *offered = templates_find(&request->server->templates, template, err);
 	auto_policy struct policy *policy = NULL;
-	json_t *network = must(json_pack("{s:O*, s:O*, s:O*}", "allowOut",
-					 json_object_get(given, "allowOut"), "denyOut",
-					 json_object_get(given, "denyOut"), "allow_internet_access",
-					 json_object_get(request->body, "allow_internet_access")));
+	json_t *network = must(json_pack(
+		"{s:O*, s:O*, s:O*}", "allowOut", json_object_get(given, "allowOut"), "denyOut",
+		json_object_get(given, "denyOut"), "allow_internet_access", internet));
 
 	json_object_set_new(terms, "network", network);
 	if (!offered || refuse_unbuilt(given, "rules egressProxy maskRequestHost", err) < 0)

@@ -46,6 +46,9 @@ json_t *describe_served(const struct served *served, const char *key_hash)
 										     "pause",
 			       "autoResume", json_is_true(json_object_get(terms, "resumes")))));
 	json_put_text(object, "domain", served->server->domain);
+	json_object_set(
+		object, "allowInternetAccess",
+		json_object_get(json_object_get(terms, "network"), "allow_internet_access"));
 	add_resources(object, served);
 	if (key_hash) {
 		struct digest token = served_token(served, key_hash);

@@ -7,7 +7,13 @@
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
-enum { REQUESTS_FOR_A_KEY = 2048, BODY_BYTES_FOR_A_KEY = 64 << 20, LOGGED_PATH_MAX = 200 };
+enum {
+	REQUESTS_FOR_A_KEY = 2048,
+	BODY_BYTES_FOR_A_KEY = 64 << 20,
+	BODY_VALUES_MAX = 20000,
+	VALUE_BYTES = 200, /* of memory that one may take, once it is parsed */
+	LOGGED_PATH_MAX = 200,
+};
 
 struct request *request_new(struct server *server, struct event *wake)
 {
@@ -149,6 +155,22 @@ void request_collect(struct request *request, request_handler *handler)
 	request_check_body(request);
 }
 
+/* Near enough: an empty list or object counts as two. */
+static size_t count_values(struct span text)
+{
+	bool is_quoted = false;
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.length; i++) {
+		char byte = text.data[i];
+
+		is_quoted ^= byte == '"';
+		count += !is_quoted && (byte == ',' || byte == '[' || byte == '{');
+		i += byte == '\\';
+	}
+	return count;
+}
+
 /* A stream's request is one framed message. */
 static int parse_body(struct request *request, struct error *err)
 {
@@ -174,18 +196,25 @@ static int parse_body(struct request *request, struct error *err)
 
 void request_check_body(struct request *request)
 {
-	size_t length = buffer_length(&request->in.body);
+	struct span body = buffer_span(&request->in.body);
 	struct error err;
 
 	if (!request->with_body)
 		return;
 
+	size_t skipped = request->form == FORM_STREAM ? FRAME_HEADER_BYTES : 0,
+	       values = request->in.ended ? count_values(span_after(body, skipped)) : 0,
+	       cost = body.length + values * VALUE_BYTES;
 	int64_t total = *request->key_hash ?
-				charge(request, "bytes", (int64_t)(length - request->charged)) :
+				charge(request, "bytes", (int64_t)(cost - request->charged)) :
 				0;
-	request->charged = length;
-	if (length > CALL_BODY_MAX || request->in.length > CALL_BODY_MAX)
+	request->charged = cost;
+	if (body.length > CALL_BODY_MAX || request->in.length > CALL_BODY_MAX)
 		request_refuse(request, 413, "the body is over 4 MiB; upload large data as a file");
+	else if (values > BODY_VALUES_MAX)
+		request_refuse(request, 413,
+			       "the body has over %d values; upload large data as a file",
+			       BODY_VALUES_MAX);
 	else if (total > BODY_BYTES_FOR_A_KEY)
 		request_refuse(
 			request, 429,

@@ -8,7 +8,7 @@
 
 #define ORIGIN "cordon serve"
 
-enum { HOSTS_MAX = 1000 };
+enum { HOSTS_MAX = 1000, HOST_BYTES_MAX = 255 };
 
 static void set(json_t *document, const char *heading, const char *key, const char *value)
 {
@@ -152,7 +152,7 @@ static int add_hosts(json_t *section, const char *key, const json_t *network, co
 	json_array_foreach(hosts, index, host) {
 		const char *text = json_is_string(host) ? json_string_value(host) : "";
 
-		if (!*text)
+		if (!*text || strlen(text) > HOST_BYTES_MAX)
 			return fail(err, ERR_INVALID,
 				    "item %zu of %s is no host; give a name, an address or a range",
 				    index + 1, member);

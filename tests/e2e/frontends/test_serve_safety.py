@@ -244,3 +244,11 @@ def test_reply_is_as_long_as_it_says_for_head_and_for_files_with_a_false_size(se
     box.sh("touch empty")
     for path in ("/sys/devices/system/cpu/online", "/proc/version", "/etc/passwd", "empty"):
         assert box.open("GET", "/files?path=" + path).read().decode() == box.sh("cat " + path)
+
+
+def test_body_cannot_swell_in_memory_and_a_mistyped_network_is_not_taken_for_open(server):
+    assert "values" in server("POST", "/sandboxes", {"more": [{}] * 30000}, status=413)["message"]
+    for body in ({"allow_internet_access": "false"}, {"allow_internet_access": 0}, {"network": ["0.0.0.0/0"]}, {"network": {"denyOut": ["a" * 9999]}}):
+        assert "; give" in server("POST", "/sandboxes", body, status=400)["message"]
+    box = server.create(allow_internet_access=False, network=None, more='\\",[{' * 30000)
+    assert server("GET", box.path)["allowInternetAccess"] is False
