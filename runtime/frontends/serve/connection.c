@@ -183,17 +183,30 @@ static void on_stream(void *connection)
 	run(-1, 0, connection);
 }
 
-/* Whoever has shown no key, or asks for nothing, gives way. */
+/* What a peer is serving has most likely shown it a key, since it refuses all else at once. */
+enum standing { HAS_NO_KEY, IS_VISITOR, IS_FORWARDED, HAS_KEY };
+
+static enum standing standing_of(const struct request *request)
+{
+	if (request && *request->key)
+		return request->is_visitor ? IS_VISITOR : HAS_KEY;
+	return request && request->relay ? IS_FORWARDED : HAS_NO_KEY;
+}
+
+/* The oldest of the lowest standing gives way. */
 static bool make_room(struct server *server)
 {
 	struct connection *connection;
 
-	TAILQ_FOREACH(connection, &server->connections, link)
-		if (!connection->request || !*connection->request->key)
-			break;
-	if (connection)
-		destroy(connection);
-	return connection;
+	for (enum standing standing = HAS_NO_KEY; standing < HAS_KEY; standing++) {
+		TAILQ_FOREACH(connection, &server->connections, link) {
+			if (standing_of(connection->request) == standing) {
+				destroy(connection);
+				return true;
+			}
+		}
+	}
+	return false;
 }
 
 void entrance_admit(void *argument, int socket)

@@ -9,6 +9,7 @@
 
 enum {
 	REQUESTS_FOR_A_KEY = 2048,
+	VISITORS_FOR_A_KEY = 1024,
 	BODY_BYTES_FOR_A_KEY = 64 << 20,
 	BODY_VALUES_MAX = 20000,
 	VALUE_BYTES = 200, /* of memory that one may take, once it is parsed */
@@ -46,7 +47,7 @@ void request_release(struct request **variable)
 	if (!request || --request->holds > 0)
 		return;
 	if (*request->key_hash) {
-		charge(request, "requests", -1);
+		charge(request, request->is_visitor ? "visitors" : "requests", -1);
 		charge(request, "bytes", -(int64_t)request->charged);
 	}
 	flow_free(&request->in);
@@ -91,6 +92,8 @@ void request_abandon(struct request **variable)
 		log_request(*variable);
 	close_relay(*variable);
 	(*variable)->wake = NULL;
+	if ((*variable)->holds > 1)
+		workers_withdraw((*variable)->server->workers, *variable);
 	request_release(variable);
 }
 
@@ -140,12 +143,16 @@ bool request_admit(struct request *request, const struct key_row *key)
 {
 	span_to_text(span_of(key->name), request->key, sizeof(request->key));
 	span_to_text(span_of(key->hash), request->key_hash, sizeof(request->key_hash));
-	if (charge(request, "requests", 1) <= REQUESTS_FOR_A_KEY)
-		return true;
-	request_refuse(request, 429,
-		       "the key '%s' has %d requests open, which is the most; end some", key->name,
-		       REQUESTS_FOR_A_KEY);
-	return false;
+	if (request->is_visitor && charge(request, "visitors", 1) > VISITORS_FOR_A_KEY)
+		request_refuse(request, 429,
+			       "the ports of this sandbox's owner have %d visitors, which is the "
+			       "most; try again later",
+			       VISITORS_FOR_A_KEY);
+	else if (!request->is_visitor && charge(request, "requests", 1) > REQUESTS_FOR_A_KEY)
+		request_refuse(request, 429,
+			       "the key '%s' has %d requests open, which is the most; end some",
+			       key->name, REQUESTS_FOR_A_KEY);
+	return !request->out.has_head;
 }
 
 void request_collect(struct request *request, request_handler *handler)

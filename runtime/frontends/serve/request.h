@@ -23,6 +23,7 @@ struct request {
 	json_t *query, *body;
 	enum call_form form;
 	bool is_from_peer;
+	bool is_visitor; /* to a public port, without a token */
 
 	char key[KEY_NAME_MAX + 1], key_hash[65]; /* "" until it has been let in */
 	char sandbox[SANDBOX_NAME_MAX + 1];       /* that it is about, or "" */

@@ -51,7 +51,7 @@ static const struct key_row *key_of(const struct served *served)
 }
 
 /* Returns why it may not come in, or NULL. */
-static const char *check_access(const struct request *request, const struct served *served,
+static const char *check_access(struct request *request, const struct served *served,
 				const struct key_row *key)
 {
 	struct digest token = served_token(served, key->hash);
@@ -61,7 +61,7 @@ static const char *check_access(const struct request *request, const struct serv
 	for (size_t i = 0; i < COUNT(token_headers); i++)
 		if (secrets_equal(request_header(request, token_headers[i]), token.hex))
 			return NULL;
-	if (!is_call(request))
+	if ((request->is_visitor = !is_call(request)))
 		return json_is_true(json_object_get(served->terms, "public")) &&
 				       request->server->has_public_ports ?
 			       NULL :

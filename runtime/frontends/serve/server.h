@@ -40,7 +40,7 @@ struct server {
 
 	TAILQ_HEAD(, connection) connections; /* the oldest first */
 	size_t connection_count;
-	json_t *load;        /* by key, its open "requests" and the "bytes" of their bodies */
+	json_t *load;        /* by key, its open "requests", "visitors" and their "bytes" */
 	uint64_t replies[6]; /* by the status's first digit */
 	uint64_t created;
 };

@@ -50,18 +50,23 @@ static void on_idle(int fd, short what, void *worker)
 	retire(worker);
 }
 
+static void finish(struct order *order, struct outcome outcome)
+{
+	outcome.order = order->object;
+	order->done(order->context, &outcome);
+	json_decref(order->object);
+	free(order->key);
+	free(order);
+}
+
 static void conclude(struct worker *worker, struct outcome outcome)
 {
-	auto_free struct order *order = take_pointer(&worker->order);
+	struct order *order = take_pointer(&worker->order);
 
 	if (worker->channel && worker - worker->all->pool >= WORKERS_KEPT)
 		event_after(worker->all->loop, &worker->idle, IDLE_MS, on_idle, worker);
-	if (order) {
-		outcome.order = order->object;
-		order->done(order->context, &outcome);
-		json_decref(order->object);
-		free(order->key);
-	}
+	if (order)
+		finish(order, outcome);
 	dispatch(worker->all);
 }
 
@@ -180,4 +185,19 @@ void workers_submit(struct workers *workers, const char *key, json_t *object, or
 				 done, context };
 	TAILQ_INSERT_TAIL(&workers->waiting, order, link);
 	dispatch(workers);
+}
+
+void workers_withdraw(struct workers *workers, const void *context)
+{
+	struct order *order;
+	struct error err;
+
+	TAILQ_FOREACH(order, &workers->waiting, link)
+		if (order->context == context)
+			break;
+	if (!order)
+		return;
+	TAILQ_REMOVE(&workers->waiting, order, link);
+	error_set(&err, ERR_UNAVAILABLE, "the client left before its turn; send the request again");
+	finish(order, (struct outcome){ &err });
 }

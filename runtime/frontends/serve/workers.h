@@ -23,3 +23,6 @@ struct workers *workers_new(struct event_base *loop, const struct templates *tem
 /* Takes the order. `done` is called once, and never from within this. */
 void workers_submit(struct workers *workers, const char *key, json_t *order, order_done *done,
 		    void *context);
+
+/* Fails that context's order, if it has not begun. */
+void workers_withdraw(struct workers *workers, const void *context);

@@ -2,12 +2,15 @@
 
 import base64
 import hashlib
+import resource
+import socket
 import subprocess
+import time
 from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
-from e2b_server import Sandbox, Server
+from e2b_server import Sandbox, Server, events
 from harness import Cordon, eventually, free_port
 
 
@@ -80,3 +83,26 @@ def test_servers_without_the_secret_are_strangers_both_ways(cordon, fleet, serve
     assert fleet[0]("GET", boxes[1].path, status=502) and impostor.seen == []
     peer = (cordon.home / "peers").read_text().split()[0]
     assert all(subprocess.run(["curl", "-sk", f"{scheme}://{peer}/health"], capture_output=True).stdout == b"" for scheme in ("http", "https"))
+
+
+def test_strangers_push_out_no_forwarded_stream(fleet):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    box = through(fleet[0], fleet[1].create())
+    stream = events(box.start("until test -e go; do sleep 0.05; done"))
+    next(stream)
+    silent = [socket.create_connection(("127.0.0.1", fleet[0].port), timeout=30) for _ in range(4200)]
+    box.sh("touch go")
+    assert silent[0].recv(1) == b"" and list(stream)[-1] == {}
+
+
+def test_clients_that_left_do_not_queue_for_a_lost_server(cordon, fleet):
+    box = through(fleet[0], fleet[1].create())
+    fleet[1].process.kill(), fleet[1].process.wait()
+    with socket.create_server(("127.0.0.1", int((cordon.home / "peers").read_text().split()[1].split(":")[1])), backlog=0):
+        for _ in range(400):
+            with socket.create_connection(("127.0.0.1", fleet[0].port)) as client:
+                client.sendall(b"GET / HTTP/1.1\r\nHost: a\r\nE2b-Sandbox-Id: s1x0\r\n\r\n")
+        assert fleet[0].open("GET", "/health").status == 200
+        began = time.monotonic()
+        fleet[0]("GET", box.path, status=503)
+        assert time.monotonic() - began < 15

@@ -252,3 +252,13 @@ def test_body_cannot_swell_in_memory_and_a_mistyped_network_is_not_taken_for_ope
         assert "; give" in server("POST", "/sandboxes", body, status=400)["message"]
     box = server.create(allow_internet_access=False, network=None, more='\\",[{' * 30000)
     assert server("GET", box.path)["allowInternetAccess"] is False
+
+
+def test_visitors_to_a_public_port_do_not_use_up_its_keys_requests(cordon):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with Server(cordon, "--public-ports") as server:
+        box = server.create()
+        stream = events(box.start("""python3 -uc 'import socket, time; s = socket.create_server(("", 8000), backlog=4000); print(); time.sleep(99)'"""))
+        assert [next(stream) for _ in range(2)]
+        visitors = [connect(server, f"GET / HTTP/1.1\r\nHost: 8000-{box.id}.test\r\n\r\n".encode()) for _ in range(2100)]
+        assert visitors[-1].recv(12) == b"HTTP/1.1 429" and server.ids() == [box.id]
