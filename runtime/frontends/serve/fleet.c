@@ -10,6 +10,7 @@ int fleet_parse(struct fleet *fleet, struct span text, struct error *err)
 {
 	struct fleet read = { fleet->file, .index = fleet->index, .tls = fleet->tls };
 
+	text = span_after(text, span_starts(text, "\xef\xbb\xbf") ? 3 : 0);
 	for (struct span line, place, word = span_of(""); span_next(&text, "\r\n", &line);
 	     word.length = 0) {
 		uint16_t port = 0;
@@ -30,6 +31,11 @@ int fleet_parse(struct fleet *fleet, struct span text, struct error *err)
 			(struct peer_row){ arena_copy_text(&read.arena, host.text), port,
 					   word.length > 0 };
 	}
+	if (read.list.count == 0) /* the others' sandboxes would seem to have been killed */
+		return fail(
+			err, ERR_INVALID,
+			"'%s' is missing or lists no server; write a line of HOST:PORT for each",
+			fleet->file.path);
 	arena_free(&fleet->arena);
 	*fleet = read;
 	return 0;

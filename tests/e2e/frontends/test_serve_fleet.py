@@ -106,3 +106,12 @@ def test_clients_that_left_do_not_queue_for_a_lost_server(cordon, fleet):
         began = time.monotonic()
         fleet[0]("GET", box.path, status=503)
         assert time.monotonic() - began < 15
+
+
+def test_peers_file_that_is_gone_for_a_while_loses_no_server(cordon, fleet):
+    box, text = fleet[1].create(), (cordon.home / "peers").read_text()
+    (cordon.home / "peers").unlink()
+    eventually(lambda: "lists no server" in fleet[0].log.read_text())
+    assert fleet[0]("GET", box.path)["sandboxID"] == box.id
+    (cordon.home / "peers").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", " draining\r\n", 1).encode())
+    eventually(lambda: homes([made := fleet[0].create()]) == [1] or fleet[0]("DELETE", made.path))
