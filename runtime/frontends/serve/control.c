@@ -8,6 +8,8 @@
 #include "runtime/frontends/serve/fleet.h"
 #include "runtime/lib/base/clock.h"
 
+enum { WOKEN_SECONDS = 60 }; /* at least, or it might pause again under the call that woke it */
+
 static void refuse_missing(struct request *request)
 {
 	request_refuse(
@@ -119,9 +121,11 @@ bool control_wake(struct request *request)
 
 	json_t *changes = must(json_pack("{s:b}", "paused", false));
 	auto_free char *words = words_for_journal(request);
-	struct error ignored;
+	uint64_t seconds = json_number(served->terms, "timeout");
 
-	read_timeout(served->terms, "timeout", changes, &ignored);
+	json_put_number(changes, "ends",
+			unix_milliseconds() +
+				1000 * (seconds > WOKEN_SECONDS ? seconds : WOKEN_SECONDS));
 	served_change(served, changes, "resume", words, NULL, NULL);
 	return true;
 }

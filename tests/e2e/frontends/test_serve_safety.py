@@ -161,6 +161,7 @@ def test_timeout_pauses_and_a_call_resumes_only_what_asked_for_that(server):
     resuming, sleeping = (server.create(timeout=0.3, autoPause=True, autoResume={"enabled": enabled}) for enabled in (True, False))
     eventually(lambda: len(server.ids("state=paused")) == 2)
     assert sleeping.rpc("Process/List", status=502)["code"] == "unavailable" and resuming.rpc("Process/List") == {"processes": []}
+    assert resuming.sh("sleep 0.4; echo awake") == "awake\n"
     server("POST", sleeping.path + "/connect", {"timeout": 60}, status=201)
     assert sleeping.sh("echo awake") == "awake\n"
 
