@@ -38,12 +38,13 @@ static const struct language {
 	  { "node", "-e", "Function('require', process.env.CORDON_KERNEL)(require)" } },
 };
 
+/* What is missing gets a 404, since the JavaScript SDK drops the words of a 400. */
 static const struct language *find_language(const char *name, struct error *err)
 {
 	for (size_t i = 0; i < COUNT(languages); i++)
 		if (strcmp(name, languages[i].name) == 0 || strcmp(name, languages[i].alias) == 0)
 			return &languages[i];
-	error_set(err, ERR_INVALID,
+	error_set(err, ERR_NOT_FOUND,
 		  "Cordon's interpreter has no '%.40s'; use python or javascript, or run a command",
 		  name);
 	return NULL;
@@ -103,6 +104,8 @@ static int start_kernel(json_t *context, struct error *err)
 
 	int result = launch_program(&launching, &pid, err);
 	strings_free(&launching.argv);
+	if (result < 0 && err->kind == ERR_INVALID)
+		err->kind = ERR_NOT_FOUND;
 	if (result < 0)
 		return -1;
 	json_put_number(context, "pid", (uint64_t)pid);

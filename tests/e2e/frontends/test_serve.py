@@ -121,7 +121,7 @@ assert.deepEqual([first.error, first.text, first.logs.stdout], [undefined, '42',
 await assert.rejects(run('for (;;);', { timeoutMs: 300 }))
 assert.deepEqual((await run('({ x, v: process.env.V })', { envs: { V: 'v' } })).results[0].json, { x: 6, v: 'v' })
 assert.deepEqual([(await run('null.a')).error.name, (await run('let let')).error.name], ['TypeError', 'SyntaxError'])
-await assert.rejects(box.runCode('1', { language: 'r' }), /400/)
+await assert.rejects(box.runCode('1', { language: 'r' }), /has no 'r'/)
 """)
 
 

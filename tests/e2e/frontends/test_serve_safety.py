@@ -220,6 +220,9 @@ def test_image_is_a_template_under_base_or_the_policy_of_its_name(cordon):
         boxes = [server.create(name) for name in ("app", "own")]
         assert [box.sh("echo $(</etc/marker) $UID") for box in boxes] == ["image 1000\n", "own 0\n"]
         assert boxes[0].open("POST", "/files?path=/etc/marker", b"layer").status == 200
+        for language, said in (("python", b"'python3' is not in the sandbox"), ("ruby", b"has no 'ruby'")):
+            reply = boxes[0].open("POST", "/execute", {"code": "1", "language": language}, port=49999)
+            assert reply.status == 404 and said in reply.read()
         twin = Sandbox(server, server("POST", boxes[0].path + "/fork", {})[0]["sandbox"])
         assert twin.sh("echo $(</etc/marker)") == "layer\n"
         image = cordon.json("get", boxes[1].id)["image"]
