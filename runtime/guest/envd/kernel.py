@@ -199,10 +199,20 @@ def answer(connection: socket.socket, count: int, loop: asyncio.AbstractEventLoo
     return True
 
 
+def leave_sockets(listener: socket.socket) -> None:
+    """For a forked child. If it kept them, a kernel that has died would seem to be alive."""
+    global client
+    for held in filter(None, (listener, client)):
+        with contextlib.suppress(OSError):
+            os.close(held.detach())
+    client = None
+
+
 def serve() -> None:
     global shell
     listener = socket.socket(fileno=3)
     listener.set_inheritable(False)
+    os.register_at_fork(after_in_child=lambda: leave_sockets(listener))
     signal.signal(signal.SIGINT, lambda *_: None)
     capture_output()
     sys.modules[PLOTS] = Plots(PLOTS)

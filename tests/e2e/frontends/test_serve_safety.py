@@ -266,3 +266,11 @@ def test_visitors_to_a_public_port_do_not_use_up_its_keys_requests(cordon):
         assert [next(stream) for _ in range(2)]
         visitors = [connect(server, f"GET / HTTP/1.1\r\nHost: 8000-{box.id}.test\r\n\r\n".encode()) for _ in range(2100)]
         assert visitors[-1].recv(12) == b"HTTP/1.1 429" and server.ids() == [box.id]
+
+
+def test_interpreter_that_dies_and_leaves_a_child_starts_anew(server):
+    box = server.create()
+    run = lambda code: box.open("POST", "/execute", {"code": code}, port=49999).read()
+    assert b"[1, 2]" in run("import multiprocessing, os\npool = multiprocessing.Pool(1)\npool.map(abs, [-1, -2])")
+    assert b"KernelDied" in run("os.fork() or __import__('time').sleep(974)\nos._exit(1)")
+    eventually(lambda: b'"42"' in run("6 * 7"))
