@@ -6,7 +6,7 @@
 
 #define ENVD_VERSION "0.6.4" /* which the SDKs take for a list of features */
 
-enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000 };
+enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000, FILTER_PAIRS_MAX = 64 };
 
 static void add_resources(json_t *object, const struct served *served)
 {
@@ -174,5 +174,14 @@ static void answer(struct request *request, const json_t *replies)
 
 void list_served(struct request *request)
 {
-	fleet_gather(request, request->in.target, answer);
+	size_t pairs = 0;
+
+	for (struct span rest = span_of(json_text(request->query, "metadata")), pair;
+	     span_next(&rest, "&", &pair);)
+		pairs++;
+	if (pairs > FILTER_PAIRS_MAX) /* each is compared for each sandbox, while all else waits */
+		request_refuse(request, 400, "the metadata filter has %zu pairs; give at most %d",
+			       pairs, FILTER_PAIRS_MAX);
+	else
+		fleet_gather(request, request->in.target, answer);
 }

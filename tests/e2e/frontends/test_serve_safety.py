@@ -274,3 +274,8 @@ def test_interpreter_that_dies_and_leaves_a_child_starts_anew(server):
     assert b"[1, 2]" in run("import multiprocessing, os\npool = multiprocessing.Pool(1)\npool.map(abs, [-1, -2])")
     assert b"KernelDied" in run("os.fork() or __import__('time').sleep(974)\nos._exit(1)")
     eventually(lambda: b'"42"' in run("6 * 7"))
+
+
+def test_metadata_filter_is_bounded(server):
+    assert server.ids("metadata=" + "k%3Dv%26" * 64) == []
+    assert "65 pairs" in server("GET", "/v2/sandboxes?metadata=" + "k%3Dv%26" * 65, status=400)["message"]
