@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "runtime/frontends/serve/control.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/wire/protocol.h"
 
@@ -255,8 +256,12 @@ static json_t *describe(const struct request *request, const json_t *process)
 	return argv;
 }
 
+/* The sandbox may have been paused while the body came. */
 static void order_call(struct request *request)
 {
+	if (!control_wake(request))
+		return;
+
 	bool starts = strcmp(request->path, "/process.Process/Start") == 0;
 	json_t *order = must(json_pack(
 		"{s:s, s:s, s:b, s:o}", "do", "call", "id", request->sandbox, "runs",
@@ -274,7 +279,9 @@ static void order_call(struct request *request)
 
 void call_relay_start(struct request *request)
 {
-	if (is_upload(request))
+	if (span_is(request->in.method, "HEAD")) /* a body would be taken for the next reply */
+		request_refuse(request, 405, "the sandbox has no route for HEAD; use GET");
+	else if (is_upload(request))
 		order_call(request);
 	else
 		request_collect(request, order_call);

@@ -7,7 +7,14 @@
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
-enum { REQUESTS_FOR_A_KEY = 2048, BODY_BYTES_FOR_A_KEY = 64 << 20, LOGGED_PATH_MAX = 200 };
+enum {
+	REQUESTS_FOR_A_KEY = 2048,
+	VISITORS_FOR_A_KEY = 1024,
+	BODY_BYTES_FOR_A_KEY = 64 << 20,
+	BODY_VALUES_MAX = 20000,
+	VALUE_BYTES = 200, /* of memory that one may take, once it is parsed */
+	LOGGED_PATH_MAX = 200,
+};
 
 struct request *request_new(struct server *server, struct event *wake)
 {
@@ -40,7 +47,7 @@ void request_release(struct request **variable)
 	if (!request || --request->holds > 0)
 		return;
 	if (*request->key_hash) {
-		charge(request, "requests", -1);
+		charge(request, request->is_visitor ? "visitors" : "requests", -1);
 		charge(request, "bytes", -(int64_t)request->charged);
 	}
 	flow_free(&request->in);
@@ -85,6 +92,8 @@ void request_abandon(struct request **variable)
 		log_request(*variable);
 	close_relay(*variable);
 	(*variable)->wake = NULL;
+	if ((*variable)->holds > 1)
+		workers_withdraw((*variable)->server->workers, *variable);
 	request_release(variable);
 }
 
@@ -134,12 +143,16 @@ bool request_admit(struct request *request, const struct key_row *key)
 {
 	span_to_text(span_of(key->name), request->key, sizeof(request->key));
 	span_to_text(span_of(key->hash), request->key_hash, sizeof(request->key_hash));
-	if (charge(request, "requests", 1) <= REQUESTS_FOR_A_KEY)
-		return true;
-	request_refuse(request, 429,
-		       "the key '%s' has %d requests open, which is the most; end some", key->name,
-		       REQUESTS_FOR_A_KEY);
-	return false;
+	if (request->is_visitor && charge(request, "visitors", 1) > VISITORS_FOR_A_KEY)
+		request_refuse(request, 429,
+			       "the ports of this sandbox's owner have %d visitors, which is the "
+			       "most; try again later",
+			       VISITORS_FOR_A_KEY);
+	else if (!request->is_visitor && charge(request, "requests", 1) > REQUESTS_FOR_A_KEY)
+		request_refuse(request, 429,
+			       "the key '%s' has %d requests open, which is the most; end some",
+			       key->name, REQUESTS_FOR_A_KEY);
+	return !request->out.has_head;
 }
 
 void request_collect(struct request *request, request_handler *handler)
@@ -147,6 +160,22 @@ void request_collect(struct request *request, request_handler *handler)
 	request->in.collecting = request->wants_body = true;
 	request->with_body = handler;
 	request_check_body(request);
+}
+
+/* Near enough: an empty list or object counts as two. */
+static size_t count_values(struct span text)
+{
+	bool is_quoted = false;
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.length; i++) {
+		char byte = text.data[i];
+
+		is_quoted ^= byte == '"';
+		count += !is_quoted && (byte == ',' || byte == '[' || byte == '{');
+		i += byte == '\\';
+	}
+	return count;
 }
 
 /* A stream's request is one framed message. */
@@ -174,18 +203,25 @@ static int parse_body(struct request *request, struct error *err)
 
 void request_check_body(struct request *request)
 {
-	size_t length = buffer_length(&request->in.body);
+	struct span body = buffer_span(&request->in.body);
 	struct error err;
 
 	if (!request->with_body)
 		return;
 
+	size_t skipped = request->form == FORM_STREAM ? FRAME_HEADER_BYTES : 0,
+	       values = request->in.ended ? count_values(span_after(body, skipped)) : 0,
+	       cost = body.length + values * VALUE_BYTES;
 	int64_t total = *request->key_hash ?
-				charge(request, "bytes", (int64_t)(length - request->charged)) :
+				charge(request, "bytes", (int64_t)(cost - request->charged)) :
 				0;
-	request->charged = length;
-	if (length > CALL_BODY_MAX || request->in.length > CALL_BODY_MAX)
+	request->charged = cost;
+	if (body.length > CALL_BODY_MAX || request->in.length > CALL_BODY_MAX)
 		request_refuse(request, 413, "the body is over 4 MiB; upload large data as a file");
+	else if (values > BODY_VALUES_MAX)
+		request_refuse(request, 413,
+			       "the body has over %d values; upload large data as a file",
+			       BODY_VALUES_MAX);
 	else if (total > BODY_BYTES_FOR_A_KEY)
 		request_refuse(
 			request, 429,

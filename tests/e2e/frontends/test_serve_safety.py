@@ -1,12 +1,14 @@
 """Who gets into cordon serve, what they can reach, and what the server survives."""
 
 import json
+import re
 import resource
+import shutil
 import socket
 import time
 
 import pytest
-from e2b_server import Refusal, Server, events
+from e2b_server import Refusal, Sandbox, Server, events
 from harness import Box, eventually, free_port
 
 
@@ -24,6 +26,10 @@ def connect(server, head=b""):
     client = socket.create_connection(("127.0.0.1", server.port), timeout=30)
     client.sendall(head)
     return client
+
+
+def head_for(box, line, more=""):
+    return f"{line} HTTP/1.1\r\nHost: a\r\nE2b-Sandbox-Id: {box.id}\r\nX-Access-Token: {box.token}\r\n{more}\r\n".encode()
 
 
 def test_nobody_gets_in_without_a_key_or_that_sandboxs_token(cordon, server):
@@ -155,6 +161,7 @@ def test_timeout_pauses_and_a_call_resumes_only_what_asked_for_that(server):
     resuming, sleeping = (server.create(timeout=0.3, autoPause=True, autoResume={"enabled": enabled}) for enabled in (True, False))
     eventually(lambda: len(server.ids("state=paused")) == 2)
     assert sleeping.rpc("Process/List", status=502)["code"] == "unavailable" and resuming.rpc("Process/List") == {"processes": []}
+    assert resuming.sh("sleep 0.4; echo awake") == "awake\n"
     server("POST", sleeping.path + "/connect", {"timeout": 60}, status=201)
     assert sleeping.sh("echo awake") == "awake\n"
 
@@ -199,3 +206,76 @@ def test_slow_clients_cost_only_themselves_and_are_cut_off(server):
     with open(f"/proc/{server.process.pid}/status") as status:
         assert int(status.read().split("RssAnon:")[1].split()[0]) < 400_000
     assert silent[-1].recv(1) == b"" and time.monotonic() - began > 9 and stalled.read(1 << 20)
+
+
+def test_image_is_a_template_under_base_or_the_policy_of_its_name(cordon):
+    for path in ["/bin/bash", *re.findall(r"(/\S+) \(0x", cordon.shell("ldd /bin/bash").stdout)]:
+        (cordon.home / "app" / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, cordon.home / "app" / path[1:])
+    cordon.file("app/etc/marker", "image")
+    shutil.copytree(cordon.home / "app", cordon.home / "own")
+    cordon.file("own/etc/marker", "own")
+    policy = cordon.file("own.ini", "[policy]\nextends = base\n[process]\nuser = root\n")
+    with Server(cordon, "--image", cordon.home / "app", "--image", cordon.home / "own", "--policy", policy) as server:
+        boxes = [server.create(name) for name in ("app", "own")]
+        assert [box.sh("echo $(</etc/marker) $UID") for box in boxes] == ["image 1000\n", "own 0\n"]
+        assert boxes[0].open("POST", "/files?path=/etc/marker", b"layer").status == 200
+        for language, said in (("python", b"'python3' is not in the sandbox"), ("ruby", b"has no 'ruby'")):
+            reply = boxes[0].open("POST", "/execute", {"code": "1", "language": language}, port=49999)
+            assert reply.status == 404 and said in reply.read()
+        twin = Sandbox(server, server("POST", boxes[0].path + "/fork", {})[0]["sandbox"])
+        assert twin.sh("echo $(</etc/marker)") == "layer\n"
+        image = cordon.json("get", boxes[1].id)["image"]
+        server("DELETE", boxes[1].path), cordon("image", "delete", image)
+        assert "has been deleted" in server("POST", "/sandboxes", {"templateID": "own"}, status=503)["message"]
+
+
+@pytest.mark.parametrize("resumes, status, state", [(False, b"502", "paused"), (True, b"200", "running")])
+def test_call_whose_body_comes_after_a_pause_leaves_no_sandbox_running_without_a_timeout(cordon, server, resumes, status, state):
+    box = server.create(autoPause=True, autoResume={"enabled": resumes})
+    with connect(server, head_for(box, "POST /process.Process/List", "Expect: 100-continue\r\nContent-Length: 2\r\n")) as client:
+        assert b" 100 " in client.recv(99)
+        server("POST", box.path + "/pause")
+        client.sendall(b"{}")
+        assert client.recv(12)[9:] == status
+    assert server("GET", box.path)["state"] == state and (cordon.json("get", box.id)["status"] == "paused") != resumes
+
+
+def test_reply_is_as_long_as_it_says_for_head_and_for_files_with_a_false_size(server):
+    box = server.create()
+    with connect(server, head_for(box, "HEAD /files?path=note") + head_for(box, "GET /health", "Connection: close\r\n")) as client:
+        assert [part[:12] for part in client.makefile("rb").read().split(b"\r\n\r\n")] == [b"HTTP/1.1 405", b"HTTP/1.1 204", b""]
+    box.sh("touch empty")
+    for path in ("/sys/devices/system/cpu/online", "/proc/version", "/etc/passwd", "empty"):
+        assert box.open("GET", "/files?path=" + path).read().decode() == box.sh("cat " + path)
+
+
+def test_body_cannot_swell_in_memory_and_a_mistyped_network_is_not_taken_for_open(server):
+    assert "values" in server("POST", "/sandboxes", {"more": [{}] * 30000}, status=413)["message"]
+    for body in ({"allow_internet_access": "false"}, {"allow_internet_access": 0}, {"network": ["0.0.0.0/0"]}, {"network": {"denyOut": ["a" * 9999]}}):
+        assert "; give" in server("POST", "/sandboxes", body, status=400)["message"]
+    box = server.create(allow_internet_access=False, network=None, more='\\",[{' * 30000)
+    assert server("GET", box.path)["allowInternetAccess"] is False
+
+
+def test_visitors_to_a_public_port_do_not_use_up_its_keys_requests(cordon):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with Server(cordon, "--public-ports") as server:
+        box = server.create()
+        stream = events(box.start("""python3 -uc 'import socket, time; s = socket.create_server(("", 8000), backlog=4000); print(); time.sleep(99)'"""))
+        assert [next(stream) for _ in range(2)]
+        visitors = [connect(server, f"GET / HTTP/1.1\r\nHost: 8000-{box.id}.test\r\n\r\n".encode()) for _ in range(2100)]
+        assert visitors[-1].recv(12) == b"HTTP/1.1 429" and server.ids() == [box.id]
+
+
+def test_interpreter_that_dies_and_leaves_a_child_starts_anew(server):
+    box = server.create()
+    run = lambda code: box.open("POST", "/execute", {"code": code}, port=49999).read()
+    assert b"[1, 2]" in run("import multiprocessing, os\npool = multiprocessing.Pool(1)\npool.map(abs, [-1, -2])")
+    assert b"KernelDied" in run("os.fork() or __import__('time').sleep(974)\nos._exit(1)")
+    eventually(lambda: b'"42"' in run("6 * 7"))
+
+
+def test_metadata_filter_is_bounded(server):
+    assert server.ids("metadata=" + "k%3Dv%26" * 64) == []
+    assert "65 pairs" in server("GET", "/v2/sandboxes?metadata=" + "k%3Dv%26" * 65, status=400)["message"]
