@@ -224,7 +224,7 @@ test-guards:
 # Real clients on real data, which is downloaded once. The tests themselves still have no network.
 test-real:
 	@sh tools/install-packages build core-test real
-	@$(MAKE) -s $(JOBS) all $(BUILD)/real/debian/root.tar $(BUILD)/real/clients/fetched
+	@$(MAKE) -s $(JOBS) all tests/node/node_modules $(BUILD)/real/debian/root.tar $(BUILD)/real/clients/fetched
 	$(PYTHON) tests/isolated.py --data $(BUILD)/real $(BUILD) -m pytest tests/real $(PYTEST_FLAGS)
 
 $(BUILD)/real/debian/root.tar: tests/real/fetch-debian.sh

@@ -273,7 +273,7 @@ const struct subcommand agent_command = {
 		    "cordon agent claude -- -p 'fix the failing test'",
 	.options = (CREATE_OPTIONS &
 		    ~(TAKES(PROFILE) | TAKES(AUTO_PROVIDERS) | TAKES(NO_AUTO_PROVIDERS))) |
-		   EXEC_OPTIONS | ATTACH_OPTIONS | TAKES(DETACH) | TAKES(NEW) | TAKES(LIVE) |
+		   EXEC_OPTIONS | TAKES(DETACH_KEY) | TAKES(DETACH) | TAKES(NEW) | TAKES(LIVE) |
 		   TAKES(LOGIN),
 	.runs = true,
 	.exits_as_it = true,

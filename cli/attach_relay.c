@@ -102,7 +102,7 @@ static void begin(struct relay *relay)
 static size_t find_key(struct span keys, char key)
 {
 	enum { CTRL = 5, CAPS_LOCK = 64, ALL_LOCKS = 192 };
-	size_t first = span_find(keys, (struct span){ &(char){ key & 0x1f }, 1 });
+	size_t first = span_find(keys, (struct span){ &(char){ (char)(key & 0x1f) }, 1 });
 
 	for (int modifiers = CTRL; modifiers <= CTRL + ALL_LOCKS; modifiers += CAPS_LOCK) {
 		auto_free char *kitty = xformat("\033[%d;%du", key, modifiers),

@@ -119,7 +119,7 @@ const struct option_row option_rows[OPTION_COUNT] = {
 	[OPTION_ACTION_TIMEOUT] = { "timeout", 0, "D", "give up after D (default: 30s)" },
 	[OPTION_OFFERED_PROFILE] = { "profile", 0, "PROFILE", "offer this profile", .repeats = true },
 	[OPTION_OFFERED_POLICY] = { "policy", 0, "FILE", "offer this policy, by the file's name; the first is the default", .repeats = true },
-	[OPTION_OFFERED_IMAGE] = { "image", 0, "IMAGE", "offer this image, under the profile 'base'", .repeats = true },
+	[OPTION_OFFERED_IMAGE] = { "image", 0, "IMAGE", "offer this image, under the policy of that name or 'base'", .repeats = true },
 	[OPTION_LISTEN] = { "listen", 0, "ADDRESS:PORT", "where to listen; by default 127.0.0.1:3000" },
 	[OPTION_TLS_CERT] = { "tls-cert", 0, "FILE", "the certificate chain, as PEM" },
 	[OPTION_TLS_KEY] = { "tls-key", 0, "FILE", "its private key" },

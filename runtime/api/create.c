@@ -59,7 +59,8 @@ static int make(struct session *session, const struct create_request *request, s
 	if ((request->project &&
 	     project_source_prepare(session, request->project, &project, &spec, err) < 0) ||
 	    (request->image &&
-	     import_obtain(&session->store, request->image, progress, &image, err) < 0))
+	     (session_open_store(session, err) < 0 ||
+	      import_obtain(&session->store, request->image, progress, &image, err) < 0)))
 		return -1;
 	*progress = before; /* an image's files are not the sandbox's own */
 	spec.image = request->image ? image.id : NULL;

@@ -16,7 +16,7 @@ struct entrance {
 void entrance_open(struct entrance *entrance, int listener);
 
 /* Takes a connected one. */
-void entrance_admit(void *entrance, int socket);
+void entrance_admit(void *argument, int socket);
 
 /* Call every second: ends those whose time is over, or whose key has been revoked. */
 void connections_review(struct server *server);

@@ -157,8 +157,9 @@ static void answer(struct request *request, const json_t *replies)
 	strings_sort(&places);
 	for (size_t i = 0; i < places.count; i++) {
 		const char *place = places.items[direction > 0 ? i : places.count - 1 - i];
+		int order = strcmp(place, token);
 
-		if (*token && direction * strcmp(place, token) <= 0)
+		if (*token && direction * order <= 0)
 			continue;
 		has_more |= json_array_size(page) == limit;
 		if (json_array_size(page) < limit)

@@ -32,6 +32,7 @@ struct short_text unix_stamp(uint64_t milliseconds)
 
 struct served *registry_find_any(const struct server *server, const char *id)
 {
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a JSON object serves as the hash table */
 	return (struct served *)(intptr_t)json_integer_value(json_object_get(server->by_id, id));
 }
 

@@ -47,7 +47,7 @@ void request_abandon(struct request **variable);
 
 /* Has its connection look at it again. It takes a `void *` so that it can be a stream's callback.
  */
-void request_wake(void *request);
+void request_wake(void *argument);
 
 /* Fills in `path`, `query` and `form`. */
 void request_read_target(struct request *request);

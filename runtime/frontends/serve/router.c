@@ -110,7 +110,7 @@ static void route_to_sandbox(struct request *request)
 
 	if (!is_call(request))
 		request->form = FORM_REST;
-	if (!key)
+	if (!served || !key)
 		request_refuse(request, 502, "the sandbox '%s' was not found", request->sandbox);
 	else if (refusal)
 		request_refuse(request, 401, "%s", refusal);

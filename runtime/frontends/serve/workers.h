@@ -21,7 +21,7 @@ struct workers;
 struct workers *workers_new(struct event_base *loop, const struct templates *templates) never_null;
 
 /* Takes the order. `done` is called once, and never from within this. */
-void workers_submit(struct workers *workers, const char *key, json_t *order, order_done *done,
+void workers_submit(struct workers *workers, const char *key, json_t *object, order_done *done,
 		    void *context);
 
 /* Fails that context's order, if it has not begun. */

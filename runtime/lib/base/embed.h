@@ -1,9 +1,8 @@
-/* A file of the source, built into the program as a C string. The Makefile lists who needs which.
- */
+/* A file of the source, built in as a C string. The Makefile lists who needs which. */
 #pragma once
 
 #define EMBED(name, path)                         \
-	extern const char name[];                 \
+	extern const char(name)[];                \
 	__asm__(".pushsection .rodata\n"          \
 		".globl " #name "\n"              \
 		".hidden " #name "\n" #name ":\n" \

@@ -1,7 +1,6 @@
 """cordon serve through the published SDKs."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -132,17 +131,6 @@ const box = await Sandbox.create('base')
 await box.files.write('note', 'hello')
 console.log((await box.commands.run('cat note')).stdout, await box.kill())
 """).startswith("hello") and server.ids() == []
-
-
-@pytest.mark.skipif(not shutil.which("startxfce4"), reason="XFCE is not installed; 'make test-real' installs it")
-def test_desktop(server):
-    server.node(PRELUDE + """
-import { Sandbox } from '@e2b/desktop'
-const desktop = await Sandbox.create({ resolution: [800, 600] })
-await desktop.moveMouse(12, 34)
-assert.deepEqual([await desktop.getCursorPosition(), await desktop.getScreenSize()], [{ x: 12, y: 34 }, { width: 800, height: 600 }])
-assert.equal(Buffer.from(await desktop.screenshot()).toString('latin1', 1, 4), 'PNG')
-""")
 
 
 ECHO = """
