@@ -257,7 +257,7 @@ static bool has_overstayed(const struct connection *connection, uint64_t now)
 		(!request->in.ended && !request->in.raw && flow_has_room(&request->in)));
 }
 
-void connections_review(struct server *server)
+void clients_review(struct server *server)
 {
 	uint64_t now = clock_milliseconds();
 

@@ -19,4 +19,4 @@ void entrance_open(struct entrance *entrance, int listener);
 void entrance_admit(void *argument, int socket);
 
 /* Call every second: ends those whose time is over, or whose key has been revoked. */
-void connections_review(struct server *server);
+void clients_review(struct server *server);

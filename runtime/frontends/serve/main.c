@@ -32,7 +32,7 @@ static void on_review(int fd, short what, void *unused)
 
 	if (keys_refresh(&server.keys, &err) < 0 || fleet_refresh(&server.fleet, &err) < 0)
 		complain(&err);
-	connections_review(&server);
+	clients_review(&server);
 	registry_review(&server);
 	event_after(server.loop, &review, REVIEW_MS, on_review, NULL);
 }
