@@ -88,7 +88,8 @@ def test_readme(cordon, site):
     folder = make_repository(cordon, files={"Makefile": MAKEFILE, "skill/run.sh": "echo hello\n", "api.ini": blocks("README.md", "ini")[0],
                                             "project/tests/test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"})
     install_agent(cordon, folder / "app")
-    said = follow(cordon, "README.md", {"cordon apply claude-app": "cordon apply claude-app; cd ..", "connect debug-sandbox": "connect debug-sandbox <<<'strace true'"}, folder)
+    said = follow(cordon, "README.md", {"cordon apply claude-app": "cordon apply claude-app; cd ..", "connect debug-sandbox": "connect debug-sandbox <<<'strace true'",
+                                        "cordon serve\n": "cordon serve & curl -sf --retry 9 --retry-connrefused $E2B_API_URL/ready; kill $!\n"}, folder)
     assert [text for text in ("+edited", "42\n", "1 passed", "SAFE", "+made", "cordon policy allow api") if text not in said] == []
     assert (folder / "dist/result").exists() and site.seen == ["GET /zen"]
 
