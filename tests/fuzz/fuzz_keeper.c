@@ -147,7 +147,7 @@ static uint32_t start_command(bool detaches)
 
 	spawn_put(&request, &job);
 	message_put_number(&request, 0);
-	message_put_number(&request, detaches);
+	message_put_number(&request, detaches ? TENDED_BY_KEEPER : TENDED_BY_CALLER);
 	message_put_list(&request, NULL);
 	message_put_list(&request, NULL);
 	check(commands_start(parts.commands, client, &request, &err) == 0);
