@@ -16,16 +16,16 @@ class Refusal(Exception):
 
 
 class Server:
-    def __init__(self, cordon, *options, key=None, port=None):
-        self.cordon, self.options, self.port = cordon, options, port or free_port()
+    def __init__(self, cordon, *options, key=None, host="127.0.0.1", port=None):
+        self.cordon, self.options, self.host, self.port = cordon, options, host, port or free_port()
         self.key = key or cordon("serve", "key", "create", "ada").stdout.strip()
         self.log = cordon.home / f"serve-{self.port}.log"
         self.start()
 
     def start(self):
         with open(self.log, "a") as log:
-            self.process = self.cordon.spawn("serve", "--listen", f"127.0.0.1:{self.port}", *self.options, stdout=log, stderr=log)
-        eventually(lambda: self.process.poll() is not None or is_listening(self.port))
+            self.process = self.cordon.spawn("serve", "--listen", f"{self.host}:{self.port}", *self.options, stdout=log, stderr=log)
+        eventually(lambda: self.process.poll() is not None or is_listening(self.port, self.host))
         if self.process.poll() is not None:
             raise Refusal(self.log.read_text())
 
@@ -37,7 +37,7 @@ class Server:
         self.process.wait()
 
     def open(self, method, path, body=None, **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(self.host, self.port, timeout=PATIENCE)
         connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body,
                            {name.replace("_", "-"): value for name, value in headers.items()})
         return connection.getresponse()
@@ -57,7 +57,7 @@ class Server:
 
     def node(self, script, timeout=120, **env):
         """Runs a module that imports the published SDKs, and returns what it prints."""
-        url = f"http://127.0.0.1:{self.port}"
+        url = f"http://{self.host}:{self.port}"
         settings = {f"{brand}_{name}": value for brand in ("E2B", "NOVITA") for name, value in (("API_KEY", self.key), ("API_URL", url), ("SANDBOX_URL", url))}
         result = subprocess.run(["node", "--input-type=module", "-e", script + "\nprocess.exit()"], cwd=NODE, env={**self.cordon.env, **settings, **env},
                                 capture_output=True, text=True, timeout=timeout)

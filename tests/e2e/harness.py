@@ -78,9 +78,9 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def is_listening(port):
+def is_listening(port, host="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 class Cordon:
@@ -103,7 +103,7 @@ class Cordon:
 
     def spawn(self, *words, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}
-        return subprocess.Popen(["cordon", *map(str, words)], env=self.env, cwd=self.home, **options)
+        return subprocess.Popen([*self.launcher, "cordon", *map(str, words)], env=self.env, cwd=self.home, **options)
 
     def shell(self, script):
         """Runs a bash script on the host, for what only a shell can plumb."""

@@ -7,26 +7,54 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from e2b_server import Sandbox, Server, events
 from harness import Cordon, eventually, free_port
 
+USER = 54321
+in_namespaces = lambda test: pytest.mark.root(pytest.mark.parametrize("fleet", ["in namespaces"], indirect=True)(test))
+
+
+def run(command):
+    subprocess.run(command.split(), check=True)
+
+
+def start_machine(stack, index):
+    """A network namespace at 198.51.100.1INDEX, routed by this one over linkINDEX. Returns the words that run a user's command there."""
+    holder = stack.enter_context(subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+    holder.stdout.readline()
+    there = f"nsenter --target {holder.pid} --net"
+    run(f"ip link add link{index} up type veth peer name eth0 netns {holder.pid}")
+    stack.callback(run, f"ip link delete link{index}")
+    run(f"ip address add 198.51.100.1 peer 198.51.100.1{index} dev link{index}")
+    Path(f"/proc/sys/net/ipv4/conf/link{index}/forwarding").write_text("1")
+    for command in (f"address add 198.51.100.1{index} peer 198.51.100.1 dev eth0", "link set eth0 up", "link set lo up", "route add default via 198.51.100.1"):
+        run(f"{there} ip {command}")
+    return f"{there} setpriv --reuid={USER} --regid={USER} --clear-groups".split()
+
 
 @pytest.fixture
-def fleet(cordon):
-    """Each has room for two sandboxes."""
+def fleet(cordon, request):
+    """Each has room for two sandboxes. Only root can give each a network namespace, in which it runs as a user."""
+    is_apart = hasattr(request, "param")
+    hosts = [f"198.51.100.1{index}" if is_apart else "127.0.0.1" for index in range(3)]
     keys, secret = cordon.home / "keys", cordon.file("secret", "a made-up secret that is long enough")
     key = cordon("serve", "key", "create", "ada", "--keys", keys).stdout.strip()
-    peers = cordon.file("peers", "".join(f"localhost:{free_port()}\n" for _ in range(3)))
+    peers = cordon.file("peers", "".join(f"{host if is_apart else 'localhost'}:{free_port()}\n" for host in hosts))
     with ExitStack() as stack:
         servers = []
-        for index in range(3):
+        for index, host in enumerate(hosts):
             member = Cordon(cordon.home / str(index))
             member.home.mkdir()
+            if is_apart:
+                member.launcher = start_machine(stack, index)
+                run(f"chown {USER}:{USER} {cordon.home} {member.home} {keys}")
             stack.callback(member, "delete", "--all")
-            servers.append(stack.enter_context(Server(member, "--keys", keys, "--budget", "2G", "--peers", peers, "--peer-index", index, "--peer-secret", secret, key=key)))
+            options = "--keys", keys, "--budget", "2G", "--peers", peers, "--peer-index", index, "--peer-secret", secret, "--behind-proxy"
+            servers.append(stack.enter_context(Server(member, *options, key=key, host=host)))
         yield servers
 
 
@@ -38,6 +66,7 @@ def homes(boxes):
     return [int(box.id[1]) for box in boxes]
 
 
+@in_namespaces
 def test_any_server_forwards_to_the_owner_and_lists_all(fleet):
     boxes = [server.create() for server in fleet]
     far = through(fleet[0], boxes[2])
@@ -53,6 +82,7 @@ for (const pages = Sandbox.list({ limit: 3 }); pages.hasNext; ) console.log((awa
     fleet[0]("DELETE", far.path), fleet[1]("GET", far.path, status=404)
 
 
+@in_namespaces
 def test_full_or_draining_server_passes_creates_on(cordon, fleet):
     assert homes(fleet[0].create() for _ in range(3)) == [0, 0, 1]
     lines = (cordon.home / "peers").read_text().splitlines()
@@ -61,6 +91,7 @@ def test_full_or_draining_server_passes_creates_on(cordon, fleet):
     assert homes([fleet[0].create()]) == [2] and "full" in fleet[0]("POST", "/sandboxes", {}, status=503)["message"]
 
 
+@in_namespaces
 def test_lost_server_costs_only_its_own_and_their_files_return_with_it(fleet):
     boxes = [through(fleet[0], server.create()) for server in fleet]
     boxes[1].sh("echo kept >note")
@@ -70,6 +101,17 @@ def test_lost_server_costs_only_its_own_and_their_files_return_with_it(fleet):
     assert boxes[2].sh("echo fine") == "fine\n" and homes(fleet[0].create() for _ in range(2)) == [0, 2]
     fleet[1].start()
     assert boxes[1].sh("cat note") == "kept\n"
+
+
+@in_namespaces
+def test_server_that_is_cut_off_is_lost_until_its_link_is_back(fleet):
+    box = through(fleet[0], fleet[1].create())
+    box.sh("sleep 973 >/dev/null 2>&1 &")
+    run("ip link set link1 down")
+    assert "cannot reach the server" in fleet[0]("GET", box.path, status=503)["message"] and homes([fleet[0].create()]) == [0]
+    run("ip link set link1 up")
+    eventually(lambda: fleet[0].open("GET", box.path, X_API_Key=fleet[0].key).status == 200)
+    assert box.sh("pgrep -cx sleep") == "1\n"
 
 
 def test_servers_without_the_secret_are_strangers_both_ways(cordon, fleet, serve):
