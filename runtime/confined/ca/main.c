@@ -1,6 +1,7 @@
 /*
  * cordon-trust: makes a CA in a folder that has none, or one that is damaged or not valid now, and
- * beneath it the trust stores that a sandbox sees, from that CA and the host's roots.
+ * beneath it the trust stores that a sandbox sees, from that CA and the host's roots. Nothing is
+ * synced: a file that a power cut leaves short no longer matches the stamp, and is made again.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -68,7 +69,7 @@ static int obtain_authority(int folder, bool is_running, struct authority *autho
 	authority_free(authority);
 	if (authority_generate(authority, err) < 0 || add_pem(&pem, authority, true, err) < 0)
 		return -1;
-	if (file_replace(folder, "key.pem", 0600, buffer_span(&pem)) < 0)
+	if (file_replace_unsynced(folder, "key.pem", 0600, buffer_span(&pem)) < 0)
 		return fail(err, errno, "cannot write key.pem");
 	return 0;
 }
@@ -92,10 +93,11 @@ static int write_stores(int folder, const struct authority *authority, const cha
 	    path_make_folders("public/" TRUST_CHROMIUM_FOLDER "/managed", 0755) < 0 ||
 	    (symlinkat(TRUST_CA, folder, hashed) < 0 && errno != EEXIST) ||
 	    (symlinkat(TRUST_BUNDLE, folder, "public/ca-bundle.crt") < 0 && errno != EEXIST) ||
-	    file_replace(folder, "public/" TRUST_CA, 0644, buffer_span(&own)) < 0 ||
-	    file_replace(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
-	    file_replace(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0 ||
-	    file_replace(folder, "public/" TRUST_CHROMIUM, 0644, buffer_span(&chromium)) < 0 ||
+	    file_replace_unsynced(folder, "public/" TRUST_CA, 0644, buffer_span(&own)) < 0 ||
+	    file_replace_unsynced(folder, "public/" TRUST_BUNDLE, 0644, buffer_span(&bundle)) < 0 ||
+	    file_replace_unsynced(folder, "public/" TRUST_JAVA, 0644, buffer_span(&java)) < 0 ||
+	    file_replace_unsynced(folder, "public/" TRUST_CHROMIUM, 0644, buffer_span(&chromium)) <
+		    0 ||
 	    stamp_write(folder, host_bundle,
 			seconds_of(X509_get0_notBefore(authority->certificate)),
 			seconds_of(X509_get0_notAfter(authority->certificate))) < 0)

@@ -191,7 +191,7 @@ int file_create(int at, const char *path, mode_t mode, struct span data)
 	return fd < 0 ? -1 : fd_write_all(fd, data);
 }
 
-int file_replace(int at, const char *path, mode_t mode, struct span data)
+static int replace(int at, const char *path, mode_t mode, struct span data, bool is_durable)
 {
 	auto_free char *temporary = xformat("%s.new", path);
 	auto_fd int fd =
@@ -199,13 +199,24 @@ int file_replace(int at, const char *path, mode_t mode, struct span data)
 
 	if (fd < 0)
 		return -1;
-	if (fd_write_all(fd, data) == 0 && fsync(fd) == 0 && renameat(at, temporary, at, path) == 0)
+	if (fd_write_all(fd, data) == 0 && (!is_durable || fsync(fd) == 0) &&
+	    renameat(at, temporary, at, path) == 0)
 		return 0;
 
 	int cause = errno;
 	unlinkat(at, temporary, 0);
 	errno = cause;
 	return -1;
+}
+
+int file_replace(int at, const char *path, mode_t mode, struct span data)
+{
+	return replace(at, path, mode, data, true);
+}
+
+int file_replace_unsynced(int at, const char *path, mode_t mode, struct span data)
+{
+	return replace(at, path, mode, data, false);
 }
 
 int file_put(int at, const char *path, const char *text)

@@ -80,5 +80,8 @@ int file_create(int at, const char *path, mode_t mode, struct span data);
 /* Replaces a file durably, all or nothing. Callers that may race hold a lock. */
 int file_replace(int at, const char *path, mode_t mode, struct span data);
 
+/* The same without waiting for the disk, for what is made again if a power cut damages it. */
+int file_replace_unsynced(int at, const char *path, mode_t mode, struct span data);
+
 /* Writes to a file that exists, as the kernel's settings want: one open, one write. */
 int file_put(int at, const char *path, const char *text);
