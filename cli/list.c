@@ -1,6 +1,9 @@
+#include <time.h>
+
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/api/describe.h"
+#include "runtime/lib/base/text.h"
 
 static int read_count(const struct arguments *arguments, enum option option, uint64_t *count,
 		      struct error *err)
@@ -45,6 +48,22 @@ static void keep_labelled(struct overview *all, const struct strings *labels)
 	all->sandboxes.count = kept;
 }
 
+/* In the largest unit that fits: 42s, 5m, 3h or 12d. JSON has the exact time instead. */
+static json_t *with_age(json_t *row)
+{
+	uint64_t created = timestamp_milliseconds(json_text(row, "created")),
+		 now = (uint64_t)time(NULL) * 1000;
+	uint64_t age = now > created ? now - created : 0;
+	uint64_t unit = age >= 86400000 ? 86400000 :
+			age >= 3600000  ? 3600000 :
+			age >= 60000    ? 60000 :
+					  1000;
+
+	if (created)
+		json_put_text(row, "age", duration_text(age - age % unit).text);
+	return row;
+}
+
 static int run(struct arguments *arguments, struct session *session, struct error *err)
 {
 	bool names_only =
@@ -68,11 +87,13 @@ static int run(struct arguments *arguments, struct session *session, struct erro
 	for (uint64_t i = offset; i < all.sandboxes.count && i - offset < limit; i++)
 		if (names_only)
 			output_line("%s", all.sandboxes.items[i].name);
-		else
+		else if (arguments->json)
 			json_array_append_new(page, summary_json(&all.sandboxes.items[i]));
+		else
+			json_array_append_new(page,
+					      with_age(summary_json(&all.sandboxes.items[i])));
 	if (!names_only)
-		output_rows("sandboxes", page, "name status profile agent created",
-			    arguments->json);
+		output_rows("sandboxes", page, "name status profile agent age", arguments->json);
 	return 0;
 }
 

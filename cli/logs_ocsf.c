@@ -1,7 +1,6 @@
 #include "cli/logs_ocsf.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "policy/address.h"
 #include "runtime/lib/base/text.h"
@@ -22,18 +21,6 @@ enum { DEVICE_VIRTUAL = 6, DIRECTION_OUTBOUND = 2 };
 /* In the order of their activity ids, from 1 */
 static const char *const methods[] = { "CONNECT", "DELETE", "GET", "HEAD",
 				       "OPTIONS", "POST",   "PUT", "TRACE" };
-
-static uint64_t milliseconds_of(const char *stamp)
-{
-	struct tm moment = { 0 };
-	const char *fraction = strptime(stamp, "%Y-%m-%dT%H:%M:%S.", &moment);
-	uint64_t milliseconds = 0;
-
-	if (!fraction)
-		return 0;
-	span_to_number(span_first(span_of(fraction), 3), 999, &milliseconds);
-	return (uint64_t)timegm(&moment) * 1000 + milliseconds;
-}
 
 static void classify(json_t *event, unsigned class, unsigned activity)
 {
@@ -146,7 +133,7 @@ json_t *ocsf_event(const struct journal_record *record)
 
 	json_put_text(metadata, "log_name", record->sandbox);
 	json_put_number(metadata, "sequence", json_number(record->object, "seq"));
-	json_put_number(event, "time", milliseconds_of(record->time));
+	json_put_number(event, "time", timestamp_milliseconds(record->time));
 	json_put_number(event, "severity_id",
 			record->is_denial || record->is_loss ? SEVERITY_MEDIUM :
 							       SEVERITY_INFORMATIONAL);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 size_t utf8_decode(struct span text, uint32_t *character)
 {
@@ -294,6 +295,18 @@ struct short_text duration_text(uint64_t milliseconds)
 		}
 	}
 	return out;
+}
+
+uint64_t timestamp_milliseconds(const char *stamp)
+{
+	struct tm moment = { 0 };
+	const char *fraction = strptime(stamp, "%Y-%m-%dT%H:%M:%S.", &moment);
+	uint64_t milliseconds = 0;
+
+	if (!fraction)
+		return 0;
+	span_to_number(span_first(span_of(fraction), 3), 999, &milliseconds);
+	return (uint64_t)timegm(&moment) * 1000 + milliseconds;
 }
 
 struct short_text elapsed_text(uint64_t milliseconds)

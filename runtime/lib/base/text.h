@@ -45,6 +45,9 @@ int size_parse(const char *text, uint64_t *bytes, struct error *err);
 /* Reads a count of processors, 2, 0.5 or 500m, in thousandths. */
 int cores_parse(const char *text, uint64_t *thousandths, struct error *err);
 
+/* Reads a time as records have it, 2026-01-31T12:00:00.000000Z, as Unix time. 0 if it is none. */
+uint64_t timestamp_milliseconds(const char *stamp);
+
 struct short_text {
 	char text[40];
 };

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,21 @@ def test_every_command_has_help_with_examples_and_a_place_in_the_manual(cordon):
         text = cordon(*name.split(), "--help").stdout
         assert text == cordon("sandbox", *name.split(), "-h").stdout
         assert f"\n  cordon {name}" in text.split("Examples:")[1] and "--json" in text and f"`{name}" in manual
+
+
+def test_help_leads_with_the_ten_commands_that_most_people_need(cordon):
+    first = cordon("--help").stdout.split("\n\n")[2]
+    assert re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", first, re.M) == "agent,run,create,exec,connect,copy,list,logs,policy allow,delete".split(",")
+
+
+def test_list_shows_ages_and_its_json_the_time(cordon, box):
+    cordon("stop", "box")
+    (created,) = [row["created"] for row in cordon.json("list")["sandboxes"] if row["name"] == "box" and "age" not in row]
+    (record,) = [path for path in box.folder.iterdir() if path.is_file() and path.suffix != ".jsonl" and created in path.read_text()]
+    text = record.read_text()
+    for seconds, shown in ((-3600, "0s"), (330, "5m"), (3 * 3600 + 60, "3h"), (12 * 86400 + 60, "12d")):
+        record.write_text(text.replace(created, time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(time.time() - seconds))))
+        assert re.search(rf"AGE$.*^box [^\n]* {shown}$", cordon("list").stdout, re.M | re.S)
 
 
 def test_every_policy_key_is_in_the_manual(cordon):
