@@ -130,7 +130,7 @@ install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/cordon
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/cordon' $(HELPERS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/libexec/cordon/hooks' $(HOOKS)
-	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md docs/*.md docs/*.svg
+	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md CONTRIBUTING.md SECURITY.md docs/*.md docs/*.svg
 	install -d '$(SHARE)/cordon'
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in >'$(SHARE)/cordon/cordon.apparmor'
 	@[ -n '$(MANUAL_PAGES)' ] || echo 'Without lowdown there are no manual pages.'

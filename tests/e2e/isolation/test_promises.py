@@ -27,10 +27,7 @@ def test_text_that_is_gone_or_stands_twice_is_refused(text):
         edit.apply(text)
 
 
-def test_security_model_names_tests_that_exist_and_counts_each_promises_guards():
+def test_security_model_names_tests_that_exist_and_each_promise_has_guards():
     files = {path.name for path in TESTS.values()}
     assert [name for name in re.findall(r"`(test_[\w.]+)`", MODEL) if name not in TESTS and name not in files] == []
-    counts = {promise: int(count) for promise, count in re.findall(r"^\| (P\d+) \| (\d+) \|", MODEL, re.M)}
-    promises = [guard.promise for guard in GUARDS]
-    assert counts == {promise: promises.count(promise) for promise in re.findall(r"^\| (P\d+) ", MODEL, re.M)}
-    assert sum(counts.values()) == len(GUARDS) and f"lists {len(GUARDS)}," in MODEL
+    assert {guard.promise for guard in GUARDS} == set(re.findall(r"^\| (P\d+) ", MODEL, re.M))

@@ -91,7 +91,18 @@ def test_readme(cordon, site):
     said = follow(cordon, "README.md", {"cordon apply claude-app": "cordon apply claude-app; cd ..", "connect debug-sandbox": "connect debug-sandbox <<<'strace true'",
                                         "cordon serve\n": "cordon serve & curl -sf --retry 9 --retry-connrefused $E2B_API_URL/ready; kill $!\n"}, folder)
     assert [text for text in ("+edited", "42\n", "1 passed", "SAFE", "+made", "cordon policy allow api") if text not in said] == []
-    assert (folder / "dist/result").exists() and site.seen == ["GET /zen"]
+    assert (folder / "dist/result").exists() and site.seen == ["GET /", "GET /zen"]
+
+
+def test_testing(cordon):
+    folder = make_repository(cordon, files={"requirements.txt": "", "test_sum.py": "def test_sum():\n    assert 1 + 1 == 2\n"})
+    assert re.findall(r"(\d) passed", follow(cordon, "docs/testing.md", folder=folder)) == ["1", "1", "2"]
+    assert 'tests="1"' in (folder / "report.xml").read_text() and not (folder / "__pycache__").exists()
+
+
+def test_troubleshooting(cordon, box):
+    box("curl", "-f", "http://denied.test", code=22)
+    assert "denied.test" in follow(cordon, "docs/troubleshooting.md")
 
 
 def test_projects(cordon):
