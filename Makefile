@@ -254,6 +254,8 @@ lint:
 	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/unoptimised CFLAGS='-O0 -w' FORTIFY= layers
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
+	@$(MAKE) -s $(BUILD)/cordon.1 $(BUILD)/cordon-policy.5
+	! for page in $(BUILD)/cordon*.[15]; do groff -k -man -Tutf8 -ww -z $$page 2>&1; done | grep .
 	shellcheck .ci/run runtime/guest/*.sh runtime/guest/hooks/*.sh tools/* packaging/post* examples/*.sh tests/*/*.sh
 	$(PYTHON) -m pyflakes tests examples runtime/guest
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/guest

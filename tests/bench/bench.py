@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "e2e"))
 
 from agents import agent, echo, mcp
 from browsing import navigate
-from egress import audit, bulk, connections, memory, requests, rules, scan
+from egress import audit, bulk, connections, handshakes, http2, memory, requests, rules, scan
 from harness import Cordon
 from inspection import million, slowdown
 from lasting import copies, diff, image, resume
@@ -17,7 +17,8 @@ from loopback import interrupted, local
 from measure import make_tree, medians, memory_kib, report, show
 from scale import execs, many, visits
 from serving import served, served_files, served_streams
-from starting import others, start
+from starting import first_reply, others, start
+from working import c_build, git_status, npm_install
 
 
 def idle(cordon):
@@ -54,7 +55,8 @@ def copy(cordon):
     report("its memory, 50,000 / 100 files", f"{peak[1]} KiB / {peak[0]} KiB", peak[1] / peak[0], "x", at_most=1.5)
 
 
-BENCHMARKS = [start, others, idle, mcp, agent, echo, resume, image, stream, requests, audit, rules, bulk, connections, local, interrupted, scan,
+BENCHMARKS = [start, first_reply, others, c_build, git_status, npm_install, idle, mcp, agent, echo, resume, image, stream,
+              requests, http2, handshakes, audit, rules, bulk, connections, local, interrupted, scan,
               memory, slowdown, million, diff, copy, copies, navigate, many, execs, visits, served, served_files, served_streams]
 
 if __name__ == "__main__":

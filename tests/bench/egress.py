@@ -23,7 +23,7 @@ SERVERS = {
     "origin": f"access_log off; sendfile on; server {{ listen 127.0.0.1:{SECURE} ssl; listen 127.0.0.1:{PLAIN}; "
               f"listen 127.0.0.1:{RAW}; root .; location /slow {{ alias huge; limit_rate 16k; }} }}",
     "proxy": f"access_log access.log; upstream origin {{ server 127.0.0.1:{SECURE}; keepalive 64; keepalive_requests 100000000; }} "
-             f"server {{ listen 127.0.0.1:{PROXY} ssl; location / {{ proxy_pass https://origin; proxy_http_version 1.1; "
+             f"server {{ listen 127.0.0.1:{PROXY} ssl http2; location / {{ proxy_pass https://origin; proxy_http_version 1.1; "
              "proxy_ssl_protocols TLSv1.3; proxy_set_header Connection ''; proxy_max_temp_file_size 0; } }",
 }
 SQUID_SETTINGS = f"""
@@ -90,8 +90,23 @@ def requests(cordon):
         scripts = [wrk.format(f"127.0.0.1:{PROXY}"), "cordon exec box -- " + wrk.format(f"api.test:{SECURE}"),
                    wrk.format(f"127.0.0.1:{SQUID}")]
         peer, ours, other = in_turn(cordon, scripts, 7, r"Requests/sec:\s+(\S+)")
-    report("HTTPS, 1 KiB / nginx", f"{ours:.0f}/s / {peer:.0f}/s", ours / peer, "x", at_least=1.0)
+    report("HTTPS, 1 KiB / nginx", f"{ours:.0f}/s / {peer:.0f}/s", ours / peer, "x", at_least=1.1)
     show("HTTPS, 1 KiB / squid", f"{ours:.0f}/s / {other:.0f}/s", ours / other, "x")
+
+
+def beside_nginx(cordon, what, client, pattern):
+    with allowing(cordon):
+        scripts = [f"{client} https://127.0.0.1:{PROXY}/small", f"cordon exec box -- {client} https://api.test:{SECURE}/small"]
+        peer, ours = in_turn(cordon, scripts, 7, pattern)
+    report(f"{what} / nginx", f"{ours:.0f}/s / {peer:.0f}/s", ours / peer, "x", at_least=1.0)
+
+
+def http2(cordon):
+    beside_nginx(cordon, "HTTP/2, 1 KiB", "h2load -c4 -m4 -n30000", r"(?s)Application protocol: h2.*?(\S+) req/s.* 30000 2xx")
+
+
+def handshakes(cordon):
+    beside_nginx(cordon, "a TLS connection each", "wrk -t1 -c16 -d2s -H 'Connection: close'", r"Requests/sec:\s+(\S+)")
 
 
 def audit(cordon):

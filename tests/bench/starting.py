@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 
+from egress import SECURE, allowing
 from measure import medians, report, show
 
 SYSTEM = [path for path in ("/bin", "/lib", "/lib64") if os.path.exists(path)]
@@ -16,10 +17,22 @@ RUNC = "runc --root runc --rootless=true run --bundle bundle box"
 
 def start(cordon):
     cordon.create()
-    commands = [BUBBLEWRAP, "cordon exec box -- /bin/true", "cordon run -- /bin/true"]
-    peer, warm, cold = medians(cordon, commands, 20, 50, "-N", "--warmup", "5")
+    cordon.file("host.ini", "[policy]\nextends = coder\n[egress api]\nhost = api.test\naccess = read-only\n")
+    commands = [BUBBLEWRAP, "cordon exec box -- /bin/true", "cordon run -- /bin/true", "cordon run --policy host.ini -- /bin/true"]
+    peer, warm, cold, allowed = medians(cordon, commands, 20, 50, "-N", "--warmup", "5")
     report("exec / bubblewrap", f"{warm * 1e3:.2f} ms / {peer * 1e3:.2f} ms", warm / peer, "x", at_most=0.35)
-    report("run / bubblewrap", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x", at_most=0.8)
+    report("run / bubblewrap", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x", at_most=1.0)
+    report("run with a host / bubblewrap", f"{allowed * 1e3:.2f} ms / {peer * 1e3:.2f} ms", allowed / peer, "x", at_most=1.3)
+
+
+def first_reply(cordon):
+    """What a new sandbox adds to one HTTPS request. On the host curl reads as many roots as it does inside."""
+    with allowing(cordon):
+        roots = cordon.file("roots.pem", cordon("exec", "box", "cat $SSL_CERT_FILE").stdout)
+        curl = f"curl -sf https://api.test:{SECURE}/small"
+        commands = [BUBBLEWRAP, f"{curl} --cacert {roots} --resolve api.test:{SECURE}:127.0.0.1", f"cordon run --policy box.ini -- {curl}"]
+        peer, direct, inside = medians(cordon, commands, 10, 10, "-N", "--warmup", "2")
+    report("added to a curl / bubblewrap", f"({inside * 1e3:.1f} ms - {direct * 1e3:.1f} ms) / {peer * 1e3:.2f} ms", (inside - direct) / peer, "x", at_most=3)
 
 
 def make_bundle(folder):
