@@ -124,6 +124,7 @@ $(BUILD)/cordon-policy.5: tools/make-manual docs/policy.md docs/network.md
 SHARE = $(DESTDIR)$(PREFIX)/share
 COMPLETIONS := bash:bash-completion/completions/cordon fish:fish/vendor_completions.d/cordon.fish \
 	zsh:zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_cordon
+USER_UNITS = $(DESTDIR)$(PREFIX)/$(if $(filter /usr,$(PREFIX)),lib,share)/systemd/user
 MANUAL_PAGES := $(if $(shell command -v lowdown),cordon.1 cordon-policy.5)
 
 install: all $(MANUAL_PAGES:%=$(BUILD)/%)
@@ -131,7 +132,8 @@ install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/cordon' $(HELPERS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/libexec/cordon/hooks' $(HOOKS)
 	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md docs/*.md docs/*.svg
-	install -d '$(SHARE)/cordon'
+	install -D -m 644 -t '$(SHARE)/cordon' packaging/seccomp.json
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon-serve.service.in | install -D -m 644 /dev/stdin '$(USER_UNITS)/cordon-serve.service'
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in >'$(SHARE)/cordon/cordon.apparmor'
 	@[ -n '$(MANUAL_PAGES)' ] || echo 'Without lowdown there are no manual pages.'
 	set -e; for page in $(MANUAL_PAGES); do install -D -m 644 -t '$(SHARE)/man/man'$${page#*.} $(BUILD)/$$page; done
@@ -139,7 +141,7 @@ install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 		$(BUILD)/bin/cordon completions $${row%%:*} | install -D -m 644 /dev/stdin '$(SHARE)/'$${row#*:}; done
 
 uninstall:
-	rm -rf $(foreach part,bin libexec share share/doc,'$(DESTDIR)$(PREFIX)/$(part)/cordon')
+	rm -rf $(foreach part,bin libexec share share/doc,'$(DESTDIR)$(PREFIX)/$(part)/cordon') '$(USER_UNITS)/cordon-serve.service'
 	for row in $(COMPLETIONS) :man/man1/cordon.1 :man/man5/cordon-policy.5; do rm -f '$(SHARE)/'$${row#*:}; done
 
 deb:
@@ -214,6 +216,7 @@ test-deb: deb
 	dpkg-deb --extract $(BUILD)/cordon_$(VERSION)_*.deb $(BUILD)/unpacked
 	$(if $(filter yes,$(STATIC)),dpkg-deb --field $(BUILD)/cordon_$(VERSION)_*.deb Static-Built-Using | grep 'glibc.*jansson')
 	cd $(BUILD)/unpacked/usr/share && ls man/man1/cordon.1.gz man/man5/cordon-policy.5.gz cordon/cordon.apparmor \
+		cordon/seccomp.json ../lib/systemd/user/cordon-serve.service \
 		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
 	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/release/test_examples.py
 
@@ -236,7 +239,8 @@ $(BUILD)/real/clients/fetched: tests/real/fetch-clients.sh
 LANES ?= debian12 debian13 arm64
 
 test-vm:
-	@sh tools/install-packages vm
+	@sh tools/install-packages vm $(filter kubernetes,$(LANES))
+	@$(if $(filter kubernetes,$(LANES)),$(MAKE) -s tests/node/node_modules)
 	@status=0; for lane in $(LANES); do $(PYTHON) tests/vm/run.py $(BUILD)/vm $$lane $(PYTEST_FLAGS) || status=$$?; done; exit $$status
 
 bench:

@@ -18,6 +18,7 @@
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caller.h"
 #include "runtime/lib/isolate/cgroup.h"
+#include "runtime/lib/isolate/container.h"
 #include "runtime/lib/isolate/grants.h"
 #include "runtime/lib/isolate/landlock.h"
 #include "runtime/lib/isolate/mount.h"
@@ -78,11 +79,18 @@ static int in_namespaces(int (*trial)(struct error *), bool probe, struct error 
 	return result;
 }
 
+static int try_calls(struct error *err)
+{
+	return container_check_calls(err) < 0 ? namespaces_explain(err) : 0;
+}
+
+/* AppArmor's profiles for containers refuse mount(), and let the newer calls pass. */
 static int try_mounts(struct error *err)
 {
 	auto_fd int tmpfs = mount_new("tmpfs", "", MOUNT_SAFE), proc = -1;
 
-	if (tmpfs < 0 || mount_change(tmpfs, MOUNT_READ, 0, true) < 0) {
+	if (tmpfs < 0 || mount_change(tmpfs, MOUNT_READ, 0, true) < 0 ||
+	    mount(NULL, "/", NULL, MS_PRIVATE | MS_REC, NULL) < 0) {
 		error_set(err, errno, "cannot mount in a user namespace");
 		return errno == ENOSYS ? fail_advising(err, "use Linux 5.12 or later") :
 					 namespaces_explain(err);
@@ -286,6 +294,7 @@ static const struct check {
 	const char *if_passed;
 } checks[] = {
 	{ "namespaces", .if_passed = "user, mount, pid, network, ipc, uts and cgroup" },
+	{ "syscalls", .trial = try_calls, .if_passed = "no filter above Cordon refuses one" },
 	{ "mounts", .trial = try_mounts, .if_passed = "tmpfs and a private /proc" },
 	{ "landlock", check_landlock },
 	{ "seccomp", .trial = try_seccomp, .if_passed = "filters with a listener" },

@@ -15,6 +15,7 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/files/walk.h"
+#include "runtime/lib/isolate/container.h"
 
 int mount_open(int at, const char *path)
 {
@@ -100,12 +101,7 @@ int mount_new_proc(struct error *err)
 	if (proc >= 0)
 		return proc;
 	error_set(err, errno, "cannot mount the sandbox's /proc");
-	if (err->code != EPERM)
-		return -1;
-	return fail_advising(err,
-			     "the kernel refuses that while parts of the host's /proc are masked "
-			     "(Docker: --security-opt systempaths=unconfined; Podman: "
-			     "--security-opt unmask=ALL)");
+	return err->code == EPERM ? container_advise(CONTAINER_PROC, err) : -1;
 }
 
 int mount_change(int mount, uint64_t set, uint64_t clear, bool recursively)

@@ -10,6 +10,7 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/isolate/container.h"
 
 enum {
 	UNUSED_ID = 0x7000c0d0, /* above the ranges that distributions and systemd hand out */
@@ -78,25 +79,37 @@ static const char *find_exhausted(void)
 
 int namespaces_explain_limit(const char *kind, struct error *err)
 {
-	return fail_advising(err, "raise the sysctl user.max_%s_namespaces, or stop some sandboxes",
+	return fail_advising(err,
+			     "raise the sysctl user.max_%s_namespaces, or stop some sandboxes; for "
+			     "a container, raise it on the host",
 			     kind);
 }
 
 int namespaces_explain(struct error *err)
 {
+	auto_free char *profile = container_apparmor_profile();
+
+	if ((err->code == EPERM || err->code == ENOSYS) && container_filters_namespaces()) {
+		error_advise(err, "a seccomp filter forbids user namespaces");
+		return container_advise(CONTAINER_SECCOMP, err);
+	}
 	if (err->code != EPERM && err->code != EACCES)
 		return -1;
 	if (setting_is("kernel/unprivileged_userns_clone", "0\n"))
 		return fail_advising(err, "run 'sudo sysctl kernel.unprivileged_userns_clone=1'");
+	if (profile) {
+		error_advise(err, "Cordon is under the AppArmor profile '%s'", profile);
+		return container_advise(CONTAINER_APPARMOR, err);
+	}
 	if (setting_is("kernel/apparmor_restrict_unprivileged_userns", "1\n"))
 		return fail_advising(err,
 				     "AppArmor restricts user namespaces here; install Cordon and "
 				     "load its profile, share/cordon/cordon.apparmor, with 'sudo "
 				     "apparmor_parser -r'");
-	return fail_advising(err,
-			     "in a container, allow user namespaces and mounts (Docker: "
-			     "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
-			     "--security-opt systempaths=unconfined); 'cordon doctor' tells more");
+	if (container_has_filter())
+		return container_advise(CONTAINER_SECCOMP, err);
+	return fail_advising(err, "a chroot, or a security module such as SELinux, may forbid it; "
+				  "'cordon doctor' tells more");
 }
 
 pid_t namespaces_fork(int kinds, int *ret_pidfd, struct error *err)
