@@ -45,12 +45,25 @@ json_t *journal_lifecycle(const char *event, const char *detail)
 	return record;
 }
 
-uint64_t journal_stored_seq(int folder)
+json_t *journal_loss(const char *event, const char *detail)
 {
-	auto_fd int file = openat(folder, "lock", O_RDONLY | O_CLOEXEC);
+	json_t *record = journal_lifecycle(event, detail);
+
+	json_object_set_new(record, "may_hold_denials", json_true());
+	return record;
+}
+
+json_t *journal_cut_short(void)
+{
+	return journal_loss("cut-short", "the keeper was killed, so the records of its last ten "
+					 "seconds may be missing");
+}
+
+uint64_t journal_stored_seq(int lock)
+{
 	uint64_t seq;
 
-	return pread(file, &seq, sizeof(seq), 0) == sizeof(seq) ? seq : 0;
+	return pread(lock, &seq, sizeof(seq), 0) == sizeof(seq) ? seq : 0;
 }
 
 static void store_seq(const struct journal *journal)
@@ -79,25 +92,37 @@ static uint64_t last_seq_in(int folder, const char *name)
 	return seq;
 }
 
+uint64_t journal_written_seq(int folder)
+{
+	uint64_t seq = 0;
+
+	for (int i = 0; i < JOURNAL_STREAMS; i++) {
+		uint64_t last = last_seq_in(folder, journal_files[i].current);
+
+		seq = last > seq ? last : seq;
+	}
+	return seq;
+}
+
 void journal_open(struct journal *journal, int folder, const char *sandbox,
 		  const struct policy *policy)
 {
 	uint64_t keep = policy ? policy->audit.keep : JOURNAL_KEEP_DEFAULT;
+	uint64_t written = journal_written_seq(folder);
+	auto_fd int lock = openat(folder, "lock", O_RDONLY | O_CLOEXEC);
 
 	*journal = (struct journal){ folder,
 				     sandbox,
 				     keep ? keep / JOURNAL_STREAMS / 2 : SIZE_MAX,
-				     journal_stored_seq(folder),
+				     journal_stored_seq(lock),
 				     .files = { [0 ... JOURNAL_STREAMS - 1] = { -1 } },
 				     .audit = { policy && policy->audit.to.count > 0 ?
 							policy->audit.to.items[0].resolved :
 							NULL,
 						-1 } };
-	for (int i = 0; i < JOURNAL_STREAMS; i++) {
-		uint64_t last = last_seq_in(folder, journal_files[i].current);
-
-		journal->was_cut_short |= last > journal->seq;
-		journal->seq = last > journal->seq ? last : journal->seq;
+	if (written > journal->seq) {
+		journal->seq = written;
+		journal_append(journal, JOURNAL_ACTIONS, journal_cut_short());
 	}
 }
 
@@ -105,6 +130,7 @@ void journal_close(struct journal *journal)
 {
 	if (!journal->sandbox)
 		return;
+	journal->audit_failed = NULL;
 	journal_flush(journal);
 	store_seq(journal);
 	for (int i = 0; i < JOURNAL_STREAMS; i++)
@@ -152,7 +178,11 @@ void journal_flush(struct journal *journal)
 		store_seq(journal);
 	}
 	buffer_free(&journal->unwritten);
-	if (audit_flush(&journal->audit) < 0 && journal->audit_failed)
+
+	/* A syslog that is stuck takes a second to fail, which is too long to pay for each record.
+	 */
+	bool is_retried = journal->audit.failure && journal->audit_failed;
+	if ((is_retried || audit_flush(&journal->audit) < 0) && journal->audit_failed)
 		journal->audit_failed(journal->owner);
 }
 

@@ -1,6 +1,8 @@
 """The journal loses nothing unseen, and [audit] keeps all of it elsewhere."""
 
 import json
+import os
+import signal
 import socket
 import threading
 
@@ -48,6 +50,30 @@ def test_removed_line_shows(cordon, box, stream, line):
     assert [(record["seq"], record["count"]) for record in box.logs("--denied", kind="lost")] == [(removed["seq"], 1)]
 
 
+def test_killed_keeper_leaves_one_marker_whatever_comes_next(cordon):
+    box = cordon.create("[audit]\nto = audit.jsonl\n")
+    box("true"), cordon("stop", "box"), box("true")
+    assert box.logs("--denied") == []
+    os.kill(box.keeper(), signal.SIGKILL)
+    eventually(lambda: box.logs("--denied", event="cut-short"))
+    cordon("policy", "allow", "box", "a.test"), box("true")
+    assert len(box.logs("--denied")) == 1
+    os.kill(box.keeper(), signal.SIGKILL)
+    eventually(lambda: box.status() == "stopped"), cordon("delete", "box")
+    assert cordon("logs", "--file", "audit.jsonl", "--denied").stdout.count("cut-short") == 2
+
+
+def test_datagrams_that_overrun_the_keeper_are_counted(cordon, box):
+    flood = "import socket, sys; s = socket.socket(type=socket.SOCK_DGRAM); [s.sendto(bytes(9000), (sys.argv[1], 161)) for _ in range(int(sys.argv[2]))]"
+    box.python(flood, "192.0.2.20", 1), box.python(flood, "127.0.0.1", 3000)
+    assert len(box.logs("--denied")) == 1
+    keeper = box.keeper()
+    with box.spawn("python3", "-uc", f"print(); input(); {flood}; print()", "192.0.2.20", 3000, stdin=-1, bufsize=0) as sender:
+        sender.stdout.readline(), os.kill(keeper, signal.SIGSTOP)
+        sender.stdin.write(b"\n"), sender.stdout.readline(), os.kill(keeper, signal.SIGCONT)
+    assert box.logs("--denied", event="overrun") and sum(record.get("count", 1) for record in box.logs("--denied")) == 3001
+
+
 def test_audit_outlives_run_and_delete_and_logs_reads_it(cordon, origin):
     box = cordon.create(audited(origin))
     box("curl", "-s", origin.url + "/kept"), cordon("delete", "box")
@@ -58,6 +84,26 @@ def test_audit_outlives_run_and_delete_and_logs_reads_it(cordon, origin):
     read = lambda *words: [json.loads(line) for line in cordon("logs", "--file", "audit.jsonl", "--json", *words).stdout.splitlines()]
     assert read() == records and {record["sandbox"] for record in read("box")} == {"box"}
     assert "does not start with a record" in cordon("logs", "--file", "box.ini", code=1).stderr
+
+
+def test_file_is_read_to_its_end_and_each_gap_in_it_is_counted_once(cordon):
+    def read(*numbers, end="\n"):
+        cordon.file("f", "\n".join(json.dumps({"seq": n, "sandbox": "box", "kind": "exec"}) for n in numbers) + end)
+        cordon.file("again", printed := cordon("logs", "--file", "f", "--json").stdout)
+        assert cordon("logs", "--file", "again", "--json").stdout == printed
+        return [-record["count"] if record["kind"] == "lost" else record["seq"] for record in map(json.loads, printed.splitlines())]
+
+    assert read(1, 2, 1, 2, 2) == [1, 2, 1, 2, 2] and read(1, 2, end="") == [1, 2]
+    assert read(3, 9, 4) == [-2, 3, -5, 9, -3, 4]
+    assert "no record of 'bxo'" in cordon("logs", "--file", "f", "--denied", "bxo", code=1).stderr
+    cordon("logs", "--file", "f", "--denied", "box")
+
+
+def test_audit_of_an_inspection_has_its_traffic_and_leaves_its_verdict(cordon, origin):
+    script = f"curl -s {origin.url}/a; echo >/dev/udp/192.0.2.20/161"
+    reports = [cordon.json("inspect", "--policy", cordon.file("p.ini", policy), "--", "bash", "-c", script) for policy in (origin.policy(), audited(origin))]
+    assert [[event["action"] for event in report["network"]] for report in reports] == [["dns", "connect", "http", "datagram"]] * 2
+    assert [(record["protocol"], record["port"]) for record in records_in(cordon.home / "audit.jsonl") if record.get("decision") == "deny"] == [("udp", 161)]
 
 
 def test_syslog_gets_every_record_and_traffic_stops_while_it_is_gone(cordon, origin):
@@ -82,6 +128,15 @@ def test_syslog_gets_every_record_and_traffic_stops_while_it_is_gone(cordon, ori
         server.shutdown(socket.SHUT_RDWR)
     assert origin.seen == ["GET /before", "GET /after"]
     assert [json.loads(line.split(b": ", 1)[1])["seq"] for line in received] == list(range(1, len(received) + 1))
+
+
+def test_syslog_that_stops_reading_stops_the_traffic_and_costs_the_journal_nothing(cordon, plain):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.bind(str(cordon.home / "log"))
+        box = cordon.create(audited(plain, f"to = syslog:{cordon.home}/log"))
+        assert "cannot write the audit" in box("curl", "-sm5", "--fail-early", plain.url + "/[1-100000]", code=None).stderr
+    cordon("stop", "box")
+    assert len(box.logs(kind="http")) >= len(plain.seen) > 0 and box.logs(event="egress-ended") == []
 
 
 def test_audit_that_cannot_be_written_or_that_the_sandbox_could_rewrite_is_refused(cordon):

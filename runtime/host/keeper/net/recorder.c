@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sock_diag.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -17,6 +16,7 @@ struct recorder {
 	struct evidence own;
 	struct tracer tracer;
 	pid_t tracer_pid;
+	bool is_handed_over; /* the logs are shared, so the judge still sees what changes in them */
 };
 
 int recorder_open(struct net *net, struct error *err)
@@ -101,13 +101,14 @@ static void add_to_journal(struct journal *journal, const struct note *note)
 void recorder_note(struct net *net, const struct note *note, bool more)
 {
 	struct journal *journal = &net->keeper->journal;
-	const char *detail = note->fields[NOTE_DETAIL], *fix = note->fields[NOTE_FIX];
+	const char *detail = note->fields[NOTE_DETAIL], *fix = note->fields[NOTE_FIX],
+		   *protocol = note->fields[NOTE_PROTOCOL];
 	struct trace_event event = { .type = TRACE_REFUSAL,
 				     .number = note->port,
 				     .error = note->verdict == NOTE_DENIED ? EACCES : 0 };
+	bool is_datagram = note->kind == NOTE_DNS || (protocol && strcmp(protocol, "udp") == 0);
 
-	if (net->recorder && note->kind != NOTE_DNS && note->kind != NOTE_CLOSED && detail &&
-	    *detail)
+	if (net->recorder && !is_datagram && note->kind != NOTE_CLOSED && detail && *detail)
 		EVIDENCE_ADD(&net->recorder->own, event, span_of(note->fields[NOTE_HOST]),
 			     span_of(detail));
 	if ((note->verdict == NOTE_DENIED && note->kind != NOTE_DNS) || (fix && *fix))
@@ -125,18 +126,16 @@ int recorder_share(const struct net *net, enum evidence_source source)
 
 void recorder_count_loss(struct net *net)
 {
-	if (net->recorder)
+	if (net->recorder && !net->recorder->is_handed_over)
 		net->recorder->own.log->lost++;
 }
 
 void recorder_put_logs(struct net *net, struct message *reply)
 {
 	struct recorder *recorder = net->recorder;
-	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
-	socklen_t length = sizeof(memory);
 
-	getsockopt(net->datagrams.copies, SOL_SOCKET, SO_MEMINFO, memory, &length);
-	recorder->own.log->lost += memory[SK_MEMINFO_DROPS];
+	recorder->is_handed_over = true;
+	recorder->own.log->lost += net->datagrams.drops;
 	for (int i = 0; i < EVIDENCE_SOURCES; i++)
 		message_put_fd(reply, FD_TRACER_LOG + i,
 			       recorder_share(net, (enum evidence_source)i));
