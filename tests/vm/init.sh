@@ -58,7 +58,7 @@ run_tests() (
 	echo 0 >/sys/fs/cgroup/user/session/cgroup.procs || exit 125
 	cd /source || exit 125
 	uname -srm
-	CORDON_TEST_CGROUP=1 exec /usr/bin/python3 tests/isolated.py /build -m pytest "$@"
+	CORDON_TEST_CGROUP=1 exec /usr/bin/python3 "$@"
 )
 
 export PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin LANG=C.UTF-8

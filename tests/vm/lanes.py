@@ -19,7 +19,7 @@ class Lane(NamedTuple):
     name: str
     suite: str
     architecture: str
-    builder: str  # the lane in whose root it is compiled
+    builder: str  # the lane in whose root it is compiled; without one, node.py builds the container's image
     packages: str
     tests: str  # each is tests/**/test_NAME.py
 
@@ -31,6 +31,9 @@ LANES = {lane.name: lane for lane in (
     Lane("arm64", "bookworm", "arm64", "debian12", "",
          "hosts isolation grants root image_root mount programs exec terminal lifecycle copy snapshots "
          "limits pause jobs interception http1 protocols tcp secrets live_policy inspect"),
+    # A pod with a user namespace needs containerd 2, which trixie lacks.
+    Lane("kubernetes", "forky", "amd64", "", "containerd runc containernetworking-plugins etcd-server apparmor nftables kmod "
+         "nodejs python3-pytest iproute2 util-linux mount procps openssl ca-certificates", "kubernetes"),
 )}
 # The guest loads nothing on demand. ext4 needs crc32c_generic without saying that it depends on it.
 MODULES = "virtio_pci virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 overlay veth".split()
@@ -57,7 +60,7 @@ def run(*command: str | Path, cwd: Path | None = None, input: bytes = b"") -> by
 
 
 def packages_of(lane: Lane) -> list[str]:
-    shared = run("sh", SOURCE / "tools/install-packages", "--list", "build", "core-test").decode()
+    shared = run("sh", SOURCE / "tools/install-packages", "--list", "build", "core-test").decode() if lane.builder else ""
     return f"?essential mawk busybox-static linux-image-{lane.architecture} {shared} {lane.packages}".split()
 
 
@@ -78,6 +81,11 @@ def finish_root(root: Path) -> None:
         (library.parent.parent / library.name).symlink_to("blas/" + library.name)
 
 
+def apt_options() -> list[str]:
+    """mmdebstrap reads none of the host's settings, and a host whose mirror is a snapshot needs this one."""
+    return [f"--aptopt={line}" for line in run("apt-config", "dump", "Acquire::Check-Valid-Until").decode().splitlines()]
+
+
 def fetch_root(lane: Lane, cache: Path) -> Path:
     root, listing = cache / lane.name / "root", cache / lane.name / "packages"
     packages = packages_of(lane)
@@ -88,7 +96,7 @@ def fetch_root(lane: Lane, cache: Path) -> Path:
     root.parent.mkdir(parents=True)
     merge = 'for name in bin sbin lib lib64; do mkdir -p "$1/usr/$name"; ln -s usr/$name "$1/$name"; done'
     run("mmdebstrap", "--mode=chrootless", "--variant=extract", f"--architectures={lane.architecture}",
-        f"--setup-hook={merge}", *(f"--include={package}" for package in packages), lane.suite, root)
+        f"--setup-hook={merge}", *apt_options(), *(f"--include={package}" for package in packages), lane.suite, root)
     finish_root(root)
     listing.write_text(" ".join(packages))
     return root

@@ -17,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import node
 from lanes import LANES, SOURCE, Failure, Lane, build, modules_of, run
 
 MACHINES = {  # the emulator, and the guest's console
@@ -59,7 +60,8 @@ def emulator(lane: Lane, shared: dict[str, Path]) -> list[str]:
     """.split()
     for tag, path in shared.items():
         command += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,readonly=on,multidevs=remap"]
-    return [*command, "-kernel", str(next(shared["root"].glob("boot/vmlinuz-*"))),
+    kernels = [*shared["root"].glob("boot/vmlinuz-*"), *shared["root"].glob("usr/lib/modules/*/vmlinuz")]
+    return [*command, "-kernel", str(kernels[0]),
             "-append", f"console={console} quiet oops=panic panic=-1 mitigations=off"]
 
 
@@ -81,10 +83,11 @@ def emulate(command: list[str], work: Path, timeout: float) -> None:
 
 
 def test(cache: Path, lane: Lane, arguments: list[str]) -> int:
-    root, built = build(lane, cache)
+    root, built = (build if lane.builder else node.build)(lane, cache)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
         work = Path(folder)
-        make_initramfs(root, choose_tests(lane, arguments), work)
+        isolation = ["tests/isolated.py", "/build"] if lane.builder else []  # a kubelet needs the whole guest
+        make_initramfs(root, [*isolation, "-m", "pytest", *choose_tests(lane, arguments)], work)
         for name in ("scratch", "console", "output", "status"):
             (work / name).touch()
         run("mkfs.ext4", "-q", "-O", "^has_journal", work / "scratch", "8G")

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,7 @@ def test_sandbox_is_not_taken_out_of_the_callers_limit_on_processes():
         (TOP / "user/session/pids.max").write_text("max")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def systemd():
     """The user's own manager, set up as the system's would."""
     unit = TOP / "user@54321.service"
@@ -53,7 +54,7 @@ def systemd():
     os.setxattr(unit, "user.delegate", b"1")
     manager = subprocess.Popen(["sh", "-ec", f"echo 0 >{unit}/cgroup.procs; exec {USER} /lib/systemd/systemd --user"])
     wait_for((RUNTIME / "bus").exists)
-    shell(f"mkdir {unit}/entry; chown -R 54321 {unit}/entry")
+    shell(f"mkdir -p {unit}/entry; chown -R 54321 {unit}/entry")
     yield f"echo 0 >{unit}/entry/cgroup.procs; {USER} systemd-run --user --scope --quiet"
     manager.terminate()
     manager.wait()
@@ -70,3 +71,29 @@ def test_systemd_is_asked_for_a_scope_and_its_own_cgroups_are_left_alone(systemd
         assert place(USER, "--memory 256M")[1][0].parent == Path("user")
     finally:
         os.removexattr(TOP / "user", "user.delegate")
+
+
+def test_served_sandbox_has_a_cgroup_and_outlasts_the_unit(systemd):
+    unit = Path("packaging/cordon-serve.service.in").read_text().replace("@PREFIX@", "/tmp/prefix")
+    for name, text in {"systemd/user/cordon-serve.service": unit, "cordon/serve.env": "CORDON_SERVE_OPTIONS=--listen 127.0.0.1:3456"}.items():
+        subprocess.run(f"{USER} install -D /dev/null /tmp/delegation/.config/{name}".split(), check=True)
+        Path("/tmp/delegation/.config", name).write_text(text)
+    headers = {"X-API-Key": shell(f"{USER} cordon serve key create ada").strip(), "Content-Type": "application/json"}
+
+    def ask(body=None):
+        return json.load(urllib.request.urlopen(urllib.request.Request("http://127.0.0.1:3456/v2/sandboxes", body, headers)))
+
+    def change(*verbs):
+        for verb in verbs:
+            shell(f"{USER} systemctl --user {verb} cordon-serve")
+        wait_for(lambda: shell("ss -Hlt sport 3456"))
+
+    change("start")
+    name = ask(b'{"templateID": "base", "timeout": 3600}')["sandboxID"]
+    shell(f"{USER} cordon exec -d {name} -- sleep 3600")
+    assert json.loads(shell(f"{USER} cordon get {name} --json"))["limits"]["memory"]["by"] == "cgroup"
+    for verbs in (["restart"], ["stop", "start"]):
+        change(*verbs)
+        assert [row["sandboxID"] for row in ask()] == [name]
+        assert shell(f"{USER} cordon exec {name} -- pgrep -cx sleep") == "1\n"
+    shell(f"{USER} systemctl --user stop cordon-serve; {USER} cordon delete {name}")
