@@ -24,6 +24,8 @@ MACHINE = f"""
 mkdir -p /var/tmp/var/tmp /var/tmp/var/log /var/tmp/var/lib/kubelet/seccomp /var/tmp/{WORK}/cni
 ln -s /run /var/tmp/var/run
 mount --bind /var/tmp/var /var
+echo 127.0.0.1 localhost >/run/hosts
+mount --bind /run/hosts /etc/hosts
 mount -t securityfs none /sys/kernel/security
 mount --make-rshared /
 ip link set lo up
@@ -58,7 +60,7 @@ FILES: dict[str, object] = {
     "Corefile": f".:53 {{\n kubernetes cluster.local {{\n kubeconfig {WORK}/kubeconfig test\n }}\n}}\n",
 }
 # One certificate serves the cluster and the chart.
-CERTIFICATE = ("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out tls.crt "
+CERTIFICATE = ("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout tls.key -out tls.crt "
                f"-addext subjectAltName=IP:{ADDRESS},DNS:cordon.default.svc.cluster.local")
 CONTROLLERS = "statefulset,endpointslice,disruption,serviceaccount,persistentvolume-binder"
 API_SERVER = f"""kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address={ADDRESS} --token-auth-file=tokens.csv
@@ -127,10 +129,7 @@ def start() -> None:
     for command in ("containerd --config containerd.toml", "etcd --unsafe-no-fsync", API_SERVER):
         spawn(command)
     wait_for("containerd listens", Path(RUNTIME).exists)
-    imports = [spawn(f"ctr --namespace k8s.io images import --local /build/{name}.tar") for name in ("pause", "cordon")]
     wait_for("the API server is ready", lambda: call("/readyz"))
-    wait_for("the images are imported", lambda: all(process.poll() is not None for process in imports))
-    assert not any(process.returncode for process in imports), (WORK / "ctr.log").read_text()
     for command in CLIENTS:
         spawn(command)
     wait_for("the node is registered", lambda: call("/api/v1/nodes")["items"])

@@ -32,7 +32,7 @@ NO_STATUS = 125
 def choose_tests(lane: Lane, given: list[str]) -> list[str]:
     core = [str(file.relative_to(SOURCE)) for name in lane.tests.split() for file in SOURCE.glob(f"tests/**/test_{name}.py")]
     absent = "not (" + " or ".join(NOT_IN_THE_GUEST.split()) + ")"
-    return ["-k", absent, *([] if any(word.startswith("tests/") for word in given) else core), *given]
+    return [*(["-k", absent] if lane.builder else []), *([] if any(word.startswith("tests/") for word in given) else core), *given]
 
 
 def make_initramfs(root: Path, arguments: list[str], work: Path) -> None:
@@ -90,7 +90,10 @@ def test(cache: Path, lane: Lane, arguments: list[str]) -> int:
         make_initramfs(root, [*isolation, "-m", "pytest", *choose_tests(lane, arguments)], work)
         for name in ("scratch", "console", "output", "status"):
             (work / name).touch()
-        run("mkfs.ext4", "-q", "-O", "^has_journal", work / "scratch", "8G")
+        if lane.builder:
+            run("mkfs.ext4", "-q", "-O", "^has_journal", work / "scratch", "8G")
+        else:
+            run("cp", "--sparse=always", built / "scratch", work)
         emulate(emulator(lane, {"root": root, "source": SOURCE, "build": built}), work,
                 float(os.environ.get("CORDON_VM_TIMEOUT", 7200)))
         if status := (work / "status").read_text():

@@ -9,7 +9,7 @@ import cluster
 import pytest
 from cluster import WORK, call, shell, wait_for
 
-pytestmark = pytest.mark.skipif("CORDON_TEST_CGROUP" not in os.environ or not Path("/build/cordon.tar").exists(),
+pytestmark = pytest.mark.skipif("CORDON_TEST_CGROUP" not in os.environ or not Path("/build/conda/bin/kubelet").exists(),
                                 reason="it takes over the machine; run 'make test-vm LANES=kubernetes'")
 
 CHART = Path(__file__).parents[2] / "packaging/helm/cordon"
