@@ -10,9 +10,7 @@ import time
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 WORK = Path("/var/lib/cluster")
 ADDRESS, PODS, SERVICES = "10.88.0.1", "10.88.0.0/24", "10.96.0.0/24"
@@ -90,7 +88,7 @@ def call(path: str, body: object = None, method: str | None = None) -> Any:
         return json.load(reply) if reply.headers.get_content_type() == "application/json" else reply.read().decode()
 
 
-def wait_for(what: str, condition: Callable[[], Result]) -> Result:
+def wait_for(what: str, condition: Callable[[], Any]) -> Any:
     deadline = time.monotonic() + PATIENCE
     last: object = None
     while time.monotonic() < deadline:
