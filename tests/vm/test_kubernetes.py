@@ -18,12 +18,15 @@ PODS = "/api/v1/namespaces/default/pods"
 # A pod's budget has room for two sandboxes.
 VALUES = {"image": IMAGE, "keysSecret": "keys", "tlsSecret": "tls", "memory": "768Mi", "cpu": "100m",
           "templates": {"memory": "280M", "policies": {"base": "[policy]\nextends = base\n[environment]\nset = FROM=chart\n"}}}
-PRELUDE = """
+# One process serves every test, since loading the SDK takes minutes under emulation.
+CLIENT = """
+import { createInterface } from 'node:readline'
 import { Sandbox } from 'e2b'
-import { Sandbox as Interpreter } from '@e2b/code-interpreter'
 const patient = { requestTimeoutMs: 300_000, timeoutMs: 3_600_000 }
 const run = async (box, line) => (await box.commands.run(line, patient)).stdout.trim()
 const list = async () => (await Sandbox.list().nextItems()).map(row => row.sandboxId).sort()
+for await (const line of createInterface({ input: process.stdin }))
+    console.log(JSON.stringify(await eval(`(async () => { ${JSON.parse(line)} })()`).then(result => ({ result }), error => ({ error: error.stack }))))
 """
 
 
@@ -49,9 +52,23 @@ def helm(verb, **values):
     shell(f"helm {verb} cordon {CHART} --values values.json")
 
 
+def start_client(key):
+    """Returns a function that runs the body of a JavaScript function, and gives its result."""
+    settings = {"E2B_API_KEY": key, "E2B_API_URL": URL, "E2B_SANDBOX_URL": URL, "NODE_EXTRA_CA_CERTS": f"{WORK}/tls.crt"}
+    client = subprocess.Popen(["node", "--input-type=module", "-e", CLIENT], cwd="/source/tests/node", env={**os.environ, **settings},
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def run(body):
+        print(json.dumps(body), file=client.stdin, flush=True)
+        answer = json.loads(client.stdout.readline())
+        assert "error" not in answer, answer["error"] + shell("tail -n 15 /var/log/pods/default_cordon-*/*/*.log")
+        return answer["result"]
+
+    return run
+
+
 @pytest.fixture(scope="module")
 def sdk():
-    """Installs the chart. Returns a function that runs the body of a JavaScript function, and gives its result."""
     cluster.start()
     for index in range(3):
         cluster.add_volume(f"volume-{index}")
@@ -60,21 +77,12 @@ def sdk():
     shell("kubectl create secret generic keys --from-file=made/keys; kubectl create secret tls tls --cert=tls.crt --key=tls.key")
     helm("install")
     wait_for_service(2)
-
-    def run(body):
-        script = f"{PRELUDE}\nconsole.log(JSON.stringify(await (async () => {{ {body} }})())); process.exit()"
-        settings = {"E2B_API_KEY": key, "E2B_API_URL": URL, "E2B_SANDBOX_URL": URL, "NODE_EXTRA_CA_CERTS": f"{WORK}/tls.crt"}
-        result = subprocess.run(["node", "--input-type=module", "-e", script], cwd=Path(__file__).parents[1] / "node",
-                                env={**os.environ, **settings}, capture_output=True, text=True, timeout=cluster.PATIENCE)
-        assert result.returncode == 0, result.stderr + shell("tail -n 15 /var/log/pods/default_cordon-*/*/*.log")
-        return json.loads(result.stdout)
-
-    return run
+    return start_client(key)
 
 
 def test_interpreter_has_ipython_matplotlib_and_javascript(sdk):
     assert sdk("""
-        const box = await Interpreter.create(patient)
+        const box = await (await import('@e2b/code-interpreter')).Sandbox.create(patient)
         const drawn = await box.runCode('import matplotlib.pyplot as plt\\nplt.plot([1, 2]); plt.show()', patient)
         const results = [drawn.error ?? drawn.results[0].png.slice(0, 5), (await box.runCode('get_ipython() is not None', patient)).text,
                          (await box.runCode('6 * 7', { ...patient, language: 'javascript' })).text]
