@@ -104,8 +104,10 @@ def wait_for(what: str, condition: Callable[[], Any]) -> Any:
 
 
 def spawn(command: str) -> "subprocess.Popen[bytes]":
-    with open(WORK / f"{command.split()[0]}.log", "ab") as log:
-        return subprocess.Popen(command.split(), cwd=WORK, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    """Under emulation the idle control plane would starve the pods, which inherit containerd's priority."""
+    words = command.split()
+    with open(WORK / f"{words[0]}.log", "ab") as log:
+        return subprocess.Popen(words if words[0] == "containerd" else ["nice", *words], cwd=WORK, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
 
 def add_volume(name: str) -> None:
