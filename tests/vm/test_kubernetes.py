@@ -109,7 +109,7 @@ def test_deleted_pod_loses_only_its_own_processes_and_its_files_return(sdk):
         }
         return { ids: ids.sort(), listed: await list(), fifth: await Sandbox.create(patient).then(() => 'made', error => error.message) }""")
     ids = made["ids"]
-    assert [pod_of(one) for one in ids] == [0, 0, 1, 1] and made["listed"] == ids and "budget" in made["fifth"]
+    assert [pod_of(one) for one in ids] == [0, 0, 1, 1] and made["listed"] == ids and "is full" in made["fifth"]
     look = f"""
         const found = []
         for (const id of {json.dumps(ids)}) {{
