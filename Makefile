@@ -131,9 +131,9 @@ install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(BUILD)/bin/cordon
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/libexec/cordon' $(HELPERS)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/libexec/cordon/hooks' $(HOOKS)
-	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md docs/*.md docs/*.svg
 	install -D -m 644 -t '$(SHARE)/cordon' packaging/seccomp.json
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon-serve.service.in | install -D -m 644 /dev/stdin '$(USER_UNITS)/cordon-serve.service'
+	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md CONTRIBUTING.md SECURITY.md docs/*.md docs/*.svg
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in >'$(SHARE)/cordon/cordon.apparmor'
 	@[ -n '$(MANUAL_PAGES)' ] || echo 'Without lowdown there are no manual pages.'
 	set -e; for page in $(MANUAL_PAGES); do install -D -m 644 -t '$(SHARE)/man/man'$${page#*.} $(BUILD)/$$page; done
@@ -227,7 +227,7 @@ test-guards:
 # Real clients on real data, which is downloaded once. The tests themselves still have no network.
 test-real:
 	@sh tools/install-packages build core-test real
-	@$(MAKE) -s $(JOBS) all $(BUILD)/real/debian/root.tar $(BUILD)/real/clients/fetched
+	@$(MAKE) -s $(JOBS) all tests/node/node_modules $(BUILD)/real/debian/root.tar $(BUILD)/real/clients/fetched
 	$(PYTHON) tests/isolated.py --data $(BUILD)/real $(BUILD) -m pytest tests/real $(PYTEST_FLAGS)
 
 $(BUILD)/real/debian/root.tar: tests/real/fetch-debian.sh
@@ -259,8 +259,8 @@ lint:
 	@$(MAKE) -s $(BUILD)/generated/filters.h
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
 	shellcheck .ci/run runtime/guest/*.sh runtime/guest/hooks/*.sh tools/* packaging/post* examples/*.sh tests/*/*.sh
-	$(PYTHON) -m pyflakes tests examples runtime/guest/hooks
-	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/guest/hooks
+	$(PYTHON) -m pyflakes tests examples runtime/guest
+	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy examples tests/guards $(filter-out tests/vm/test_%,$(wildcard tests/vm/*.py)) runtime/guest
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy tests/fuzz
 
 layers: $(call objects_of,$(foreach group,$(GROUPS),$(call sources_of,$(group))))

@@ -8,6 +8,8 @@
 #include "runtime/frontends/serve/fleet.h"
 #include "runtime/lib/base/clock.h"
 
+enum { WOKEN_SECONDS = 60 }; /* at least, or it might pause again under the call that woke it */
+
 static void refuse_missing(struct request *request)
 {
 	request_refuse(
@@ -97,6 +99,35 @@ static void connect_sandbox(struct request *request, struct served *served)
 	else
 		change(request, served, json_incref(changes),
 		       served_is_paused(served) ? "resume" : "", on_connected);
+}
+
+void control_refuse_paused(struct request *request)
+{
+	request_refuse(request, 502, "the sandbox '%s' is paused; connect to it first",
+		       request->sandbox);
+}
+
+/* Orders about one sandbox are done in turn, so the request need not wait for this one. */
+bool control_wake(struct request *request)
+{
+	struct served *served = registry_find(request->server, request->sandbox);
+
+	if (!served || !served_is_paused(served))
+		return true;
+	if (!json_is_true(json_object_get(served->terms, "resumes"))) {
+		control_refuse_paused(request);
+		return false;
+	}
+
+	json_t *changes = must(json_pack("{s:b}", "paused", false));
+	auto_free char *words = words_for_journal(request);
+	uint64_t seconds = json_number(served->terms, "timeout");
+
+	json_put_number(changes, "ends",
+			unix_milliseconds() +
+				1000 * (seconds > WOKEN_SECONDS ? seconds : WOKEN_SECONDS));
+	served_change(served, changes, "resume", words, NULL, NULL);
+	return true;
 }
 
 static void set_network(struct request *request, struct served *served)

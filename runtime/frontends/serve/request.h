@@ -23,6 +23,7 @@ struct request {
 	json_t *query, *body;
 	enum call_form form;
 	bool is_from_peer;
+	bool is_visitor; /* to a public port, without a token */
 
 	char key[KEY_NAME_MAX + 1], key_hash[65]; /* "" until it has been let in */
 	char sandbox[SANDBOX_NAME_MAX + 1];       /* that it is about, or "" */
@@ -46,7 +47,7 @@ void request_abandon(struct request **variable);
 
 /* Has its connection look at it again. It takes a `void *` so that it can be a stream's callback.
  */
-void request_wake(void *request);
+void request_wake(void *argument);
 
 /* Fills in `path`, `query` and `form`. */
 void request_read_target(struct request *request);

@@ -4,9 +4,9 @@
 
 #include "runtime/frontends/serve/call_relay.h"
 #include "runtime/frontends/serve/control.h"
-#include "runtime/frontends/serve/creation.h"
 #include "runtime/frontends/serve/fleet.h"
 #include "runtime/frontends/serve/http_relay.h"
+#include "runtime/frontends/serve/registry.h"
 #include "runtime/lib/wire/protocol.h"
 
 #define LOCATE_PATH "/locate/" /* between peers: which sandbox a signed URL is for */
@@ -51,7 +51,7 @@ static const struct key_row *key_of(const struct served *served)
 }
 
 /* Returns why it may not come in, or NULL. */
-static const char *check_access(const struct request *request, const struct served *served,
+static const char *check_access(struct request *request, const struct served *served,
 				const struct key_row *key)
 {
 	struct digest token = served_token(served, key->hash);
@@ -61,7 +61,7 @@ static const char *check_access(const struct request *request, const struct serv
 	for (size_t i = 0; i < COUNT(token_headers); i++)
 		if (secrets_equal(request_header(request, token_headers[i]), token.hex))
 			return NULL;
-	if (!is_call(request))
+	if ((request->is_visitor = !is_call(request)))
 		return json_is_true(json_object_get(served->terms, "public")) &&
 				       request->server->has_public_ports ?
 			       NULL :
@@ -98,17 +98,6 @@ static void visit(struct request *request)
 	request_order(request, order, on_visited);
 }
 
-/* Orders about one sandbox are done in turn, so the request need not wait for this one. */
-static void resume(const struct request *request, struct served *served)
-{
-	json_t *changes = must(json_pack("{s:b}", "paused", false));
-	auto_free char *words = words_for_journal(request);
-	struct error ignored;
-
-	read_timeout(served->terms, "timeout", changes, &ignored);
-	served_change(served, changes, "resume", words, NULL, NULL);
-}
-
 static void route_to_sandbox(struct request *request)
 {
 	if (fleet_forward(request, request->sandbox))
@@ -121,23 +110,18 @@ static void route_to_sandbox(struct request *request)
 
 	if (!is_call(request))
 		request->form = FORM_REST;
-	if (!key)
+	if (!served || !key)
 		request_refuse(request, 502, "the sandbox '%s' was not found", request->sandbox);
 	else if (refusal)
 		request_refuse(request, 401, "%s", refusal);
 	else if (!request_admit(request, key))
 		return;
-	else if (served_is_paused(served) &&
-		 (asks_health || !json_is_true(json_object_get(served->terms, "resumes"))))
-		request_refuse(request, 502, "the sandbox '%s' is paused; connect to it first",
-			       request->sandbox);
+	else if (asks_health && served_is_paused(served))
+		control_refuse_paused(request);
 	else if (asks_health)
 		request_reply(request, 204, NULL);
-	if (request->out.has_head)
-		return;
-	if (served_is_paused(served))
-		resume(request, served);
-	(is_call(request) ? call_relay_start : visit)(request);
+	else if (control_wake(request))
+		(is_call(request) ? call_relay_start : visit)(request);
 }
 
 /* With one address, a signed URL names no sandbox. */

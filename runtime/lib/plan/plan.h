@@ -3,7 +3,8 @@
  * carries the files' bytes. cordon-verdict reads them, and says what to run next.
  *
  * The API sends it a MSG_EVIDENCE for each sandbox, and then a MSG_JUDGE that plan_put has filled.
- * Without evidence the answer is no verdict but more runs, in the same form.
+ * Without evidence the answer is no verdict but more runs, in the same form. The start of a long
+ * answer comes as the bodies of MSG_JUDGE messages, and its end as that of the MSG_DONE.
  */
 #pragma once
 
@@ -20,8 +21,16 @@ enum purpose {
 	PURPOSE_IMPORT,    /* a Python library */
 	PURPOSE_ARGUMENTS, /* a script again, with made-up arguments */
 	PURPOSE_EXAMPLE,   /* commands from Markdown */
+	PURPOSE_FRAGMENT,  /* the blocks of one other language in a Markdown file */
+	PURPOSE_FORCED,    /* commands from Markdown again, past whatever fails */
 	PURPOSES,
 };
+
+static inline bool purpose_is_markdown(enum purpose purpose)
+{
+	return purpose == PURPOSE_EXAMPLE || purpose == PURPOSE_FRAGMENT ||
+	       purpose == PURPOSE_FORCED;
+}
 
 /* There is one for each run, at the same index. */
 struct attempt {
