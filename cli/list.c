@@ -1,9 +1,7 @@
-#include <time.h>
-
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/api/describe.h"
-#include "runtime/lib/base/text.h"
+#include "runtime/lib/base/clock.h"
 
 static int read_count(const struct arguments *arguments, enum option option, uint64_t *count,
 		      struct error *err)
@@ -48,19 +46,13 @@ static void keep_labelled(struct overview *all, const struct strings *labels)
 	all->sandboxes.count = kept;
 }
 
-/* In the largest unit that fits: 42s, 5m, 3h or 12d. JSON has the exact time instead. */
 static json_t *with_age(json_t *row)
 {
 	uint64_t created = timestamp_milliseconds(json_text(row, "created")),
-		 now = (uint64_t)time(NULL) * 1000;
-	uint64_t age = now > created ? now - created : 0;
-	uint64_t unit = age >= 86400000 ? 86400000 :
-			age >= 3600000  ? 3600000 :
-			age >= 60000    ? 60000 :
-					  1000;
+		 now = unix_milliseconds();
 
 	if (created)
-		json_put_text(row, "age", duration_text(age - age % unit).text);
+		json_put_text(row, "age", age_text(now - smaller(created, now)).text);
 	return row;
 }
 

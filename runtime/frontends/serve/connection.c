@@ -213,6 +213,7 @@ void entrance_admit(void *argument, int socket)
 {
 	const struct entrance *entrance = argument;
 	struct server *server = entrance->server;
+	SSL_CTX *tls = entrance->is_for_peers ? server->fleet.tls : server->tls.context;
 
 	if (server->connection_count == CONNECTIONS_MAX && !make_room(server)) {
 		close(socket);
@@ -221,13 +222,13 @@ void entrance_admit(void *argument, int socket)
 
 	struct connection *connection = xmalloc(sizeof(*connection));
 	*connection = (struct connection){ entrance, .deadline = clock_milliseconds() + HEAD_MS,
-					   .is_shaking_hands = entrance->tls };
+					   .is_shaking_hands = tls };
 	connection->wake = must(event_new(server->loop, -1, 0, run, connection));
 	TAILQ_INSERT_TAIL(&server->connections, connection, link);
 	server->connection_count++;
 	stream_open(&connection->client, server->loop, socket, on_stream, connection);
-	if (entrance->tls) {
-		stream_secure(&connection->client, SSL_new(entrance->tls));
+	if (tls) {
+		stream_secure(&connection->client, SSL_new(tls));
 		if (connection->client.ssl)
 			SSL_set_accept_state(connection->client.ssl);
 	}

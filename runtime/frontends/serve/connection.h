@@ -7,7 +7,6 @@
 struct entrance {
 	struct server *server;
 	request_handler *route; /* gets each request once its head is there */
-	SSL_CTX *tls;           /* or NULL */
 	bool is_for_peers;
 	struct acceptor acceptor;
 };

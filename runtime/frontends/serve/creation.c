@@ -2,6 +2,7 @@
 
 #include "runtime/frontends/serve/descriptions.h"
 #include "runtime/frontends/serve/fleet.h"
+#include "runtime/lib/base/clock.h"
 
 enum {
 	TIMEOUT_DEFAULT = 300,

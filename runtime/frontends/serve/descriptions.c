@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/frontends/serve/fleet.h"
+#include "runtime/lib/base/clock.h"
 
 #define ENVD_VERSION "0.6.4" /* which the SDKs take for a list of features */
 

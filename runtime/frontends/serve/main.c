@@ -30,7 +30,8 @@ static void on_review(int fd, short what, void *unused)
 {
 	struct error err;
 
-	if (keys_refresh(&server.keys, &err) < 0 || fleet_refresh(&server.fleet, &err) < 0)
+	if (keys_refresh(&server.keys, &err) < 0 || fleet_refresh(&server.fleet, &err) < 0 ||
+	    tls_refresh(&server.tls, &err) < 0)
 		complain(&err);
 	clients_review(&server);
 	registry_review(&server);

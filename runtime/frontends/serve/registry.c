@@ -1,34 +1,13 @@
 #include "runtime/frontends/serve/registry.h"
 
 #include <errno.h>
-#include <time.h>
 
 #include "runtime/api/ownership.h"
 #include "runtime/api/sandboxes.h"
+#include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 
 enum { RETRY_MS = 5000 };
-
-uint64_t unix_milliseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
-struct short_text unix_stamp(uint64_t milliseconds)
-{
-	struct short_text stamp = { 0 };
-	struct tm fields = { 0 };
-
-	gmtime_r(&(time_t){ (time_t)(milliseconds / 1000) }, &fields);
-
-	size_t length = strftime(stamp.text, sizeof(stamp.text), "%FT%T", &fields);
-	snprintf(stamp.text + length, sizeof(stamp.text) - length, ".%03uZ",
-		 (unsigned)(milliseconds % 1000));
-	return stamp;
-}
 
 struct served *registry_find_any(const struct server *server, const char *id)
 {

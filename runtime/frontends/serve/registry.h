@@ -27,9 +27,6 @@ struct served {
 	LIST_ENTRY(served) link;
 };
 
-uint64_t unix_milliseconds(void);
-struct short_text unix_stamp(uint64_t milliseconds); /* RFC 3339 */
-
 int registry_load(struct server *server, struct error *err);
 
 /* Forgets those that the operator has deleted. */

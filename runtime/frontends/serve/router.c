@@ -7,6 +7,7 @@
 #include "runtime/frontends/serve/fleet.h"
 #include "runtime/frontends/serve/http_relay.h"
 #include "runtime/frontends/serve/registry.h"
+#include "runtime/lib/base/clock.h"
 #include "runtime/lib/wire/protocol.h"
 
 #define LOCATE_PATH "/locate/" /* between peers: which sandbox a signed URL is for */

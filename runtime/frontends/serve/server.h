@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <openssl/ssl.h>
 #include <sys/queue.h>
 
 #include "runtime/frontends/serve/keys.h"
+#include "runtime/frontends/serve/tls.h"
 #include "runtime/frontends/serve/workers.h"
 #include "runtime/lib/base/text.h"
 
@@ -29,6 +29,7 @@ struct server {
 	struct event_base *loop;
 	struct templates templates;
 	struct keys keys;
+	struct client_tls tls;
 	struct fleet fleet;
 	struct workers *workers;
 	const char *domain; /* or NULL */

@@ -151,7 +151,7 @@ static int join_fleet(struct server *server, const json_t *options, struct addre
 			    "--peer-index '%s' is none of the %zu lines of '%s'; count from 0",
 			    index, fleet->list.count, fleet->file.path);
 	fleet->index = (unsigned)number;
-	return listen_at((struct entrance){ server, router_route, fleet->tls, true }, address,
+	return listen_at((struct entrance){ server, router_route, true }, address,
 			 fleet->list.items[number].port, err);
 }
 
@@ -160,7 +160,6 @@ static int open_to_clients(struct server *server, const json_t *options, struct 
 	const char *place = setup_option(options, "listen"),
 		   *certificate = setup_option(options, "tls-cert"),
 		   *key = setup_option(options, "tls-key");
-	SSL_CTX *tls = NULL;
 	uint16_t port = 0;
 	struct host host;
 
@@ -177,13 +176,14 @@ static int open_to_clients(struct server *server, const json_t *options, struct 
 			    "on %s keys would cross the network in the clear; give --tls-cert and "
 			    "--tls-key, or --behind-proxy if a proxy ends TLS",
 			    place);
-	if ((certificate && tls_for_clients(certificate, key, &tls, err) < 0) ||
+	server->tls = (struct client_tls){ { certificate }, { key } };
+	if (tls_refresh(&server->tls, err) < 0 ||
 	    join_fleet(server, options, host.address, err) < 0 ||
-	    listen_at((struct entrance){ server, router_route, tls }, host.address, port, err) < 0)
+	    listen_at((struct entrance){ server, router_route }, host.address, port, err) < 0)
 		return -1;
 	fprintf(stderr,
 		"cordon: serving on %s://%s; give that as E2B_API_URL and E2B_SANDBOX_URL\n",
-		tls ? "https" : "http", place);
+		certificate ? "https" : "http", place);
 	return 0;
 }
 

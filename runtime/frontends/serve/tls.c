@@ -21,6 +21,7 @@ static SSL_CTX *new_context(int version)
 					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 					  SSL_MODE_RELEASE_BUFFERS);
 	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* or it would ask at the terminal */
 	return context;
 }
 
@@ -34,16 +35,31 @@ static int explain(const char *option, const char *path, const char *wanted, str
 		    ERR_reason_error_string(code), wanted);
 }
 
-int tls_for_clients(const char *certificate, const char *key, SSL_CTX **ret_context,
-		    struct error *err)
+static int load(SSL_CTX *context, const char *certificate, const char *key, struct error *err)
 {
-	*ret_context = new_context(TLS1_2_VERSION);
-	if (SSL_CTX_use_certificate_chain_file(*ret_context, certificate) != 1)
+	if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
 		return explain("--tls-cert", certificate, "a chain of certificates", err);
-	if (SSL_CTX_use_PrivateKey_file(*ret_context, key, SSL_FILETYPE_PEM) != 1 ||
-	    SSL_CTX_check_private_key(*ret_context) != 1)
+	if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
+	    SSL_CTX_check_private_key(context) != 1)
 		return explain("--tls-key", key, "that certificate's key", err);
 	return 0;
+}
+
+int tls_refresh(struct client_tls *tls, struct error *err)
+{
+	if (!tls->key.path ||
+	    watched_file_has_changed(&tls->certificate) + watched_file_has_changed(&tls->key) == 0)
+		return 0;
+
+	SSL_CTX *context = new_context(TLS1_2_VERSION);
+	int result = load(context, tls->certificate.path, tls->key.path, err);
+
+	ERR_clear_error();
+	tls->key.was_read = result == 0 || !is_shortage(err->code);
+	SSL_CTX_free(result < 0 ? context : tls->context);
+	if (result == 0)
+		tls->context = context;
+	return result;
 }
 
 static unsigned key_for_server(SSL *ssl, const char *identity, unsigned char *key, unsigned room)

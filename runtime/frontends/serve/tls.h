@@ -3,10 +3,15 @@
 
 #include <openssl/ssl.h>
 
-#include "runtime/lib/base/error.h"
+#include "runtime/frontends/serve/watched_file.h"
 
-int tls_for_clients(const char *certificate, const char *key, SSL_CTX **ret_context,
-		    struct error *err);
+struct client_tls {
+	struct watched_file certificate, key; /* their paths are NULL for a server without TLS */
+	SSL_CTX *context;
+};
+
+/* Reads the files if either has changed. If they cannot be used, the last good pair stays. */
+int tls_refresh(struct client_tls *tls, struct error *err);
 
 /* For both ends: TLS 1.3 with a key from the shared secret, so each proves that it knows that. */
 int tls_for_peers(const char *secret_file, SSL_CTX **ret_context, struct error *err);

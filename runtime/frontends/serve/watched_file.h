@@ -11,5 +11,8 @@ struct watched_file {
 	bool was_read;
 };
 
+/* Since the last call. It is for a caller that then reads the file itself. */
+bool watched_file_has_changed(struct watched_file *file);
+
 /* Returns 1 with its text, of which a missing file has none; or 0 if it has not changed. */
 int watched_file_read(struct watched_file *file, struct buffer *text, struct error *err);

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/program.h"
@@ -37,13 +38,10 @@ static void add_permissions(json_t *entry, mode_t mode)
 
 static void add_time(json_t *entry, struct timespec moment)
 {
-	struct tm fields;
-	char text[64];
+	struct short_text stamp = clock_format(moment, 9);
 
-	if (gmtime_r(&moment.tv_sec, &fields) && fields.tm_year < 8100 && moment.tv_sec >= 0 &&
-	    strftime(text, sizeof(text), "%FT%T", &fields))
-		json_object_set_new(entry, "modifiedTime",
-				    json_sprintf("%s.%09ldZ", text, moment.tv_nsec));
+	if (*stamp.text)
+		json_put_text(entry, "modifiedTime", stamp.text);
 }
 
 static void add_metadata(json_t *entry, const char *path)

@@ -297,6 +297,15 @@ struct short_text duration_text(uint64_t milliseconds)
 	return out;
 }
 
+struct short_text age_text(uint64_t milliseconds)
+{
+	const struct unit *unit = time_units;
+
+	while (unit->each > 1000 && unit->each > milliseconds)
+		unit++;
+	return duration_text(milliseconds - milliseconds % unit->each);
+}
+
 uint64_t timestamp_milliseconds(const char *stamp)
 {
 	struct tm moment = { 0 };

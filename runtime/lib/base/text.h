@@ -52,5 +52,6 @@ struct short_text {
 	char text[40];
 };
 struct short_text duration_text(uint64_t milliseconds);
+struct short_text age_text(uint64_t milliseconds);     /* in the largest unit that fits: 42s, 3h */
 struct short_text elapsed_text(uint64_t milliseconds); /* rounded: 0.25s, 3m07s, 2h05m */
 struct short_text size_text(uint64_t bytes);

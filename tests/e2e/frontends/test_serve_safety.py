@@ -10,6 +10,7 @@ import time
 import pytest
 from e2b_server import Refusal, Sandbox, Server, events
 from harness import Box, eventually, free_port
+from servers import Authority
 
 
 @pytest.fixture
@@ -118,6 +119,21 @@ def test_server_does_not_start_where_it_would_be_exposed(cordon):
     with Server(cordon, "--policy", way_in(port + 1), port=port, key=new_key(cordon, "bob")) as server:
         assert server.create().sh(f"for host in localhost host.cordon.internal 192.0.2.10; do curl -s $host:{port}/health; done") == ""
         assert "another 'cordon serve'" in cordon("serve", "--listen", f"127.0.0.1:{free_port()}", code=1).stderr
+
+
+def test_renewed_certificate_is_taken_up_and_a_broken_one_is_not(cordon):
+    (cordon.home / "renewed").mkdir()
+    first, second = Authority(cordon.home), Authority(cordon.home / "renewed")
+    with Server(cordon, "--tls-cert", first.certificate, "--tls-key", first.key) as server:
+        def is_trusted_by(authority):
+            return cordon.shell(f"curl -sf --cacert {authority.root} https://127.0.0.1:{server.port}/health").returncode == 0
+
+        second.certificate.replace(first.certificate)
+        eventually(lambda: "--tls-key: cannot use" in server.log.read_text())
+        assert is_trusted_by(first) and not is_trusted_by(second)
+        second.key.replace(first.key)
+        eventually(lambda: is_trusted_by(second))
+        assert not is_trusted_by(first)
 
 
 def test_calls_are_journalled_under_the_key_and_no_token_goes_in(cordon, server):
