@@ -38,7 +38,7 @@ HELPERS := $(foreach row,$(HELPER_GROUPS),$(BUILD)/libexec/cordon/cordon-$(first
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs example.sh samples.sh module.py mcp_client.py)
 MANUAL := $(patsubst %,docs/%.md,commands agents journal limits projects images inspect vetting mcp serve browser watching remote)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-LIGHT := jansson inih yaml-0.1 zlib libcap libnl-3.0 libevent_core
+LIGHT := jansson inih yaml-0.1 zlib libmd libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
 
 # Loading shared libraries is a third of a warm exec, so the two programs that every command

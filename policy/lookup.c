@@ -8,6 +8,7 @@
 #include "policy/tool.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
+#include "runtime/lib/base/pem.h"
 #include "runtime/lib/base/text.h"
 
 enum { PEM_FILE_MAX = 1 << 20 };
@@ -97,8 +98,6 @@ static void resolve_program(json_t *entry)
 /* Keeps the certificates alone, so that a key in the same file is never stored. */
 static int resolve_certificates(json_t *entry, struct error *err)
 {
-	const struct span begin = span_of("-----BEGIN CERTIFICATE-----");
-	const struct span end = span_of("-----END CERTIFICATE-----");
 	const char *path = json_text(entry, "value");
 	auto_buffer struct buffer file = { 0 }, kept = { 0 };
 
@@ -106,12 +105,8 @@ static int resolve_certificates(json_t *entry, struct error *err)
 		error_set(err, errno, "cannot read '%s' for 'ca'", path);
 		return fail_advising(err, "name a PEM file of at most 1 MiB");
 	}
-	for (struct span rest = buffer_span(&file), block;;) {
-		rest = span_after(rest, span_find(rest, begin));
-		if (!span_take(&rest, span_find(rest, end) + end.length, &block))
-			break;
+	for (struct span rest = buffer_span(&file), block; pem_next_certificate(&rest, &block);)
 		buffer_printf(&kept, "%.*s\n", SPAN_ARGS(block));
-	}
 	if (buffer_length(&kept) == 0)
 		return fail(err, ERR_INVALID,
 			    "'%s' holds no PEM certificate; convert a DER file with "

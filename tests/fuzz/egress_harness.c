@@ -47,8 +47,9 @@ void fake_dial_start(struct dial *dial)
 }
 
 IN_PLACE_OF(tls_accept);
-SSL *fake_tls_accept(struct tls *tls, struct host *host, bool follows)
+SSL *fake_tls_accept(struct tls *tls, struct host *host, bool follows, struct error *err)
 {
+	error_set(err, ERR_INTERNAL, "there is no TLS here");
 	return NULL;
 }
 

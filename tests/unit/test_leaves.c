@@ -1,7 +1,6 @@
 /* The certificates that egress keeps for reuse, under a clock that jumps. */
 #include "tests/unit/support.h"
 
-#include <openssl/pem.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -26,14 +25,13 @@ static struct tls *new_tls(void)
 {
 	auto_authority struct authority authority = { 0 };
 	auto_fd int file = memfd_create("key.pem", MFD_CLOEXEC);
-	BIO *out = BIO_new_fd(file, BIO_NOCLOSE);
+	auto_buffer struct buffer pem = { 0 };
 	struct error err;
 	struct tls *tls;
 
 	assert_int_equal(authority_generate(&authority, &err), 0);
-	PEM_write_bio_PrivateKey(out, authority.key, NULL, NULL, 0, NULL, NULL);
-	PEM_write_bio_X509(out, authority.certificate);
-	BIO_free(out);
+	assert_int_equal(authority_write(&pem, &authority, &err), 0);
+	assert_int_equal(fd_write_all(file, buffer_span(&pem)), 0);
 	lseek(file, 0, SEEK_SET);
 	assert_int_equal(tls_new(file, &tls, &err), 0);
 	return tls;
@@ -46,7 +44,7 @@ static const X509 *leaf_after(struct tls *tls, time_t jump)
 	now += jump;
 	assert_true(host_parse(span_of("a.test"), &host));
 
-	SSL *ssl = tls_accept(tls, &host, false);
+	SSL *ssl = tls_accept(tls, &host, false, &(struct error){ 0 });
 	const X509 *leaf = SSL_get_certificate(ssl);
 	SSL_free(ssl);
 	assert_int_equal(X509_cmp_time(X509_get0_notBefore(leaf), &now), -1);

@@ -9,11 +9,10 @@
 #include "runtime/api/internal/trust.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/pem.h"
 #include "runtime/lib/files/walk.h"
 #include "runtime/lib/isolate/overlay.h"
 #include "runtime/lib/wire/layout.h"
-
-#define PEM_END "-----END CERTIFICATE-----"
 
 /* The layer holds only the empty mount point of each. */
 static void list_grants(const struct policy *policy, struct strings *paths)
@@ -39,8 +38,8 @@ static int read_authority(const struct sandbox *sandbox, const struct policy *po
 	if (file_read(sandbox->folder, path, SIZE_MAX - 1, pem) < 0 && errno != ENOENT)
 		return fail(err, errno, "cannot read its CA");
 
-	size_t end = span_find(buffer_span(pem), span_of(PEM_END));
-	buffer_truncate(pem, end < buffer_length(pem) ? end + strlen(PEM_END) : 0);
+	struct span rest = buffer_span(pem), first;
+	buffer_truncate(pem, pem_next_certificate(&rest, &first) ? first.length : 0);
 	return 0;
 }
 

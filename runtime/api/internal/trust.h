@@ -1,7 +1,7 @@
 /*
  * Sees to it that a sandbox has its CA and trust stores before it starts: Node, Python and Java
- * read theirs before they connect. cordon-trust does the work, so that OpenSSL stays out of this
- * program.
+ * read theirs before they connect. cordon-trust makes and checks the keys, so that OpenSSL stays
+ * out of this program.
  */
 #pragma once
 

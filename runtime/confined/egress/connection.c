@@ -170,15 +170,27 @@ static void report_failed_handshake(struct connection *connection)
 		       "have the client offer TLS 1.2 or 1.3 with ECDSA, or use a 'tcp' section");
 }
 
+static bool begin_tls(struct connection *connection)
+{
+	struct error err;
+	SSL *ssl = tls_accept(connection->egress->tls, &connection->to.host,
+			      connection->host_is_a_guess, &err);
+
+	if (ssl)
+		stream_secure(&connection->client, ssl);
+	else
+		refuse(connection, err.text, "stop the sandbox, and start it again");
+	connection->secure = true;
+	connection->host_is_a_guess = false;
+	return ssl;
+}
+
 static bool handshake(struct connection *connection)
 {
 	struct stream *client = &connection->client;
 
-	if (!connection->secure)
-		stream_secure(client, tls_accept(connection->egress->tls, &connection->to.host,
-						 connection->host_is_a_guess));
-	connection->secure = true;
-	connection->host_is_a_guess = false;
+	if (!connection->secure && !begin_tls(connection))
+		return true;
 	if (!stream_handshake(client))
 		return false;
 	if (!client->broken) {

@@ -1,5 +1,6 @@
 #include "runtime/confined/egress/tls.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -9,6 +10,7 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/http/certificate.h"
+#include "runtime/lib/wire/spare_keys.h"
 #include "runtime/lib/wire/trust_paths.h"
 
 enum { LEAF_REUSE_SECONDS = 24 * 60 * 60 };
@@ -27,11 +29,12 @@ struct leaf {
 };
 
 struct tls {
+	struct buffer authority_pem;
 	struct authority authority;
 	EVP_PKEY *leaf_key;
 	struct leaf *leaves[LEAVES_MAX];
 	size_t oldest_leaf;
-	SSL_CTX *accepting, *connecting; /* the second is made when it is first needed */
+	SSL_CTX *accepting, *connecting; /* each is made when it is first needed */
 	const struct entries *authorities;
 };
 
@@ -131,7 +134,18 @@ int tls_new(int key, struct tls **ret_tls, struct error *err)
 {
 	struct tls *tls = *ret_tls = xcalloc(1, sizeof(*tls));
 
-	if (authority_read(&tls->authority, key, err) < 0)
+	if (fd_read_all(key, KEY_BYTES_MAX, &tls->authority_pem) < 0)
+		return fail(err, errno, "cannot read the sandbox's authority/key.pem");
+	/* Its settings may name files that egress is about to lose the right to read. */
+	OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
+	return 0;
+}
+
+/* This takes milliseconds, which DNS and raw TCP need not wait for. */
+static int prepare_to_accept(struct tls *tls, struct error *err)
+{
+	authority_free(&tls->authority);
+	if (authority_read(&tls->authority, buffer_span(&tls->authority_pem), err) < 0)
 		return -1;
 	tls->leaf_key = certificate_new_key();
 	if (!tls->leaf_key)
@@ -147,8 +161,11 @@ int tls_new(int key, struct tls **ret_tls, struct error *err)
 	return 0;
 }
 
-SSL *tls_accept(struct tls *tls, struct host *host, bool follows)
+SSL *tls_accept(struct tls *tls, struct host *host, bool follows, struct error *err)
 {
+	if (!tls->accepting && prepare_to_accept(tls, err) < 0)
+		return NULL;
+
 	X509 *leaf = leaf_for(tls, host);
 	SSL *ssl = must(SSL_new(tls->accepting));
 
@@ -157,6 +174,7 @@ SSL *tls_accept(struct tls *tls, struct host *host, bool follows)
 	    SSL_set_app_data(ssl, host) && (!follows || SSL_set_ex_data(ssl, FOLLOWS, host)))
 		return ssl;
 	SSL_free(ssl);
+	fail_openssl(err, "cannot make a certificate");
 	return NULL;
 }
 

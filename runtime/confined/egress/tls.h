@@ -21,7 +21,7 @@ void tls_trust(struct tls *tls, const struct entries *authorities);
  * Both return NULL on failure. `host` has to outlive the result. The first refuses an SNI of any
  * other host, or with `follows` puts that name in *host.
  */
-SSL *tls_accept(struct tls *tls, struct host *host, bool follows);
+SSL *tls_accept(struct tls *tls, struct host *host, bool follows, struct error *err);
 SSL *tls_connect(struct tls *tls, const struct host *host, enum tls_alpn alpn);
 
 bool tls_chose_http2(const SSL *ssl);

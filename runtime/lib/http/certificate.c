@@ -6,6 +6,8 @@
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
+#include "runtime/lib/wire/spare_keys.h"
+
 enum {
 	AUTHORITY_DAYS = 20 * 365,
 	LEAF_DAYS = 397, /* the most that browsers accept */
@@ -45,6 +47,24 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
 	return ok;
 }
 
+/*
+ * X509_set_pubkey writes the key and reads it back, which in OpenSSL 3.0 is most of the cost of a
+ * CA. A CA's certificate is only written out here, so the key's bytes will do.
+ */
+static bool set_key_bytes(X509 *certificate, EVP_PKEY *key)
+{
+	unsigned char *point = NULL;
+	int length = (int)EVP_PKEY_get1_encoded_public_key(key, &point);
+
+	if (length > 0 &&
+	    X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+				   OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+				   OBJ_nid2obj(NID_X9_62_prime256v1), point, length))
+		return true;
+	OPENSSL_free(point);
+	return false;
+}
+
 /* With no `signer`, the certificate signs itself. */
 static X509 *issue(const struct authority *signer, EVP_PKEY *key, const char *name, int days,
 		   const struct extension *extensions)
@@ -60,7 +80,8 @@ static X509 *issue(const struct authority *signer, EVP_PKEY *key, const char *na
 	    X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
 				       (const unsigned char *)name, -1, -1, 0) &&
 	    X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
-	    X509_set_pubkey(certificate, key) && add_extensions(certificate, issuer, extensions) &&
+	    (signer ? X509_set_pubkey(certificate, key) : set_key_bytes(certificate, key)) &&
+	    add_extensions(certificate, issuer, extensions) &&
 	    X509_sign(certificate, signer ? signer->key : key, EVP_sha256()))
 		return certificate;
 	X509_free(certificate);
@@ -78,14 +99,27 @@ int authority_generate(struct authority *authority, struct error *err)
 
 	authority->key = certificate_new_key();
 	if (authority->key)
-		authority->certificate = issue(NULL, authority->key, "Cordon sandbox CA",
-					       AUTHORITY_DAYS, extensions);
+		authority->certificate =
+			issue(NULL, authority->key, AUTHORITY_NAME, AUTHORITY_DAYS, extensions);
 	return authority->certificate ? 0 : fail_openssl(err, "cannot generate a CA");
 }
 
-int authority_read(struct authority *authority, int fd, struct error *err)
+int authority_write(struct buffer *out, const struct authority *authority, struct error *err)
 {
-	BIO *file = must(BIO_new_fd(fd, BIO_NOCLOSE));
+	BIO *memory = must(BIO_new(BIO_s_mem()));
+	bool ok = PEM_write_bio_PrivateKey(memory, authority->key, NULL, NULL, 0, NULL, NULL) &&
+		  PEM_write_bio_X509(memory, authority->certificate);
+	char *text;
+	long length = BIO_get_mem_data(memory, &text);
+
+	buffer_add(out, text, (size_t)length);
+	BIO_free(memory);
+	return ok ? 0 : fail_openssl(err, "cannot write the CA");
+}
+
+int authority_read(struct authority *authority, struct span pem, struct error *err)
+{
+	BIO *file = must(BIO_new_mem_buf(pem.data, (int)pem.length));
 
 	authority->key = PEM_read_bio_PrivateKey(file, NULL, NULL, "");
 	authority->certificate = PEM_read_bio_X509(file, NULL, NULL, NULL);

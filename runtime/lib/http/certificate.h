@@ -4,16 +4,20 @@
 #include <openssl/x509.h>
 
 #include "policy/host.h"
+#include "runtime/lib/base/buffer.h"
 
 struct authority {
 	EVP_PKEY *key;
 	X509 *certificate;
 };
 
+/* The result is good only for authority_write. */
 int authority_generate(struct authority *authority, struct error *err);
 
+int authority_write(struct buffer *out, const struct authority *authority, struct error *err);
+
 /* Reads the key and then the certificate, as PEM, and checks that they belong together. */
-int authority_read(struct authority *authority, int fd, struct error *err);
+int authority_read(struct authority *authority, struct span pem, struct error *err);
 
 void authority_free(struct authority *authority);
 #define auto_authority cleanup_with(authority_free)

@@ -38,8 +38,8 @@ enum message_type {
 	MSG_LOG,      /* an event for the journal, its detail */
 	MSG_EVIDENCE, /* nothing; answered in kind, with the logs. Also keeper to egress */
 
-	/* Client to cordon-trust; answered by MSG_DONE */
-	MSG_TRUST, /* the CA's folder, the host's bundle, more roots, whether it is running */
+	/* Client to cordon-trust; answered by MSG_DONE, which after a check has the CA's period */
+	MSG_TRUST, /* whether to check a CA; else it makes spare ones */
 
 	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */
 	MSG_JUDGE, /* the facts as JSON, whether to write JSON, whether a page too; or see plan.h */
@@ -110,7 +110,7 @@ enum message_type {
 enum fd_name {
 	FD_NONE,
 	FD_BODY,       /* any message: a body that is too long for the packet */
-	FD_SANDBOX,    /* MSG_START, MSG_TRUST: the sandbox's folder */
+	FD_SANDBOX,    /* MSG_START: the sandbox's folder. MSG_TRUST: that of the spares */
 	FD_ALIVE_LOCK, /* MSG_START */
 	FD_SECRETS,    /* MSG_START, MSG_RELOAD, MSG_POLICY: see vault.h */
 	FD_INFERENCE,
@@ -131,7 +131,7 @@ enum fd_name {
 	FD_SECCOMP,   /* the listener for notifications, unless the broker is waived */
 	FD_DATAGRAMS, /* gets a copy of every UDP packet */
 
-	FD_CA_KEY,  /* MSG_SETUP */
+	FD_CA_KEY,  /* MSG_SETUP, MSG_TRUST */
 	FD_TRAFFIC, /* a struct traffic */
 	FD_REPORTS, /* the socket on which egress speaks to the keeper */
 	FD_CALLER,  /* MSG_CONNECTION, MSG_JOIN, MSG_PAIR: a connection inside the sandbox */

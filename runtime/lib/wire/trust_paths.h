@@ -32,5 +32,7 @@ static const struct trust_path {
 	{ "etc", "etc/ssl/cert.pem", TRUST_BUNDLE },
 };
 
+enum { TRUST_BUNDLE_MAX = 16 << 20 };
+
 /* The file of the roots that the host trusts, or NULL. */
 char *trust_host_bundle(void);

@@ -53,6 +53,7 @@ class Create(Operation):
 
     def prepare(self, cordon):
         cordon("delete", "--all")
+        shutil.rmtree(cordon.state / "trust", ignore_errors=True)  # or there is a spare key, and cordon-trust is not needed
 
     def observe(self, listed):
         return {name: self.cordon("exec", name, SURVEY, code=None).stdout for name in listed}
@@ -207,7 +208,7 @@ class Request(InBox):
 
 
 class PolicySet(InBox):
-    words, roles = ("policy", "set", "box", "--policy", "new.ini"), ["client", "trust", "keeper", "egress"]
+    words, roles = ("policy", "set", "box", "--policy", "new.ini"), ["client", "keeper", "egress"]
     old = {"shown": ["/old"], "in force": "200 403 403 "}
     new = {"shown": ["/new"], "in force": "403 200 403 "}
 

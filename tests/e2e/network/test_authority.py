@@ -120,3 +120,44 @@ def test_running_sandbox_keeps_its_ca_until_it_stops(cordon, box):
     cordon("stop", "box")
     cordon("policy", "set", "box", "--profile", "coder")
     box(*HANDSHAKE)
+
+
+def test_key_damaged_before_the_first_handshake_is_named_in_the_journal(cordon, box):
+    SPOILED_CA["cut short"](box.folder / "authority")
+    assert box(*HANDSHAKE, code=None).returncode != 0
+    assert "key.pem is damaged" in cordon("logs", "box", "--denied").stdout
+    cordon("stop", "box")
+    assert "policy_denied" in box(*HANDSHAKE).stdout
+
+
+def spares(cordon):
+    return sorted((cordon.state / "trust").glob("spare*"))
+
+
+def test_no_two_sandboxes_get_one_key_even_at_once_and_across_batches(cordon):
+    cordon.file("host.ini", "[egress api]\nhost = api.test\naccess = read-only\n")
+    made = cordon.shell("seq 40 | xargs -P8 -I@ cordon run --policy host.ini -- openssl x509 -in /etc/ssl/certs/cordon-ca.pem -noout -pubkey").stdout
+    assert len(set(made.split("-----BEGIN PUBLIC KEY-----")[1:])) == 40
+    assert 0 < len(spares(cordon)) < 32 and {path.stat().st_mode & 0o777 for path in spares(cordon)} == {0o600}
+
+
+@pytest.mark.parametrize("spoil", [lambda path: os.truncate(path, 0), lambda path: path.rename(path.with_name(f"spare 0 1 {path.name[-16:]}"))],
+                         ids=["emptied by a power cut", "made with a wrong clock"])
+def test_spoiled_spare_keys_are_passed_over(cordon, box, spoil):
+    spoiled = {path.read_text() for path in spares(cordon)}
+    for path in spares(cordon):
+        spoil(path)
+    other = cordon.create(None, "other")
+    assert "policy_denied" in other(*HANDSHAKE).stdout
+    assert spoiled and (other.folder / "authority/key.pem").read_text() not in spoiled
+
+
+def test_java_and_openssl_stores_hold_the_ca_the_hosts_roots_and_the_policys_whatever_the_umask(cordon, authority):
+    roots = open("/etc/ssl/certs/ca-certificates.crt").read().count("BEGIN CERTIFICATE")
+    survey = ("cd /etc/ssl/certs; openssl verify -no-CAfile -no-CAstore -CApath . cordon-ca.pem; grep -c BEGIN ca-certificates.crt; "
+              "find . -not -perm -o+r; keytool -list -keystore java/cacerts -storepass changeit | grep -c trustedCertEntry")
+    cordon.file("own.ini", "[egress api]\nhost = api.test\naccess = read-only\n")
+    cordon.file("more.ini", f"[network]\nca = {authority.root}\n")
+    for policy, count in (("own", 1), ("more", 2), ("own", 1)):  # the last with the host's part already built
+        said = cordon.shell(f"umask 077; cordon run --policy {policy}.ini '{survey}'").stdout
+        assert said.split("\n") == ["cordon-ca.pem: OK", str(roots + count), str(roots + count), ""]

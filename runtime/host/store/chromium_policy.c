@@ -1,8 +1,7 @@
-#include "runtime/confined/ca/chromium_policy.h"
-
-#include <openssl/pem.h>
+#include "runtime/host/store/chromium_policy.h"
 
 #include "runtime/lib/base/json.h"
+#include "runtime/lib/base/pem.h"
 #include "runtime/lib/base/text.h"
 
 /* clang-format off */
@@ -26,18 +25,15 @@ static const char settings[] = "{"
 void chromium_policy_write(struct buffer *out, struct span pem)
 {
 	json_auto_t *policy = must(json_loads(settings, 0, NULL));
-	BIO *source = must(BIO_new_mem_buf(pem.data, (int)pem.length));
-	unsigned char *der;
-	long length;
 
-	while (PEM_bytes_read_bio(&der, &length, NULL, PEM_STRING_X509, source, NULL, NULL)) {
-		auto_buffer struct buffer encoded = { 0 };
+	for (struct span block; pem_next_certificate(&pem, &block);) {
+		auto_buffer struct buffer der = { 0 }, encoded = { 0 };
 
-		text_base64(&encoded, (struct span){ (const char *)der, (size_t)length });
+		if (!pem_decode(&der, block))
+			continue;
+		text_base64(&encoded, buffer_span(&der));
 		json_array_append_new(json_member_array(policy, "CACertificates"),
 				      json_from_span(buffer_span(&encoded)));
-		OPENSSL_free(der);
 	}
-	BIO_free(source);
 	json_write(out, policy, JSON_INDENT(1));
 }
