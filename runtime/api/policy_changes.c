@@ -8,10 +8,10 @@
 #include "runtime/api/internal/link.h"
 #include "runtime/api/internal/running.h"
 #include "runtime/api/internal/secret_source.h"
-#include "runtime/api/internal/trust.h"
 #include "runtime/api/sandboxes.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/host/store/provider.h"
+#include "runtime/host/store/trust.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/program.h"
 #include "runtime/lib/wire/vault.h"
@@ -125,7 +125,7 @@ int policy_changes_replace(struct session *session, const struct policy *given, 
 		session_notify(session, "the damaged policy is replaced; give any mounts, limits "
 					"and providers again");
 	if (sandbox_set_profile(&session->sandbox, label, err) < 0 ||
-	    trust_prepare(&session->sandbox, policy, true, err) < 0)
+	    trust_follow_policy(&session->sandbox, policy, err) < 0)
 		return fail_advising(err, "the rules are in force; run it again to finish");
 	return 0;
 }

@@ -92,7 +92,7 @@ def served_files(cordon):
         box = server.create()
         curl = f"curl -sf -H 'E2b-Sandbox-Id: {box.id}' -H 'X-Access-Token: {box.token}' 'http://127.0.0.1:{server.port}/files?path=/workspace/large'"
         for way, commands in (("in", [curl + " -XPOST -T large", f"cordon copy large {box.id}:"]), ("out", [curl + " -o back", f"cordon copy {box.id}:large back"])):
-            ours, peer = medians(cordon, commands, 3, 1, "--prepare", "rm -f back")
+            ours, peer = medians(cordon, commands, 7, 1, "--prepare", "rm -f back; sync")
             report(f"served: 1 GiB {way} / copy", f"{1 / ours:.2f} GiB/s / {1 / peer:.2f} GiB/s; the server's peak {memory_kib(server.process.pid, 'VmHWM') / 1024:.1f} MiB",
                    peer / ours, "x", at_least=0.7)
 

@@ -12,7 +12,6 @@
 #include "runtime/api/internal/restoring.h"
 #include "runtime/api/internal/secrets.h"
 #include "runtime/api/internal/tools.h"
-#include "runtime/api/internal/trust.h"
 #include "runtime/host/store/journal.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
@@ -115,14 +114,12 @@ static int describe_start(struct session *session, struct message *start, struct
 			       "grant; see 'cordon doctor'",
 			       sandbox->name);
 	if ((!salvages && sandbox_read_policy(sandbox, &policy, err) < 0) ||
-	    tools_follow(session, &policy, err) < 0 ||
-	    trust_prepare(sandbox, policy, false, err) < 0)
+	    tools_follow(session, &policy, err) < 0)
 		return -1;
 	message_put_text(start, sandbox->name);
 	message_put_number(start, sandbox->throwaway);
 	message_put_number(start, sandbox->throwaway || sandbox->claim >= 0);
 	message_put_number(start, salvages);
-	message_put_text(start, trust_folder(sandbox, policy));
 	message_copy_fd(start, FD_SANDBOX, sandbox->folder);
 
 	if (put_host_folders(&session->store, start, err) < 0 ||

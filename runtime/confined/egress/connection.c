@@ -5,6 +5,7 @@
 #include "policy/explain.h"
 #include "runtime/confined/egress/exchange_notes.h"
 #include "runtime/confined/egress/honeypot.h"
+#include "runtime/confined/egress/pool.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/confined/egress/upstream.h"
 #include "runtime/lib/base/fd.h"
@@ -28,8 +29,12 @@ static void refuse(struct connection *connection, const char *detail, const char
 
 static void end_exchanges(struct connection *connection)
 {
+	struct upstream *upstream;
+
 	if (connection->protocol)
 		take_pointer(&connection->protocol)->close(connection);
+	LIST_FOREACH(upstream, &connection->upstreams, link)
+		pool_keep(upstream);
 	upstreams_drop_unused(connection);
 }
 
@@ -375,6 +380,7 @@ void connections_note_open(struct egress *egress)
 
 void connections_review(struct egress *egress, bool inference_changed)
 {
+	pool_clear(egress);
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);

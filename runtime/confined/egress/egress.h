@@ -37,6 +37,8 @@ struct egress {
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;
 	struct event *tick;
+	LIST_HEAD(, pooled) pool;
+	size_t pooled_count;
 	LIST_HEAD(, tunnel) tunnels;
 	size_t tunnel_count;
 	LIST_HEAD(, approval) approvals;

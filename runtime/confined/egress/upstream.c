@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 
+#include "runtime/confined/egress/pool.h"
 #include "runtime/confined/egress/tls.h"
 #include "runtime/lib/base/fd.h"
 
@@ -40,6 +41,22 @@ static void attach(struct upstream *upstream, struct exchange *exchange)
 	upstream->protocol->attach(upstream, exchange);
 }
 
+static void become_open(struct upstream *upstream)
+{
+	struct connection *connection = upstream->connection;
+	/* Without TLS there is no way to ask, so the client's own knowledge is taken. */
+	bool is_http2 = upstream->server.ssl ? tls_chose_http2(upstream->server.ssl) :
+					       connection->is_http2 && !connection->secure &&
+						       !connection->is_inference;
+
+	event_drop(&upstream->handshake_timer);
+	upstream->state = UPSTREAM_OPEN;
+	upstream->protocol = is_http2 ? &upstream_http2 : &upstream_http1;
+	upstream->protocol->open(upstream);
+	connection->dials_each = !is_http2;
+	attach(upstream, take_pointer(&upstream->awaited_by));
+}
+
 static void dial_for(struct connection *connection, struct exchange *exchange)
 {
 	struct upstream *upstream = exchange->upstream = xcalloc(1, sizeof(*upstream));
@@ -48,11 +65,15 @@ static void dial_for(struct connection *connection, struct exchange *exchange)
 	upstream->awaited_by = exchange;
 	upstream->dial =
 		(struct dial){ connection->egress, &connection->server, exchange_section(exchange),
-			       connection->wake,   connection,          DIAL_MS };
+			       connection->wake,   connection,          DIAL_MS,
+			       .socket = -1 };
 	upstream->dial.proxy_forwards = !connection->server_is_secure && !connection->is_http2 &&
 					!exchange->judged.is_websocket;
 	LIST_INSERT_HEAD(&connection->upstreams, upstream, link);
-	dial_start(&upstream->dial);
+	if (pool_take(upstream))
+		become_open(upstream);
+	else
+		dial_start(&upstream->dial);
 }
 
 /* Until the server is known to take one request at a time, one dial may well do for all. */
@@ -74,22 +95,6 @@ static bool find_server(struct connection *connection, struct exchange *exchange
 		return false;
 	dial_for(connection, exchange);
 	return true;
-}
-
-static void become_open(struct upstream *upstream)
-{
-	struct connection *connection = upstream->connection;
-	/* Without TLS there is no way to ask, so the client's own knowledge is taken. */
-	bool is_http2 = upstream->server.ssl ? tls_chose_http2(upstream->server.ssl) :
-					       connection->is_http2 && !connection->secure &&
-						       !connection->is_inference;
-
-	event_drop(&upstream->handshake_timer);
-	upstream->state = UPSTREAM_OPEN;
-	upstream->protocol = is_http2 ? &upstream_http2 : &upstream_http1;
-	upstream->protocol->open(upstream);
-	connection->dials_each = !is_http2;
-	attach(upstream, take_pointer(&upstream->awaited_by));
 }
 
 static void on_handshake_timeout(int fd, short what, void *argument)

@@ -1,7 +1,8 @@
 /*
  * Upstreams are the connections to a server that are made for one client's connection. They are
- * dialled for an allowed exchange and never before, and shared with no other connection; one is
- * reused only if its address suits the section that allowed the next exchange.
+ * dialled for an allowed exchange and never before, and shared with no other connection, though
+ * pool.h may hand one on. One is reused only if its address suits the section that allowed the next
+ * exchange.
  */
 #pragma once
 
@@ -36,6 +37,7 @@ struct upstream {
 	uint64_t heard_at;      /* when the server was last seen to send */
 	uint64_t received_then; /* and how much it had sent in all */
 	bool is_probed;         /* and has not answered yet */
+	bool is_reused;         /* it has served an exchange before */
 	bool has_been_pinged;   /* since its last response */
 	LIST_ENTRY(upstream) link;
 };

@@ -10,7 +10,7 @@ struct http1_state {
 	struct http1_writer writer;
 	struct exchange *exchange;
 	char *proxy_fields;
-	bool reused, replied; /* it has served before; it has said something to this exchange */
+	bool replied; /* it has said something to this exchange */
 };
 
 static bool has_room(const struct upstream *upstream, const struct exchange *exchange)
@@ -45,7 +45,7 @@ static void detach(struct upstream *upstream, struct exchange *exchange)
 	if (!exchange->request.finished || !exchange->response.ended || !http1->reader.keep_alive)
 		upstream->state = UPSTREAM_DEAD;
 	http1->exchange = NULL;
-	http1->reused = true;
+	upstream->is_reused = true;
 }
 
 static int read_response(struct upstream *upstream, struct http1_state *http1, struct error *err)
@@ -83,7 +83,7 @@ static void handle_end(struct upstream *upstream, struct http1_state *http1)
 	if (exchange->response.has_head && http1->reader.until_close && !upstream->server.broken &&
 	    flow_end(&exchange->response, &err) == 0) {
 		exchange_finish(exchange);
-	} else if (!http1->reused || http1->replied || !exchange_is_idempotent(exchange) ||
+	} else if (!upstream->is_reused || http1->replied || !exchange_is_idempotent(exchange) ||
 		   !exchange_retry(exchange)) {
 		/* Otherwise it closed an idle connection just as the request went out. */
 		error_set(&err, ERR_UNAVAILABLE, "the server did not finish its response: %s",

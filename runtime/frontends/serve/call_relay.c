@@ -21,7 +21,8 @@ struct call_relay {
 	int input, output;
 	struct event *room, *readable;
 	struct buffer unsent, unread;
-	size_t data_left; /* of the frame in hand */
+	struct buffer batch; /* of an upload, for its next frame */
+	size_t data_left;    /* of the frame in hand */
 	bool has_sent_end;
 };
 
@@ -35,18 +36,28 @@ static void on_pipe(int fd, short what, void *request)
 	request_wake(request);
 }
 
+/* Each frame wakes the command, so an upload is gathered for as long as more of it keeps coming. */
+static void frame_upload(struct call_relay *relay, struct flow *in)
+{
+	bool has_grown = buffer_length(&in->body) > 0;
+
+	buffer_move(&relay->batch, &in->body);
+	if (has_grown && buffer_length(&relay->batch) < PIECE_BYTES)
+		return;
+	if (buffer_length(&relay->batch) > 0)
+		frame_add(&relay->unsent, FRAME_DATA, buffer_span(&relay->batch));
+	buffer_free(&relay->batch);
+	if ((relay->has_sent_end = in->ended))
+		frame_add_header(&relay->unsent, FRAME_END, 0);
+}
+
 /* A command that has stopped reading has something to say about that. */
 static bool send_request(struct call_relay *relay, struct flow *in)
 {
 	if (relay->input < 0)
 		return false;
-	if (buffer_length(&relay->unsent) == 0 && !relay->has_sent_end) {
-		if (buffer_length(&in->body) > 0)
-			frame_add(&relay->unsent, FRAME_DATA, buffer_span(&in->body));
-		buffer_truncate(&in->body, 0);
-		if ((relay->has_sent_end = in->ended))
-			frame_add_header(&relay->unsent, FRAME_END, 0);
-	}
+	if (buffer_length(&relay->unsent) == 0 && !relay->has_sent_end)
+		frame_upload(relay, in);
 
 	struct span unsent = buffer_span(&relay->unsent);
 	ssize_t written = unsent.length > 0 ? write(relay->input, unsent.data, unsent.length) : 0;
@@ -61,7 +72,7 @@ static bool send_request(struct call_relay *relay, struct flow *in)
 		buffer_free(&relay->unsent);
 		flow_discard(in);
 	}
-	return written != 0;
+	return written != 0 || buffer_length(&relay->batch) > 0;
 }
 
 /* A browser must not take a sandbox's file for a page of the server's. */
@@ -168,6 +179,7 @@ static void end(struct relay *base)
 	close_fd(&relay->output);
 	buffer_free(&relay->unsent);
 	buffer_free(&relay->unread);
+	buffer_free(&relay->batch);
 	free(relay);
 }
 

@@ -28,7 +28,6 @@ struct keeper {
 	struct policy *policy;     /* as it was at the start */
 	struct policy *rules;      /* as it is now: the network and the lifetime follow this one */
 	struct strings secrets;    /* the names of those that have a value */
-	char *authority;           /* the CA's folder */
 	struct identity identity;
 	bool is_salvage; /* its policy is damaged: it has an empty one, and only lets files out */
 	bool brokers;    /* else programs reach the network through proxy variables */

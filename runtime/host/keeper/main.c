@@ -19,6 +19,7 @@
 #include "runtime/host/keeper/net/recorder.h"
 #include "runtime/host/keeper/protected_paths.h"
 #include "runtime/host/store/image.h"
+#include "runtime/host/store/trust.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
@@ -195,11 +196,12 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	bool has_moved = move_init_to_scope(keeper);
 	if (namespaces_map(keeper->init_pid, id, id, keeper->identity, err) < 0 ||
 	    limits_apply(keeper, err) < 0 || recorder_open(launch->parts.net, err) < 0 ||
+	    trust_make_folder(&keeper->sandbox, policy, err) < 0 ||
 	    send_grants(launch, host, err) < 0)
 		return -1;
 	message_put_text(&message, keeper->sandbox.name);
 	message_put_text(&message, folder);
-	message_put_text(&message, keeper->authority);
+	message_put_text(&message, trust_folder(&keeper->sandbox, policy));
 	message_put_text(&message, *image ? image_root : NULL);
 	message_put_number(&message, address_to_v4(policy->fake_ip_range.first));
 	message_put_number(&message, choose_filter(keeper));
@@ -288,7 +290,6 @@ static int start(struct launch *launch, char **argv, struct error *err)
 	keeper->sandbox.throwaway = message_get_number(&request, 1);
 	launch->is_owned = message_get_number(&request, 1);
 	keeper->is_salvage = message_get_number(&request, 1);
-	keeper->authority = xstrdup(message_get_text(&request));
 	host.state = message_get_text(&request);
 	host.state_as_named = message_get_text(&request);
 	host.settings = message_get_text(&request);
@@ -311,6 +312,7 @@ static int start(struct launch *launch, char **argv, struct error *err)
 	signal(SIGXFSZ, SIG_IGN); /* a low 'ulimit -f' may cost records, but not the sandbox */
 	if (store_open_at(&launch->store, host.state, err) < 0 || forked < 0 ||
 	    read_settings(keeper, err) < 0 || send_plan(launch, &host, err) < 0 ||
+	    trust_prepare(&keeper->sandbox, keeper->policy, err) < 0 ||
 	    open_journal(keeper, err) < 0 || usage_counters_open(launch->parts.limiter, err) < 0)
 		return -1;
 	disk_open(launch->parts.limiter);

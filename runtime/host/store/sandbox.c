@@ -447,11 +447,6 @@ int sandbox_state(const struct sandbox *sandbox, struct error *err)
 										    SANDBOX_RUNNING;
 }
 
-const char *sandbox_authority(bool is_shared)
-{
-	return is_shared ? "../../authority" : "authority";
-}
-
 void sandbox_show_paused(int alive, bool paused)
 {
 	struct flock region = lock_region(LOCK_PAUSED);

@@ -147,9 +147,6 @@ enum sandbox_state { SANDBOX_STOPPED, SANDBOX_RUNNING, SANDBOX_PAUSED };
 /* One of those, or -1. */
 int sandbox_state(const struct sandbox *sandbox, struct error *err);
 
-/* The folder of its CA, or of the one that throwaways share, as a path from its own. */
-const char *sandbox_authority(bool is_shared) never_null;
-
 /* For the keeper, whose `alive` is the descriptor that holds LOCK_ALIVE. */
 void sandbox_show_paused(int alive, bool paused);
 

@@ -205,6 +205,13 @@ bool stream_write(struct stream *stream)
 	return buffer_length(&stream->out) != before;
 }
 
+bool stream_is_idle(const struct stream *stream)
+{
+	return !stream->ended && !stream->write_closed &&
+	       buffer_length(&stream->in) + buffer_length(&stream->out) == 0 &&
+	       !(stream->ssl && SSL_has_pending(stream->ssl));
+}
+
 void stream_break(struct stream *stream, const char *why)
 {
 	stream->failure = why;

@@ -49,6 +49,9 @@ bool stream_handshake(struct stream *stream);
 bool stream_read(struct stream *stream);
 bool stream_write(struct stream *stream);
 
+/* Whether it is open both ways, and holds nothing that is unread or unsent. */
+bool stream_is_idle(const struct stream *stream);
+
 /* Gives it up, as if it had been reset. */
 void stream_break(struct stream *stream, const char *why);
 

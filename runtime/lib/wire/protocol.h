@@ -10,8 +10,8 @@ enum message_type {
 	MSG_ERROR,    /* any reply: an error */
 
 	/* Client to keeper. Those without a word on their answer get MSG_DONE. */
-	MSG_START, /* name, whether throwaway, owned, salvage; CA's folder, struct host_folders, the
-		      secrets' names */
+	MSG_START,  /* name, whether throwaway, owned, salvage; struct host_folders, the
+		       secrets' names */
 	MSG_STATUS, /* nothing; answered by MSG_STATE */
 	/* how the stored policy has changed, which vaults are replaced, and with that of the
 	 * secrets their names. With neither it announces a change, and the sandbox stops if its
@@ -38,7 +38,8 @@ enum message_type {
 	MSG_LOG,      /* an event for the journal, its detail */
 	MSG_EVIDENCE, /* nothing; answered in kind, with the logs. Also keeper to egress */
 
-	/* Client to cordon-trust; answered by MSG_DONE, which after a check has the CA's period */
+	/* Keeper or client to cordon-trust; answered by MSG_DONE, which after a check has the CA's
+	   period */
 	MSG_TRUST, /* whether to check a CA; else it makes spare ones */
 
 	/* Client to cordon-verdict; answered by MSG_DONE under the id of the verdict */

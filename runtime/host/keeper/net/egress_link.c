@@ -13,6 +13,7 @@
 #include "runtime/host/keeper/net/private.h"
 #include "runtime/host/keeper/net/real_names.h"
 #include "runtime/host/keeper/net/recorder.h"
+#include "runtime/host/store/trust.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
@@ -170,7 +171,8 @@ static int spawn_egress(struct egress_link *link, struct error *err)
 {
 	static const struct channel_handlers handlers = { on_egress_message, on_egress_gone };
 	struct net *net = link->net;
-	auto_free char *key_path = xformat("%s/key.pem", net->keeper->authority);
+	auto_free char *key_path =
+		xformat("%s/key.pem", trust_folder(&net->keeper->sandbox, net->keeper->policy));
 	auto_fd int key = open(key_path, O_RDONLY | O_CLOEXEC), requests = -1, ours = -1,
 		    reports = -1;
 	auto_fd int dns = key < 0 ? -1 : fcntl(link->dns, F_DUPFD_CLOEXEC, 0);

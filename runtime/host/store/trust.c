@@ -1,4 +1,4 @@
-#include "runtime/api/internal/trust.h"
+#include "runtime/host/store/trust.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -131,30 +131,37 @@ static int obtain_new(struct ca *ca, struct error *err)
 	return result;
 }
 
-static int open_or_make(int at, const char *path, int *ret_folder, struct error *err)
+static char *find_bundle(void)
 {
-	if ((mkdirat(at, path, 0700) < 0 && errno != EEXIST) ||
+	char *found = trust_host_bundle();
+
+	return found ? found : xstrdup("/dev/null");
+}
+
+static int open_or_make(int at, const char *path, mode_t mode, int *ret_folder, struct error *err)
+{
+	if ((mkdirat(at, path, mode) < 0 ? errno != EEXIST : fchmodat(at, path, mode, 0) < 0) ||
 	    (*ret_folder = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return fail(err, errno, "cannot make the folder '%s'", basename(path));
 	return 0;
 }
 
-static int renew(const struct sandbox *sandbox, const struct policy *policy, const char *bundle,
+static int renew(const struct sandbox *sandbox, const struct policy *policy, bool is_running,
 		 struct error *err)
 {
 	cleanup_with(ca_close) struct ca ca = { -1, -1 };
-	int state = sandbox_state(sandbox, err);
+	auto_free char *bundle = find_bundle();
 
-	if (state < 0 ||
-	    open_or_make(sandbox->folder, trust_folder(sandbox, policy), &ca.folder, err) < 0 ||
-	    open_or_make(sandbox->folder, CACHE, &ca.cache, err) < 0)
+	if (open_or_make(sandbox->folder, trust_folder(sandbox, policy), 0700, &ca.folder, err) <
+		    0 ||
+	    open_or_make(sandbox->folder, CACHE, 0700, &ca.cache, err) < 0)
 		return -1;
 	if (TEMP_FAILURE_RETRY(flock(ca.folder, LOCK_EX)) < 0)
 		return fail(err, errno, "cannot lock its folder");
 
 	int found = stamp_is_current(ca.folder, bundle, &ca.period) ?
 			    read_certificate(&ca, err) :
-			    check_present(&ca, state != SANDBOX_STOPPED, err);
+			    check_present(&ca, is_running, err);
 	if (found < 0 || (!found && obtain_new(&ca, err) < 0))
 		return -1;
 
@@ -176,20 +183,36 @@ const char *trust_folder(const struct sandbox *sandbox, const struct policy *pol
 	bool closed = policy->egress.count + policy->authorities.count == 0 &&
 		      policy->otherwise.value == OTHERWISE_DENY;
 
-	return sandbox_authority(sandbox->throwaway && closed);
+	return sandbox->throwaway && closed ? "../../authority" : "authority";
 }
 
-int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, bool anew,
-		  struct error *err)
+int trust_make_folder(const struct sandbox *sandbox, const struct policy *policy, struct error *err)
+{
+	auto_fd int folder = -1, stores = -1;
+
+	if (open_or_make(sandbox->folder, trust_folder(sandbox, policy), 0700, &folder, err) < 0 ||
+	    open_or_make(folder, "public", 0755, &stores, err) < 0)
+		return fail_within(err, "cannot make its CA");
+	return 0;
+}
+
+int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, struct error *err)
 {
 	auto_fd int folder =
 		openat(sandbox->folder, trust_folder(sandbox, policy), O_PATH | O_CLOEXEC);
-	auto_free char *found = trust_host_bundle();
-	const char *bundle = found ? found : "/dev/null";
+	auto_free char *bundle = find_bundle();
 
-	if (!anew && folder >= 0 && stamp_is_current(folder, bundle, &(struct validity){ 0 }))
+	if (stamp_is_current(folder, bundle, &(struct validity){ 0 }))
 		return 0;
-	return renew(sandbox, policy, bundle, err) < 0 ?
-		       fail_within(err, "cannot make the CA of '%s'", sandbox->name) :
-		       0;
+	return renew(sandbox, policy, false, err) < 0 ? fail_within(err, "cannot make its CA") : 0;
+}
+
+int trust_follow_policy(const struct sandbox *sandbox, const struct policy *policy,
+			struct error *err)
+{
+	int state = sandbox_state(sandbox, err);
+
+	if (state < 0 || renew(sandbox, policy, state != SANDBOX_STOPPED, err) < 0)
+		return fail_within(err, "cannot make the CA of '%s'", sandbox->name);
+	return 0;
 }
