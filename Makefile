@@ -16,8 +16,11 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wconversion -Wvla -Wmissing-prototypes \
 	-Wno-psabi -Wno-unused-parameter -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
-HARDENING := $(FORTIFY) -fstack-protector-strong -fstack-clash-protection \
-	-ftrivial-auto-var-init=zero -fPIE -ffunction-sections -fdata-sections
+ZERO_INIT := -ftrivial-auto-var-init=zero
+ZERO_INIT += $(shell $(CC) $(ZERO_INIT) -E -x c /dev/null >/dev/null 2>&1 || \
+	echo -enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang) # before clang 16
+HARDENING := $(FORTIFY) -fstack-protector-strong -fstack-clash-protection $(ZERO_INIT) \
+	-fPIE -ffunction-sections -fdata-sections
 
 cflags_of = $(shell $(PKG_CONFIG) --cflags $1 2>/dev/null | sed 's/-I/-isystem /g')
 libs_of = $(shell $(PKG_CONFIG) --libs $1)
@@ -257,7 +260,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	@$(MAKE) -s $(JOBS) BUILD=$(BUILD)/unoptimised CFLAGS='-O0 -w' FORTIFY= layers
 	@$(MAKE) -s $(BUILD)/generated/filters.h
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- $(DEFINES) $(WARNINGS) -fno-caret-diagnostics
 	@$(MAKE) -s $(BUILD)/cordon.1 $(BUILD)/cordon-policy.5
 	! for page in $(BUILD)/cordon*.[15]; do groff -k -man -Tutf8 -ww -z $$page 2>&1; done | grep .
 	shellcheck .ci/run runtime/guest/*.sh runtime/guest/hooks/*.sh tools/* packaging/post* examples/*.sh tests/*/*.sh

@@ -27,7 +27,7 @@ static void on_policy(struct egress *egress, struct message *message)
 {
 	struct span text = message_get_span(message);
 	json_auto_t *document = json_loadb(text.data, text.length, 0, NULL);
-	auto_policy struct policy *old = take_pointer(&egress->policy);
+	struct policy *old = take_pointer(&egress->policy);
 	struct error err;
 
 	if (policy_from_stored(document, &egress->policy, &err) < 0)
@@ -43,6 +43,7 @@ static void on_policy(struct egress *egress, struct message *message)
 	tls_trust(egress->tls, &egress->policy->authorities);
 	connections_review(egress, rerouted);
 	tunnels_review(egress);
+	policy_free(&old);
 	egress_report(egress, &(struct message){ .type = MSG_DONE, .id = message->id });
 }
 

@@ -14,9 +14,13 @@ static void append(struct error *err, const char *text)
 	snprintf(err->text + used, sizeof(err->text) - used, "%s", text);
 }
 
-printf_like(1, 0) static size_t measure(const char *format, va_list arguments)
+/* The format is the first part of one that the compiler has checked. */
+static size_t measure(const char *format, va_list arguments)
 {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
 	return (size_t)vsnprintf(NULL, 0, format, arguments);
+#pragma GCC diagnostic pop
 }
 
 static enum error_kind kind_of(int code)

@@ -62,7 +62,7 @@ void message_put_list(struct message *message, char *const *items)
 void message_put_fd(struct message *message, enum fd_name name, int fd)
 {
 	assert(message->fd_count < MESSAGE_FDS_MAX + (name == FD_BODY ? 1U : 0U));
-	message->fd_names[message->fd_count] = name;
+	message->fd_names[message->fd_count] = (uint8_t)name;
 	message->fds[message->fd_count++] = fd;
 }
 
@@ -128,7 +128,7 @@ void message_get_list(struct message *message, struct strings *list)
 
 int message_take_optional_fd(struct message *message, enum fd_name name)
 {
-	const uint8_t *named = memchr(message->fd_names, name, message->fd_count);
+	const uint8_t *named = memchr(message->fd_names, (int)name, message->fd_count);
 
 	message->malformed |= !named && message->lost_fds;
 	return named ? take_fd(&message->fds[named - message->fd_names]) : -1;

@@ -1,6 +1,6 @@
 """A connection to a server outlives its client for a moment, and goes only to a request that may have it (P8)."""
 
-import json
+import subprocess
 
 from harness import eventually
 
@@ -61,10 +61,10 @@ def test_kept_connection_goes_only_to_its_own_host_and_an_allowed_address(cordon
 
 def test_new_policy_drops_kept_connections(cordon, origin):
     box = cordon.create(origin.policy())
-    client = box.spawn("python3", "-c", CLIENT, origin.port, "GET /", "wait", "GET /")
-    assert json.loads(client.stdout.readline()) == 200
+    client = box.spawn("python3", "-c", CLIENT, origin.port, "GET /", "wait", "GET /", stdin=subprocess.PIPE)
+    assert int(client.stdout.readline()) == 200
     cordon("policy", "allow", "box", "other.test")
-    assert (json.loads(client.communicate(b"\n")[0]), origin.connections) == (200, 2)
+    assert (int(client.communicate(b"\n")[0]), origin.connections) == (200, 2)
 
 
 def test_kept_connection_is_closed_when_nobody_wants_it(cordon, origin):

@@ -37,7 +37,8 @@ void net_take_vaults(struct net *net, struct message *message, uint64_t which)
 	for (int i = 0; i < VAULTS; i++) {
 		if (which & 1U << i) {
 			close_fd(&net->vaults[i]);
-			net->vaults[i] = message_take_optional_fd(message, FD_SECRETS + i);
+			net->vaults[i] =
+				message_take_optional_fd(message, (enum fd_name)(FD_SECRETS + i));
 		}
 	}
 }
