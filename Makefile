@@ -39,7 +39,8 @@ FILTER_SOURCES := $(wildcard runtime/lib/isolate/filters/*.c)
 PROFILES := $(sort $(wildcard profiles/*.ini profiles/*/*.ini))
 HELPERS := $(foreach row,$(HELPER_GROUPS),$(BUILD)/libexec/cordon/cordon-$(firstword $(subst :, ,$(row))))
 HOOKS := $(addprefix $(BUILD)/libexec/cordon/hooks/,getenv.so sitecustomize.py node.cjs example.sh samples.sh module.py mcp_client.py)
-MANUAL := $(patsubst %,docs/%.md,commands agents journal limits projects images inspect vetting mcp serve browser watching remote)
+MANUAL := $(patsubst %,docs/%.md,commands agents testing scanning vetting serve troubleshooting journal limits projects \
+	images inspect mcp browser watching remote)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 LIGHT := jansson inih yaml-0.1 zlib libmd libcap libnl-3.0 libevent_core
 LIBS = -pie $(call libs_of,$(LIGHT) openssl libnghttp2 ncursesw) $(HTTP1_LIBS)
@@ -136,7 +137,9 @@ install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/libexec/cordon/hooks' $(HOOKS)
 	install -D -m 644 -t '$(SHARE)/cordon' packaging/seccomp.json
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon-serve.service.in | install -D -m 644 /dev/stdin '$(USER_UNITS)/cordon-serve.service'
-	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md CONTRIBUTING.md SECURITY.md docs/*.md docs/*.svg
+	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md CONTRIBUTING.md SECURITY.md
+	cp -R --no-preserve=mode docs examples '$(SHARE)/doc/cordon'
+	chmod -R a+rX '$(SHARE)/doc/cordon'
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in >'$(SHARE)/cordon/cordon.apparmor'
 	@[ -n '$(MANUAL_PAGES)' ] || echo 'Without lowdown there are no manual pages.'
 	set -e; for page in $(MANUAL_PAGES); do install -D -m 644 -t '$(SHARE)/man/man'$${page#*.} $(BUILD)/$$page; done
@@ -219,7 +222,7 @@ test-deb: deb
 	dpkg-deb --extract $(BUILD)/cordon_$(VERSION)_*.deb $(BUILD)/unpacked
 	$(if $(filter yes,$(STATIC)),dpkg-deb --field $(BUILD)/cordon_$(VERSION)_*.deb Static-Built-Using | grep 'glibc.*jansson')
 	cd $(BUILD)/unpacked/usr/share && ls man/man1/cordon.1.gz man/man5/cordon-policy.5.gz cordon/cordon.apparmor \
-		cordon/seccomp.json ../lib/systemd/user/cordon-serve.service \
+		cordon/seccomp.json doc/cordon/docs/agents.md doc/cordon/examples/demo.sh ../lib/systemd/user/cordon-serve.service \
 		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
 	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/release/test_examples.py
 

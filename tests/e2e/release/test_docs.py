@@ -76,7 +76,7 @@ def install_agent(cordon, folder):
 
 
 def test_agents(cordon):
-    install_agent(cordon, "app"), cordon.file(".ssh/config", "")
+    install_agent(cordon, "app")
     said = follow(cordon, "docs/agents.md", {"attach claude-app": "attach claude-app <<<exit"})
     assert "+edited" in said and "notes\n--folder-uri" in said and (cordon.home / "app/notes").read_text() == "edited\n"
     cordon.file(".config/cordon/profiles/aider.ini", blocks("docs/agents.md", "ini")[0])
@@ -161,7 +161,7 @@ def test_serve(cordon):
     cordon.file("program.mjs", blocks("docs/serve.md", "js")[0]), cordon.file("base.ini", blocks("docs/serve.md", "ini")[0])
     (cordon.home / "node_modules").symlink_to(SOURCE / "tests/node/node_modules")
     then = "cordon serve --policy base.ini --profile code-interpreter-v1 >/dev/null & trap 'kill $!' EXIT; curl -s --retry 9 --retry-connrefused $E2B_API_URL/ready; node program.mjs"
-    assert follow(cordon, "docs/serve.md", {"cordon serve &": then}).endswith("42\n")
+    assert follow(cordon, "docs/serve.md", {"cordon serve &": then}).endswith("42\nhello\n")
 
 
 def test_browser(cordon, site):
@@ -194,6 +194,15 @@ def test_remote(cordon):
     finally:
         server.close()
     assert (near.home / "dist/result").exists() and cordon.json("get", "api") and "\napi " not in said
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    def anchors(page):
+        return [re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in re.findall(r"(?m)^#+ (.*)", page.read_text())]
+
+    links = [(page.parent / name if name else page, anchor) for page in (*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"))
+             for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text())]
+    assert len(links) > 100 and [link for link in links if not link[0].exists() or link[1] and link[1] not in anchors(link[0])] == []
 
 
 def test_every_policy_that_the_manual_shows_is_valid(cordon, authority):
