@@ -96,6 +96,7 @@ int main(int argc, char **argv)
 			return EXIT_CORDON_FAILED;
 	environment_use(environ);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN); /* a write past 'ulimit -f' fails, and is explained */
 	signal(SIGCHLD, SIG_DFL);
 	argv += argc > 0;
 	if (is_one_of(*argv, SERVE_GATEWAY, SERVE_GATEWAY))

@@ -4,9 +4,9 @@
  */
 #include <errno.h>
 #include <openssl/pem.h>
+#include <zlib.h>
 
 #include "runtime/lib/base/fd.h"
-#include "runtime/lib/base/random.h"
 #include "runtime/lib/http/certificate.h"
 #include "runtime/lib/wire/helper.h"
 #include "runtime/lib/wire/protocol.h"
@@ -26,7 +26,7 @@ static struct validity validity_of(const struct authority *authority)
 				  seconds_of(X509_get0_notAfter(authority->certificate)) };
 }
 
-/* It is not synced: whoever takes one that a power cut has left empty takes another. */
+/* It is not synced: whoever takes one that a power cut has damaged takes another. */
 static int make_spare(int folder, struct error *err)
 {
 	auto_authority struct authority authority = { 0 };
@@ -36,8 +36,9 @@ static int make_spare(int folder, struct error *err)
 		return -1;
 
 	struct validity period = validity_of(&authority);
-	auto_free char *name = xformat(SPARE_NAME, (long long)period.from, (long long)period.until,
-				       (unsigned long long)random_number());
+	auto_free char *name =
+		xformat(SPARE_NAME, (long long)period.from, (long long)period.until,
+			crc32_z(0, (const Bytef *)buffer_text(&pem), buffer_length(&pem)));
 	if (file_create(folder, name, 0600, buffer_span(&pem)) < 0)
 		return fail(err, errno, "cannot write its key");
 	return 0;

@@ -35,7 +35,7 @@ static void end_exchanges(struct connection *connection)
 		take_pointer(&connection->protocol)->close(connection);
 	LIST_FOREACH(upstream, &connection->upstreams, link)
 		pool_keep(upstream);
-	upstreams_drop_unused(connection);
+	upstreams_retire(connection);
 }
 
 static void record_input(void *connection, struct span data)
@@ -181,10 +181,12 @@ static bool begin_tls(struct connection *connection)
 	SSL *ssl = tls_accept(connection->egress->tls, &connection->to.host,
 			      connection->host_is_a_guess, &err);
 
-	if (ssl)
+	if (ssl) {
 		stream_secure(&connection->client, ssl);
-	else
+	} else {
+		err.text[err.remedy_at ? err.remedy_at - strlen("; ") : strlen(err.text)] = '\0';
 		refuse(connection, err.text, "stop the sandbox, and start it again");
+	}
 	connection->secure = true;
 	connection->host_is_a_guess = false;
 	return ssl;
@@ -384,7 +386,7 @@ void connections_review(struct egress *egress, bool inference_changed)
 	for (struct connection *connection = LIST_FIRST(&egress->connections), *next; connection;
 	     connection = next) {
 		next = LIST_NEXT(connection, link);
-		upstreams_drop_unused(connection);
+		upstreams_retire(connection);
 		/* Its backend may be another now. */
 		if (connection->is_inference &&
 		    (inference_changed || egress->policy->inference_off.value))

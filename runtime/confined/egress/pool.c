@@ -54,7 +54,7 @@ void pool_keep(struct upstream *upstream)
 	struct stream *server = &upstream->server;
 	struct timeval patience = clock_interval(POOLED_MS);
 
-	if (upstream->state != UPSTREAM_OPEN || upstream->load > 0 ||
+	if (upstream->state != UPSTREAM_OPEN || upstream->load > 0 || upstream->is_stale ||
 	    !may_share(upstream->connection) || tls_chose_http2(server->ssl) ||
 	    tls_wants_certificate(server->ssl) || !stream_is_idle(server) ||
 	    egress->pooled_count == POOLED_MAX)

@@ -84,7 +84,7 @@ static bool find_server(struct connection *connection, struct exchange *exchange
 
 	LIST_FOREACH(upstream, &connection->upstreams, link) {
 		dialling |= upstream->awaited_by != NULL;
-		if (upstream->state == UPSTREAM_OPEN &&
+		if (upstream->state == UPSTREAM_OPEN && !upstream->is_stale &&
 		    upstream->protocol->has_room(upstream, exchange) &&
 		    exchange_may_use(exchange, upstream)) {
 			attach(upstream, exchange);
@@ -199,7 +199,8 @@ static bool advance_all(struct connection *connection)
 			progress |= finish_handshake(upstream);
 		if (upstream->state == UPSTREAM_OPEN)
 			progress |= upstream->protocol->advance(upstream);
-		if (upstream->state == UPSTREAM_DEAD) {
+		if (upstream->state == UPSTREAM_DEAD ||
+		    (upstream->is_stale && upstream->load == 0)) {
 			destroy(upstream);
 			progress = true;
 		}
@@ -262,11 +263,12 @@ bool upstreams_check_silence(struct connection *connection, uint64_t now)
 	return changed;
 }
 
-void upstreams_drop_unused(struct connection *connection)
+void upstreams_retire(struct connection *connection)
 {
 	for (struct upstream *upstream = LIST_FIRST(&connection->upstreams), *next; upstream;
 	     upstream = next) {
 		next = LIST_NEXT(upstream, link);
+		upstream->is_stale = true;
 		if (upstream->load == 0)
 			destroy(upstream);
 	}

@@ -38,6 +38,7 @@ struct upstream {
 	uint64_t received_then; /* and how much it had sent in all */
 	bool is_probed;         /* and has not answered yet */
 	bool is_reused;         /* it has served an exchange before */
+	bool is_stale;          /* it was verified under an earlier policy, and gets no more */
 	bool has_been_pinged;   /* since its last response */
 	LIST_ENTRY(upstream) link;
 };
@@ -48,5 +49,8 @@ bool upstreams_advance(struct connection *connection);
 /* Call every second. Breaks links that have gone silent. True if the connection has work. */
 bool upstreams_check_silence(struct connection *connection, uint64_t now);
 
-/* Drops those that are idle or not open yet; the latter's exchanges will dial anew. */
-void upstreams_drop_unused(struct connection *connection);
+/*
+ * Drops those that are idle or not open yet; the latter's exchanges will dial anew. The others
+ * finish what they are doing, and are then dropped.
+ */
+void upstreams_retire(struct connection *connection);

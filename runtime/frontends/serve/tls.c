@@ -41,7 +41,7 @@ static int load(SSL_CTX *context, const char *certificate, const char *key, stru
 		return explain("--tls-cert", certificate, "a chain of certificates", err);
 	if (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) != 1 ||
 	    SSL_CTX_check_private_key(context) != 1)
-		return explain("--tls-key", key, "that certificate's key", err);
+		return explain("--tls-key", key, "that certificate's key, with no passphrase", err);
 	return 0;
 }
 
@@ -50,11 +50,17 @@ int tls_refresh(struct client_tls *tls, struct error *err)
 	if (!tls->key.path ||
 	    watched_file_has_changed(&tls->certificate) + watched_file_has_changed(&tls->key) == 0)
 		return 0;
+	/* A pipe can be read only once, and opening it again would wait. */
+	if (tls->context &&
+	    (S_ISFIFO(tls->certificate.seen.st_mode) || S_ISFIFO(tls->key.seen.st_mode)))
+		return 0;
 
 	SSL_CTX *context = new_context(TLS1_2_VERSION);
 	int result = load(context, tls->certificate.path, tls->key.path, err);
 
 	ERR_clear_error();
+	if (result < 0 && tls->context)
+		error_place(err, "the old certificate stays in use");
 	tls->key.was_read = result == 0 || !is_shortage(err->code);
 	SSL_CTX_free(result < 0 ? context : tls->context);
 	if (result == 0)

@@ -12,6 +12,8 @@ bool watched_file_has_changed(struct watched_file *file)
 	struct stat now = { 0 };
 
 	stat(file->path, &now);
+	if (file->was_read && S_ISFIFO(now.st_mode)) /* opening it again would wait */
+		return false;
 	if (file->was_read && now.st_ino == file->seen.st_ino &&
 	    now.st_size == file->seen.st_size && now.st_ctim.tv_sec == file->seen.st_ctim.tv_sec &&
 	    now.st_ctim.tv_nsec == file->seen.st_ctim.tv_nsec)

@@ -22,6 +22,7 @@
 #include "runtime/host/store/trust.h"
 #include "runtime/lib/base/clock.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/path.h"
 #include "runtime/lib/base/process.h"
 #include "runtime/lib/isolate/caller.h"
 #include "runtime/lib/isolate/seccomp.h"
@@ -124,6 +125,16 @@ static int start_init(struct launch *launch, char **argv, struct error *err)
 	return 0;
 }
 
+/* The trust stores are written while init builds the root, unless init is to mount on one. */
+static int begin_trust(const struct keeper *keeper, const struct grants *grants, struct error *err)
+{
+	for (size_t i = 0; i < grants->count; i++)
+		if (path_within(grants->items[i].path, SANDBOX_TRUST) ||
+		    path_within(grants->items[i].path, IMAGE_TRUST))
+			return trust_prepare(&keeper->sandbox, keeper->policy, err);
+	return trust_make_folder(&keeper->sandbox, keeper->policy, err);
+}
+
 static int send_grants(struct launch *launch, const struct host_folders *host, struct error *err)
 {
 	cleanup_with(grants_free) struct grants grants = { 0 };
@@ -131,6 +142,7 @@ static int send_grants(struct launch *launch, const struct host_folders *host, s
 
 	if (grant_plan(&grants, keeper->policy, host, &keeper->record, err) < 0 ||
 	    grants_settle(&grants, keeper->identity, err) < 0 ||
+	    begin_trust(keeper, &grants, err) < 0 ||
 	    protected_paths_open(keeper, &grants, &launch->protected, err) < 0)
 		return -1;
 	for (size_t i = 0; i < grants.count; i++) {
@@ -196,7 +208,6 @@ static int send_plan(struct launch *launch, const struct host_folders *host, str
 	bool has_moved = move_init_to_scope(keeper);
 	if (namespaces_map(keeper->init_pid, id, id, keeper->identity, err) < 0 ||
 	    limits_apply(keeper, err) < 0 || recorder_open(launch->parts.net, err) < 0 ||
-	    trust_make_folder(&keeper->sandbox, policy, err) < 0 ||
 	    send_grants(launch, host, err) < 0)
 		return -1;
 	message_put_text(&message, keeper->sandbox.name);

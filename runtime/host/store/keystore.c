@@ -84,6 +84,7 @@ static int obtain_host_part(struct buffer *out, int cache, const char *host_bund
 	auto_free char *name = xformat("java-roots.%u", more);
 	auto_buffer struct buffer origin = { 0 };
 
+	buffer_add_text(&origin, host_bundle);
 	stamp_describe_file(&origin, AT_FDCWD, host_bundle);
 	buffer_add_byte(&origin, '\n');
 	if (file_read(cache, name, TRUST_BUNDLE_MAX, out) < 0 ||

@@ -6,10 +6,13 @@
  *   scratch/           throwaway sandboxes, and others on their way in or out. Whoever uses a
  *                      folder here holds a lock on it, so one that is not locked is rubbish
  *   authority/         the CA of throwaway sandboxes that may reach nothing
- *   trust/             what makes a CA quickly: see wire/spare_keys.h and keystore.h. It may be
- * removed images/            see image.h providers/         see provider.h rescued/           see
- * rescued.h keys, serving      the keys of 'cordon serve', and its lock; see frontends/serve/ last
- * see recent.h usage.jsonl        see usage.h
+ *   trust/             spare CAs, and a cache: see wire/spare_keys.h and keystore.h
+ *   images/            see image.h
+ *   providers/         see provider.h
+ *   rescued/           see rescued.h
+ *   keys, serving      the keys of 'cordon serve', and its lock; see frontends/serve/
+ *   last               see recent.h
+ *   usage.jsonl        see usage.h
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "runtime/host/store/ca_stamp.h"
 #include "runtime/host/store/trust_stores.h"
@@ -54,8 +55,16 @@ static int ask_helper(bool checks, int given, struct validity *ret_period, struc
 	return reply.type == MSG_DONE;
 }
 
+static int fail_in_cache(int cause, struct error *err)
+{
+	error_set(err, cause, "cannot use the folder 'trust' in the state folder");
+	return cause == EACCES || cause == ENOTDIR ?
+		       fail_advising(err, "remove it, and it is made again") :
+		       -1;
+}
+
 /* The next three return whether there is a CA to use. */
-static int read_certificate(struct ca *ca, struct error *err)
+static int read_certificate(struct ca *ca, const char *checksum, struct error *err)
 {
 	auto_buffer struct buffer file = { 0 };
 	struct span block;
@@ -64,7 +73,9 @@ static int read_certificate(struct ca *ca, struct error *err)
 		return fail(err, errno, "cannot read " KEY);
 
 	struct span rest = buffer_span(&file);
-	if (!pem_next_certificate(&rest, &block))
+	if ((checksum &&
+	     strtoul(checksum, NULL, 10) != crc32_z(0, (const Bytef *)rest.data, rest.length)) ||
+	    !pem_next_certificate(&rest, &block))
 		return 0;
 	buffer_printf(&ca->certificate, "%.*s\n", SPAN_ARGS(block));
 	return 1;
@@ -84,18 +95,19 @@ static int check_present(struct ca *ca, bool is_running, struct error *err)
 	if (is_sound < 0 || (!is_sound && is_running))
 		return -1;
 	return is_sound && (is_running || validity_holds_now(ca->period)) ?
-		       read_certificate(ca, err) :
+		       read_certificate(ca, NULL, err) :
 		       0;
 }
 
-/* One that was made while the clock was wrong is taken too, and replaced by the next. */
+/* One that is damaged, or was made while the clock was wrong, is taken too, and replaced by the
+ * next. */
 static int take_spare(struct ca *ca, struct error *err)
 {
 	auto_dir DIR *dir = dir_open(ca->cache, ".");
 	int result = 0;
 
 	if (!dir)
-		return fail(err, errno, "cannot list the spare keys");
+		return fail_in_cache(errno, err);
 	for (struct dirent *entry; result == 0 && (entry = dir_next(dir));) {
 		if (!span_starts(span_of(entry->d_name), SPARE_PREFIX))
 			continue;
@@ -104,9 +116,9 @@ static int take_spare(struct ca *ca, struct error *err)
 		ca->period.from = strtoll(rest, &rest, 10);
 		ca->period.until = strtoll(rest, &rest, 10);
 		if (renameat(ca->cache, entry->d_name, ca->folder, KEY) < 0)
-			result = errno == ENOENT ? 0 : fail(err, errno, "cannot write " KEY);
+			result = errno == ENOENT ? 0 : fail_in_cache(errno, err);
 		else if (validity_holds_now(ca->period))
-			result = read_certificate(ca, err);
+			result = read_certificate(ca, rest, err);
 	}
 	return result;
 }
@@ -119,7 +131,7 @@ static int obtain_new(struct ca *ca, struct error *err)
 	if (result != 0)
 		return result;
 	if (TEMP_FAILURE_RETRY(flock(ca->cache, LOCK_EX)) < 0)
-		return fail(err, errno, "cannot lock the spare keys");
+		return fail_in_cache(errno, err);
 	for (int batches = 0; result == 0 && (result = take_spare(ca, err)) == 0; batches++) {
 		if (batches == BATCHES_MAX)
 			result = fail(err, ERR_UNAVAILABLE,
@@ -142,26 +154,32 @@ static int open_or_make(int at, const char *path, mode_t mode, int *ret_folder, 
 {
 	if ((mkdirat(at, path, mode) < 0 ? errno != EEXIST : fchmodat(at, path, mode, 0) < 0) ||
 	    (*ret_folder = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-		return fail(err, errno, "cannot make the folder '%s'", basename(path));
+		return fail(err, errno, "cannot make '%s' in the state folder", basename(path));
 	return 0;
 }
 
-static int renew(const struct sandbox *sandbox, const struct policy *policy, bool is_running,
+enum occasion { AT_START, STOPPED_WITH_NEW_POLICY, RUNNING_WITH_NEW_POLICY };
+
+static int renew(const struct sandbox *sandbox, const struct policy *policy, enum occasion occasion,
 		 struct error *err)
 {
 	cleanup_with(ca_close) struct ca ca = { -1, -1 };
+	const char *folder = trust_folder(sandbox, policy);
 	auto_free char *bundle = find_bundle();
 
-	if (open_or_make(sandbox->folder, trust_folder(sandbox, policy), 0700, &ca.folder, err) <
-		    0 ||
-	    open_or_make(sandbox->folder, CACHE, 0700, &ca.cache, err) < 0)
+	if (open_or_make(sandbox->folder, folder, 0700, &ca.folder, err) < 0)
 		return -1;
 	if (TEMP_FAILURE_RETRY(flock(ca.folder, LOCK_EX)) < 0)
 		return fail(err, errno, "cannot lock its folder");
 
-	int found = stamp_is_current(ca.folder, bundle, &ca.period) ?
-			    read_certificate(&ca, err) :
-			    check_present(&ca, is_running, err);
+	bool is_current = stamp_is_current(ca.folder, bundle, &ca.period);
+	if (is_current && occasion == AT_START)
+		return 0;
+	if (open_or_make(sandbox->folder, CACHE, 0700, &ca.cache, err) < 0)
+		return fail_in_cache(err->code, err);
+
+	int found = is_current ? read_certificate(&ca, NULL, err) :
+				 check_present(&ca, occasion == RUNNING_WITH_NEW_POLICY, err);
 	if (found < 0 || (!found && obtain_new(&ca, err) < 0))
 		return -1;
 
@@ -170,7 +188,8 @@ static int renew(const struct sandbox *sandbox, const struct policy *policy, boo
 		buffer_add_text(&ca.certificate, policy->authorities.items[i].resolved);
 	if (trust_stores_write(ca.folder, ca.cache, bundle, buffer_span(&ca.certificate)) < 0 ||
 	    stamp_write(ca.folder, bundle, ca.period) < 0)
-		return fail(err, errno, "cannot make its trust stores from '%s'", bundle);
+		return fail(err, errno, "cannot copy '%s' to its trust stores in the state folder",
+			    bundle);
 	return 0;
 }
 
@@ -198,21 +217,18 @@ int trust_make_folder(const struct sandbox *sandbox, const struct policy *policy
 
 int trust_prepare(const struct sandbox *sandbox, const struct policy *policy, struct error *err)
 {
-	auto_fd int folder =
-		openat(sandbox->folder, trust_folder(sandbox, policy), O_PATH | O_CLOEXEC);
-	auto_free char *bundle = find_bundle();
-
-	if (stamp_is_current(folder, bundle, &(struct validity){ 0 }))
-		return 0;
-	return renew(sandbox, policy, false, err) < 0 ? fail_within(err, "cannot make its CA") : 0;
+	return renew(sandbox, policy, AT_START, err) < 0 ? fail_within(err, "cannot make its CA") :
+							   0;
 }
 
 int trust_follow_policy(const struct sandbox *sandbox, const struct policy *policy,
 			struct error *err)
 {
 	int state = sandbox_state(sandbox, err);
+	enum occasion occasion =
+		state == SANDBOX_STOPPED ? STOPPED_WITH_NEW_POLICY : RUNNING_WITH_NEW_POLICY;
 
-	if (state < 0 || renew(sandbox, policy, state != SANDBOX_STOPPED, err) < 0)
+	if (state < 0 || renew(sandbox, policy, occasion, err) < 0)
 		return fail_within(err, "cannot make the CA of '%s'", sandbox->name);
 	return 0;
 }

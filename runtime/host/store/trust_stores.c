@@ -36,7 +36,7 @@ static int put(int folder, const char *path, struct buffer *content)
 	int result = file_replace_unsynced(folder, path, 0644, buffer_span(content));
 
 	buffer_truncate(content, 0);
-	return result < 0 ? -1 : fchmodat(folder, path, 0644, 0);
+	return result;
 }
 
 int trust_stores_write(int folder, int cache, const char *host_bundle, struct span own)

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -199,8 +200,8 @@ static int replace(int at, const char *path, mode_t mode, struct span data, bool
 
 	if (fd < 0)
 		return -1;
-	if (fd_write_all(fd, data) == 0 && (!is_durable || fsync(fd) == 0) &&
-	    renameat(at, temporary, at, path) == 0)
+	if (fchmod(fd, mode) == 0 && fd_write_all(fd, data) == 0 &&
+	    (!is_durable || fsync(fd) == 0) && renameat(at, temporary, at, path) == 0)
 		return 0;
 
 	int cause = errno;

@@ -77,7 +77,8 @@ int file_read(int at, const char *path, size_t most, struct buffer *into);
 /* Creates a file that must not exist yet. */
 int file_create(int at, const char *path, mode_t mode, struct span data);
 
-/* Replaces a file durably, all or nothing. Callers that may race hold a lock. */
+/* Replaces a file durably, all or nothing, with exactly `mode`. Callers that may race hold a lock.
+ */
 int file_replace(int at, const char *path, mode_t mode, struct span data);
 
 /* The same without waiting for the disk, for what is made again if a power cut damages it. */

@@ -1,10 +1,11 @@
 /*
  * A call of E2B's "envd" or interpreter protocol, between 'cordon serve' and the command inside
  * that carries it out. Each way it is frames on a pipe, so that a cut is never taken for an end:
- * a head, any data, and an end. A frame is a type, a four-byte big-endian length, and the bytes.
+ * a head, any data, and an end. Of requests, only an upload has data. A frame is a type, a
+ * four-byte big-endian length, and the bytes.
  *
- *   a request's head   {"method", "path", "query": {}, "headers": {}, "body"}; only an upload has
- * data a reply's head     {"status", "type"}, and "length" if that is known
+ *   a request's head   {"method", "path", "query": {}, "headers": {}, "body"}
+ *   a reply's head     {"status", "type"}, and "length" if that is known
  */
 #pragma once
 

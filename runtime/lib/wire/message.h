@@ -10,7 +10,7 @@
 #include "runtime/lib/wire/protocol.h"
 
 enum {
-	MESSAGE_VERSION = 5,
+	MESSAGE_VERSION = 6,
 	MESSAGE_FDS_MAX = 8,
 	MESSAGE_INLINE_MAX = 64 * 1024, /* a longer body travels in a sealed memfd */
 	MESSAGE_BODY_MAX = 16 << 20,

@@ -1,6 +1,6 @@
 /*
  * Starting OpenSSL takes as long as starting a sandbox, so cordon-trust makes CAs in batches. Each
- * spare is a file like a sandbox's key.pem, named for its period of validity and a random number.
+ * spare is a file like a sandbox's key.pem, named for its period of validity and its CRC-32.
  * A sandbox takes one by renaming it, so no two can get the same.
  */
 #pragma once
@@ -9,7 +9,7 @@
 #include <time.h>
 
 #define SPARE_PREFIX "spare"
-#define SPARE_NAME SPARE_PREFIX " %lld %lld %016llx"
+#define SPARE_NAME SPARE_PREFIX " %lld %lld %lu"
 
 /* Every CA has this name, and so OpenSSL looks for each under the same name in a folder. */
 #define AUTHORITY_NAME "Cordon sandbox CA"

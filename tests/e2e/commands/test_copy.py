@@ -150,7 +150,7 @@ def test_interrupted_write_leaves_the_old_file_whole(cordon, box):
 def test_download_that_fails_midway_leaves_the_old_file_whole(cordon, box):
     box.sh("head -c 3000000 /dev/zero >file")
     old = cordon.file("out/file", "old")
-    assert "too large" in cordon.shell("trap '' XFSZ; ulimit -f 1000; cordon copy box:file out").stderr
+    assert "too large" in cordon.shell("ulimit -f 1000; cordon copy box:file out").stderr
     assert os.listdir(old.parent) == ["file"] and old.read_text() == "old"
     cordon("copy", "box:file", "out")
     assert old.stat().st_size == 3000000

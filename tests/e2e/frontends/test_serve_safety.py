@@ -1,10 +1,12 @@
 """Who gets into cordon serve, what they can reach, and what the server survives."""
 
 import json
+import os
 import re
 import resource
 import shutil
 import socket
+import threading
 import time
 
 import pytest
@@ -134,6 +136,16 @@ def test_renewed_certificate_is_taken_up_and_a_broken_one_is_not(cordon):
         second.key.replace(first.key)
         eventually(lambda: is_trusted_by(second))
         assert not is_trusted_by(first)
+
+
+def test_key_from_a_pipe_is_read_once(cordon):
+    authority, pipe = Authority(cordon.home), cordon.home / "key.pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_text, args=[authority.key.read_text()], daemon=True).start()
+    with Server(cordon, "--tls-cert", authority.certificate, "--tls-key", pipe) as server:
+        authority.certificate.touch()
+        time.sleep(1.5)  # the files are looked at every second
+        assert cordon.shell(f"curl -sfm20 --cacert {authority.root} https://127.0.0.1:{server.port}/health").returncode == 0
 
 
 def test_calls_are_journalled_under_the_key_and_no_token_goes_in(cordon, server):

@@ -120,6 +120,11 @@ def test_host_needs_neither_securityfs_nor_a_resolv_conf(cordon, origin):
     assert json.loads(result.stdout)["enforced"]["landlock"]
 
 
+def test_javas_store_follows_a_host_that_loses_its_roots(cordon, box):
+    result = on_changed_host(cordon, "mount -t tmpfs none /etc/ssl/certs", "cordon run -- od -An -tx1 -N12 /etc/ssl/certs/java/cacerts")
+    assert "".join(result.stdout.split()) == "feedfeed" "00000002" "00000001", result.stderr  # JKS 2, with one entry
+
+
 @pytest.mark.parametrize("bundle, folders", [
     ("etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "etc/pki/tls/certs"),  # Fedora
     ("etc/ca-certificates/extracted/tls-ca-bundle.pem", ""),  # Arch

@@ -141,8 +141,9 @@ def test_no_two_sandboxes_get_one_key_even_at_once_and_across_batches(cordon):
     assert 0 < len(spares(cordon)) < 32 and {path.stat().st_mode & 0o777 for path in spares(cordon)} == {0o600}
 
 
-@pytest.mark.parametrize("spoil", [lambda path: os.truncate(path, 0), lambda path: path.rename(path.with_name(f"spare 0 1 {path.name[-16:]}"))],
-                         ids=["emptied by a power cut", "made with a wrong clock"])
+@pytest.mark.parametrize("spoil", [lambda path: os.truncate(path, 0), lambda path: path.write_text(path.read_text().replace("\nMIG", "\nAAA", 1)),
+                                   lambda path: path.rename(path.with_name(f"spare 0 1 {path.name.split()[-1]}"))],
+                         ids=["emptied by a power cut", "damaged", "made with a wrong clock"])
 def test_spoiled_spare_keys_are_passed_over(cordon, box, spoil):
     spoiled = {path.read_text() for path in spares(cordon)}
     for path in spares(cordon):
@@ -161,3 +162,18 @@ def test_java_and_openssl_stores_hold_the_ca_the_hosts_roots_and_the_policys_wha
     for policy, count in (("own", 1), ("more", 2), ("own", 1)):  # the last with the host's part already built
         said = cordon.shell(f"umask 077; cordon run --policy {policy}.ini '{survey}'").stdout
         assert said.split("\n") == ["cordon-ca.pem: OK", str(roots + count), str(roots + count), ""]
+
+
+def test_grant_over_one_of_the_stores_finds_it_there(cordon):
+    cordon.file("p.ini", "[filesystem]\nread = /etc/ssl/certs/ca-certificates.crt\n[egress api]\nhost = api.test\naccess = read-only\n")
+    line = "sha256sum /etc/ssl/certs/ca-certificates.crt"
+    assert cordon.shell(f"for _ in $(seq 20); do cordon run --policy p.ini -- {line}; done").stdout == cordon.shell(line).stdout * 20
+
+
+def test_stores_that_cannot_be_written_are_explained(cordon, box):
+    said = cordon.shell("ulimit -f 100; cordon policy set box --profile coder").stderr
+    assert "trust stores in the state folder: File too large" in said and "run it again" in said
+    (cordon.state / "trust").chmod(0o500)
+    assert "'trust' in the state folder: Permission denied; remove it" in cordon("create", "other", code=1).stderr
+    (cordon.state / "trust").chmod(0o700)
+    cordon("policy", "set", "box", "--profile", "coder"), cordon("create", "other")

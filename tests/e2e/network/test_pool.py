@@ -1,7 +1,9 @@
 """A connection to a server outlives its client for a moment, and goes only to a request that may have it (P8)."""
 
 import subprocess
+import threading
 
+import pytest
 from harness import eventually
 
 # Each argument is METHOD PATH, sent on a connection of its own; or "curl"; or "wait", for a line of input.
@@ -65,6 +67,19 @@ def test_new_policy_drops_kept_connections(cordon, origin):
     assert int(client.stdout.readline()) == 200
     cordon("policy", "allow", "box", "other.test")
     assert (int(client.communicate(b"\n")[0]), origin.connections) == (200, 2)
+
+
+@pytest.mark.parametrize("header", ["Connection: close", "Connection: keep-alive"])
+@pytest.mark.parametrize("still_trusts", [True, False])
+def test_connection_that_is_busy_when_the_policy_changes_gets_no_new_request(cordon, origin, header, still_trusts):
+    changed = threading.Event()
+    origin.routes["/slow"] = lambda handler: (changed.wait(), handler.reply(""))
+    box = cordon.create(origin.policy())
+    client = box.spawn("curl", "-s", "--http1.1", "-H", header, "-w%{stderr}%{http_code} ", origin.url + "/slow", origin.url + "/next", stderr=subprocess.PIPE)
+    eventually(lambda: origin.seen)
+    cordon("policy", "set", "box", "--policy", cordon.file("new.ini", origin.policy().split("\n", 0 if still_trusts else 2)[-1]))
+    changed.set()
+    assert (client.communicate()[1].split(), origin.connections) == ([b"200", b"200" if still_trusts else b"502"], 2)
 
 
 def test_kept_connection_is_closed_when_nobody_wants_it(cordon, origin):
