@@ -138,8 +138,8 @@ install: all $(MANUAL_PAGES:%=$(BUILD)/%)
 	install -D -m 644 -t '$(SHARE)/cordon' packaging/seccomp.json
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon-serve.service.in | install -D -m 644 /dev/stdin '$(USER_UNITS)/cordon-serve.service'
 	install -D -m 644 -t '$(SHARE)/doc/cordon' README.md CONTRIBUTING.md SECURITY.md
-	cp -R --no-preserve=mode docs examples '$(SHARE)/doc/cordon'
-	chmod -R a+rX '$(SHARE)/doc/cordon'
+	cp -R docs examples '$(SHARE)/doc/cordon'
+	chmod -R a+rX,go-w '$(SHARE)/doc/cordon'
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/cordon.apparmor.in >'$(SHARE)/cordon/cordon.apparmor'
 	@[ -n '$(MANUAL_PAGES)' ] || echo 'Without lowdown there are no manual pages.'
 	set -e; for page in $(MANUAL_PAGES); do install -D -m 644 -t '$(SHARE)/man/man'$${page#*.} $(BUILD)/$$page; done
@@ -222,8 +222,9 @@ test-deb: deb
 	dpkg-deb --extract $(BUILD)/cordon_$(VERSION)_*.deb $(BUILD)/unpacked
 	$(if $(filter yes,$(STATIC)),dpkg-deb --field $(BUILD)/cordon_$(VERSION)_*.deb Static-Built-Using | grep 'glibc.*jansson')
 	cd $(BUILD)/unpacked/usr/share && ls man/man1/cordon.1.gz man/man5/cordon-policy.5.gz cordon/cordon.apparmor \
-		cordon/seccomp.json doc/cordon/docs/agents.md doc/cordon/examples/demo.sh ../lib/systemd/user/cordon-serve.service \
+		cordon/seccomp.json doc/cordon/docs/agents.md ../lib/systemd/user/cordon-serve.service \
 		bash-completion/completions/cordon fish/vendor_completions.d/cordon.fish zsh/vendor-completions/_cordon
+	test -x $(BUILD)/unpacked/usr/share/doc/cordon/examples/demo.sh
 	$(PYTHON) tests/isolated.py $(BUILD)/unpacked/usr -m pytest tests/e2e/release/test_examples.py
 
 test-guards:
