@@ -97,7 +97,6 @@ static void set_up(void)
 	keeper.policy = keeper.rules = must(policy_from_ini(
 		span_of("[egress a]\nhost = a.test\naccess = full\n[limits]\nprocesses = 16"),
 		&problems));
-	keeper.authority = xstrdup(scratch_path());
 	keeper.init = channel_new(keeper.loop, open_pair(&init_end), &handlers, NULL);
 	client = channel_new(keeper.loop, open_pair(&client_end), &handlers, NULL);
 	control_new(&keeper, -1, &parts);
@@ -160,7 +159,7 @@ static int start_egress(void)
 {
 	auto_message struct message setup = { 0 };
 
-	scratch_put("key.pem", span_of(""));
+	scratch_put("authority/key.pem", span_of(""));
 	check(egress_link_start_and_send(parts.net, &(struct message){ .type = MSG_EVIDENCE }));
 	check(message_receive(orders_end, &setup) == 1 && setup.type == MSG_SETUP);
 	int reports = message_take_fd(&setup, FD_REPORTS);

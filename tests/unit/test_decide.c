@@ -142,8 +142,8 @@ static bool admits(const char *settings, const char *host_text, const char *addr
 	struct address address;
 	struct host host;
 
-	assert_true(host_parse(span_of(host_text), &host) &&
-		    address_parse(span_of(address_text), &address));
+	assert_true(host_parse(span_of(host_text), &host));
+	assert_true(address_parse(span_of(address_text), &address));
 	return policy_admits_address(&policy->egress.items[0], &host, address, is_own);
 }
 

@@ -173,8 +173,8 @@ static int spawn_egress(struct egress_link *link, struct error *err)
 	struct net *net = link->net;
 	auto_free char *key_path =
 		xformat("%s/key.pem", trust_folder(&net->keeper->sandbox, net->keeper->policy));
-	auto_fd int key = open(key_path, O_RDONLY | O_CLOEXEC), requests = -1, ours = -1,
-		    reports = -1;
+	auto_fd int key = openat(net->keeper->sandbox.folder, key_path, O_RDONLY | O_CLOEXEC),
+		    requests = -1, ours = -1, reports = -1;
 	auto_fd int dns = key < 0 ? -1 : fcntl(link->dns, F_DUPFD_CLOEXEC, 0);
 	struct message setup = { .type = MSG_SETUP };
 
