@@ -135,7 +135,7 @@ static bool leads_to_victim(enum role role)
 {
 	enum role victim = (enum role)order->victim;
 
-	return role == victim || role == CLIENT || (role == KEEPER && victim > KEEPER) ||
+	return role == victim || role == CLIENT || (role == KEEPER && victim != CLIENT) ||
 	       (role == INIT && victim == INNER);
 }
 
