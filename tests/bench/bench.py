@@ -57,7 +57,7 @@ def copy(cordon):
 
 BENCHMARKS = [start, first_reply, others, c_build, git_status, npm_install, idle, mcp, agent, echo, resume, image, stream,
               requests, http2, handshakes, audit, rules, bulk, connections, local, interrupted, scan,
-              memory, slowdown, million, diff, copy, copies, navigate, many, execs, visits, served, served_files, served_streams]
+              served, served_files, slowdown, diff, copy, navigate, many, copies, memory, million, served_streams, visits, execs]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

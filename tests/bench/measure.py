@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 
 
-def medians(cordon, commands, rounds, runs, *options):
-    """Median seconds of each command. They take turns, so that a machine that drifts favours none."""
+def timings(cordon, commands, rounds, runs, *options):
+    """The seconds of each run of each command. They take turns, so that a machine that drifts favours none."""
     times = [[] for _ in commands]
     for _ in range(rounds):
         with tempfile.NamedTemporaryFile() as export:
@@ -16,7 +16,11 @@ def medians(cordon, commands, rounds, runs, *options):
                            stderr=subprocess.DEVNULL)
             for kept, result in zip(times, json.load(open(export.name))["results"]):
                 kept += result["times"]
-    return [statistics.median(kept) for kept in times]
+    return times
+
+
+def medians(*arguments):
+    return [statistics.median(kept) for kept in timings(*arguments)]
 
 
 def show(what, figures, value, unit, verdict=""):

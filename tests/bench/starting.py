@@ -2,10 +2,11 @@
 
 import json
 import os
+import statistics
 import subprocess
 
 from egress import SECURE, allowing
-from measure import medians, report, show
+from measure import medians, report, show, timings
 
 SYSTEM = [path for path in ("/bin", "/lib", "/lib64") if os.path.exists(path)]
 LINKS = " ".join(f"--symlink {os.readlink(path)} {path}" if os.path.islink(path) else f"--ro-bind {path} {path}" for path in SYSTEM)
@@ -19,10 +20,12 @@ def start(cordon):
     cordon.create()
     cordon.file("host.ini", "[policy]\nextends = coder\n[egress api]\nhost = api.test\naccess = read-only\n")
     commands = [BUBBLEWRAP, "cordon exec box -- /bin/true", "cordon run -- /bin/true", "cordon run --policy host.ini -- /bin/true"]
-    peer, warm, cold, allowed = medians(cordon, commands, 20, 50, "-N", "--warmup", "5")
+    times = timings(cordon, commands, 20, 50, "-N", "--warmup", "5")
+    peer, warm, cold, allowed = map(statistics.median, times)
     report("exec / bubblewrap", f"{warm * 1e3:.2f} ms / {peer * 1e3:.2f} ms", warm / peer, "x", at_most=0.35)
     report("run / bubblewrap", f"{cold * 1e3:.2f} ms / {peer * 1e3:.2f} ms", cold / peer, "x", at_most=1.0)
     report("run with a host / bubblewrap", f"{allowed * 1e3:.2f} ms / {peer * 1e3:.2f} ms", allowed / peer, "x", at_most=1.3)
+    show("  by their means", "which count the runs that make a batch of keys", statistics.mean(times[3]) / statistics.mean(times[0]), "x")
 
 
 def first_reply(cordon):
