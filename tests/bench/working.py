@@ -39,7 +39,7 @@ def npm_install(cordon):
         registry.routes[f"/{name}"] = fixed({"name": name, "versions": {"1.0.0": {**manifest, "dist": {"tarball": f"{registry.url}/files/{name}.tgz"}}}})
     cordon.file("work/package.json", json.dumps({"dependencies": dict.fromkeys(names, "1.0.0")}))
     cordon.create(registry.policy(), "box", "--project", "work", "--env", f"npm_config_registry={registry.url}")
-    cordon.env.update(npm_config_registry=f"https://127.0.0.1:{registry.port}", NODE_EXTRA_CA_CERTS=str(registry.authority.root))
-    options = "--cache .npm --no-audit --no-package-lock --no-update-notifier --replace-registry-host always"
+    cordon.env.update(npm_config_registry=f"https://127.0.0.1:{registry.port}", npm_config_cafile=str(registry.authority.root))
+    options = "--cache .npm --fetch-retries 0 --no-audit --no-package-lock --no-update-notifier --replace-registry-host always"
     beside_host(cordon, f"npm install, {PACKAGES} packages", f"rm -rf node_modules .npm; npm install {options}", 1.2)
     registry.close()
