@@ -12,7 +12,7 @@ def panels(page: str) -> list[tuple[str, list[tuple[str, str, float]]]]:
     """Each table's second heading, and of each row the name, the figure and its value."""
     found = []
     for table in re.findall(r"(?m)(?:^\|.*\n)+", page)[:2]:
-        heading, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:3]] for line in table.splitlines())
+        heading, _, *rows = ([cell.replace("`", "").strip() for cell in line.split("|")[1:3]] for line in table.splitlines())
         found.append((heading[1], [(name, figure, float(re.sub(r"[^\d.]", "", figure))) for name, figure in rows]))
     return found
 

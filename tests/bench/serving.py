@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import resource
 import statistics
 import struct
@@ -11,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from e2b_server import Server, events
-from measure import medians, memory_kib, report
+from harness import helpers
+from measure import medians, memory_kib, report, show
 
 LINE = ["/bin/bash", "-l", "-c", "true"]
 START = json.dumps({"process": {"cmd": LINE[0], "args": LINE[1:]}, "stdin": False}).encode()
@@ -97,11 +99,30 @@ def served_files(cordon):
                    peer / ours, "x", at_least=0.7)
 
 
+def watch(cordon):
+    """What a memory limit costs where there is no cgroup: each keeper looks 40 times a second, even at a sandbox that sleeps."""
+    with serving(cordon) as server:
+        streams = [server.create().start("exec sleep 60") for _ in range(20)]
+        assert all("start" in next(events(stream))["event"] for stream in streams)
+
+        def used():
+            return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in helpers("keeper")) / 1e9
+
+        before, _, after = used(), time.sleep(5), used()
+    show("watching one sandbox's memory", "of a processor", 100 * (after - before) / 5 / len(streams), " %")
+
+
 def served_streams(cordon):
+    """Each sandbox is paused once its stream is open: there is no cgroup here, and a thousand watches would take several processors."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with serving(cordon) as server:
-        streams = [server.create(timeout=3600).start("exec sleep 3600") for _ in range(1000)]
-        assert all("start" in next(events(stream))["event"] for stream in streams)
+        streams = []
+        for _ in range(1000):
+            box = server.create(timeout=3600)
+            streams.append(box.start("exec sleep 3600"))
+            assert "start" in next(events(streams[-1]))["event"]
+            server("POST", box.path + "/pause")
         pid = server.process.pid
         kib = sum(memory_kib(one, "Pss", "smaps_rollup") for one in [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()])
-        report("served: 1,000 open streams", "PSS, with its workers", kib / 1024, " MiB", at_most=100)
+        assert len(os.listdir(f"/proc/{pid}/fd")) > 2 * len(streams)  # a socket and a pipe for each
+        report("served: 1,000 open streams", "PSS, with its workers; the sandboxes are paused", kib / 1024, " MiB", at_most=100)

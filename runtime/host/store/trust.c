@@ -99,8 +99,7 @@ static int check_present(struct ca *ca, bool is_running, struct error *err)
 		       0;
 }
 
-/* One that is damaged, or was made while the clock was wrong, is taken too, and replaced by the
- * next. */
+/* One that is damaged or not valid now is taken too, and replaced by the next. */
 static int take_spare(struct ca *ca, struct error *err)
 {
 	auto_dir DIR *dir = dir_open(ca->cache, ".");
