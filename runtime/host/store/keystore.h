@@ -1,6 +1,8 @@
 /*
- * Java's trust store, in the JKS format. Nearly all of it is the host's roots, so that part is
- * kept in the state folder, with the state of the checksum after it.
+ * Java's trust store, in the JKS format. It is written here because OpenSSL 3.0 cannot mark a
+ * PKCS #12 entry as trusted without parsing each certificate, which would take longer than all the
+ * rest of making a sandbox. Nearly all of it is the host's roots, so that part is kept in the state
+ * folder, with the state of the checksum after it.
  */
 #pragma once
 
