@@ -16,7 +16,7 @@ from lasting import copies, diff, image, resume
 from loopback import interrupted, local
 from measure import make_tree, medians, memory_kib, report, show
 from scale import execs, many, visits
-from serving import served, served_files, served_streams, watch
+from serving import served, served_files, served_streams
 from starting import first_reply, others, start
 from working import c_build, git_status, npm_install
 
@@ -57,7 +57,7 @@ def copy(cordon):
 
 BENCHMARKS = [start, first_reply, others, c_build, git_status, npm_install, idle, mcp, agent, echo, resume, image, stream,
               requests, http2, handshakes, audit, rules, bulk, connections, local, interrupted, scan,
-              served, served_files, watch, slowdown, diff, copy, navigate, many, copies, memory, million, served_streams, visits, execs]
+              served, served_files, slowdown, diff, copy, navigate, many, copies, memory, million, served_streams, visits, execs]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

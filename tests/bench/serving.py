@@ -99,21 +99,8 @@ def served_files(cordon):
                    peer / ours, "x", at_least=0.7)
 
 
-def watch(cordon):
-    """What a memory limit costs where there is no cgroup: each keeper looks 40 times a second, even at a sandbox that sleeps."""
-    with serving(cordon) as server:
-        streams = [server.create().start("exec sleep 60") for _ in range(20)]
-        assert all("start" in next(events(stream))["event"] for stream in streams)
-
-        def used():
-            return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in helpers("keeper")) / 1e9
-
-        before, _, after = used(), time.sleep(5), used()
-    show("watching one sandbox's memory", "of a processor", 100 * (after - before) / 5 / len(streams), " %")
-
-
 def served_streams(cordon):
-    """Each sandbox is paused once its stream is open: there is no cgroup here, and a thousand watches would take several processors."""
+    """With no cgroup, each keeper also wakes 40 times a second to watch its sandbox's memory."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with serving(cordon) as server:
         streams = []
@@ -121,8 +108,15 @@ def served_streams(cordon):
             box = server.create(timeout=3600)
             streams.append(box.start("exec sleep 3600"))
             assert "start" in next(events(streams[-1]))["event"]
-            server("POST", box.path + "/pause")
         pid = server.process.pid
         kib = sum(memory_kib(one, "Pss", "smaps_rollup") for one in [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()])
         assert len(os.listdir(f"/proc/{pid}/fd")) > 2 * len(streams)  # a socket and a pipe for each
-        report("served: 1,000 open streams", "PSS, with its workers; the sandboxes are paused", kib / 1024, " MiB", at_most=100)
+        report("served: 1,000 open streams", "PSS, with its workers", kib / 1024, " MiB", at_most=100)
+        keepers = helpers("keeper")
+
+        def used():
+            return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in keepers)
+
+        began, before, _, after = time.monotonic_ns(), used(), time.sleep(5), used()
+        show("watching one sandbox's memory", "of a processor, among those 1,000",
+             100 * (after - before) / (time.monotonic_ns() - began) / len(keepers), " %")

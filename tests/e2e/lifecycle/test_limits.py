@@ -1,10 +1,12 @@
 """Memory, processes, CPU and disk. With a cgroup, as under 'make test-vm', the same tests meet the kernel's form."""
 
 import os
+import re
+import time
 from pathlib import Path
 
 import pytest
-from harness import eventually, running
+from harness import eventually, helpers, running
 
 HAS_CGROUP = Path("/sys/fs/cgroup/cgroup.controllers").exists()
 HOLD = "import sys, time; held = b'x' * (int(sys.argv[1]) << 20); time.sleep(float(sys.argv[2]))"
@@ -77,6 +79,24 @@ def test_memory_counts_wherever_it_is_put(cordon, hoard):
     cordon.create(None, "box", "--memory", "96M")
     script = f"import mmap, os, time\n{hoard}\ntime.sleep(2); exit(1)"
     assert cordon.json("exec", "box", "--", "python3", "-c", script, code=None)["limit"] == "memory"
+
+
+@pytest.mark.skipif(HAS_CGROUP, reason="with a cgroup, the keeper does not watch memory")
+def test_sandbox_that_sleeps_is_polled_seldom_and_still_held_to_its_limit(cordon):
+    box = cordon.create(None, "box", "--memory", "96M")
+    job = box.detach(f'mkfifo alarm; read line <alarm; python3 -c "{HOLD}" 200 30')
+    [keeper] = helpers("keeper")
+
+    def reads_in_a_second():
+        def reads():
+            return int(re.search(r"syscr: (\d+)", Path(f"/proc/{keeper}/io").read_text())[1])
+
+        before, _, after = reads(), time.sleep(1), reads()
+        return after - before
+
+    eventually(lambda: 0 < reads_in_a_second() < 40)  # one poll takes several, and a sandbox that runs gets 40 polls
+    box.sh("echo >alarm")
+    assert "memory limit" in cordon("job", "wait", "box", job, code=137).stderr
 
 
 def test_process_limit_refuses_the_next_fork_and_says_so(cordon):

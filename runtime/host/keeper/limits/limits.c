@@ -129,7 +129,8 @@ static void guard_memory(struct limiter *limiter, const struct process_list *lis
 	uint64_t limit = keeper->policy->limits.memory;
 	const struct process *largest = NULL;
 
-	if (limiter->ticks % TICKS_PER_FILE_SCAN == 0 || limiter->unnamed_memory > 0) {
+	if (limiter->ticks % TICKS_PER_FILE_SCAN == 0 || limiter->unnamed_memory > 0 ||
+	    limiter->clocks.count > 0 /* the next polls may be skipped */) {
 		auto_fd int sample = memfd_create("sample", MFD_CLOEXEC);
 
 		limiter->unnamed_memory = process_list_unnamed_bytes(keeper->proc, list, sample);
@@ -156,32 +157,62 @@ static void review_threads(struct limiter *limiter, uint64_t threads)
 		limiter->hits.of[LIMIT_PROCESSES]++;
 }
 
-static void poll_sandbox(int fd, short what, void *argument)
+static bool guards_memory(const struct keeper *keeper)
 {
-	struct limiter *limiter = argument;
-	const struct limits *limits = &limiter->keeper->policy->limits;
-	bool guards_memory = limits->memory && !has(limiter->keeper, CGROUP_MEMORY);
-	uint64_t interval = guards_memory || limits->disk ? GUARDING_MS : COUNTING_MS;
-	uint64_t began = clock_milliseconds();
-	auto_process_list struct process_list list = process_list_take(limiter->keeper->proc);
+	return keeper->policy->limits.memory && !has(keeper, CGROUP_MEMORY);
+}
 
-	if (guards_memory)
+/* The clocks are gathered first, so that whatever the list is too early for moves one of them. */
+static struct process_list list_processes(struct limiter *limiter, bool with_clocks)
+{
+	cpu_clocks_free(&limiter->clocks);
+	if (with_clocks)
+		limiter->clocks = cpu_clocks_gather(limiter->keeper->init_pid);
+
+	struct process_list list = process_list_take(limiter->keeper->proc);
+	if (list.count == 0 || list.listed != limiter->clocks.count)
+		cpu_clocks_free(&limiter->clocks);
+	limiter->seems_asleep = list.cpu_ms == limiter->cpu_ms;
+	limiter->cpu_ms = list.cpu_ms;
+	return list;
+}
+
+/* Returns whether there will be anything to poll next time. */
+static bool poll_sandbox(struct limiter *limiter, bool counts_usage, bool with_clocks)
+{
+	auto_process_list struct process_list list = list_processes(limiter, with_clocks);
+
+	if (guards_memory(limiter->keeper))
 		guard_memory(limiter, &list);
-	if (limiter->ticks++ % (COUNTING_MS / interval) == 0)
+	if (counts_usage)
 		count_usage(limiter, &list);
 	review_threads(limiter, list.threads);
 	disk_review(limiter);
+	return list.count > 0 || list.is_partial ||
+	       (limiter->callbacks->activity(limiter->owner) & ACTIVITY_COMMANDS);
+}
 
-	bool goes_on = (list.count > 0 || list.is_partial ||
-			(limiter->callbacks->activity(limiter->owner) & ACTIVITY_COMMANDS)) &&
-		       !limiter->pause.paused;
+/* A poll would find nothing new in a sandbox that has not run, so it gets only one a second. */
+static void on_tick(int fd, short what, void *argument)
+{
+	struct limiter *limiter = argument;
+	bool guards = guards_memory(limiter->keeper) || limiter->keeper->policy->limits.disk;
+	uint64_t interval = guards ? GUARDING_MS : COUNTING_MS;
+	uint64_t began = clock_milliseconds();
+	bool counts_usage = limiter->ticks % (COUNTING_MS / interval) == 0;
+	bool goes_on = !limiter->pause.paused;
+
+	if (counts_usage || !cpu_clocks_stand_still(&limiter->clocks))
+		goes_on &= poll_sandbox(limiter, counts_usage, guards && limiter->seems_asleep);
+	limiter->ticks++;
+
+	/* All keepers wake at the same moments, so hundreds of them interrupt other work once. */
 	uint64_t rest = REST_FACTOR * (clock_milliseconds() - began);
+	uint64_t delay = rest > interval ? smaller(rest, COUNTING_MS) : interval - began % interval;
 	if (!goes_on || began > limiter->usage.saved_at + SAVE_MS)
 		usage_counters_save(limiter);
 	if (goes_on)
-		event_after(limiter->keeper->loop, &limiter->tick,
-			    rest > interval ? smaller(rest, COUNTING_MS) : interval, poll_sandbox,
-			    limiter);
+		event_after(limiter->keeper->loop, &limiter->tick, delay, on_tick, limiter);
 	else
 		limiter->callbacks->idle(limiter->owner);
 }
@@ -189,8 +220,7 @@ static void poll_sandbox(int fd, short what, void *argument)
 void limits_watch(struct limiter *limiter)
 {
 	if (!limiter->tick || !evtimer_pending(limiter->tick, NULL))
-		event_after(limiter->keeper->loop, &limiter->tick, GUARDING_MS, poll_sandbox,
-			    limiter);
+		event_after(limiter->keeper->loop, &limiter->tick, GUARDING_MS, on_tick, limiter);
 }
 
 struct limit_hits limits_count_hits(struct limiter *limiter)

@@ -1,6 +1,7 @@
 /* The state of this folder's files. No other includes this. */
 #pragma once
 
+#include "runtime/host/keeper/limits/cpu_clocks.h"
 #include "runtime/host/keeper/limits/limits.h"
 #include "runtime/host/keeper/limits/process_list.h"
 #include "runtime/host/store/usage.h"
@@ -13,6 +14,9 @@ struct limiter {
 	struct limit_hits hits, by_kernel; /* the second: the cgroup's counts, when last read */
 	struct event *tick;
 	uint64_t ticks, unnamed_memory;
+	uint64_t cpu_ms;          /* at the last poll */
+	bool seems_asleep;        /* it was the same at the one before */
+	struct cpu_clocks clocks; /* of every process at the last poll, or of none */
 
 	struct disk {
 		bool is_over, again;

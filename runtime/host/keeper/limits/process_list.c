@@ -53,6 +53,7 @@ struct process_list process_list_take(int proc)
 		struct process process;
 
 		ticks += read_stat(proc, pid, &process);
+		list.listed++;
 		list.threads += pid == 1 ? 0 : process.threads;
 		if (pid == 1 || (strchr("ZX", process.state) && process.threads <= 1))
 			continue;

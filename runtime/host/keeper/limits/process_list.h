@@ -17,6 +17,7 @@ struct process {
 struct process_list {
 	struct process *items;
 	size_t count;
+	size_t listed; /* with init and the dead */
 	uint64_t threads, resident_bytes;
 	uint64_t cpu_ms; /* of these, of init, and of all that they have reaped */
 	bool is_partial; /* /proc could not be listed */
