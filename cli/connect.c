@@ -6,6 +6,7 @@
 #include "cli/ssh_config.h"
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
+#include "runtime/lib/base/signals.h"
 #include "runtime/lib/base/text.h"
 #include "runtime/lib/wire/layout.h"
 
@@ -34,7 +35,7 @@ static int open_editor(struct arguments *arguments, struct session *session, str
 		      host);
 	text_percent_encode(&address, span_of(folder), "/");
 	fd_restore_limit();
-	signal(SIGPIPE, SIG_DFL);
+	signals_for_failed_writes(SIG_DFL);
 	execlp(editor, editor, buffer_text(&address), NULL);
 	error_set(err, errno, "cannot start the editor '%s'", editor);
 	return fail_advising(

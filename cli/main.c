@@ -15,6 +15,7 @@
 #include "runtime/frontends/remote/transport.h"
 #include "runtime/lib/base/environment.h"
 #include "runtime/lib/base/fd.h"
+#include "runtime/lib/base/signals.h"
 #include "runtime/lib/wire/protocol.h"
 
 static bool is_one_of(const char *word, const char *a, const char *b)
@@ -95,8 +96,7 @@ int main(int argc, char **argv)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return EXIT_CORDON_FAILED;
 	environment_use(environ);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN); /* a write past 'ulimit -f' fails, and is explained */
+	signals_for_failed_writes(SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	argv += argc > 0;
 	if (is_one_of(*argv, SERVE_GATEWAY, SERVE_GATEWAY))

@@ -80,7 +80,7 @@ static int start_with_streams(struct session *session, const struct exec_request
 	if (exec_ask(session, request, tending, &reply, err) < 0)
 		return -1;
 	for (int i = 0; i < 2 + request->spawn.separate_stderr; i++)
-		streams->fds[i] = message_take_fd(&reply, (enum fd_name)(FD_STDIN + i));
+		streams->fds[i] = message_take_fd(&reply, fd_name_after(FD_STDIN, i));
 	return reply.malformed ? fail(err, ERR_LIMIT,
 				      "cannot take the command's streams; raise 'ulimit -n'") :
 				 0;
@@ -137,7 +137,7 @@ void exec_leave_outputs(const struct session *session, struct streams *streams)
 		struct pollfd output = { .fd = streams->fds[i] };
 
 		if (output.fd >= 0 && poll(&output, 1, 0) == 0) /* not hung up */
-			message_put_fd(&order, (enum fd_name)(FD_STDIN + i),
+			message_put_fd(&order, fd_name_after(FD_STDIN, i),
 				       take_fd(&streams->fds[i]));
 	}
 	if (order.fd_count > 0)

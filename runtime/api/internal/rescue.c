@@ -106,8 +106,7 @@ static int save_and_remove(struct saving saving, int parent, const char *name, s
 		return store_discard(&saving.session->store, parent, name, err);
 	if (move_in(&saving, parent, name, err) < 0)
 		return -1;
-	if (why.remedy_at) /* that is for a sandbox that still has these files */
-		why.text[why.remedy_at - strlen("; ")] = '\0';
+	error_take_remedy(&why); /* that is for a sandbox that still has these files */
 	session_notify(saving.session,
 		       "saved the whole workspace of '%s' as '%s/%sworkspace', since its changes "
 		       "could not be picked out: %s",

@@ -184,7 +184,7 @@ static bool begin_tls(struct connection *connection)
 	if (ssl) {
 		stream_secure(&connection->client, ssl);
 	} else {
-		err.text[err.remedy_at ? err.remedy_at - strlen("; ") : strlen(err.text)] = '\0';
+		error_take_remedy(&err);
 		refuse(connection, err.text, "stop the sandbox, and start it again");
 	}
 	connection->secure = true;

@@ -274,10 +274,8 @@ static void allow(struct exchange *exchange)
 		exchange_mask_response(exchange);
 	}
 	if (!connection->is_inference &&
-	    secrets_finish(&secrets, request, &exchange->mask, &err) < 0) {
-		err.text[err.remedy_at - strlen("; ")] = '\0';
-		exchange_advise(exchange, err.text, err.text + err.remedy_at);
-	}
+	    secrets_finish(&secrets, request, &exchange->mask, &err) < 0)
+		exchange_advise(exchange, err.text, error_take_remedy(&err));
 	exchange->state = EXCHANGE_ALLOWED;
 }
 

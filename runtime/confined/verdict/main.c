@@ -57,7 +57,7 @@ static void suggest_runs(const struct inspection_facts *facts, const struct plan
 static bool map_logs(struct message *evidence, struct evidence *logs)
 {
 	for (int i = 0; i < EVIDENCE_SOURCES; i++) {
-		auto_fd int log = message_take_fd(evidence, (enum fd_name)(FD_TRACER_LOG + i));
+		auto_fd int log = message_take_fd(evidence, fd_name_after(FD_TRACER_LOG, i));
 
 		if (!evidence_map((enum evidence_source)i, log, &logs[i]))
 			return false;

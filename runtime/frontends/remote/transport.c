@@ -13,6 +13,7 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/base/signals.h"
 #include "runtime/lib/wire/protocol.h"
 
 enum { PARTING_MS = 250 };
@@ -47,7 +48,7 @@ static void become(char *const *argv, int socket)
 		sigaddset(&keys, SIGQUIT);
 	}
 	sigprocmask(SIG_SETMASK, &keys, NULL);
-	signal(SIGPIPE, SIG_DFL);
+	signals_for_failed_writes(SIG_DFL);
 	if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && dup2(socket, STDIN_FILENO) >= 0 &&
 	    dup2(socket, STDOUT_FILENO) >= 0)
 		execvp(argv[0], argv);

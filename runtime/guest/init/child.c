@@ -29,7 +29,7 @@ static int make_pipe(int stream, struct message *started)
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -1;
-	message_put_fd(started, (enum fd_name)(FD_STDIN + stream), ends[!inner]);
+	message_put_fd(started, fd_name_after(FD_STDIN, stream), ends[!inner]);
 	return dup2(ends[inner], stream);
 }
 

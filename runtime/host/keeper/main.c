@@ -24,6 +24,7 @@
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/path.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/base/signals.h"
 #include "runtime/lib/isolate/caller.h"
 #include "runtime/lib/isolate/seccomp.h"
 #include "runtime/lib/wire/helper.h"
@@ -319,8 +320,7 @@ static int start(struct launch *launch, char **argv, struct error *err)
 	if (fchdir(keeper->sandbox.folder) < 0)
 		refuse_to_start("the keeper cannot enter the sandbox's folder");
 	fd_raise_limit();
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN); /* a low 'ulimit -f' may cost records, but not the sandbox */
+	signals_for_failed_writes(SIG_IGN);
 	if (store_open_at(&launch->store, host.state, err) < 0 || forked < 0 ||
 	    read_settings(keeper, err) < 0 || send_plan(launch, &host, err) < 0 ||
 	    trust_prepare(&keeper->sandbox, keeper->policy, err) < 0 ||

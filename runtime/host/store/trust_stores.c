@@ -14,8 +14,7 @@
 /* The modes are set whatever the umask, because root's sandboxes run as another user. */
 static int lay_out(int folder)
 {
-	static const char *const folders[] = { "public", "public/java",
-					       "public/" TRUST_CHROMIUM_FOLDER,
+	static const char *const folders[] = { "public/java", "public/" TRUST_CHROMIUM_FOLDER,
 					       "public/" TRUST_CHROMIUM_FOLDER "/managed" };
 	static const char *const links[][2] = { { TRUST_CA, "public/" AUTHORITY_HASHED_NAME },
 						{ TRUST_BUNDLE, "public/ca-bundle.crt" } };

@@ -88,6 +88,17 @@ void error_advise(struct error *err, const char *format, ...)
 	append(err, advice);
 }
 
+const char *error_take_remedy(struct error *err)
+{
+	size_t at = err->remedy_at;
+
+	err->remedy_at = 0;
+	if (at < strlen("; "))
+		return "";
+	err->text[at - strlen("; ")] = '\0';
+	return err->text + at;
+}
+
 void error_place(struct error *err, const char *format, ...)
 {
 	struct error inner = *err;

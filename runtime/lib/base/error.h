@@ -37,6 +37,9 @@ void error_set(struct error *err, int cause, const char *format, ...) printf_lik
 /* Appends a remedy to a recorded error. */
 void error_advise(struct error *err, const char *format, ...) printf_like(2, 3);
 
+/* Leaves only the message. Returns the remedy, or "", which lasts until `err` next changes. */
+const char *error_take_remedy(struct error *err);
+
 /* Puts the place in front of a recorded error. */
 void error_place(struct error *err, const char *format, ...) printf_like(2, 3);
 

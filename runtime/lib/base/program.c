@@ -10,6 +10,7 @@
 
 #include "runtime/lib/base/fd.h"
 #include "runtime/lib/base/process.h"
+#include "runtime/lib/base/signals.h"
 
 /* Runs in the child, which may not allocate. Returns -1 and leaves errno. */
 static int prepare(const struct program_streams *options, int output, pid_t parent)
@@ -18,7 +19,7 @@ static int prepare(const struct program_streams *options, int output, pid_t pare
 	uint64_t most = options->file_bytes_max;
 	struct rlimit size;
 
-	signal(SIGPIPE, SIG_DFL);
+	signals_for_failed_writes(SIG_DFL);
 	if (most > 0 && getrlimit(RLIMIT_FSIZE, &size) == 0 && most < size.rlim_cur)
 		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ most, most });
 	if (options->dies_with_us && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))

@@ -4,6 +4,12 @@
 
 #include "runtime/lib/base/memory.h"
 
+void signals_for_failed_writes(sighandler_t action)
+{
+	signal(SIGPIPE, action);
+	signal(SIGXFSZ, action);
+}
+
 int signals_catch(sigset_t *ret_saved_mask)
 {
 	static const int passed[] = { SIGINT,  SIGTERM, SIGHUP,   SIGQUIT,

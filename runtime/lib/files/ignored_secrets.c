@@ -115,9 +115,7 @@ int ignored_secrets_check(const struct ignored_secrets *secrets, struct error *e
 	if (!secrets->has_failed || !secrets->excludes)
 		return 0;
 	*err = secrets->failure;
-	if (err->remedy_at) /* that one is for an upload */
-		err->text[err->remedy_at - strlen("; ")] = '\0';
-	err->remedy_at = 0;
+	error_take_remedy(err); /* that one is for an upload */
 	return fail_advising(err, "fix that, or set 'ignored_secrets = copy' under [filesystem]");
 }
 

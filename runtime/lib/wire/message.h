@@ -38,6 +38,9 @@ void message_put_list(struct message *message, char *const *items); /* ends in N
 
 void message_put_error(struct message *message, const struct error *err);
 
+/* For names that come in a row, such as those of the three standard streams. */
+#define fd_name_after(first, places) ((enum fd_name)((first) + (places)))
+
 /* The first takes `fd`, and the second a duplicate. One that is -1 makes message_send fail. */
 void message_put_fd(struct message *message, enum fd_name name, int fd);
 void message_copy_fd(struct message *message, enum fd_name name, int fd);

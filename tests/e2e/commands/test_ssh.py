@@ -69,4 +69,6 @@ def test_editor_is_given_an_address_that_ssh_reaches(cordon, box):
     cordon.file("config", cordon("ssh-config").stdout)
     assert cordon("connect", "box", "--editor", "vscode", input="hostname").stdout == "--folder-uri=vscode-remote://ssh-remote+box.cordon/workspace\nbox\n"
     assert cordon("connect", "box", "--editor", "zed", "-w", "my app").stdout == "ssh://box.cordon/workspace/my%20app\n"
+    cordon.file("bin/cursor", "#!/bin/sh\nexec grep SigIgn /proc/self/status\n", 0o755)
+    assert cordon("connect", "box", "--editor", "cursor").stdout == cordon.shell("cursor").stdout != ""
     assert "such as code" in cordon("connect", "box", "--editor", "nowhere", code=125).stderr

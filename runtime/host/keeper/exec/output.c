@@ -118,7 +118,7 @@ void job_output_take_streams(struct job_output *job, struct event_base *loop,
 	auto_fd int input = message_take_fd(started, FD_STDIN);
 
 	for (int i = 0; input >= 0 && i < SPOOL_OUTPUTS && !job->outputs[i]; i++) {
-		auto_fd int output = message_take_fd(started, (enum fd_name)(FD_STDOUT + i));
+		auto_fd int output = message_take_fd(started, fd_name_after(FD_STDOUT, i));
 
 		if (fd_set_nonblocking(output) == 0)
 			job->outputs[i] =

@@ -282,7 +282,7 @@ unsigned egress_link_send_policy(struct net *net)
 	message_put_span(&message, buffer_span(&text));
 	for (int i = 0; i < VAULTS; i++)
 		if (net->vaults[i] >= 0)
-			message_copy_fd(&message, (enum fd_name)(FD_SECRETS + i), net->vaults[i]);
+			message_copy_fd(&message, fd_name_after(FD_SECRETS, i), net->vaults[i]);
 	channel_send(link->requests, &message);
 	if (pause_is_on(net->limiter))
 		egress_link_follow_pause(net);

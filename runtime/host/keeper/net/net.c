@@ -38,7 +38,7 @@ void net_take_vaults(struct net *net, struct message *message, uint64_t which)
 		if (which & 1U << i) {
 			close_fd(&net->vaults[i]);
 			net->vaults[i] =
-				message_take_optional_fd(message, (enum fd_name)(FD_SECRETS + i));
+				message_take_optional_fd(message, fd_name_after(FD_SECRETS, i));
 		}
 	}
 }

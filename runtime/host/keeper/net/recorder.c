@@ -137,6 +137,6 @@ void recorder_put_logs(struct net *net, struct message *reply)
 	recorder->is_handed_over = true;
 	recorder->own.log->lost += net->datagrams.drops;
 	for (int i = 0; i < EVIDENCE_SOURCES; i++)
-		message_put_fd(reply, (enum fd_name)(FD_TRACER_LOG + i),
+		message_put_fd(reply, fd_name_after(FD_TRACER_LOG, i),
 			       recorder_share(net, (enum evidence_source)i));
 }
