@@ -273,6 +273,14 @@ static void on_resume(int fd, short what, void *connection)
 	connection_advance(connection);
 }
 
+/* Several of its servers may be ready at once, and their responses then go out in one write. */
+static void wake_after_others(void *argument)
+{
+	struct connection *connection = argument;
+
+	event_active(connection->resume, EV_TIMEOUT, 0);
+}
+
 void connection_advance(void *argument)
 {
 	static bool (*const steps[])(struct connection *) = {
@@ -346,7 +354,8 @@ void connection_open(struct egress *egress, int socket, struct destination *to, 
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	connection->egress = egress;
-	connection->wake = connection_advance;
+	connection->wake = wake_after_others;
+	connection->resume = must(evtimer_new(egress->loop, on_resume, connection));
 	connection->to = *to;
 	to->programs = (struct strings){ 0 };
 	connection->command = command;

@@ -31,7 +31,8 @@ extern const struct downstream_protocol downstream_http1, downstream_http2;
 
 struct connection {
 	struct egress *egress;
-	void (*wake)(void *connection); /* connection_advance, for a part whose event has come */
+	void (*wake)(
+		void *connection); /* for a part whose event has come: connection_advance follows */
 	struct destination to;
 	uint32_t command;
 	struct stream client;
