@@ -10,9 +10,9 @@ from servers import Authority, Origin
 PACKAGES = 50
 
 
-def beside_host(cordon, what, line, target):
+def beside_host(cordon, what, line, target, rounds=5):
     """Runs `line` in the folder "work", and in the copy of it that the sandbox "box" has."""
-    host, inside = medians(cordon, [f"env -C work sh -c '{line}'", f"cordon exec box -- sh -c '{line}'"], 5, 1, "-N", "--warmup", "1")
+    host, inside = medians(cordon, [f"env -C work sh -c '{line}'", f"cordon exec box -- sh -c '{line}'"], rounds, 1, "-N", "--warmup", "1")
     report(f"{what} / the host", f"{inside:.3f} s / {host:.3f} s", inside / host, "x", at_most=target)
 
 
@@ -26,7 +26,7 @@ def git_status(cordon):
     make_tree(cordon.home / "work", 500)
     cordon.shell("cd work && git init -q && git add . && git -c gc.auto=0 -c user.name=a -c user.email=a@b.test commit -qm all").check_returncode()
     cordon.create(None, "box", "--project", "work")
-    beside_host(cordon, "git status, 50,000 files", "git status --short", 1.05)
+    beside_host(cordon, "git status, 50,000 files", "git status --short", 1.05, rounds=60)
 
 
 def npm_install(cordon):

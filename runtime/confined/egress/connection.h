@@ -31,8 +31,7 @@ extern const struct downstream_protocol downstream_http1, downstream_http2;
 
 struct connection {
 	struct egress *egress;
-	void (*wake)(
-		void *connection); /* for a part whose event has come: connection_advance follows */
+	void (*wake)(void *connection); /* has connection_advance run soon */
 	struct destination to;
 	uint32_t command;
 	struct stream client;

@@ -157,26 +157,16 @@ static int open_or_make(int at, const char *path, mode_t mode, int *ret_folder, 
 	return 0;
 }
 
-/* Opens the CA's folder, and makes the one in it that the sandbox sees. */
-static int open_folders(const struct sandbox *sandbox, const struct policy *policy, int *ret_folder,
-			struct error *err)
-{
-	auto_fd int stores = -1;
-
-	if (open_or_make(sandbox->folder, trust_folder(sandbox, policy), 0700, ret_folder, err) < 0)
-		return -1;
-	return open_or_make(*ret_folder, "public", 0755, &stores, err);
-}
-
 enum occasion { AT_START, STOPPED_WITH_NEW_POLICY, RUNNING_WITH_NEW_POLICY };
 
 static int renew(const struct sandbox *sandbox, const struct policy *policy, enum occasion occasion,
 		 struct error *err)
 {
 	cleanup_with(ca_close) struct ca ca = { -1, -1 };
+	const char *folder = trust_folder(sandbox, policy);
 	auto_free char *bundle = find_bundle();
 
-	if (open_folders(sandbox, policy, &ca.folder, err) < 0)
+	if (open_or_make(sandbox->folder, folder, 0700, &ca.folder, err) < 0)
 		return -1;
 	if (TEMP_FAILURE_RETRY(flock(ca.folder, LOCK_EX)) < 0)
 		return fail(err, errno, "cannot lock its folder");
@@ -216,9 +206,10 @@ const char *trust_folder(const struct sandbox *sandbox, const struct policy *pol
 
 int trust_make_folder(const struct sandbox *sandbox, const struct policy *policy, struct error *err)
 {
-	auto_fd int folder = -1;
+	auto_fd int folder = -1, stores = -1;
 
-	if (open_folders(sandbox, policy, &folder, err) < 0)
+	if (open_or_make(sandbox->folder, trust_folder(sandbox, policy), 0700, &folder, err) < 0 ||
+	    open_or_make(folder, "public", 0755, &stores, err) < 0)
 		return fail_within(err, "cannot make its CA");
 	return 0;
 }

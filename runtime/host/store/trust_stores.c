@@ -11,10 +11,11 @@
 #include "runtime/lib/wire/spare_keys.h"
 #include "runtime/lib/wire/trust_paths.h"
 
-/* The modes are set whatever the umask, because root's sandboxes run as another user. */
+/* The modes are set even on folders that exist, because root's sandboxes run as another user. */
 static int lay_out(int folder)
 {
-	static const char *const folders[] = { "public/java", "public/" TRUST_CHROMIUM_FOLDER,
+	static const char *const folders[] = { "public", "public/java",
+					       "public/" TRUST_CHROMIUM_FOLDER,
 					       "public/" TRUST_CHROMIUM_FOLDER "/managed" };
 	static const char *const links[][2] = { { TRUST_CA, "public/" AUTHORITY_HASHED_NAME },
 						{ TRUST_BUNDLE, "public/ca-bundle.crt" } };

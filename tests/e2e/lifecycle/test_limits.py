@@ -82,9 +82,9 @@ def test_memory_counts_wherever_it_is_put(cordon, hoard):
 
 
 @pytest.mark.skipif(HAS_CGROUP, reason="with a cgroup, the keeper does not watch memory")
-def test_sandbox_that_sleeps_is_polled_seldom_and_still_held_to_its_limit(cordon):
+def test_sandbox_that_sleeps_is_polled_seldom_until_it_wakes(cordon):
     box = cordon.create(None, "box", "--memory", "96M")
-    job = box.detach(f'mkfifo alarm; read line <alarm; python3 -c "{HOLD}" 200 30')
+    job = box.detach(f'mkfifo alarm; read line <alarm; until test -e go; do :; done; python3 -c "{HOLD}" 200 30')
     [keeper] = helpers("keeper")
 
     def reads_in_a_second():
@@ -96,6 +96,8 @@ def test_sandbox_that_sleeps_is_polled_seldom_and_still_held_to_its_limit(cordon
 
     eventually(lambda: 0 < reads_in_a_second() < 40)  # one poll takes several, and a sandbox that runs gets 40 polls
     box.sh("echo >alarm")
+    eventually(lambda: reads_in_a_second() > 60)
+    box.sh("touch go")
     assert "memory limit" in cordon("job", "wait", "box", job, code=137).stderr
 
 

@@ -1,5 +1,6 @@
 #include "runtime/host/keeper/limits/cpu_clocks.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <time.h>
 
@@ -37,6 +38,15 @@ static void add_children(pid_t pid, struct pids *pids, struct arena *arena)
 	}
 }
 
+/* A processor that is listed there can go a second without a tick. */
+static bool may_lag(void)
+{
+	auto_buffer struct buffer list = { 0 };
+
+	file_read(AT_FDCWD, "/sys/devices/system/cpu/nohz_full", 4096, &list);
+	return isdigit((unsigned char)*buffer_text(&list));
+}
+
 /* A clock is read before its process's children are listed, so a later fork moves it. */
 struct cpu_clocks cpu_clocks_gather(pid_t init)
 {
@@ -44,6 +54,8 @@ struct cpu_clocks cpu_clocks_gather(pid_t init)
 	struct pids pids = { 0 };
 	clockid_t clock;
 
+	if (may_lag())
+		return clocks;
 	*list_append(&clocks.arena, &pids) = init;
 	for (size_t i = 0; i < pids.count; i++) {
 		if (clock_getcpuclockid(pids.items[i], &clock) != 0 ||

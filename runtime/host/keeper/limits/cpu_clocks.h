@@ -1,6 +1,7 @@
 /*
  * A cheap way to tell that nothing in a sandbox has run. The kernel counts each process's processor
- * time in nanoseconds, and a process can neither grow nor start another without using some.
+ * time in nanoseconds, and a process can neither touch memory nor fork without using some.
+ * The count of one that is running is behind by up to a scheduler tick.
  */
 #pragma once
 
@@ -18,8 +19,8 @@ struct cpu_clocks {
 
 /*
  * Those of `init` and its descendants. Some are missed if they fork or end meanwhile, or if the
- * host's /proc does not list children, so compare the count with the sandbox's own /proc
- * afterwards.
+ * host cannot list children or keeps coarse clocks, so compare the count with the sandbox's own
+ * /proc afterwards.
  */
 struct cpu_clocks cpu_clocks_gather(pid_t init);
 void cpu_clocks_free(struct cpu_clocks *clocks);

@@ -17,8 +17,12 @@ enum {
 	REST_FACTOR = 10,   /* times what a poll took, so that many processes cannot keep it busy */
 	SAVE_MS = 5000,
 	TICKS_PER_FILE_SCAN = 8,
+	CLOCKED_THREADS_MAX = 128,  /* gathering CPU clocks reads a file for each thread */
 	CPU_PERIOD_US = 100 * 1000, /* the kernel's default */
 };
+
+_Static_assert(COUNTING_MS / GUARDING_MS % TICKS_PER_FILE_SCAN == 0,
+	       "the poll before those that are skipped has to scan the files");
 
 struct limiter *limiter_new(struct keeper *keeper, int alive,
 			    const struct limiter_callbacks *callbacks, void *owner)
@@ -129,8 +133,7 @@ static void guard_memory(struct limiter *limiter, const struct process_list *lis
 	uint64_t limit = keeper->policy->limits.memory;
 	const struct process *largest = NULL;
 
-	if (limiter->ticks % TICKS_PER_FILE_SCAN == 0 || limiter->unnamed_memory > 0 ||
-	    limiter->clocks.count > 0 /* the next polls may be skipped */) {
+	if (limiter->ticks % TICKS_PER_FILE_SCAN == 0 || limiter->unnamed_memory > 0) {
 		auto_fd int sample = memfd_create("sample", MFD_CLOEXEC);
 
 		limiter->unnamed_memory = process_list_unnamed_bytes(keeper->proc, list, sample);
@@ -162,26 +165,14 @@ static bool guards_memory(const struct keeper *keeper)
 	return keeper->policy->limits.memory && !has(keeper, CGROUP_MEMORY);
 }
 
-/* The clocks are gathered first, so that whatever the list is too early for moves one of them. */
-static struct process_list list_processes(struct limiter *limiter, bool with_clocks)
+/* Returns whether there will be anything to poll next time. */
+static bool poll_sandbox(struct limiter *limiter, bool counts_usage)
 {
-	cpu_clocks_free(&limiter->clocks);
-	if (with_clocks)
-		limiter->clocks = cpu_clocks_gather(limiter->keeper->init_pid);
+	auto_process_list struct process_list list = process_list_take(limiter->keeper->proc);
 
-	struct process_list list = process_list_take(limiter->keeper->proc);
 	if (list.count == 0 || list.listed != limiter->clocks.count)
 		cpu_clocks_free(&limiter->clocks);
-	limiter->seems_asleep = list.cpu_ms == limiter->cpu_ms;
-	limiter->cpu_ms = list.cpu_ms;
-	return list;
-}
-
-/* Returns whether there will be anything to poll next time. */
-static bool poll_sandbox(struct limiter *limiter, bool counts_usage, bool with_clocks)
-{
-	auto_process_list struct process_list list = list_processes(limiter, with_clocks);
-
+	limiter->threads = list.threads;
 	if (guards_memory(limiter->keeper))
 		guard_memory(limiter, &list);
 	if (counts_usage)
@@ -202,8 +193,14 @@ static void on_tick(int fd, short what, void *argument)
 	bool counts_usage = limiter->ticks % (COUNTING_MS / interval) == 0;
 	bool goes_on = !limiter->pause.paused;
 
-	if (counts_usage || !cpu_clocks_stand_still(&limiter->clocks))
-		goes_on &= poll_sandbox(limiter, counts_usage, guards && limiter->seems_asleep);
+	/* The clocks come before the poll, so that whatever it is too early for moves one. */
+	bool is_still = cpu_clocks_stand_still(&limiter->clocks);
+	if (!is_still)
+		cpu_clocks_free(&limiter->clocks);
+	if (!is_still && counts_usage && guards && limiter->threads <= CLOCKED_THREADS_MAX)
+		limiter->clocks = cpu_clocks_gather(limiter->keeper->init_pid);
+	if (!is_still || counts_usage)
+		goes_on &= poll_sandbox(limiter, counts_usage);
 	limiter->ticks++;
 
 	/* All keepers wake at the same moments, so hundreds of them interrupt other work once. */

@@ -14,8 +14,7 @@ struct limiter {
 	struct limit_hits hits, by_kernel; /* the second: the cgroup's counts, when last read */
 	struct event *tick;
 	uint64_t ticks, unnamed_memory;
-	uint64_t cpu_ms;          /* at the last poll */
-	bool seems_asleep;        /* it was the same at the one before */
+	uint64_t threads;         /* at the last poll */
 	struct cpu_clocks clocks; /* of every process at the last poll, or of none */
 
 	struct disk {
