@@ -121,7 +121,7 @@ static int start_init(struct launch *launch, char **argv, struct error *err)
 		return -1;
 
 	caller_probe(keeper->init_pid, launch->init_pidfd, theirs, &launch->broker_trouble);
-	keeper->loop = loop_new();
+	keeper->loop = loop_new_precise();
 	keeper->init = channel_new(keeper->loop, take_fd(&ours), &handlers, launch);
 	return 0;
 }

@@ -28,15 +28,29 @@ static void on_fatal(int status)
 }
 
 /* libevent would otherwise drop a timer that it has no memory for, and so a deadline. */
-struct event_base *loop_new(void)
+static struct event_base *make_loop(int flags)
 {
 	event_set_mem_functions(xmalloc, reallocate, free);
 	event_set_fatal_callback(on_fatal);
 
-	struct event_base *loop = event_base_new();
+	struct event_config *config = must(event_config_new());
+	event_config_set_flag(config, flags);
+
+	struct event_base *loop = event_base_new_with_config(config);
 	if (!loop)
 		end_on_shortage();
+	event_config_free(config);
 	return must(loop);
+}
+
+struct event_base *loop_new(void)
+{
+	return make_loop(0);
+}
+
+struct event_base *loop_new_precise(void)
+{
+	return make_loop(EVENT_BASE_FLAG_PRECISE_TIMER);
 }
 
 void event_drop(struct event **event)

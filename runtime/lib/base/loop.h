@@ -7,6 +7,12 @@
 
 struct event_base *loop_new(void) never_null;
 
+/*
+ * With the usual coarse clock, most timers wake the process twice. Here they wake it once, at the
+ * cost of a system call in each turn.
+ */
+struct event_base *loop_new_precise(void) never_null;
+
 /* A persistent event, already added. */
 struct event *event_watch(struct event_base *loop, int fd, short what, event_callback_fn callback,
 			  void *argument) never_null;
