@@ -14,10 +14,11 @@ import time
 from pathlib import Path
 
 PATIENCE = 60
+COMMAND_PATIENCE = 3 * PATIENCE  # for a whole command, which may have much to do on an emulated processor
 
 
-def eventually(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE
+def eventually(condition, what="the condition", patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -93,7 +94,7 @@ class Cordon:
     def __call__(self, *words, code=0, input=None, env=None, text=True, **options):
         """Runs cordon and, unless `code` is None, checks its exit code."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.home,
-                   "timeout": 3 * PATIENCE, **options}
+                   "timeout": COMMAND_PATIENCE, **options}
         if input is None:
             options.setdefault("stdin", subprocess.DEVNULL)
         result = subprocess.run([*self.launcher, "cordon", *map(str, words)], input=input, text=text,
@@ -201,7 +202,7 @@ class Terminal:
         self.unread = self.unread.split(text.encode(), 1)[1]
 
     def finish(self):
-        eventually(lambda: (self.read(), self.process.poll())[1] is not None, "the program to end")
+        eventually(lambda: (self.read(), self.process.poll())[1] is not None, "the program to end", COMMAND_PATIENCE)
         self.read()
         self.is_restored = termios.tcgetattr(self.slave) == self.modes_before
         os.close(self.master)
